@@ -1,0 +1,91 @@
+//! The commits of a range as plain data: what `repo` reads and a search works on.
+
+/// A commit's place in [`Commits`].
+pub type Index = u32;
+
+/// Why a commit is in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Reachable from the new end and from no old end.
+    InRange,
+    /// In the range, with parents that a shallow clone does not have.
+    Shallow,
+    /// An end that the user called old.
+    Old,
+    /// A parent of a commit in the range, and an ancestor of an old end.
+    Boundary,
+    /// A merge base of the new end and an old end that is not its ancestor.
+    MergeBase,
+}
+
+impl Role {
+    pub fn in_range(self) -> bool {
+        matches!(self, Self::InRange | Self::Shallow)
+    }
+}
+
+/// Commits in an order that has parents before children. Those outside the range come first and
+/// list no parents; the new end comes last. First-parent chains are kept together where possible.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Commits {
+    /// Raw ids, end to end, all of one length.
+    ids: Vec<u8>,
+    trees: Vec<u64>,
+    roles: Vec<Role>,
+    parents: Vec<Index>,
+    parent_ends: Vec<u32>,
+}
+
+impl Commits {
+    /// Appends a commit. `tree` is the first eight bytes of its tree's id.
+    pub fn push(&mut self, id: &[u8], tree: u64, role: Role, parents: &[Index]) -> Index {
+        debug_assert!(parents.iter().all(|&parent| (parent as usize) < self.len()));
+        self.ids.extend_from_slice(id);
+        self.trees.push(tree);
+        self.roles.push(role);
+        self.parents.extend_from_slice(parents);
+        self.parent_ends.push(self.parents.len() as u32);
+        self.tip()
+    }
+
+    pub fn len(&self) -> usize {
+        self.roles.len()
+    }
+
+    pub fn indices(&self) -> std::ops::Range<Index> {
+        0..self.len() as Index
+    }
+
+    /// The new end.
+    pub fn tip(&self) -> Index {
+        self.len() as Index - 1
+    }
+
+    pub fn raw_id(&self, commit: Index) -> &[u8] {
+        let width = self.ids.len() / self.len();
+        &self.ids[commit as usize * width..][..width]
+    }
+
+    pub fn id(&self, commit: Index) -> String {
+        hex::encode(self.raw_id(commit))
+    }
+
+    pub fn tree(&self, commit: Index) -> u64 {
+        self.trees[commit as usize]
+    }
+
+    pub fn role(&self, commit: Index) -> Role {
+        self.roles[commit as usize]
+    }
+
+    /// The first parent comes first.
+    pub fn parents(&self, commit: Index) -> &[Index] {
+        let commit = commit as usize;
+        let start = if commit == 0 {
+            0
+        } else {
+            self.parent_ends[commit - 1]
+        };
+        &self.parents[start as usize..self.parent_ends[commit] as usize]
+    }
+}

@@ -1,0 +1,129 @@
+//! Arguments, progress and exit status: the only user of clap and console.
+
+mod flags;
+
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Context as _, Result};
+use clap::{ColorChoice, Parser, Subcommand};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::commands::Context;
+use crate::report::SCHEMA;
+use crate::ui::Ui;
+use terminal::Terminal;
+
+/// Find the commit that broke a test, even when the test is flaky
+#[derive(Parser)]
+#[command(
+    name = "git-culprit",
+    bin_name = "git-culprit",
+    version,
+    max_term_width = 100
+)]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        help_heading = "Everywhere"
+    )]
+    directory: Vec<PathBuf>,
+    /// Print the result alone, as JSON
+    #[arg(long, global = true, help_heading = "Everywhere")]
+    json: bool,
+    /// When to use colour
+    #[arg(
+        long,
+        value_name = "WHEN",
+        default_value = "auto",
+        global = true,
+        help_heading = "Everywhere"
+    )]
+    color: ColorChoice,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    /// Returns the exit status.
+    fn execute(self, context: &mut Context) -> Result<u8> {
+        let _ = context;
+        match self {}
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_arguments(&error),
+    };
+    if cli.color != ColorChoice::Auto {
+        console::set_colors_enabled(cli.color == ColorChoice::Always);
+        console::set_colors_enabled_stderr(cli.color == ColorChoice::Always);
+    }
+    let mut terminal = Terminal::new();
+    let signal = Arc::new(AtomicUsize::new(0));
+    let mut context = Context {
+        ui: &mut terminal,
+        signal: &signal,
+        json: cli.json,
+    };
+    let result = prepare(&cli.directory, &signal).and_then(|()| cli.command.execute(&mut context));
+    let json = context.json;
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let message = format!("{error:#}");
+        terminal.error(&message);
+        if json {
+            print_json_error(&mut terminal, &message);
+        }
+        1
+    }))
+}
+
+fn prepare(directories: &[PathBuf], signal: &Arc<AtomicUsize>) -> Result<()> {
+    for directory in directories
+        .iter()
+        .filter(|directory| !directory.as_os_str().is_empty())
+    {
+        std::env::set_current_dir(directory)
+            .with_context(|| format!("cannot change to {}", directory.display()))?;
+    }
+    for number in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_usize(number, Arc::clone(signal), number as usize)?;
+    }
+    Ok(())
+}
+
+/// Status 2 means `ambiguous` here, so argument errors exit with 1.
+fn refuse_arguments(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    if std::env::args_os()
+        .take_while(|word| word != "--")
+        .any(|word| word == "--json")
+    {
+        let message = error.render().to_string();
+        let cause = message.split("\n\n").next().unwrap_or_default();
+        print_json_error(&mut Terminal::new(), cause.trim_start_matches("error: "));
+    }
+    ExitCode::FAILURE
+}
+
+fn print_json_error(terminal: &mut Terminal, message: &str) {
+    terminal.print(&format!(
+        "{}\n",
+        serde_json::json!({ "schema": SCHEMA, "error": message })
+    ));
+}

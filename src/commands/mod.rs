@@ -1,0 +1,14 @@
+//! What each command does, apart from how it is typed and shown.
+
+use std::sync::atomic::AtomicUsize;
+
+use crate::ui::Ui;
+
+/// What every command is given.
+pub struct Context<'a> {
+    pub ui: &'a mut dyn Ui,
+    /// Holds the number of a signal once one has asked the command to stop; else 0.
+    pub signal: &'a AtomicUsize,
+    /// Whether the result is wanted as JSON.
+    pub json: bool,
+}

@@ -1,0 +1,9 @@
+//! `bisect.toml` and flags, resolved once into checked settings.
+
+mod file;
+mod options;
+mod values;
+
+pub use file::resolve;
+pub use options::{Find, Options};
+pub use values::*;

@@ -1,0 +1,39 @@
+//! Finds the commit that broke a test, even when the test is flaky.
+//!
+//! The supported interface is the `git-culprit` command line, its exit statuses and its JSON.
+//! `docs/architecture.md` describes the modules.
+
+#![allow(dead_code)]
+
+mod bisect;
+
+mod cli;
+
+mod commands;
+
+mod config;
+
+mod driver;
+
+mod journal;
+
+mod probe;
+
+mod repo;
+
+mod report;
+
+mod search;
+
+mod stats;
+
+mod text;
+
+mod ui;
+
+mod workers;
+
+/// Runs the command line of this process and returns its exit status.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

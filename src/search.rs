@@ -1,0 +1,103 @@
+//! What every search has in common: it proposes trials and observes outcomes, and runs nothing.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// What one run showed. "Good" and "bad" are conclusions, never outcomes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Outcome {
+    Pass,
+    Fail {
+        /// The kind of failure, with numbers, paths and data left out. Empty if unknown.
+        #[serde(default)]
+        signature: String,
+    },
+    Untestable {
+        #[serde(default)]
+        reason: String,
+    },
+}
+
+impl Outcome {
+    /// A pass, or a failure of which nothing more is known.
+    pub fn from_failed(failed: bool) -> Self {
+        if failed {
+            Self::Fail {
+                signature: String::new(),
+            }
+        } else {
+            Self::Pass
+        }
+    }
+}
+
+/// One finished trial: its outcomes, what it cost, and where its output is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Observation {
+    /// One entry, unless a test report holds reruns.
+    pub outcomes: Vec<Outcome>,
+    pub worker: usize,
+    /// The host that a launched worker runs on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    /// Starts of the probe: 0 when the build failed, 2 when a status had to be checked.
+    pub probe_starts: u32,
+    /// Changes of checkout: 0 for a repeat.
+    pub checkouts: u32,
+    /// Seconds since the Unix epoch.
+    pub started: f64,
+    pub checkout_seconds: f64,
+    pub build_seconds: f64,
+    pub probe_seconds: f64,
+    /// The probe's exit status; 128 + N for signal N.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<i32>,
+    /// The name of the output file in the search's log folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    /// Things that the user should be told, once each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl Observation {
+    /// One start of the probe, with no cost recorded.
+    pub fn of(outcome: Outcome) -> Self {
+        Self {
+            outcomes: vec![outcome],
+            probe_starts: 1,
+            ..Self::default()
+        }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.checkout_seconds + self.build_seconds + self.probe_seconds
+    }
+}
+
+/// A free worker's request for its next trial.
+pub struct Request<'a, Subject> {
+    pub worker: usize,
+    pub machine: Option<&'a str>,
+    /// The subject that this worker ran last, and so has checked out and built.
+    pub current: Option<&'a Subject>,
+    /// Trials that other workers are running.
+    pub pending: &'a [Subject],
+    /// How many workers there are, this one included.
+    pub workers: usize,
+}
+
+pub trait Search {
+    /// What a trial tests: a commit, or a selection of units.
+    type Subject: Clone + Serialize + DeserializeOwned;
+
+    /// The next trial for a free worker, or `None` to leave it idle until the next observation.
+    /// The search is over when every worker is idle.
+    fn propose(&mut self, request: &Request<'_, Self::Subject>) -> Option<Self::Subject>;
+
+    /// Takes in a result. Results come in any order, and on a resumed search without having been
+    /// proposed.
+    fn observe(&mut self, subject: &Self::Subject, observation: &Observation);
+}

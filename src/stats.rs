@@ -1,0 +1,187 @@
+//! Distributions and tests: the only user of statrs.
+
+use statrs::distribution::{Beta, ContinuousCDF, Normal};
+use statrs::function::beta::ln_beta;
+
+/// Above this shape statrs' beta distribution is inexact, and the normal one is close enough.
+const LARGEST_SHAPE: f64 = 50_000.0;
+
+/// How often the probe passed and failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub passes: u64,
+    pub failures: u64,
+}
+
+impl Tally {
+    pub fn of(failed: bool) -> Self {
+        Self {
+            passes: u64::from(!failed),
+            failures: u64::from(failed),
+        }
+    }
+
+    pub fn runs(self) -> u64 {
+        self.passes + self.failures
+    }
+
+    /// The share of runs that failed; 0 if there were none.
+    pub fn rate(self) -> f64 {
+        self.failures as f64 / self.runs().max(1) as f64
+    }
+
+    /// The log likelihood of these results, in their order, at a failure rate.
+    pub fn ln_likelihood(self, rate: f64) -> f64 {
+        let term = |count: u64, chance: f64| {
+            if count == 0 {
+                0.0
+            } else {
+                count as f64 * chance.ln()
+            }
+        };
+        term(self.failures, rate) + term(self.passes, 1.0 - rate)
+    }
+
+    /// The log likelihood at the rate that fits best.
+    pub fn ln_best_likelihood(self) -> f64 {
+        self.ln_likelihood(self.rate())
+    }
+
+    /// The log likelihood averaged over all rates, under Jeffreys' prior.
+    pub fn ln_mean_likelihood(self) -> f64 {
+        ln_beta(self.failures as f64 + 0.5, self.passes as f64 + 0.5) - ln_beta(0.5, 0.5)
+    }
+
+    /// The Jeffreys interval for the failure rate.
+    pub fn interval(self, confidence: f64) -> (f64, f64) {
+        let tail = (1.0 - confidence) / 2.0;
+        let quantile = |p| beta_quantile(self.failures as f64 + 0.5, self.passes as f64 + 0.5, p);
+        let low = if self.failures == 0 {
+            0.0
+        } else {
+            quantile(tail)
+        };
+        let high = if self.passes == 0 {
+            1.0
+        } else {
+            quantile(1.0 - tail)
+        };
+        (low, high)
+    }
+}
+
+impl std::ops::Add for Tally {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self {
+            passes: self.passes + other.passes,
+            failures: self.failures + other.failures,
+        }
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl std::ops::Sub for Tally {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        Self {
+            passes: self.passes - other.passes,
+            failures: self.failures - other.failures,
+        }
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |sum, tally| sum + tally)
+    }
+}
+
+/// Evidence that two sets of runs have different failure rates, as a log ratio. If they have the
+/// same, it ever exceeds `ln(1 / a)` with a chance of at most `a`, however often it is looked at.
+pub fn ln_evidence_of_difference(a: Tally, b: Tally) -> f64 {
+    a.ln_mean_likelihood() + b.ln_mean_likelihood() - (a + b).ln_best_likelihood()
+}
+
+/// Found by halving, because statrs' own inverse hangs or panics in far tails.
+fn beta_quantile(a: f64, b: f64, p: f64) -> f64 {
+    let mean = a / (a + b);
+    if a.max(b) > LARGEST_SHAPE {
+        let spread = (mean * (1.0 - mean) / (a + b + 1.0)).sqrt();
+        return (mean + spread * Normal::standard().inverse_cdf(p)).clamp(0.0, 1.0);
+    }
+    let Ok(beta) = Beta::new(a, b) else {
+        return mean;
+    };
+    let (mut low, mut high) = (0.0, 1.0);
+    for _ in 0..40 {
+        let middle = f64::midpoint(low, high);
+        *(if beta.cdf(middle) < p {
+            &mut low
+        } else {
+            &mut high
+        }) = middle;
+    }
+    f64::midpoint(low, high)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn intervals_match_the_reference_values() {
+        let (low, high) = Tally {
+            passes: 69,
+            failures: 19,
+        }
+        .interval(0.95);
+        assert!(
+            (low - 0.140).abs() < 0.002 && (high - 0.310).abs() < 0.002,
+            "{low} {high}"
+        );
+        let (low, high) = Tally {
+            passes: 61,
+            failures: 0,
+        }
+        .interval(0.95);
+        assert!(low == 0.0 && (high - 0.040).abs() < 0.001, "{low} {high}");
+    }
+
+    #[test]
+    fn only_different_rates_give_evidence_of_a_difference() {
+        let tenth = Tally {
+            passes: 90,
+            failures: 10,
+        };
+        assert!(ln_evidence_of_difference(tenth, tenth) < 0.0);
+        assert!(
+            ln_evidence_of_difference(
+                tenth,
+                Tally {
+                    passes: 40,
+                    failures: 60
+                }
+            ) > 10.0
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn an_interval_holds_the_observed_rate(
+            passes in 0..400_000u64, failures in 0..300u64, confidence in 0.8..0.999_999f64,
+        ) {
+            let tally = Tally { passes, failures };
+            let (low, high) = tally.interval(confidence);
+            prop_assert!(0.0 <= low && low <= tally.rate() && tally.rate() <= high && high <= 1.0);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Reading text as people save it, and showing other people's text safely.
+
+use std::borrow::Cow;
+
+/// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell and spreadsheets write it.
+/// Anything else is taken for Latin-1, which keeps every ASCII character in its place.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest
+            .chunks_exact(2)
+            .map(|pair| unit([pair[0], pair[1]]))
+            .collect();
+        Cow::Owned(String::from_utf16_lossy(&units))
+    };
+    match bytes {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest),
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => Cow::Borrowed(text),
+            Err(_) => bytes.iter().copied().map(char::from).collect(),
+        },
+    }
+}
+
+/// The first characters of a commit id.
+pub fn short_id(id: &str) -> &str {
+    id.get(..9).unwrap_or(id)
+}
+
+/// "1 run", "2 runs".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// The word of `known` that `word` is likeliest to be a misspelling of.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let similarity = |other: &str| strsim::jaro_winkler(word, other);
+    known
+        .into_iter()
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_reads_alike() {
+        let saved: [&[u8]; 5] = [
+            b"a\xC3\xA9",
+            b"\xEF\xBB\xBFa\xC3\xA9",
+            b"\xFF\xFEa\0\xE9\0",
+            b"\xFE\xFF\0a\0\xE9",
+            b"a\xE9",
+        ];
+        for bytes in saved {
+            assert_eq!(decode(bytes), "aé");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! What a command needs from whoever is watching it. `cli` implements this for terminals.
+
+use crate::report::CommitSummary;
+
+pub trait Ui {
+    /// Writes a result to standard output. A closed pipe is not an error.
+    fn print(&mut self, text: &str);
+
+    /// Tells the user what is going on, on standard error.
+    fn note(&mut self, message: &str);
+
+    fn warn(&mut self, message: &str);
+
+    /// Shows a one-line state, which the next one replaces.
+    fn activity(&mut self, line: &str);
+
+    /// Shows the state of a search for a commit, which the next one replaces.
+    fn progress(&mut self, progress: &Progress);
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub runs: u64,
+    pub builds: u64,
+    pub seconds: f64,
+    /// The fewest commits that together hold the confidence asked for.
+    pub suspects_left: usize,
+    /// The probability in equal slices of the range, oldest first.
+    pub profile: Vec<f64>,
+    /// The likeliest commit and its probability.
+    pub leader: Option<(CommitSummary, f64)>,
+    /// The estimated failure rates before and after the change.
+    pub old_rate: f64,
+    pub new_rate: f64,
+    pub seconds_left: Option<f64>,
+    /// The ids of the commits that are being tested.
+    pub testing: Vec<String>,
+    /// The run that finished last: the commit's id, and "pass", "fail" or "skip".
+    pub last: Option<(String, &'static str)>,
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binary, real git repositories, real processes.
+
+#![allow(dead_code)]
+
+mod support;
