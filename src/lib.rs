@@ -17,6 +17,8 @@ mod driver;
 
 mod journal;
 
+mod junit;
+
 mod probe;
 
 mod repo;
@@ -32,6 +34,8 @@ mod text;
 mod ui;
 
 mod workers;
+
+mod xml;
 
 /// Runs the command line of this process and returns its exit status.
 pub fn main() -> std::process::ExitCode {
