@@ -3,8 +3,19 @@
 use crate::report::CommitSummary;
 
 pub trait Ui {
-    /// Writes a result to standard output. A closed pipe is not an error.
+    /// Writes a result to standard output, unchanged: other people's text must have been through
+    /// `report::escape`. A closed pipe is not an error.
     fn print(&mut self, text: &str);
+
+    /// [`Ui::print`], in colour where colour is wanted.
+    fn print_lines(&mut self, lines: &[Line]) {
+        self.print(&Line::plain(lines));
+    }
+
+    /// Writes to standard error, unchanged, what a program rather than a person reads.
+    fn print_aside(&mut self, text: &str) {
+        self.note(text);
+    }
 
     /// Tells the user what is going on, on standard error.
     fn note(&mut self, message: &str);
@@ -16,6 +27,31 @@ pub trait Ui {
 
     /// Shows the state of a search for a commit, which the next one replaces.
     fn progress(&mut self, progress: &Progress);
+}
+
+/// A line of a result, without its line break.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    pub tone: Tone,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Strong,
+    Faint,
+    Warning,
+    Commit,
+    Diffstat,
+    Patch,
+}
+
+impl Line {
+    /// The lines as text without colour.
+    pub fn plain(lines: &[Self]) -> String {
+        lines.iter().flat_map(|line| [&line.text, "\n"]).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

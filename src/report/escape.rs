@@ -1,0 +1,185 @@
+//! Keeping other people's text as text: in terminals, CI logs, Markdown, HTML and XML.
+//!
+//! Any format may be printed into a CI log, so none lets a line act as a workflow command.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Colours and cursor movements, which only clutter a log once they cannot act.
+static CONTROL_SEQUENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-?]*[ -/]*[@-~]"));
+
+/// `##[`, `##vso[` and `##teamcity[` start a command anywhere in a line.
+static BRACKET_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(##[a-zA-Z]*)\["));
+
+/// `::` starts a command after any blank or invisible characters.
+static COLON_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([^\n!-~\p{L}\p{N}]*)::"));
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+/// Whether `character` can move the cursor, reorder text, or make XML invalid.
+pub fn is_hazard(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{fffe}' | '\u{ffff}')
+}
+
+/// Drops colour codes, ends every line with `\n`, and spells out other control characters.
+pub fn printable(text: &str) -> String {
+    let text = CONTROL_SEQUENCE.replace_all(text, "").replace("\r\n", "\n");
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\r' => shown.push('\n'),
+            _ if is_hazard(character) => shown.extend(character.escape_unicode()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// [`printable`], with a space for each line break and tab.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
+}
+
+/// For a terminal or a CI log. Apply it to whole lines: a command depends on where a line starts.
+pub fn terminal(text: &str) -> String {
+    defuse(&printable(text), r"$1\[", r"$1\::")
+}
+
+/// For the content and the quoted attributes of XML and HTML.
+pub fn xml(text: &str) -> String {
+    let escaped = printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;");
+    defuse(&escaped, "$1&#91;", "$1&#58;:")
+}
+
+/// For serialized JSON, whose value it leaves as it is.
+pub fn json(serialized: &str) -> String {
+    let mut escaped = String::with_capacity(serialized.len());
+    for character in serialized.chars() {
+        if is_hazard(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    BRACKET_COMMAND.replace_all(&escaped, r"$1\u005b").into()
+}
+
+fn defuse(text: &str, bracket: &str, colons: &str) -> String {
+    let text = BRACKET_COMMAND.replace_all(text, bracket);
+    COLON_COMMAND.replace_all(&text, colons).into()
+}
+
+/// For a paragraph, a heading or a table cell of Markdown. It mentions nobody.
+pub fn markdown(text: &str) -> String {
+    let line = one_line(text);
+    let characters: Vec<char> = line.trim().chars().collect();
+    let digits = characters.iter().take_while(|c| c.is_ascii_digit()).count();
+    let in_word = |place: usize| characters.get(place).is_some_and(|c| c.is_alphanumeric());
+    let mut escaped = String::new();
+    for (place, &character) in characters.iter().enumerate() {
+        let follows_word = place > 0 && in_word(place - 1);
+        let starts_block = match character {
+            '#' | '-' | '+' | '=' => place == 0,
+            '.' | ')' => place == digits && digits > 0 && !in_word(place + 1),
+            _ => false,
+        };
+        match character {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '@' if !follows_word => escaped += "@&#8203;",
+            '_' if follows_word && in_word(place + 1) => escaped.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' => {
+                escaped.extend(['\\', character]);
+            }
+            _ if starts_block => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    terminal(&escaped)
+}
+
+/// A preformatted block of Markdown that `text` cannot close. It ends with a line break.
+pub fn markdown_block(text: &str, language: &str) -> String {
+    let text = printable(text);
+    let text = text.trim_end();
+    if text.contains("```") || text.contains('<') || terminal(text) != text {
+        format!("<pre>\n{}\n</pre>\n", xml(text))
+    } else {
+        format!("```{language}\n{text}\n```\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn ordinary_text_is_left_alone() {
+        let text = "Fix std::mem in tests/a_b.py::test_c (#12), café 日本";
+        for escape in [terminal, xml, markdown] {
+            assert_eq!(escape(text), text);
+        }
+    }
+
+    #[test]
+    fn colours_are_dropped_and_other_controls_are_spelled_out() {
+        assert_eq!(terminal("\x1b[1;31mred\x1b[0m\x1b[K\r\n"), "red\n");
+        assert_eq!(terminal("\x1b]0;t\x07\u{202e}"), r"\u{1b}]0;t\u{7}\u{202e}");
+    }
+
+    #[test]
+    fn workflow_commands_are_defused() {
+        assert_eq!(
+            terminal("a\r \u{200b}::error::x"),
+            "a\n \u{200b}\\::error::x"
+        );
+        assert_eq!(
+            terminal(":\x1b[m:a ##[b] ##vso[c]"),
+            r"\::a ##\[b] ##vso\[c]"
+        );
+        assert_eq!(xml("::a ##[b]"), "&#58;:a ##&#91;b]");
+    }
+
+    #[test]
+    fn markdown_keeps_markup_as_text() {
+        assert_eq!(
+            markdown("# <b> [a](b) | *c* @d\n`e`"),
+            r"\# &lt;b&gt; \[a\](b) \| \*c\* @&#8203;d \`e\`"
+        );
+        assert_eq!(markdown("1. a"), r"1\. a");
+        assert_eq!(markdown_block("a\n", "sh"), "```sh\na\n```\n");
+        assert_eq!(
+            markdown_block("```</pre>", ""),
+            "<pre>\n```&lt;/pre&gt;\n</pre>\n"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn no_format_lets_text_act(text in "(::|:|##|#|\\[|\x1b|\x1b\\[m|\r|\n| |\u{85}|\u{9b}|a|\\\\|`){0,12}") {
+            let serialized = json(&serde_json::to_string(&text).unwrap());
+            prop_assert_eq!(&serde_json::from_str::<String>(&serialized).unwrap(), &text);
+            let block = markdown_block(&text, "");
+            for shown in [terminal(&text), xml(&text), markdown(&text), block, serialized] {
+                prop_assert!(!shown.contains(is_hazard) && !shown.contains("##["), "{shown:?}");
+                prop_assert!(!shown.lines().any(|line| line.trim().starts_with("::")), "{shown:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What a result says, in plain words that every format shares. Nothing here is escaped.
+
+use super::{Mark, Rate, Report, TestedCommit, Verdict};
+use crate::text::{count, short_id};
+
+/// A share as a percentage. It reads 0% or 100% only if it is exactly that.
+pub fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    match percent {
+        ..=0.0 => "0%".into(),
+        100.0.. => "100%".into(),
+        ..0.1 => "<0.1%".into(),
+        0.95..99.0 => format!("{percent:.0}%"),
+        ..=99.9 => format!("{percent:.1}%").replace(".0%", "%"),
+        _ => ">99.9%".into(),
+    }
+}
+
+/// A share that the user chose, with all of its digits: "97.5%".
+pub fn exact_percent(share: f64) -> String {
+    format!("{}%", (share * 1e10).round() / 1e8)
+}
+
+/// "0.4s", "12s", "3m 05s", "2h 10m".
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..10 => format!("{:.1}s", seconds.max(0.0)),
+        whole @ 10..60 => format!("{whole}s"),
+        whole @ 60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+impl Verdict {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Found => "found",
+            Self::Ambiguous => "ambiguous",
+            Self::MergeBaseBad => "merge-base-bad",
+            Self::Untestable => "untestable",
+            Self::NoChange => "no-change",
+            Self::Inconclusive => "inconclusive",
+            Self::Aborted => "aborted",
+        }
+    }
+}
+
+impl Mark {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Skip => "skip",
+            Self::Undecided => "undecided",
+        }
+    }
+}
+
+impl Rate {
+    /// "19 of 88 runs failed".
+    pub fn tally(&self) -> String {
+        format!("{} of {} failed", self.failures, count(self.runs, "run"))
+    }
+
+    /// "14% to 31%".
+    pub fn interval(&self) -> String {
+        format!("{} to {}", percent(self.low), percent(self.high))
+    }
+}
+
+impl TestedCommit {
+    /// The runs that passed or failed.
+    pub fn judged(&self) -> u64 {
+        self.runs.saturating_sub(self.skips)
+    }
+
+    pub fn passes(&self) -> u64 {
+        self.judged().saturating_sub(self.failures)
+    }
+
+    /// "3 of 12 runs failed", or why nothing is known.
+    pub fn tally(&self) -> String {
+        match (self.judged(), &self.skip_reason) {
+            (0, Some(reason)) if !reason.is_empty() => format!("untestable: {reason}"),
+            (0, _) if self.skips > 0 || self.mark == Mark::Skip => "untestable".into(),
+            (0, _) => "not run".into(),
+            (runs, _) => format!("{} of {} failed", self.failures, count(runs, "run")),
+        }
+    }
+}
+
+/// A pull request, and its page if the remote is known.
+pub struct PullRequest<'a> {
+    pub number: u64,
+    pub url: Option<&'a str>,
+}
+
+impl Report {
+    /// What the commits after the change are called.
+    pub fn term(&self) -> &str {
+        let usual = if self.range.fix { "fixed" } else { "bad" };
+        self.range.term.as_deref().unwrap_or(usual)
+    }
+
+    /// The innermost pull request that holds the change.
+    pub fn pull_request(&self) -> Option<PullRequest<'_>> {
+        let own = self
+            .culprit
+            .iter()
+            .map(|commit| (commit.pull_request, &commit.pull_request_url));
+        let merges = self.merges.iter().rev();
+        let merges = merges.map(|merge| (merge.pull_request, &merge.pull_request_url));
+        own.chain(merges).find_map(|(number, url)| {
+            Some(PullRequest {
+                number: number?,
+                url: url.as_deref(),
+            })
+        })
+    }
+
+    /// The verdict in one line, with no full stop.
+    pub fn headline(&self) -> String {
+        let term = self.term();
+        match (self.verdict, &self.culprit) {
+            (Verdict::Found, Some(culprit)) => {
+                format!("{} is the first {term} commit", short_id(&culprit.id))
+            }
+            (Verdict::Ambiguous, _) => format!(
+                "The first {term} commit could be any of {}",
+                count(self.candidates.len(), "commit")
+            ),
+            (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
+            (Verdict::Untestable, _) => "Nothing in the range could be tested".into(),
+            (Verdict::NoChange, _) => format!(
+                "No commit is to blame: the failure rate does not {} over this range",
+                if self.range.fix { "fall" } else { "rise" }
+            ),
+            (Verdict::Aborted, _) => "The search was aborted".into(),
+            (Verdict::Inconclusive | Verdict::Found, _) => "No verdict yet".into(),
+        }
+    }
+
+    /// The headline with the culprit's subject and pull request.
+    pub fn summary(&self) -> String {
+        let mut summary = self.headline();
+        if let Some(culprit) = &self.culprit {
+            summary += &format!(": {}", culprit.subject);
+        }
+        if let Some(PullRequest { number, .. }) = self.pull_request() {
+            summary += &format!(" (pull request #{number})");
+        }
+        summary
+    }
+
+    /// The old side and the new side, each with its name. A side that never ran is left out.
+    pub fn sides(&self) -> Vec<(&'static str, &Rate)> {
+        let names = match self.verdict {
+            Verdict::Found => ["Without this commit", "With this commit"],
+            Verdict::Ambiguous => ["Before the change", "After the change"],
+            _ => ["Older commits", "Newer commits"],
+        };
+        let sides = names.into_iter().zip([&self.rates.old, &self.rates.new]);
+        sides.filter(|(_, rate)| rate.runs > 0).collect()
+    }
+
+    /// How far the verdict can be trusted, if it is one that has a confidence.
+    pub fn assurance(&self) -> Option<String> {
+        let risk = exact_percent(1.0 - self.confidence);
+        let mistake = match self.verdict {
+            Verdict::Found => "names the wrong commit",
+            Verdict::Ambiguous => "leaves the right commit out",
+            Verdict::NoChange => "misses a change",
+            _ => return None,
+        };
+        let confidence = exact_percent(self.confidence);
+        Some(format!(
+            "Confidence {confidence}: a search like this {mistake} at most {risk} of the time."
+        ))
+    }
+
+    /// "149 runs on 14 commits, out of 1023 suspects, in 31s".
+    pub fn effort(&self) -> String {
+        let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
+        let mut effort = format!(
+            "{} on {}, in a range of {}",
+            count(self.runs, "run"),
+            count(tested, "commit"),
+            self.range.suspects
+        );
+        if self.seconds > 0.0 {
+            effort += &format!(", took {}", duration(self.seconds));
+        }
+        effort
+    }
+
+    /// The title of the list of candidates, where that list tells the reader something.
+    pub fn candidates_title(&self) -> Option<&'static str> {
+        match self.verdict {
+            _ if self.candidates.is_empty() => None,
+            Verdict::Ambiguous => Some("Candidates"),
+            Verdict::Inconclusive => Some("Best candidates so far"),
+            Verdict::Aborted if self.sides().len() == 2 => Some("Best candidates so far"),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_never_rounds_to_certainty() {
+        let shares = [0.0, 1e-9, 0.004, 0.0096, 0.214, 0.99, 0.9951, 0.99999, 1.0];
+        let shown = [
+            "0%", "<0.1%", "0.4%", "1%", "21%", "99%", "99.5%", ">99.9%", "100%",
+        ];
+        assert_eq!(shares.map(percent), shown);
+        assert_eq!([0.975, 1.0 - 0.999].map(exact_percent), ["97.5%", "0.1%"]);
+    }
+
+    #[test]
+    fn durations_have_two_units_at_most() {
+        let shown = ["0.4s", "12s", "1m 00s", "2h 10m"];
+        assert_eq!([0.42, 12.2, 59.7, 7830.0].map(duration), shown);
+    }
+}
