@@ -1,0 +1,49 @@
+//! Checkouts for a search by hand. Like git's, they carry edits along, and HEAD stays where it was
+//! put until the search ends.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::head::{Head, Home, follow_submodules};
+use super::recovery::{load, save};
+use super::slot;
+use crate::repo::Repo;
+use crate::text::short_id;
+
+impl Repo {
+    /// Checks out a commit in the user's tree. The first call notes where to return to.
+    pub fn switch_by_hand(&self, commit: &str) -> Result<()> {
+        self.top()
+            .context("a bare repository has no tree to check out in. Add --no-checkout")?;
+        let here = Home::of(&self.git)?;
+        // On a branch, the user has come back by themselves, and that is home now.
+        if here.head.branch.is_some() || !self.home_file().exists() {
+            save(&self.home_file(), &here)?;
+        }
+        let switched = Head::detached(commit).check_out(&self.git);
+        switched
+            .and_then(|()| follow_submodules(&self.git))
+            .with_context(|| format!("cannot check out {}", short_id(commit)))
+    }
+
+    /// Ends a search by hand. Returns the name of the place that HEAD went back to, if it moved.
+    pub fn return_home(&self) -> Result<Option<String>> {
+        let Some(home) = load::<Home>(&self.home_file())? else {
+            return Ok(None);
+        };
+        let head = home.head.today(&self.git);
+        let is_away = Head::of(&self.git)?.branch.is_none();
+        if is_away {
+            let returned = head.check_out(&self.git);
+            returned.with_context(|| format!("cannot return to {}", head.name()))?;
+            home.restore_submodules(&self.git)?;
+        }
+        slot::remove(&self.home_file())?;
+        Ok(is_away.then(|| head.name().to_owned()))
+    }
+
+    fn home_file(&self) -> PathBuf {
+        self.tree_state().join("by-hand.json")
+    }
+}

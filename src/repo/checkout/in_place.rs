@@ -1,0 +1,233 @@
+//! Testing in the user's own tree. Nothing here may lose a byte that the user wrote.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Untestable;
+use super::head::{Head, Home, follow_submodules};
+use super::overlay::{Draft, Fixes, Overlay, is_in_place};
+use super::recovery::{Visit, edited_files, rescue, undo_edits};
+use super::stale::Stale;
+use crate::probe::FileCopy;
+use crate::repo::Repo;
+use crate::repo::git::{Git, to_path};
+
+/// What git leaves in its folder while it waits for the user to finish something.
+const UNFINISHED: [(&str, &str); 5] = [
+    ("MERGE_HEAD", "merge"),
+    ("rebase-merge", "rebase"),
+    ("rebase-apply", "rebase"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+];
+
+pub struct InPlace {
+    repo: Repo,
+    fixes: Fixes,
+    /// Input for `git update-index --index-info` that puts the pins in a tree.
+    pins: Vec<u8>,
+    visit: Visit,
+    /// Files and whole folders, ignored or not, that git did not track at the start.
+    untracked: Vec<PathBuf>,
+    _lock: File,
+}
+
+impl InPlace {
+    pub fn borrow(repo: &Repo, overlay: Overlay, warnings: &mut Vec<String>) -> Result<Self> {
+        let git = &repo.git;
+        repo.top()
+            .context("a bare repository has no tree to work in. Leave out --in-place")?;
+        ensure!(
+            !overlay.clean,
+            "--clean would delete your own ignored files in place. Name the range with --good and \
+             --bad and leave out --in-place, so that the search gets a worktree of its own"
+        );
+        let lock = repo.lock_tree()?;
+        let lock = lock.context("another search is running in this tree. Wait for it to end")?;
+        warnings.extend(repo.recover_locked()?);
+        for (file, operation) in UNFINISHED {
+            ensure!(
+                !git.dir().join(file).exists(),
+                "a {operation} is in progress. Finish or abort it, or leave out --in-place"
+            );
+        }
+        // git carries edits from commit to commit, and people who bisect rely on that.
+        if !repo.is_bisecting() {
+            refuse_uncommitted_changes(git)?;
+        }
+        let home = Home::of(git)?;
+        let carried = edited_files(git, &home.head.commit)?;
+        Ok(Self {
+            fixes: Fixes::new(repo, &overlay)?,
+            pins: pin_entries(git, &overlay.pins, &carried)?,
+            untracked: git.run(["ls-files", "-z", "-o", "--directory"]).paths()?,
+            visit: Visit::new(home, carried),
+            repo: repo.clone(),
+            _lock: lock,
+        })
+    }
+
+    pub fn switch(
+        &mut self,
+        commit: &str,
+        patch: Option<&[u8]>,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut tree = self.fixes.tree(commit, patch)?;
+        if !self.pins.is_empty() {
+            let draft = Draft::of(&self.repo.git, &tree)?;
+            let update = draft.run(&["update-index", "-z", "--replace", "--index-info"]);
+            update.input(self.pins.clone()).done()?;
+            tree = draft.finish()?;
+        }
+        self.go(&Head::detached(commit), &tree, warnings)?;
+        follow_submodules(&self.repo.git)
+    }
+
+    fn go(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
+        let git = self.repo.git.clone();
+        let from = self.visit.tree.clone();
+        let mut edited = edited_files(&git, &from)?;
+        edited.retain(|path| !self.visit.carried.contains(path));
+        if !edited.is_empty() {
+            // Most likely the probe did it, but the user may have, in another window.
+            rescue(&self.repo, &edited)?;
+            undo_edits(&git, &from, &edited)?;
+            warnings.push(format!(
+                "Tracked files such as {} were edited during the search. The edits are undone at \
+                 each change of commit; copies are kept in {}.",
+                edited[0].display(),
+                self.repo.rescue_folder().display()
+            ));
+        }
+        self.clear_the_way(&from, tree)?;
+
+        let stale = Stale::before(&git, tree)?;
+        self.visit.depart(&self.repo, &head.commit, tree)?;
+        git.run(["read-tree", "-m", "-u", &from, tree]).done()?;
+        head.point(&git)?;
+        self.visit.arrive(&self.repo)?;
+        stale.refresh(&git, &self.visit.carried)
+    }
+
+    /// Checks that going from one tree to another overwrites nothing of the user's. git would
+    /// overwrite ignored files without a word. What a build left in the way is moved aside.
+    fn clear_the_way(&self, from: &str, to: &str) -> Result<()> {
+        let git = &self.repo.git;
+        let diff = git.run(["diff-tree", "-r", "-z", "--no-renames", from, to]);
+        let mut obstacles = Vec::new();
+        for [change, path] in diff.records()?.as_chunks().0 {
+            let path = to_path(path);
+            if self.visit.carried.contains(&path) {
+                bail!(
+                    "that would overwrite your uncommitted changes to {0}. Commit or stash them, \
+                     or keep them in every commit with --pin {0}",
+                    path.display()
+                );
+            }
+            let is_new = change.starts_with(b":000000") || change.starts_with(b":160000");
+            let new_mode = change.get(8..14).unwrap_or_default();
+            if is_new && new_mode != b"160000" && new_mode != b"000000" {
+                obstacles.extend(obstacle(git.root(), &path));
+            }
+        }
+        if obstacles.is_empty() {
+            return Ok(());
+        }
+        let others = git.run(["ls-files", "-z", "-o", "--"]).literal();
+        let mut others = others.args(&obstacles).paths()?;
+        // git looks neither into a submodule, nor into one that the last commit did not have.
+        let nested = obstacles.iter().flat_map(|path| path.ancestors());
+        let nested = nested.filter(|path| !path.as_os_str().is_empty());
+        let nested = nested.filter(|path| git.root().join(path).join(".git").exists());
+        others.extend(nested.map(Path::to_owned));
+        let is_users = |path: &&PathBuf| {
+            git.root().join(path).join(".git").exists()
+                || self.untracked.iter().any(|known| path.starts_with(known))
+        };
+        if let Some(path) = others.iter().find(is_users) {
+            bail!(Untestable(format!(
+                "checking it out would overwrite your untracked {}. Move that away, or search in a \
+                 worktree",
+                path.display()
+            )));
+        }
+        rescue(&self.repo, &others)?;
+        for path in others {
+            fs::remove_file(git.root().join(path))?;
+        }
+        Ok(())
+    }
+
+    fn go_home(&mut self) -> Result<()> {
+        let head = self.visit.home.head.today(&self.repo.git);
+        self.go(&head, &head.commit, &mut Vec::new())?;
+        self.visit.home.restore_submodules(&self.repo.git)?;
+        Visit::end(&self.repo)
+    }
+}
+
+impl Drop for InPlace {
+    fn drop(&mut self) {
+        let is_settled = self.visit.next.is_none();
+        if self.repo.visit_file().exists() && !(is_settled && self.go_home().is_ok()) {
+            // If this fails too, the record stays, and the next command tries again and says why.
+            let _ = self.repo.recover_locked();
+        }
+    }
+}
+
+fn refuse_uncommitted_changes(git: &Git) -> Result<()> {
+    let status = git.run(["status", "--porcelain", "-z", "--no-renames"]);
+    let status = status.args(["--untracked-files=no", "--ignore-submodules=untracked"]);
+    match status.records()?.first() {
+        None => Ok(()),
+        Some(change) => bail!(
+            "there are uncommitted changes, such as in {}. Commit or stash them, or leave out \
+             --in-place",
+            to_path(change.get(3..).unwrap_or_default()).display()
+        ),
+    }
+}
+
+/// What stands where `path` is to be written: itself, or a file in the place of one of its folders.
+fn obstacle(root: &Path, path: &Path) -> Option<PathBuf> {
+    let mut outermost_first: Vec<&Path> = path.ancestors().collect();
+    outermost_first.reverse();
+    let blocks = |part: &&Path| {
+        let found = root.join(part).symlink_metadata();
+        found.is_ok_and(|found| *part == path || !found.is_dir())
+    };
+    outermost_first.into_iter().find(blocks).map(Path::to_owned)
+}
+
+/// Index entries that keep each pin as it is in every commit. A pinned file that is already in the
+/// tree keeps the entry that it has, or has none, so that git never touches it.
+fn pin_entries(git: &Git, pins: &[FileCopy], carried: &[PathBuf]) -> Result<Vec<u8>> {
+    let mut entries = Vec::new();
+    for pin in pins {
+        let path = git.root().join(&pin.path);
+        let present = git.run(["ls-tree", "-z", "HEAD", "--"]).literal();
+        let present = present.arg(&pin.path).bytes()?;
+        let is_tracked = !present.is_empty();
+        if is_tracked && (is_in_place(&path, pin) || carried.contains(&pin.path)) {
+            entries.extend(present);
+            continue;
+        }
+        let stays_untracked = !is_tracked && path.symlink_metadata().is_ok();
+        let hash = git.run(["hash-object", "--stdin", "--path"]).arg(&pin.path);
+        let hash = hash.args((!stays_untracked).then_some("-w"));
+        let id = hash.input(pin.bytes.clone()).text()?;
+        let mode = match (stays_untracked, pin.executable) {
+            (true, _) => "0",
+            (false, true) => "100755",
+            (false, false) => "100644",
+        };
+        entries.extend(format!("{mode} {id}\t").bytes());
+        entries.extend(pin.path.as_os_str().as_encoded_bytes());
+        entries.push(0);
+    }
+    Ok(entries)
+}

@@ -1,0 +1,121 @@
+//! Putting a commit in front of the probe.
+
+mod by_hand;
+mod head;
+mod in_place;
+mod overlay;
+mod recovery;
+mod slot;
+mod stale;
+mod submodules;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Repo;
+use super::git::Git;
+use crate::text::short_id;
+use in_place::InPlace;
+pub use overlay::Overlay;
+use worktree::Worktree;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Switched {
+    Ready,
+    /// The commit cannot be laid out as asked, for this reason.
+    Untestable(String),
+}
+
+/// Where one worker tests commits.
+pub struct Checkout {
+    root: PathBuf,
+    place: Place,
+    warnings: Vec<String>,
+}
+
+enum Place {
+    Worktree(Box<Worktree>),
+    InPlace(Box<InPlace>),
+    /// Holds the repository if a `git bisect` session expects `BISECT_HEAD` to follow.
+    Nowhere(Option<Git>),
+}
+
+/// An error that lies with one commit, not with the machine or the repository.
+#[derive(Debug)]
+struct Untestable(String);
+
+impl std::fmt::Display for Untestable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Untestable {}
+
+impl Checkout {
+    /// Takes the first of the repository's warm worktrees that nobody is using, until dropped.
+    pub fn worktree(repo: &Repo, work_dir: Option<&Path>, overlay: Overlay) -> Result<Self> {
+        let worktree = Worktree::take(repo, work_dir, overlay)?;
+        let root = worktree.root();
+        Ok(Self::new(root, Place::Worktree(Box::new(worktree))))
+    }
+
+    /// Borrows the user's tree. Dropping the checkout returns HEAD to where it was.
+    pub fn in_place(repo: &Repo, overlay: Overlay) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let borrowed = InPlace::borrow(repo, overlay, &mut warnings)?;
+        let place = Place::InPlace(Box::new(borrowed));
+        Ok(Self {
+            warnings,
+            ..Self::new(repo.git.root().to_owned(), place)
+        })
+    }
+
+    /// Leaves all files as they are.
+    pub fn none(repo: &Repo) -> Self {
+        // git takes the mere presence of BISECT_HEAD to mean --no-checkout, so never create it.
+        let follows = repo.is_bisecting() && repo.git.object_id("BISECT_HEAD").is_some();
+        let place = Place::Nowhere(follows.then(|| repo.git.clone()));
+        Self::new(repo.git.root().to_owned(), place)
+    }
+
+    fn new(root: PathBuf, place: Place) -> Self {
+        Self {
+            root,
+            place,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The top of the tree. A worktree's may not exist before the first switch.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Lays out `commit`, then `patch`, the hot fixes and the pins.
+    pub fn switch(&mut self, commit: &str, patch: Option<&[u8]>) -> Result<Switched> {
+        let switched = match &mut self.place {
+            Place::Worktree(worktree) => worktree.switch(commit, patch, &mut self.warnings),
+            Place::InPlace(tree) => tree.switch(commit, patch, &mut self.warnings),
+            Place::Nowhere(None) => Ok(()),
+            Place::Nowhere(Some(git)) => {
+                let update = ["update-ref", "--no-deref", "BISECT_HEAD", commit];
+                git.run(update).done()
+            }
+        };
+        match switched.map_err(anyhow::Error::downcast) {
+            Ok(()) => Ok(Switched::Ready),
+            Err(Ok(Untestable(reason))) => Ok(Switched::Untestable(reason)),
+            Err(Err(error)) => {
+                Err(error).with_context(|| format!("cannot check out {}", short_id(commit)))
+            }
+        }
+    }
+
+    /// What the user should be told about the switches since the last call.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+}

@@ -1,0 +1,255 @@
+//! The record of a visit to other commits in the user's tree, and the way home after a kill.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::head::{Head, Home};
+use super::slot;
+use crate::journal::write_atomically;
+use crate::repo::Repo;
+use crate::repo::git::Git;
+
+/// Written before each change to the tree, and removed once it is home again.
+#[derive(Serialize, Deserialize)]
+pub struct Visit {
+    pub home: Home,
+    /// Files that the user had edited at the start.
+    #[serde(skip)]
+    pub carried: Vec<PathBuf>,
+    commit: String,
+    /// What the files hold: the commit with its hot fixes and pins.
+    pub tree: String,
+    /// The commit and the tree of a checkout that is under way.
+    pub next: Option<(String, String)>,
+}
+
+impl Visit {
+    pub fn new(home: Home, carried: Vec<PathBuf>) -> Self {
+        Self {
+            commit: home.head.commit.clone(),
+            tree: home.head.commit.clone(),
+            next: None,
+            home,
+            carried,
+        }
+    }
+
+    pub fn depart(&mut self, repo: &Repo, commit: &str, tree: &str) -> Result<()> {
+        self.next = Some((commit.to_owned(), tree.to_owned()));
+        save(&repo.visit_file(), self)
+    }
+
+    pub fn arrive(&mut self, repo: &Repo) -> Result<()> {
+        if let Some(next) = self.next.take() {
+            (self.commit, self.tree) = next;
+        }
+        save(&repo.visit_file(), self)
+    }
+
+    pub fn end(repo: &Repo) -> Result<()> {
+        Ok(slot::remove(&repo.visit_file())?)
+    }
+
+    /// Whether HEAD is where the search put it, as opposed to where the user has gone since.
+    fn is_at(&self, head: &Head) -> bool {
+        let is_next = |(commit, _): &(String, String)| *commit == head.commit;
+        let is_ours = head.commit == self.commit || self.next.as_ref().is_some_and(is_next);
+        let was_moving = self.next.is_some() && head.branch == self.home.head.branch;
+        is_ours && (head.branch.is_none() || was_moving)
+    }
+}
+
+impl Repo {
+    /// Returns HEAD to where it was before a search in place that was killed, and says what was
+    /// done. Does nothing if there was none, or if it is still running.
+    pub fn recover_in_place(&self) -> Result<Option<String>> {
+        if !self.visit_file().exists() {
+            return Ok(None);
+        }
+        match self.lock_tree()? {
+            Some(_lock) => self.recover_locked(),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn recover_locked(&self) -> Result<Option<String>> {
+        let Some(visit) = load::<Visit>(&self.visit_file())? else {
+            return Ok(None);
+        };
+        let home = visit.home.head.today(&self.git);
+        let note = if visit.is_at(&Head::of(&self.git)?) {
+            let note = self.return_from(&visit, &home).with_context(|| {
+                format!(
+                    "cannot return to {0} after a search in place that was cut short. Run `git \
+                     checkout {0}` yourself",
+                    home.name()
+                )
+            })?;
+            Some(note)
+        } else {
+            None
+        };
+        Visit::end(self)?;
+        Ok(note)
+    }
+
+    fn return_from(&self, visit: &Visit, home: &Head) -> Result<String> {
+        let git = &self.git;
+        if let Some((_, next)) = &visit.next {
+            self.undo_half_checkout(&visit.tree, next)?;
+        }
+        let mut note = format!(
+            "A search in place was cut short; HEAD is back at {}.",
+            home.name()
+        );
+        // Edits come along, unless they are to a file that is different at home. There they would
+        // undo the commits between, so they are set aside, as is whatever else is in the way.
+        let changed = changed_files(git, &visit.tree, &home.commit, "ADMT")?;
+        let mut edited = edited_files(git, &visit.tree)?;
+        edited.retain(|path| changed.contains(path));
+        let mut in_the_way = changed_files(git, &visit.tree, &home.commit, "A")?;
+        in_the_way.retain(|path| git.root().join(path).is_file());
+        let set_aside = [edited.as_slice(), &in_the_way].concat();
+        if let Some(folder) = rescue(self, &set_aside)? {
+            note += &format!(
+                " Edited files that are different there, such as {}, were moved to {}.",
+                set_aside[0].display(),
+                folder.display()
+            );
+        }
+        undo_edits(git, &visit.tree, &edited)?;
+        for path in in_the_way {
+            slot::remove(&git.root().join(path))?;
+        }
+        let switch = ["read-tree", "-m", "-u", &visit.tree, &home.commit];
+        git.run(switch).done()?;
+        home.point(git)?;
+        visit.home.restore_submodules(git)?;
+        Ok(note)
+    }
+
+    /// Puts back every file that a checkout from `from` to `to` may have reached.
+    fn undo_half_checkout(&self, from: &str, to: &str) -> Result<()> {
+        let git = &self.git;
+        // git may have outlived the search, so give it time before calling its locks stale.
+        let locks = ["index.lock", "HEAD.lock"].map(|name| git.dir().join(name));
+        let start = Instant::now();
+        while locks.iter().any(|lock| lock.exists()) && start.elapsed() < Duration::from_secs(2) {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        locks.iter().try_for_each(|lock| slot::remove(lock))?;
+        let reached = changed_files(git, from, to, "ADMT")?;
+        rescue(self, &reached)?;
+        undo_edits(git, from, &reached)
+    }
+
+    /// Our folder for what concerns this one tree of the repository.
+    pub(super) fn tree_state(&self) -> PathBuf {
+        self.git.dir().join("culprit/tree")
+    }
+
+    pub(super) fn visit_file(&self) -> PathBuf {
+        self.tree_state().join("in-place.json")
+    }
+
+    pub(super) fn rescue_folder(&self) -> PathBuf {
+        self.git.dir().join("culprit/rescued")
+    }
+
+    pub(super) fn lock_tree(&self) -> Result<Option<File>> {
+        let folder = self.tree_state();
+        fs::create_dir_all(&folder)
+            .and_then(|()| slot::try_lock(&folder.join("lock")))
+            .with_context(|| format!("cannot write to {}", folder.display()))
+    }
+}
+
+/// The files that differ from `tree` in the index or on disk. Submodules are left out.
+pub fn edited_files(git: &Git, tree: &str) -> Result<Vec<PathBuf>> {
+    git.run(["update-index", "-q", "--unmerged", "--refresh"])
+        .answer()?;
+    let diff = ["diff-index", "--name-only", "-z", "--ignore-submodules"];
+    let mut paths = git.run(diff).args([tree, "--"]).paths()?;
+    paths.dedup();
+    Ok(paths)
+}
+
+/// `kinds` is a value for git's `--diff-filter`.
+fn changed_files(git: &Git, from: &str, to: &str, kinds: &str) -> Result<Vec<PathBuf>> {
+    let diff = git.run([
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        "--ignore-submodules",
+    ]);
+    let diff = diff.arg(format!("--diff-filter={kinds}"));
+    diff.args([from, to]).paths()
+}
+
+/// Makes `paths` as `tree` has them, in the index and on disk.
+pub fn undo_edits(git: &Git, tree: &str, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let reset = git
+        .run(["reset", "--quiet", "--pathspec-file-nul"])
+        .literal();
+    let reset = reset.args(["--pathspec-from-file=-", &format!("{tree}^{{tree}}")]);
+    reset.input_paths(paths).done()?;
+    for path in paths.iter().map(|path| git.root().join(path)) {
+        if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            fs::remove_file(path)?;
+        }
+    }
+    let chosen: std::collections::HashSet<&PathBuf> = paths.iter().collect();
+    let mut missing = git.run(["ls-files", "-z", "--deleted"]).paths()?;
+    missing.retain(|path| chosen.contains(path));
+    let write = git.run(["checkout-index", "--force", "-u", "-z", "--stdin"]);
+    write.input_paths(missing).done()
+}
+
+/// Copies files that are about to be overwritten, and returns the folder of the copies if there
+/// were any. It is named by their content, so that the same edits are kept once.
+pub fn rescue(repo: &Repo, paths: &[PathBuf]) -> Result<Option<PathBuf>> {
+    let root = repo.git.root();
+    let files = paths.iter().filter(|path| root.join(path).is_file());
+    let files: Vec<&PathBuf> = files.collect();
+    let mut hash = Sha256::new();
+    for path in &files {
+        hash.update(path.as_os_str().as_encoded_bytes());
+        hash.update(Sha256::digest(fs::read(root.join(path))?));
+    }
+    let name = hex::encode(&hash.finalize()[..6]);
+    let folder = repo.rescue_folder().join(name);
+    for path in &files {
+        let copy = folder.join(path);
+        fs::create_dir_all(copy.parent().unwrap_or(&folder))
+            .and_then(|()| slot::remove(&copy))
+            .and_then(|()| fs::copy(root.join(path), &copy))
+            .with_context(|| format!("cannot keep a copy of {}", path.display()))?;
+    }
+    Ok((!files.is_empty()).then_some(folder))
+}
+
+pub fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomically(path, &serde_json::to_vec(value)?)
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    serde_json::from_slice(&bytes).with_context(|| {
+        let path = path.display();
+        format!("{path} is damaged. Check out your branch, then delete that file")
+    })
+}

@@ -1,0 +1,249 @@
+//! A linked worktree of our own, which is kept between searches so that builds stay incremental.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
+
+use super::Untestable;
+use super::overlay::{Fixes, Overlay, write_pin};
+use super::slot::{self, Slot};
+use super::stale::Stale;
+use super::submodules::{self, Submodule};
+use crate::repo::git::{Failure, Git, to_path};
+use crate::repo::{Repo, entries};
+use crate::text::short_id;
+
+pub struct Worktree {
+    source: Source,
+    slot: Slot,
+    overlay: Overlay,
+    fixes: Fixes,
+    /// Submodules that the user has no copy of, and that could not be cloned.
+    unavailable: HashSet<PathBuf>,
+}
+
+/// A repository to make a worktree of: the user's, or one of its submodules.
+#[derive(Clone)]
+struct Source {
+    git: Git,
+    common_dir: PathBuf,
+}
+
+impl Worktree {
+    pub fn take(repo: &Repo, work_dir: Option<&Path>, overlay: Overlay) -> Result<Self> {
+        let fixes = Fixes::new(repo, &overlay)?;
+        let slot = Slot::take(repo, work_dir)?;
+        // A new worktree inherits the user's sparse patterns; an old one may have others.
+        if let Some(ours) = Git::of_tree(&slot.tree)
+            && sparse_patterns(&ours) != sparse_patterns(&repo.git)
+        {
+            slot::remove(&slot.tree)?;
+        }
+        Ok(Self {
+            source: Source {
+                git: repo.git.clone(),
+                common_dir: repo.common_dir.clone(),
+            },
+            slot,
+            overlay,
+            fixes,
+            unavailable: HashSet::new(),
+        })
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.slot.tree.clone()
+    }
+
+    pub fn switch(
+        &mut self,
+        commit: &str,
+        patch: Option<&[u8]>,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        let tree = self.fixes.tree(commit, patch)?;
+        self.slot.renew()?;
+        self.lay_out(&self.source.clone(), &self.root(), commit, &tree, warnings)?;
+        let mut pins = self.overlay.pins.iter();
+        pins.try_for_each(|pin| write_pin(&self.slot.tree, pin))
+    }
+
+    /// Makes `root` hold `tree` and nothing else, with HEAD at `commit`; then its submodules.
+    fn lay_out(
+        &mut self,
+        source: &Source,
+        root: &Path,
+        commit: &str,
+        tree: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<()> {
+        let git = match source.worktree_at(root) {
+            Some(git) => git,
+            None => self.add(source, root, commit)?,
+        };
+        let submodules = match self.force(&git, commit, tree) {
+            Err(error) if Failure::is_refusal(&error) => self.repair(source, &git, commit, tree)?,
+            submodules => submodules?,
+        };
+        for submodule in submodules {
+            let root = root.join(&submodule.path);
+            if let Some(source) = self.source_of(&submodule, source, &root, warnings)? {
+                let commit = &submodule.commit;
+                self.lay_out(&source, &root, commit, commit, warnings)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&self, source: &Source, root: &Path, commit: &str) -> Result<Git> {
+        let _registry = self.slot.registry_lock()?;
+        slot::remove(root).with_context(|| format!("cannot remove {}", root.display()))?;
+        slot::unregister(&source.common_dir, &|tree| tree == root)?;
+        let add = source.git.run(["-c", "worktree.useRelativePaths=false"]);
+        let add = add.args(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
+        add.arg(root).arg(commit).done()?;
+        let added = source.worktree_at(root);
+        added.with_context(|| format!("git made no worktree at {}", root.display()))
+    }
+
+    /// Checks out and cleans one repository, and returns its submodules.
+    fn force(&self, git: &Git, commit: &str, tree: &str) -> Result<Vec<Submodule>> {
+        // The slot is ours, so any lock in it was left by a process that was killed.
+        for file in entries(git.dir()).chain(entries(&git.dir().join("reftable"))) {
+            if file.extension().is_some_and(|end| end == "lock") {
+                slot::remove(&file)?;
+            }
+        }
+        let former_submodules = submodules::list(git).unwrap_or_default();
+        let stale = Stale::before(git, tree)?;
+        if tree == commit {
+            let checkout = ["checkout", "--quiet", "--force", "--detach", commit, "--"];
+            git.run(checkout).done()?;
+        } else {
+            git.run(["read-tree", "--reset", "-u", tree]).done()?;
+            git.run(["update-ref", "--no-deref", "HEAD", commit])
+                .done()?;
+        }
+        stale.refresh(git, &[])?;
+
+        let submodules = submodules::list(git)?;
+        for former in former_submodules {
+            let folder = git.root().join(&former.path);
+            let is_gone = submodules.iter().all(|kept| kept.path != former.path);
+            // Without its link it is an ordinary folder, which the next step cleans.
+            if is_gone && folder.canonicalize().is_ok_and(|real| real == folder) && folder.is_dir()
+            {
+                slot::remove(&folder.join(".git"))?;
+            }
+        }
+        let pins = self.overlay.pins.iter();
+        let pins = pins.map(|pin| self.slot.tree.join(&pin.path));
+        let kept = pins.filter_map(|pin| Some(exclusion(pin.strip_prefix(git.root()).ok()?)));
+        let clean = git.run(["clean", "--quiet", "-ffd"]).args(kept);
+        clean.args(self.overlay.clean.then_some("-x")).done()?;
+        Ok(submodules)
+    }
+
+    /// Tries again after undoing what a probe or a kill may have done, at first keeping the build.
+    fn repair(
+        &self,
+        source: &Source,
+        git: &Git,
+        commit: &str,
+        tree: &str,
+    ) -> Result<Vec<Submodule>> {
+        slot::make_writable(git.root());
+        slot::remove(&git.dir().join("index"))?;
+        let error = match self.force(git, commit, tree) {
+            Err(error) if Failure::is_refusal(&error) => error.to_string(),
+            result => return result,
+        };
+        let lies_with_commit = ["smudge filter", "invalid path", "File name too long"];
+        let mut lines = error.lines().map(|line| line.trim_start_matches("git: "));
+        match lines.find(|line| lies_with_commit.iter().any(|sign| line.contains(sign))) {
+            Some(line) => bail!(Untestable(format!("git cannot check it out ({line})"))),
+            None => self.force(&self.add(source, git.root(), commit)?, commit, tree),
+        }
+    }
+
+    /// A repository that has the commit of a submodule; `None` to leave the submodule empty.
+    fn source_of(
+        &mut self,
+        submodule: &Submodule,
+        parent: &Source,
+        root: &Path,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Source>> {
+        let shown = root.strip_prefix(&self.slot.tree)?;
+        let hash = Sha256::digest(shown.as_os_str().as_encoded_bytes());
+        let clone = format!(".modules/{}", hex::encode(&hash[..8]));
+        let clone = self.slot.folder.join(clone);
+        let shown = shown.display();
+        let url = || submodule.url(&parent.git);
+
+        let git = match submodule.local_copy(&parent.git, &parent.common_dir) {
+            Some(git) => git,
+            None if self.unavailable.contains(root) || submodule.is_declined(&parent.git) => {
+                return Ok(None);
+            }
+            None => match submodules::clone(&parent.git, url(), &clone) {
+                Ok(git) => git,
+                Err(error) => {
+                    warnings.push(format!(
+                        "The submodule {shown} is left empty: you have no copy of it, and cloning \
+                         it failed ({error:#}). If the probe needs it, run `git submodule update \
+                         --init --recursive` and start again with --fresh."
+                    ));
+                    self.unavailable.insert(root.to_owned());
+                    return Ok(None);
+                }
+            },
+        };
+        if !submodules::obtain(&git, &submodule.commit, url) {
+            bail!(Untestable(format!(
+                "the submodule {shown} is at {}, which neither your copy nor its remote has",
+                short_id(&submodule.commit)
+            )));
+        }
+        let common_dir = common_dir_of(git.dir());
+        Ok(Some(Source { git, common_dir }))
+    }
+}
+
+impl Source {
+    /// Our worktree at `root`, if it and this repository still point at each other.
+    fn worktree_at(&self, root: &Path) -> Option<Git> {
+        let git = Git::of_tree(root)?;
+        let back = fs::read(git.dir().join("gitdir")).ok()?;
+        let is_whole = to_path(back.trim_ascii_end()) == root.join(".git")
+            && common_dir_of(git.dir()) == self.common_dir;
+        is_whole.then_some(git)
+    }
+}
+
+fn common_dir_of(git_dir: &Path) -> PathBuf {
+    let link = fs::read(git_dir.join("commondir")).unwrap_or_default();
+    let common_dir = git_dir.join(to_path(link.trim_ascii_end()));
+    common_dir.canonicalize().unwrap_or(common_dir)
+}
+
+fn sparse_patterns(git: &Git) -> Option<Vec<u8>> {
+    let patterns = fs::read(git.dir().join("info/sparse-checkout")).ok()?;
+    git.is_enabled("core.sparseCheckout").then_some(patterns)
+}
+
+/// The option that makes `git clean` leave exactly this file.
+fn exclusion(path: &Path) -> OsString {
+    let mut option = b"--exclude=/".to_vec();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        if b"\\*?[ ".contains(&byte) {
+            option.push(b'\\');
+        }
+        option.push(byte);
+    }
+    to_path(&option).into()
+}

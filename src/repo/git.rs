@@ -1,0 +1,302 @@
+//! Running the git program.
+
+use std::ffi::OsStr;
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+
+use anyhow::{Result, anyhow};
+
+use crate::text;
+
+/// Settings that keep git from doing more than it was asked to.
+const SETTINGS: [&str; 6] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "submodule.recurse=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "advice.graftFileDeprecated=false",
+];
+
+/// Variables that would change what our arguments mean, or which index they act on.
+const MISLEADING_VARIABLES: [&str; 8] = [
+    "GIT_COMMON_DIR",
+    "GIT_DIFF_OPTS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_PREFIX",
+];
+
+/// A git folder and its tree. Both are named in every call: were git left to find them, a damaged
+/// worktree could lead it up to some other repository, and a forced checkout would land there.
+#[derive(Clone, Debug)]
+pub struct Git {
+    dir: PathBuf,
+    tree: Option<PathBuf>,
+}
+
+impl Git {
+    pub fn new(dir: PathBuf, tree: Option<PathBuf>) -> Self {
+        Self { dir, tree }
+    }
+
+    /// The repository whose tree has its top at `tree`, if there is one.
+    pub fn of_tree(tree: &Path) -> Option<Self> {
+        let link = tree.join(".git");
+        let dir = match std::fs::read(&link) {
+            Ok(text) => tree.join(to_path(text.strip_prefix(b"gitdir: ")?.trim_ascii_end())),
+            Err(_) => link,
+        };
+        let dir = dir.canonicalize().ok()?;
+        (dir.join("HEAD").is_file()).then(|| Self::new(dir, Some(tree.to_owned())))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn tree(&self) -> Option<&Path> {
+        self.tree.as_deref()
+    }
+
+    /// Where commands run: the top of the tree, or the git folder if there is no tree.
+    pub fn root(&self) -> &Path {
+        self.tree().unwrap_or(&self.dir)
+    }
+
+    pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Call {
+        let mut call = discovering(self.root());
+        for name in MISLEADING_VARIABLES {
+            call.command.env_remove(name);
+        }
+        call.command.env("GIT_DIR", &self.dir);
+        match &self.tree {
+            Some(tree) => call.command.env("GIT_WORK_TREE", tree),
+            None => call.command.env_remove("GIT_WORK_TREE"),
+        };
+        for setting in SETTINGS {
+            call.command.args(["-c", setting]);
+        }
+        call.args(arguments)
+    }
+
+    /// The value of a setting, if it has one.
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.run(["config", "--get", key]).text().ok()
+    }
+
+    pub fn is_enabled(&self, key: &str) -> bool {
+        let value = self.run(["config", "--type=bool", "--get", key]).text();
+        value.is_ok_and(|value| value == "true")
+    }
+
+    /// The id of the object that `name` stands for, if there is one.
+    pub fn object_id(&self, name: &str) -> Option<String> {
+        let verify = ["rev-parse", "--quiet", "--verify", "--end-of-options", name];
+        self.run(verify).offline().text().ok()
+    }
+
+    pub fn has_commit(&self, id: &str) -> bool {
+        self.object_id(&format!("{id}^{{commit}}")).is_some()
+    }
+}
+
+/// A call for which git finds the repository by itself, as it would for the user.
+pub fn discovering(folder: &Path) -> Call {
+    let mut command = Command::new("git");
+    // Some of git's messages are matched, so they must not be translated.
+    command.current_dir(folder).env("LC_ALL", "C");
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_FLUSH", "0");
+    Call {
+        command,
+        input: None,
+    }
+}
+
+/// One run of git, not yet started.
+#[must_use]
+pub struct Call {
+    command: Command,
+    input: Option<Vec<u8>>,
+}
+
+impl Call {
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.command.arg(argument);
+        self
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn in_folder(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
+    /// Keeps a partial clone from asking its remote for an object that it lacks.
+    pub fn offline(self) -> Self {
+        self.env("GIT_NO_LAZY_FETCH", "1")
+    }
+
+    /// Makes pathspecs plain paths.
+    pub fn literal(self) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    pub fn input_lines(self, lines: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        let lines = lines.into_iter().map(|line| format!("{}\n", line.as_ref()));
+        self.input(lines.collect::<String>())
+    }
+
+    /// Gives paths as input, each ended by a zero byte.
+    pub fn input_paths(self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
+        let mut input = Vec::new();
+        for path in paths {
+            input.extend(path.as_ref().as_os_str().as_bytes());
+            input.push(0);
+        }
+        self.input(input)
+    }
+
+    pub fn done(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        self.read(|output| {
+            let mut bytes = Vec::new();
+            output.read_to_end(&mut bytes)?;
+            Ok(bytes)
+        })
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(text::decode(&self.bytes()?).trim_end().to_owned())
+    }
+
+    pub fn lines(self) -> Result<Vec<String>> {
+        Ok(self.text()?.lines().map(str::to_owned).collect())
+    }
+
+    pub fn path(self) -> Result<PathBuf> {
+        let bytes = self.bytes()?;
+        Ok(to_path(bytes.strip_suffix(b"\n").unwrap_or(&bytes)))
+    }
+
+    /// The output of a command that was given `-z`.
+    pub fn records(self) -> Result<Vec<Vec<u8>>> {
+        self.read(|output| Ok(output.split(0).collect::<Result<_, _>>()?))
+    }
+
+    pub fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(self.records()?.iter().map(|path| to_path(path)).collect())
+    }
+
+    /// The output, or `None` for a command that answers "no" with status 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        match self.text() {
+            Ok(text) => Ok(Some(text)),
+            Err(error) => match error.downcast_ref::<Failure>() {
+                Some(failure) if failure.status.code() == Some(1) => Ok(None),
+                _ => Err(error),
+            },
+        }
+    }
+
+    /// Hands the output to `consume` as it comes.
+    pub fn read<T>(
+        mut self,
+        consume: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+    ) -> Result<T> {
+        let stdin = match self.input {
+            Some(_) => Stdio::piped(),
+            None => Stdio::null(),
+        };
+        self.command.stdin(stdin);
+        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = self.command.spawn().map_err(|error| {
+            let folder = self.command.get_current_dir().unwrap_or(Path::new("."));
+            if error.kind() == ErrorKind::NotFound && folder.is_dir() {
+                anyhow!("cannot find the git program. Install it, or add it to PATH")
+            } else {
+                anyhow!("cannot run git in {}: {error}", folder.display())
+            }
+        })?;
+        let stdin = child.stdin.take().zip(self.input);
+        let stdout = child.stdout.take().expect("the output is piped");
+        let mut stderr = child.stderr.take().expect("the errors are piped");
+        let mut complaint = Vec::new();
+        let consumed = std::thread::scope(|scope| {
+            if let Some((mut stdin, input)) = stdin {
+                // If git stops reading, its status says why.
+                scope.spawn(move || stdin.write_all(&input));
+            }
+            scope.spawn(|| stderr.read_to_end(&mut complaint));
+            consume(&mut BufReader::new(stdout))
+        });
+        let status = child.wait()?;
+        if status.success() || (consumed.is_err() && complaint.is_empty()) {
+            return consumed;
+        }
+        let complaint = text::decode(&complaint).trim().to_owned();
+        Err(Failure { status, complaint }.into())
+    }
+}
+
+/// git ran, and did not succeed.
+#[derive(Debug)]
+pub struct Failure {
+    status: ExitStatus,
+    complaint: String,
+}
+
+impl Failure {
+    /// Whether git turned down what it was given, as opposed to being killed or running out of room.
+    pub fn is_refusal(error: &anyhow::Error) -> bool {
+        const TROUBLES: [&str; 4] = ["No space left", "quota", "unable to write", "promisor"];
+        error.downcast_ref::<Self>().is_some_and(|failure| {
+            let troubled = |trouble| failure.complaint.contains(trouble);
+            failure.status.code().is_some() && !TROUBLES.into_iter().any(troubled)
+        })
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut lines = self.complaint.lines().map(|line| {
+            let bare = line.strip_prefix("fatal: ");
+            bare.or(line.strip_prefix("error: ")).unwrap_or(line)
+        });
+        match lines.next() {
+            None => write!(formatter, "git ended with {}", self.status),
+            Some(first) => {
+                write!(formatter, "git: {first}")?;
+                lines.try_for_each(|line| write!(formatter, "\n{line}"))
+            }
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+pub fn to_path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
