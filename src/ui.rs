@@ -39,6 +39,8 @@ pub struct Line {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Plain,
+    /// Plain, and may be wrapped to fit a terminal.
+    Prose,
     Strong,
     Faint,
     Warning,

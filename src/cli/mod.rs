@@ -2,6 +2,14 @@
 
 mod flags;
 
+mod live;
+
+mod manual;
+
+mod progress;
+
+mod setup;
+
 mod terminal;
 
 use std::path::PathBuf;
@@ -52,13 +60,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    #[command(flatten)]
+    Setup(setup::Command),
+}
 
 impl Command {
     /// Returns the exit status.
     fn execute(self, context: &mut Context) -> Result<u8> {
-        let _ = context;
-        match self {}
+        match self {
+            Self::Setup(command) => command.execute(context),
+        }
     }
 }
 
@@ -80,6 +92,10 @@ pub fn main() -> ExitCode {
     };
     let result = prepare(&cli.directory, &signal).and_then(|()| cli.command.execute(&mut context));
     let json = context.json;
+    let result = match terminal.output_error() {
+        Some(error) => Err(error).context("cannot write to standard output"),
+        None => result,
+    };
     ExitCode::from(result.unwrap_or_else(|error| {
         let message = format!("{error:#}");
         terminal.error(&message);

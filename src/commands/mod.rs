@@ -1,5 +1,7 @@
 //! What each command does, apart from how it is typed and shown.
 
+pub mod init;
+
 pub mod publish;
 
 use std::sync::atomic::AtomicUsize;

@@ -4,6 +4,6 @@ mod file;
 mod options;
 mod values;
 
-pub use file::resolve;
+pub use file::{FILE_NAME, resolve};
 pub use options::{Find, Options};
 pub use values::*;

@@ -179,8 +179,8 @@ fn remark(label: &str, text: &str) -> String {
 
 /// Text whose `code spans` stay code, if they hold nothing that could act.
 fn prose(text: &str) -> String {
-    let escaped = markdown(text);
-    let line = escape::one_line(text);
+    let line = escape::one_line(&shorten(text, LONGEST_BLOCK));
+    let escaped = markdown(&line);
     let parts: Vec<&str> = line.split('`').collect();
     let spans = || parts.iter().skip(1).step_by(2);
     let harmless = |span: &&str| !span.is_empty() && !span.contains(['<', '[', '\\']);
@@ -223,9 +223,13 @@ fn folded(title: &str, content: &str) -> String {
 }
 
 fn cell(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_CELL) {
-        Some((end, _)) => markdown(&format!("{}…", &text[..end])),
-        None => markdown(text),
+    markdown(&shorten(text, LONGEST_CELL))
+}
+
+fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
     }
 }
 

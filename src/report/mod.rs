@@ -1,5 +1,6 @@
 //! One result value, and the formats that it is rendered in.
 
+mod charts;
 pub mod escape;
 pub mod events;
 pub mod forge;
@@ -12,6 +13,8 @@ pub mod markdown;
 mod model;
 pub mod otlp;
 pub mod page;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod wording;
 

@@ -186,7 +186,7 @@ impl Text<'_> {
     fn remarks(&mut self) {
         for note in &self.report.notes {
             self.gap();
-            self.add(Tone::Plain, "", note);
+            self.add(Tone::Prose, "", note);
         }
         for warning in &self.report.warnings {
             self.gap();

@@ -3,3 +3,7 @@
 #![allow(dead_code)]
 
 mod support;
+
+mod ready_probes;
+
+mod setup;

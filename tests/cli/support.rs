@@ -248,3 +248,22 @@ pub fn wait_until(mut done: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// Whether `program` is installed. If not, the test that asks is left out, and says so.
+pub fn have(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    found || left_out(program)
+}
+
+/// Says that a test lacks something, or fails it under `CULPRIT_TEST_REQUIRE_ALL=1`.
+pub fn left_out(missing: &str) -> bool {
+    let required = std::env::var_os("CULPRIT_TEST_REQUIRE_ALL").is_some_and(|value| value == "1");
+    assert!(!required, "{missing} is not installed");
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    // `eprintln!` would be captured.
+    let message = format!("left out of {test}: {missing} is not installed\n");
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
+    false
+}
