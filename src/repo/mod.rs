@@ -12,6 +12,8 @@ mod git;
 mod range;
 mod revisions;
 mod shallow;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 

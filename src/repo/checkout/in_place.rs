@@ -88,6 +88,10 @@ impl InPlace {
 
     fn go(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
         let git = self.repo.git.clone();
+        ensure!(
+            self.visit.is_at(&Head::of(&git)?),
+            "HEAD was moved during the search, by you or by the probe, and is left where it is"
+        );
         let from = self.visit.tree.clone();
         let mut edited = edited_files(&git, &from)?;
         edited.retain(|path| !self.visit.carried.contains(path));

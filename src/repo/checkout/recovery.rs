@@ -58,11 +58,10 @@ impl Visit {
     }
 
     /// Whether HEAD is where the search put it, as opposed to where the user has gone since.
-    fn is_at(&self, head: &Head) -> bool {
+    pub fn is_at(&self, head: &Head) -> bool {
         let is_next = |(commit, _): &(String, String)| *commit == head.commit;
         let is_ours = head.commit == self.commit || self.next.as_ref().is_some_and(is_next);
-        let was_moving = self.next.is_some() && head.branch == self.home.head.branch;
-        is_ours && (head.branch.is_none() || was_moving)
+        is_ours && (head.branch.is_none() || *head == self.home.head)
     }
 }
 
@@ -94,6 +93,7 @@ impl Repo {
             })?;
             Some(note)
         } else {
+            self.take_back_overlay(&visit)?;
             None
         };
         Visit::end(self)?;
@@ -133,6 +133,16 @@ impl Repo {
         home.point(git)?;
         visit.home.restore_submodules(git)?;
         Ok(note)
+    }
+
+    /// Removes the hot fixes and pins that git carried along when the user left by themselves.
+    fn take_back_overlay(&self, visit: &Visit) -> Result<()> {
+        let git = &self.git;
+        let mut laid = changed_files(git, &visit.commit, &visit.tree, "ADMT")?;
+        let (theirs, uncommitted) = (edited_files(git, &visit.tree)?, edited_files(git, "HEAD")?);
+        laid.retain(|path| uncommitted.contains(path) && !theirs.contains(path));
+        rescue(self, &laid)?;
+        undo_edits(git, "HEAD", &laid)
     }
 
     /// Puts back every file that a checkout from `from` to `to` may have reached.

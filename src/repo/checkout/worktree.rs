@@ -140,12 +140,16 @@ impl Worktree {
                 slot::remove(&folder.join(".git"))?;
             }
         }
+        self.clean(git)?;
+        Ok(submodules)
+    }
+
+    fn clean(&self, git: &Git) -> Result<()> {
         let pins = self.overlay.pins.iter();
         let pins = pins.map(|pin| self.slot.tree.join(&pin.path));
         let kept = pins.filter_map(|pin| Some(exclusion(pin.strip_prefix(git.root()).ok()?)));
         let clean = git.run(["clean", "--quiet", "-ffd"]).args(kept);
-        clean.args(self.overlay.clean.then_some("-x")).done()?;
-        Ok(submodules)
+        clean.args(self.overlay.clean.then_some("-x")).done()
     }
 
     /// Tries again after undoing what a probe or a kill may have done, at first keeping the build.
@@ -158,7 +162,11 @@ impl Worktree {
     ) -> Result<Vec<Submodule>> {
         slot::make_writable(git.root());
         slot::remove(&git.dir().join("index"))?;
-        let error = match self.force(git, commit, tree) {
+        // Cleaning comes first, or git would obey a `.gitattributes` that the commit does not have.
+        let retried = (git.run(["read-tree", tree]).done())
+            .and_then(|()| self.clean(git))
+            .and_then(|()| self.force(git, commit, tree));
+        let error = match retried {
             Err(error) if Failure::is_refusal(&error) => error.to_string(),
             result => return result,
         };
