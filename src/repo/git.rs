@@ -221,7 +221,8 @@ impl Call {
         }
     }
 
-    /// Hands the output to `consume` as it comes.
+    /// Hands the output to `consume` as it comes. If that stops early, git's status is of no
+    /// interest.
     pub fn read<T>(
         mut self,
         consume: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
@@ -244,16 +245,21 @@ impl Call {
         let stdout = child.stdout.take().expect("the output is piped");
         let mut stderr = child.stderr.take().expect("the errors are piped");
         let mut complaint = Vec::new();
-        let consumed = std::thread::scope(|scope| {
+        let (consumed, stopped_early) = std::thread::scope(|scope| {
             if let Some((mut stdin, input)) = stdin {
                 // If git stops reading, its status says why.
                 scope.spawn(move || stdin.write_all(&input));
             }
             scope.spawn(|| stderr.read_to_end(&mut complaint));
-            consume(&mut BufReader::new(stdout))
+            let mut output = BufReader::new(stdout);
+            let consumed = consume(&mut output);
+            (
+                consumed,
+                output.fill_buf().is_ok_and(|rest| !rest.is_empty()),
+            )
         });
         let status = child.wait()?;
-        if status.success() || (consumed.is_err() && complaint.is_empty()) {
+        if status.success() || stopped_early {
             return consumed;
         }
         let complaint = text::decode(&complaint).trim().to_owned();

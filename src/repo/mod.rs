@@ -9,6 +9,7 @@ mod checkout;
 mod commit;
 mod files;
 mod git;
+mod graph;
 mod range;
 mod revisions;
 mod shallow;

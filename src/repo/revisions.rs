@@ -117,7 +117,7 @@ impl Repo {
     }
 
     /// `git rev-list` of the commits that `new` reaches and none of `old` does.
-    pub(super) fn rev_list(&self, old: &[String], new: &str) -> Call {
+    fn rev_list(&self, old: &[String], new: &str) -> Call {
         let hidden = old.iter().map(|id| format!("^{id}"));
         let ends = hidden.chain([new.to_owned()]);
         self.git.run(["rev-list", "--stdin"]).input_lines(ends)

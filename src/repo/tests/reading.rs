@@ -86,6 +86,34 @@ fn both_readers_give_the_graph_that_git_lists() {
 }
 
 #[test]
+fn a_wrong_clock_does_not_make_good_commits_suspects() {
+    // The old end is 20 commits, all dated before the fork that they descend from.
+    let scratch = Scratch::new();
+    let commit = |branch: &str, date: usize| {
+        format!("commit refs/heads/{branch}\ncommitter T <t@example.com> {date} +0000\ndata 0\n")
+    };
+    let mut stream: String = (1..3000).map(|n| commit("main", n)).collect();
+    stream += &(commit("main", 9000) + "reset refs/heads/old\nfrom refs/heads/main\n");
+    stream.extend((0..20).map(|_| commit("old", 2990)));
+    stream += &commit("main", 9001);
+    std::fs::write(scratch.top.join("stream"), stream).unwrap();
+    scratch.sh("git fast-import --quiet < stream");
+    for repo in both_readers(&scratch) {
+        let commits = repo
+            .range(&[scratch.id("old")], &scratch.id("main"))
+            .unwrap();
+        assert_eq!(
+            with_role(&commits, Role::InRange),
+            [scratch.id("main")].into()
+        );
+        assert_eq!(
+            with_role(&commits, Role::MergeBase),
+            [scratch.id("main~")].into()
+        );
+    }
+}
+
+#[test]
 fn both_readers_describe_a_commit_alike() {
     let scratch = Scratch::new();
     scratch.sh(r"echo a > a; commit root; echo b >> a; echo c > 'b c'; git add -A
