@@ -21,6 +21,8 @@ mod junit;
 
 mod probe;
 
+mod reduce;
+
 mod repo;
 
 mod report;

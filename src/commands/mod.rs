@@ -1,7 +1,7 @@
 //! What each command does, apart from how it is typed and shown.
 
-pub mod init;
 pub mod history_file;
+pub mod init;
 
 pub mod publish;
 

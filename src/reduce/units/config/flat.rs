@@ -1,0 +1,148 @@
+//! Settings with one key to a line: .env, INI, properties and lists of requirements.
+
+use anyhow::{Result, bail};
+
+use super::tree::{Branch, Entry, Tree};
+
+/// Sections of keys. Those before any section, and all of a .env file, are in one without a name.
+pub fn read(text: &str, ini: bool) -> Result<Tree> {
+    let mut sections = vec![(String::new(), Branch::default())];
+    let mut remarks = String::new();
+    let mut lines = text.split_inclusive('\n').zip(1..).peekable();
+    while let Some((line, number)) = lines.next() {
+        let content = line.trim();
+        if content.is_empty() || content.starts_with(['#', ';', '\x1a']) {
+            remarks += line;
+            continue;
+        }
+        let lead = std::mem::take(&mut remarks);
+        if let Some((name, _)) = content
+            .strip_prefix('[')
+            .and_then(|rest| rest.rsplit_once(']'))
+            .filter(|_| ini)
+        {
+            sections.push((
+                name.trim().into(),
+                Branch {
+                    open: lead + line,
+                    ..Branch::default()
+                },
+            ));
+            continue;
+        }
+        let (name, value) = split(content, ini);
+        let (mut text, mut value) = (line.to_owned(), value.to_owned());
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        if ini {
+            let continues = |next: &str, text: &str| {
+                let indented = indent(next) > indent(line)
+                    && !next.trim().is_empty()
+                    && !next.trim().starts_with(['#', ';']);
+                indented || text.trim_end().ends_with('\\') && !next.contains(['=', '['])
+            };
+            while let Some((next, _)) = lines.next_if(|(next, _)| continues(next, &text)) {
+                text += next;
+                value = format!("{value}\n{}", next.trim());
+            }
+        } else {
+            value = loop {
+                if let Some(value) = unquote(&value).filter(|_| !text.ends_with(" \\\n")) {
+                    break value;
+                }
+                let Some((next, _)) = lines.next() else {
+                    bail!("line {number}: the value of {name} never ends; close its quote");
+                };
+                text += next;
+                value = format!("{value}\n{}", next.trim_end_matches('\n'));
+            };
+        }
+        let tree = Tree::Leaf {
+            text,
+            value,
+            quoted: false,
+        };
+        if let Some((_, section)) = sections.last_mut() {
+            section.entries.push(Entry {
+                name: name.into(),
+                lead,
+                tail: String::new(),
+                tree,
+            });
+        }
+    }
+    let entries = sections.into_iter().map(|(name, section)| Entry {
+        name,
+        lead: String::new(),
+        tail: String::new(),
+        tree: section.finish(),
+    });
+    Ok(Branch {
+        entries: entries.collect(),
+        close: remarks,
+        ..Branch::default()
+    }
+    .finish())
+}
+
+/// The key and the value. A requirement, such as `click>=8`, keeps its operator in the value.
+fn split(content: &str, ini: bool) -> (&str, &str) {
+    let content = content
+        .strip_prefix("export ")
+        .filter(|_| !ini)
+        .unwrap_or(content);
+    let signs: &[char] = if ini {
+        &['=', ':']
+    } else {
+        &['=', ':', '<', '>', '~', '!', '@']
+    };
+    let (name, rest) = content.split_at(content.find(signs).unwrap_or(content.len()));
+    let value = rest.strip_prefix(['=', ':']).unwrap_or(rest);
+    (name.trim(), value.trim_start())
+}
+
+/// The value as dotenv libraries read it; `None` while its quote is open.
+fn unquote(written: &str) -> Option<String> {
+    let mut characters = written.chars();
+    let Some(quote @ ('"' | '\'' | '`')) = characters.next() else {
+        let comment = written
+            .match_indices('#')
+            .find(|(at, _)| written[..*at].ends_with([' ', '\t']));
+        return Some(
+            written[..comment.map_or(written.len(), |(at, _)| at)]
+                .trim()
+                .into(),
+        );
+    };
+    let mut value = String::new();
+    loop {
+        match characters.next()? {
+            '\\' if quote == '"' => match characters.next()? {
+                'n' => value.push('\n'),
+                plain @ ('"' | '\\' | '$') => value.push(plain),
+                other => value.extend(['\\', other]),
+            },
+            character if character == quote => break,
+            character => value.push(character),
+        }
+    }
+    let rest = characters.as_str().trim();
+    Some(if rest.starts_with('#') {
+        value
+    } else {
+        value + rest
+    })
+}
+
+pub fn write(tree: &Tree, output: &mut String) {
+    match tree {
+        Tree::Leaf { text, .. } => output.push_str(text),
+        Tree::Branch(branch) => {
+            output.push_str(&branch.open);
+            for entry in &branch.entries {
+                output.push_str(&entry.lead);
+                write(&entry.tree, output);
+            }
+            output.push_str(&branch.close);
+        }
+    }
+}

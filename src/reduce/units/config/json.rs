@@ -1,0 +1,91 @@
+//! JSON settings, comments and layout kept.
+
+use anyhow::{Result, ensure};
+
+use super::tree::{Branch, Entry, Tree, check_depth};
+use crate::reduce::units::json::{Outline, Value};
+
+/// The tree, and the text before and after it.
+pub fn read(text: &str) -> Result<(Tree, [String; 2])> {
+    let outline = Outline::parse(text.as_bytes())?;
+    ensure!(
+        outline.roots().count() == 1,
+        "it holds more than one JSON value"
+    );
+    let root = Value {
+        text,
+        outline: &outline,
+        index: 0,
+    };
+    let span = &root.node().value;
+    Ok((
+        tree(root)?,
+        [text[..span.start].into(), text[span.end..].into()],
+    ))
+}
+
+fn tree(value: Value) -> Result<Tree> {
+    check_depth(value.node().depth)?;
+    if !value.is_object() && !value.is_array() {
+        return Ok(Tree::Leaf {
+            text: value.raw().into(),
+            value: value.string(),
+            quoted: value.raw().starts_with('"'),
+        });
+    }
+    let (text, span) = (value.text, &value.node().value);
+    let children: Vec<Value> = value.children().collect();
+    let open = &text[span.start
+        ..children
+            .first()
+            .map_or(span.end - 1, |first| first.node().key.start)];
+    let close = &text[children
+        .last()
+        .map_or(span.end - 1, |last| last.node().tail_end)..span.end];
+    let indent = open
+        .rfind('\n')
+        .map(|at| &open[at - usize::from(open[..at].ends_with('\r'))..]);
+    let mut entries = Vec::new();
+    for (place, child) in children.iter().enumerate() {
+        let node = child.node();
+        entries.push(Entry {
+            name: if value.is_array() {
+                place.to_string()
+            } else {
+                child.key().into()
+            },
+            lead: text[node.key.start..node.value.start].into(),
+            tail: match place + 1 < children.len() {
+                true => text[node.value.end..node.tail_end].into(),
+                false => format!(
+                    ",{}",
+                    indent.filter(|text| text.trim().is_empty()).unwrap_or(" ")
+                ),
+            },
+            tree: tree(*child)?,
+        });
+    }
+    Ok(Branch {
+        list: value.is_array(),
+        open: open.into(),
+        close: close.into(),
+        entries,
+    }
+    .finish())
+}
+
+pub fn write(tree: &Tree, output: &mut String) {
+    let branch = match tree {
+        Tree::Leaf { text, .. } => return output.push_str(text),
+        Tree::Branch(branch) => branch,
+    };
+    output.push_str(&branch.open);
+    for (place, entry) in branch.entries.iter().enumerate() {
+        output.push_str(&entry.lead);
+        write(&entry.tree, output);
+        if place + 1 < branch.entries.len() {
+            output.push_str(&entry.tail);
+        }
+    }
+    output.push_str(&branch.close);
+}

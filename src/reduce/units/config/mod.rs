@@ -1,0 +1,234 @@
+//! The keys in which two files of settings differ. A candidate is the good file with some of the
+//! bad file's values.
+
+mod flat;
+mod json;
+mod toml;
+mod tree;
+mod yaml;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::encoding::Encoding;
+use crate::reduce::stage::identity_of;
+use crate::reduce::{Selection, Units};
+use tree::{Path, Tree};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Syntax {
+    Env,
+    Json,
+    Toml,
+    Yaml,
+    Ini,
+}
+
+impl Syntax {
+    /// By the last word of a file's name that names one: `.env.local`, `app.json.bak`.
+    pub fn of_name(name: &str) -> Option<Self> {
+        name.to_lowercase().rsplit('.').find_map(|word| match word {
+            "env" => Some(Self::Env),
+            "json" | "jsonc" => Some(Self::Json),
+            "toml" => Some(Self::Toml),
+            "yaml" | "yml" => Some(Self::Yaml),
+            "ini" | "cfg" | "properties" => Some(Self::Ini),
+            _ => None,
+        })
+    }
+
+    /// By how the text looks.
+    pub fn guess(bytes: &[u8]) -> Self {
+        let text = crate::text::decode(bytes);
+        let mut lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
+        let first = lines.clone().next().unwrap_or_default();
+        if first.starts_with(['{', '[', '/']) && json::read(&text).is_ok() {
+            Self::Json
+        } else if first.starts_with("---")
+            || first
+                .split('=')
+                .next()
+                .is_some_and(|key| key.contains(": ") || key.ends_with(':'))
+        {
+            Self::Yaml
+        } else if !lines.any(|line| line.starts_with('[') || line.ends_with('[')) {
+            Self::Env
+        } else if toml::read(&text).is_ok() {
+            Self::Toml
+        } else {
+            Self::Ini
+        }
+    }
+}
+
+/// One file of settings.
+pub struct Settings {
+    syntax: Syntax,
+    encoding: Encoding,
+    line_break: &'static str,
+    tree: Tree,
+    /// The text around a JSON value.
+    margins: [String; 2],
+    toml: toml_edit::DocumentMut,
+}
+
+impl Settings {
+    pub fn read(bytes: Vec<u8>, syntax: Syntax) -> Result<Self> {
+        let (encoding, text) = Encoding::decode(bytes);
+        let line_break = ["\r\n", "\n", "\r"]
+            .into_iter()
+            .find(|end| text.contains(end))
+            .unwrap_or("\n");
+        let mut text = text
+            .trim_end_matches(['\x1a', '\0'])
+            .replace(line_break, "\n");
+        if !text.is_empty() && !text.ends_with('\n') && syntax != Syntax::Json {
+            text.push('\n');
+        }
+        let (mut margins, mut toml) = Default::default();
+        let tree;
+        match syntax {
+            Syntax::Env | Syntax::Ini => tree = flat::read(&text, syntax == Syntax::Ini)?,
+            Syntax::Json => (tree, margins) = json::read(&text)?,
+            Syntax::Toml => (tree, toml) = toml::read(&text)?,
+            Syntax::Yaml => tree = yaml::read(&text)?,
+        }
+        Ok(Self {
+            syntax,
+            encoding,
+            line_break,
+            tree,
+            margins,
+            toml,
+        })
+    }
+}
+
+/// A key that differs. Its values may be secrets.
+pub struct Difference {
+    pub key: String,
+    pub good: Option<String>,
+    pub bad: Option<String>,
+    path: Path,
+}
+
+pub struct Config {
+    good: Settings,
+    bad: Settings,
+    pub differences: Vec<Difference>,
+}
+
+impl Config {
+    pub fn new(good: Settings, bad: Settings) -> Self {
+        let mut differences = Vec::new();
+        tree::merge(
+            Some(&good.tree),
+            Some(&bad.tree),
+            &mut Vec::new(),
+            &mut |path, good, bad| {
+                differences.push(Difference {
+                    key: key_of(path),
+                    good: good.map(Tree::shown),
+                    bad: bad.map(Tree::shown),
+                    path: path.clone(),
+                });
+                false
+            },
+        );
+        Self {
+            good,
+            bad,
+            differences,
+        }
+    }
+
+    fn merged(&self, kept: &Selection) -> Tree {
+        let mut units = 0..;
+        let mut take = |_: &Path, _: Option<&Tree>, _: Option<&Tree>| {
+            units.next().is_some_and(|unit| kept.contains(unit))
+        };
+        let merged = tree::merge(
+            Some(&self.good.tree),
+            Some(&self.bad.tree),
+            &mut Vec::new(),
+            &mut take,
+        );
+        merged.unwrap_or_else(|| self.good.tree.clone())
+    }
+
+    pub fn render(&self, kept: &Selection) -> Vec<u8> {
+        let good = &self.good;
+        let mut text = good.margins[0].clone();
+        match good.syntax {
+            Syntax::Env | Syntax::Ini => flat::write(&self.merged(kept), &mut text),
+            Syntax::Json => json::write(&self.merged(kept), &mut text),
+            Syntax::Yaml => yaml::write(&self.merged(kept), &mut text),
+            Syntax::Toml => {
+                let mut document = good.toml.clone();
+                for unit in kept.iter() {
+                    toml::apply(
+                        document.as_item_mut(),
+                        Some(self.bad.toml.as_item()),
+                        &self.differences[unit].path,
+                    );
+                }
+                text = document.to_string();
+            }
+        }
+        text += &good.margins[1];
+        good.encoding
+            .encode(text.replace('\n', good.line_break).into_bytes())
+    }
+
+    /// Every setting of a candidate as a variable. Nested keys are joined by `_`.
+    pub fn variables(&self, kept: &Selection) -> Vec<(String, String)> {
+        let mut values = Vec::new();
+        self.merged(kept).values(&mut Vec::new(), &mut values);
+        let named = values.into_iter().map(|(mut path, value)| {
+            path.retain(|name| !name.is_empty());
+            (path.join("_"), value)
+        });
+        let usable = |(name, value): &(String, String)| {
+            !name.is_empty() && !name.contains(['=', '\0', ' ']) && !value.contains('\0')
+        };
+        named.filter(usable).collect()
+    }
+}
+
+/// `servers[0].port`.
+fn key_of(path: &Path) -> String {
+    let mut key = String::new();
+    for (name, in_list) in path {
+        match in_list {
+            true => key += &format!("[{name}]"),
+            false if key.is_empty() => key += name,
+            false => key += &format!(".{name}"),
+        }
+    }
+    if key.is_empty() {
+        "(the whole file)".into()
+    } else {
+        key
+    }
+}
+
+impl Units for Config {
+    fn count(&self) -> usize {
+        self.differences.len()
+    }
+
+    fn noun(&self) -> &'static str {
+        "key"
+    }
+
+    fn identity(&self, kept: &Selection) -> u64 {
+        identity_of(kept)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,102 @@
+//! TOML settings, comments and layout kept.
+
+use anyhow::{Result, anyhow};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
+
+use super::tree::{Branch, Entry, Tree, check_depth};
+
+pub fn read(text: &str) -> Result<(Tree, DocumentMut)> {
+    // The library's own message quotes the line, which may be secret.
+    let document: DocumentMut = text.parse().map_err(|error: toml_edit::TomlError| {
+        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
+        anyhow!(
+            "line {}: {}",
+            before.split(|&byte| byte == b'\n').count(),
+            error.message().trim()
+        )
+    })?;
+    Ok((tree(document.as_item(), 0)?, document))
+}
+
+fn tree(item: &Item, depth: usize) -> Result<Tree> {
+    check_depth(depth)?;
+    let children: Vec<(String, &Item)> = match (item.as_table_like(), item.as_value()) {
+        (Some(table), _) => table
+            .iter()
+            .map(|(name, item)| (name.into(), item))
+            .collect(),
+        (None, None | Some(Value::Array(_))) => (0..)
+            .map_while(|place: usize| Some((place.to_string(), item.get(place)?)))
+            .collect(),
+        (None, Some(value)) => {
+            let text = value.clone().decorated("", "").to_string();
+            let quoted = value.is_str();
+            return Ok(Tree::Leaf {
+                value: value.as_str().unwrap_or(&text).into(),
+                text,
+                quoted,
+            });
+        }
+    };
+    let mut branch = Branch {
+        list: !item.is_table_like(),
+        ..Branch::default()
+    };
+    for (name, item) in children {
+        let tree = tree(item, depth + 1)?;
+        branch.entries.push(Entry {
+            name,
+            lead: String::new(),
+            tail: String::new(),
+            tree,
+        });
+    }
+    Ok(Tree::Branch(branch))
+}
+
+/// Makes `ours` at `path` what `theirs` is there.
+pub fn apply(ours: &mut Item, theirs: Option<&Item>, path: &[(String, bool)]) -> Option<()> {
+    let Some(((name, in_list), rest)) = path.split_first() else {
+        let mut value = theirs?.clone().into_value().ok()?;
+        *value.decor_mut() = ours
+            .as_value()
+            .map(|old| old.decor().clone())
+            .unwrap_or_default();
+        *ours = Item::Value(value);
+        return Some(());
+    };
+    if *in_list {
+        let place: usize = name.parse().ok()?;
+        return apply(ours.get_mut(place)?, theirs?.get(place), rest);
+    }
+    let (inline, theirs) = (ours.is_value(), theirs.and_then(|item| item.get(name)));
+    let table = ours.as_table_like_mut()?;
+    let replaces_table = rest.is_empty() && table.get(name).is_some_and(|old| !old.is_value());
+    if replaces_table {
+        table.remove(name);
+    }
+    if !table.contains_key(name) {
+        let mut new = Table::new();
+        new.set_implicit(true);
+        let as_value = inline || theirs?.is_value();
+        table.insert(
+            name,
+            if as_value {
+                InlineTable::new().into()
+            } else {
+                Item::Table(new)
+            },
+        );
+    }
+    let child = table.get_mut(name)?;
+    apply(child, theirs, rest);
+    let emptied = child.as_table_like().is_some_and(|table| table.is_empty());
+    if theirs.is_none() && (rest.is_empty() || emptied) {
+        table.remove(name);
+    } else if let Some(child) = child.as_table_mut().filter(|_| emptied) {
+        // An empty table is only there if it has a header.
+        child.set_implicit(false);
+        child.set_dotted(false);
+    }
+    Some(())
+}

@@ -1,0 +1,188 @@
+//! Settings of any format as one tree, and the differences between two of them.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+
+pub const DEEPEST: usize = 64;
+
+#[derive(Clone, Debug)]
+pub enum Tree {
+    Leaf {
+        /// As it is written.
+        text: String,
+        value: String,
+        /// Tells `"1"` from `1`.
+        quoted: bool,
+    },
+    Branch(Branch),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Branch {
+    pub list: bool,
+    /// The text before and after the entries.
+    pub open: String,
+    pub close: String,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The key, or the place in a list.
+    pub name: String,
+    /// The text before the value, and that between it and the next entry.
+    pub lead: String,
+    pub tail: String,
+    pub tree: Tree,
+}
+
+pub fn check_depth(depth: usize) -> Result<()> {
+    ensure!(
+        depth <= DEEPEST,
+        "it is nested deeper than the limit of {DEEPEST} levels"
+    );
+    Ok(())
+}
+
+impl Branch {
+    /// Of keys that are repeated, the last keeps its name, because most programs take that one.
+    pub fn finish(mut self) -> Tree {
+        let mut seen: HashMap<String, usize> = HashMap::new();
+        for entry in self.entries.iter_mut().rev() {
+            let later = seen.entry(entry.name.clone()).or_default();
+            if *later > 0 {
+                entry.name = format!("{} (overridden {later})", entry.name);
+            }
+            *later += 1;
+        }
+        Tree::Branch(self)
+    }
+
+    fn by_name(&self) -> HashMap<&str, &Tree> {
+        self.entries
+            .iter()
+            .map(|entry| (entry.name.as_str(), &entry.tree))
+            .collect()
+    }
+}
+
+impl Tree {
+    fn same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::Leaf {
+                    value: a,
+                    quoted: x,
+                    ..
+                },
+                Self::Leaf {
+                    value: b,
+                    quoted: y,
+                    ..
+                },
+            ) => (a, x) == (b, y),
+            (Self::Branch(a), Self::Branch(b)) => {
+                let theirs = b.by_name();
+                let matched = |entry: &Entry| {
+                    theirs
+                        .get(&*entry.name)
+                        .is_some_and(|tree| entry.tree.same(tree))
+                };
+                a.list == b.list
+                    && a.entries.len() == b.entries.len()
+                    && a.entries.iter().all(matched)
+            }
+            _ => false,
+        }
+    }
+
+    /// On one line.
+    pub fn shown(&self) -> String {
+        let branch = match self {
+            Self::Leaf { value, .. } => return value.clone(),
+            Self::Branch(branch) => branch,
+        };
+        let entries = branch.entries.iter().map(|entry| match branch.list {
+            true => entry.tree.shown(),
+            false => format!("{}: {}", entry.name, entry.tree.shown()),
+        });
+        let (open, close) = if branch.list { ('[', ']') } else { ('{', '}') };
+        format!("{open}{}{close}", Vec::from_iter(entries).join(", "))
+    }
+
+    /// Each value that is no table, with the keys that lead to it.
+    pub fn values(&self, path: &mut Vec<String>, values: &mut Vec<(Vec<String>, String)>) {
+        match self {
+            Self::Branch(branch) if !branch.list => {
+                for entry in &branch.entries {
+                    path.push(entry.name.clone());
+                    entry.tree.values(path, values);
+                    path.pop();
+                }
+            }
+            _ => values.push((path.clone(), self.shown())),
+        }
+    }
+}
+
+/// One step from a branch to an entry: its name, and whether the branch is a list.
+pub type Path = Vec<(String, bool)>;
+
+/// `good`, with each difference from `bad` made for which `take` says so. The differences come in
+/// the same order whatever it says.
+pub fn merge(
+    good: Option<&Tree>,
+    bad: Option<&Tree>,
+    path: &mut Path,
+    take: &mut impl FnMut(&Path, Option<&Tree>, Option<&Tree>) -> bool,
+) -> Option<Tree> {
+    let nothing = Branch::default();
+    let has_tables = |list: &Branch| {
+        list.entries
+            .iter()
+            .any(|entry| matches!(entry.tree, Tree::Branch(_)))
+    };
+    let splits = |branch: &Branch| !branch.list && !branch.entries.is_empty();
+    let (ours, theirs) = match (good, bad) {
+        (Some(Tree::Branch(a)), Some(Tree::Branch(b))) if !a.list && !b.list => (a, b),
+        // Other lists are single values: which item became which is anybody's guess.
+        (Some(Tree::Branch(a)), Some(Tree::Branch(b)))
+            if a.list && b.list && a.entries.len() == b.entries.len() && has_tables(a) =>
+        {
+            (a, b)
+        }
+        (Some(Tree::Branch(a)), None) if splits(a) => (a, &nothing),
+        (None, Some(Tree::Branch(b))) if splits(b) => (&nothing, b),
+        (Some(a), Some(b)) if a.same(b) => return good.cloned(),
+        _ => return if take(path, good, bad) { bad } else { good }.cloned(),
+    };
+    let (old, new) = (ours.by_name(), theirs.by_name());
+    let added = theirs
+        .entries
+        .iter()
+        .filter(|entry| !old.contains_key(&*entry.name));
+    let mut entries = Vec::new();
+    for entry in ours.entries.iter().chain(added) {
+        let name = entry.name.as_str();
+        path.push((name.into(), ours.list));
+        let tree = merge(old.get(name).copied(), new.get(name).copied(), path, take);
+        path.pop();
+        entries.extend(tree.map(|tree| Entry {
+            name: name.into(),
+            lead: entry.lead.clone(),
+            tail: entry.tail.clone(),
+            tree,
+        }));
+    }
+    let frame = if good.is_some() { ours } else { theirs };
+    let stays = !entries.is_empty() || (good.is_some() && bad.is_some());
+    stays.then(|| {
+        Tree::Branch(Branch {
+            list: frame.list,
+            open: frame.open.clone(),
+            close: frame.close.clone(),
+            entries,
+        })
+    })
+}

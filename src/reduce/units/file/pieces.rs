@@ -1,0 +1,182 @@
+//! Where lines, CSV rows, tokens and characters begin.
+
+/// The separators that need no evidence from the header.
+const USUAL_SEPARATORS: &[u8] = b",;\t|";
+
+/// The length of the line break at the start of `rest`. A lone CR is one only if `lone_cr`.
+fn line_break(rest: &[u8], lone_cr: bool) -> Option<usize> {
+    match rest {
+        [b'\n', ..] => Some(1),
+        [b'\r', b'\n', ..] => Some(2),
+        [b'\r', ..] if lone_cr => Some(1),
+        _ => None,
+    }
+}
+
+pub fn lines(text: &[u8]) -> Vec<usize> {
+    let end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    (0..text.len())
+        .filter(|&at| at == 0 || text[at - 1] == end)
+        .collect()
+}
+
+pub fn characters(text: &[u8]) -> Vec<usize> {
+    (0..text.len())
+        .filter(|&at| at == 0 || text[at] & 0xC0 != 0x80)
+        .collect()
+}
+
+/// A token is a word or one other character, with the blanks after it, so that words stay apart.
+pub fn tokens(text: &[u8]) -> Vec<usize> {
+    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+    let first = text.len() - text.trim_ascii_start().len();
+    let begins = |at: usize| {
+        at > first
+            && !text[at].is_ascii_whitespace()
+            && !(in_word(text[at]) && in_word(text[at - 1]))
+    };
+    (0..text.len())
+        .filter(|&at| at == 0 || begins(at))
+        .collect()
+}
+
+pub struct Rows {
+    pub starts: Vec<usize>,
+    /// The header, and any title, comment or `sep=` rows above it.
+    pub head: usize,
+}
+
+pub fn rows(text: &[u8]) -> Rows {
+    let separators = separators(text);
+    let lone_cr = !text.contains(&b'\n');
+    let (mut starts, mut widths) = (Vec::new(), Vec::new());
+    let mut at = 0;
+    while at < text.len() {
+        starts.push(at);
+        let (mut field_start, mut filled) = (true, 0);
+        while let Some(&byte) = text.get(at) {
+            if let Some(length) = line_break(&text[at..], lone_cr) {
+                at += length;
+                break;
+            }
+            let separates = separators.contains(&byte);
+            let opens = field_start && !separates && byte != b' ';
+            filled += usize::from(opens);
+            let quoted = (opens && byte == b'"').then(|| quoted_length(&text[at..], &separators));
+            at += quoted.flatten().unwrap_or(1);
+            field_start = separates || (field_start && !opens);
+        }
+        if widths.len() < 30 {
+            widths.push(filled);
+        }
+    }
+    // The header is the first row that fills about as many fields as rows usually do.
+    let mut sorted: Vec<usize> = widths.iter().copied().filter(|&width| width > 0).collect();
+    sorted.sort_unstable();
+    let usual = sorted.get(sorted.len() / 2).copied().unwrap_or(0);
+    let is_header = |row: &usize| {
+        let line = &text[starts[*row]..];
+        let remark = line.starts_with(b"sep=") || (line.starts_with(b"#") && widths[*row] != usual);
+        2 * widths[*row] > usual && !remark
+    };
+    let head = (0..widths.len()).find(is_header).unwrap_or(0) + 1;
+    Rows {
+        head: head.min(starts.len()),
+        starts,
+    }
+}
+
+/// The usual separators, and the signs of a header that has none of those.
+fn separators(text: &[u8]) -> Vec<u8> {
+    let sample = &text[..text.len().min(1 << 16)];
+    let mut lines = sample.split(|byte| b"\r\n".contains(byte));
+    let header = lines.find(|line| !line.is_empty()).unwrap_or_default();
+    let mut separators = USUAL_SEPARATORS.to_vec();
+    if let Some([declared]) = header.strip_prefix(b"sep=") {
+        separators.push(*declared);
+    } else if !header.iter().any(|byte| USUAL_SEPARATORS.contains(byte)) {
+        let signs = header
+            .iter()
+            .filter(|byte| !byte.is_ascii_alphanumeric() && **byte != b'"');
+        separators.extend(signs.collect::<std::collections::BTreeSet<_>>());
+    }
+    separators
+}
+
+/// The length of the quoted field that `rest` starts with. A quote that is never closed at the end
+/// of a field is an ordinary character, so that one stray quote does not swallow the file.
+fn quoted_length(rest: &[u8], separators: &[u8]) -> Option<usize> {
+    let ends_field = |after: &[u8]| {
+        let next = after
+            .iter()
+            .find(|&&byte| byte != b' ' || separators.contains(&byte));
+        next.is_none_or(|byte| separators.contains(byte) || b"\r\n".contains(byte))
+    };
+    let mut at = 1;
+    loop {
+        at += rest[at..].iter().position(|&byte| byte == b'"')? + 1;
+        match rest.get(at) {
+            Some(b'"') => at += 1,
+            _ if ends_field(&rest[at..]) => return Some(at),
+            _ if rest[at - 2] == b'\\' => {}
+            _ => return None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cut<'a>(text: &'a str, starts: &[usize]) -> Vec<&'a str> {
+        let ends = starts.iter().skip(1).copied().chain([text.len()]);
+        starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| &text[start..end])
+            .collect()
+    }
+
+    #[test]
+    fn quoted_line_breaks_stay_in_their_row_with_any_separator() {
+        for separator in [",", ";", "\t", "|", ":", "~", " ", ", ", "\x1f", "¦"] {
+            for end in ["\n", "\r\n", "\r"] {
+                let expected = ["a,b\n", "1,\"x\n\"\"y\"\"\n\"\n", "2,5\"\n", "\"\n\",3"];
+                let expected = expected.map(|row| row.replace(',', separator).replace('\n', end));
+                let text = expected.concat();
+                let rows = rows(text.as_bytes());
+                assert_eq!(
+                    (cut(&text, &rows.starts), rows.head),
+                    (expected.iter().map(String::as_str).collect(), 1)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_stray_quote_swallows_nothing() {
+        assert_eq!(rows(b"a,b\n1,\"x\n2,\"y\"\n3,\"z\n4,w\n").starts.len(), 5);
+    }
+
+    #[test]
+    fn rows_above_the_header_belong_to_it() {
+        for (above, head) in [
+            ("", 1),
+            ("sep=;\n", 2),
+            ("Stock;;\n;;\n", 3),
+            ("\n# a; b\n", 3),
+        ] {
+            let text = format!("{above}a;b;c\n1;2;3\n4;;6\n7;8;9\n");
+            assert_eq!(rows(text.as_bytes()).head, head, "{text}");
+        }
+    }
+
+    #[test]
+    fn tokens_take_the_blanks_after_them() {
+        let text = " if (né_1)\n  x";
+        assert_eq!(
+            cut(text, &tokens(text.as_bytes())),
+            [" if ", "(", "né_1", ")\n  ", "x"]
+        );
+    }
+}

@@ -1,0 +1,197 @@
+//! Finding the events in each form of trace.
+
+use anyhow::{Result, bail, ensure};
+
+use super::Event;
+use crate::reduce::units::json::{Outline, Value};
+
+const OUTPUT_KINDS: [&str; 3] = ["model_output", "assistant_message", "tool_result"];
+const EXCEPTION_KINDS: [&str; 2] = ["exception", "error"];
+const OUTPUT_ATTRIBUTES: [&str; 4] = [
+    "output",
+    "output.value",
+    "gen_ai.completion",
+    "gen_ai.output.messages",
+];
+
+/// The events, and whether they are OTLP spans.
+pub fn events(
+    text: &str,
+    outline: &Outline,
+    group_key: Option<&str>,
+) -> Result<(Vec<Event>, bool)> {
+    let (mut records, mut spans) = (Vec::new(), Vec::new());
+    for index in outline.roots() {
+        let root = Value {
+            text,
+            outline,
+            index,
+        };
+        let list = root
+            .get("events")
+            .filter(|_| root.get("id").and(root.get("type")).is_none());
+        if let Some(resources) = any_of(root, &["resourceSpans", "resource_spans", "batches"]) {
+            let scopes = resources.children().flat_map(|resource| {
+                items(any_of(
+                    resource,
+                    &["scopeSpans", "scope_spans", "instrumentationLibrarySpans"],
+                ))
+            });
+            spans.extend(scopes.flat_map(|scope| items(scope.get("spans"))));
+        } else if let Some(list) = list.or(Some(root).filter(|root| root.is_array())) {
+            ensure!(
+                list.is_array(),
+                "line {}: `events` must be a list",
+                list.line()
+            );
+            records.extend(list.children());
+        } else {
+            records.push(root);
+        }
+    }
+    if spans.is_empty() {
+        let events = records.into_iter().map(|record| event(record, group_key));
+        return Ok((events.collect::<Result<_>>()?, false));
+    }
+    let events = spans.into_iter().map(|record| span(record, group_key));
+    Ok((events.collect::<Result<_>>()?, true))
+}
+
+fn any_of<'a>(object: Value<'a>, names: &[&str]) -> Option<Value<'a>> {
+    names.iter().find_map(|name| object.get(name))
+}
+
+fn items(list: Option<Value<'_>>) -> impl Iterator<Item = Value<'_>> {
+    list.into_iter().flat_map(Value::children)
+}
+
+fn event(record: Value, group_key: Option<&str>) -> Result<Event> {
+    let Some(id) = record.get("id").map(Value::string) else {
+        bail!(
+            "line {}: an event has no `id`. A trace is a list of events, an object with `events`, \
+             JSON Lines or OTLP/JSON; `reduce file --by json` takes any other JSON",
+            record.line()
+        );
+    };
+    let kind = record.get("type").map(Value::string).unwrap_or_default();
+    let dependencies = record.get("dependencies");
+    ensure!(
+        dependencies.is_none_or(Value::is_array),
+        "line {}: the `dependencies` of `{id}` must be a list of ids",
+        record.line()
+    );
+    let (output, metadata) = (record.get("output"), record.get("metadata"));
+    let filled = |value: &Value| !matches!(value.raw(), "\"\"" | "0" | "false" | "[]" | "{}");
+    let shown = |value: Option<Value>| value.map_or("null", Value::raw).to_owned();
+    Ok(Event {
+        dependencies: items(dependencies).map(Value::string).collect(),
+        metadata: metadata.map(|metadata| metadata.raw().to_owned()),
+        scope: String::new(),
+        group: group_key
+            .and_then(|key| metadata?.get(key))
+            .map(Value::string),
+        output: OUTPUT_KINDS.contains(&&*kind).then(|| shown(output)),
+        exception: (EXCEPTION_KINDS.contains(&&*kind))
+            .then(|| shown(output.filter(filled).or(record.get("input")))),
+        node: record.index,
+        id,
+        kind,
+    })
+}
+
+fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
+    let field = |names: &[&str]| {
+        any_of(record, names)
+            .map(Value::string)
+            .filter(|text| !text.is_empty())
+    };
+    let Some(id) = field(&["spanId", "span_id"]) else {
+        bail!("line {}: a span has no `spanId`", record.line());
+    };
+    let parent = field(&["parentSpanId", "parent_span_id"])
+        .filter(|id| id.bytes().any(|digit| digit != b'0'));
+    let raised = items(record.get("events"))
+        .flat_map(|event| ["exception.type", "exception.message"].map(|key| attribute(event, key)));
+    let failed = |status: &Value| {
+        status
+            .get("code")
+            .is_some_and(|code| matches!(&*code.string(), "2" | "STATUS_CODE_ERROR"))
+    };
+    let status = record
+        .get("status")
+        .filter(failed)
+        .and_then(|status| status.get("message"));
+    let exception: Vec<String> = raised
+        .chain([status])
+        .flatten()
+        .map(Value::string)
+        .collect();
+    Ok(Event {
+        id,
+        kind: field(&["name"]).unwrap_or_default(),
+        dependencies: parent.into_iter().collect(),
+        metadata: None,
+        scope: field(&["traceId", "trace_id"]).unwrap_or_default(),
+        group: group_key
+            .and_then(|key| attribute(record, key))
+            .map(Value::string),
+        output: OUTPUT_ATTRIBUTES
+            .iter()
+            .find_map(|key| attribute(record, key))
+            .map(|value| value.raw().to_owned()),
+        exception: (!exception.is_empty())
+            .then(|| serde_json::Value::from(exception.join(": ")).to_string()),
+        node: record.index,
+    })
+}
+
+fn attribute<'a>(owner: Value<'a>, key: &str) -> Option<Value<'a>> {
+    let named = |pair: &Value| pair.get("key").is_some_and(|name| name.string() == key);
+    items(owner.get("attributes"))
+        .find(named)?
+        .get("value")?
+        .children()
+        .next()
+}
+
+/// The ways in which a user may have seen a recorded JSON value: a string's content; anything else
+/// as it is written, and as Python prints it, which is what failmin searches.
+pub fn spellings(recorded: &str) -> impl Iterator<Item = String> {
+    use serde_json::Value as Json;
+    fn python(value: &Json) -> String {
+        let quoted = |text: &str| {
+            let quote = if text.contains('\'') && !text.contains('"') {
+                "\""
+            } else {
+                "'"
+            };
+            let text = text.replace('\\', "\\\\").replace('\n', "\\n");
+            format!(
+                "{quote}{}{quote}",
+                text.replace(quote, &format!("\\{quote}"))
+            )
+        };
+        match value {
+            Json::Null => "None".into(),
+            Json::Bool(true) => "True".into(),
+            Json::Bool(false) => "False".into(),
+            Json::Number(number) => number.to_string(),
+            Json::String(text) => quoted(text),
+            Json::Array(items) => {
+                format!("[{}]", Vec::from_iter(items.iter().map(python)).join(", "))
+            }
+            Json::Object(members) => {
+                let members = members
+                    .iter()
+                    .map(|(key, value)| format!("{}: {}", quoted(key), python(value)));
+                format!("{{{}}}", Vec::from_iter(members).join(", "))
+            }
+        }
+    }
+    match serde_json::from_str(recorded) {
+        Ok(Json::String(text)) => vec![text],
+        Ok(value) => vec![recorded.to_owned(), value.to_string(), python(&value)],
+        Err(_) => vec![recorded.to_owned()],
+    }
+    .into_iter()
+}
