@@ -61,6 +61,7 @@ pub struct Job {
     /// The commit to check out; `None` runs the probe where the user stood.
     pub commit: Option<String>,
     /// A patch for `git apply` on top of the commit, before the build.
+    #[serde(with = "super::bytes::optional")]
     pub patch: Option<Vec<u8>>,
     /// A candidate whose path replaces `{}` in the command and is set as `CULPRIT_INPUT`.
     pub input: Option<Input>,
@@ -91,6 +92,7 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileCopy {
     pub path: PathBuf,
+    #[serde(with = "super::bytes")]
     pub bytes: Vec<u8>,
     pub executable: bool,
 }

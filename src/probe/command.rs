@@ -1,0 +1,320 @@
+//! The user's command line: which of its words may name files, and what is finally executed.
+
+use std::ops::Range;
+
+use super::shell::{self, Token};
+
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
+
+/// Programs, besides shells, whose first plain argument is a script. Versions are left off.
+const INTERPRETERS: [&str; 12] = [
+    "python", "pypy", "node", "ruby", "perl", "php", "lua", "tclsh", "Rscript", "pwsh", ".",
+    "source",
+];
+
+/// Words after which a command is still to come.
+const LEADERS: [&str; 15] = [
+    "!", "{", "if", "then", "elif", "else", "while", "until", "do", "exec", "time", "env", "nice",
+    "nohup", "timeout",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Program,
+    /// The file that an interpreter is asked to run.
+    Script,
+    Argument,
+}
+
+/// A word, or the part of one, that may name a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mention {
+    pub path: String,
+    pub role: Role,
+    /// What the word holds around the path, as in `--config=PATH` and `PATH::test_name`.
+    around: (String, String),
+    argument: usize,
+    /// Where the word stands, if its argument is a shell line.
+    span: Option<Range<usize>>,
+}
+
+impl Mention {
+    /// A program without a slash is looked up in `PATH`, whatever files lie nearby.
+    pub fn names_file(&self) -> bool {
+        self.role != Role::Program || self.path.contains('/')
+    }
+}
+
+/// A program and its arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommandLine(Vec<String>);
+
+impl CommandLine {
+    /// A single word with spaces or shell operators in it goes through the shell.
+    pub fn new(words: &[String]) -> Self {
+        let is_syntax = |c: char| c.is_whitespace() || ";&|<>$`".contains(c);
+        match words {
+            [line] if line.contains(is_syntax) => Self::shell(line),
+            _ => Self(words.to_vec()),
+        }
+    }
+
+    pub fn shell(line: &str) -> Self {
+        Self(vec!["sh".into(), "-c".into(), line.into()])
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn contains(&self, text: &str) -> bool {
+        self.0.iter().any(|word| word.contains(text))
+    }
+
+    /// The words that may name files, in order. Words that the shell expands are left out, and so
+    /// are relative paths after a `cd`, since neither can be resolved beforehand.
+    pub fn mentions(&self) -> Vec<Mention> {
+        let mut scan = Scan::default();
+        for (argument, word) in self.0.iter().enumerate() {
+            if self.is_shell_line(argument) {
+                scan.shell_line(word, argument);
+                scan.expected = Expected::Argument;
+            } else {
+                scan.word(Some(word), argument, None);
+            }
+        }
+        scan.mentions
+    }
+
+    /// The first program, and the script that it is given: what must exist for anything to run.
+    pub fn entry_points(&self) -> Vec<Mention> {
+        let mut mentions = self.mentions();
+        if self.is_shell_line(2) {
+            mentions.retain(|mention| mention.argument == 2);
+        }
+        mentions.retain(|mention| mention.role != Role::Argument);
+        let has_script = mentions.get(1).is_some_and(|m| m.role == Role::Script);
+        mentions.truncate(1 + usize::from(has_script));
+        mentions
+    }
+
+    /// This command, with each path for which `replacement` has another.
+    pub fn with_paths(&self, replacement: impl Fn(&str) -> Option<String>) -> Self {
+        let mut words = self.0.clone();
+        for mention in self.mentions().into_iter().rev() {
+            let Some(path) = replacement(&mention.path).filter(|_| mention.names_file()) else {
+                continue;
+            };
+            let word = format!("{}{path}{}", mention.around.0, mention.around.1);
+            match mention.span {
+                Some(span) => {
+                    words[mention.argument].replace_range(span, &shell_words::quote(&word));
+                }
+                None => words[mention.argument] = word,
+            }
+        }
+        Self(words)
+    }
+
+    /// This command with `path`, which is also the value of `variable`, in place of `{}`.
+    pub fn with_input(&self, path: &str, variable: &str) -> Self {
+        // In `python -c 'seen = {}' {}`, only the second pair stands for the input.
+        let stands_alone = self.0.iter().any(|word| word == "{}");
+        let words = self.0.iter().enumerate().map(|(argument, word)| {
+            if self.is_shell_line(argument) {
+                shell::fill_braces(word, variable)
+            } else if stands_alone && word.contains(char::is_whitespace) {
+                word.clone()
+            } else {
+                word.replace("{}", path)
+            }
+        });
+        Self(words.collect())
+    }
+
+    /// Whether this argument is the LINE of `sh -c LINE`, `bash -e -c LINE` or the like.
+    fn is_shell_line(&self, argument: usize) -> bool {
+        let mut before = self.0.iter().take(argument).rev().peekable();
+        let is_c =
+            |word: &&String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+        argument < self.0.len()
+            && before.peek().is_some_and(is_c)
+            && before
+                .find(|word| !word.starts_with('-'))
+                .is_some_and(|program| SHELLS.contains(&program_name(program)))
+    }
+}
+
+/// `/usr/bin/python3.12` is `python`.
+fn program_name(word: &str) -> &str {
+    match word.rsplit('/').next().unwrap_or(word) {
+        "." => ".",
+        name => name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Expected {
+    #[default]
+    Program,
+    Script,
+    Argument,
+}
+
+#[derive(Default)]
+struct Scan {
+    mentions: Vec<Mention>,
+    expected: Expected,
+    changed_folder: bool,
+}
+
+impl Scan {
+    fn shell_line(&mut self, line: &str, argument: usize) {
+        self.expected = Expected::Program;
+        let mut tokens = shell::tokens(line).into_iter();
+        while let Some(token) = tokens.next() {
+            match token {
+                Token::Word { span, literal } => self.word(literal.as_ref(), argument, Some(span)),
+                Token::Separator => self.expected = Expected::Program,
+                Token::Read => self.expected = Expected::Argument,
+                Token::Write => drop(tokens.next()),
+            }
+        }
+    }
+
+    fn word(&mut self, word: Option<&String>, argument: usize, span: Option<Range<usize>>) {
+        let Some(word) = word else {
+            self.expected = Expected::Argument;
+            return;
+        };
+        let Some(role) = self.role(word) else {
+            return;
+        };
+        let start = match word.find('=') {
+            Some(equals) if word.starts_with('-') => equals + 1,
+            _ => 0,
+        };
+        let end = word[start..].find("::").map_or(word.len(), |at| start + at);
+        let path = &word[start..end];
+        let resolvable = !self.changed_folder || path.starts_with('/');
+        if resolvable && !path.is_empty() && !path.starts_with('-') && !path.contains("{}") {
+            self.mentions.push(Mention {
+                path: path.into(),
+                role,
+                around: (word[..start].into(), word[end..].into()),
+                argument,
+                span,
+            });
+        }
+        self.changed_folder |= role == Role::Program && matches!(word.as_str(), "cd" | "pushd");
+    }
+
+    /// `None` for a word that only leads up to a program: a keyword, a wrapper, an assignment.
+    fn role(&mut self, word: &str) -> Option<Role> {
+        match self.expected {
+            Expected::Program => {
+                let is_assignment = word
+                    .split_once('=')
+                    .is_some_and(|(name, _)| !name.contains('/'));
+                let is_option = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
+                if is_assignment || is_option && !word.contains('/') || LEADERS.contains(&word) {
+                    return None;
+                }
+                let name = program_name(word);
+                self.expected = if SHELLS.contains(&name) || INTERPRETERS.contains(&name) {
+                    Expected::Script
+                } else {
+                    Expected::Argument
+                };
+                Some(Role::Program)
+            }
+            Expected::Script
+                if matches!(word, "-u" | "-x" | "-B" | "-O" | "-w" | "-eu" | "-ex") =>
+            {
+                Some(Role::Argument)
+            }
+            Expected::Script => {
+                // Any other option may take a value, as `-c` and `-m` do.
+                self.expected = Expected::Argument;
+                Some(if word.starts_with('-') {
+                    Role::Argument
+                } else {
+                    Role::Script
+                })
+            }
+            Expected::Argument => Some(Role::Argument),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command(words: &[&str]) -> CommandLine {
+        CommandLine::new(&words.iter().map(|&word| word.into()).collect::<Vec<_>>())
+    }
+
+    fn files(words: &[&str]) -> Vec<String> {
+        let mentions = command(words).mentions().into_iter();
+        mentions
+            .filter(Mention::names_file)
+            .map(|m| m.path)
+            .collect()
+    }
+
+    #[test]
+    fn paths_are_found_in_arguments_and_in_shell_lines() {
+        assert_eq!(
+            files(&["pytest", "-q", "--config=../c.ini", "t.py::a"]),
+            ["../c.ini", "t.py"]
+        );
+        assert_eq!(
+            files(&["A=1 ./a 'b c' >out <in && make $X; cd d; ./e /f"]),
+            ["./a", "b c", "in", "d", "/f"]
+        );
+        assert_eq!(files(&["bash", "-ec", "! ../t.sh"]), ["../t.sh"]);
+    }
+
+    #[test]
+    fn entry_points_are_the_first_program_and_its_script() {
+        let entries = |words: &[&str]| -> Vec<String> {
+            let entries = command(words).entry_points().into_iter();
+            entries.map(|mention| mention.path).collect()
+        };
+        assert_eq!(
+            entries(&["python3.12", "-u", "t.py", "x"]),
+            ["python3.12", "t.py"]
+        );
+        assert_eq!(entries(&["python3", "-m", "pytest"]), ["python3"]);
+        assert_eq!(entries(&["timeout 5 ./t.sh && sh b"]), ["./t.sh"]);
+    }
+
+    #[test]
+    fn replaced_paths_are_quoted_only_for_a_shell() {
+        let moved = |words: &[&str]| {
+            command(words).with_paths(|path| (path == "../t").then(|| "/a b/t".into()))
+        };
+        assert_eq!(
+            moved(&["../t", "--x=../t"]),
+            command(&["/a b/t", "--x=/a b/t"])
+        );
+        assert_eq!(
+            moved(&["../t | cmp \"../t\""]),
+            command(&["'/a b/t' | cmp '/a b/t'"])
+        );
+    }
+
+    #[test]
+    fn braces_in_a_program_text_stay_when_the_input_has_a_word_of_its_own() {
+        let filled = |words: &[&str]| command(words).with_input("/i", "I");
+        assert_eq!(
+            filled(&["python", "-c", "a = {}", "{}", "--in={}"]),
+            command(&["python", "-c", "a = {}", "/i", "--in=/i"])
+        );
+        assert_eq!(
+            filled(&["python", "-c", "f = open('{}')"]),
+            command(&["python", "-c", "f = open('/i')"])
+        );
+    }
+}

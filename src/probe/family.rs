@@ -1,0 +1,255 @@
+//! Finding and ending the processes that one worker's commands have started.
+//!
+//! A process group is not enough, since `setsid` and GNU `timeout` leave it. So each command also
+//! gets a variable that marks it, which its descendants inherit.
+
+use std::collections::HashSet;
+use std::io::{PipeWriter, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, getsid, kill_process};
+
+/// How long a process has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Is told the running process group, line by line. Its input ends when this process does, even
+/// by SIGKILL; it then kills that group and, where there is a /proc, all that carries the mark.
+const WATCHDOG: &str = r#"
+trap '' INT TERM HUP
+while read -r line; do group=$line; done
+[ "$group" = done ] && exit
+[ -z "$group" ] || kill -s KILL -- "-$group"
+for file in $(grep -ls "$1=" /proc/[0-9]*/environ); do
+    file=${file%/*}
+    kill -s KILL "${file#/proc/}"
+done"#;
+
+/// Ends every process that is still there when it is dropped.
+pub struct Family {
+    variable: String,
+    commands: u64,
+    watchdog: duct::Handle,
+    to_watchdog: Option<PipeWriter>,
+}
+
+impl Family {
+    pub fn new() -> Result<Self> {
+        let variable = format!(
+            "CULPRIT_FAMILY_{:X}_{:X}",
+            std::process::id(),
+            fastrand::u32(..)
+        );
+        let (input, to_watchdog) = std::io::pipe()?;
+        let watchdog = duct::cmd!("/bin/sh", "-c", WATCHDOG, "culprit-watchdog", &variable)
+            .dir("/")
+            .env("group", "")
+            .stdin_file(input)
+            .stdout_null()
+            .stderr_null()
+            .unchecked()
+            .before_spawn(own_group)
+            .start()
+            .context("cannot start /bin/sh")?;
+        Ok(Self {
+            variable,
+            commands: 0,
+            watchdog,
+            to_watchdog: Some(to_watchdog),
+        })
+    }
+
+    /// The variable that marks the next command, and its value.
+    pub fn next_mark(&mut self) -> (&str, String) {
+        self.commands += 1;
+        (&self.variable, format!("{}.", self.commands))
+    }
+
+    /// Names the process group that is running now.
+    pub fn watch(&mut self, group: Option<Pid>) {
+        self.tell_watchdog(&group.map_or(String::new(), |group| group.as_raw_pid().to_string()));
+    }
+
+    /// Ends the last command, whose process group is `group`, with all that it started.
+    pub fn end_command(&self, group: Pid) {
+        let mark = format!("{}={}.", self.variable, self.commands);
+        end(|process| process.group == group || process.carries(&mark));
+    }
+
+    /// Ends what the last command left in its process group.
+    pub fn end_group(&self, group: Pid) {
+        if rustix::process::test_kill_process_group(group).is_ok() {
+            end(|process| process.group == group);
+        }
+    }
+
+    /// Ends all that belongs to the checkout at `root`. A daemon that has both detached itself and
+    /// left the checkout, as those of Gradle and sccache do, may be serving other workers too.
+    pub fn end_all_in(&self, root: &Path) {
+        if self.commands > 0 {
+            let mark = format!("{}=", self.variable);
+            let session = getsid(None).ok();
+            end(|process| {
+                process.carries(&mark)
+                    && (getsid(Some(process.id)).ok() == session || process.works_in(root))
+            });
+        }
+    }
+
+    fn tell_watchdog(&mut self, line: &str) {
+        if let Some(pipe) = &mut self.to_watchdog {
+            // Without its watchdog a run is still sound.
+            let _ = pipe.write_all(format!("{line}\n").as_bytes());
+        }
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        if self.commands > 0 {
+            let mark = format!("{}=", self.variable);
+            end(|process| process.carries(&mark));
+        }
+        self.tell_watchdog("done");
+        self.to_watchdog = None;
+        let _ = self.watchdog.wait();
+    }
+}
+
+/// Keeps the terminal's Ctrl-C from reaching the child, and lets it be ended with its children.
+pub fn own_group(command: &mut std::process::Command) -> std::io::Result<()> {
+    command.process_group(0);
+    Ok(())
+}
+
+/// Ends the chosen processes and their descendants: SIGTERM, then SIGKILL.
+fn end(chosen: impl Fn(&Process) -> bool) {
+    let start = Instant::now();
+    let mut asked = HashSet::new();
+    let mut pause = Duration::from_millis(1);
+    // A process that is stuck in the kernel cannot be ended, and is not waited for.
+    while start.elapsed() < 2 * GRACE {
+        let table = processes();
+        let is_doomed = |process: &&Process| asked.contains(&process.id) || chosen(process);
+        let mut doomed: HashSet<Pid> = table.iter().filter(is_doomed).map(|p| p.id).collect();
+        if doomed.is_empty() {
+            return;
+        }
+        let mut known = 0;
+        while known < doomed.len() {
+            known = doomed.len();
+            for process in &table {
+                if process
+                    .parent
+                    .is_some_and(|parent| doomed.contains(&parent))
+                {
+                    doomed.insert(process.id);
+                }
+            }
+        }
+        let signals: &[Signal] = if asked.is_empty() {
+            // All are stopped first, or a shell could see its child die and run its next command.
+            &[Signal::STOP, Signal::TERM, Signal::CONT]
+        } else if start.elapsed() >= GRACE {
+            &[Signal::STOP, Signal::KILL]
+        } else {
+            &[]
+        };
+        for &signal in signals {
+            for &id in &doomed {
+                let _ = kill_process(id, signal);
+            }
+        }
+        asked = doomed;
+        std::thread::sleep(pause);
+        pause = (2 * pause).min(Duration::from_millis(50));
+    }
+}
+
+struct Process {
+    id: Pid,
+    parent: Option<Pid>,
+    group: Pid,
+    /// The command and environment as `ps` shows them; `None` where /proc has them.
+    listing: Option<String>,
+}
+
+impl Process {
+    /// `None` for a process that is dead and only waits for its parent to notice.
+    fn parse(id: &str, fields: &str, listing: Option<String>) -> Option<Self> {
+        let pid = |text: &str| Pid::from_raw(text.parse().ok().filter(|&id| id > 0)?);
+        let mut fields = fields.split_whitespace();
+        fields
+            .next()
+            .filter(|state| !state.starts_with(['Z', 'X']))?;
+        Some(Self {
+            id: pid(id)?,
+            parent: pid(fields.next()?),
+            group: pid(fields.next()?)?,
+            listing,
+        })
+    }
+
+    fn carries(&self, mark: &str) -> bool {
+        match &self.listing {
+            Some(listing) => listing.contains(mark),
+            None => std::fs::read(self.entry("environ")).is_ok_and(|variables| {
+                let mut variables = variables.split(|&byte| byte == 0);
+                variables.any(|variable| variable.starts_with(mark.as_bytes()))
+            }),
+        }
+    }
+
+    fn works_in(&self, root: &Path) -> bool {
+        let target = |link| std::fs::read_link(self.entry(link));
+        ["cwd", "exe"]
+            .into_iter()
+            .flat_map(target)
+            .any(|path| path.starts_with(root))
+    }
+
+    fn entry(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.id.as_raw_pid())
+    }
+}
+
+fn processes() -> Vec<Process> {
+    if !Path::new("/proc/self/stat").exists() {
+        return listed_by_ps("-E");
+    }
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let read = |entry: std::fs::DirEntry| {
+        let id = entry.file_name().into_string().ok()?;
+        id.parse::<u32>().ok()?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        Process::parse(
+            &id,
+            String::from_utf8_lossy(&stat).rsplit_once(')')?.1,
+            None,
+        )
+    };
+    entries.filter_map(read).collect()
+}
+
+/// `environment` is the option with which this system's `ps` shows each process's variables.
+fn listed_by_ps(environment: &str) -> Vec<Process> {
+    let columns = "pid=,state=,ppid=,pgid=,command=";
+    let ps = duct::cmd!("ps", "-A", "-ww", "-o", columns, environment);
+    let output = ps
+        .stdin_null()
+        .stdout_capture()
+        .stderr_null()
+        .unchecked()
+        .run();
+    let table = output.map(|output| output.stdout).unwrap_or_default();
+    let read = |line: &str| {
+        let (id, fields) = line.trim_start().split_once(' ')?;
+        Process::parse(id, fields, Some(fields.into()))
+    };
+    String::from_utf8_lossy(&table)
+        .lines()
+        .filter_map(read)
+        .collect()
+}

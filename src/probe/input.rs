@@ -1,0 +1,172 @@
+//! Putting a candidate where the probe will look for it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{CommandLine, FileCopy, Input};
+
+pub const VARIABLE: &str = "CULPRIT_INPUT";
+
+/// Scripts are read up to this size, and files up to it are copied to a stand-in folder.
+const SMALL: u64 = 1 << 20;
+
+impl FileCopy {
+    /// Reads the file at `source`, to be written at `path`.
+    pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
+        let context = || format!("cannot read {}", source.display());
+        Ok(Self {
+            path,
+            bytes: fs::read(source).with_context(context)?,
+            executable: source
+                .metadata()
+                .with_context(context)?
+                .permissions()
+                .mode()
+                & 0o100
+                != 0,
+        })
+    }
+
+    /// Writes the file under `folder`, and returns where.
+    pub fn write_in(&self, folder: &Path) -> Result<PathBuf> {
+        let path = folder.join(&self.path);
+        let mode = if self.executable { 0o755 } else { 0o644 };
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, &self.bytes))
+            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(mode)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+impl Input {
+    pub fn files(&self) -> &[FileCopy] {
+        match self {
+            Self::File(file) => std::slice::from_ref(file),
+            Self::Folder { files, .. } => files,
+        }
+    }
+
+    fn name(&self) -> &Path {
+        match self {
+            Self::File(FileCopy { path: name, .. }) | Self::Folder { name, .. } => name,
+        }
+    }
+}
+
+/// A candidate on disk, for one run.
+pub struct Staged {
+    folder: TempDir,
+    pub path: PathBuf,
+}
+
+impl Staged {
+    pub fn new(input: &Input) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("culprit-").tempdir();
+        let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
+        let path = folder.path().join(input.name());
+        let parent = match input {
+            Input::File(_) => folder.path(),
+            Input::Folder { .. } => &path,
+        };
+        fs::create_dir_all(parent)?;
+        for file in input.files() {
+            file.write_in(parent)?;
+        }
+        Ok(Self { folder, path })
+    }
+
+    /// The command that tests this candidate, and the folder to run it in instead of `dir`.
+    ///
+    /// A probe that uses neither `{}` nor the variable would test the original for ever. If its
+    /// command names the input, it gets the candidate there. If it is a script that opens the input
+    /// by its bare name, as C-Reduce's do, it runs beside the candidate.
+    pub fn aim(
+        &self,
+        command: &CommandLine,
+        dir: &Path,
+        invert: bool,
+    ) -> Result<(CommandLine, PathBuf)> {
+        let path = self.path.to_string_lossy();
+        if command.contains("{}") {
+            return Ok((command.with_input(&path, VARIABLE), dir.into()));
+        }
+        let text = text_of(command, dir);
+        let name = self.path.file_name().unwrap_or_default();
+        if text.contains(VARIABLE) {
+            return Ok((command.clone(), dir.into()));
+        }
+        let namesakes: BTreeSet<String> = command
+            .mentions()
+            .into_iter()
+            .filter(|mention| {
+                mention.names_file() && Path::new(&mention.path).file_name() == Some(name)
+            })
+            .map(|mention| mention.path)
+            .collect();
+        if namesakes.len() == 1 {
+            let aimed =
+                command.with_paths(|word| namesakes.contains(word).then(|| path.to_string()));
+            return Ok((aimed, dir.into()));
+        }
+        if !invert && !text.contains(&*name.to_string_lossy()) {
+            return Ok((command.clone(), dir.into()));
+        }
+        self.furnish(dir, &text)
+            .context("cannot fill the candidate's folder")?;
+        let from_above = |word: &str| {
+            word.starts_with("../")
+                .then(|| dir.join(word).display().to_string())
+        };
+        Ok((command.with_paths(from_above), self.folder.path().into()))
+    }
+
+    /// Brings the entries of `dir` that `text` names beside the candidate. Files are copied, so
+    /// that a script that writes to one cannot disturb the user or another worker.
+    fn furnish(&self, dir: &Path, text: &str) -> std::io::Result<()> {
+        for entry in fs::read_dir(dir)? {
+            let name = entry?.file_name();
+            let (source, target) = (dir.join(&name), self.folder.path().join(&name));
+            if target == self.path || !text.contains(&*name.to_string_lossy()) {
+                continue;
+            }
+            if source
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.len() <= SMALL)
+            {
+                fs::copy(source, target)?;
+            } else {
+                symlink(source, target)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The command's words, and the text of the scripts that it starts with.
+fn text_of(command: &CommandLine, dir: &Path) -> String {
+    let mut text = command.words().join("\n");
+    for entry in command
+        .entry_points()
+        .iter()
+        .filter(|entry| entry.names_file())
+    {
+        let path = dir.join(&entry.path);
+        let mut bytes = Vec::new();
+        if path.is_file()
+            && fs::File::open(path)
+                .and_then(|file| file.take(SMALL).read_to_end(&mut bytes))
+                .is_ok()
+            && !bytes.contains(&0)
+        {
+            text += &String::from_utf8_lossy(&bytes);
+        }
+    }
+    text
+}

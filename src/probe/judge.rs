@@ -1,0 +1,147 @@
+//! What a finished run stands for: the probe protocol and the predicates.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use regex::bytes::Regex;
+
+use super::log::{compile_pattern, without_colours};
+use super::signature::{kind_of_error, signature, without_data};
+use super::{End, Input, OnCrash, OnOther, OnTimeout, ProbeSpec, Ran};
+use crate::junit::{Attempt, Failure};
+use crate::search::Outcome;
+
+pub struct Judge {
+    pub spec: ProbeSpec,
+    pub pattern: Option<Regex>,
+}
+
+impl Judge {
+    pub fn new(spec: ProbeSpec) -> Result<Self> {
+        let pattern = spec.pattern.as_deref().map(compile_pattern).transpose()?;
+        Ok(Self { spec, pattern })
+    }
+
+    /// The outcome of a run whose end settles it, whatever it printed or reported before. Fails
+    /// if the search must stop.
+    pub fn by_end(&self, ran: &Ran, input: Option<&Input>) -> Result<Option<Outcome>> {
+        let Some(status) = ran.end.status() else {
+            return Ok(Some(match self.spec.on_timeout {
+                OnTimeout::Skip => {
+                    let limit = humantime::format_duration(self.spec.timeout.unwrap_or_default());
+                    untestable(format!("the probe timed out after {limit}"))
+                }
+                OnTimeout::Fail => self.failure(ran.matched, "timeout".into()),
+            }));
+        };
+        let crash = || match ran.end {
+            End::Killed { signal } => {
+                let name = signal_hook::low_level::signal_name(signal).unwrap_or("unknown");
+                format!("the probe was killed by signal {signal} ({name})")
+            }
+            _ => format!("the probe exited with status {status}"),
+        };
+        Ok(match (status, self.spec.on_crash) {
+            (125, _) => Some(untestable("the probe exited with status 125".into())),
+            (..128, _) => None,
+            (_, OnCrash::Skip) => Some(untestable(crash())),
+            (_, OnCrash::Fail) => Some(self.failed_run(ran, status, input)),
+            (_, OnCrash::Abort) => bail!(
+                "{}, which aborts the search. To count that as a failure, resume with \
+                 --on-crash fail; to pass over such runs, with --on-crash skip",
+                crash()
+            ),
+        })
+    }
+
+    pub fn by_status(&self, ran: &Ran, input: Option<&Input>) -> Outcome {
+        match (ran.end.status().unwrap_or(1), self.spec.invert) {
+            (0, false) | (1.., true) => Outcome::Pass,
+            // Such a script decides for itself which failure is the one.
+            (0, true) => self.failure(ran.matched, "interesting".into()),
+            (status, _) => self.failed_run(ran, status, input),
+        }
+    }
+
+    pub fn by_attempt(&self, attempt: &Attempt, ran: &Ran) -> Outcome {
+        let Attempt::Failed(Failure {
+            kind,
+            message,
+            details,
+        }) = attempt
+        else {
+            return Outcome::Pass;
+        };
+        let text = format!("{kind}: {message}\n{message}\n{details}");
+        // The run's output holds other tests' failures too, so it serves only if the report is mute.
+        let matched = match &self.pattern {
+            _ if message.is_empty() && details.is_empty() => ran.matched,
+            pattern => pattern
+                .as_ref()
+                .is_some_and(|p| p.is_match(&without_colours(text.as_bytes()))),
+        };
+        let first_line = message.lines().next().unwrap_or_default();
+        let signature = match kind_of_error(details.as_bytes()) {
+            _ if !kind.is_empty() && !message.is_empty() => {
+                format!("{kind}: {}", without_data(first_line))
+            }
+            found if found.is_empty() => kind_of_error(first_line.as_bytes()),
+            found => found,
+        };
+        self.failure(matched, signature.trim_end_matches([':', ' ']).into())
+    }
+
+    fn failed_run(&self, ran: &Ran, status: i32, input: Option<&Input>) -> Outcome {
+        self.failure(
+            ran.matched,
+            signature(status, &without_echo(&ran.output, input)),
+        )
+    }
+
+    fn failure(&self, matched: bool, signature: String) -> Outcome {
+        match self.spec.on_other {
+            _ if matched || self.pattern.is_none() => Outcome::Fail { signature },
+            OnOther::Pass => Outcome::Pass,
+            OnOther::Skip => untestable(format!(
+                "a failure that --match does not match ({signature})"
+            )),
+        }
+    }
+}
+
+fn untestable(reason: String) -> Outcome {
+    Outcome::Untestable { reason }
+}
+
+/// Leaves out the lines of the input that the probe has only repeated, as grep and diff do.
+fn without_echo<'a>(output: &'a [u8], input: Option<&Input>) -> Cow<'a, [u8]> {
+    let Some(input) = input.filter(|_| !output.is_empty()) else {
+        return Cow::Borrowed(output);
+    };
+    let lines = |bytes: &'a [u8]| bytes.split_inclusive(|&byte| byte == b'\n');
+    let given: HashSet<&[u8]> = input
+        .files()
+        .iter()
+        .flat_map(|file| file.bytes.split(|&byte| byte == b'\n'))
+        .map(<[u8]>::trim_ascii)
+        .collect();
+    let is_echo = |line: &[u8]| {
+        let line = line.trim_ascii();
+        let after_place = line.splitn(2, |&byte| byte == b':').nth(1);
+        let after_mark = line
+            .first()
+            .filter(|mark| b"<>+-".contains(mark))
+            .map(|_| &line[1..]);
+        [Some(line), after_place, after_mark]
+            .into_iter()
+            .flatten()
+            .map(<[u8]>::trim_ascii)
+            .any(|text| !text.is_empty() && given.contains(text))
+    };
+    lines(output)
+        .filter(|line| !is_echo(line))
+        .flatten()
+        .copied()
+        .collect()
+}

@@ -1,0 +1,241 @@
+//! One worker's way to run the build and the probe.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Result, bail};
+use rustix::fs::{StatVfsMountFlags, statvfs};
+
+use super::family::Family;
+use super::input::{self, Staged};
+use super::judge::Judge;
+use super::log::{Log, without_colours};
+use super::process::{Environment, Launch};
+use super::test_report::ReportWatch;
+use super::{CommandLine, End, Input, ProbeSpec, Ran};
+use crate::search::Outcome;
+
+/// Where and how one command of a trial runs.
+pub struct Setting<'a> {
+    pub command: CommandLine,
+    pub dir: &'a Path,
+    pub env: Environment,
+    pub input: Option<&'a Input>,
+    pub log: &'a Path,
+}
+
+/// A run of the probe.
+pub struct Probed {
+    pub ran: Ran,
+    /// An error if the search must stop.
+    pub outcomes: Result<Vec<Outcome>>,
+    /// The program or script that the command starts with, if it could not be found.
+    pub missing: Option<String>,
+}
+
+pub struct Runner {
+    judge: Judge,
+    family: Family,
+    stop: Arc<AtomicUsize>,
+    /// The reports that the last run wrote.
+    reports: Vec<PathBuf>,
+}
+
+impl Runner {
+    /// A command ends as `End::Stopped` once `stop` is not 0.
+    pub fn new(spec: ProbeSpec, stop: Arc<AtomicUsize>) -> Result<Self> {
+        Ok(Self {
+            judge: Judge::new(spec)?,
+            family: Family::new()?,
+            stop,
+            reports: Vec::new(),
+        })
+    }
+
+    /// Whether the build reads the candidate, and so must run for each.
+    pub fn builds_input(&self) -> bool {
+        let build = self.judge.spec.build.as_deref().unwrap_or_default();
+        build.contains("{}") || build.contains(input::VARIABLE)
+    }
+
+    /// Ends what earlier commands left running for the checkout at `root`.
+    pub fn leave(&mut self, root: &Path) {
+        self.family.end_all_in(root);
+        self.remove_reports();
+    }
+
+    /// What the build leaves running, such as a server to test, stays until `leave`.
+    pub fn build(&mut self, mut setting: Setting) -> Result<Ran> {
+        let staged = stage(&mut setting)?;
+        if let Some(staged) = &staged {
+            setting.command = setting
+                .command
+                .with_input(&staged.path.to_string_lossy(), input::VARIABLE);
+        }
+        let launch = Launch {
+            words: setting.command.words(),
+            dir: setting.dir,
+            env: &setting.env,
+            timeout: None,
+            stop: &self.stop,
+            keep_children: true,
+        };
+        let ran = launch.run(&mut self.family, Log::create(setting.log, None)?)?;
+        check_disk(&ran, setting.dir)?;
+        Ok(ran)
+    }
+
+    pub fn probe(&mut self, mut setting: Setting) -> Result<Probed> {
+        self.remove_reports();
+        let spec = &self.judge.spec;
+        let staged = stage(&mut setting)?;
+        let (command, dir) = match &staged {
+            Some(staged) => staged.aim(&setting.command, setting.dir, spec.invert)?,
+            None => (setting.command, setting.dir.into()),
+        };
+        let location = spec.junit.as_ref().map(|junit| expand(junit, &setting.env));
+        let watch = location.map(|location| ReportWatch::before_run(&dir, location));
+        let launch = Launch {
+            words: command.words(),
+            dir: &dir,
+            env: &setting.env,
+            timeout: spec.timeout,
+            stop: &self.stop,
+            keep_children: false,
+        };
+        let log = Log::create(setting.log, self.judge.pattern.as_ref())?;
+        let ran = launch.run(&mut self.family, log)?;
+        check_disk(&ran, &dir)?;
+        Ok(Probed {
+            outcomes: self.outcomes(&ran, watch, setting.input),
+            missing: missing_entry(&command, &dir, &ran),
+            ran,
+        })
+    }
+
+    fn outcomes(
+        &mut self,
+        ran: &Ran,
+        watch: Option<ReportWatch>,
+        input: Option<&Input>,
+    ) -> Result<Vec<Outcome>> {
+        if let Some(outcome) = self.judge.by_end(ran, input)? {
+            return Ok(vec![outcome]);
+        }
+        let (Some(watch), Some(test)) = (watch, &self.judge.spec.test) else {
+            return Ok(vec![self.judge.by_status(ran, input)]);
+        };
+        let reading = watch.read(test)?;
+        self.reports = reading.files;
+        Ok(match reading.attempts {
+            Ok(attempts) => attempts
+                .iter()
+                .map(|one| self.judge.by_attempt(one, ran))
+                .collect(),
+            Err(reason) => vec![Outcome::Untestable { reason }],
+        })
+    }
+
+    /// A runner such as Gradle skips a test whose report is there, and a report that is rewritten
+    /// within one tick of the file system's clock would pass for stale.
+    fn remove_reports(&mut self) {
+        for report in self.reports.drain(..) {
+            let _ = std::fs::remove_file(report);
+        }
+    }
+}
+
+fn stage(setting: &mut Setting) -> Result<Option<Staged>> {
+    let staged = setting.input.map(Staged::new).transpose()?;
+    if let Some(staged) = &staged {
+        setting
+            .env
+            .push((input::VARIABLE.into(), Some(staged.path.clone().into())));
+    }
+    Ok(staged)
+}
+
+/// Fills in `$CULPRIT_WORKER` and its like, with which workers keep their reports apart.
+fn expand(location: &str, env: &Environment) -> String {
+    let ours = env.iter().filter(|(name, _)| name.starts_with("CULPRIT_"));
+    ours.fold(location.into(), |location, (name, value)| {
+        let value = value
+            .as_ref()
+            .map(|value: &OsString| value.to_string_lossy())
+            .unwrap_or_default();
+        location
+            .replace(&format!("${{{name}}}"), &value)
+            .replace(&format!("${name}"), &value)
+    })
+}
+
+/// An interpreter that cannot find its script fails like any test, mostly with status 1 or 2.
+fn missing_entry(command: &CommandLine, dir: &Path, ran: &Ran) -> Option<String> {
+    let status = ran.end.status().filter(|&status| status != 0)?;
+    if let End::NotStarted { status: 127, .. } = ran.end {
+        return command.words().first().cloned();
+    }
+    command.entry_points().into_iter().find_map(|entry| {
+        let name = entry.path.rsplit('/').next()?;
+        let is_missing = if entry.names_file() {
+            !dir.join(&entry.path).exists() && holds(&ran.output, name)
+        } else {
+            let complaints = [
+                format!("{name}: not found"),
+                format!("{name}: command not found"),
+            ];
+            status == 127
+                && complaints
+                    .iter()
+                    .any(|complaint| holds(&ran.output, complaint))
+        };
+        is_missing.then_some(entry.path)
+    })
+}
+
+fn holds(output: &[u8], text: &str) -> bool {
+    String::from_utf8_lossy(output).contains(text)
+}
+
+/// Fails if a run went wrong while the disk was full, since that says nothing about the code.
+fn check_disk(ran: &Ran, dir: &Path) -> Result<()> {
+    if matches!(ran.end, End::Exited(0) | End::Stopped) {
+        return Ok(());
+    }
+    for place in [dir, &std::env::temp_dir()] {
+        let Ok(disk) = statvfs(place) else { continue };
+        if disk.f_blocks == 0 || disk.f_flag.contains(StatVfsMountFlags::RDONLY) {
+            continue;
+        }
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let is_full = free < 64 << 10 || disk.f_files > 0 && disk.f_favail == 0;
+        // A tool that runs out of room often removes what it wrote, which frees some again.
+        let was_full = free < 1 << 30 && holds(&ran.output, "No space left on device");
+        if is_full || was_full || holds(&ran.output, "Disk quota exceeded") {
+            bail!(
+                "the disk that holds {} is full, so this run does not count. Free some space, then resume",
+                place.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+impl Ran {
+    /// The last line that is not blank, shortened, to quote in a message.
+    pub fn last_line(&self) -> String {
+        let output = self.output.trim_ascii_end();
+        let line = output
+            .rsplit(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        let line = without_colours(line);
+        String::from_utf8_lossy(&line)
+            .trim()
+            .chars()
+            .take(200)
+            .collect()
+    }
+}
