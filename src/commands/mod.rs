@@ -5,6 +5,8 @@ pub mod init;
 
 pub mod publish;
 
+pub mod rig;
+
 use std::sync::atomic::AtomicUsize;
 
 use crate::ui::Ui;

@@ -24,6 +24,14 @@ pub enum Role {
     /// The file that an interpreter is asked to run.
     Script,
     Argument,
+    /// The target of a redirection.
+    Output,
+}
+
+impl Role {
+    pub fn is_executed(self) -> bool {
+        matches!(self, Self::Program | Self::Script)
+    }
 }
 
 /// A word, or the part of one, that may name a file.
@@ -92,7 +100,7 @@ impl CommandLine {
         if self.is_shell_line(2) {
             mentions.retain(|mention| mention.argument == 2);
         }
-        mentions.retain(|mention| mention.role != Role::Argument);
+        mentions.retain(|mention| mention.role.is_executed());
         let has_script = mentions.get(1).is_some_and(|m| m.role == Role::Script);
         mentions.truncate(1 + usize::from(has_script));
         mentions
@@ -177,7 +185,15 @@ impl Scan {
                 Token::Word { span, literal } => self.word(literal.as_ref(), argument, Some(span)),
                 Token::Separator => self.expected = Expected::Program,
                 Token::Read => self.expected = Expected::Argument,
-                Token::Write => drop(tokens.next()),
+                Token::Write => {
+                    if let Some(Token::Word {
+                        span,
+                        literal: Some(target),
+                    }) = tokens.next()
+                    {
+                        self.note(&target, Role::Output, argument, Some(span));
+                    }
+                }
             }
         }
     }
@@ -187,9 +203,13 @@ impl Scan {
             self.expected = Expected::Argument;
             return;
         };
-        let Some(role) = self.role(word) else {
-            return;
-        };
+        if let Some(role) = self.role(word) {
+            self.note(word, role, argument, span);
+            self.changed_folder |= role == Role::Program && matches!(word.as_str(), "cd" | "pushd");
+        }
+    }
+
+    fn note(&mut self, word: &str, role: Role, argument: usize, span: Option<Range<usize>>) {
         let start = match word.find('=') {
             Some(equals) if word.starts_with('-') => equals + 1,
             _ => 0,
@@ -206,7 +226,6 @@ impl Scan {
                 span,
             });
         }
-        self.changed_folder |= role == Role::Program && matches!(word.as_str(), "cd" | "pushd");
     }
 
     /// `None` for a word that only leads up to a program: a keyword, a wrapper, an assignment.
@@ -271,7 +290,7 @@ mod tests {
         );
         assert_eq!(
             files(&["A=1 ./a 'b c' >out <in && make $X; cd d; ./e /f"]),
-            ["./a", "b c", "in", "d", "/f"]
+            ["./a", "b c", "out", "in", "d", "/f"]
         );
         assert_eq!(files(&["bash", "-ec", "! ../t.sh"]), ["../t.sh"]);
     }

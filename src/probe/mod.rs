@@ -13,7 +13,7 @@ mod signature;
 mod spec;
 mod test_report;
 
-pub use command::{CommandLine, Role};
+pub use command::{CommandLine, Mention, Role};
 pub use process::{End, Environment, Ran, Tool, run_tool};
 pub use runner::{Probed, Runner, Setting};
 pub use signature::signature;

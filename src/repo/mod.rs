@@ -15,6 +15,7 @@ mod revisions;
 mod shallow;
 #[cfg(test)]
 mod tests;
+pub mod tracked;
 
 use std::path::{Path, PathBuf};
 

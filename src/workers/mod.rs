@@ -1,9 +1,16 @@
 //! Where trials run: local threads, launched workers or the simulator.
 
+mod edits;
+mod local;
+mod plan;
+mod station;
+
 use std::time::Duration;
 
 use crate::probe::Trial;
 use crate::search::Observation;
+pub use local::Local;
+pub use plan::{Place, Plan};
 
 pub enum Event {
     /// The worker can take a trial. Sent once at its start, and again after each restart.

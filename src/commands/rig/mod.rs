@@ -1,0 +1,371 @@
+//! All that a search needs to run its probe: the command, the files it names, and the workers.
+
+mod files;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::config::{Find, Options};
+use crate::journal::{SearchDir, write_atomically};
+use crate::probe::{CommandLine, FileCopy, ProbeSpec};
+use crate::repo::{Checkout, Overlay, Repo};
+use crate::workers::{Local, Place, Plan, Workers};
+use files::{Files, Resolver};
+
+const FILE: &str = "rig.json";
+
+/// The ends of the range, as full ids. `old` is empty while none is known.
+#[derive(Clone, Copy)]
+pub struct Ends<'a> {
+    pub old: &'a [String],
+    pub new: &'a str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rig {
+    pub probe: ProbeSpec,
+    /// When set, probes get `TRACEPARENT`.
+    pub trace_id: Option<String>,
+    /// The end at which the probe should pass, against which a first 126 or 127 is checked.
+    pub passing: Option<String>,
+    /// The subfolder that the user stood in; the whole path where there is no repository.
+    folder: PathBuf,
+    files: Files,
+    pins: Vec<FileCopy>,
+    patches: Vec<FileCopy>,
+    cherry_picks: Vec<String>,
+    clean: bool,
+    warnings: Vec<String>,
+}
+
+impl Rig {
+    /// Without a repository, the probe runs where the user stands.
+    pub fn new(options: &Options, repo: Option<&Repo>, ends: Option<Ends>) -> Result<Self> {
+        let here = std::env::current_dir().context("cannot read the current folder")?;
+        let mut probe = options.probe_spec()?;
+        ensure!(
+            probe
+                .command
+                .first()
+                .is_some_and(|program| !program.trim().is_empty()),
+            "no probe was given. Put its command after `--`, or set `run` in bisect.toml"
+        );
+        if let [word] = &mut probe.command[..]
+            && word.contains(' ')
+            && here.join(&word).is_file()
+        {
+            *word = shell_words::quote(word).into_owned();
+        }
+        check_combinations(options, repo)?;
+
+        let mut resolver = Resolver {
+            repo: repo.filter(|_| options.no_checkout != Some(true)),
+            here: here.clone(),
+            ends,
+            in_place: options.in_place == Some(true),
+            files: Files::default(),
+            pins: BTreeMap::new(),
+            warnings: Vec::new(),
+        };
+        for path in options.pin.iter().flatten().filter(|_| repo.is_some()) {
+            resolver.pin(path)?;
+        }
+        for mention in CommandLine::new(&probe.command).mentions() {
+            resolver.resolve(&mention, false)?;
+        }
+        for mention in probe
+            .build
+            .iter()
+            .flat_map(|build| CommandLine::shell(build).mentions())
+        {
+            resolver.resolve(&mention, true)?;
+        }
+
+        let mut rig = Self {
+            probe,
+            passing: ends.and_then(|ends| match options.find.unwrap_or_default() {
+                Find::Regression => ends.old.first().cloned(),
+                Find::Fix => Some(ends.new.into()),
+            }),
+            folder: repo.map_or(here, |repo| repo.prefix().into()),
+            files: resolver.files,
+            pins: resolver.pins.into_values().collect(),
+            clean: options.clean == Some(true),
+            warnings: resolver.warnings,
+            ..Self::default()
+        };
+        if let Some(repo) = repo {
+            rig.read_fixes(options, repo)?;
+        }
+        Ok(rig)
+    }
+
+    fn read_fixes(&mut self, options: &Options, repo: &Repo) -> Result<()> {
+        for path in options.patch.iter().flatten() {
+            let patch = FileCopy::read(path, path.clone())?;
+            let checked = repo.check_patch(&patch.bytes);
+            checked.with_context(|| format!("--patch {}", path.display()))?;
+            self.patches.push(patch);
+        }
+        for revision in options.cherry_pick.iter().flatten() {
+            self.cherry_picks
+                .push(repo.resolve(revision).context("--cherry-pick")?);
+        }
+        Ok(())
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Changes with whatever gives a run another meaning. How an odd run is counted may change
+    /// within a search, so that is left out. Stored searches depend on the exact value.
+    pub fn fingerprint(&self) -> String {
+        let digest = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
+        let outside = self.files.outside.iter();
+        let scripts =
+            outside.filter_map(|(word, file)| Some((word, digest(&file.script.as_ref()?.bytes))));
+        let pin = |pin: &FileCopy| {
+            (
+                pin.path.to_string_lossy().into_owned(),
+                digest(&pin.bytes),
+                pin.executable,
+            )
+        };
+        let probe = &self.probe;
+        let meaning = serde_json::json!([
+            [
+                probe.command,
+                probe.build,
+                probe.env,
+                probe.pattern,
+                probe.test,
+                probe.junit,
+                probe.invert
+            ],
+            self.folder.to_string_lossy(),
+            scripts.collect::<Vec<_>>(),
+            self.pins.iter().map(pin).collect::<Vec<_>>(),
+            self.patches
+                .iter()
+                .map(|patch| digest(&patch.bytes))
+                .collect::<Vec<_>>(),
+            self.cherry_picks,
+            self.clean,
+        ]);
+        digest(meaning.to_string().as_bytes())
+    }
+
+    pub fn save(&self, search: &SearchDir) -> Result<()> {
+        let json = serde_json::to_vec(self).context("cannot store a path that is not UTF-8")?;
+        write_atomically(&search.path().join(FILE), &json)
+    }
+
+    pub fn load(search: &SearchDir) -> Result<Self> {
+        let path = search.path().join(FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&path)?)?);
+        read().with_context(|| {
+            format!(
+                "cannot read the stored probe {}; start again with --fresh",
+                path.display()
+            )
+        })
+    }
+
+    pub fn start(
+        &self,
+        options: &Options,
+        repo: Option<&Repo>,
+        logs: &Path,
+    ) -> Result<Box<dyn Workers>> {
+        check_combinations(options, repo)?;
+        let plan = self.plan(options, repo, logs)?;
+        let jobs = options.jobs()?;
+        if let Some(junit) = &self.probe.junit {
+            let is_shared = junit.starts_with(['/']) || !plan.checks_out;
+            ensure!(
+                jobs == 1 || !is_shared || junit.contains("CULPRIT_"),
+                "workers would overwrite each other's report {junit}. Put $CULPRIT_WORKER in its \
+                 name, in --junit and in the probe, or use --jobs 1"
+            );
+        }
+        let checkout = |repo| match (plan.checks_out, options.in_place) {
+            (false, _) => Ok(Checkout::none(repo)),
+            (true, Some(true)) => Checkout::in_place(repo, self.overlay()),
+            (true, _) => Checkout::worktree(repo, options.work_dir.as_deref(), self.overlay()),
+        };
+        let checkouts = (0..jobs).map(|_| repo.map(checkout).transpose());
+        Ok(Box::new(Local::start(
+            &plan,
+            checkouts.collect::<Result<_>>()?,
+            logs,
+        )?))
+    }
+
+    fn overlay(&self) -> Overlay {
+        Overlay {
+            pins: self.pins.clone(),
+            patches: self
+                .patches
+                .iter()
+                .map(|patch| patch.bytes.clone())
+                .collect(),
+            cherry_picks: self.cherry_picks.clone(),
+            clean: self.clean,
+        }
+    }
+
+    fn plan(&self, options: &Options, repo: Option<&Repo>, logs: &Path) -> Result<Plan> {
+        let (user_top, prefix) = match repo {
+            Some(repo) => (
+                repo.top().unwrap_or(repo.common_dir()).into(),
+                self.folder.clone(),
+            ),
+            None => (
+                std::path::absolute(Path::new(".").join(&self.folder))?,
+                PathBuf::new(),
+            ),
+        };
+        let checks_out = repo.is_some() && options.no_checkout != Some(true);
+        let mut places = self.files.redirected.clone();
+        for (word, file) in &self.files.outside {
+            // The search may have moved to another clone, or to another machine.
+            let from_here = user_top.join(&prefix).join(word);
+            let path = match &file.script {
+                _ if from_here.exists() => from_here.clone(),
+                _ if file.path.exists() => file.path.clone(),
+                Some(script) => {
+                    script.write_in(&std::path::absolute(logs)?.with_file_name("scripts"))?
+                }
+                None => from_here.clone(),
+            };
+            if path != from_here || checks_out && !word.starts_with('/') {
+                places.insert(word.clone(), Place::At(tidy(path)));
+            }
+        }
+        Ok(Plan {
+            probe: ProbeSpec {
+                on_other: options.on_other.unwrap_or(self.probe.on_other),
+                on_timeout: options.on_timeout.unwrap_or(self.probe.on_timeout),
+                on_crash: options.on_crash.unwrap_or(self.probe.on_crash),
+                timeout: options.timeout.map(|span| span.0).or(self.probe.timeout),
+                ..self.probe.clone()
+            },
+            user_top,
+            prefix,
+            places,
+            pins: self.pins.iter().map(|pin| pin.path.clone()).collect(),
+            checks_out,
+            passing: self.passing.clone(),
+            trace_id: self.trace_id.clone(),
+        })
+    }
+
+    /// The probe as it would be typed in a shell.
+    pub fn command_line(&self) -> String {
+        match &self.probe.command[..] {
+            [line] => line.clone(),
+            words => shell_words::join(words),
+        }
+    }
+
+    /// A shell command that repeats a run in the user's own tree, from the folder of the search.
+    pub fn reproduce(&self, commit: &str, seed: u32) -> String {
+        let mut steps = vec![format!("git checkout {commit}")];
+        steps.extend(
+            self.cherry_picks
+                .iter()
+                .map(|id| format!("git cherry-pick --no-commit {id}")),
+        );
+        let apply = |patch: &FileCopy| {
+            format!(
+                "git apply {}",
+                shell_words::quote(&patch.path.to_string_lossy())
+            )
+        };
+        steps.extend(self.patches.iter().map(apply));
+
+        let quoted =
+            |(name, value): (&String, &String)| format!("{name}={} ", shell_words::quote(value));
+        let mut variables: String = self.probe.env.iter().map(quoted).collect();
+        let step = |variables: &str, command: CommandLine| match command.words() {
+            [_, _, line]
+                if variables.is_empty()
+                    && command == CommandLine::shell(line)
+                    && !line.contains([';', '|', '\n', '#']) =>
+            {
+                line.clone()
+            }
+            words => format!("{variables}{}", shell_words::join(words)),
+        };
+        steps.extend(
+            self.probe
+                .build
+                .iter()
+                .map(|build| step(&variables, CommandLine::shell(build))),
+        );
+        if self.mentions("CULPRIT_COMMIT") {
+            variables += &format!("CULPRIT_COMMIT={commit} ");
+        }
+        variables += &format!("CULPRIT_SEED={seed} ");
+        steps.push(step(&variables, CommandLine::new(&self.probe.command)));
+        steps.join(" && ")
+    }
+
+    /// Whether the command, or a script that is known to belong to it, holds `text`.
+    fn mentions(&self, text: &str) -> bool {
+        let scripts = self
+            .files
+            .outside
+            .values()
+            .filter_map(|file| file.script.as_ref());
+        self.command_line().contains(text)
+            || scripts
+                .chain(&self.pins)
+                .any(|file| String::from_utf8_lossy(&file.bytes).contains(text))
+    }
+}
+
+/// Resolves `..` and links in the folder. The file keeps its name, which a program may look at.
+fn tidy(path: PathBuf) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    match folder.zip(path.file_name()) {
+        Some((folder, name)) => folder.join(name),
+        None => path,
+    }
+}
+
+fn check_combinations(options: &Options, repo: Option<&Repo>) -> Result<()> {
+    if repo.is_none() {
+        return Ok(());
+    }
+    let (in_place, no_checkout) = (
+        options.in_place == Some(true),
+        options.no_checkout == Some(true),
+    );
+    let has_overlay = options
+        .pin
+        .iter()
+        .chain(&options.patch)
+        .any(|paths| !paths.is_empty())
+        || options
+            .cherry_pick
+            .as_ref()
+            .is_some_and(|picks| !picks.is_empty());
+    ensure!(
+        !(no_checkout && has_overlay),
+        "--pin, --patch and --cherry-pick change the files of a checkout, and --no-checkout makes none"
+    );
+    ensure!(
+        !in_place
+            || no_checkout
+            || options.jobs()? == 1 && options.launcher.iter().all(Vec::is_empty),
+        "--in-place has one tree, so it takes neither --jobs above 1 nor --launcher"
+    );
+    Ok(())
+}

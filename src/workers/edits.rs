@@ -1,0 +1,94 @@
+//! Noticing, without asking git, that a run has changed the tracked files of its checkout.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::probe::Stamp;
+use crate::repo::tracked;
+
+/// A look that is quicker than this is taken before every repeat.
+const NEGLIGIBLE_SECONDS: f64 = 0.001;
+
+/// Slower ones take at most this share of the probe's time, until an edit has been seen.
+const SHARE: f64 = 0.02;
+
+struct Tracked {
+    path: PathBuf,
+    stamp: Option<Stamp>,
+    /// Whether it is as git wrote it, and neither pinned nor changed by the build.
+    from_git: bool,
+}
+
+#[derive(Default)]
+pub struct Edits {
+    root: PathBuf,
+    files: Vec<Tracked>,
+    /// What the last look at this checkout took; 0 before the first.
+    look_seconds: f64,
+    probe_seconds_since_look: f64,
+    /// A file that a probe has changed, once one has.
+    pub example: Option<PathBuf>,
+}
+
+impl Edits {
+    /// Takes note of a fresh checkout.
+    pub fn watch(&mut self, root: &Path, pins: &[PathBuf]) -> Result<()> {
+        let note = |path: PathBuf| Tracked {
+            stamp: stamp(root, &path),
+            from_git: !pins.contains(&path),
+            path,
+        };
+        self.files = tracked::list(root)?.into_iter().map(note).collect();
+        self.root = root.into();
+        self.look_seconds = 0.0;
+        Ok(())
+    }
+
+    /// What the build has changed belongs to the checkout.
+    pub fn accept_build(&mut self) {
+        for file in &mut self.files {
+            let now = stamp(&self.root, &file.path);
+            file.from_git &= now == file.stamp;
+            file.stamp = now;
+        }
+    }
+
+    pub fn count_run(&mut self, seconds: f64) {
+        self.probe_seconds_since_look += seconds;
+    }
+
+    /// Puts back what runs have changed. False if that takes a new checkout and build.
+    pub fn undo(&mut self) -> bool {
+        let allowance = NEGLIGIBLE_SECONDS.max(SHARE * self.probe_seconds_since_look);
+        if self.look_seconds > allowance && self.example.is_none() {
+            return true;
+        }
+        let start = Instant::now();
+        let root = &self.root;
+        let is_edited = |file: &&mut Tracked| stamp(root, &file.path) != file.stamp;
+        let edited: Vec<&mut Tracked> = self.files.iter_mut().filter(is_edited).collect();
+        self.look_seconds = start.elapsed().as_secs_f64();
+        self.probe_seconds_since_look = 0.0;
+        let Some(first) = edited.first() else {
+            return true;
+        };
+        self.example.get_or_insert_with(|| first.path.clone());
+        let paths: Vec<&Path> = edited.iter().map(|file| file.path.as_path()).collect();
+        if !edited.iter().all(|file| file.from_git) || tracked::restore(root, &paths).is_err() {
+            return false;
+        }
+        for file in edited {
+            file.stamp = stamp(root, &file.path);
+        }
+        true
+    }
+}
+
+fn stamp(root: &Path, path: &Path) -> Option<Stamp> {
+    let found = root.join(path).symlink_metadata().ok();
+    found
+        .filter(|file| !file.is_dir())
+        .map(|file| Stamp::of(&file))
+}

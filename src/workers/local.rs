@@ -1,0 +1,115 @@
+//! Workers on this machine: a thread and a checkout each.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use signal_hook::SigId;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::station::Station;
+use super::{Event, Plan, Workers};
+use crate::probe::Trial;
+use crate::repo::Checkout;
+
+pub struct Local {
+    count: usize,
+    trials: Vec<Sender<Trial>>,
+    events: Receiver<Event>,
+    threads: Vec<JoinHandle<()>>,
+    stop: Arc<AtomicUsize>,
+    handlers: Vec<SigId>,
+    started: Instant,
+}
+
+impl Local {
+    /// Starts a worker for each of `checkouts`; one that has none runs where the user stood.
+    pub fn start(plan: &Plan, checkouts: Vec<Option<Checkout>>, logs: &Path) -> Result<Self> {
+        let (report, events) = channel();
+        let mut workers = Self {
+            count: checkouts.len(),
+            trials: Vec::new(),
+            events,
+            threads: Vec::new(),
+            stop: Arc::default(),
+            handlers: Vec::new(),
+            started: Instant::now(),
+        };
+        // A signal to the whole job reaches the probes too. What they do then is no evidence, so
+        // the workers must know of it at once, before the driver does.
+        for signal in [SIGINT, SIGTERM] {
+            let handler = signal_hook::flag::register_usize(signal, Arc::clone(&workers.stop), 1)?;
+            workers.handlers.push(handler);
+        }
+        for (worker, checkout) in checkouts.into_iter().enumerate() {
+            let stop = Arc::clone(&workers.stop);
+            let station = Station::new(plan.clone(), worker, checkout, logs, stop)?;
+            let (sender, trials) = channel();
+            let report = report.clone();
+            report.send(Event::Ready {
+                worker,
+                machine: None,
+            })?;
+            let work = move || serve(worker, station, &trials, &report);
+            workers
+                .threads
+                .push(std::thread::Builder::new().spawn(work)?);
+            workers.trials.push(sender);
+        }
+        Ok(workers)
+    }
+}
+
+fn serve(worker: usize, mut station: Station, trials: &Receiver<Trial>, report: &Sender<Event>) {
+    for trial in trials {
+        let event = catch_unwind(AssertUnwindSafe(|| station.run(&trial))).unwrap_or_else(|_| {
+            let reason = "a worker broke down, which is a fault in git-culprit".into();
+            Some(Event::Aborted { worker, reason })
+        });
+        if let Some(event) = event {
+            let _ = report.send(event);
+        }
+    }
+}
+
+impl Workers for Local {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn start(&mut self, worker: usize, trial: Trial) {
+        // A worker's thread takes trials until it is shut down.
+        let _ = self.trials[worker].send(trial);
+    }
+
+    fn wait(&mut self, timeout: Duration) -> Option<Event> {
+        self.events.recv_timeout(timeout).ok()
+    }
+
+    fn shut_down(&mut self) -> Vec<Event> {
+        self.stop.store(1, Ordering::Relaxed);
+        self.trials.clear();
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+        for handler in self.handlers.drain(..) {
+            signal_hook::low_level::unregister(handler);
+        }
+        self.events.try_iter().collect()
+    }
+
+    fn elapsed(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}

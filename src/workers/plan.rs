@@ -1,0 +1,93 @@
+//! All that a worker is told once, and the commands and variables that follow from it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
+use crate::report::otlp::run_span_id;
+
+/// Variables that would lead a probe's git from its worktree back to the user's repository.
+const GIT_LOCATIONS: [&str; 8] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+];
+
+/// Where the file is that a word of the command names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Place {
+    At(PathBuf),
+    /// At this path from the top of the checkout.
+    InCheckout(PathBuf),
+    /// There if the build has put it there, and otherwise where the word says.
+    InCheckoutIfBuilt(PathBuf),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub probe: ProbeSpec,
+    /// The top of the user's tree, or the user's folder where there is no repository.
+    pub user_top: PathBuf,
+    /// The subfolder that the user stood in.
+    pub prefix: PathBuf,
+    /// The words that do not lead to their file from inside a checkout.
+    pub places: BTreeMap<String, Place>,
+    pub pins: Vec<PathBuf>,
+    /// Whether commits are laid out as files; not under `--no-checkout`.
+    pub checks_out: bool,
+    /// The end of the range at which the probe should pass.
+    pub passing: Option<String>,
+    pub trace_id: Option<String>,
+}
+
+impl Plan {
+    /// `command` as it is run in the tree at `root`.
+    pub fn locate(&self, command: &CommandLine, root: &Path) -> CommandLine {
+        command.with_paths(|word| {
+            let path = match self.places.get(word)? {
+                Place::At(path) => path.clone(),
+                Place::InCheckout(path) => root.join(path),
+                Place::InCheckoutIfBuilt(path) => Some(root.join(path)).filter(|p| p.exists())?,
+            };
+            Some(path.to_string_lossy().into_owned())
+        })
+    }
+
+    pub fn environment(&self, trial: &Trial, worker: usize, root: &Path) -> Environment {
+        let text = |value: &dyn ToString| Some(OsString::from(value.to_string()));
+        let mut variables = Environment::new();
+        if root != self.user_top {
+            variables.extend(GIT_LOCATIONS.map(|name| (name.into(), None)));
+        }
+        let chosen = self
+            .probe
+            .env
+            .iter()
+            .chain(trial.job.env.iter().map(|(n, v)| (n, v)));
+        variables.extend(chosen.map(|(name, value)| (name.clone(), text(value))));
+        let ours = [
+            ("CULPRIT_COMMIT", trial.job.commit.as_ref().map(Into::into)),
+            ("CULPRIT_RUN", text(&trial.run)),
+            ("CULPRIT_SEED", text(&trial.seed)),
+            ("CULPRIT_WORKER", text(&worker)),
+            ("CULPRIT_WORKTREE", Some(root.into())),
+            ("CULPRIT_REPO", Some(self.user_top.clone().into())),
+        ];
+        variables.extend(ours.map(|(name, value)| (name.into(), value)));
+        if let Some(trace) = &self.trace_id {
+            let parent = format!("00-{trace}-{}-01", run_span_id(trial.run));
+            variables.push(("TRACEPARENT".into(), text(&parent)));
+        }
+        variables
+    }
+}
