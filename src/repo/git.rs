@@ -6,9 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::text;
+
+const OLDEST_VERSION: [u32; 2] = [2, 33];
 
 /// Settings that keep git from doing more than it was asked to.
 const SETTINGS: [&str; 6] = [
@@ -116,6 +118,20 @@ pub fn discovering(folder: &Path) -> Call {
         command,
         input: None,
     }
+}
+
+/// An older git takes options that it does not know for revisions, or prints them back.
+pub fn check_version(folder: &Path) -> Result<()> {
+    let version = discovering(folder).arg("--version").text()?;
+    let numbers = version
+        .split([' ', '.'])
+        .filter_map(|word| word.parse::<u32>().ok());
+    let [major, minor] = OLDEST_VERSION;
+    ensure!(
+        numbers.take(2).ge(OLDEST_VERSION),
+        "this is {version}. Install git {major}.{minor} or later"
+    );
+    Ok(())
 }
 
 /// One run of git, not yet started.

@@ -45,6 +45,7 @@ impl Repo {
 
     /// The repository that git would use in `folder`.
     pub fn open(folder: &Path) -> Result<Self> {
+        git::check_version(folder)?;
         let ask = |question: &str| {
             git::discovering(folder)
                 .args(["rev-parse", "--path-format=absolute", question])

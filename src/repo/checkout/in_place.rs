@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Untestable;
 use super::head::{Head, Home, follow_submodules};
 use super::overlay::{Draft, Fixes, Overlay, is_in_place};
-use super::recovery::{Visit, edited_files, rescue, undo_edits};
+use super::recovery::{Visit, edited_files, rescue, save, undo_edits};
 use super::stale::Stale;
 use crate::probe::FileCopy;
 use crate::repo::Repo;
@@ -31,6 +31,7 @@ pub struct InPlace {
     visit: Visit,
     /// Files and whole folders, ignored or not, that git did not track at the start.
     untracked: Vec<PathBuf>,
+    has_warned_of_edits: bool,
     _lock: File,
 }
 
@@ -53,18 +54,21 @@ impl InPlace {
                 "a {operation} is in progress. Finish or abort it, or leave out --in-place"
             );
         }
-        // git carries edits from commit to commit, and people who bisect rely on that.
-        if !repo.is_bisecting() {
-            refuse_uncommitted_changes(git)?;
-        }
         let home = Home::of(git)?;
-        let carried = edited_files(git, &home.head.commit)?;
+        // git carries edits from commit to commit, and people who bisect rely on that.
+        let carried = if repo.is_bisecting() {
+            edited_files(git, &home.head.commit)?
+        } else {
+            refuse_uncommitted_changes(git)?;
+            Vec::new()
+        };
         Ok(Self {
             fixes: Fixes::new(repo, &overlay)?,
             pins: pin_entries(git, &overlay.pins, &carried)?,
             untracked: git.run(["ls-files", "-z", "-o", "--directory"]).paths()?,
             visit: Visit::new(home, carried),
             repo: repo.clone(),
+            has_warned_of_edits: false,
             _lock: lock,
         })
     }
@@ -87,11 +91,18 @@ impl InPlace {
     }
 
     fn go(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
-        let git = self.repo.git.clone();
         ensure!(
-            self.visit.is_at(&Head::of(&git)?),
+            self.visit.is_at(&Head::of(&self.repo.git)?),
             "HEAD was moved during the search, by you or by the probe, and is left where it is"
         );
+        self.visit.set_busy(&self.repo, true)?;
+        let moved = self.move_to(head, tree, warnings);
+        self.visit.set_busy(&self.repo, false)?;
+        moved
+    }
+
+    fn move_to(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
+        let git = self.repo.git.clone();
         let from = self.visit.tree.clone();
         let mut edited = edited_files(&git, &from)?;
         edited.retain(|path| !self.visit.carried.contains(path));
@@ -99,6 +110,8 @@ impl InPlace {
             // Most likely the probe did it, but the user may have, in another window.
             rescue(&self.repo, &edited)?;
             undo_edits(&git, &from, &edited)?;
+        }
+        if !edited.is_empty() && !std::mem::replace(&mut self.has_warned_of_edits, true) {
             warnings.push(format!(
                 "Tracked files such as {} were edited during the search. The edits are undone at \
                  each change of commit; copies are kept in {}.",
@@ -167,7 +180,11 @@ impl InPlace {
 
     fn go_home(&mut self) -> Result<()> {
         let head = self.visit.home.head.today(&self.repo.git);
-        self.go(&head, &head.commit, &mut Vec::new())?;
+        let mut warnings = Vec::new();
+        self.go(&head, &head.commit, &mut warnings)?;
+        if !warnings.is_empty() {
+            save(&self.repo.parting_note_file(), &warnings.join(" "))?;
+        }
         self.visit.home.restore_submodules(&self.repo.git)?;
         Visit::end(&self.repo)
     }

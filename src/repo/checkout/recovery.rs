@@ -14,7 +14,7 @@ use super::head::{Head, Home};
 use super::slot;
 use crate::journal::write_atomically;
 use crate::repo::Repo;
-use crate::repo::git::Git;
+use crate::repo::git::{Git, to_path};
 
 /// Written before each change to the tree, and removed once it is home again.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct Visit {
     pub tree: String,
     /// The commit and the tree of a checkout that is under way.
     pub next: Option<(String, String)>,
+    /// Whether git was at work, so that a lock that is found later is ours and not the user's.
+    is_busy: bool,
 }
 
 impl Visit {
@@ -36,9 +38,15 @@ impl Visit {
             commit: home.head.commit.clone(),
             tree: home.head.commit.clone(),
             next: None,
+            is_busy: false,
             home,
             carried,
         }
+    }
+
+    pub fn set_busy(&mut self, repo: &Repo, is_busy: bool) -> Result<()> {
+        self.is_busy = is_busy;
+        save(&repo.visit_file(), self)
     }
 
     pub fn depart(&mut self, repo: &Repo, commit: &str, tree: &str) -> Result<()> {
@@ -67,8 +75,12 @@ impl Visit {
 
 impl Repo {
     /// Returns HEAD to where it was before a search in place that was killed, and says what was
-    /// done. Does nothing if there was none, or if it is still running.
+    /// done; or says what one that ended by itself could no longer say. Does nothing while one runs.
     pub fn recover_in_place(&self) -> Result<Option<String>> {
+        if let Some(note) = load(&self.parting_note_file())? {
+            slot::remove(&self.parting_note_file())?;
+            return Ok(Some(self.recover_in_place()?.unwrap_or(note)));
+        }
         if !self.visit_file().exists() {
             return Ok(None);
         }
@@ -82,6 +94,9 @@ impl Repo {
         let Some(visit) = load::<Visit>(&self.visit_file())? else {
             return Ok(None);
         };
+        if visit.is_busy {
+            self.remove_stale_locks()?;
+        }
         let home = visit.home.head.today(&self.git);
         let note = if visit.is_at(&Head::of(&self.git)?) {
             let note = self.return_from(&visit, &home).with_context(|| {
@@ -102,13 +117,29 @@ impl Repo {
 
     fn return_from(&self, visit: &Visit, home: &Head) -> Result<String> {
         let git = &self.git;
-        if let Some((_, next)) = &visit.next {
-            self.undo_half_checkout(&visit.tree, next)?;
-        }
         let mut note = format!(
             "A search in place was cut short; HEAD is back at {}.",
             home.name()
         );
+        let mut set_aside = |paths: &[PathBuf]| -> Result<()> {
+            if let Some(folder) = rescue(self, paths)? {
+                note += &format!(
+                    " Edited files that could not come along, such as {}, were moved to {}.",
+                    paths[0].display(),
+                    folder.display()
+                );
+            }
+            Ok(())
+        };
+        if let Some((_, next)) = &visit.next {
+            // Any file that the checkout was to change may be in either state, or half written.
+            set_aside(&unlike_both(git, &visit.tree, next)?)?;
+            undo_edits(
+                git,
+                &visit.tree,
+                &changed_files(git, &visit.tree, next, "ADMT")?,
+            )?;
+        }
         // Edits come along, unless they are to a file that is different at home. There they would
         // undo the commits between, so they are set aside, as is whatever else is in the way.
         let changed = changed_files(git, &visit.tree, &home.commit, "ADMT")?;
@@ -116,14 +147,7 @@ impl Repo {
         edited.retain(|path| changed.contains(path));
         let mut in_the_way = changed_files(git, &visit.tree, &home.commit, "A")?;
         in_the_way.retain(|path| git.root().join(path).is_file());
-        let set_aside = [edited.as_slice(), &in_the_way].concat();
-        if let Some(folder) = rescue(self, &set_aside)? {
-            note += &format!(
-                " Edited files that are different there, such as {}, were moved to {}.",
-                set_aside[0].display(),
-                folder.display()
-            );
-        }
+        set_aside(&[edited.as_slice(), &in_the_way].concat())?;
         undo_edits(git, &visit.tree, &edited)?;
         for path in in_the_way {
             slot::remove(&git.root().join(path))?;
@@ -145,19 +169,14 @@ impl Repo {
         undo_edits(git, "HEAD", &laid)
     }
 
-    /// Puts back every file that a checkout from `from` to `to` may have reached.
-    fn undo_half_checkout(&self, from: &str, to: &str) -> Result<()> {
-        let git = &self.git;
-        // git may have outlived the search, so give it time before calling its locks stale.
-        let locks = ["index.lock", "HEAD.lock"].map(|name| git.dir().join(name));
+    /// git may have outlived the search, so it gets time before its locks are called stale.
+    fn remove_stale_locks(&self) -> Result<()> {
+        let locks = ["index.lock", "HEAD.lock"].map(|name| self.git.dir().join(name));
         let start = Instant::now();
         while locks.iter().any(|lock| lock.exists()) && start.elapsed() < Duration::from_secs(2) {
             std::thread::sleep(Duration::from_millis(50));
         }
-        locks.iter().try_for_each(|lock| slot::remove(lock))?;
-        let reached = changed_files(git, from, to, "ADMT")?;
-        rescue(self, &reached)?;
-        undo_edits(git, from, &reached)
+        Ok(locks.iter().try_for_each(|lock| slot::remove(lock))?)
     }
 
     /// Our folder for what concerns this one tree of the repository.
@@ -167,6 +186,10 @@ impl Repo {
 
     pub(super) fn visit_file(&self) -> PathBuf {
         self.tree_state().join("in-place.json")
+    }
+
+    pub(super) fn parting_note_file(&self) -> PathBuf {
+        self.tree_state().join("note.json")
     }
 
     pub(super) fn rescue_folder(&self) -> PathBuf {
@@ -202,6 +225,27 @@ fn changed_files(git: &Git, from: &str, to: &str, kinds: &str) -> Result<Vec<Pat
     ]);
     let diff = diff.arg(format!("--diff-filter={kinds}"));
     diff.args([from, to]).paths()
+}
+
+/// The files that differ between two trees, and on disk are as neither has them.
+fn unlike_both(git: &Git, one: &str, other: &str) -> Result<Vec<PathBuf>> {
+    let diff = git.run(["diff-tree", "-r", "-z", one, other]).records()?;
+    let changes = diff.as_chunks().0.iter();
+    let changes = changes.map(|[change, path]| (String::from_utf8_lossy(change), to_path(path)));
+    let on_disk: Vec<_> = changes
+        .filter(|(_, path)| git.root().join(path).is_file())
+        .collect();
+    let mut unlike = Vec::new();
+    for batch in on_disk.chunks(200) {
+        let hash = git.run(["hash-object", "--"]);
+        let ids = hash.args(batch.iter().map(|(_, path)| path)).lines()?;
+        let others = batch
+            .iter()
+            .zip(ids)
+            .filter(|((change, _), id)| !change.contains(id));
+        unlike.extend(others.map(|((_, path), _)| path.clone()));
+    }
+    Ok(unlike)
 }
 
 /// Makes `paths` as `tree` has them, in the index and on disk.

@@ -73,6 +73,18 @@ fn edits_during_the_search_are_undone_but_not_lost() {
 }
 
 #[test]
+fn edits_during_the_last_run_are_told_of_afterwards() {
+    let scratch = history();
+    let mut checkout = borrow(&scratch, Overlay::default());
+    scratch.switch(&mut checkout, "b");
+    scratch.sh("echo edit > same");
+    drop(checkout);
+    let next_command = || scratch.repo().recover_in_place().unwrap();
+    assert!(next_command().unwrap().contains("such as same were edited"));
+    assert_eq!(next_command(), None);
+}
+
+#[test]
 fn uncommitted_changes_are_refused_unless_git_is_bisecting() {
     let scratch = history();
     let refused = |overlay, why| assert_fails(Checkout::in_place(&scratch.repo(), overlay), why);
@@ -137,9 +149,15 @@ fn a_kill_in_the_middle_of_a_checkout_is_undone() {
         let record = scratch.top.join(".git/culprit/tree/in-place.json");
         let next = format!(r#""next":["{0}","{0}"]"#, scratch.id("c"));
         let text = std::fs::read_to_string(&record).unwrap();
+        let text = text.replace(r#""is_busy":false"#, r#""is_busy":true"#);
         std::fs::write(&record, text.replace(r#""next":null"#, &next)).unwrap();
         scratch.sh(progress);
-        assert!(scratch.repo().recover_in_place().unwrap().is_some());
+        let note = scratch.repo().recover_in_place().unwrap().unwrap();
+        assert_eq!(
+            note.contains("such as f,"),
+            progress.contains("> f"),
+            "{note}"
+        );
         assert_eq!(scratch.state(), before, "{progress}");
     }
 }
