@@ -19,6 +19,8 @@ mod journal;
 
 mod junit;
 
+mod locate;
+
 mod probe;
 
 mod reduce;

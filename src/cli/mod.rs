@@ -2,6 +2,8 @@
 
 mod flags;
 
+mod locate;
+
 mod live;
 
 mod manual;
@@ -61,6 +63,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Rank the lines, log events and spans that set failing runs apart
+    Locate(locate::LocateArgs),
     #[command(flatten)]
     Setup(setup::Command),
 }
@@ -69,6 +73,7 @@ impl Command {
     /// Returns the exit status.
     fn execute(self, context: &mut Context) -> Result<u8> {
         match self {
+            Self::Locate(arguments) => arguments.execute(context),
             Self::Setup(command) => command.execute(context),
         }
     }

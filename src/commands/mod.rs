@@ -3,6 +3,8 @@
 pub mod history_file;
 pub mod init;
 
+pub mod locate;
+
 pub mod publish;
 
 pub mod rig;

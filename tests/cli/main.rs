@@ -4,6 +4,9 @@
 
 mod support;
 
+mod locate;
+mod locate_logs;
+
 mod ready_probes;
 
 mod setup;
