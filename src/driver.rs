@@ -108,11 +108,12 @@ impl Driver<'_> {
         }
         Ok(ending)
     }
+}
 
-    fn seed_of(&self, run: u64) -> u32 {
-        // 31 bits suit every test runner's seed option, and shell arithmetic.
-        fastrand::Rng::with_seed(self.seed ^ run.wrapping_mul(0x9E37_79B9_7F4A_7C15)).u32(..) >> 1
-    }
+/// The seed that a search gives to one of its runs.
+pub fn seed_of(search_seed: u64, run: u64) -> u32 {
+    // 31 bits suit every test runner's seed option, and shell arithmetic.
+    fastrand::Rng::with_seed(search_seed ^ run.wrapping_mul(0x9E37_79B9_7F4A_7C15)).u32(..) >> 1
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -238,7 +239,7 @@ impl<S: Search> Loop<'_, S> {
                 worker,
                 Trial {
                     run,
-                    seed: self.driver.seed_of(run),
+                    seed: seed_of(self.driver.seed, run),
                     job,
                 },
             );

@@ -14,6 +14,7 @@ mod commands;
 mod config;
 
 mod driver;
+mod files;
 
 mod journal;
 

@@ -20,6 +20,15 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// `None` if the run was untestable.
+    pub fn failed(&self) -> Option<bool> {
+        match self {
+            Self::Pass => Some(false),
+            Self::Fail { .. } => Some(true),
+            Self::Untestable { .. } => None,
+        }
+    }
+
     /// A pass, or a failure of which nothing more is known.
     pub fn from_failed(failed: bool) -> Self {
         if failed {

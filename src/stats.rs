@@ -108,6 +108,83 @@ pub fn ln_evidence_of_difference(a: Tally, b: Tally) -> f64 {
     a.ln_mean_likelihood() + b.ln_mean_likelihood() - (a + b).ln_best_likelihood()
 }
 
+/// The entropy of a yes-or-no outcome, in nats.
+pub fn entropy(chance: f64) -> f64 {
+    if chance <= 0.0 || chance >= 1.0 {
+        return 0.0;
+    }
+    -chance * chance.ln() - (1.0 - chance) * (-chance).ln_1p()
+}
+
+/// A prior on a failure rate.
+#[derive(Clone, Copy, Debug)]
+pub enum Law {
+    Exactly(f64),
+    /// A rate too close to 1 for a float: 1 less this.
+    AllBut(f64),
+    Beta {
+        a: f64,
+        b: f64,
+        ln_norm: f64,
+    },
+}
+
+/// What is known of a failure rate after some runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// The log likelihood of the runs, averaged over the prior.
+    pub ln_likelihood: f64,
+    pub mean: f64,
+    variance: f64,
+}
+
+impl Law {
+    pub fn beta(a: f64, b: f64) -> Self {
+        Self::Beta {
+            a,
+            b,
+            ln_norm: ln_beta(a, b),
+        }
+    }
+
+    /// `None` if the runs are impossible under this law.
+    pub fn after(self, tally: Tally) -> Option<Estimate> {
+        let fixed = |ln_likelihood, mean| Estimate {
+            ln_likelihood,
+            mean,
+            variance: 0.0,
+        };
+        let estimate = match self {
+            Self::Exactly(rate) => fixed(tally.ln_likelihood(rate), rate),
+            Self::AllBut(rest) => fixed(tally.passes as f64 * rest.ln(), 1.0),
+            Self::Beta { a, b, ln_norm } => {
+                let (a, b) = (a + tally.failures as f64, b + tally.passes as f64);
+                let mean = a / (a + b);
+                let variance = mean * (1.0 - mean) / (a + b + 1.0);
+                Estimate {
+                    ln_likelihood: ln_beta(a, b) - ln_norm,
+                    mean,
+                    variance,
+                }
+            }
+        };
+        estimate.ln_likelihood.is_finite().then_some(estimate)
+    }
+}
+
+impl Estimate {
+    /// Roughly the chance that this rate is above the other.
+    pub fn chance_above(&self, other: &Self) -> f64 {
+        if self.mean <= 0.0 || other.mean >= 1.0 {
+            return 0.0;
+        }
+        let spread = (self.variance + other.variance)
+            .sqrt()
+            .max(f64::MIN_POSITIVE);
+        Normal::standard().cdf((self.mean - other.mean) / spread)
+    }
+}
+
 /// Found by halving, because statrs' own inverse hangs or panics in far tails.
 fn beta_quantile(a: f64, b: f64, p: f64) -> f64 {
     let mean = a / (a + b);

@@ -48,6 +48,48 @@ impl Commits {
         self.tip()
     }
 
+    /// An old end and `suspects` commits after it, with made-up ids.
+    pub fn line(suspects: Index) -> Self {
+        let mut commits = Self::default();
+        commits.push(&[0; 4], 0, Role::Old, &[]);
+        for commit in 1..=suspects {
+            commits.push(
+                &commit.to_be_bytes(),
+                commit.into(),
+                Role::InRange,
+                &[commit - 1],
+            );
+        }
+        commits
+    }
+
+    /// For each commit, whether it is `root` or descends from it.
+    pub fn descendants(&self, root: Index) -> Vec<bool> {
+        let mut descends = vec![false; self.len()];
+        for commit in root..=self.tip() {
+            descends[commit as usize] = commit == root
+                || self
+                    .parents(commit)
+                    .iter()
+                    .any(|&parent| descends[parent as usize]);
+        }
+        descends
+    }
+
+    /// The oldest commit on the new end's first-parent chain that contains `commit`.
+    pub fn first_on_mainline(&self, commit: Index) -> Index {
+        let contains = self.descendants(commit);
+        let containing = self
+            .first_parents(self.tip())
+            .take_while(|&other| contains[other as usize]);
+        containing.last().unwrap_or(commit)
+    }
+
+    /// `from`, its first parent, and so on.
+    pub fn first_parents(&self, from: Index) -> impl Iterator<Item = Index> {
+        std::iter::successors(Some(from), |&commit| self.parents(commit).first().copied())
+    }
+
     pub fn len(&self) -> usize {
         self.roles.len()
     }
@@ -87,5 +129,26 @@ impl Commits {
             self.parent_ends[commit - 1]
         };
         &self.parents[start as usize..self.parent_ends[commit] as usize]
+    }
+}
+
+/// Finds commits by id.
+pub struct Lookup {
+    by_id: Vec<Index>,
+}
+
+impl Lookup {
+    pub fn new(commits: &Commits) -> Self {
+        let mut by_id: Vec<Index> = commits.indices().collect();
+        by_id.sort_unstable_by_key(|&commit| commits.raw_id(commit));
+        Self { by_id }
+    }
+
+    pub fn find(&self, commits: &Commits, id: &str) -> Option<Index> {
+        let raw = hex::decode(id).ok()?;
+        let place = self
+            .by_id
+            .binary_search_by_key(&&raw[..], |&commit| commits.raw_id(commit));
+        place.ok().map(|place| self.by_id[place])
     }
 }

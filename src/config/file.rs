@@ -1,12 +1,11 @@
 //! Reading `bisect.toml`.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Options;
-use crate::text;
+use crate::{files, text};
 
 pub const FILE_NAME: &str = "bisect.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -61,15 +60,7 @@ fn discover(top: Option<&Path>) -> Option<PathBuf> {
 }
 
 fn load(path: &Path) -> Result<Options> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "{} is over the limit of 1 MiB",
-        path.display()
-    );
+    let bytes = files::read_at_most(path, LARGEST_FILE)?;
     let mut options = parse(&text::decode(&bytes)).with_context(|| path.display().to_string())?;
     let folder = std::path::absolute(path)?.with_file_name("");
     anchor_paths(&mut options, &folder);
@@ -117,27 +108,14 @@ fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
 
 /// Paths in the file are relative to the file, wherever the user stands.
 fn anchor_paths(options: &mut Options, folder: &Path) {
-    let Options {
-        pin,
-        patch,
-        report,
-        history,
-        state_dir,
-        work_dir,
-        events,
-        otlp_file,
-        probes,
-        ..
-    } = options;
-    let lists = [pin, patch, report].into_iter().flatten().flatten();
-    for path in lists.chain(
-        [history, state_dir, work_dir, events, otlp_file]
-            .into_iter()
-            .flatten(),
-    ) {
+    for path in options.paths_mut() {
         *path = folder.join(&*path);
     }
-    for probe in probes.iter_mut().flat_map(|probes| probes.values_mut()) {
+    for probe in options
+        .probes
+        .iter_mut()
+        .flat_map(|probes| probes.values_mut())
+    {
         anchor_paths(probe, folder);
     }
 }

@@ -118,6 +118,50 @@ impl Options {
         Ok(jobs)
     }
 
+    pub fn min_rate(&self) -> f64 {
+        self.min_rate.map_or(0.05, |chance| chance.0)
+    }
+
+    /// Every option that names a file or a folder.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let lists = [&mut self.pin, &mut self.patch, &mut self.report];
+        let single = [
+            &mut self.history,
+            &mut self.state_dir,
+            &mut self.work_dir,
+            &mut self.events,
+            &mut self.otlp_file,
+        ];
+        lists
+            .into_iter()
+            .flatten()
+            .flatten()
+            .chain(single.into_iter().flatten())
+    }
+
+    /// Makes the paths mean the same from any folder.
+    pub fn make_paths_absolute(&mut self) -> Result<()> {
+        for path in self.paths_mut() {
+            *path = std::path::absolute(&*path).context("a path is empty")?;
+        }
+        Ok(())
+    }
+
+    /// Less the options that say which search this is.
+    pub fn without_range(self) -> Self {
+        Self {
+            good: None,
+            bad: None,
+            find: None,
+            path: None,
+            prior: None,
+            first_parent: None,
+            descend: None,
+            seed: None,
+            ..self
+        }
+    }
+
     pub fn budget(&self) -> Budget {
         Budget {
             runs: self.max_runs,

@@ -10,8 +10,10 @@ mod commit;
 mod files;
 mod git;
 mod graph;
+mod pathspec;
 mod range;
 mod revisions;
+mod sample;
 mod shallow;
 #[cfg(test)]
 mod tests;
@@ -27,6 +29,7 @@ pub use checkout::{Checkout, Overlay, Switched};
 pub use commit::CommitDetails;
 pub use files::FileStatus;
 use git::Git;
+pub use sample::{SampleCommit, create_sample};
 
 /// The user's repository. Commit ids are full and in lower-case hex.
 #[derive(Clone, Debug)]

@@ -26,7 +26,7 @@ impl Repo {
         fetched.with_context(|| format!("`{}` failed", self.deepen_command()))
     }
 
-    pub(super) fn is_shallow(&self) -> bool {
+    pub fn is_shallow(&self) -> bool {
         !self.shallow_commits().is_empty()
     }
 

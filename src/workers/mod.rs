@@ -3,6 +3,7 @@
 mod edits;
 mod local;
 mod plan;
+pub mod simulated;
 mod station;
 
 use std::time::Duration;

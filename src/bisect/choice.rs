@@ -1,0 +1,328 @@
+//! The next run: the one with the most information about the culprit per second.
+
+use super::evidence::Evidence;
+use super::graph::Node;
+use super::posterior::{Belief, Model, Posterior};
+use super::rates::{Rates, tune};
+use super::shortlist::Shortlist;
+use crate::stats::{Tally, entropy};
+
+/// A run that tells less than this, in nats, tells nothing but rounding error.
+const NO_INFORMATION: f64 = 1e-11;
+
+/// How many ways the pending trials might end are imagined.
+const FUTURES: usize = 12;
+
+/// Where a worker stands when it asks for a trial.
+pub struct Position<'a> {
+    pub current: Option<Node>,
+    /// Sites that other workers are running, once for each.
+    pub pending: &'a [Node],
+    /// What a change of checkout costs, in runs.
+    pub switch_cost: f64,
+    pub switch_seconds: f64,
+}
+
+/// The hypotheses that the next run should tell apart: the live classes, then no change.
+struct Hypotheses {
+    classes: Vec<usize>,
+    weights: Vec<f64>,
+    /// The failure rate on a commit without the culprit, and with it.
+    rates: Vec<[f64; 2]>,
+    entropies: Vec<[f64; 2]>,
+}
+
+/// A commit that could be run next.
+struct Move {
+    node: Node,
+    appeal: f64,
+    /// For each hypothesis, the chance that the commit contains the culprit.
+    contains: Vec<f64>,
+}
+
+/// What one run of a commit would tell, and what any number of them could, in nats.
+#[derive(Clone, Copy, Default)]
+struct Yield {
+    once: f64,
+    at_most: f64,
+}
+
+pub struct Chooser<'a> {
+    pub model: &'a Model,
+    pub evidence: &'a Evidence,
+    pub posterior: &'a Posterior,
+    pub shortlist: &'a Shortlist,
+    /// The classes that the likeliest conclusion would name, and whether that is "no change".
+    pub expected: (&'a [bool], bool),
+}
+
+impl Chooser<'_> {
+    /// `None` if no run would tell anything.
+    pub fn choose(&self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        let hypotheses = self.hypotheses();
+        let moves = self.moves(&hypotheses);
+        let mut yields = vec![Yield::default(); moves.len()];
+        let futures = futures(&hypotheses, &moves, position, rng);
+        for weights in &futures {
+            for (sum, next) in yields.iter_mut().zip(&moves) {
+                let one = hypotheses.yield_of(weights, next);
+                sum.once += one.once / futures.len() as f64;
+                sum.at_most += one.at_most / futures.len() as f64;
+            }
+        }
+        let score = |(next, gain): (&Move, &Yield)| {
+            let per_run = match position.current == Some(next.node) {
+                true => {
+                    gain.once
+                        * if position.switch_cost > 1.0 {
+                            tune("STAY", 1.0)
+                        } else {
+                            1.0
+                        }
+                }
+                false => gain.best_stay(position.switch_cost).1,
+            };
+            (next.node, per_run * next.appeal)
+        };
+        let wanted = |(next, gain): &(&Move, &Yield)| {
+            gain.once > NO_INFORMATION
+                && !(self.model.steady && position.pending.contains(&next.node))
+        };
+        let scores = moves.iter().zip(&yields).filter(wanted).map(score);
+        scores
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(node, _)| node)
+    }
+
+    /// The posterior, with extra weight near the end on what still fails the stopping rule: each
+    /// rival at the rates that suit it best.
+    fn hypotheses(&self) -> Hypotheses {
+        let Self {
+            model,
+            evidence,
+            posterior,
+            ..
+        } = *self;
+        let mut beliefs = posterior.classes.clone();
+        beliefs.push(posterior.no_change);
+        let n = beliefs.len() - 1;
+        beliefs[n].probability *= tune("NULLW", 1.0);
+        let (chosen, no_change) = self.expected;
+        let lead = posterior.of(chosen)
+            + if no_change {
+                posterior.no_change.probability
+            } else {
+                0.0
+            };
+        let narrow = no_change
+            || evidence.classes[posterior.leader].size as f64 <= tune("NARROW", 1.0)
+            || evidence.classes[posterior.leader].untried.is_none();
+        if !model.steady
+            && narrow
+            && lead
+                > if no_change {
+                    tune("LEADN", 0.5)
+                } else {
+                    tune("LEAD", 0.5)
+                }
+        {
+            let rivals = posterior.rivals(chosen, no_change, model, evidence);
+            let mut doubts: Vec<_> = rivals
+                .iter()
+                .map(|rival| (rival.class, rival.ratio, rival.rates))
+                .collect();
+            if !no_change {
+                let same = Rates {
+                    low: evidence.total.rate(),
+                    high: evidence.total.rate(),
+                };
+                doubts.push((
+                    beliefs.len() - 1,
+                    posterior.same_rate_ratio(evidence) * tune("SAME", 1.0),
+                    same,
+                ));
+            }
+            let total: f64 = doubts.iter().map(|doubt| doubt.1).sum();
+            let scale = (if no_change {
+                tune("ADVN", 0.3)
+            } else {
+                tune("ADV", 0.3)
+            }) / total.max(tune("ADVMIN", 1.0));
+            for (index, ratio, rates) in doubts.into_iter().filter(|doubt| doubt.1 * scale > 0.0) {
+                beliefs[index] = blend(
+                    beliefs[index],
+                    Belief {
+                        probability: ratio * scale,
+                        rates,
+                    },
+                );
+            }
+        }
+        let total: f64 = beliefs.iter().map(|belief| belief.probability).sum();
+        let floor = total * (model.risk * 1e-5).min(1e-6);
+        let last = beliefs.len() - 1;
+        let classes: Vec<usize> = (0..last)
+            .filter(|&class| beliefs[class].probability > floor)
+            .collect();
+        let live = || classes.iter().chain([&last]).map(|&index| beliefs[index]);
+        let rates: Vec<[f64; 2]> = live()
+            .map(|belief| model.in_time_order(belief.rates).into())
+            .collect();
+        Hypotheses {
+            weights: live().map(|belief| belief.probability / total).collect(),
+            entropies: rates.iter().map(|pair| pair.map(entropy)).collect(),
+            rates,
+            classes,
+        }
+    }
+
+    fn moves(&self, hypotheses: &Hypotheses) -> Vec<Move> {
+        let evidence = self.evidence;
+        let row = |share: &dyn Fn(usize) -> f64| {
+            hypotheses
+                .classes
+                .iter()
+                .map(|&class| share(class))
+                .chain([0.0])
+                .collect()
+        };
+        let sites = evidence
+            .sites
+            .iter()
+            .enumerate()
+            .filter(|(_, site)| !evidence.is_untestable(site.node));
+        let tried = sites.map(|(index, site)| Move {
+            node: site.node,
+            appeal: (site.tally.runs() + 1) as f64 / (site.attempts() + 1) as f64,
+            contains: row(&|class| f64::from(evidence.classes[class].is_within(index))),
+        });
+        let untried = self.shortlist.candidates.iter().map(|candidate| Move {
+            node: candidate.node,
+            // Among equals, a commit that is known to build is the better choice.
+            appeal: candidate.appeal * 0.99,
+            contains: row(&|class| candidate.shares[class]),
+        });
+        tried.chain(untried).collect()
+    }
+}
+
+fn blend(a: Belief, b: Belief) -> Belief {
+    let probability = a.probability + b.probability;
+    let mean = |x: f64, y: f64| (a.probability * x + b.probability * y) / probability;
+    Belief {
+        probability,
+        rates: Rates {
+            low: mean(a.rates.low, b.rates.low),
+            high: mean(a.rates.high, b.rates.high),
+        },
+    }
+}
+
+impl Hypotheses {
+    fn yield_of(&self, weights: &[f64], next: &Move) -> Yield {
+        let (mut fails, mut noise, mut contained) = (0.0, 0.0, 0.0);
+        let terms = weights
+            .iter()
+            .zip(&next.contains)
+            .zip(self.rates.iter().zip(&self.entropies));
+        for ((weight, share), (rates, entropies)) in terms {
+            let with = weight * share;
+            fails += (weight - with) * rates[0] + with * rates[1];
+            noise += (weight - with) * entropies[0] + with * entropies[1];
+            contained += with;
+        }
+        let unchanged = weights[weights.len() - 1];
+        let changed = (1.0 - unchanged).max(f64::MIN_POSITIVE);
+        let at_most = entropy(unchanged) + changed * entropy(contained / changed);
+        Yield {
+            once: (entropy(fails) - noise).max(0.0),
+            at_most,
+        }
+    }
+}
+
+impl Yield {
+    /// The number of runs after a change of checkout that gives the most per unit of time, and
+    /// what it gives. Each run is taken to settle the same share of what is still open.
+    fn best_stay(self, switch_cost: f64) -> (f64, f64) {
+        if self.once <= 0.0 {
+            return (1.0, 0.0);
+        }
+        let at_most = self.at_most.max(self.once / 0.999);
+        let decay = -(-self.once / at_most).ln_1p();
+        let scaled_cost = decay * switch_cost;
+        let runs = ((scaled_cost + (2.0 * scaled_cost).sqrt()).ln_1p() / decay).max(1.0);
+        (
+            runs,
+            -at_most * (-decay * runs).exp_m1() / (switch_cost + runs),
+        )
+    }
+}
+
+/// The weights of the hypotheses after the pending trials, for several ways that those may end.
+/// Another worker is expected to stay on its commit for as long as this one would.
+fn futures(
+    hypotheses: &Hypotheses,
+    moves: &[Move],
+    position: &Position,
+    rng: &mut fastrand::Rng,
+) -> Vec<Vec<f64>> {
+    let mut coming: Vec<(&Move, u64)> = Vec::new();
+    for next in moves {
+        let workers = position
+            .pending
+            .iter()
+            .filter(|&&node| node == next.node)
+            .count();
+        if workers > 0 {
+            let stay = hypotheses
+                .yield_of(&hypotheses.weights, next)
+                .best_stay(position.switch_cost)
+                .0;
+            let stay = if position.current == Some(next.node) {
+                1.0
+            } else {
+                stay.min(200.0)
+            };
+            coming.push((next, (workers as f64 * stay).round() as u64));
+        }
+    }
+    if coming.is_empty() {
+        return vec![hypotheses.weights.clone()];
+    }
+    let ln_rates: Vec<_> = hypotheses
+        .rates
+        .iter()
+        .map(|pair| {
+            pair.map(|rate| {
+                let rate = rate.clamp(1e-12, 1.0 - 1e-12);
+                (rate.ln(), (1.0 - rate).ln())
+            })
+        })
+        .collect();
+    let offset = rng.f64();
+    let future = |step: usize| {
+        let mut left = (step as f64 + offset) / FUTURES as f64;
+        let truth = hypotheses.weights.iter().position(|weight| {
+            left -= weight;
+            left < 0.0
+        });
+        let truth = truth.unwrap_or(0);
+        let mut ln_fits = vec![0.0; ln_rates.len()];
+        for &(next, runs) in &coming {
+            let rate = hypotheses.rates[truth][next.contains[truth] as usize];
+            let Tally { passes, failures } = (0..runs).map(|_| Tally::of(rng.f64() < rate)).sum();
+            for ((ln_fit, pair), &contains) in ln_fits.iter_mut().zip(&ln_rates).zip(&next.contains)
+            {
+                let (ln_fail, ln_pass) = pair[contains as usize];
+                *ln_fit += failures as f64 * ln_fail + passes as f64 * ln_pass;
+            }
+        }
+        let weigh =
+            |(weight, ln_fit): (&f64, &f64)| weight * (ln_fit - ln_fits[truth]).min(300.0).exp();
+        let weights: Vec<f64> = hypotheses.weights.iter().zip(&ln_fits).map(weigh).collect();
+        let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        weights.into_iter().map(|weight| weight / total).collect()
+    };
+    (0..FUTURES).map(future).collect()
+}

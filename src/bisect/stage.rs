@@ -1,0 +1,435 @@
+//! One bisection over one graph: what it concludes, and what it runs until then.
+
+use super::choice::{Chooser, Position};
+use super::evidence::{Evidence, Side};
+use super::graph::{Kind, Node};
+use super::posterior::{Model, Posterior};
+use super::rates::tune;
+use super::shortlist::Shortlist;
+use crate::stats::Tally;
+
+/// An end that contradicts its label this many times in a row is worth a warning.
+pub const DOUBTFUL_END_RUNS: u64 = 5;
+
+/// A check that the verdict does not need is made if its change of checkout takes less than this.
+const AFFORDABLE_SECONDS: f64 = 20.0;
+
+/// With this many commits untestable and none testable, the probe is taken to be at fault.
+const HOPELESS_SKIPS: usize = 32;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    Culprit(Node),
+    /// Untestable commits keep these from being told apart.
+    Among(Vec<Node>),
+    /// Nothing changed where tests could be run. These lie beyond, behind an untestable end.
+    Hidden(Vec<Node>),
+    NoChange,
+    Untestable,
+}
+
+#[derive(Clone)]
+enum Standing {
+    Open,
+    /// The rule is met, but these must be run before anything is said.
+    Owes(Vec<Node>),
+    Settled(Finding),
+}
+
+pub struct Stage {
+    pub model: Model,
+    evidence: Evidence,
+    /// These two are `None` once the evidence has changed.
+    posterior: Option<Posterior>,
+    standing: Option<Standing>,
+    shortlist: Shortlist,
+    /// The old ends, then the new end.
+    ends: Vec<Node>,
+    merge_bases: Vec<Node>,
+    /// Merge bases included.
+    boundaries: Vec<Node>,
+    /// Whether the old end is only the farthest that the search may go.
+    pub open_ended: bool,
+}
+
+impl Stage {
+    pub fn new(model: Model, evidence: Evidence) -> Self {
+        let graph = &evidence.graph;
+        Self {
+            ends: graph.of_kind(Kind::Old).chain([graph.tip()]).collect(),
+            merge_bases: graph.of_kind(Kind::MergeBase).collect(),
+            boundaries: graph
+                .of_kind(Kind::Boundary)
+                .chain(graph.of_kind(Kind::MergeBase))
+                .collect(),
+            posterior: None,
+            standing: None,
+            shortlist: Shortlist::default(),
+            open_ended: false,
+            model,
+            evidence,
+        }
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    pub fn evidence_mut(&mut self) -> &mut Evidence {
+        (self.posterior, self.standing) = (None, None);
+        &mut self.evidence
+    }
+
+    pub fn view(&mut self) -> (&Model, &Evidence, &Posterior) {
+        let posterior = self
+            .posterior
+            .get_or_insert_with(|| Posterior::new(&self.model, &self.evidence));
+        (&self.model, &self.evidence, posterior)
+    }
+
+    pub fn ends(&self, side: Side) -> &[Node] {
+        let (old, new) = self.ends.split_at(self.ends.len() - 1);
+        if side == Side::Old { old } else { new }
+    }
+
+    /// The end that should fail more, and the one that should fail less.
+    pub fn failing_and_passing_sides(&self) -> (Side, Side) {
+        if self.model.fix {
+            (Side::Old, Side::New)
+        } else {
+            (Side::New, Side::Old)
+        }
+    }
+
+    /// A commit from before the range that cannot be run gets the benefit of the doubt, as in git.
+    pub fn trust_untestable_boundaries(&mut self) {
+        let evidence = &self.evidence;
+        let doubted =
+            |&&node: &&Node| evidence.graph.prior(node) > 0.0 && evidence.is_untestable(node);
+        let untestable: Vec<Node> = self.boundaries.iter().filter(doubted).copied().collect();
+        untestable
+            .into_iter()
+            .for_each(|node| self.evidence_mut().acquit(node));
+    }
+
+    pub fn finding(&mut self) -> Option<Finding> {
+        match self.standing() {
+            Standing::Settled(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    /// `None` if the stage is settled, or has nothing to run until a pending trial ends.
+    pub fn propose(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        let free = |nodes: Vec<Node>| {
+            nodes
+                .into_iter()
+                .find(|node| !position.pending.contains(node))
+        };
+        let node = match self.standing() {
+            Standing::Settled(_) => None,
+            Standing::Owes(nodes) => free(nodes),
+            Standing::Open => free(self.first_checks(position))
+                .or_else(|| free(self.failure_to_compare(position)))
+                .or_else(|| self.most_informative(position, rng))
+                .or_else(|| free(self.retries(&self.every_class()))),
+        }?;
+        if self.evidence.site(node).is_none() {
+            self.evidence_mut().open_site(node);
+        }
+        Some(node)
+    }
+
+    fn most_informative(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        let hidden = self.hidden_classes();
+        self.refresh_shortlist();
+        let Self {
+            model,
+            evidence,
+            shortlist,
+            posterior,
+            ..
+        } = &*self;
+        let posterior = posterior.as_ref()?;
+        let named = evidence.lookalikes(posterior.leader);
+        let unchanged = posterior.no_change.probability + posterior.of(&hidden);
+        let expected = if unchanged > posterior.of(&named) - 1e-9 {
+            (&*hidden, true)
+        } else {
+            (&*named, false)
+        };
+        Chooser {
+            model,
+            evidence,
+            posterior,
+            shortlist,
+            expected,
+        }
+        .choose(position, rng)
+    }
+
+    fn refresh_shortlist(&mut self) {
+        let posterior = self
+            .posterior
+            .get_or_insert_with(|| Posterior::new(&self.model, &self.evidence));
+        self.shortlist
+            .refresh(&self.evidence, posterior, &self.ends);
+    }
+
+    /// Runs that show soon whether the probe and the range are what the user thinks they are.
+    fn first_checks(&self, position: &Position) -> Vec<Node> {
+        let evidence = &self.evidence;
+        let (failing, passing) = self.failing_and_passing_sides();
+        let reachable = |side| {
+            if self.open_ended && side == Side::Old {
+                &[]
+            } else {
+                self.ends(side)
+            }
+        };
+        let mut due = self.obligations();
+        if evidence.total.runs() == 0 && evidence.sites.iter().any(|site| site.skips > 0) {
+            due.extend(
+                self.untried(reachable(failing))
+                    .chain(self.untried(reachable(passing))),
+            );
+        }
+        if evidence.sites.iter().any(|site| site.mark.is_some()) {
+            return due;
+        }
+        let tested = evidence
+            .sites
+            .iter()
+            .filter(|site| site.tally.runs() > 0)
+            .count();
+        let one_sided = tested as f64
+            >= if position.switch_cost < 4.0 {
+                tune("ONE", 3.0)
+            } else {
+                tune("ONEC", 5.0)
+            };
+        let doubted = match evidence.total {
+            Tally { failures: 0, .. } => Some(failing),
+            Tally { passes: 0, .. } => Some(passing),
+            _ => None,
+        };
+        if let Some(side) = doubted.filter(|_| one_sided && !self.model.steady) {
+            let end = reachable(side)
+                .iter()
+                .find(|&&end| !evidence.is_untestable(end));
+            due.extend(end.filter(|&&end| evidence.tally(end).runs() < DOUBTFUL_END_RUNS));
+        }
+        due
+    }
+
+    /// The failing end, once one suspect leads: its failure shows whether the search has followed
+    /// another bug. The stopping rule wants more runs on that side anyway.
+    fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
+        let (failing, _) = self.failing_and_passing_sides();
+        let ends = self.ends(failing).to_vec();
+        let affordable = position.switch_seconds < AFFORDABLE_SECONDS && !self.open_ended;
+        let (_, evidence, posterior) = self.view();
+        let belief = posterior.classes[posterior.leader];
+        let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
+        let is_due = |&end: &Node| {
+            let tally = evidence.tally(end);
+            tally.failures == 0
+                && (tally.runs() as f64) < 2.0 / belief.rates.high
+                && !evidence.is_untestable(end)
+        };
+        ends.into_iter()
+            .take(usize::from(affordable && leads))
+            .filter(is_due)
+            .collect()
+    }
+
+    /// Merge bases come first, as in git. A deterministic search tests the ends as well.
+    fn obligations(&self) -> Vec<Node> {
+        let mut due: Vec<Node> = self.untried(&self.merge_bases).collect();
+        if self.model.steady {
+            due.extend(self.untried(self.ends(Side::New)));
+            due.extend(
+                self.untried(self.ends(Side::Old))
+                    .filter(|_| !self.open_ended),
+            );
+        }
+        due
+    }
+
+    fn untried(&self, nodes: &[Node]) -> impl Iterator<Item = Node> {
+        nodes.iter().copied().filter(|&node| {
+            !self.evidence.is_barred(node)
+                && self
+                    .evidence
+                    .site(node)
+                    .is_none_or(|site| site.attempts() == 0 && site.mark.is_none())
+        })
+    }
+
+    fn standing(&mut self) -> Standing {
+        let standing = self.standing.take().unwrap_or_else(|| self.judge());
+        self.standing.insert(standing).clone()
+    }
+
+    fn judge(&mut self) -> Standing {
+        if let Some(standing) = self.standing_by_marks() {
+            return standing;
+        }
+        if self.is_hopeless() {
+            return Standing::Settled(Finding::Untestable);
+        }
+        if !self.obligations().is_empty() {
+            return Standing::Open;
+        }
+        let hidden = self.hidden_classes();
+        let (model, evidence, posterior) = self.view();
+        let named = evidence.lookalikes(posterior.leader);
+        if is_exhausted(evidence, &named) && posterior.proves_culprit_among(&named, model, evidence)
+        {
+            return self.name(&named);
+        }
+        if evidence.total.runs() == 0
+            || !is_exhausted(evidence, &hidden)
+            || !posterior.proves_no_change_outside(&hidden, model, evidence)
+        {
+            return Standing::Open;
+        }
+        match evidence.members(&hidden) {
+            members if members.is_empty() => Standing::Settled(Finding::NoChange),
+            members => owing(self.retries(&hidden), Finding::Hidden(members)),
+        }
+    }
+
+    /// Certain marks alone may leave one suspect, with no need to know any rate.
+    fn standing_by_marks(&mut self) -> Option<Standing> {
+        let evidence = &self.evidence;
+        let marked = |side| evidence.sites.iter().any(|site| site.mark == Some(side));
+        let unmarked: Vec<Side> = [Side::Old, Side::New]
+            .into_iter()
+            .filter(|&side| !marked(side))
+            .collect();
+        if unmarked.len() == 2 {
+            return None;
+        }
+        let left = self.every_class();
+        let first = left.iter().position(|&possible| possible)?;
+        let members = evidence.members(&left);
+        if evidence.lookalikes(first) != left || members.len() > 1 && !is_exhausted(evidence, &left)
+        {
+            return None;
+        }
+        if let Some(&side) = unmarked.first() {
+            let ends: Vec<Node> = self.untried(self.ends(side)).collect();
+            return (!ends.is_empty()).then_some(Standing::Owes(ends));
+        }
+        Some(match members[..] {
+            [culprit] => Standing::Settled(Finding::Culprit(culprit)),
+            _ => owing(self.retries(&left), Finding::Among(members)),
+        })
+    }
+
+    /// What is still to do once the culprit is known to be in these classes.
+    fn name(&mut self, classes: &[bool]) -> Standing {
+        let members = self.evidence.members(classes);
+        if let [culprit] = members[..] {
+            let own: Vec<Node> = self
+                .evidence
+                .graph
+                .parents(culprit)
+                .chain([culprit])
+                .collect();
+            return owing(self.untried(&own).collect(), Finding::Culprit(culprit));
+        }
+        // A branch that forks from among the candidates can still tell them apart.
+        self.refresh_shortlist();
+        let splits = |shares: &[f64]| {
+            let of_members = || shares.iter().zip(classes).filter(|(_, chosen)| **chosen);
+            of_members().any(|(&share, _)| share > 0.0)
+                && of_members().any(|(&share, _)| share < 1.0 - 1e-9)
+        };
+        let forks = self
+            .shortlist
+            .candidates
+            .iter()
+            .filter(|candidate| splits(&candidate.shares));
+        let mut due: Vec<Node> = forks.map(|candidate| candidate.node).collect();
+        due.extend(self.retries(classes));
+        owing(due, Finding::Among(members))
+    }
+
+    /// Untestable members get another try, and more if commits are untestable only at times.
+    fn retries(&self, classes: &[bool]) -> Vec<Node> {
+        let evidence = &self.evidence;
+        let testable = || evidence.sites.iter().filter(|site| site.tally.runs() > 0);
+        let skips: f64 = testable().map(|site| f64::from(site.skips)).sum();
+        let attempts: f64 = testable().map(|site| site.attempts() as f64).sum();
+        let tries = (0.001_f64.ln() / (skips / attempts.max(1.0)).ln()).clamp(2.0, 30.0);
+        let due = evidence.sites.iter().filter(|site| {
+            (classes[evidence.class_of(site.node)] || self.ends.contains(&site.node))
+                && site.tally.runs() == 0
+                && site.mark.is_none()
+                && f64::from(site.skips) < tries
+                && !evidence.is_barred(site.node)
+        });
+        due.map(|site| site.node).collect()
+    }
+
+    fn every_class(&self) -> Vec<bool> {
+        self.evidence
+            .classes
+            .iter()
+            .map(|class| class.is_possible())
+            .collect()
+    }
+
+    /// The classes that have runs on one side only, because the end on the other is untestable.
+    fn hidden_classes(&self) -> Vec<bool> {
+        let evidence = &self.evidence;
+        let blocked = |side| {
+            self.ends(side)
+                .iter()
+                .all(|&end| evidence.is_untestable(end))
+        };
+        let (old, new) = (blocked(Side::Old), blocked(Side::New));
+        let one_sided = |after: u64| old && after == evidence.total.runs() || new && after == 0;
+        evidence
+            .classes
+            .iter()
+            .map(|class| class.is_possible() && one_sided(class.after.runs()))
+            .collect()
+    }
+
+    fn is_hopeless(&self) -> bool {
+        let evidence = &self.evidence;
+        let skipped = evidence.sites.iter().filter(|site| site.skips > 0).count();
+        evidence.total.runs() == 0
+            && skipped > 0
+            && evidence.sites.iter().all(|site| site.mark.is_none())
+            && (skipped >= HOPELESS_SKIPS
+                || evidence
+                    .graph
+                    .nodes()
+                    .all(|node| evidence.is_untestable(node)))
+    }
+}
+
+/// Whether the classes hold one suspect, or only suspects that have all been tried.
+fn is_exhausted(evidence: &Evidence, classes: &[bool]) -> bool {
+    let chosen = || {
+        evidence
+            .classes
+            .iter()
+            .zip(classes)
+            .filter(|(_, chosen)| **chosen)
+    };
+    chosen().map(|(class, _)| class.size).sum::<usize>() == 1
+        || chosen().all(|(class, _)| class.untried.is_none())
+}
+
+fn owing(due: Vec<Node>, finding: Finding) -> Standing {
+    if due.is_empty() {
+        Standing::Settled(finding)
+    } else {
+        Standing::Owes(due)
+    }
+}
