@@ -1,5 +1,6 @@
 //! Arguments, progress and exit status: the only user of clap and console.
 
+mod bisect;
 mod flags;
 
 mod locate;
@@ -63,8 +64,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Bisect(bisect::Command),
     /// Rank the lines, log events and spans that set failing runs apart
     Locate(locate::LocateArgs),
+
     #[command(flatten)]
     Setup(setup::Command),
 }
@@ -74,6 +78,7 @@ impl Command {
     fn execute(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Locate(arguments) => arguments.execute(context),
+            Self::Bisect(command) => command.execute(context),
             Self::Setup(command) => command.execute(context),
         }
     }

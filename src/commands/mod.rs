@@ -1,5 +1,6 @@
 //! What each command does, apart from how it is typed and shown.
 
+pub mod bisect;
 pub mod history_file;
 pub mod init;
 

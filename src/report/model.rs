@@ -62,6 +62,9 @@ pub struct Report {
     pub steps: Vec<Step>,
     pub failing_log: Option<LogSample>,
     pub passing_log: Option<LogSample>,
+    /// The commit to test next, in a search by hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<CommitSummary>,
     /// What was tried after the verdict to explain it.
     pub explanation: Vec<Experiment>,
 }

@@ -111,6 +111,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
         }],
         failing_log: log(),
         passing_log: log(),
+        next: None,
         explanation: vec![Experiment {
             step: "reduce".into(),
             hypothesis: text(),
