@@ -149,6 +149,9 @@ pub struct RunningFlags {
     /// Where launched workers find git-culprit [default: this program's path]
     #[arg(long, value_name = "PATH")]
     worker_program: Option<String>,
+    /// Count a launched worker as lost after this much silence [default: 30s]
+    #[arg(long, value_name = "DUR")]
+    worker_timeout: Option<Span>,
     /// Stop after this many more runs
     #[arg(long, value_name = "N")]
     max_runs: Option<u64>,

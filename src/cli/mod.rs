@@ -71,6 +71,9 @@ enum Command {
 
     #[command(flatten)]
     Setup(setup::Command),
+    /// Run trials for a search that was given --launcher
+    #[command(hide = true)]
+    Worker,
 }
 
 impl Command {
@@ -80,6 +83,7 @@ impl Command {
             Self::Locate(arguments) => arguments.execute(context),
             Self::Bisect(command) => command.execute(context),
             Self::Setup(command) => command.execute(context),
+            Self::Worker => crate::commands::worker::serve(context),
         }
     }
 }

@@ -10,6 +10,8 @@ pub mod publish;
 
 pub mod rig;
 
+pub mod worker;
+
 use std::sync::atomic::AtomicUsize;
 
 use crate::ui::Ui;

@@ -77,6 +77,7 @@ options! {
     jobs: usize,
     #[serde(deserialize_with = "one_or_many")] launcher: Vec<String>,
     worker_program: String,
+    worker_timeout: Span,
     in_place: bool,
     no_checkout: bool,
     clean: bool,

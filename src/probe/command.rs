@@ -183,7 +183,13 @@ impl Scan {
         while let Some(token) = tokens.next() {
             match token {
                 Token::Word { span, literal } => self.word(literal.as_ref(), argument, Some(span)),
-                Token::Separator => self.expected = Expected::Program,
+                Token::Separator => {
+                    self.expected = Expected::Program;
+                    let is_cd = |m: &Mention| {
+                        m.role == Role::Program && ["cd", "pushd"].contains(&&*m.path)
+                    };
+                    self.changed_folder = self.mentions.iter().any(is_cd);
+                }
                 Token::Read => self.expected = Expected::Argument,
                 Token::Write => {
                     if let Some(Token::Word {
@@ -205,7 +211,6 @@ impl Scan {
         };
         if let Some(role) = self.role(word) {
             self.note(word, role, argument, span);
-            self.changed_folder |= role == Role::Program && matches!(word.as_str(), "cd" | "pushd");
         }
     }
 

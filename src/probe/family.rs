@@ -16,16 +16,30 @@ use rustix::process::{Pid, Signal, getsid, kill_process};
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Is told the running process group, line by line. Its input ends when this process does, even
-/// by SIGKILL; it then kills that group and, where there is a /proc, all that carries the mark.
+/// by SIGKILL; unless it was dismissed, it then goes on to one of the scripts below.
 const WATCHDOG: &str = r#"
 trap '' INT TERM HUP
+group=
 while read -r line; do group=$line; done
-[ "$group" = done ] && exit
+[ "$group" = done ] && exit"#;
+
+/// Kills the group and, where there is a /proc, all that carries the mark.
+const KILL_ALL: &str = r#"
 [ -z "$group" ] || kill -s KILL -- "-$group"
 for file in $(grep -ls "$1=" /proc/[0-9]*/environ); do
     file=${file%/*}
     kill -s KILL "${file#/proc/}"
 done"#;
+
+/// A worker leaves by itself when its input ends. A launcher that still waits in a queue must be
+/// asked to, and needs to live long enough to withdraw its job.
+const ASK_GROUP: &str = r#"
+for second in 1 2 3; do
+    kill -s 0 -- "-$group" || exit
+    sleep 1
+done
+kill -s TERM -- "-$group"
+kill -s CONT -- "-$group""#;
 
 /// Ends every process that is still there when it is dropped.
 pub struct Family {
@@ -37,15 +51,23 @@ pub struct Family {
 
 impl Family {
     pub fn new() -> Result<Self> {
+        Self::watched_by(KILL_ALL)
+    }
+
+    pub fn of_launcher() -> Result<Self> {
+        Self::watched_by(ASK_GROUP)
+    }
+
+    fn watched_by(last_act: &str) -> Result<Self> {
+        let script = format!("{WATCHDOG}{last_act}");
         let variable = format!(
             "CULPRIT_FAMILY_{:X}_{:X}",
             std::process::id(),
             fastrand::u32(..)
         );
         let (input, to_watchdog) = std::io::pipe()?;
-        let watchdog = duct::cmd!("/bin/sh", "-c", WATCHDOG, "culprit-watchdog", &variable)
+        let watchdog = duct::cmd!("/bin/sh", "-c", script, "culprit-watchdog", &variable)
             .dir("/")
-            .env("group", "")
             .stdin_file(input)
             .stdout_null()
             .stderr_null()

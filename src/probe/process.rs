@@ -119,7 +119,7 @@ impl Launch<'_> {
         while !self.stopping() && start.elapsed() < patience {
             std::thread::sleep(TICK / 5);
         }
-        self.stopping() && *end != End::Exited(0)
+        self.stopping()
     }
 
     /// Left to itself, duct would resolve a relative program against our folder, not the child's.
@@ -286,7 +286,7 @@ impl Launch<'_> {
 }
 
 /// The system stops a background process group that touches the terminal, as a password prompt does.
-fn waits_for_terminal(child: Pid) -> bool {
+pub fn waits_for_terminal(child: Pid) -> bool {
     let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     let status = waitid(WaitId::Pid(child), options).ok().flatten();
     let signal = status.and_then(|status| status.stopping_signal());

@@ -114,6 +114,7 @@ pub fn discovering(folder: &Path) -> Call {
     // Some of git's messages are matched, so they must not be translated.
     command.current_dir(folder).env("LC_ALL", "C");
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_FLUSH", "0");
+    command.stdin(Stdio::null());
     Call {
         command,
         input: None,
@@ -174,6 +175,12 @@ impl Call {
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
+        self
+    }
+
+    /// Gives input that may not fit in memory.
+    pub fn input_file(mut self, file: std::fs::File) -> Self {
+        self.command.stdin(file);
         self
     }
 
@@ -243,11 +250,9 @@ impl Call {
         mut self,
         consume: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
     ) -> Result<T> {
-        let stdin = match self.input {
-            Some(_) => Stdio::piped(),
-            None => Stdio::null(),
-        };
-        self.command.stdin(stdin);
+        if self.input.is_some() {
+            self.command.stdin(Stdio::piped());
+        }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(|error| {
             let folder = self.command.get_current_dir().unwrap_or(Path::new("."));

@@ -18,6 +18,7 @@ mod shallow;
 #[cfg(test)]
 mod tests;
 pub mod tracked;
+pub mod transfer;
 
 use std::path::{Path, PathBuf};
 

@@ -3,16 +3,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use signal_hook::SigId;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::station::Station;
+use super::station::{Fault, Station};
+use super::stop::Stop;
 use super::{Event, Plan, Workers};
 use crate::probe::Trial;
 use crate::repo::Checkout;
@@ -22,8 +20,7 @@ pub struct Local {
     trials: Vec<Sender<Trial>>,
     events: Receiver<Event>,
     threads: Vec<JoinHandle<()>>,
-    stop: Arc<AtomicUsize>,
-    handlers: Vec<SigId>,
+    stop: Stop,
     started: Instant,
 }
 
@@ -36,18 +33,11 @@ impl Local {
             trials: Vec::new(),
             events,
             threads: Vec::new(),
-            stop: Arc::default(),
-            handlers: Vec::new(),
+            stop: Stop::new()?,
             started: Instant::now(),
         };
-        // A signal to the whole job reaches the probes too. What they do then is no evidence, so
-        // the workers must know of it at once, before the driver does.
-        for signal in [SIGINT, SIGTERM] {
-            let handler = signal_hook::flag::register_usize(signal, Arc::clone(&workers.stop), 1)?;
-            workers.handlers.push(handler);
-        }
         for (worker, checkout) in checkouts.into_iter().enumerate() {
-            let stop = Arc::clone(&workers.stop);
+            let stop = Arc::clone(&workers.stop.flag);
             let station = Station::new(plan.clone(), worker, checkout, logs, stop)?;
             let (sender, trials) = channel();
             let report = report.clone();
@@ -67,13 +57,21 @@ impl Local {
 
 fn serve(worker: usize, mut station: Station, trials: &Receiver<Trial>, report: &Sender<Event>) {
     for trial in trials {
-        let event = catch_unwind(AssertUnwindSafe(|| station.run(&trial))).unwrap_or_else(|_| {
-            let reason = "a worker broke down, which is a fault in git-culprit".into();
-            Some(Event::Aborted { worker, reason })
+        let result = catch_unwind(AssertUnwindSafe(|| station.run(&trial))).unwrap_or_else(|_| {
+            Some(Err(Fault::Machine(
+                "a worker broke down, which is a fault in git-culprit".into(),
+            )))
         });
-        if let Some(event) = event {
-            let _ = report.send(event);
-        }
+        let _ = report.send(match result {
+            Some(Ok(observation)) => Event::Finished {
+                worker,
+                observation,
+            },
+            Some(Err(Fault::Probe(reason) | Fault::Machine(reason))) => {
+                Event::Aborted { worker, reason }
+            }
+            None => continue,
+        });
     }
 }
 
@@ -92,13 +90,10 @@ impl Workers for Local {
     }
 
     fn shut_down(&mut self) -> Vec<Event> {
-        self.stop.store(1, Ordering::Relaxed);
+        self.stop.raise();
         self.trials.clear();
         for thread in self.threads.drain(..) {
             let _ = thread.join();
-        }
-        for handler in self.handlers.drain(..) {
-            signal_hook::low_level::unregister(handler);
         }
         self.events.try_iter().collect()
     }

@@ -1,10 +1,12 @@
 //! Where trials run: local threads, launched workers or the simulator.
 
 mod edits;
+pub mod launched;
 mod local;
 mod plan;
 pub mod simulated;
 mod station;
+mod stop;
 
 use std::time::Duration;
 

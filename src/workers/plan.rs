@@ -10,7 +10,7 @@ use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
 use crate::report::otlp::run_span_id;
 
 /// Variables that would lead a probe's git from its worktree back to the user's repository.
-const GIT_LOCATIONS: [&str; 8] = [
+pub const GIT_LOCATIONS: [&str; 8] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_DIR",

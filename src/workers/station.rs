@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 
+use super::Plan;
 use super::edits::Edits;
-use super::{Event, Plan};
 use crate::probe::{CommandLine, End, Job, Probed, Runner, Setting, Trial};
 use crate::repo::{Checkout, Switched};
 use crate::search::{Observation, Outcome};
@@ -18,10 +19,29 @@ use crate::text::short_id;
 /// Makes sure that a commit is on this machine.
 pub type Obtain = Box<dyn FnMut(&str) -> Result<()> + Send>;
 
+/// Why a trial has no result.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    /// The probe aborted or cannot run, as it would on any other worker.
+    Probe(String),
+    /// A full disk, a failed checkout or the like.
+    Machine(String),
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Probe(reason) | Self::Machine(reason)) = self;
+        formatter.write_str(reason)
+    }
+}
+
 pub struct Station {
     plan: Plan,
     worker: usize,
     logs: PathBuf,
+    /// Where the user will find the logs.
+    pub shown_logs: PathBuf,
     stop: Arc<AtomicUsize>,
     /// Dropped before the checkout, so that no process outlives the lock on its worktree.
     runner: Runner,
@@ -50,7 +70,8 @@ impl Station {
             runner: Runner::new(plan.probe.clone(), Arc::clone(&stop))?,
             plan,
             worker,
-            logs: std::path::absolute(logs)?,
+            logs: logs.into(),
+            shown_logs: logs.into(),
             stop,
             checkout,
             obtain: Box::new(|_| Ok(())),
@@ -62,22 +83,15 @@ impl Station {
     }
 
     /// `None` if the trial was cut short by the stop signal.
-    pub fn run(&mut self, trial: &Trial) -> Option<Event> {
-        let worker = self.worker;
-        let observed = self.observe(trial);
-        let stopped = self.stop.load(Ordering::Relaxed) != 0;
-        match observed {
-            // Whatever went wrong since the signal came may have been its doing.
-            Ok(observation) if !stopped || observation.status == Some(0) => Some(Event::Finished {
-                worker,
-                observation,
-            }),
-            Err(error) if !stopped => Some(Event::Aborted {
-                worker,
-                reason: format!("{error:#}"),
-            }),
-            _ => None,
-        }
+    pub fn run(&mut self, trial: &Trial) -> Option<Result<Observation, Fault>> {
+        let as_fault = |error: anyhow::Error| {
+            error
+                .downcast()
+                .unwrap_or_else(|error| Fault::Machine(format!("{error:#}")))
+        };
+        let result = self.observe(trial).map_err(as_fault);
+        // Whatever a probe did once the signal had come may have been the signal's doing.
+        (self.stop.load(Ordering::Relaxed) == 0).then_some(result)
     }
 
     fn observe(&mut self, trial: &Trial) -> Result<Observation> {
@@ -114,7 +128,8 @@ impl Station {
 
     /// Whether the checkout that was prepared has since been deleted.
     fn was_removed(&self) -> bool {
-        let in_worktree = |checkout: &&Checkout| checkout.root() != self.plan.user_top;
+        let in_worktree =
+            |checkout: &&Checkout| self.plan.checks_out && checkout.root() != self.plan.user_top;
         let worktree = self.checkout.as_ref().filter(in_worktree);
         self.prepared.is_some() && worktree.is_some_and(|tree| !tree.root().join(".git").exists())
     }
@@ -252,7 +267,9 @@ impl Station {
             .commit
             .as_ref()
             .map_or(String::new(), |id| format!("at {}, ", short_id(id)));
-        let log = self.logs.join(seen.log.as_deref().unwrap_or_default());
+        let log = self
+            .shown_logs
+            .join(seen.log.as_deref().unwrap_or_default());
         if could_not_run(&probed) && !self.vouched_for {
             self.check(trial, &probed, seen)?;
         }
@@ -265,9 +282,13 @@ impl Station {
             return Ok(vec![Outcome::Untestable { reason }]);
         }
         let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
-        let outcomes = probed.outcomes.map_err(|error| {
-            anyhow::anyhow!("{at}{error:#}. Its output is in {}", log.display())
-        })?;
+        let outcomes = match probed.outcomes {
+            Ok(outcomes) => outcomes,
+            Err(error) => bail!(Fault::Probe(format!(
+                "{at}{error:#}. Its output is in {}",
+                log.display()
+            ))),
+        };
         if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
             seen.warnings.push(
                 "Status 126 or 127 counts as a failure here, though it often means that a command \
@@ -312,11 +333,11 @@ impl Station {
             }
             Ok(_) => self.vouched_for = true,
             Err(_) if probed.missing.is_some() => {}
-            Err(reason) => bail!(
+            Err(reason) => bail!(Fault::Probe(format!(
                 "{}. That could not be checked at {}: {reason}",
                 cannot_run(probed, None, ""),
                 short_id(&passing)
-            ),
+            ))),
         }
         Ok(())
     }
@@ -326,18 +347,18 @@ fn could_not_run(probed: &Probed) -> bool {
     probed.missing.is_some() || matches!(probed.ran.end.status(), Some(126 | 127))
 }
 
-fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> String {
+fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> Fault {
     let status = probed.ran.end.status().unwrap_or_default();
     let said = match probed.ran.last_line() {
         line if line.is_empty() => line,
         line => format!(": {line}"),
     };
-    match commit {
+    Fault::Probe(match commit {
         Some(commit) => format!(
             "the probe cannot run at {}{remark} (status {status}{said}). Check the command; if \
              its script is not in every commit, name it with --pin",
             short_id(commit)
         ),
         None => format!("the probe cannot run (status {status}{said}). Check the command"),
-    }
+    })
 }

@@ -1,6 +1,7 @@
 //! All that a search needs to run its probe: the command, the files it names, and the workers.
 
 mod files;
+mod fleet;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use crate::config::{Find, Options};
 use crate::journal::{SearchDir, write_atomically};
 use crate::probe::{CommandLine, FileCopy, ProbeSpec};
 use crate::repo::{Checkout, Overlay, Repo};
+use crate::workers::launched::Launched;
 use crate::workers::{Local, Place, Plan, Workers};
 use files::{Files, Resolver};
 
@@ -187,12 +189,16 @@ impl Rig {
         let plan = self.plan(options, repo, logs)?;
         let jobs = options.jobs()?;
         if let Some(junit) = &self.probe.junit {
-            let is_shared = junit.starts_with(['/']) || !plan.checks_out;
+            let is_shared = junit.starts_with('/') || !plan.checks_out;
             ensure!(
                 jobs == 1 || !is_shared || junit.contains("CULPRIT_"),
                 "workers would overwrite each other's report {junit}. Put $CULPRIT_WORKER in its \
                  name, in --junit and in the probe, or use --jobs 1"
             );
+        }
+        if options.launcher.as_ref().is_some_and(|all| !all.is_empty()) {
+            let fleet = self.fleet(options, repo, plan, logs)?;
+            return Ok(Box::new(Launched::start(fleet, jobs)?));
         }
         let checkout = |repo| match (plan.checks_out, options.in_place) {
             (false, _) => Ok(Checkout::none(repo)),

@@ -19,6 +19,7 @@ use super::git::Git;
 use crate::text::short_id;
 use in_place::InPlace;
 pub use overlay::Overlay;
+pub(super) use slot::try_lock;
 use worktree::Worktree;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,368 @@
+//! Keeps one launched worker going: launches it, passes trials and results, and starts it again.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+
+use super::Fleet;
+use super::connection::Connection;
+use super::protocol::{PROTOCOL, ToDriver, ToWorker, VERSION};
+use crate::probe::{FileCopy, Trial};
+use crate::repo::transfer::Holdings;
+use crate::workers::Event;
+use crate::workers::station::Fault;
+
+/// A worker that is lost this many more times, with no run finished in between, is given up.
+const RESTARTS: u32 = 3;
+
+/// How long a worker has to end its probe and leave, before its launcher is ended.
+const FAREWELL: Duration = Duration::from_secs(6);
+
+/// sshd turns connections away when more than ten are being set up.
+const STAGGER: Duration = Duration::from_millis(40);
+
+const PACK_PART: u64 = 256 << 10;
+
+pub enum Input {
+    /// `losses` is how many of this worker's losses the driver knew of.
+    Trial {
+        trial: Trial,
+        losses: u32,
+    },
+    /// From launch number `launch`: a message, or `None` at the end of its output.
+    Heard {
+        launch: u32,
+        message: Option<Result<ToDriver>>,
+    },
+    /// A commit could not be sent.
+    Refused {
+        launch: u32,
+        error: anyhow::Error,
+    },
+    Wake,
+}
+
+/// Why a launch ended.
+enum Parting {
+    Closing,
+    Lost(String),
+    /// Launching again would end the same way.
+    Unfit(String),
+    ProgramNotFound(String),
+}
+
+pub struct Supervisor {
+    worker: usize,
+    fleet: Arc<Fleet>,
+    report: Sender<Event>,
+    closing: Arc<AtomicBool>,
+    inputs: Receiver<Input>,
+    to_self: Sender<Input>,
+    launch: u32,
+    losses: u32,
+    restarts_left: u32,
+    /// Where the worker runs, once it has said so.
+    machine: Option<String>,
+    running: Option<u64>,
+}
+
+impl Supervisor {
+    pub fn new(
+        worker: usize,
+        fleet: Arc<Fleet>,
+        report: Sender<Event>,
+        closing: Arc<AtomicBool>,
+    ) -> (Self, Sender<Input>) {
+        let (to_self, inputs) = channel();
+        let supervisor = Self {
+            worker,
+            fleet,
+            report,
+            closing,
+            inputs,
+            to_self: to_self.clone(),
+            launch: 0,
+            losses: 0,
+            restarts_left: RESTARTS,
+            machine: None,
+            running: None,
+        };
+        (supervisor, to_self)
+    }
+
+    pub fn run(mut self) {
+        let own_path = std::env::current_exe()
+            .ok()
+            .and_then(|path| path.to_str().map(String::from));
+        let mut program = self
+            .fleet
+            .program
+            .clone()
+            .or(own_path)
+            .unwrap_or("git-culprit".into());
+        let mut pause = STAGGER * (self.worker / self.fleet.launchers.len()) as u32;
+        let mut first_failure = None;
+        while self.rest(pause) {
+            let parting = self
+                .attend(&program)
+                .unwrap_or_else(|error| Parting::Lost(format!("{error:#}")));
+            let (reason, restarting) = match parting {
+                Parting::Closing => return,
+                Parting::ProgramNotFound(reason)
+                    if self.fleet.program.is_none() && program.contains('/') =>
+                {
+                    (program, first_failure) = ("git-culprit".into(), Some(reason));
+                    continue;
+                }
+                Parting::ProgramNotFound(reason) => {
+                    let reason = first_failure.take().unwrap_or(reason);
+                    (
+                        format!(
+                            "{reason}. Check the launcher, and install git-culprit {VERSION} where it leads, or give its path there with --worker-program"
+                        ),
+                        false,
+                    )
+                }
+                Parting::Unfit(reason) => (reason, false),
+                Parting::Lost(reason) if self.restarts_left == 0 => (
+                    format!("{reason}. It was given up after {RESTARTS} restarts"),
+                    false,
+                ),
+                Parting::Lost(reason) => (format!("{reason}. It is started again"), true),
+            };
+            self.report_loss(&reason, restarting);
+            if !restarting {
+                return;
+            }
+            pause = Duration::from_millis(200) * 3u32.pow(RESTARTS - self.restarts_left);
+            self.restarts_left -= 1;
+        }
+    }
+
+    fn is_closing(&self) -> bool {
+        self.closing.load(Ordering::Relaxed)
+    }
+
+    /// False if the search ends meanwhile.
+    fn rest(&self, pause: Duration) -> bool {
+        let start = Instant::now();
+        while !self.is_closing() && start.elapsed() < pause {
+            let _ = self
+                .inputs
+                .recv_timeout(pause.saturating_sub(start.elapsed()));
+        }
+        !self.is_closing()
+    }
+
+    fn launcher(&self) -> usize {
+        self.worker % self.fleet.launchers.len()
+    }
+
+    fn name(&self) -> String {
+        match &self.machine {
+            Some(machine) => format!("worker {} on {machine}", self.worker),
+            None => format!("worker {} of launcher {}", self.worker, self.launcher() + 1),
+        }
+    }
+
+    fn tell(&self, event: Event) {
+        // The receiver outlives every supervisor.
+        let _ = self.report.send(event);
+    }
+
+    fn report_loss(&mut self, what: &str, restarting: bool) {
+        self.losses += 1;
+        self.tell(Event::Lost {
+            worker: self.worker,
+            reason: format!("{} {what}", self.name()),
+            restarting,
+        });
+    }
+
+    fn abort(&mut self, reason: &str) {
+        self.running = None;
+        self.tell(Event::Aborted {
+            worker: self.worker,
+            reason: format!("{}: {reason}", self.name()),
+        });
+    }
+
+    /// One launch, from its start to its end.
+    fn attend(&mut self, program: &str) -> Result<Parting> {
+        (self.launch, self.machine, self.running) = (self.launch + 1, None, None);
+        let (launch, to_self, fleet) = (self.launch, self.to_self.clone(), Arc::clone(&self.fleet));
+        let deliver = move |message| drop(to_self.send(Input::Heard { launch, message }));
+        let launcher = &fleet.launchers[self.launcher()];
+        let link = Connection::open(launcher, program, fleet.setup.heartbeat(), deliver)
+            .context("could not be launched")?;
+        let patience = fleet.setup.patience;
+        let waited = humantime::format_duration(patience);
+        let (start, mut told_of_wait) = (Instant::now(), self.worker >= fleet.launchers.len());
+        let parting = loop {
+            let parting = match self.inputs.recv_timeout(fleet.setup.heartbeat()) {
+                _ if self.is_closing() => Some(Parting::Closing),
+                Ok(Input::Trial { trial, losses }) if losses == self.losses => self.hand_over(trial, &link),
+                Ok(Input::Heard { launch: from, message }) if from == launch => match message {
+                    Some(Ok(message)) => self.take(message, &link)?,
+                    Some(Err(error)) => Some(Parting::Lost(format!("was lost: {error:#}"))),
+                    None => Some(self.ended(&link)),
+                },
+                Ok(Input::Refused { launch: from, error }) if from == launch => {
+                    self.abort(&format!("{error:#}"));
+                    Some(Parting::Closing)
+                }
+                Ok(_) => None,
+                Err(_) if self.machine.is_some() && link.heard.silence() > patience => {
+                    return Ok(Parting::Lost(format!("was silent for {waited}")));
+                }
+                Err(_) if link.service.waits_for_terminal() => Some(Parting::Unfit(
+                    "asks for something on the terminal. Make its launcher work without a password or a question".into(),
+                )),
+                // A queue may take hours, so there is no limit; but the user should know.
+                Err(_) if self.machine.is_none() && !told_of_wait && start.elapsed() > patience => {
+                    told_of_wait = true;
+                    self.report_loss(&format!("has not started after {waited}, and is still awaited{}", link.remarks()), true);
+                    None
+                }
+                Err(_) => None,
+            };
+            if let Some(parting) = parting {
+                break parting;
+            }
+        };
+        link.hang_up();
+        if self.machine.is_some() {
+            link.service.wait(FAREWELL);
+        }
+        Ok(parting)
+    }
+
+    fn hand_over(&mut self, trial: Trial, link: &Connection) -> Option<Parting> {
+        // The log claims the run's number, even if the result never comes.
+        let log = FileCopy {
+            path: format!("{}.log", trial.run).into(),
+            bytes: Vec::new(),
+            executable: false,
+        };
+        let parting = self.store(&log);
+        self.running = Some(trial.run);
+        link.send(ToWorker::Trial(trial));
+        parting
+    }
+
+    fn store(&mut self, log: &FileCopy) -> Option<Parting> {
+        let stored = match log.path.file_name() {
+            Some(name) if name == log.path => log.write_in(&self.fleet.setup.logs),
+            _ => Err(anyhow!("{} is no name for a log", log.path.display())),
+        };
+        self.abort(&format!("{:#}", stored.err()?));
+        Some(Parting::Closing)
+    }
+
+    fn take(&mut self, message: ToDriver, link: &Connection) -> Result<Option<Parting>> {
+        let worker = self.worker;
+        match message {
+            ToDriver::Hello { .. } if self.machine.is_some() => {
+                let reason = "was started several times at once. Its launcher must start one task, as `srun -n1` does";
+                return Ok(Some(Parting::Unfit(reason.into())));
+            }
+            ToDriver::Hello {
+                protocol,
+                version,
+                machine,
+            } => {
+                // Launchers that lead to one host may still lead to different surroundings.
+                self.machine = Some(match self.fleet.launchers.len() {
+                    1 => machine,
+                    _ => format!("{machine} (launcher {})", self.launcher() + 1),
+                });
+                if (protocol, version.as_str()) != (PROTOCOL, VERSION) {
+                    return Ok(Some(Parting::Unfit(format!(
+                        "has git-culprit version {version} (protocol {protocol}), and this is version {VERSION} (protocol {PROTOCOL}). Install the same version there, or name it with --worker-program"
+                    ))));
+                }
+                link.send(ToWorker::Setup {
+                    worker,
+                    setup: Box::new(self.fleet.setup.clone()),
+                });
+            }
+            ToDriver::Ready => self.tell(Event::Ready {
+                worker,
+                machine: self.machine.clone(),
+            }),
+            ToDriver::Need { commit, held } => self.send_commit(commit, held, link)?,
+            ToDriver::Log(log) => return Ok(self.store(&log)),
+            ToDriver::Finished { run, observation } => {
+                anyhow::ensure!(
+                    self.running.take() == Some(run),
+                    "answered a trial that it was not given"
+                );
+                self.restarts_left = RESTARTS;
+                self.tell(Event::Finished {
+                    worker,
+                    observation,
+                });
+            }
+            ToDriver::Failed {
+                fault: Fault::Probe(reason),
+            } => self.abort(&reason),
+            ToDriver::Failed {
+                fault: Fault::Machine(reason),
+            } => return Ok(Some(Parting::Lost(format!("failed: {reason}")))),
+            ToDriver::Heartbeat => {}
+        }
+        Ok(None)
+    }
+
+    /// Packing may take minutes, so it has a thread of its own, which ends when the launch does.
+    fn send_commit(&self, commit: String, held: Holdings, link: &Connection) -> Result<()> {
+        let (fleet, outbox) = (Arc::clone(&self.fleet), link.outbox.clone());
+        let (launch, to_self) = (self.launch, self.to_self.clone());
+        std::thread::Builder::new().spawn(move || {
+            let mut is_connected = true;
+            let mut send = |message| {
+                is_connected = outbox.send(message).is_ok();
+                is_connected.then_some(()).context("the worker is gone")
+            };
+            let source = fleet.repo.as_ref().zip(fleet.setup.origin.as_ref());
+            let sent = source
+                .context("there is no repository")
+                .and_then(|(repo, origin)| {
+                    repo.pack(origin, &commit, &held, &mut |pack, parcel| {
+                        let mut bytes = Vec::new();
+                        while (&mut *pack).take(PACK_PART).read_to_end(&mut bytes)? > 0 {
+                            send(ToWorker::Pack {
+                                bytes: std::mem::take(&mut bytes),
+                            })?;
+                        }
+                        send(ToWorker::Parcel(parcel))
+                    })
+                });
+            if let Err(error) = sent.and_then(|()| send(ToWorker::Delivered))
+                && is_connected
+            {
+                let _ = to_self.send(Input::Refused { launch, error });
+            }
+        })?;
+        Ok(())
+    }
+
+    fn ended(&self, link: &Connection) -> Parting {
+        let status = link.service.wait(Duration::from_secs(1));
+        let how = status.map_or(String::new(), |status| format!(" ({status})")) + &link.remarks();
+        match (&self.machine, status.and_then(|status| status.code())) {
+            (Some(_), _) => Parting::Lost(format!("was lost{how}")),
+            // srun gives the number of the error, ENOENT.
+            (None, Some(126 | 127 | 2))
+                if how.contains("not found") || how.contains("No such file") =>
+            {
+                Parting::ProgramNotFound(format!("did not start{how}"))
+            }
+            (None, _) => Parting::Lost(format!("did not start{how}")),
+        }
+    }
+}

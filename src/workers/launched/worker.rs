@@ -1,0 +1,272 @@
+//! The far end of a launch: `git-culprit worker`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel, sync_channel};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::protocol::{
+    self, LastHeard, Line, PROTOCOL, Setup, Shipment, ToDriver, ToWorker, VERSION,
+};
+use crate::probe::{FileCopy, Trial};
+use crate::repo::Checkout;
+use crate::repo::transfer::Mirror;
+use crate::workers::station::{Fault, Station};
+use crate::workers::stop::Stop;
+use crate::workers::{Place, Plan};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// A worker bears a silent driver this many times longer than the driver bears it.
+const FORBEARANCE: u32 = 4;
+
+/// How long a worker that has been told to stop may take, in git or on a stalled stream.
+const LAST_CHANCE: Duration = Duration::from_secs(10);
+
+/// Runs trials until the driver goes, or `signal` is set.
+pub fn serve(signal: &AtomicUsize) -> Result<()> {
+    let stop = Arc::new(Stop::new()?);
+    // A login script's banner may lack its last newline.
+    writeln!(std::io::stdout())?;
+    send(&ToDriver::Hello {
+        protocol: PROTOCOL,
+        version: VERSION.into(),
+        machine: machine(),
+    })?;
+    let heard = LastHeard::now();
+    let (orders, deliveries) = listen(heard.clone(), Arc::clone(&stop));
+    let next_order = || loop {
+        match orders.recv_timeout(TICK) {
+            _ if stop.is_raised() || signal.load(Ordering::Relaxed) != 0 => return None,
+            Err(RecvTimeoutError::Timeout) => {}
+            received => return received.ok(),
+        }
+    };
+    let Some(ToWorker::Setup { worker, setup }) = next_order() else {
+        return Ok(());
+    };
+    let (heartbeat, patience) = (setup.heartbeat(), FORBEARANCE * setup.patience);
+    std::thread::spawn(move || {
+        while send(&ToDriver::Heartbeat).is_ok() {
+            std::thread::sleep(heartbeat);
+        }
+    });
+
+    let work = || -> Result<()> {
+        let scratch = tempfile::Builder::new().prefix("culprit-worker-").tempdir();
+        let scratch = scratch.context("cannot make a temporary folder; set TMPDIR")?;
+        let logs = scratch.path().join("logs");
+        let mut station = equip(worker, *setup, scratch.path(), deliveries, &stop)?;
+        send(&ToDriver::Ready)?;
+        while let Some(ToWorker::Trial(trial)) = next_order() {
+            run(&mut station, &trial, &logs)?;
+        }
+        Ok(())
+    };
+    let (working, done) = channel::<()>();
+    std::thread::scope(|scope| {
+        let stop = &stop;
+        scope.spawn(move || {
+            while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                if stop.is_raised()
+                    || signal.load(Ordering::Relaxed) != 0
+                    || heard.silence() > patience
+                {
+                    stop.raise();
+                    if done.recv_timeout(LAST_CHANCE) == Err(RecvTimeoutError::Timeout) {
+                        std::process::exit(1);
+                    }
+                }
+            }
+        });
+        let _working = working;
+        match work() {
+            Err(error) if !stop.is_raised() => send(&ToDriver::Failed {
+                fault: Fault::Machine(format!("{error:#}")),
+            }),
+            _ => Ok(()),
+        }
+    })
+}
+
+/// Slurm's name for the node, which can differ from the host's.
+fn machine() -> String {
+    let host = || {
+        rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned()
+    };
+    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host())
+}
+
+fn send(message: &ToDriver) -> Result<()> {
+    protocol::send(&mut std::io::stdout().lock(), message).context("the driver is gone")
+}
+
+/// Sorts what the driver says into orders and parts of commits, and stops all work when it goes.
+fn listen(heard: LastHeard, stop: Arc<Stop>) -> (Receiver<ToWorker>, Receiver<ToWorker>) {
+    let ((order, orders), (delivery, deliveries)) = (channel(), sync_channel(64));
+    std::thread::spawn(move || {
+        for line in protocol::listen(std::io::stdin(), heard) {
+            match line {
+                Ok(Line::Noise(_) | Line::Message(ToWorker::Heartbeat)) => {}
+                Ok(Line::Message(message @ (ToWorker::Setup { .. } | ToWorker::Trial(_)))) => {
+                    drop(order.send(message))
+                }
+                Ok(Line::Message(message)) => drop(delivery.send(message)),
+                Err(error) => {
+                    let _ = send(&ToDriver::Failed {
+                        fault: Fault::Machine(format!("{error:#}")),
+                    });
+                    break;
+                }
+            }
+        }
+        stop.raise();
+    });
+    (orders, deliveries)
+}
+
+fn equip(
+    worker: usize,
+    setup: Setup,
+    scratch: &Path,
+    deliveries: Receiver<ToWorker>,
+    stop: &Stop,
+) -> Result<Station> {
+    let Setup {
+        mut plan,
+        origin,
+        overlay,
+        files,
+        work_dir,
+        logs,
+        ..
+    } = setup;
+    unpack(&files, &mut plan, &scratch.join("files"), origin.is_none())?;
+    let mirror = origin
+        .map(|origin| Mirror::take(origin, &machine(), work_dir.as_deref()))
+        .transpose()?;
+    let checkout = match &mirror {
+        Some(mirror) if plan.checks_out => {
+            for commit in &overlay.cherry_picks {
+                obtain(mirror, commit, &deliveries)?;
+            }
+            Some(Checkout::worktree(
+                &mirror.repo,
+                Some(&mirror.folder),
+                overlay,
+            )?)
+        }
+        Some(mirror) => {
+            plan.prefix.clear();
+            Some(Checkout::none(&mirror.repo))
+        }
+        None => None,
+    };
+    let mut station = Station::new(
+        plan,
+        worker,
+        checkout,
+        &scratch.join("logs"),
+        Arc::clone(&stop.flag),
+    )?;
+    station.shown_logs = logs;
+    if let Some(mirror) = mirror {
+        station.obtain = Box::new(move |commit| obtain(&mirror, commit, &deliveries));
+    }
+    Ok(station)
+}
+
+/// Points each word at the driver's own file if this machine sees it too, and else at a copy.
+/// Copies keep their whole path below `copies`, so that a script finds those that lay beside it.
+fn unpack(
+    files: &[Shipment],
+    plan: &mut Plan,
+    copies: &Path,
+    runs_in_user_folder: bool,
+) -> Result<()> {
+    let below = |path: &Path| -> PathBuf {
+        path.components()
+            .filter(|part| matches!(part, Component::Normal(_)))
+            .collect()
+    };
+    let is_here = |Shipment { file, exact, .. }: &Shipment| {
+        file.path.exists()
+            && (!exact || fs::read(&file.path).is_ok_and(|bytes| bytes == file.bytes))
+    };
+    let moves = runs_in_user_folder && !(plan.user_top.is_dir() && files.iter().all(is_here));
+    if moves {
+        plan.user_top = copies.join(below(&plan.user_top));
+        fs::create_dir_all(&plan.user_top)?;
+    }
+    for shipment in files {
+        let is_nearby = moves && !shipment.word.starts_with('/');
+        let path = if is_here(shipment) && !is_nearby {
+            shipment.file.path.clone()
+        } else {
+            FileCopy {
+                path: below(&shipment.file.path),
+                ..shipment.file.clone()
+            }
+            .write_in(copies)?
+        };
+        if !runs_in_user_folder || shipment.word.starts_with('/') {
+            plan.places.insert(shipment.word.clone(), Place::At(path));
+        }
+    }
+    Ok(())
+}
+
+fn obtain(mirror: &Mirror, commit: &str, deliveries: &Receiver<ToWorker>) -> Result<()> {
+    if mirror.has(commit) {
+        return Ok(());
+    }
+    send(&ToDriver::Need {
+        commit: commit.into(),
+        held: mirror.holdings()?,
+    })?;
+    let mut pack = None;
+    loop {
+        match deliveries.recv() {
+            Ok(ToWorker::Pack { bytes }) => {
+                let mut file = pack.map_or_else(|| File::create(mirror.inbox()), Ok)?;
+                file.write_all(&bytes).context("cannot store a commit")?;
+                pack = Some(file);
+            }
+            Ok(ToWorker::Parcel(parcel)) => {
+                pack = None;
+                mirror.receive(&parcel).context("cannot store a commit")?;
+            }
+            Ok(ToWorker::Delivered) => return Ok(()),
+            _ => bail!("the driver is gone"),
+        }
+    }
+}
+
+fn run(station: &mut Station, trial: &Trial, logs: &Path) -> Result<()> {
+    let Some(result) = station.run(trial) else {
+        return Ok(());
+    };
+    for entry in fs::read_dir(logs).into_iter().flatten() {
+        let entry = entry?;
+        send(&ToDriver::Log(FileCopy::read(
+            &entry.path(),
+            entry.file_name().into(),
+        )?))?;
+        fs::remove_file(entry.path())?;
+    }
+    send(&match result {
+        Ok(observation) => ToDriver::Finished {
+            run: trial.run,
+            observation,
+        },
+        Err(fault) => ToDriver::Failed { fault },
+    })
+}
