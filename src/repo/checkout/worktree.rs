@@ -13,9 +13,13 @@ use super::overlay::{Fixes, Overlay, write_pin};
 use super::slot::{self, Slot};
 use super::stale::Stale;
 use super::submodules::{self, Submodule};
+use crate::journal::write_atomically;
 use crate::repo::git::{Failure, Git, to_path};
 use crate::repo::{Repo, entries};
 use crate::text::short_id;
+
+const SPARSE_PATTERNS: &str = "info/sparse-checkout";
+const SPARSE_SETTING: &str = "core.sparseCheckout";
 
 pub struct Worktree {
     source: Source,
@@ -107,7 +111,15 @@ impl Worktree {
         let add = add.args(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
         add.arg(root).arg(commit).done()?;
         let added = source.worktree_at(root);
-        added.with_context(|| format!("git made no worktree at {}", root.display()))
+        let added = added.with_context(|| format!("git made no worktree at {}", root.display()))?;
+        // Before 2.36, git does not pass sparse patterns on.
+        if let Some(patterns) = sparse_patterns(&source.git) {
+            write_atomically(&added.dir().join(SPARSE_PATTERNS), &patterns)?;
+            if !added.is_enabled(SPARSE_SETTING) {
+                added.run(["config", "--worktree", SPARSE_SETTING, "true"]).done()?;
+            }
+        }
+        Ok(added)
     }
 
     /// Checks out and cleans one repository, and returns its submodules.
@@ -240,8 +252,8 @@ fn common_dir_of(git_dir: &Path) -> PathBuf {
 }
 
 fn sparse_patterns(git: &Git) -> Option<Vec<u8>> {
-    let patterns = fs::read(git.dir().join("info/sparse-checkout")).ok()?;
-    git.is_enabled("core.sparseCheckout").then_some(patterns)
+    let patterns = fs::read(git.dir().join(SPARSE_PATTERNS)).ok()?;
+    git.is_enabled(SPARSE_SETTING).then_some(patterns)
 }
 
 /// The option that makes `git clean` leave exactly this file.
