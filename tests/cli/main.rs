@@ -10,3 +10,7 @@ mod locate_logs;
 mod ready_probes;
 
 mod setup;
+mod git_bisect;
+mod hot_fixes;
+mod in_place;
+mod repositories;
