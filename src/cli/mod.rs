@@ -11,6 +11,8 @@ mod manual;
 
 mod progress;
 
+mod reduce;
+
 mod setup;
 
 mod terminal;
@@ -66,6 +68,9 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Bisect(bisect::Command),
+    /// Shrink a file, commit, configuration or trace to what the failure needs
+    #[command(subcommand)]
+    Reduce(Box<reduce::Command>),
     /// Rank the lines, log events and spans that set failing runs apart
     Locate(locate::LocateArgs),
 
@@ -80,6 +85,7 @@ impl Command {
     /// Returns the exit status.
     fn execute(self, context: &mut Context) -> Result<u8> {
         match self {
+            Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
             Self::Bisect(command) => command.execute(context),
             Self::Setup(command) => command.execute(context),

@@ -8,6 +8,8 @@ pub mod locate;
 
 pub mod publish;
 
+pub mod reduce;
+
 pub mod rig;
 
 pub mod worker;

@@ -141,6 +141,29 @@ impl<U: Units> Minimizer<U> {
         }
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Whether the input is known to fail, and the empty input not to.
+    pub fn has_begun(&self) -> bool {
+        matches!(
+            self.phase,
+            Phase::Hunt(_) | Phase::Moves(_) | Phase::Verify(_)
+        )
+    }
+
+    pub fn doing(&self) -> &'static str {
+        match self.phase {
+            Phase::Whole => "checking that the input fails",
+            Phase::Empty => "checking that the empty input does not fail",
+            Phase::Hunt(_) => "searching",
+            Phase::Moves(_) => "trying removals",
+            Phase::Verify(_) => "confirming that no more can go",
+            Phase::Audit | Phase::Done(_) => "comparing failure rates",
+        }
+    }
+
     /// The smallest candidate that has been seen to fail.
     pub fn best(&self) -> Option<Candidate> {
         let reproduced = match self.phase {
@@ -188,9 +211,11 @@ impl<U: Units> Minimizer<U> {
         self.evidence.is_flaky()
     }
 
-    /// The signature of the first failure of the whole input.
+    /// The signature of the first failure, if only those like it count.
     pub fn signature(&self) -> Option<&str> {
-        self.signature.as_deref()
+        self.signature
+            .as_deref()
+            .filter(|_| self.settings.same_failure)
     }
 
     /// How often each other failure was turned down.
@@ -252,6 +277,8 @@ impl<U: Units> Minimizer<U> {
             Phase::Whole | Phase::Done(Conclusion::NotReproduced) if failed => {
                 self.phase = Phase::Whole;
             }
+            // Runs that were stored under other settings can come early. The cache keeps them.
+            Phase::Whole | Phase::Empty => {}
             Phase::Hunt(hunt) => hunt.observe(kept, identity),
             _ if failed && *kept != self.best && kept.is_within(&self.best) => {
                 self.adopt(kept.clone());
@@ -309,7 +336,12 @@ impl<U: Units> Minimizer<U> {
             Phase::Empty => {
                 let readings =
                     (self.evidence).readings(stage.units.identity(&Selection::default()));
-                (readings.total() > 0).then(|| self.begin_stage())
+                if readings.failures > 0 {
+                    self.best = Selection::default();
+                    Some(Phase::Audit)
+                } else {
+                    (readings.total() > 0).then(|| self.begin_stage())
+                }
             }
             Phase::Hunt(hunt) => {
                 let done = hunt.settle(stage, &mut self.evidence, cache);

@@ -15,10 +15,7 @@ impl<U: Units> Search for Minimizer<U> {
         let pending: Vec<&Selection> = pending.map(|candidate| &candidate.kept).collect();
         let idle = |kept: &Selection| !pending.contains(&kept);
 
-        if matches!(
-            self.phase,
-            Phase::Hunt(_) | Phase::Moves(_) | Phase::Verify(_)
-        ) {
+        if self.has_begun() {
             let mut unproven = self.unproven.iter().filter(here);
             if let Some(open) = unproven.find(|c| idle(&c.kept) && c.kept.is_within(&self.best)) {
                 return Some(open.clone());

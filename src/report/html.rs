@@ -86,7 +86,7 @@ fn commits(report: &Report) -> Vec<Value> {
 }
 
 /// Each line of a patch or a ranking, with the class that colours it.
-fn patch_lines(detail: Option<&str>) -> Vec<Value> {
+pub(super) fn patch_lines(detail: Option<&str>) -> Vec<Value> {
     let lines = detail.unwrap_or("").lines().map(|line| {
         let class = match line.chars().next() {
             Some('+') => "pass",

@@ -13,6 +13,7 @@ pub mod markdown;
 mod model;
 pub mod otlp;
 pub mod page;
+pub mod reduction;
 #[cfg(test)]
 mod tests;
 pub mod text;

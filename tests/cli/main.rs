@@ -2,6 +2,8 @@
 
 #![allow(dead_code)]
 
+mod reduce;
+
 mod support;
 
 mod locate;

@@ -8,14 +8,14 @@ mod tree;
 mod yaml;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
 use crate::reduce::stage::identity_of;
 use crate::reduce::{Selection, Units};
 use tree::{Path, Tree};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Syntax {
     Env,
@@ -26,6 +26,16 @@ pub enum Syntax {
 }
 
 impl Syntax {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Env => ".env",
+            Self::Json => "JSON",
+            Self::Toml => "TOML",
+            Self::Yaml => "YAML",
+            Self::Ini => "INI",
+        }
+    }
+
     /// By the last word of a file's name that names one: `.env.local`, `app.json.bak`.
     pub fn of_name(name: &str) -> Option<Self> {
         name.to_lowercase().rsplit('.').find_map(|word| match word {
@@ -182,6 +192,15 @@ impl Config {
         text += &good.margins[1];
         good.encoding
             .encode(text.replace('\n', good.line_break).into_bytes())
+    }
+
+    /// Every value of both files.
+    pub fn values(&self) -> Vec<String> {
+        let mut values = Vec::new();
+        for file in [&self.good, &self.bad] {
+            file.tree.values(&mut Vec::new(), &mut values);
+        }
+        values.into_iter().map(|(_, value)| value).collect()
     }
 
     /// Every setting of a candidate as a variable. Nested keys are joined by `_`.

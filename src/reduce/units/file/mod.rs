@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use regex::bytes::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
 use super::json::Outline;
@@ -23,7 +23,7 @@ const DEEPEST_LEVEL: usize = 12;
 /// Up to this size candidates are told apart by content, so that equal ones run once.
 const HASHED_BYTES: usize = 1 << 14;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum By {
     File,
@@ -207,41 +207,66 @@ impl Files {
         self.documents_of(kept).into_iter().map(copy).collect()
     }
 
-    /// What a result is counted in: files for a folder, else the finest unit asked for.
-    fn measure(&self) -> By {
-        self.plan[if self.is_folder() {
-            0
-        } else {
-            self.plan.len() - 1
-        }]
+    /// A single file, and where each of its pieces begins in the finest cut asked for.
+    fn pieces(&self, kept: &Selection) -> Option<(Document, Selection)> {
+        let document = self.documents_of(kept).pop()?;
+        let by = self.cut_for(&document.source, *self.plan.last()?);
+        let cut = Cut::new(&document.text(), by, Level::All, &Selection::default());
+        Some((document, cut.starts()))
     }
 
-    pub fn measured_in(&self) -> &'static str {
-        self.measure().noun()
+    /// A folder is counted in files, and a file in the finest unit asked for.
+    pub fn size(&self, kept: &Selection) -> (usize, &'static str) {
+        if self.is_folder() {
+            return (self.left(kept).count(), By::File.noun());
+        }
+        let count = self.pieces(kept).map_or(0, |(_, starts)| starts.len());
+        (count, self.plan[self.plan.len() - 1].noun())
     }
 
-    pub fn paths(&self, kept: &Selection) -> Vec<PathBuf> {
-        self.left(kept)
-            .map(|(document, ..)| document.source.path.clone())
-            .collect()
-    }
-
-    /// How many units a single file has left, and the lines of the input on which they begin.
-    pub fn lines(&self, kept: &Selection) -> (usize, Vec<usize>) {
-        let Some(document) = self.documents_of(kept).pop() else {
-            return (0, Vec::new());
-        };
-        let by = self.cut_for(&document.source, self.measure());
-        let starts = Cut::new(&document.text(), by, Level::All, &Selection::default()).starts();
-        let lines = pieces::lines(&document.source.text);
-        let line_of = |byte: usize| lines.partition_point(|&start| start <= byte);
-        let mut numbers: Vec<usize> = document.origin.pick(&starts).iter().map(line_of).collect();
+    /// The lines of a single file on which the units that are left began.
+    pub fn line_numbers(&self, kept: &Selection) -> Vec<usize> {
+        let pieces = self.pieces(kept);
+        let mut numbers = pieces.map_or_else(Vec::new, |(document, starts)| {
+            document.line_numbers(&starts)
+        });
         numbers.dedup();
-        (starts.len(), numbers)
+        numbers
+    }
+
+    /// Each line that is left of a single file, after the number of the line where it began.
+    pub fn lines(&self, kept: &Selection) -> Vec<(usize, String)> {
+        let Some(document) = self.documents_of(kept).pop() else {
+            return Vec::new();
+        };
+        let text = document.text();
+        let starts = pieces::lines(&text);
+        let ends = starts.iter().copied().skip(1).chain([text.len()]);
+        let lines = starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, end)| String::from_utf8_lossy(text[start..end].trim_ascii_end()).into());
+        // A line's indent may be what is left of an earlier line.
+        let past_indent = |&start: &usize| {
+            let indent = text[start..]
+                .iter()
+                .take_while(|byte| b" \t".contains(byte))
+                .count();
+            (start + indent).min(text.len() - 1)
+        };
+        let numbers = document.line_numbers(&starts.iter().map(past_indent).collect());
+        numbers.into_iter().zip(lines).collect()
     }
 }
 
 impl Document {
+    /// The line of the source on which each of these bytes was.
+    fn line_numbers(&self, bytes: &Selection) -> Vec<usize> {
+        let lines = pieces::lines(&self.source.text);
+        let line_of = |byte: usize| lines.partition_point(|&start| start <= byte);
+        self.origin.pick(bytes).iter().map(line_of).collect()
+    }
+
     fn text(&self) -> Vec<u8> {
         self.origin.gather(&self.source.text)
     }

@@ -41,7 +41,7 @@ struct Recording {
 }
 
 /// What a replay without a command looks for.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug)]
 pub enum Sought {
     Output(String),
     Exception(String),

@@ -1,0 +1,220 @@
+//! `reduce`: the smallest part of a file, a commit, a configuration or a trace that still fails.
+
+mod commit;
+mod config;
+mod file;
+mod output;
+mod rejudged;
+mod session;
+mod stored;
+mod summary;
+mod trace;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::rig::Rig;
+use super::{Context, publish};
+use crate::config::Options;
+use crate::driver::Ending;
+use crate::probe::Job;
+use crate::reduce::{Algorithm, Minimizer, Selection, Settings, Units};
+use crate::repo::Repo;
+use crate::report::reduction::{Reduction, Verdict};
+pub use commit::{Narrowed, commit, narrow_commit};
+pub use config::{ConfigRequest, config};
+pub use file::{FileRequest, file};
+use output::Output;
+use session::Ran;
+pub use trace::{TraceRequest, trace};
+
+/// The most that an input may hold, since every candidate is built in memory.
+const LARGEST_INPUT: u64 = 512 << 20;
+
+/// What every kind of reduction is asked.
+pub struct Request {
+    pub flags: Options,
+    pub config: Option<PathBuf>,
+    pub out: PathBuf,
+    /// Where to write the result less one unit, which passes.
+    pub passing_out: Option<PathBuf>,
+    pub algorithm: Algorithm,
+    pub invert: bool,
+    pub any_failure: bool,
+    pub cache: bool,
+}
+
+/// How one kind of input is put before the probe, written and described.
+trait Kind {
+    type Units: Units;
+
+    /// What it means if the probe fails with nothing kept, and whether that is a result.
+    const EMPTY: (&'static str, Verdict);
+
+    /// What the user calls the input.
+    fn name(&self) -> String;
+
+    fn job(&self, units: &Self::Units, kept: &Selection) -> Job;
+
+    fn output(&self, units: &Self::Units, kept: &Selection) -> Output;
+
+    /// The size in the units that the result is counted in, and what those are called.
+    fn size(&self, units: &Self::Units, kept: &Selection) -> (usize, &'static str);
+
+    /// Fills in `kept`, `listing` and `details`.
+    fn describe(&self, units: &Self::Units, kept: &Selection, reduction: &mut Reduction);
+
+    /// Takes out of the probe's words what no report may show.
+    fn redact(&self, text: &str) -> String {
+        text.into()
+    }
+}
+
+/// The options in force, and the repository if there is one.
+struct Place {
+    options: Options,
+    repo: Option<Repo>,
+}
+
+impl Request {
+    /// `bisect.toml` describes a test of commits. Its probe serves `reduce commit`, but for other
+    /// input only if `--probe` asks; its reports and its way to check out never do.
+    fn place(&self, context: &mut Context, repo: Option<Repo>, of_commits: bool) -> Result<Place> {
+        let flags = self.flags.clone();
+        let mut options = crate::config::resolve(
+            flags.clone(),
+            self.config.as_deref(),
+            repo.as_ref().and_then(Repo::top),
+        )?;
+        if !of_commits && flags.probe.is_none() {
+            let Options {
+                run,
+                build,
+                pattern,
+                test,
+                junit,
+                ..
+            } = flags.clone();
+            options = Options {
+                run,
+                build,
+                pattern,
+                test,
+                junit,
+                ..options
+            };
+        }
+        let options = Options {
+            report: flags.report,
+            events: None,
+            otlp_file: None,
+            find: None,
+            in_place: None,
+            no_checkout: None,
+            ..options
+        };
+        context.json |= options.json == Some(true);
+        Ok(Place { options, repo })
+    }
+
+    fn rig(&self, mut rig: Rig) -> Rig {
+        rig.probe.invert = self.invert;
+        rig
+    }
+
+    fn settings(&self, options: &Options) -> Result<Settings> {
+        Ok(Settings {
+            algorithm: self.algorithm,
+            cache: self.cache,
+            same_failure: !self.any_failure && !self.invert && options.pattern.is_none(),
+            ..settings(options)?
+        })
+    }
+
+    /// Refuses, before any run is spent, outputs that could not be written or would hit an input.
+    fn check_outputs(&self, options: &Options, inputs: &[&Path], whole: &Output) -> Result<()> {
+        publish::check_targets(options)?;
+        let results: Vec<&PathBuf> = [&self.out].into_iter().chain(&self.passing_out).collect();
+        let outputs = results
+            .iter()
+            .copied()
+            .chain(options.report.iter().flatten());
+        output::check_apart(&Vec::from_iter(outputs.map(PathBuf::as_path)), inputs)?;
+        results.into_iter().try_for_each(|path| whole.check(path))
+    }
+
+    /// Writes the result and its reports. Returns the exit status.
+    fn finish<K: Kind>(
+        &self,
+        context: &mut Context,
+        kind: &K,
+        options: &Options,
+        ran: &Ran<K::Units>,
+    ) -> Result<u8> {
+        let mut reduction = summary::summarize(kind, ran);
+        let minimizer: &Minimizer<_> = &ran.minimizer;
+        let write = |candidate, path| {
+            kind.output(minimizer.units(candidate), &candidate.kept)
+                .write(path)
+        };
+        let best = minimizer
+            .best()
+            .filter(|_| reduction.verdict != Verdict::NotReproduced);
+        let passing = self
+            .passing_out
+            .as_ref()
+            .map(|path| (path, minimizer.nearest_passing()));
+        if let Some(best) = &best {
+            write(best, &self.out)?;
+            reduction.out = Some(self.out.display().to_string());
+        }
+        match &passing {
+            _ if reduction.verdict != Verdict::Minimal => {}
+            Some((path, Some(candidate))) => {
+                write(candidate, path)?;
+                let (path, noun) = (
+                    path.display().to_string(),
+                    minimizer.units(candidate).noun(),
+                );
+                reduction
+                    .notes
+                    .push(format!("{path} has one {noun} less, and passes."));
+                reduction.details.insert("passing_out".into(), path.into());
+            }
+            Some((path, None)) => reduction.warnings.push(format!(
+                "{} was not written: nothing that is one unit smaller than the result has passed",
+                path.display()
+            )),
+            None => {}
+        }
+        ran.mark_if_finished()?;
+        match context.json {
+            true => context.ui.print(&crate::report::json::render(&reduction)),
+            false => context.ui.print_lines(&reduction.lines()),
+        }
+        publish::write_reports(context, options, |format| reduction.render(format));
+        Ok(match ran.ending {
+            Ending::Interrupted { signal } => 128 + signal as u8,
+            _ => reduction.verdict.exit_status(),
+        })
+    }
+}
+
+fn settings(options: &Options) -> Result<Settings> {
+    let min_rate = options
+        .min_rate
+        .map_or(Settings::default().min_rate, |chance| chance.0);
+    ensure!(
+        (1e-4..1.0).contains(&min_rate),
+        "--min-rate must be at least 0.0001 and below 1"
+    );
+    Ok(Settings {
+        confidence: options.confidence()?,
+        min_rate,
+        deterministic: options.deterministic == Some(true),
+        same_failure: options.pattern.is_none(),
+        others_pass: options.on_other == Some(crate::probe::OnOther::Pass),
+        ..Settings::default()
+    })
+}
