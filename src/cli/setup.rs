@@ -15,7 +15,15 @@ _git_culprit() {
     local COMP_CWORD=$((COMP_CWORD - start))
     local COMP_WORDS=(git-culprit "${COMP_WORDS[@]:start+1}")
     _gitculprit git-culprit "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
+    # git leaves it to each command to end a finished word with a space.
+    COMPREPLY=("${COMPREPLY[@]/%/ }")
 }
+"#;
+
+/// Not every release of fish hands `git culprit` over to `git-culprit` by itself.
+const FISH_GIT_HOOK: &str = r#"
+complete -c git -n '__fish_seen_subcommand_from culprit' \
+    -a '(complete -C (commandline -cp | string replace -r "^.*? culprit " "git-culprit "))'
 "#;
 
 #[derive(Subcommand)]
@@ -39,7 +47,7 @@ pub enum Command {
     #[command(after_help = "To install it:
   git culprit completions bash > ~/.local/share/bash-completion/completions/git-culprit
   git culprit completions zsh > ~/.zfunc/_git-culprit  # a folder in $fpath
-  git culprit completions fish > ~/.config/fish/completions/git-culprit.fish")]
+  git culprit completions fish > ~/.config/fish/conf.d/git-culprit.fish")]
     Completions {
         /// The shell to complete in
         shell: Shell,
@@ -73,9 +81,12 @@ fn completions(shell: Shell) -> Result<String> {
         clap_complete::generate(shell, &mut Cli::command().name(name), name, &mut script);
         String::from_utf8(script)
     };
-    if shell != Shell::Bash {
-        return Ok(generate("git-culprit")?);
-    }
-    // The script for bash loses track of subcommands if the program's name has a hyphen.
-    Ok(generate("gitculprit")?.replace(" gitculprit\n", " git-culprit\n") + BASH_GIT_HOOK)
+    Ok(match shell {
+        // The script for bash loses track of subcommands if the program's name has a hyphen.
+        Shell::Bash => {
+            generate("gitculprit")?.replace(" gitculprit\n", " git-culprit\n") + BASH_GIT_HOOK
+        }
+        Shell::Fish => generate("git-culprit")? + FISH_GIT_HOOK,
+        _ => generate("git-culprit")?,
+    })
 }

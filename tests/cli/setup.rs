@@ -59,7 +59,7 @@ fn bash_completes_with_and_without_git() {
     ] {
         let script = format!(". ./script; {typed}; echo \"${{COMPREPLY[*]}}\"");
         let offered = Ran::of(sandbox.command("bash").args(["-c", &script])).expect(0);
-        assert_eq!(offered.stdout, "--force\n", "{typed}");
+        assert_eq!(offered.stdout.trim(), "--force", "{typed}");
     }
 }
 
