@@ -12,6 +12,7 @@ mod manual;
 mod progress;
 
 mod reduce;
+mod report;
 
 mod setup;
 
@@ -71,6 +72,8 @@ enum Command {
     /// Shrink a file, commit, configuration or trace to what the failure needs
     #[command(subcommand)]
     Reduce(Box<reduce::Command>),
+    /// Render the last search again, in any format
+    Report(report::ReportArgs),
     /// Rank the lines, log events and spans that set failing runs apart
     Locate(locate::LocateArgs),
 
@@ -88,6 +91,7 @@ impl Command {
             Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
             Self::Bisect(command) => command.execute(context),
+            Self::Report(arguments) => arguments.execute(context),
             Self::Setup(command) => command.execute(context),
             Self::Worker => crate::commands::worker::serve(context),
         }
@@ -99,7 +103,9 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
-    if cli.color != ColorChoice::Auto {
+    // console would let CLICOLOR_FORCE overrule NO_COLOR.
+    let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    if cli.color != ColorChoice::Auto || no_color {
         console::set_colors_enabled(cli.color == ColorChoice::Always);
         console::set_colors_enabled_stderr(cli.color == ColorChoice::Always);
     }

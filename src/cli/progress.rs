@@ -128,7 +128,10 @@ pub fn line(progress: &Progress) -> String {
 }
 
 fn suspects(progress: &Progress) -> String {
-    format!("{} left", count(progress.suspects_left, "suspect"))
+    match progress.suspects_left {
+        1 => "1 suspect left, being confirmed".into(),
+        suspects => format!("{suspects} suspects left"),
+    }
 }
 
 fn rates(progress: &Progress) -> String {

@@ -9,6 +9,7 @@ pub mod locate;
 pub mod publish;
 
 pub mod reduce;
+pub mod report;
 
 pub mod rig;
 

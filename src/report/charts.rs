@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::Report;
 use super::wording::percent;
+use super::{Report, Verdict};
 use crate::text::{count, short_id};
 
 /// A share from 0 to 1 as a coordinate.
@@ -21,6 +21,8 @@ pub fn along(share: f64) -> String {
 
 /// The probability along the range, and the failure rate of each tested commit under it.
 pub fn range(report: &Report) -> Value {
+    // Where nothing changed, or nothing could be run, there is no change to place.
+    let placed = !matches!(report.verdict, Verdict::NoChange | Verdict::Untestable);
     let highest = report
         .profile
         .iter()
@@ -31,7 +33,7 @@ pub fn range(report: &Report) -> Value {
         .profile
         .iter()
         .enumerate()
-        .filter(|(_, mass)| **mass / highest > 0.002);
+        .filter(|(_, mass)| placed && **mass / highest > 0.002);
     let bars = visible.map(|(place, &mass)| {
         let height = (mass / highest).max(0.015);
         json!({
@@ -107,7 +109,7 @@ pub fn closing(report: &Report) -> Option<Value> {
     }))
 }
 
-fn outcome_class(failed: Option<bool>) -> &'static str {
+pub fn outcome_class(failed: Option<bool>) -> &'static str {
     match failed {
         Some(true) => "fail",
         Some(false) => "pass",

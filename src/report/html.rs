@@ -21,6 +21,7 @@ pub fn render(report: &Report) -> String {
         },
         "pull_request": pull_request.map(|pull| json!({ "number": pull.number, "url": pull.url })),
         "confidence": exact_percent(report.confidence),
+        "contrast": report.contrast(),
         "assurance": report.assurance(),
         "duration": duration(report.seconds),
         "sides": sides(report),
@@ -76,6 +77,8 @@ fn commits(report: &Report) -> Vec<Value> {
     let commits = report.commits.iter().map(|commit| {
         json!({
             "commit": commit,
+            "mark": report.mark_name(commit.mark),
+            "tone": charts::outcome_class(report.has_bug(commit.mark)),
             "passes": commit.passes(),
             "bars": { "fail": width(commit.failures), "pass": width(commit.passes()), "muted": width(commit.skips) },
             "is_culprit": culprit.is_some_and(|culprit| culprit.id == commit.id),

@@ -1,7 +1,7 @@
 //! JUnit XML: a writer for any result, and the report of a search.
 
 use super::escape::{one_line, xml};
-use super::{Mark, Report, TestedCommit, Verdict, text};
+use super::{Report, TestedCommit, Verdict, text};
 use crate::text::short_id;
 
 #[derive(Clone, Debug, Default)]
@@ -106,6 +106,7 @@ pub fn render(report: &Report) -> String {
         name: "verdict".into(),
         status: match report.verdict {
             Verdict::NoChange => Status::Passed,
+            Verdict::Found if report.range.fix => Status::Passed,
             Verdict::Found | Verdict::Ambiguous | Verdict::MergeBaseBad => Status::Failed,
             Verdict::Inconclusive => Status::Skipped,
             Verdict::Untestable | Verdict::Aborted => Status::Error,
@@ -122,20 +123,24 @@ pub fn render(report: &Report) -> String {
         },
         Suite {
             name: "git-culprit.commits".into(),
-            cases: report.commits.iter().map(commit_case).collect(),
+            cases: report
+                .commits
+                .iter()
+                .map(|commit| commit_case(report, commit))
+                .collect(),
             ..Suite::default()
         },
     ])
 }
 
-fn commit_case(commit: &TestedCommit) -> Case {
-    let message = format!("{}: {}", commit.mark.name(), commit.tally());
+fn commit_case(report: &Report, commit: &TestedCommit) -> Case {
+    let message = format!("{}: {}", report.mark_name(commit.mark), commit.tally());
     Case {
         name: format!("{} {}", short_id(&commit.id), commit.subject),
-        status: match commit.mark {
-            Mark::Good => Status::Passed,
-            Mark::Bad => Status::Failed,
-            Mark::Skip | Mark::Undecided => Status::Skipped,
+        status: match report.has_bug(commit.mark) {
+            Some(false) => Status::Passed,
+            Some(true) => Status::Failed,
+            None => Status::Skipped,
         },
         details: format!("{} is {message}", commit.id),
         message,

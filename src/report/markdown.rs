@@ -16,6 +16,7 @@ pub fn render(report: &Report) -> String {
     blocks.extend(merges(report));
     blocks.extend(candidates(report));
     blocks.extend(rates(report));
+    blocks.extend(report.contrast().as_deref().map(markdown));
     let assurance = report.assurance().unwrap_or_default();
     blocks.push(markdown(&format!("{assurance} {}.", report.effort())));
     blocks.extend(report.notes.iter().map(|note| remark("", note)));
@@ -145,7 +146,7 @@ fn tested(report: &Report) -> Option<String> {
             id,
             cell(&commit.subject),
             cell(&commit.tally()),
-            commit.mark.name().into(),
+            report.mark_name(commit.mark).into(),
         ]
     });
     let table = table(["Commit", "Subject", "Runs", "Mark"], rows)?;

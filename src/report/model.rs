@@ -37,6 +37,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// The confidence that was asked for.
     pub confidence: f64,
+    /// Whether single runs were trusted, so that the confidence does not apply.
+    pub deterministic: bool,
     pub culprit: Option<Culprit>,
     /// The merges that `--descend` went through, outermost first.
     pub merges: Vec<Merge>,

@@ -63,6 +63,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
         schema: SCHEMA,
         verdict,
         confidence: 0.95,
+        deterministic: false,
         culprit: (verdict == Verdict::Found).then_some(culprit),
         merges: vec![Merge {
             id: id('d'),

@@ -88,6 +88,12 @@ impl Text<'_> {
                     "",
                     &format!("The merge base {} is {term}.", base.id),
                 );
+                if term == "bad" {
+                    let (base, good) = (&base.id, report.range.old.join(" "));
+                    let line =
+                        format!("This means the bug has been fixed between {base} and [{good}].");
+                    self.add(Tone::Plain, "", &line);
+                }
             }
             _ => self.add(Tone::Strong, "", &format!("{}.", report.headline())),
         }
@@ -169,17 +175,23 @@ impl Text<'_> {
     }
 
     fn evidence(&mut self) {
+        if self.report.runs == 0 {
+            return;
+        }
         self.heading("Evidence");
         for (name, rate) in self.report.sides() {
-            let (name, tally) = (format!("{name}:"), rate.tally());
-            let line = format!("{name:<20} {tally} (failure rate {})", rate.interval());
+            let mut line = format!("{:<20} {}", format!("{name}:"), rate.tally());
+            if !self.report.deterministic {
+                line += &format!(" (failure rate {})", rate.interval());
+            }
             self.add(Tone::Plain, "  ", &line);
         }
-        self.add(
-            Tone::Plain,
-            "  ",
-            &self.report.assurance().unwrap_or_default(),
-        );
+        for sentence in [self.report.contrast(), self.report.assurance()]
+            .iter()
+            .flatten()
+        {
+            self.add(Tone::Plain, "  ", sentence);
+        }
         self.add(Tone::Faint, "  ", &format!("{}.", self.report.effort()));
     }
 

@@ -46,18 +46,6 @@ impl Verdict {
     }
 }
 
-impl Mark {
-    /// Its name in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Good => "good",
-            Self::Bad => "bad",
-            Self::Skip => "skip",
-            Self::Undecided => "undecided",
-        }
-    }
-}
-
 impl Rate {
     /// "19 of 88 runs failed".
     pub fn tally(&self) -> String {
@@ -102,6 +90,27 @@ impl Report {
     pub fn term(&self) -> &str {
         let usual = if self.range.fix { "fixed" } else { "bad" };
         self.range.term.as_deref().unwrap_or(usual)
+    }
+
+    /// What a mark is called. In a search for a fix, `good` and `bad` would read backwards.
+    pub fn mark_name(&self, mark: Mark) -> &str {
+        match mark {
+            Mark::Good if self.range.fix => "broken",
+            Mark::Good => "good",
+            Mark::Bad if self.range.fix => "fixed",
+            Mark::Bad => "bad",
+            Mark::Skip => "skip",
+            Mark::Undecided => "undecided",
+        }
+    }
+
+    /// Whether commits with this mark have the bug, if that is known.
+    pub fn has_bug(&self, mark: Mark) -> Option<bool> {
+        match mark {
+            Mark::Good => Some(self.range.fix),
+            Mark::Bad => Some(!self.range.fix),
+            Mark::Skip | Mark::Undecided => None,
+        }
     }
 
     /// The innermost pull request that holds the change.
@@ -165,22 +174,51 @@ impl Report {
         sides.filter(|(_, rate)| rate.runs > 0).collect()
     }
 
+    /// The runs of the culprit itself against those of its parents.
+    pub fn contrast(&self) -> Option<String> {
+        let culprit = self.culprit.as_ref()?;
+        let run = |id: &String| {
+            self.commits
+                .iter()
+                .find(|commit| commit.id == *id && commit.judged() > 0)
+        };
+        let own = run(&culprit.id)?;
+        let parents = culprit.parents.iter().filter_map(run).map(|parent| {
+            format!(
+                "; at its parent {}, {} of {}",
+                short_id(&parent.id),
+                parent.failures,
+                parent.judged()
+            )
+        });
+        Some(format!(
+            "At the commit itself, {}{}.",
+            own.tally(),
+            parents.collect::<String>()
+        ))
+    }
+
     /// How far the verdict can be trusted, if it is one that has a confidence.
     pub fn assurance(&self) -> Option<String> {
         let risk = exact_percent(1.0 - self.confidence);
         let mistake = match self.verdict {
-            Verdict::Found => "names the wrong commit",
-            Verdict::Ambiguous => "leaves the right commit out",
+            Verdict::Found => "blames wrongly",
+            Verdict::Ambiguous => "misses the commit",
             Verdict::NoChange => "misses a change",
             _ => return None,
         };
+        if self.deterministic {
+            return Some(
+                "Single runs were trusted: this holds only if the probe is never flaky.".into(),
+            );
+        }
         let confidence = exact_percent(self.confidence);
         Some(format!(
-            "Confidence {confidence}: a search like this {mistake} at most {risk} of the time."
+            "Confidence {confidence}: such a search {mistake} at most {risk} of the time."
         ))
     }
 
-    /// "149 runs on 14 commits, out of 1023 suspects, in 31s".
+    /// "149 runs on 14 commits, in a range of 1023, took 31s".
     pub fn effort(&self) -> String {
         let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
         let mut effort = format!(

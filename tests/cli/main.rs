@@ -11,8 +11,14 @@ mod locate_logs;
 
 mod ready_probes;
 
-mod setup;
 mod git_bisect;
 mod hot_fixes;
 mod in_place;
 mod repositories;
+mod setup;
+
+mod ci;
+
+mod reports;
+
+mod terminal;

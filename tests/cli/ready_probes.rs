@@ -211,3 +211,16 @@ fn dotnet() {
         Ran::of(sandbox.command("./culprit-probe.sh").env("PATH", &path)).expect(status);
     }
 }
+
+#[test]
+fn what_init_writes_finds_the_bug_and_not_the_broken_build() {
+    let sandbox = CARGO.create();
+    sandbox.write(".git/info/exclude", "bisect.toml\nculprit-probe.sh\n");
+    let ids = ["42", "4 2 (", "6 * 7", "41", "40"].map(|answer| {
+        CARGO.answer(&sandbox, answer);
+        sandbox.commit(answer)
+    });
+    sandbox
+        .search(&ids[0], &["--deterministic"])
+        .blames(&ids[3]);
+}

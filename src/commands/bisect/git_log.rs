@@ -12,7 +12,7 @@ use crate::commands::Context;
 use crate::config::{Find, Options};
 use crate::repo::Repo;
 use crate::repo::bisect_log::{self, Label, Log, Terms};
-use crate::report::{Mark, Report, TestedCommit};
+use crate::report::{Mark, Report, TestedCommit, escape};
 
 const LARGEST_LOG: u64 = 64 << 20;
 
@@ -87,7 +87,9 @@ pub fn log(context: &mut Context, typed: &Typed) -> Result<u8> {
         pathspecs: options.path.clone().unwrap_or_default(),
         entries,
     };
-    context.ui.print(&bisect_log::write(&log));
+    context
+        .ui
+        .print(&escape::terminal(&bisect_log::write(&log)));
     Ok(0)
 }
 

@@ -54,6 +54,7 @@ pub fn assemble(
             None => Verdict::Inconclusive,
         },
         confidence,
+        deterministic: stored.options().deterministic == Some(true),
         candidates: candidates(repo, session, conclusion.as_ref())?,
         rates: Rates {
             old: rate(old, confidence),

@@ -116,7 +116,9 @@ impl Worktree {
         if let Some(patterns) = sparse_patterns(&source.git) {
             write_atomically(&added.dir().join(SPARSE_PATTERNS), &patterns)?;
             if !added.is_enabled(SPARSE_SETTING) {
-                added.run(["config", "--worktree", SPARSE_SETTING, "true"]).done()?;
+                added
+                    .run(["config", "--worktree", SPARSE_SETTING, "true"])
+                    .done()?;
             }
         }
         Ok(added)
