@@ -270,6 +270,10 @@ fn read_history(repo: &Repo, options: &Options) -> Result<(Vec<(String, bool)>, 
         return Ok(Default::default());
     };
     let rows = history_file::read(path)?;
+    if rows.is_empty() {
+        let warning = format!("--history: {} holds no pass or failure", path.display());
+        return Ok((Vec::new(), Some(warning)));
+    }
     let revisions: Vec<String> = rows.iter().map(|(revision, _)| revision.clone()).collect();
     let ids = repo.resolve_all(&revisions)?;
     let unknown: Vec<&String> = revisions

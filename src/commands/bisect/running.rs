@@ -81,10 +81,14 @@ pub fn carry_on(
         session = Session::replay(&place.repo, stored, false)?;
     };
 
+    // Giving the user's tree back may have failed, or set edits aside.
+    let left_in_tree = place.repo.recover_in_place();
+    let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
     let mut stop = stop_for(&ending, &mut session);
     stop.warnings = warnings
         .into_iter()
         .chain(audience.worker_warnings())
+        .chain(left_in_tree)
         .collect();
     let report = assemble(&place.repo, stored, &mut session, Some(&stop))?;
     stop.verdict = report.verdict;
