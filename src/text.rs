@@ -1,6 +1,9 @@
 //! Reading text as people save it, and showing other people's text safely.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell and spreadsheets write it.
 /// Anything else is taken for Latin-1, which keeps every ASCII character in its place.
@@ -21,6 +24,13 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
             Err(_) => bytes.iter().copied().map(char::from).collect(),
         },
     }
+}
+
+/// Removes the codes that colour text on a terminal, or move its cursor.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid"));
+    CODE.replace_all(text, "")
 }
 
 /// The first characters of a commit id.

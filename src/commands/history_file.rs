@@ -1,6 +1,5 @@
 //! Reads past results for `--history`: CSV or JSON, as CI systems and spreadsheets export them.
 
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::search::Outcome;
 use crate::text;
 
-const MOST_MEGABYTES: u64 = 64;
+const LARGEST_FILE: u64 = 64 << 20;
 
 /// How many rows are looked at to find the separator and the columns.
 const SAMPLE_ROWS: usize = 50;
@@ -33,18 +32,8 @@ const NO_RESULTS: &str = "skip skipped untestable cancelled canceled aborted sto
 
 /// The revision and the outcome of each run that passed or failed, in the order of the file.
 pub fn read(path: &Path) -> Result<Vec<(String, Outcome)>> {
-    let read = || {
-        let mut bytes = Vec::new();
-        let limit = MOST_MEGABYTES << 20;
-        let file = std::fs::File::open(path)?;
-        file.take(limit + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= limit,
-            "it is larger than {MOST_MEGABYTES} MB; keep only the commit and the outcome"
-        );
-        parse(&bytes)
-    };
-    read().with_context(|| format!("cannot read the history {}", path.display()))
+    let bytes = crate::files::read_at_most(path, LARGEST_FILE)?;
+    parse(&bytes).with_context(|| format!("cannot read the history {}", path.display()))
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<(String, Outcome)>> {
@@ -54,15 +43,25 @@ fn parse(bytes: &[u8]) -> Result<Vec<(String, Outcome)>> {
         "it is not text. Save it as CSV or JSON Lines, in UTF-8"
     );
     // Files that were joined have a byte order mark each, and DOS ends a file with Ctrl-Z.
-    let text = text.replace(['\u{feff}', '\u{1a}', '\0'], "");
+    let text = text::without_colours(&text).replace(['\u{feff}', '\u{1a}', '\0'], "");
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let lines = text.lines().map(str::trim);
-    let lines = lines.map(|line| if line.starts_with('#') { "" } else { line });
-    match lines.clone().find(|line| !line.is_empty()) {
-        None => Ok(Vec::new()),
-        Some(line) if line.starts_with(['{', '[']) => {
-            parse_json(&lines.collect::<Vec<_>>().join("\n"))
+    // Comments are emptied, not removed, so that errors name the right line.
+    let is_comment = |line: &str| {
+        ["# ", "//", "```"]
+            .iter()
+            .any(|mark| line.starts_with(mark))
+    };
+    let lines = text.lines().map(|line| {
+        if is_comment(line.trim_start()) {
+            ""
+        } else {
+            line
         }
+    });
+    let text = lines.collect::<Vec<_>>().join("\n");
+    match text.trim_start().chars().next() {
+        None => Ok(Vec::new()),
+        Some('{' | '[') => parse_json(&text),
         Some(_) => parse_table(&text),
     }
 }
@@ -120,7 +119,9 @@ impl Columns {
         let commit = columns
             .filter(|&column| column != outcome)
             .max_by_key(|&column| (count(column, &has_letters), count(column, &is_id)))?;
-        (count(outcome, &is_outcome) > 0).then_some(Self {
+        // Only a file of two columns may name its commits by tags alone.
+        let has_commits = width == 2 || count(commit, &is_id) > 0;
+        (has_commits && count(outcome, &is_outcome) > 0).then_some(Self {
             commit,
             outcome,
             spelling: Spelling::Words,
@@ -172,9 +173,12 @@ impl Spelling {
     }
 }
 
+#[derive(Default)]
 struct Row {
     line: u64,
     cells: Vec<String>,
+    /// Whether an open quote has swallowed the rest of the file.
+    is_cut_off: bool,
 }
 
 impl Row {
@@ -207,6 +211,12 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         Row {
             line: position.line() + blank_lines as u64,
             cells: cells.map(str::to_owned).collect(),
+            is_cut_off: record.iter().next_back().is_some_and(|cell| {
+                cell.contains('\n')
+                    && rest
+                        .strip_suffix(cell.as_bytes())
+                        .is_some_and(|start| start.ends_with(b"\""))
+            }),
         }
     })
 }
@@ -232,14 +242,14 @@ fn parse_table(text: &str) -> Result<Vec<(String, Outcome)>> {
     for row in rows(text, separator).filter(|row| row.line > header_line) {
         let commit = row.cell(columns.commit);
         ensure!(
-            !commit.contains('\n') && !row.cell(columns.outcome).contains('\n'),
-            "line {}: a quote is not closed",
+            !commit.contains('\n') && !row.cell(columns.outcome).contains('\n') && !row.is_cut_off,
+            "line {}: a quote is not closed on this line",
             row.line
         );
         let names_a_commit = is_id(commit)
             || (commit.contains(|c: char| c.is_ascii_digit()) && !commit.contains(' '));
         match columns.read(&row) {
-            _ if row.cell(0).starts_with("# ") || commit.starts_with('#') => {}
+            _ if commit.starts_with('#') => {}
             Ok(result) => results.extend(result),
             // A title, a total, or the header once more.
             Err(_)
@@ -295,7 +305,13 @@ fn as_row(run: &Value) -> Option<(Columns, Row)> {
     };
     let names: Vec<String> = fields.keys().cloned().collect();
     let cells = fields.values().map(cell).collect();
-    Some((Columns::named(&names)?, Row { line: 0, cells }))
+    Some((
+        Columns::named(&names)?,
+        Row {
+            cells,
+            ..Row::default()
+        },
+    ))
 }
 
 fn plain(word: &str) -> String {
@@ -325,6 +341,8 @@ mod tests {
             "ABC1234,Success\r\n\r\n1234567,FAILURE",
             "\u{feff}sep=;\nRuns of the nightly job\n;\nResult;Commit SHA\nok;abc1234\nfailed;=\"1234567\"\nTotal;2 runs\n",
             "# exported today\nabc1234\tpassed\n1234567\tfailed\nfedcba9\tcancelled\n",
+            "sha,result,note\nabc1234,\x1b[32mpass\x1b[0m,\n1234567,fail,\"two\nlines\"",
+            "```json\n// runs\n{\"sha\":\"abc1234\",\"ok\":true}{\"sha\":\"1234567\",\"ok\":false}\n```",
             "abc1234   pass\n1234567 fail\n",
             "| commit | outcome |\n|---|---|\n| abc1234 | pass |\n| 1234567 | fail |\n",
             "1700000000,\"a, b\",abc1234,pass\n1700000001,c,1234567,fail\n",
@@ -352,7 +370,12 @@ mod tests {
                 "abc1234,pass\n\"abc1234,fail\nabc1234,fail\n",
                 "line 2: a quote",
             ),
+            ("abc1234,pass,\"note\nabc1234,fail,x\n", "line 1: a quote"),
             ("abc1234\nfedcba9\n", "found no column"),
+            (
+                "outcome,date,seconds\npass,2024-01-02,3\n",
+                "found no column",
+            ),
             (
                 "{\"commit\":\"a\",\"outcome\":\"ok\"}\n{\"commit\":\"a\"}",
                 "line 2: a commit or",

@@ -105,7 +105,7 @@ fn quote(word: &str) -> String {
 
 pub fn parse(bytes: &[u8]) -> Result<Log> {
     let mut reader = Reader::default();
-    let text = text::decode(bytes).replace("\r\n", "\n");
+    let text = text::without_colours(&text::decode(bytes)).replace("\r\n", "\n");
     for (number, line) in text.split(['\n', '\r']).enumerate() {
         let read = reader.line(line.trim());
         read.with_context(|| format!("line {} of the log", number + 1))?;
@@ -133,15 +133,18 @@ impl Reader {
             self.log.entries.push(comment);
             return Ok(());
         }
-        // git passes over other lines too. Before 2008 it wrote `git-bisect`.
-        let plain: Vec<&str> = line.split_whitespace().take(2).collect();
-        let skipped = match plain[..] {
-            ["git", "bisect"] => 2,
-            ["git-bisect", _] => 1,
+        // A log that was pasted from a web page has spaces that do not break, outside its quotes.
+        let (bare, quoted) = line.split_at(line.find('\'').unwrap_or(line.len()));
+        let bare = bare.replace(char::is_whitespace, " ");
+        // git passes over other lines too. Early versions wrote `git-bisect`.
+        let skipped = match bare.split_whitespace().collect::<Vec<_>>()[..] {
+            ["git", "bisect", ..] => 2,
+            ["git-bisect", ..] => 1,
             _ => return Ok(()),
         };
-        let words = shell_words::split(line).context("a quote is not closed")?;
-        match &words[skipped..] {
+        let line = (bare + quoted).replace("'\u{a0}'", "' '");
+        let words = shell_words::split(&line).context("a quote is not closed")?;
+        match words.get(skipped..).unwrap_or_default() {
             [command, arguments @ ..] if command == "start" => self.start(arguments),
             [command, ..] if command == "terms" => Ok(()),
             [word, revisions @ ..] => self.mark(word, revisions),

@@ -27,7 +27,6 @@ use anyhow::{Context, Result, bail};
 pub use bisect_log::{Label, Terms};
 pub use bisect_session::BisectSession;
 pub use checkout::{Checkout, Overlay, Switched};
-pub use commit::CommitDetails;
 pub use files::FileStatus;
 use git::Git;
 pub use sample::{SampleCommit, create_sample};

@@ -1,9 +1,10 @@
 //! Folding away what differs between any two runs: ids, times, numbers and temporary paths.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+use crate::text::without_colours;
 
 use crate::locate::source::excerpt;
 
@@ -32,11 +33,6 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         "#,
     )
 });
-
-pub fn without_colours(text: &str) -> Cow<'_, str> {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-?]*[ -/]*[@-~]"));
-    COLOUR.replace_all(text, "")
-}
 
 /// The text with a placeholder for each volatile part, and single spaces.
 pub fn fold(text: &str) -> String {

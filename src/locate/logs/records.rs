@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
-use super::fold::{fold, is_volatile_key, pattern, says_nothing, without_colours};
+use super::fold::{fold, is_volatile_key, pattern, says_nothing};
 use super::{Sighting, otlp};
 use crate::locate::Kind;
+use crate::text::without_colours;
 
 pub type Sink<'a> = &'a mut dyn FnMut(Sighting);
 

@@ -70,6 +70,7 @@ fn logs_of_every_age_read_alike() {
     for log in [
         "git-bisect start\ngit-bisect bad b\ngit-bisect good a\ngit-bisect skip s",
         "git bisect start 'b' 'a' '--'\r\n# status: waiting\r\n\r\n  git  bisect\tskip s \r\n",
+        "git\u{a0}bisect\u{a0}start\u{a0}'b'\u{a0}'a'\n\x1b[1mgit bisect skip\u{a0}s\x1b[0m",
         "\u{feff}git bisect start\ngit bisect new b\ngit bisect old a\ngit bisect skip s\n",
         "git bisect start x y\ngit bisect start\rgit bisect bad b # why\rgit bisect good a\rgit bisect skip s\r# first 'bad' commit: [b] it's",
     ] {
