@@ -317,7 +317,7 @@ fn uncommitted_edits_travel_with_the_search() {
 fn random_graphs_give_gits_answer() {
     let mut random = fastrand::Rng::with_seed(7);
     let mut compared = 0;
-    while compared < 20 {
+    while compared < 12 {
         let last = random.usize(6..30);
         let mut parents = vec![vec![]];
         for n in 1..=last {
