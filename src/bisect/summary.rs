@@ -88,10 +88,11 @@ impl Bisection {
     /// The probability in at most `slices` equal slices of the range, oldest first.
     pub fn profile(&mut self, slices: usize) -> Vec<f64> {
         let length = self.commits.len();
-        let slices = slices.min(length);
-        let mut profile = vec![0.0; slices];
+        // Slices of unequal numbers of commits would make an even spread look ragged.
+        let width = length.div_ceil(slices);
+        let mut profile = vec![0.0; length.div_ceil(width)];
         self.probabilities()
-            .for_each(|(commit, chance)| profile[commit as usize * slices / length] += chance);
+            .for_each(|(commit, chance)| profile[commit as usize / width] += chance);
         profile
     }
 
