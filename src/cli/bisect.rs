@@ -116,6 +116,9 @@ pub struct OngoingFlags {
 #[command(next_help_heading = "Output")]
 #[serde(rename_all = "kebab-case")]
 pub struct OutputFlags {
+    /// After the verdict: revert the commit, reduce it to its hunks, rank their lines, compare logs
+    #[arg(long)]
+    explain: bool,
     #[command(flatten)]
     #[serde(flatten)]
     report: ReportFlags,

@@ -4,6 +4,8 @@ pub mod bisect;
 pub mod history_file;
 pub mod init;
 
+pub mod explain;
+
 pub mod locate;
 
 pub mod publish;

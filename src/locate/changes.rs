@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use similar::{Algorithm, DiffOp, TextDiff, capture_diff_slices};
 
 use super::source;
 use crate::text;
@@ -120,6 +120,13 @@ fn unquote(path: &str) -> String {
         });
     }
     String::from_utf8_lossy(&plain).into_owned()
+}
+
+/// A patch for `git apply` that turns one text of a file into another; empty if they are alike.
+pub fn patch(path: &str, before: &str, after: &str) -> String {
+    let diff = TextDiff::from_lines(before, after);
+    let names = [format!("a/{path}\t"), format!("b/{path}\t")];
+    diff.unified_diff().header(&names[0], &names[1]).to_string()
 }
 
 /// The number in `after` of each line of `before` that is still there, however it is indented.

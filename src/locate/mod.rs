@@ -6,6 +6,7 @@ mod formula;
 pub mod logs;
 mod outcomes;
 mod ranking;
+pub mod shell;
 pub mod source;
 mod spectrum;
 

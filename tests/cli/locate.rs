@@ -348,7 +348,7 @@ fn source_stays_text_in_every_report() {
     assert!(html.contains(r#"id="f0-5" class="cleared""#), "{html}");
 }
 
-fn have_pytest_cov() -> bool {
+pub fn have_pytest_cov() -> bool {
     let import = Command::new("python3")
         .args(["-c", "import pytest_cov"])
         .output();

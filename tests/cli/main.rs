@@ -6,6 +6,7 @@ mod reduce;
 
 mod support;
 
+mod explain;
 mod locate;
 mod locate_logs;
 

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod demo;
+mod explaining;
 mod git_log;
 mod look;
 mod notes;

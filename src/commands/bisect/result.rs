@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::notes;
 use super::session::Session;
-use super::stored::{Stop, Stored};
+use super::stored::{Entry, Stop, Stored};
 use crate::bisect::{Conclusion, Index, Side};
 use crate::commands::rig::Rig;
 use crate::config::Find;
@@ -71,6 +71,17 @@ pub fn assemble(
         explanation: stop.explanation,
         ..Report::default()
     };
+    for entry in &stored.entries {
+        if let Entry::Stop(Stop {
+            explaining: Some(spent),
+            ..
+        }) = entry
+        {
+            report.runs += spent.runs;
+            report.builds += spent.builds;
+            report.seconds += spent.seconds;
+        }
+    }
     for merge in session.search.merges() {
         let Culprit {
             id,

@@ -1,9 +1,11 @@
 //! Running the probe until a search ends, and what follows from how it ended.
 
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
 
+use super::explaining::explained;
 use super::git_log::record_in_bisect;
 use super::place::Place;
 use super::plan::Loaded;
@@ -90,17 +92,23 @@ pub fn carry_on(
         .chain(audience.worker_warnings())
         .chain(left_in_tree)
         .collect();
-    let report = assemble(&place.repo, stored, &mut session, Some(&stop))?;
+    let mut report = assemble(&place.repo, stored, &mut session, Some(&stop))?;
     stop.verdict = report.verdict;
     stored.append(Entry::Stop(stop))?;
     if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
         record_in_bisect(&place.repo, &report)?;
     }
+    // The verdict is stored by now, so nothing that happens while it is explained can lose it.
+    let budget = budget_left(&session);
+    if let Some(stop) = explained(context, &place.repo, stored, &rig, &report, budget) {
+        stored.append(Entry::Stop(stop))?;
+        report = assemble(&place.repo, stored, &mut session, stored.stop())?;
+    }
     write_trace(context, stored, &rig, &report);
     audience.finish(context, &report);
-    let status = match ending {
-        Ending::Interrupted { signal } => 128 + signal as u8,
-        _ => report.verdict.exit_status(),
+    let status = match context.signal.load(Ordering::Relaxed) {
+        0 => report.verdict.exit_status(),
+        signal => 128 + signal as u8,
     };
     Ok(Finished { report, status })
 }

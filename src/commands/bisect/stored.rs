@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::commands::explain::Spent;
 use crate::config::Options;
 use crate::journal::{Journal, Run, SearchDir};
 use crate::repo::bisect_log::Terms;
@@ -92,6 +93,12 @@ pub struct Stop {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub explanation: Vec<Experiment>,
+    /// What `--explain` cost in this command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explaining: Option<Spent>,
+    /// Whether every step of `--explain` got to its end.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub explained: bool,
 }
 
 pub fn now() -> f64 {

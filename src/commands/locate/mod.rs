@@ -94,10 +94,12 @@ fn rank(context: &mut Context, request: &Request) -> Result<(Ranking, Sources)> 
                 dir: &here,
                 env: &[],
                 timeout: *timeout,
+                deadline: None,
             };
             tests.gather(context)?
         }
     };
+    spectrum.outcomes.check()?;
     spectrum.check()?;
     let sources = Sources::find(&mut spectrum, &here, top.as_deref());
     ensure!(

@@ -88,6 +88,8 @@ pub struct Narrowed {
     /// Applies to the first parent. Empty unless the change was reproduced.
     pub patch: Vec<u8>,
     pub hunks: Vec<Part>,
+    /// How many of its runs and builds an earlier command made.
+    pub resumed_after: (u64, u64),
 }
 
 /// Reduces a commit whose failure `rates` a search has just learned, and prints no result. With
@@ -147,6 +149,7 @@ pub fn narrow_commit(
         .map(|best| ran.minimizer.units(&best).render(&best.kept))
         .unwrap_or_default();
     Ok(Narrowed {
+        resumed_after: ran.ledger.resumed_after,
         reduction,
         patch,
         hunks,

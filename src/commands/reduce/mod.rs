@@ -22,7 +22,7 @@ use crate::probe::Job;
 use crate::reduce::{Algorithm, Minimizer, Selection, Settings, Units};
 use crate::repo::Repo;
 use crate::report::reduction::{Reduction, Verdict};
-pub use commit::{Narrowed, commit, narrow_commit};
+pub use commit::{commit, narrow_commit};
 pub use config::{ConfigRequest, config};
 pub use file::{FileRequest, file};
 use output::Output;

@@ -51,6 +51,8 @@ pub struct Ran<U> {
 pub struct Ledger {
     pub runs: u64,
     pub builds: u64,
+    /// How many of those runs and builds an earlier command made.
+    pub resumed_after: (u64, u64),
     pub seconds: f64,
     pub warnings: Vec<String>,
     /// The last run of the whole input.
@@ -190,6 +192,7 @@ impl<K: Kind> Session<'_, K> {
             minimizer.observe(&run.subject, &run.observation);
             host.ledger.add(&minimizer, &run.subject, &run.observation);
         }
+        host.ledger.resumed_after = (host.ledger.runs, host.ledger.builds);
         if !runs.is_empty() {
             host.ui.note(&format!(
                 "Going on after {}; --fresh starts again.",

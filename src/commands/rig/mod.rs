@@ -213,7 +213,12 @@ impl Rig {
         )?))
     }
 
-    fn overlay(&self) -> Overlay {
+    /// The subfolder of a checkout in which the probe runs.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn overlay(&self) -> Overlay {
         Overlay {
             pins: self.pins.clone(),
             patches: self

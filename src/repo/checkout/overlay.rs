@@ -41,6 +41,11 @@ struct Fix {
 }
 
 impl Repo {
+    /// The id of the tree that `patch` makes of a commit.
+    pub fn patched_tree(&self, commit: &str, patch: &[u8]) -> Result<String> {
+        Fixes::new(self, &Overlay::default())?.tree(commit, Some(patch))
+    }
+
     /// Refuses what is not a patch, before any commit is found untestable because of it.
     pub fn check_patch(&self, patch: &[u8]) -> Result<()> {
         let listed = self.git.run(["apply", "--numstat"]).input(as_utf8(patch));

@@ -53,7 +53,6 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
             coverage::read(lcov.as_bytes(), Owner::Test(index), &mut spectrum)?;
         }
     }
-    spectrum.outcomes.check()?;
     // Macros and generics bring in lines of the standard library and of dependencies.
     spectrum.retain(|file, lines| {
         if !Path::new(file).starts_with(&build.workspace) {

@@ -4,7 +4,7 @@ mod cargo;
 mod pytest;
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 
@@ -23,6 +23,8 @@ pub struct Tests<'a> {
     pub env: &'a [(String, String)],
     /// For pytest as a whole, and for each test of cargo.
     pub timeout: Option<Duration>,
+    /// For all of it.
+    pub deadline: Option<Instant>,
 }
 
 impl Tests<'_> {
@@ -113,15 +115,22 @@ impl Session<'_, '_> {
         let argv: Vec<String> = words.iter().map(|word| word.as_ref().into()).collect();
         let own = env.iter().map(|&(name, value)| (name.into(), value.into()));
         let env: Vec<(String, String)> = self.tests.env.iter().cloned().chain(own).collect();
+        let left = || {
+            Some(
+                self.tests
+                    .deadline?
+                    .saturating_duration_since(Instant::now()),
+            )
+        };
         let ran = run_tool(&Tool {
             argv: &argv,
             dir: self.tests.dir,
             env: &env,
             log: &self.scratch.join("output.log"),
-            timeout,
+            timeout: timeout.into_iter().chain(left()).min(),
             signal: self.context.signal,
         })?;
-        if ran.end == End::Stopped {
+        if ran.end == End::Stopped || left() == Some(Duration::ZERO) {
             bail!("interrupted");
         }
         Ok(Output {

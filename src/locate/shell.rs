@@ -1,0 +1,162 @@
+//! Coverage for shell scripts, which have no tracer that every `sh` shares.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Words that go on with or close a compound command, so that nothing may stand before them.
+const CONTINUERS: [&str; 9] = [
+    "then", "else", "elif", "fi", "do", "done", "esac", "in", "{",
+];
+
+pub fn is_script(path: &str, text: &str) -> bool {
+    static SHEBANG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#!.*[/ ](ba|da|k|a)?sh\b"));
+    SHEBANG.is_match(text)
+        || !text.starts_with("#!") && (path.ends_with(".sh") || path.ends_with(".bash"))
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Puts the command `note(line)` before each of `lines` at which a command starts. `$?`, `set -e`
+/// and line numbers stay as they were.
+pub fn instrument(script: &str, lines: &BTreeSet<u32>, note: impl Fn(u32) -> String) -> String {
+    let mut lexer = Lexer::default();
+    let mut instrumented = String::new();
+    for (number, line) in (1..).zip(script.split_inclusive('\n')) {
+        if let (Some(at), true) = (lexer.command_start(line), lines.contains(&number)) {
+            let (before, command) = line.split_at(at);
+            instrumented += &format!("{before}(s=$?; {}; exit $s) && :; {command}", note(number));
+        } else {
+            instrumented += line;
+        }
+    }
+    instrumented
+}
+
+/// Knows just enough of the grammar to tell where a command may be put. In doubt, it may not.
+#[derive(Default)]
+struct Lexer {
+    /// The characters that would close the open quotes and brackets.
+    closers: Vec<char>,
+    /// The words that end the open here-documents.
+    documents: Vec<String>,
+    /// The last line asks for more.
+    continues: bool,
+    expects_pattern: bool,
+}
+
+impl Lexer {
+    /// Takes in the next line, and returns where in it a command starts.
+    fn command_start(&mut self, line: &str) -> Option<usize> {
+        if let Some(end) = self.documents.first() {
+            if line.trim() == end {
+                self.documents.remove(0);
+            }
+            return None;
+        }
+        let is_free = self.closers.is_empty() && !self.continues;
+        let code = self.scan(line).trim_end();
+        let first = code.split([' ', '\t', ';']).find(|word| !word.is_empty());
+        if code.is_empty() {
+            self.continues |= !self.closers.is_empty();
+            return None;
+        }
+        let after_pattern = self
+            .expects_pattern
+            .then(|| code.find(')').map(|at| at + 1));
+        let ends = |endings: &[&str]| endings.iter().any(|end| code.ends_with(end));
+        self.continues = ends(&["\\", "|", "&&", "()"]) && !ends(&[";;&"]);
+        self.expects_pattern = ends(&[";;", ";&"]) || ends(&[" in"]) && code.contains("case ");
+        let start = match after_pattern {
+            Some(at) => at.filter(|_| first != Some("esac"))?,
+            None => 0,
+        };
+        let command = code[start..].trim_start();
+        let word = command.split([' ', '\t', ';']).next().unwrap_or_default();
+        let starts =
+            !word.is_empty() && !CONTINUERS.contains(&word) && !word.starts_with(['}', ')']);
+        (is_free && starts).then_some(code.len() - command.len())
+    }
+
+    /// Follows the quotes of a line, and returns it without its comment.
+    fn scan<'a>(&mut self, line: &'a str) -> &'a str {
+        static DOCUMENT: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"^<<-?\s*["'\\]?([^\s"'<;&|)]+)"#));
+        let mut characters = line.char_indices();
+        while let Some((at, character)) = characters.next() {
+            let (closer, before) = (self.closers.last().copied(), &line[..at]);
+            match character {
+                _ if closer == Some(character) => drop(self.closers.pop()),
+                _ if closer == Some('\'') => {}
+                '\\' => drop(characters.next()),
+                '(' if closer != Some('"') || before.ends_with('$') => self.closers.push(')'),
+                '`' => self.closers.push('`'),
+                _ if closer == Some('"') => {}
+                '\'' | '"' => self.closers.push(character),
+                '#' if before.is_empty() || before.ends_with([' ', '\t', ';']) => return before,
+                '<' if !before.ends_with('<') && !before.contains("((") => {
+                    let opened = DOCUMENT.captures(&line[at..]);
+                    self.documents
+                        .extend(opened.map(|found| found[1].to_owned()));
+                }
+                _ => {}
+            }
+        }
+        line
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn an_instrumented_script_does_the_same_and_notes_what_ran() {
+        let script = r#"set -e
+twice()
+{
+    echo "$1 it's
+      $(echo "$1")" # it's
+}
+false && true
+echo "status $?" \
+    more |
+    cat
+cat <<-'END'
+echo text
+END
+case b in
+    a) echo a ;;
+    b) twice b ;;
+    *)
+        echo other
+        ;;
+esac
+if false
+then
+    echo never
+else
+    echo $((1 << 2))
+fi
+"#;
+        let run = |script: &str| Command::new("sh").args(["-c", script]).output().unwrap();
+        let instrumented = instrument(script, &(1..100).collect(), |line| {
+            format!("printf '{line} ' >&2")
+        });
+        let (before, after) = (run(script), run(&instrumented));
+        assert_eq!(
+            (before.status, before.stdout),
+            (after.status, after.stdout),
+            "{instrumented}"
+        );
+        assert_eq!(
+            String::from_utf8(after.stderr).unwrap(),
+            "1 2 7 8 11 14 16 4 21 25 "
+        );
+    }
+}

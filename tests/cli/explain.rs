@@ -1,0 +1,356 @@
+//! `run --explain`, and the log events in the report of a flaky search.
+
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::locate::{CRATE, MANIFEST, have_llvm_tools, have_pytest_cov};
+use crate::support::{BINARY, Ran, Sandbox, have, wait_until};
+
+/// A history in which `file` goes from `before` to `after`. Returns its first commit and that one.
+fn history(
+    others: &[(&str, &str)],
+    file: &str,
+    before: &str,
+    after: &str,
+) -> (Sandbox, String, String) {
+    let sandbox = Sandbox::new();
+    for (path, text) in others {
+        sandbox.write(path, text);
+    }
+    sandbox.write(file, before);
+    let first = sandbox.commit("first");
+    sandbox.write(file, after);
+    sandbox.write("notes.txt", "unrelated\n");
+    let culprit = sandbox.commit("culprit");
+    sandbox.write("later.txt", "later\n");
+    sandbox.commit("later");
+    (sandbox, first, culprit)
+}
+
+/// A field of the step of that name.
+#[track_caller]
+fn step<'a>(result: &'a Value, name: &str, field: &str) -> &'a str {
+    let steps = result["explanation"].as_array().unwrap();
+    let step = steps.iter().find(|step| step["step"] == name);
+    step.and_then(|step| step[field].as_str())
+        .unwrap_or_else(|| panic!("{name}: {steps:#?}"))
+}
+
+#[track_caller]
+fn assert_step(result: &Value, name: &str, field: &str, text: &str) {
+    assert!(
+        step(result, name, field).contains(text),
+        "{:#}",
+        result["explanation"]
+    );
+}
+
+fn ran(result: &Value) -> Vec<bool> {
+    let steps = result["explanation"].as_array().unwrap().iter();
+    steps.map(|step| step["ran"] == true).collect()
+}
+
+const STEADY: [&str; 3] = ["--explain", "--", "! grep -q broken data"];
+
+fn steady_history() -> (Sandbox, String, String) {
+    history(&[], "data", "fine\n", "broken\n")
+}
+
+#[test]
+fn the_demo_shows_the_whole_chain() {
+    let result = Sandbox::folder()
+        .culprit(&["demo", "--explain", "--json", "--seed", "1"])
+        .expect(0)
+        .json();
+    assert_eq!(ran(&result), [true; 4], "{:#}", result["explanation"]);
+    assert_step(
+        &result,
+        "revert",
+        "result",
+        "Confirmed: the failure goes away",
+    );
+    assert_step(
+        &result,
+        "reduce",
+        "detail",
+        "+    echo $((count / page_size + 1))",
+    );
+    assert!(!step(&result, "reduce", "detail").contains("+# Splits"));
+    assert_step(
+        &result,
+        "locate",
+        "detail",
+        "echo $((count / page_size + 1))",
+    );
+    assert_step(&result, "logs", "result", "the last page is empty");
+}
+
+#[test]
+fn a_flaky_search_ranks_its_logs_unasked_and_a_steady_one_does_not() {
+    let (sandbox, first, culprit) = steady_history();
+    let probe = "echo run $CULPRIT_RUN; grep -q broken data || { echo old code; exit; }
+                 echo new code; test $((CULPRIT_SEED % 3)) != 0 || { echo lost the race; exit 1; }";
+    let result = sandbox
+        .search(&first, &["--confidence", "99.99%", "--", probe])
+        .blames(&culprit);
+    assert_eq!(ran(&result), [true]);
+    assert_step(&result, "logs", "result", "lost the race");
+    assert!(!step(&result, "logs", "detail").contains("code"));
+    let commits = result["commits"].as_array().unwrap().iter();
+    assert_eq!(
+        result["runs"],
+        commits.map(|it| it["runs"].as_u64().unwrap()).sum::<u64>()
+    );
+
+    let result = sandbox
+        .search(&first, &["--", "! grep broken data"])
+        .blames(&culprit);
+    assert!(ran(&result).is_empty());
+}
+
+#[test]
+fn a_step_that_cannot_run_says_why_and_the_verdict_stands() {
+    let (sandbox, first, culprit) = steady_history();
+    let result = sandbox.search(&first, &STEADY).blames(&culprit);
+    assert_eq!(ran(&result), [true, true, false, true]);
+    assert_step(&result, "locate", "result", "git culprit locate --commit");
+    assert_eq!(
+        sandbox.culprit(&["status", "--json"]).json()["explanation"],
+        result["explanation"]
+    );
+
+    let probe = "! git grep -q broken $CULPRIT_COMMIT";
+    let result = sandbox
+        .search(&first, &["--explain", "--no-checkout", "--", probe])
+        .blames(&culprit);
+    assert_eq!(ran(&result), [false, false, false, true]);
+    assert_step(&result, "revert", "result", "--no-checkout");
+}
+
+#[test]
+fn explaining_keeps_to_the_budget_and_can_be_resumed() {
+    let (sandbox, first, culprit) = steady_history();
+    let probe = format!(
+        "echo >>'{}'; ! grep -q broken data",
+        sandbox.outside("starts").display()
+    );
+    let starts = || sandbox.read("../starts").len();
+    sandbox
+        .search(&first, &["--deterministic", "--", &probe])
+        .blames(&culprit);
+    let searching = starts();
+    let limit = (searching + 1).to_string();
+    let limited = [
+        "--deterministic",
+        "--explain",
+        "--max-runs",
+        &limit,
+        "--",
+        &probe,
+    ];
+    let result = sandbox.search(&first, &limited).blames(&culprit);
+    assert_eq!(starts(), 2 * searching + 1);
+    assert_eq!(ran(&result), [true, false, false, true]);
+    assert_step(&result, "reduce", "result", "--max-runs is used up");
+
+    let resume = || {
+        sandbox
+            .culprit(&["resume", "--explain", "--json"])
+            .blames(&culprit)
+    };
+    let result = resume();
+    assert_step(&result, "reduce", "detail", "+broken");
+    assert_eq!(result["runs"], starts() - searching);
+    assert_eq!(resume()["runs"], starts() - searching);
+    assert_eq!(
+        result["runs"],
+        starts() - searching,
+        "a whole explanation is not made again"
+    );
+}
+
+#[test]
+fn a_second_cause_refutes_the_revert() {
+    let (sandbox, first, culprit) = steady_history();
+    sandbox.write("later.txt", "broken\n");
+    sandbox.commit("another fault");
+    let result = sandbox.search(
+        &first,
+        &["--explain", "--", "! grep -qs broken data later.txt"],
+    );
+    assert_step(&result.blames(&culprit), "revert", "result", "Refuted");
+}
+
+#[test]
+fn a_commit_that_others_built_on_is_reverted_in_part() {
+    let (sandbox, first, culprit) = steady_history();
+    sandbox.write("notes.txt", "rewritten\n");
+    sandbox.commit("build on it");
+    let result = sandbox.search(&first, &STEADY).blames(&culprit);
+    assert_step(&result, "revert", "experiment", "only the part");
+    assert_step(&result, "revert", "result", "Confirmed");
+
+    sandbox.write("data", "broken still\n");
+    sandbox.commit("build on that part too");
+    let result = sandbox.search(&first, &STEADY).blames(&culprit);
+    assert_step(&result, "revert", "result", "does not apply");
+}
+
+#[test]
+fn reverting_a_fix_brings_the_failure_back() {
+    let (sandbox, first, culprit) = history(&[], "data", "broken\n", "fine\n");
+    let result = sandbox
+        .search(&first, &[&["--find", "fix"], &STEADY[..]].concat())
+        .blames(&culprit);
+    assert_step(
+        &result,
+        "revert",
+        "result",
+        "Confirmed: the failure comes back",
+    );
+}
+
+#[test]
+fn an_interruption_keeps_the_verdict() {
+    let (sandbox, first, culprit) = steady_history();
+    // Only the reverted end has the later file without the fault.
+    let waiting = sandbox.outside("waiting");
+    let probe = format!(
+        "grep -q broken data && exit 1; test -e later.txt || exit 0; touch '{}'; sleep 600",
+        waiting.display()
+    );
+    let mut command = sandbox.command(BINARY);
+    command.args(["run", "--json", "--explain", "--good", &first, "--", &probe]);
+    let child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until(|| waiting.exists());
+    Ran::of(
+        sandbox
+            .command("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())]),
+    )
+    .expect(0);
+    let result = Ran::from(child.wait_with_output().unwrap())
+        .expect(130)
+        .json();
+    assert_eq!(result["culprit"]["id"], culprit);
+    assert_step(&result, "revert", "result", "interrupted");
+    assert_eq!(
+        sandbox.culprit(&["status", "--json"]).json()["culprit"]["id"],
+        culprit
+    );
+}
+
+#[test]
+fn the_users_tree_is_left_as_it_was() {
+    let (sandbox, first, culprit) = steady_history();
+    let result = sandbox
+        .search(&first, &[&["--in-place"], &STEADY[..]].concat())
+        .blames(&culprit);
+    assert_step(&result, "revert", "result", "Confirmed");
+    assert_eq!(
+        sandbox.git(&["status", "--porcelain", "--branch"]),
+        "## main"
+    );
+}
+
+const ADDED: &str = "def half(n):\n    if n % 2:\n        return 0\n    return n / 2\n";
+const PLAIN: &str = "def half(n):\n    return n / 2\n";
+
+#[test]
+fn the_lines_of_a_flaky_python_script_are_ranked() {
+    if !have("python3") {
+        return;
+    }
+    let script = "import os, m\nn = int(os.environ['CULPRIT_SEED'])\nassert m.half(n) * 2 == n\n";
+    let (sandbox, first, culprit) = history(
+        &[("check.py", script)],
+        "m.py",
+        PLAIN,
+        &format!("# Halving.\n{ADDED}"),
+    );
+    let result = sandbox
+        .search(
+            &first,
+            &[
+                "--explain",
+                "--confidence=99.99%",
+                "--",
+                "python3",
+                "-B",
+                "check.py",
+            ],
+        )
+        .blames(&culprit);
+    assert_step(&result, "locate", "result", "m.py:4 is the most suspect");
+    assert_step(&result, "locate", "detail", "return 0");
+}
+
+#[test]
+fn lines_that_a_commit_only_removes_are_shown_as_they_ran_before() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, first, culprit) = history(&[], "m.py", ADDED, PLAIN);
+    let probe = [
+        "--explain",
+        "--deterministic",
+        "--",
+        "python3",
+        "-Bc",
+        "import m; assert m.half(3) == 0",
+    ];
+    let result = sandbox.search(&first, &probe).blames(&culprit);
+    assert_step(&result, "locate", "detail", "m.py:3  return 0");
+}
+
+#[test]
+fn each_pytest_test_counts_on_its_own() {
+    if !have_pytest_cov() {
+        return;
+    }
+    let tests = "import m\ndef test_odd(): assert m.half(3) == 1.5\ndef test_even(): assert m.half(2) == 1\n";
+    let (sandbox, first, culprit) = history(&[("test_m.py", tests)], "m.py", PLAIN, ADDED);
+    let probe = [
+        "--explain",
+        "--deterministic",
+        "--",
+        "python3",
+        "-Bm",
+        "pytest",
+    ];
+    let result = sandbox.search(&first, &probe).blames(&culprit);
+    assert_step(
+        &result,
+        "locate",
+        "result",
+        "m.py:3 is the most suspect. It ran in 1 of 1 failures and 0 of 1",
+    );
+}
+
+#[test]
+fn the_lines_of_a_crate_are_ranked() {
+    if !have_llvm_tools() {
+        return;
+    }
+    let others = [
+        ("Cargo.toml", MANIFEST),
+        (".gitignore", "target\nCargo.lock\n"),
+    ];
+    let before = CRATE.replace("return a - b", "return b - a");
+    let (sandbox, first, culprit) = history(&others, "src/lib.rs", &before, CRATE);
+    let probe = [
+        "--explain",
+        "--deterministic",
+        "--",
+        "cargo",
+        "test",
+        "--lib",
+    ];
+    let result = sandbox.search(&first, &probe).blames(&culprit);
+    assert_step(&result, "locate", "detail", "src/lib.rs:3  return a - b;");
+}
