@@ -23,3 +23,5 @@ mod ci;
 mod reports;
 
 mod terminal;
+
+mod probing;
