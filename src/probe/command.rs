@@ -18,12 +18,17 @@ const LEADERS: [&str; 15] = [
     "nohup", "timeout",
 ];
 
+/// Programs whose arguments are what is being tested, and no part of the probe.
+const INSPECTORS: [&str; 7] = ["test", "[", "grep", "cat", "ls", "wc", "stat"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Program,
     /// The file that an interpreter is asked to run.
     Script,
     Argument,
+    /// An argument that is only looked at.
+    Subject,
     /// The target of a redirection.
     Output,
 }
@@ -167,6 +172,7 @@ enum Expected {
     Program,
     Script,
     Argument,
+    Subject,
 }
 
 #[derive(Default)]
@@ -206,7 +212,9 @@ impl Scan {
 
     fn word(&mut self, word: Option<&String>, argument: usize, span: Option<Range<usize>>) {
         let Some(word) = word else {
-            self.expected = Expected::Argument;
+            if self.expected != Expected::Subject {
+                self.expected = Expected::Argument;
+            }
             return;
         };
         if let Some(role) = self.role(word) {
@@ -247,6 +255,8 @@ impl Scan {
                 let name = program_name(word);
                 self.expected = if SHELLS.contains(&name) || INTERPRETERS.contains(&name) {
                     Expected::Script
+                } else if INSPECTORS.contains(&name) {
+                    Expected::Subject
                 } else {
                     Expected::Argument
                 };
@@ -267,6 +277,7 @@ impl Scan {
                 })
             }
             Expected::Argument => Some(Role::Argument),
+            Expected::Subject => Some(Role::Subject),
         }
     }
 }

@@ -193,13 +193,10 @@ impl Launch<'_> {
         let (status, why) = match error.kind() {
             ErrorKind::NotFound if exists => (
                 127,
-                "the interpreter in its #! line was not found (does the line end in CRLF?)".into(),
+                "the interpreter in its #! line was not found (does the line end in CRLF?)",
             ),
-            ErrorKind::NotFound if !name.contains('/') && self.dir.join(name).is_file() => {
-                (127, format!("not found in PATH (did you mean ./{name}?)"))
-            }
-            ErrorKind::NotFound | ErrorKind::NotADirectory => (127, "not found".into()),
-            ErrorKind::PermissionDenied => (126, "not executable (try chmod +x)".into()),
+            ErrorKind::NotFound | ErrorKind::NotADirectory => (127, "not found"),
+            ErrorKind::PermissionDenied => (126, "not executable (try chmod +x)"),
             _ => return Err(error).with_context(|| format!("cannot start {name}")),
         };
         Ok((status, format!("{name}: {why}")))

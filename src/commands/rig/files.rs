@@ -95,6 +95,12 @@ impl Resolver<'_> {
     pub fn resolve(&mut self, mention: &Mention, in_build: bool) -> Result<()> {
         let word = Path::new(&mention.path);
         let source = self.here.join(word);
+        if !mention.names_file() && source.is_file() && !is_in_path(word) {
+            let name = word.display();
+            self.warnings.push(format!(
+                "There is no {name} in PATH. For the file in this folder, write ./{name}"
+            ));
+        }
         let is_roundabout = word.is_absolute() || word.starts_with("..");
         if !mention.names_file() || !(is_roundabout || source.exists()) {
             return Ok(());
@@ -113,7 +119,9 @@ impl Resolver<'_> {
         match repo.file_status(word)? {
             _ if is_pinned => {}
             FileStatus::Tracked
-                if source.is_file() && (mention.role.is_executed() || !in_build) =>
+                if source.is_file()
+                    && (mention.role.is_executed()
+                        || !in_build && mention.role != Role::Subject) =>
             {
                 self.check_tracked(repo, mention, &from_top)?;
             }
@@ -220,6 +228,11 @@ impl Resolver<'_> {
         }
         Ok(())
     }
+}
+
+fn is_in_path(program: &Path) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
 }
 
 /// Line endings are left aside, since git may convert them.

@@ -54,7 +54,7 @@ fn a_script_without_a_first_line_runs_and_one_with_crlf_is_explained() {
     sandbox
         .steady(&ids[0], &["check"])
         .expect(7)
-        .says("did you mean ./check");
+        .says("write ./check");
     sandbox.write("check", "#!/bin/sh\r\ntrue\r\n");
     sandbox.steady(&ids[0], &["./check"]).expect(7).says("CRLF");
 }

@@ -11,7 +11,7 @@ use crate::support::{BINARY, STEADY, Sandbox, flaky, wait_until};
 const LIKE_SSH: &str = "printf 'Welcome!\\n{\"motd\": 1} Last login'; cd /; exec sh -c \"$*\"";
 
 /// A launcher whose workers see neither the repository nor the scripts beside it.
-fn far_away(sandbox: &Sandbox) -> String {
+pub fn far_away(sandbox: &Sandbox) -> String {
     let root = sandbox.outside("");
     let body = format!(
         "cd /; mount -t tmpfs none '{}' && exec \"$@\"",

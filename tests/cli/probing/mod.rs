@@ -3,6 +3,7 @@
 mod clusters;
 mod faults;
 mod files;
+mod inputs;
 mod launchers;
 mod protocol;
 
