@@ -17,7 +17,6 @@ mod sample;
 mod shallow;
 #[cfg(test)]
 mod tests;
-pub mod tracked;
 pub mod transfer;
 
 use std::path::{Path, PathBuf};

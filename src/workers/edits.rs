@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use crate::probe::Stamp;
-use crate::repo::tracked;
+use crate::repo::Checkout;
 
 /// A look that is quicker than this is taken before every repeat.
 const NEGLIGIBLE_SECONDS: f64 = 0.001;
@@ -34,13 +34,14 @@ pub struct Edits {
 
 impl Edits {
     /// Takes note of a fresh checkout.
-    pub fn watch(&mut self, root: &Path, pins: &[PathBuf]) -> Result<()> {
+    pub fn watch(&mut self, checkout: &Checkout, pins: &[PathBuf]) -> Result<()> {
+        let root = checkout.root();
         let note = |path: PathBuf| Tracked {
             stamp: stamp(root, &path),
             from_git: !pins.contains(&path),
             path,
         };
-        self.files = tracked::list(root)?.into_iter().map(note).collect();
+        self.files = checkout.tracked_files()?.into_iter().map(note).collect();
         self.root = root.into();
         self.look_seconds = 0.0;
         Ok(())
@@ -60,7 +61,7 @@ impl Edits {
     }
 
     /// Puts back what runs have changed. False if that takes a new checkout and build.
-    pub fn undo(&mut self) -> bool {
+    pub fn undo(&mut self, checkout: &mut Checkout) -> bool {
         let allowance = NEGLIGIBLE_SECONDS.max(SHARE * self.probe_seconds_since_look);
         if self.look_seconds > allowance && self.example.is_none() {
             return true;
@@ -75,8 +76,8 @@ impl Edits {
             return true;
         };
         self.example.get_or_insert_with(|| first.path.clone());
-        let paths: Vec<&Path> = edited.iter().map(|file| file.path.as_path()).collect();
-        if !edited.iter().all(|file| file.from_git) || tracked::restore(root, &paths).is_err() {
+        let paths: Vec<PathBuf> = edited.iter().map(|file| file.path.clone()).collect();
+        if !edited.iter().all(|file| file.from_git) || checkout.restore(&paths).is_err() {
             return false;
         }
         for file in edited {

@@ -188,7 +188,8 @@ impl Station {
     }
 
     fn undo_edits(&mut self, seen: &mut Observation) -> bool {
-        let undone = self.edits.undo();
+        let checkout = self.checkout.as_mut();
+        let undone = checkout.is_none_or(|checkout| self.edits.undo(checkout));
         if let Some(file) = self.edits.example.as_ref().filter(|_| !undone) {
             seen.warnings.push(format!(
                 "The probe changes tracked files such as {}, so repeats need a new checkout and build.",
@@ -212,7 +213,7 @@ impl Station {
         (self.obtain)(commit)?;
         let switched = checkout.switch(commit, job.patch.as_deref())?;
         if switched == Switched::Ready && self.plan.checks_out {
-            self.edits.watch(checkout.root(), &self.plan.pins)?;
+            self.edits.watch(checkout, &self.plan.pins)?;
         }
         seen.checkouts += 1;
         seen.checkout_seconds += start.elapsed().as_secs_f64();

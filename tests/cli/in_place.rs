@@ -39,6 +39,33 @@ fn the_probe_runs_among_the_users_files() {
 }
 
 #[test]
+fn no_edit_is_lost_between_repeats() {
+    let (sandbox, ids) = Sandbox::line(1, 1);
+    let edit = "echo run $CULPRIT_RUN >> n";
+    let arguments = ["--in-place", "--max-runs", "6", edit];
+    sandbox.search(&ids[0], &arguments).expect(6);
+    let copies = "cat .git/culprit/rescued/*/n | grep -c run";
+    Ran::of(sandbox.command("sh").args(["-c", copies]))
+        .expect(0)
+        .says("6");
+
+    // A file that was edited before the search is the user's alone.
+    let sandbox = Sandbox::new();
+    sandbox.write("n", "committed\n");
+    let good = sandbox.commit("good");
+    sandbox.write("bug", "");
+    sandbox.commit("bad");
+    sandbox.git(&["bisect", "start", "HEAD", &good]);
+    sandbox.write("n", "mine\n");
+    sandbox.culprit(&["run", "--max-runs", "6", edit]).expect(6);
+    let kept = sandbox.read("n");
+    assert!(
+        kept.starts_with("mine\n") && kept.lines().count() == 7,
+        "{kept}"
+    );
+}
+
+#[test]
 fn uncommitted_changes_are_refused() {
     let (sandbox, ids) = Sandbox::line(3, 2);
     sandbox.write("n", "mine");

@@ -1,6 +1,6 @@
 //! Testing in the user's own tree. Nothing here may lose a byte that the user wrote.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Untestable;
 use super::head::{Head, Home, follow_submodules};
 use super::overlay::{Draft, Fixes, Overlay, is_in_place};
-use super::recovery::{Visit, edited_files, rescue, save, undo_edits};
+use super::recovery::{Visit, edited_files, remove_files, rescue, save, undo_edits};
 use super::stale::Stale;
 use crate::probe::FileCopy;
 use crate::repo::Repo;
@@ -90,15 +90,49 @@ impl InPlace {
         follow_submodules(&self.repo.git)
     }
 
+    pub fn git(&self) -> &Git {
+        &self.repo.git
+    }
+
+    pub fn carried(&self) -> &[PathBuf] {
+        &self.visit.carried
+    }
+
+    pub fn restore(&mut self, files: &[PathBuf], warnings: &mut Vec<String>) -> Result<()> {
+        self.while_busy(|tree| {
+            tree.keep_copies(files, warnings)?;
+            super::write_from_index(&tree.repo.git, files)
+        })
+    }
+
     fn go(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
+        self.while_busy(|this| this.move_to(head, tree, warnings))
+    }
+
+    fn while_busy(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         ensure!(
             self.visit.is_at(&Head::of(&self.repo.git)?),
             "HEAD was moved during the search, by you or by the probe, and is left where it is"
         );
         self.visit.set_busy(&self.repo, true)?;
-        let moved = self.move_to(head, tree, warnings);
+        let changed = change(self);
         self.visit.set_busy(&self.repo, false)?;
-        moved
+        changed
+    }
+
+    /// Most likely the probe made these edits, but the user may have, in another window.
+    fn keep_copies(&mut self, edited: &[PathBuf], warnings: &mut Vec<String>) -> Result<()> {
+        if rescue(&self.repo, edited)?.is_some()
+            && !std::mem::replace(&mut self.has_warned_of_edits, true)
+        {
+            warnings.push(format!(
+                "Tracked files such as {} were edited during the search. The edits are undone \
+                 between runs; copies are kept in {}.",
+                edited[0].display(),
+                self.repo.rescue_folder().display()
+            ));
+        }
+        Ok(())
     }
 
     fn move_to(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
@@ -106,19 +140,8 @@ impl InPlace {
         let from = self.visit.tree.clone();
         let mut edited = edited_files(&git, &from)?;
         edited.retain(|path| !self.visit.carried.contains(path));
-        if !edited.is_empty() {
-            // Most likely the probe did it, but the user may have, in another window.
-            rescue(&self.repo, &edited)?;
-            undo_edits(&git, &from, &edited)?;
-        }
-        if !edited.is_empty() && !std::mem::replace(&mut self.has_warned_of_edits, true) {
-            warnings.push(format!(
-                "Tracked files such as {} were edited during the search. The edits are undone at \
-                 each change of commit; copies are kept in {}.",
-                edited[0].display(),
-                self.repo.rescue_folder().display()
-            ));
-        }
+        self.keep_copies(&edited, warnings)?;
+        undo_edits(&git, &from, &edited)?;
         self.clear_the_way(&from, tree)?;
 
         let stale = Stale::before(&git, tree)?;
@@ -172,10 +195,7 @@ impl InPlace {
             )));
         }
         rescue(&self.repo, &others)?;
-        for path in others {
-            fs::remove_file(git.root().join(path))?;
-        }
-        Ok(())
+        remove_files(git, &others)
     }
 
     fn go_home(&mut self) -> Result<()> {

@@ -115,8 +115,36 @@ impl Checkout {
         }
     }
 
+    /// The files that [`Self::restore`] can put back, those in submodules included. That leaves
+    /// out the user's own uncommitted work.
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        let (git, carried) = match &self.place {
+            Place::Worktree(worktree) => (worktree.git()?, &[][..]),
+            Place::InPlace(tree) => (tree.git().clone(), tree.carried()),
+            Place::Nowhere(_) => return Ok(Vec::new()),
+        };
+        let listed = git.run(["ls-files", "-z", "--recurse-submodules"]).paths();
+        let mut files = listed.or_else(|_| git.run(["ls-files", "-z"]).paths())?;
+        files.retain(|path| !carried.contains(path));
+        Ok(files)
+    }
+
+    /// Writes tracked files again as the last switch left them.
+    pub fn restore(&mut self, files: &[PathBuf]) -> Result<()> {
+        match &mut self.place {
+            Place::Worktree(worktree) => write_from_index(&worktree.git()?, files),
+            Place::InPlace(tree) => tree.restore(files, &mut self.warnings),
+            Place::Nowhere(_) => Ok(()),
+        }
+    }
+
     /// What the user should be told about the switches since the last call.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
+}
+
+fn write_from_index(git: &Git, files: &[PathBuf]) -> Result<()> {
+    let write = git.run(["checkout-index", "--force", "--index", "-z", "--stdin"]);
+    write.input_paths(files).done()
 }

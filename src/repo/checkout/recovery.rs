@@ -149,9 +149,7 @@ impl Repo {
         in_the_way.retain(|path| git.root().join(path).is_file());
         set_aside(&[edited.as_slice(), &in_the_way].concat())?;
         undo_edits(git, &visit.tree, &edited)?;
-        for path in in_the_way {
-            slot::remove(&git.root().join(path))?;
-        }
+        remove_files(git, &in_the_way)?;
         let switch = ["read-tree", "-m", "-u", &visit.tree, &home.commit];
         git.run(switch).done()?;
         home.point(git)?;
@@ -258,16 +256,29 @@ pub fn undo_edits(git: &Git, tree: &str, paths: &[PathBuf]) -> Result<()> {
         .literal();
     let reset = reset.args(["--pathspec-from-file=-", &format!("{tree}^{{tree}}")]);
     reset.input_paths(paths).done()?;
-    for path in paths.iter().map(|path| git.root().join(path)) {
-        if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
-            fs::remove_file(path)?;
-        }
-    }
+    remove_files(git, paths)?;
     let chosen: std::collections::HashSet<&PathBuf> = paths.iter().collect();
     let mut missing = git.run(["ls-files", "-z", "--deleted"]).paths()?;
     missing.retain(|path| chosen.contains(path));
-    let write = git.run(["checkout-index", "--force", "-u", "-z", "--stdin"]);
-    write.input_paths(missing).done()
+    super::write_from_index(git, &missing)
+}
+
+/// Removes files, and as git does, the folders that this leaves empty. The folder that we stand in
+/// stays, because the user's shell stands there too.
+pub fn remove_files(git: &Git, paths: &[PathBuf]) -> Result<()> {
+    let here = std::env::current_dir().unwrap_or_default();
+    for path in paths {
+        let file = git.root().join(path);
+        if file.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+            fs::remove_file(&file)?;
+        }
+        for folder in file.ancestors().skip(1) {
+            if folder == here || folder == git.root() || fs::remove_dir(folder).is_err() {
+                break;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Copies files that are about to be overwritten, and returns the folder of the copies if there

@@ -56,8 +56,7 @@ impl Stale {
                 converted.push(path);
             }
         }
-        let write = git.run(["checkout-index", "--force", "-u", "-z", "--stdin"]);
-        write.input_paths(converted).done()
+        super::write_from_index(git, &converted)
     }
 
     /// Python trusts cached bytecode if the source has the same size and the same time in whole

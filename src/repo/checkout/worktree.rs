@@ -63,6 +63,11 @@ impl Worktree {
         self.slot.tree.clone()
     }
 
+    pub fn git(&self) -> Result<Git> {
+        let git = self.source.worktree_at(&self.slot.tree);
+        git.context("the worktree is gone")
+    }
+
     pub fn switch(
         &mut self,
         commit: &str,

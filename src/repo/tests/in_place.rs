@@ -163,6 +163,17 @@ fn a_kill_in_the_middle_of_a_checkout_is_undone() {
 }
 
 #[test]
+fn a_folder_goes_with_the_last_file_that_is_set_aside() {
+    let scratch = Scratch::new();
+    scratch.sh("mkdir -p old/er; touch old/er/f; commit a; git rm -qr old; commit b");
+    let mut checkout = borrow(&scratch, Overlay::default());
+    scratch.switch(&mut checkout, "a");
+    scratch.sh("mkdir -p new/er; touch new/er/f; git add new");
+    drop(checkout);
+    assert_eq!(scratch.sh("ls"), "");
+}
+
+#[test]
 fn a_user_who_has_moved_on_is_left_alone() {
     for moved in ["git checkout -q -b topic", "git commit -qm x --allow-empty"] {
         for is_killed in [true, false] {
