@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use serde::de::DeserializeOwned;
@@ -120,10 +120,10 @@ pub struct TraceArguments {
     /// The share of --runs that must fail [default: 1]
     #[arg(long, value_name = "P")]
     threshold: Option<Chance>,
-    /// The same as --report FILE.json
+    /// Write the JSON report
     #[arg(long, value_name = "FILE")]
     report_json: Option<PathBuf>,
-    /// The same as --report FILE.html
+    /// Write the HTML report
     #[arg(long, value_name = "FILE")]
     report_html: Option<PathBuf>,
     /// Where to write the result, in the form of the input
@@ -194,6 +194,7 @@ impl Common {
             config: self.state.config,
             out,
             passing_out: self.passing_out,
+            reports: Vec::new(),
             algorithm: if self.algorithm == "ddmin" {
                 Algorithm::Ddmin
             } else {
@@ -256,17 +257,15 @@ impl Command {
 impl TraceArguments {
     fn execute(self, context: &mut Context) -> Result<u8> {
         let mut request = self.common.request(self.out)?;
-        for (path, format, name) in [
-            (self.report_json, Format::Json, "json"),
-            (self.report_html, Format::Html, "html"),
-        ] {
-            let Some(path) = path else { continue };
-            ensure!(
-                Format::of_path(&path).ok() == Some(format),
-                "the file of --report-{name} must end in .{name}"
-            );
-            request.flags.report.get_or_insert_default().push(path);
-        }
+        let reports = [
+            (self.report_json, Format::Json),
+            (self.report_html, Format::Html),
+        ];
+        request.reports.extend(
+            reports
+                .into_iter()
+                .filter_map(|(path, format)| Some((path?, format))),
+        );
         let voting = self.runs.is_some() || self.threshold.is_some();
         let input = TraceRequest {
             path: self.path,

@@ -7,8 +7,10 @@ mod evidence;
 mod hunt;
 mod minimizer;
 mod moves;
+mod phases;
 mod proposals;
 mod selection;
+mod settings;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ pub mod units;
 mod verify;
 
 pub use evidence::Proof;
-pub use minimizer::{Algorithm, Conclusion, Minimizer, Settings};
+pub use minimizer::{Conclusion, Minimizer};
 pub use selection::Selection;
+pub use settings::{Algorithm, Settings};
 pub use stage::{Candidate, Units};

@@ -1,7 +1,8 @@
 //! The minimizer as a search: what each phase gives a free worker.
 
 use super::audit::Audit;
-use super::minimizer::{FIRST_FAILURES, Phase};
+use super::minimizer::Phase;
+use super::phases::FIRST_FAILURES;
 use super::{Candidate, Minimizer, Selection, Units};
 use crate::search::{Observation, Request, Search};
 

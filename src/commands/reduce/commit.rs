@@ -65,19 +65,9 @@ pub fn commit(context: &mut Context, request: &Request, revision: &str) -> Resul
         old: std::slice::from_ref(&commit.parent),
         new: &commit.id,
     };
-    let session = Session {
-        kind: &commit,
-        units,
-        settings: request.settings(options)?,
-        options,
-        repo: Some(repo),
-        rig: &request.rig(Rig::new(options, Some(repo), Some(ends))?),
-        rule: None,
-        fingerprint,
-        budget: options.budget(),
-        out: Some(&request.out),
-    };
-    let ran = session.run(context)?;
+    let ran = request
+        .session(&commit, units, &place, fingerprint, Some(ends))?
+        .run(context)?;
     request.finish(context, &commit, options, &ran)
 }
 
@@ -132,7 +122,7 @@ pub fn narrow_commit(
         settings,
         options,
         repo: Some(repo),
-        rig,
+        rig: rig.clone(),
         rule,
         fingerprint,
         budget,
@@ -164,6 +154,8 @@ impl Kind for Commit {
          --match, or look for an earlier commit with `git culprit run`",
         Verdict::NotReproduced,
     );
+
+    const CHECKS_OUT: bool = true;
 
     fn name(&self) -> String {
         format!("commit {}", short_id(&self.id))

@@ -6,11 +6,9 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::output::{Output, read_file};
-use super::session::Session;
 use super::stored::Fingerprint;
 use super::{Kind, Request};
 use crate::commands::Context;
-use crate::commands::rig::Rig;
 use crate::probe::{FileCopy, Input, Job};
 use crate::reduce::units::config::{Config, Settings, Syntax};
 use crate::reduce::{Selection, Units};
@@ -84,19 +82,9 @@ pub fn config(context: &mut Context, request: &Request, input: &ConfigRequest) -
         &Output::File(Vec::new(), None),
     )?;
     let inherited = inherited(&units).filter(|_| input.export);
-    let session = Session {
-        kind: &kind,
-        units,
-        settings: request.settings(options)?,
-        options,
-        repo: place.repo.as_ref(),
-        rig: &request.rig(Rig::new(options, None, None)?),
-        rule: None,
-        fingerprint,
-        budget: options.budget(),
-        out: Some(&request.out),
-    };
-    let mut ran = session.run(context)?;
+    let mut ran = request
+        .session(&kind, units, &place, fingerprint, None)?
+        .run(context)?;
     if let Some(name) = inherited {
         ran.ledger.warn(&format!("{name} is set in your environment, so the probe saw it even where a candidate has no such key"));
     }

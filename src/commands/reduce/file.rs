@@ -6,11 +6,9 @@ use anyhow::{Context as _, Result, ensure};
 use regex::bytes::RegexBuilder;
 
 use super::output::{Output, read_file, read_folder};
-use super::session::Session;
 use super::stored::Fingerprint;
 use super::{Kind, Request};
 use crate::commands::Context;
-use crate::commands::rig::Rig;
 use crate::probe::{Input, Job};
 use crate::reduce::units::file::{By, Files};
 use crate::reduce::{Selection, Units};
@@ -84,19 +82,9 @@ pub fn file(context: &mut Context, request: &Request, input: &FileRequest) -> Re
         &[path],
         &kind.output(&units, &Selection::all(units.count())),
     )?;
-    let session = Session {
-        kind: &kind,
-        units,
-        settings: request.settings(options)?,
-        options,
-        repo: place.repo.as_ref(),
-        rig: &request.rig(Rig::new(options, None, None)?),
-        rule: None,
-        fingerprint,
-        budget: options.budget(),
-        out: Some(&request.out),
-    };
-    let mut ran = session.run(context)?;
+    let mut ran = request
+        .session(&kind, units, &place, fingerprint, None)?
+        .run(context)?;
     if let Some(first) = skipped.first() {
         ran.ledger.warn(&format!(
             "candidates have no .git, special files or links to folders: {} left out, such as {}",

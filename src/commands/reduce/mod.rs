@@ -3,6 +3,7 @@
 mod commit;
 mod config;
 mod file;
+mod ledger;
 mod output;
 mod rejudged;
 mod session;
@@ -14,19 +15,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::rig::Rig;
+use super::rig::{Ends, Rig};
 use super::{Context, publish};
 use crate::config::Options;
 use crate::driver::Ending;
+use crate::journal::write_atomically;
 use crate::probe::Job;
 use crate::reduce::{Algorithm, Minimizer, Selection, Settings, Units};
 use crate::repo::Repo;
+use crate::report::Format;
 use crate::report::reduction::{Reduction, Verdict};
 pub use commit::{commit, narrow_commit};
 pub use config::{ConfigRequest, config};
 pub use file::{FileRequest, file};
 use output::Output;
-use session::Ran;
+use session::{Ran, Session};
+use stored::Fingerprint;
 pub use trace::{TraceRequest, trace};
 
 /// The most that an input may hold, since every candidate is built in memory.
@@ -39,6 +43,8 @@ pub struct Request {
     pub out: PathBuf,
     /// Where to write the result less one unit, which passes.
     pub passing_out: Option<PathBuf>,
+    /// Reports whose format is given, whatever their names.
+    pub reports: Vec<(PathBuf, Format)>,
     pub algorithm: Algorithm,
     pub invert: bool,
     pub any_failure: bool,
@@ -51,6 +57,9 @@ trait Kind {
 
     /// What it means if the probe fails with nothing kept, and whether that is a result.
     const EMPTY: (&'static str, Verdict);
+
+    /// Whether the probe runs in a worktree, and not where the user stands.
+    const CHECKS_OUT: bool = false;
 
     /// What the user calls the input.
     fn name(&self) -> String;
@@ -118,9 +127,29 @@ impl Request {
         Ok(Place { options, repo })
     }
 
-    fn rig(&self, mut rig: Rig) -> Rig {
+    fn session<'a, K: Kind>(
+        &'a self,
+        kind: &'a K,
+        units: K::Units,
+        place: &'a Place,
+        fingerprint: Fingerprint,
+        ends: Option<Ends>,
+    ) -> Result<Session<'a, K>> {
+        let (options, repo) = (&place.options, place.repo.as_ref());
+        let mut rig = Rig::new(options, repo.filter(|_| K::CHECKS_OUT), ends)?;
         rig.probe.invert = self.invert;
-        rig
+        Ok(Session {
+            kind,
+            units,
+            settings: self.settings(options)?,
+            options,
+            repo,
+            rig,
+            rule: None,
+            fingerprint,
+            budget: options.budget(),
+            out: Some(&self.out),
+        })
     }
 
     fn settings(&self, options: &Options) -> Result<Settings> {
@@ -136,9 +165,14 @@ impl Request {
     fn check_outputs(&self, options: &Options, inputs: &[&Path], whole: &Output) -> Result<()> {
         publish::check_targets(options)?;
         let results: Vec<&PathBuf> = [&self.out].into_iter().chain(&self.passing_out).collect();
+        let named = self.reports.iter().map(|(path, _)| path);
+        named
+            .clone()
+            .try_for_each(|path| publish::check_writable(path))?;
         let outputs = results
             .iter()
             .copied()
+            .chain(named)
             .chain(options.report.iter().flatten());
         output::check_apart(&Vec::from_iter(outputs.map(PathBuf::as_path)), inputs)?;
         results.into_iter().try_for_each(|path| whole.check(path))
@@ -194,6 +228,12 @@ impl Request {
             false => context.ui.print_lines(&reduction.lines()),
         }
         publish::write_reports(context, options, |format| reduction.render(format));
+        for (path, format) in &self.reports {
+            match write_atomically(path, reduction.render(*format).as_bytes()) {
+                Ok(()) => context.ui.note(&format!("Wrote {}", path.display())),
+                Err(error) => context.ui.warn(&format!("{error:#}")),
+            }
+        }
         Ok(match ran.ending {
             Ending::Interrupted { signal } => 128 + signal as u8,
             _ => reduction.verdict.exit_status(),
@@ -202,9 +242,7 @@ impl Request {
 }
 
 fn settings(options: &Options) -> Result<Settings> {
-    let min_rate = options
-        .min_rate
-        .map_or(Settings::default().min_rate, |chance| chance.0);
+    let min_rate = options.min_rate();
     ensure!(
         (1e-4..1.0).contains(&min_rate),
         "--min-rate must be at least 0.0001 and below 1"

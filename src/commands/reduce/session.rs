@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::Kind;
+use super::ledger::Ledger;
 use super::rejudged::{Rejudged, Rule};
 use super::stored::{Fingerprint, Stored};
 use crate::commands::Context;
@@ -28,7 +29,7 @@ pub struct Session<'a, K: Kind> {
     pub settings: Settings,
     pub options: &'a Options,
     pub repo: Option<&'a Repo>,
-    pub rig: &'a Rig,
+    pub rig: Rig,
     pub rule: Option<Rule>,
     /// Of the input and the way that it is cut.
     pub fingerprint: Fingerprint,
@@ -44,55 +45,6 @@ pub struct Ran<U> {
     pub ledger: Ledger,
     pub command: Option<String>,
     pub stored: Option<Stored>,
-}
-
-/// What the runs cost and said, apart from their outcomes.
-#[derive(Default)]
-pub struct Ledger {
-    pub runs: u64,
-    pub builds: u64,
-    /// How many of those runs and builds an earlier command made.
-    pub resumed_after: (u64, u64),
-    pub seconds: f64,
-    pub warnings: Vec<String>,
-    /// The last run of the whole input.
-    pub whole: Option<Observation>,
-    /// Another failure of the whole input than the one that is held on to.
-    pub rival: Option<String>,
-    /// When the latest run ended, in seconds since the epoch.
-    busy_until: f64,
-}
-
-impl Ledger {
-    fn add<U: Units>(
-        &mut self,
-        minimizer: &Minimizer<U>,
-        candidate: &Candidate,
-        seen: &Observation,
-    ) {
-        self.runs += u64::from(seen.probe_starts);
-        self.builds += u64::from(seen.checkouts);
-        let end = seen.started + seen.seconds();
-        self.seconds += (end - seen.started.max(self.busy_until)).max(0.0);
-        self.busy_until = self.busy_until.max(end);
-        seen.warnings.iter().for_each(|warning| self.warn(warning));
-        if *candidate == minimizer.whole() {
-            self.whole = Some(seen.clone());
-            for outcome in &seen.outcomes {
-                if let Outcome::Fail { signature } = outcome
-                    && minimizer.other_failures().contains_key(signature)
-                {
-                    self.rival = Some(signature.clone());
-                }
-            }
-        }
-    }
-
-    pub fn warn(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|known| known == warning) {
-            self.warnings.push(warning.into());
-        }
-    }
 }
 
 impl<U: Units> Ran<U> {
@@ -200,13 +152,7 @@ impl<K: Kind> Session<'_, K> {
             ));
         }
 
-        // Only a patch needs a checkout.
-        let repo = self.repo.filter(|_| {
-            kind.job(minimizer.units(&minimizer.whole()), &Selection::default())
-                .commit
-                .is_some()
-        });
-        let mut workers = rig.start(options, repo, &logs)?;
+        let mut workers = rig.start(options, self.repo.filter(|_| K::CHECKS_OUT), &logs)?;
         if let Some(rule) = self.rule {
             workers = Box::new(Rejudged {
                 workers,

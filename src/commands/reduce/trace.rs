@@ -11,7 +11,6 @@ use super::session::{Ran, Session};
 use super::stored::Fingerprint;
 use super::{Kind, Request};
 use crate::commands::Context;
-use crate::commands::rig::Rig;
 use crate::probe::{FileCopy, Input, Job};
 use crate::reduce::units::trace::{Sought, Trace};
 use crate::reduce::{Proof, Selection, Settings};
@@ -75,19 +74,15 @@ pub fn trace(context: &mut Context, request: &Request, input: &TraceRequest) -> 
         (settings.proof, settings.deterministic) = (Proof::Vote { runs, needed }, true);
     }
     let mut ran = match (&options.run, &input.sought) {
-        (Some(_), _) => Session {
-            kind: &kind,
-            units,
-            settings,
-            options,
-            repo: place.repo.as_ref(),
-            rig: &request.rig(Rig::new(options, None, None)?),
-            rule,
-            fingerprint,
-            budget: options.budget(),
-            out: Some(&request.out),
+        (Some(_), _) => {
+            let session = request.session(&kind, units, &place, fingerprint, None)?;
+            Session {
+                settings,
+                rule,
+                ..session
+            }
+            .run(context)?
         }
-        .run(context)?,
         (None, Some(sought)) => {
             let settings = Settings {
                 deterministic: true,

@@ -107,7 +107,7 @@ fn a_journal_of_the_first_release_is_resumed() {
     let journal = include_str!("../../fixtures/reduction-1.jsonl");
     sandbox.write(store.path().join("searches/1/journal.jsonl"), journal);
     let result = reduce(&sandbox, &format!("{line} --max-runs 0"), SEVEN_AND_31)
-        .expect(6)
+        .expect(0)
         .json();
     assert_eq!(result["runs"], journal.lines().count() - 2);
     assert_eq!(sandbox.read("out"), "7\n31");

@@ -57,7 +57,7 @@ fn sixteen_events_come_down_to_three_with_and_without_a_command() {
 #[test]
 fn the_reports_give_the_figures_and_the_critical_events() {
     let sandbox = sixteen();
-    let line = "trace run.json --output-contains costs --report-json r.json --report-html r.html";
+    let line = "trace run.json --output-contains costs --report-json r.json --report-html page";
     reduce(&sandbox, line, "")
         .expect(0)
         .says("minimal-trace.json");
@@ -68,7 +68,7 @@ fn the_reports_give_the_figures_and_the_critical_events() {
         report["critical_elements"][2]["dependencies"],
         json!(["ask", "cache"])
     );
-    let page = sandbox.read("r.html");
+    let page = sandbox.read("page");
     for text in [
         "<b>81%</b> reduction",
         "replays",

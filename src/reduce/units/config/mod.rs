@@ -179,7 +179,13 @@ impl Config {
             Syntax::Yaml => yaml::write(&self.merged(kept), &mut text),
             Syntax::Toml => {
                 let mut document = good.toml.clone();
-                for unit in kept.iter() {
+                // Removing an item renumbers those after it.
+                let removes = |unit: &usize| self.differences[*unit].bad.is_none();
+                for unit in kept
+                    .iter()
+                    .filter(|unit| !removes(unit))
+                    .chain(kept.iter().rev().filter(removes))
+                {
                     toml::apply(
                         document.as_item_mut(),
                         Some(self.bad.toml.as_item()),

@@ -167,3 +167,29 @@ fn bad_files_are_refused_without_quoting_them() {
         );
     }
 }
+
+#[test]
+fn items_with_names_are_matched_by_them() {
+    let list = |open: &str, item: &str, items: &[(&str, u32)]| -> String {
+        let item = |(name, version): &(&str, u32)| {
+            item.replace("NAME", name)
+                .replace('N', &version.to_string())
+        };
+        open.to_owned() + &items.iter().map(item).collect::<String>()
+    };
+    let expected = ["p[name=a]", "p[name=b].v", "p[name=b #2]", "p[name=c]"];
+    for (syntax, open, item) in [
+        (Syntax::Toml, "", "[[p]]\nname = 'NAME'\nv = N\n"),
+        (Syntax::Yaml, "p:\n", "- {name: NAME, v: N}\n"),
+    ] {
+        let good = list(open, item, &[("a", 1), ("b", 1), ("b", 5), ("d", 1)]);
+        check(
+            syntax,
+            &good,
+            &list(open, item, &[("b", 2), ("d", 1), ("c", 1)]),
+            &expected,
+        );
+        let reordered = list(open, item, &[("d", 1), ("b", 1), ("b", 5), ("a", 1)]);
+        check(syntax, &good, &reordered, &["p"]);
+    }
+}

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
-use super::tree::{Branch, Entry, Tree, check_depth};
+use super::tree::{Branch, Entry, Tree, check_depth, item_names};
 
 pub fn read(text: &str) -> Result<(Tree, DocumentMut)> {
     // The library's own message quotes the line, which may be secret.
@@ -51,7 +51,15 @@ fn tree(item: &Item, depth: usize) -> Result<Tree> {
             tree,
         });
     }
-    Ok(Tree::Branch(branch))
+    Ok(branch.finish())
+}
+
+fn place_of(list: &Item, name: &str) -> Option<usize> {
+    name.parse().ok().or_else(|| {
+        let items = (0..).map_while(|place: usize| list.get(place));
+        let names = item_names(items.map(|item| item.get("name")?.as_str()).collect());
+        names.iter().position(|own| own == name)
+    })
 }
 
 /// Makes `ours` at `path` what `theirs` is there.
@@ -66,8 +74,22 @@ pub fn apply(ours: &mut Item, theirs: Option<&Item>, path: &[(String, bool)]) ->
         return Some(());
     };
     if *in_list {
-        let place: usize = name.parse().ok()?;
-        return apply(ours.get_mut(place)?, theirs?.get(place), rest);
+        let theirs = theirs.and_then(|list| list.get(place_of(list, name)?));
+        match (place_of(ours, name), theirs, ours) {
+            (Some(place), Some(_), list) => apply(list.get_mut(place)?, theirs, rest)?,
+            (Some(place), None, Item::ArrayOfTables(list)) => drop(list.remove(place)),
+            (Some(place), None, list) => drop(list.as_array_mut()?.remove(place)),
+            // By way of an inline table, which has no place of its own in a document.
+            (None, _, Item::ArrayOfTables(list)) => list.push(
+                Item::Value(theirs?.clone().into_value().ok()?)
+                    .into_table()
+                    .ok()?,
+            ),
+            (None, _, list) => list
+                .as_array_mut()?
+                .push(theirs?.clone().into_value().ok()?),
+        }
+        return Some(());
     }
     let (inline, theirs) = (ours.is_value(), theirs.and_then(|item| item.get(name)));
     let table = ours.as_table_like_mut()?;

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
-pub const DEEPEST: usize = 64;
+const DEEPEST: usize = 64;
+
+const NAMED: &str = "name=";
 
 #[derive(Clone, Debug)]
 pub enum Tree {
@@ -45,9 +47,57 @@ pub fn check_depth(depth: usize) -> Result<()> {
     Ok(())
 }
 
+/// Items go by their `name` fields if all have one, as in lock files and Kubernetes' lists;
+/// otherwise by their places.
+pub fn item_names(own: Vec<Option<&str>>) -> Vec<String> {
+    let Some(own) = own.iter().copied().collect::<Option<Vec<_>>>() else {
+        return (0..own.len()).map(|place| place.to_string()).collect();
+    };
+    let mut seen: HashMap<&str, usize> = HashMap::new();
+    let name = |own| match *seen.entry(own).and_modify(|times| *times += 1).or_insert(1) {
+        1 => format!("{NAMED}{own}"),
+        times => format!("{NAMED}{own} #{times}"),
+    };
+    own.into_iter().map(name).collect()
+}
+
 impl Branch {
+    /// Whether each item of this list can be told from the others in both lists.
+    fn lines_up_with(&self, other: &Self) -> bool {
+        let named = |list: &Self| {
+            list.entries
+                .first()
+                .is_some_and(|entry| entry.name.starts_with(NAMED))
+        };
+        if named(self) || named(other) {
+            let shared = |list: &Self, with: &Self| -> Vec<String> {
+                let known = with.by_name();
+                let names = list.entries.iter().map(|entry| entry.name.clone());
+                names.filter(|name| known.contains_key(&**name)).collect()
+            };
+            return named(self) && named(other) && shared(self, other) == shared(other, self);
+        }
+        let has_tables = self
+            .entries
+            .iter()
+            .any(|entry| matches!(entry.tree, Tree::Branch(_)));
+        has_tables && self.entries.len() == other.entries.len()
+    }
+
     /// Of keys that are repeated, the last keeps its name, because most programs take that one.
     pub fn finish(mut self) -> Tree {
+        if self.list {
+            let names = item_names(
+                self.entries
+                    .iter()
+                    .map(|entry| entry.tree.own_name())
+                    .collect(),
+            );
+            for (entry, name) in self.entries.iter_mut().zip(names) {
+                entry.name = name;
+            }
+        }
+
         let mut seen: HashMap<String, usize> = HashMap::new();
         for entry in self.entries.iter_mut().rev() {
             let later = seen.entry(entry.name.clone()).or_default();
@@ -68,6 +118,25 @@ impl Branch {
 }
 
 impl Tree {
+    fn own_name(&self) -> Option<&str> {
+        let Self::Branch(table) = self else {
+            return None;
+        };
+        match &table
+            .entries
+            .iter()
+            .find(|entry| entry.name == "name")?
+            .tree
+        {
+            Self::Leaf {
+                value,
+                quoted: true,
+                ..
+            } => Some(value),
+            _ => None,
+        }
+    }
+
     fn same(&self, other: &Self) -> bool {
         match (self, other) {
             (
@@ -89,7 +158,14 @@ impl Tree {
                         .get(&*entry.name)
                         .is_some_and(|tree| entry.tree.same(tree))
                 };
+                let in_order = || {
+                    a.entries
+                        .iter()
+                        .zip(&b.entries)
+                        .all(|(x, y)| x.name == y.name)
+                };
                 a.list == b.list
+                    && (!a.list || in_order())
                     && a.entries.len() == b.entries.len()
                     && a.entries.iter().all(matched)
             }
@@ -138,17 +214,13 @@ pub fn merge(
     take: &mut impl FnMut(&Path, Option<&Tree>, Option<&Tree>) -> bool,
 ) -> Option<Tree> {
     let nothing = Branch::default();
-    let has_tables = |list: &Branch| {
-        list.entries
-            .iter()
-            .any(|entry| matches!(entry.tree, Tree::Branch(_)))
-    };
-    let splits = |branch: &Branch| !branch.list && !branch.entries.is_empty();
+    let is_item = path.last().is_some_and(|(_, in_list)| *in_list);
+    let splits = |branch: &Branch| !is_item && !branch.list && !branch.entries.is_empty();
     let (ours, theirs) = match (good, bad) {
         (Some(Tree::Branch(a)), Some(Tree::Branch(b))) if !a.list && !b.list => (a, b),
         // Other lists are single values: which item became which is anybody's guess.
         (Some(Tree::Branch(a)), Some(Tree::Branch(b)))
-            if a.list && b.list && a.entries.len() == b.entries.len() && has_tables(a) =>
+            if a.list && b.list && a.lines_up_with(b) =>
         {
             (a, b)
         }

@@ -3,12 +3,10 @@
 /// The separators that need no evidence from the header.
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
-/// The length of the line break at the start of `rest`. A lone CR is one only if `lone_cr`.
-fn line_break(rest: &[u8], lone_cr: bool) -> Option<usize> {
+/// The length of the line break at the start of `rest`.
+fn line_break(rest: &[u8]) -> Option<usize> {
     match rest {
-        [b'\n', ..] => Some(1),
-        [b'\r', b'\n', ..] => Some(2),
-        [b'\r', ..] if lone_cr => Some(1),
+        [b'\r', b'\n', ..] => Some(2), [b'\r' | b'\n', ..] => Some(1),
         _ => None,
     }
 }
@@ -48,14 +46,13 @@ pub struct Rows {
 
 pub fn rows(text: &[u8]) -> Rows {
     let separators = separators(text);
-    let lone_cr = !text.contains(&b'\n');
     let (mut starts, mut widths) = (Vec::new(), Vec::new());
     let mut at = 0;
     while at < text.len() {
         starts.push(at);
         let (mut field_start, mut filled) = (true, 0);
         while let Some(&byte) = text.get(at) {
-            if let Some(length) = line_break(&text[at..], lone_cr) {
+            if let Some(length) = line_break(&text[at..]) {
                 at += length;
                 break;
             }
@@ -152,6 +149,9 @@ mod tests {
             }
         }
     }
+
+#[test]
+fn rows_and_fields_may_break_lines_differently() { assert_eq!(rows(b"a,b\r1,\"x\ny\"\r2,z\r").starts, [0, 4, 12]); }
 
     #[test]
     fn a_stray_quote_swallows_nothing() {

@@ -10,9 +10,11 @@ use super::Event;
 ///
 /// A span's parent may be missing, as it is whenever one service exports its share of a trace.
 pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<String>)> {
-    let mut places = HashMap::new();
+    // The ids of spans are hexadecimal, in either case.
+let key = |event: &Event, id: &str| match spans { true => (event.scope.to_lowercase(), id.to_lowercase()), false => (String::new(), id.to_owned()) };
+let mut places = HashMap::new();
     for (place, event) in events.iter().enumerate() {
-        if let Some(first) = places.insert((&event.scope, &event.id), place) {
+        if let Some(first) = places.insert(key(event, &event.id), place) {
             bail!(
                 "duplicate id `{}`: events {} and {} both have it",
                 event.id,
@@ -25,7 +27,7 @@ pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<St
     let mut needs = vec![Vec::new(); events.len()];
     for (event, needs) in events.iter().zip(&mut needs) {
         for id in &event.dependencies {
-            match places.get(&(&event.scope, id)) {
+            match places.get(&key(event, id)) {
                 Some(&place) => needs.push(place),
                 None => missing.push(format!("`{}` depends on `{id}`", event.id)),
             }

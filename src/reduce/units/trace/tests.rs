@@ -40,7 +40,7 @@ fn every_form_keeps_its_shape_its_unknown_fields_and_forward_dependencies() {
 #[test]
 fn a_span_keeps_its_parents_and_empty_resources_go() {
     let status = json!({"code": 2, "message": "card declined"});
-    let child = json!({"traceId": "t", "spanId": "c", "parentSpanId": "r", "status": status});
+    let child = json!({"traceId": "T", "spanId": "c", "parentSpanId": "R", "status": status});
     let root = json!({"traceId": "t", "spanId": "r", "parentSpanId": ""});
     let other = |trace| json!({"traceId": trace, "spanId": "o", "parentSpanId": "r"});
     let resource = |spans| json!({"resource": {}, "scopeSpans": [{"spans": spans}]});

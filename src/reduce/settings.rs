@@ -1,0 +1,45 @@
+//! How a reduction searches, and what it trusts.
+
+use super::Proof;
+use crate::stats::Tally;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Algorithm {
+    #[default]
+    Adaptive,
+    Ddmin,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub algorithm: Algorithm,
+    pub confidence: f64,
+    /// The rarest failure worth looking for.
+    pub min_rate: f64,
+    /// Trust single readings.
+    pub deterministic: bool,
+    pub proof: Proof,
+    /// Runs of the whole input that were made elsewhere.
+    pub seen: Tally,
+    /// Count only failures with the signature of the first.
+    pub same_failure: bool,
+    /// Whether another failure is a pass, and not an invalid candidate.
+    pub others_pass: bool,
+    pub cache: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            algorithm: Algorithm::default(),
+            confidence: 0.95,
+            min_rate: 0.05,
+            deterministic: false,
+            proof: Proof::OneFailure,
+            seen: Tally::default(),
+            same_failure: true,
+            others_pass: false,
+            cache: true,
+        }
+    }
+}
