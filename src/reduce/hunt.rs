@@ -121,6 +121,11 @@ impl Hunt {
         (position < self.pool.len() && self.at(position) == *kept).then_some(position)
     }
 
+    /// Whether a failure of this candidate would narrow the search.
+    pub fn is_open(&self, kept: &Selection) -> bool {
+        self.position_of(kept).is_some()
+    }
+
     pub fn observe(&mut self, kept: &Selection, identity: u64) {
         if let Some(position) = self.position_of(kept) {
             self.tested.insert(position, identity);

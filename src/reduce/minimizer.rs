@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::cost::Costs;
 use super::evidence::{Evidence, Proof, Reading};
 use super::hunt::Hunt;
 use super::moves::Moves;
@@ -60,6 +61,7 @@ pub struct Minimizer<U> {
     pub(super) best: Selection,
     pub(super) phase: Phase,
     pub(super) evidence: Evidence,
+    pub(super) costs: Costs,
     pub(super) recheck: Recheck,
     /// Candidates whose proof needs more runs.
     pub(super) unproven: Vec<Candidate>,
@@ -80,6 +82,7 @@ impl<U: Units> Minimizer<U> {
             phase: Phase::Whole,
             evidence,
             settings,
+            costs: Costs::default(),
             recheck: Recheck::default(),
             unproven: Vec::new(),
             finish: Finish::default(),

@@ -3,6 +3,7 @@
 //! `docs/reduce.md` gives the method and the guarantee.
 
 mod audit;
+mod cost;
 mod evidence;
 mod hunt;
 mod minimizer;

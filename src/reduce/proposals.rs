@@ -1,6 +1,7 @@
 //! The minimizer as a search: what each phase gives a free worker.
 
 use super::audit::Audit;
+use super::cost::worth_staying;
 use super::minimizer::Phase;
 use super::phases::FIRST_FAILURES;
 use super::{Candidate, Minimizer, Selection, Units};
@@ -22,7 +23,26 @@ impl<U: Units> Search for Minimizer<U> {
                 return Some(open.clone());
             }
         }
+        let switch_cost = self
+            .settings
+            .switch_cost
+            .unwrap_or_else(|| self.costs.of_switch());
+        let built = request
+            .current
+            .filter(here)
+            .map(|built| &built.kept)
+            .filter(|_| switch_cost >= 1.0);
+        let undecided = |kept: &Selection| {
+            let readings = self.evidence.readings(stage.units.identity(kept));
+            !self.evidence.is_invalid(readings)
+                && worth_staying(readings.misses(), self.evidence.rate(), switch_cost)
+        };
         let kept = match &self.phase {
+            Phase::Hunt(hunt)
+                if built.is_some_and(|kept| hunt.is_open(kept) && undecided(kept)) =>
+            {
+                built?.clone()
+            }
             Phase::Hunt(_) | Phase::Moves(_) if self.recheck.runs_left > 0 && idle(&self.best) => {
                 self.best.clone()
             }
@@ -37,7 +57,7 @@ impl<U: Units> Search for Minimizer<U> {
             Phase::Empty => Some(Selection::default()).filter(idle)?,
             Phase::Hunt(hunt) => hunt.propose(stage, &self.evidence, &pending)?,
             Phase::Moves(moves) => moves.propose(stage, &self.evidence, &pending)?,
-            Phase::Verify(verify) => verify.propose(&self.evidence, &pending)?,
+            Phase::Verify(verify) => verify.propose(&self.evidence, &pending, built)?,
             Phase::Audit if self.audit().2 == Audit::RunInput => return Some(self.whole()),
             Phase::Audit => self.best.clone(),
             Phase::Done(_) => return None,
@@ -46,6 +66,7 @@ impl<U: Units> Search for Minimizer<U> {
     }
 
     fn observe(&mut self, candidate: &Candidate, observation: &Observation) {
+        self.costs.add(observation);
         for outcome in &observation.outcomes {
             self.take_in(candidate, outcome);
         }

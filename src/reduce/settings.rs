@@ -26,6 +26,8 @@ pub struct Settings {
     /// Whether another failure is a pass, and not an invalid candidate.
     pub others_pass: bool,
     pub cache: bool,
+    /// What a change of candidate costs, in runs; `None` measures it.
+    pub switch_cost: Option<f64>,
 }
 
 impl Default for Settings {
@@ -40,6 +42,7 @@ impl Default for Settings {
             same_failure: true,
             others_pass: false,
             cache: true,
+            switch_cost: None,
         }
     }
 }

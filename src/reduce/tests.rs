@@ -57,7 +57,7 @@ pub fn reduce<U: Units>(
             let request = Request {
                 worker: 0,
                 machine: None,
-                current: None,
+                current: journal.last().map(|(last, _)| last),
                 pending: &pending,
                 workers: jobs,
             };
@@ -379,6 +379,24 @@ fn workers_shorten_the_wait() {
         });
         assert!(eight < one / 2.0, "{one} and {eight} at rate {rate}");
     }
+}
+
+#[test]
+fn a_costly_build_is_used_for_several_runs() {
+    let needed = [3, 40, 77].into_iter().collect();
+    let [free, costly] = [0.0, 30.0].map(|cost| {
+        let settings = Settings {
+            switch_cost: Some(cost),
+            ..Settings::default()
+        };
+        let time = |seed| {
+            let reduced = reduce(plain(100), &settings, 1, needing(&needed, [0.0, 0.3], seed));
+            assert_eq!(reduced.kept(), needed);
+            reduced.journal.len() + 30 * reduced.journal.chunk_by(|a, b| a.0 == b.0).count()
+        };
+        (0..8).map(time).sum::<usize>()
+    });
+    assert!(2 * costly < free, "{costly} and {free}");
 }
 
 #[test]

@@ -116,7 +116,13 @@ impl Verify {
 
     /// Runs of the result sharpen its rate and so spare runs of every unit: this finds the
     /// cheapest mix. The units go first, because a failure among them makes the rest moot.
-    pub fn propose(&self, evidence: &Evidence, pending: &[&Selection]) -> Option<Selection> {
+    /// They take turns, unless the worker has `built` one at a cost.
+    pub fn propose(
+        &self,
+        evidence: &Evidence,
+        pending: &[&Selection],
+        built: Option<&Selection>,
+    ) -> Option<Selection> {
         let rate =
             (self.own.failures as f64 + 8.0 * evidence.rate()) / (self.own.total() + 8) as f64;
         let sizes = [0, 1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 130, 200, 400];
@@ -129,7 +135,13 @@ impl Verify {
         }
         let owing = self.owed(more, rate).enumerate();
         let owing = owing.filter(|&(place, owed)| owed > running[place]);
-        let least = owing.min_by_key(|&(place, _)| self.units[place].1.misses() + running[place]);
+        let built = built.and_then(|kept| self.place_of(kept));
+        let least = owing.min_by_key(|&(place, _)| {
+            (
+                Some(place) != built,
+                self.units[place].1.misses() + running[place],
+            )
+        });
         if let Some((place, _)) = least {
             return Some(self.best.without(&Selection::one(self.units[place].0)));
         }

@@ -252,6 +252,7 @@ fn settings(options: &Options) -> Result<Settings> {
         min_rate,
         deterministic: options.deterministic == Some(true),
         same_failure: options.pattern.is_none(),
+        switch_cost: options.build_cost,
         others_pass: options.on_other == Some(crate::probe::OnOther::Pass),
         ..Settings::default()
     })

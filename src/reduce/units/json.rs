@@ -72,8 +72,10 @@ impl Reader<'_> {
 
     fn word(&mut self) -> Result<()> {
         let rest = &self.text[self.at..];
-        if rest.starts_with(b"```") { return Err(self.expected("JSON, without the Markdown fence around it")); }
-let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+        if rest.starts_with(b"```") {
+            return Err(self.expected("JSON, without the Markdown fence around it"));
+        }
+        let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
         let word = String::from_utf8_lossy(&rest[..rest.iter().take_while(in_word).count()]);
         if !matches!(&*word, "true" | "false" | "null") && word.parse::<f64>().is_err() {
             return Err(self.expected("a value"));

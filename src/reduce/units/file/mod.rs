@@ -93,7 +93,8 @@ impl Files {
                 (encoding, text.into_bytes())
             };
             if !folder && plan.contains(&By::Json) {
-                Outline::parse(&text).context("--by json cannot read it (--by line and --by token take any text)")?;
+                Outline::parse(&text)
+                    .context("--by json cannot read it (--by line and --by token take any text)")?;
             }
             let name = file.path.as_os_str().as_encoded_bytes();
             let named = folder && keep.iter().any(|pattern| pattern.is_match(name));

@@ -6,7 +6,8 @@ const USUAL_SEPARATORS: &[u8] = b",;\t|";
 /// The length of the line break at the start of `rest`.
 fn line_break(rest: &[u8]) -> Option<usize> {
     match rest {
-        [b'\r', b'\n', ..] => Some(2), [b'\r' | b'\n', ..] => Some(1),
+        [b'\r', b'\n', ..] => Some(2),
+        [b'\r' | b'\n', ..] => Some(1),
         _ => None,
     }
 }
@@ -150,8 +151,10 @@ mod tests {
         }
     }
 
-#[test]
-fn rows_and_fields_may_break_lines_differently() { assert_eq!(rows(b"a,b\r1,\"x\ny\"\r2,z\r").starts, [0, 4, 12]); }
+    #[test]
+    fn rows_and_fields_may_break_lines_differently() {
+        assert_eq!(rows(b"a,b\r1,\"x\ny\"\r2,z\r").starts, [0, 4, 12]);
+    }
 
     #[test]
     fn a_stray_quote_swallows_nothing() {

@@ -11,8 +11,11 @@ use super::Event;
 /// A span's parent may be missing, as it is whenever one service exports its share of a trace.
 pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<String>)> {
     // The ids of spans are hexadecimal, in either case.
-let key = |event: &Event, id: &str| match spans { true => (event.scope.to_lowercase(), id.to_lowercase()), false => (String::new(), id.to_owned()) };
-let mut places = HashMap::new();
+    let key = |event: &Event, id: &str| match spans {
+        true => (event.scope.to_lowercase(), id.to_lowercase()),
+        false => (String::new(), id.to_owned()),
+    };
+    let mut places = HashMap::new();
     for (place, event) in events.iter().enumerate() {
         if let Some(first) = places.insert(key(event, &event.id), place) {
             bail!(
