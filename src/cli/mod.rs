@@ -128,7 +128,11 @@ pub fn main() -> ExitCode {
         if json {
             print_json_error(&mut terminal, &message);
         }
-        1
+        // Ctrl-C reaches git too, whose death then comes back as an error.
+        match signal.load(std::sync::atomic::Ordering::Relaxed) {
+            0 => 1,
+            number => 128 + number as u8,
+        }
     }))
 }
 

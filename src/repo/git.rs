@@ -87,6 +87,15 @@ impl Git {
         call.args(arguments)
     }
 
+    /// Runs in the current folder if that is in the tree. git then keeps the folder even if a
+    /// checkout empties it, which spares the user's shell from standing in one that is gone.
+    pub fn run_here(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Call {
+        let here = std::env::current_dir().ok();
+        let here = here.filter(|here| here.starts_with(self.root()));
+        self.run(arguments)
+            .in_folder(here.as_deref().unwrap_or(self.root()))
+    }
+
     /// The value of a setting, if it has one.
     pub fn config(&self, key: &str) -> Option<String> {
         self.run(["config", "--get", key]).text().ok()

@@ -23,7 +23,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-pub use bisect_log::{Label, Terms};
 pub use bisect_session::BisectSession;
 pub use checkout::{Checkout, Overlay, Switched};
 pub use files::FileStatus;

@@ -156,7 +156,9 @@ impl Station {
         }
         let root = self.root(job);
         let dir: PathBuf = root.join(&self.plan.prefix).components().collect();
-        if !dir.is_dir() {
+        // In place, git empties the folder that the user stands in rather than remove it.
+        let is_empty = || dir.read_dir().is_ok_and(|mut files| files.next().is_none());
+        if !dir.is_dir() || (has_files && is_empty()) {
             let prefix = self.plan.prefix.display();
             return Ok(Err(format!(
                 "the folder {prefix}, where the probe runs, is not in this commit"

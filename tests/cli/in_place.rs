@@ -66,6 +66,21 @@ fn no_edit_is_lost_between_repeats() {
 }
 
 #[test]
+fn the_folder_that_the_user_stands_in_outlives_commits_that_lack_it() {
+    let (mut sandbox, ids) = Sandbox::line(3, 9);
+    sandbox.write("sub/f", "");
+    sandbox.commit("adds the folder");
+    sandbox.dir = sandbox.dir.join("sub");
+    let shell = format!(
+        "'{BINARY}' run --in-place --deterministic --good {} false; ls",
+        ids[0]
+    );
+    let ran = Ran::of(sandbox.command("sh").args(["-c", &shell]));
+    let ran = ran.expect(0).says("is not in this commit");
+    assert!(ran.stdout.ends_with("\nf\n"), "{ran:#?}");
+}
+
+#[test]
 fn uncommitted_changes_are_refused() {
     let (sandbox, ids) = Sandbox::line(3, 2);
     sandbox.write("n", "mine");

@@ -43,7 +43,7 @@ impl Head {
 
     /// Checks this out, carrying edits along. Fails rather than overwrite any file of the user's.
     pub fn check_out(&self, git: &Git) -> Result<()> {
-        let checkout = git.run(["checkout", "--quiet", "--no-overwrite-ignore"]);
+        let checkout = git.run_here(["checkout", "--quiet", "--no-overwrite-ignore"]);
         match self.branch {
             Some(_) => checkout.args(["--ignore-other-worktrees", self.name(), "--"]),
             None => checkout.args(["--detach", &self.commit, "--"]),

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Untestable;
+use super::fixes::{Draft, Fixes};
 use super::head::{Head, Home, follow_submodules};
-use super::overlay::{Draft, Fixes, Overlay, is_in_place};
+use super::overlay::{Overlay, is_in_place};
 use super::recovery::{Visit, edited_files, remove_files, rescue, save, undo_edits};
 use super::stale::Stale;
 use crate::probe::FileCopy;
@@ -79,7 +80,7 @@ impl InPlace {
         patch: Option<&[u8]>,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        let mut tree = self.fixes.tree(commit, patch)?;
+        let mut tree = self.fixes.tree(commit, patch, warnings)?;
         if !self.pins.is_empty() {
             let draft = Draft::of(&self.repo.git, &tree)?;
             let update = draft.run(&["update-index", "-z", "--replace", "--index-info"]);
@@ -146,7 +147,8 @@ impl InPlace {
 
         let stale = Stale::before(&git, tree)?;
         self.visit.depart(&self.repo, &head.commit, tree)?;
-        git.run(["read-tree", "-m", "-u", &from, tree]).done()?;
+        git.run_here(["read-tree", "-m", "-u", &from, tree])
+            .done()?;
         head.point(&git)?;
         self.visit.arrive(&self.repo)?;
         stale.refresh(&git, &self.visit.carried)

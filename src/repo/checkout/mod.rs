@@ -1,6 +1,7 @@
 //! Putting a commit in front of the probe.
 
 mod by_hand;
+mod fixes;
 mod head;
 mod in_place;
 mod overlay;

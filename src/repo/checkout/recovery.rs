@@ -151,7 +151,7 @@ impl Repo {
         undo_edits(git, &visit.tree, &edited)?;
         remove_files(git, &in_the_way)?;
         let switch = ["read-tree", "-m", "-u", &visit.tree, &home.commit];
-        git.run(switch).done()?;
+        git.run_here(switch).done()?;
         home.point(git)?;
         visit.home.restore_submodules(git)?;
         Ok(note)

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::Untestable;
-use super::overlay::{Fixes, Overlay, write_pin};
+use super::fixes::Fixes;
+use super::overlay::{Overlay, write_pin};
 use super::slot::{self, Slot};
 use super::stale::Stale;
 use super::submodules::{self, Submodule};
@@ -74,7 +75,7 @@ impl Worktree {
         patch: Option<&[u8]>,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        let tree = self.fixes.tree(commit, patch)?;
+        let tree = self.fixes.tree(commit, patch, warnings)?;
         self.slot.renew()?;
         self.lay_out(&self.source.clone(), &self.root(), commit, &tree, warnings)?;
         let mut pins = self.overlay.pins.iter();

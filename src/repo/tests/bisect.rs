@@ -1,6 +1,6 @@
 use super::{Scratch, assert_fails};
-use crate::repo::bisect_log::{self, Entry, Log};
-use crate::repo::{BisectSession, Checkout, Label, Terms};
+use crate::repo::bisect_log::{self, Entry, Label, Log, Terms};
+use crate::repo::{BisectSession, Checkout};
 
 fn history() -> Scratch {
     let scratch = Scratch::new();

@@ -195,6 +195,39 @@ fn a_hot_fix_is_applied_where_it_is_missing_and_only_there() {
 }
 
 #[test]
+fn a_hot_fix_follows_a_rename_and_waits_for_its_file() {
+    let scratch = Scratch::new();
+    scratch.sh(
+        "commit before; seq 4 > old; commit named; git mv old f; commit renamed
+        seq 3 > f; commit fix; seq 3 > f; echo other >> f; commit differs",
+    );
+    let mut checkout = scratch.worktree(Overlay {
+        cherry_picks: vec!["fix".into()],
+        ..Overlay::default()
+    });
+    scratch.switch(&mut checkout, "before");
+    assert!(checkout.take_warnings()[0].contains("is left out"));
+    // Only a git that can merge without a tree follows the rename.
+    if scratch
+        .sh("git merge-tree -h 2>&1 || true")
+        .contains("merge-base")
+    {
+        scratch.switch(&mut checkout, "named");
+        assert_eq!(files(checkout.root()), "old=1,2,3");
+    }
+
+    let patch = scratch.sh("git diff renamed fix") + "\n";
+    let mut checkout = scratch.worktree(Overlay {
+        patches: vec![patch.into()],
+        ..Overlay::default()
+    });
+    scratch.switch(&mut checkout, "before");
+    for commit in ["named", "differs"] {
+        assert!(scratch.refusal(&mut checkout, commit).contains("conflicts"));
+    }
+}
+
+#[test]
 fn files_follow_the_attributes_of_their_commit() {
     let scratch = Scratch::new();
     scratch.sh(
