@@ -12,7 +12,8 @@ done
 : "${PYTHON:=python3}"
 
 # The checkout comes first, or an installed copy would be tested at every commit.
-export PYTHONPATH="$PWD/src:$PWD${PYTHONPATH:+:$PYTHONPATH}"
+export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"
+[ -f src/__init__.py ] || PYTHONPATH=$PWD/src:$PYTHONPATH
 # Cached bytecode goes stale when a file changes within a second and keeps its size.
 export PYTHONDONTWRITEBYTECODE=1
 

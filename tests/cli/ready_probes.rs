@@ -1,6 +1,6 @@
 //! The scripts of `probes/`, run with the real tools.
 
-use crate::support::{Ran, Sandbox, have};
+use crate::support::{Ran, Sandbox, have, have_python};
 
 /// A project whose `source` file holds `template`, with `ANSWER` replaced. Its test wants 42.
 struct Project {
@@ -101,7 +101,7 @@ fn pytest() {
         template: "answer = ANSWER\n",
         no_test: &["-k", "test_skipped"],
     };
-    if have("pytest") {
+    if have_python("pytest") {
         project.tells_broken_from_failing();
         let sandbox = project.create();
         let mut without_pytest = sandbox.command("./culprit-probe.sh");

@@ -4,18 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::support::{BINARY, Ran, STEADY, Sandbox, flaky, left_out};
+use crate::support::{BINARY, Ran, STEADY, Sandbox, flaky, have_python};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Runs a script of `tests/validators`, if Python has the `module` that it needs.
 fn validate(sandbox: &Sandbox, module: &str, script: &str, files: &[&str]) -> Option<Ran> {
-    let import = sandbox
-        .command("python3")
-        .args(["-c", &format!("import {module}")])
-        .output();
-    let installed = import.is_ok_and(|import| import.status.success());
-    (installed || left_out(&format!("Python's {module}"))).then(|| {
+    have_python(module).then(|| {
         let script = format!("{PROJECT}/tests/validators/{script}");
         Ran::of(sandbox.command("python3").arg(script).args(files))
     })
@@ -27,7 +22,7 @@ fn real_results_fit_the_schema() {
     let skipping = format!("test $(cat n) = 4 && exit 125; {STEADY}");
     let flaky = flaky(0, 60);
     let searches: [(&[&str], i32); 7] = [
-        (&["--", &flaky], 0),
+        (&["--explain", "--", &flaky], 0),
         (&["--confidence", "2"], 1),
         (&["--", &skipping], 2),
         (&["--", "exit 125"], 4),
@@ -41,6 +36,9 @@ fn real_results_fit_the_schema() {
         let result = sandbox.search(&ids[0], arguments).expect(status).stdout;
         sandbox.write(files.last().unwrap(), result);
     }
+    files.push("../by-hand.json".into());
+    let by_hand = sandbox.culprit(&["start", "--json", "--no-checkout", "HEAD", &ids[0]]);
+    sandbox.write("../by-hand.json", by_hand.expect(0).stdout);
     let files: Vec<&str> = files.iter().map(String::as_str).collect();
     if let Some(valid) = validate(&sandbox, "jsonschema", "result.py", &files) {
         valid.expect(0);
@@ -318,7 +316,7 @@ fn hostile_subjects_and_logs_stay_text_in_every_output() {
         (&["--", &aborting], 7),
         (&["--build", &failing, "--", "true"], 4),
         (&["--deterministic", "--", &failing], 5),
-        (&["--", &steady], 0),
+        (&["--explain", "--", &steady], 0),
     ];
     for (arguments, status) in searches {
         let mut command = sandbox.command(BINARY);

@@ -256,6 +256,14 @@ pub fn have(program: &str) -> bool {
     found || left_out(program)
 }
 
+/// [`have`], for a module of `python3`.
+pub fn have_python(module: &str) -> bool {
+    let import = Command::new("python3")
+        .args(["-c", &format!("import {module}")])
+        .output();
+    import.is_ok_and(|import| import.status.success()) || left_out(&format!("Python's {module}"))
+}
+
 /// Says that a test lacks something, or fails it under `CULPRIT_TEST_REQUIRE_ALL=1`.
 pub fn left_out(missing: &str) -> bool {
     let required = std::env::var_os("CULPRIT_TEST_REQUIRE_ALL").is_some_and(|value| value == "1");
