@@ -46,7 +46,18 @@ pub enum Tone {
     Warning,
     Commit,
     Diffstat,
-    Patch,
+    Added,
+    Removed,
+}
+
+impl Tone {
+    pub fn of_patch_line(line: &str) -> Self {
+        match line.chars().next() {
+            Some('+') => Self::Added,
+            Some('-') => Self::Removed,
+            _ => Self::Plain,
+        }
+    }
 }
 
 impl Line {

@@ -156,12 +156,8 @@ fn paint(Line { tone, text }: &Line, width: Option<usize>) -> String {
         Tone::Faint => style(text).dim().to_string(),
         Tone::Warning => style(wrapped()).yellow().to_string(),
         Tone::Commit => style(text).yellow().to_string(),
-        Tone::Patch => match text.trim_start().chars().next() {
-            Some('+') => style(text).green().to_string(),
-            Some('-') => style(text).red().to_string(),
-            Some('@') => style(text).cyan().to_string(),
-            _ => text.clone(),
-        },
+        Tone::Added => style(text).green().to_string(),
+        Tone::Removed => style(text).red().to_string(),
         Tone::Diffstat => {
             let kept = text.trim_end_matches('-');
             let label = kept.trim_end_matches('+');

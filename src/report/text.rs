@@ -219,7 +219,10 @@ impl Text<'_> {
             } else {
                 self.add(Tone::Faint, "  ", &format!("Not tested: {}", step.result));
             }
-            self.add(Tone::Patch, "    ", step.detail.as_deref().unwrap_or(""));
+            let detail = step.detail.as_deref().unwrap_or("");
+            for line in detail.split_inclusive('\n') {
+                self.add(Tone::of_patch_line(line), "    ", line);
+            }
         }
     }
 }

@@ -92,7 +92,10 @@ impl Reduction {
                 rows.iter().for_each(|row| add(Tone::Plain, &aligned(row)));
             }
             Listing::Patch(patch) if !patch.is_empty() => {
-                add(Tone::Patch, &format!("\n{}", patch.trim_end()))
+                add(Tone::Plain, "");
+                for line in patch.trim_end().lines() {
+                    add(Tone::of_patch_line(line), line);
+                }
             }
             _ => {}
         }
