@@ -239,7 +239,7 @@ impl Process {
 
 fn processes() -> Vec<Process> {
     if !Path::new("/proc/self/stat").exists() {
-        return listed_by_ps("-E");
+        return listed_by_ps();
     }
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let read = |entry: std::fs::DirEntry| {
@@ -255,8 +255,12 @@ fn processes() -> Vec<Process> {
     entries.filter_map(read).collect()
 }
 
-/// `environment` is the option with which this system's `ps` shows each process's variables.
-fn listed_by_ps(environment: &str) -> Vec<Process> {
+fn listed_by_ps() -> Vec<Process> {
+    let environment = if cfg!(target_os = "macos") {
+        "-E"
+    } else {
+        "-e"
+    };
     let columns = "pid=,state=,ppid=,pgid=,command=";
     let ps = duct::cmd!("ps", "-A", "-ww", "-o", columns, environment);
     let output = ps

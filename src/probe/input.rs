@@ -120,11 +120,13 @@ impl Staged {
         }
         self.furnish(dir, &text)
             .context("cannot fill the candidate's folder")?;
-        let from_above = |word: &str| {
-            word.starts_with("../")
-                .then(|| dir.join(word).display().to_string())
+        // A script runs from its own place, where it finds the modules that lie beside it.
+        let scripts = command.entry_points();
+        let at_home = |word: &str| {
+            let stays = word.starts_with("../") || scripts.iter().any(|script| script.path == word);
+            stays.then(|| dir.join(word).display().to_string())
         };
-        Ok((command.with_paths(from_above), self.folder.path().into()))
+        Ok((command.with_paths(at_home), self.folder.path().into()))
     }
 
     /// Brings the entries of `dir` that `text` names beside the candidate. Files are copied, so

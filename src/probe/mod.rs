@@ -2,22 +2,27 @@
 
 pub mod bytes;
 mod command;
+mod disk;
 mod family;
 mod input;
 mod judge;
 mod log;
 mod process;
+mod ran;
 mod runner;
 mod service;
 mod shell;
 mod signature;
 mod spec;
 mod test_report;
+mod tool;
 
 pub use command::{CommandLine, Mention, Role};
-pub use process::{End, Environment, Ran, Tool, run_tool};
+pub use process::Environment;
+pub use ran::{End, Ran};
 pub use runner::{Probed, Runner, Setting};
 pub use service::{Pipes, Service};
 pub use signature::signature;
 pub use spec::*;
 pub use test_report::Stamp;
+pub use tool::{Tool, run_tool};

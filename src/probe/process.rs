@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::family::{Family, own_group};
 use super::log::Log;
+use super::{End, Ran};
 
 /// How often a running command's stop signal is looked at. Its end is noticed at once.
 const TICK: Duration = Duration::from_millis(50);
@@ -25,43 +26,6 @@ const LINGER: Duration = Duration::from_millis(100);
 
 /// Variables to set, or with `None` to remove. Later ones win.
 pub type Environment = Vec<(String, Option<OsString>)>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum End {
-    Exited(i32),
-    Killed {
-        signal: i32,
-    },
-    TimedOut,
-    /// The stop signal came, so the run shows nothing.
-    Stopped,
-    /// The program could not be started; `status` is what a shell would give.
-    NotStarted {
-        status: i32,
-        reason: String,
-    },
-}
-
-impl End {
-    /// The status as a shell gives it: 128 + N for signal N.
-    pub fn status(&self) -> Option<i32> {
-        match *self {
-            Self::Exited(status) | Self::NotStarted { status, .. } => Some(status),
-            Self::Killed { signal } => Some(128 + signal),
-            Self::TimedOut | Self::Stopped => None,
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub end: End,
-    /// Standard output and error together, capped like the log.
-    pub output: Vec<u8>,
-    /// Whether the whole output matched the log's pattern.
-    pub matched: bool,
-    pub seconds: f64,
-}
 
 pub struct Launch<'a> {
     pub words: &'a [String],
@@ -345,31 +309,4 @@ impl Output<'_, '_> {
         }
         Ok(())
     }
-}
-
-/// A program that some command other than a search runs.
-pub struct Tool<'a> {
-    /// The program and its arguments. A single word with spaces in it goes through `sh -c`.
-    pub argv: &'a [String],
-    pub dir: &'a Path,
-    pub env: &'a [(String, String)],
-    pub log: &'a Path,
-    pub timeout: Option<Duration>,
-    /// Ends the program once it is not 0.
-    pub signal: &'a AtomicUsize,
-}
-
-/// Runs a program as a probe is run: input closed, output logged, no process left behind.
-pub fn run_tool(tool: &Tool) -> Result<Ran> {
-    let set = |(name, value): &(String, String)| (name.clone(), Some(value.into()));
-    let command = super::CommandLine::new(tool.argv);
-    let launch = Launch {
-        words: command.words(),
-        dir: &std::path::absolute(tool.dir)?,
-        env: &tool.env.iter().map(set).collect(),
-        timeout: tool.timeout,
-        stop: tool.signal,
-        keep_children: false,
-    };
-    launch.run(&mut Family::new()?, Log::create(tool.log, None)?)
 }

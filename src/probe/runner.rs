@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use anyhow::{Result, bail};
-use rustix::fs::{StatVfsMountFlags, statvfs};
+use anyhow::Result;
 
+use super::disk::check_disk;
 use super::family::Family;
 use super::input::{self, Staged};
 use super::judge::Judge;
-use super::log::{Log, without_colours};
+use super::log::Log;
 use super::process::{Environment, Launch};
 use super::test_report::ReportWatch;
 use super::{CommandLine, End, Input, ProbeSpec, Ran};
@@ -180,62 +180,20 @@ fn missing_entry(command: &CommandLine, dir: &Path, ran: &Ran) -> Option<String>
     command.entry_points().into_iter().find_map(|entry| {
         let name = entry.path.rsplit('/').next()?;
         let is_missing = if entry.names_file() {
-            !dir.join(&entry.path).exists() && holds(&ran.output, name)
+            !dir.join(&entry.path).exists() && ran.printed(name)
         } else {
+            // What shells say, and what wrappers such as `timeout` do.
             let complaints = [
-                format!("{name}: not found"),
-                format!("{name}: command not found"),
+                ": {}: not found",
+                ": {}: command not found",
+                "'{}': No such",
+                "‘{}’: No such",
             ];
             status == 127
                 && complaints
                     .iter()
-                    .any(|complaint| holds(&ran.output, complaint))
+                    .any(|form| ran.printed(&form.replace("{}", name)))
         };
         is_missing.then_some(entry.path)
     })
-}
-
-fn holds(output: &[u8], text: &str) -> bool {
-    String::from_utf8_lossy(output).contains(text)
-}
-
-/// Fails if a run went wrong while the disk was full, since that says nothing about the code.
-fn check_disk(ran: &Ran, dir: &Path) -> Result<()> {
-    if matches!(ran.end, End::Exited(0) | End::Stopped) {
-        return Ok(());
-    }
-    for place in [dir, &std::env::temp_dir()] {
-        let Ok(disk) = statvfs(place) else { continue };
-        if disk.f_blocks == 0 || disk.f_flag.contains(StatVfsMountFlags::RDONLY) {
-            continue;
-        }
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
-        let is_full = free < 64 << 10 || disk.f_files > 0 && disk.f_favail == 0;
-        // A tool that runs out of room often removes what it wrote, which frees some again.
-        let was_full = free < 1 << 30 && holds(&ran.output, "No space left on device");
-        if is_full || was_full || holds(&ran.output, "Disk quota exceeded") {
-            bail!(
-                "the disk that holds {} is full, so this run does not count. Free some space, then resume",
-                place.display()
-            );
-        }
-    }
-    Ok(())
-}
-
-impl Ran {
-    /// The last line that is not blank, shortened, to quote in a message.
-    pub fn last_line(&self) -> String {
-        let output = self.output.trim_ascii_end();
-        let line = output
-            .rsplit(|&byte| byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        let line = without_colours(line);
-        String::from_utf8_lossy(&line)
-            .trim()
-            .chars()
-            .take(200)
-            .collect()
-    }
 }

@@ -1,5 +1,6 @@
 //! Noticing, without asking git, that a run has changed the tracked files of its checkout.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -36,6 +37,7 @@ impl Edits {
     /// Takes note of a fresh checkout.
     pub fn watch(&mut self, checkout: &Checkout, pins: &[PathBuf]) -> Result<()> {
         let root = checkout.root();
+        let pins: HashSet<&PathBuf> = pins.iter().collect();
         let note = |path: PathBuf| Tracked {
             stamp: stamp(root, &path),
             from_git: !pins.contains(&path),

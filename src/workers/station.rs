@@ -330,18 +330,12 @@ impl Station {
         };
         let second = self.attempt(&trial, "-check", seen)?;
         (seen.status, seen.log) = (status, log);
-        match &second {
-            Ok(second) if second.missing.is_some() || second.ran.end.status() == status => {
-                bail!(refusal(second))
-            }
-            Ok(_) => self.vouched_for = true,
-            Err(_) if probed.missing.is_some() => {}
-            Err(reason) => bail!(Fault::Probe(format!(
-                "{}. That could not be checked at {}: {reason}",
-                cannot_run(probed, None, ""),
-                short_id(&passing)
-            ))),
+        if let Ok(second) = &second
+            && (second.missing.is_some() || second.ran.end.status() == status)
+        {
+            bail!(refusal(second));
         }
+        self.vouched_for = true;
         Ok(())
     }
 }

@@ -156,8 +156,11 @@ fn a_build_daemon_serves_the_whole_search() {
         return;
     }
     let (sandbox, ids) = Sandbox::line(8, 3);
-    sandbox.script("../daemon", "cd /; echo $$ >>$NOTES/daemon; exec sleep 600");
-    let build = "test -e $NOTES/daemon || setsid ../daemon & until test -s $NOTES/daemon; do sleep 0.01; done";
+    sandbox.script(
+        "../daemon.sh",
+        "cd /; echo $$ >>$NOTES/daemon; exec sleep 600",
+    );
+    let build = "test -e $NOTES/daemon || setsid ../daemon.sh & until test -s $NOTES/daemon; do sleep 0.01; done";
     let probe = format!("grep -qv ') Z' /proc/$(cat $NOTES/daemon)/stat || exit 255; {STEADY}");
     sandbox
         .begin(&ids[0], &["--deterministic", "--build", build, &probe])

@@ -60,6 +60,11 @@ fn a_probe_that_names_the_input_gets_the_candidate() {
         &["--invert", "-j2", "--", "./interesting.sh"],
     );
     assert!(!sandbox.dir.join("found").exists());
+    sandbox.script(
+        "wrapper.sh",
+        "! \"$(dirname \"$0\")\"/interesting.* pattern bug.c",
+    );
+    finds_needle(&sandbox, "data/bug.c", &["--", "./wrapper.sh"]);
     finds_needle(&sandbox, "data/bug.c", &["--", "! grep needle data/bug.c"]);
 }
 
@@ -79,6 +84,7 @@ fn a_mistyped_probe_does_not_shrink_the_input_to_nothing() {
     for command in [
         &["./typo", "{}"][..],
         &["no-such-program {}"],
+        &["env", "no-such-program", "{}"],
         &["sh", "typo.sh", "{}"],
     ] {
         reduce(&sandbox, "in", &[&["--"], command].concat())

@@ -88,6 +88,14 @@ fn a_first_127_is_checked_once_and_the_check_is_counted() {
 }
 
 #[test]
+fn a_command_that_the_script_misses_is_not_a_missing_script() {
+    let (sandbox, ids) = Sandbox::line(6, 4);
+    sandbox.script("../check.sh", &format!("{STEADY} || ./absent.sh"));
+    let ran = sandbox.steady(&ids[0], &["sh", "../check.sh"]);
+    ran.says("126 or 127 counts as a failure").blames(&ids[4]);
+}
+
+#[test]
 fn a_search_for_a_fix_checks_127_against_the_new_end() {
     let (sandbox, ids) = Sandbox::line(6, 4);
     sandbox

@@ -1,0 +1,61 @@
+//! A command that has ended.
+
+use super::log::without_colours;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Exited(i32),
+    Killed {
+        signal: i32,
+    },
+    TimedOut,
+    /// The stop signal came, so the run shows nothing.
+    Stopped,
+    /// The program could not be started; `status` is what a shell would give.
+    NotStarted {
+        status: i32,
+        reason: String,
+    },
+}
+
+impl End {
+    /// The status as a shell gives it: 128 + N for signal N.
+    pub fn status(&self) -> Option<i32> {
+        match *self {
+            Self::Exited(status) | Self::NotStarted { status, .. } => Some(status),
+            Self::Killed { signal } => Some(128 + signal),
+            Self::TimedOut | Self::Stopped => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub end: End,
+    /// Standard output and error together, capped like the log.
+    pub output: Vec<u8>,
+    /// Whether the whole output matched the log's pattern.
+    pub matched: bool,
+    pub seconds: f64,
+}
+
+impl Ran {
+    pub fn printed(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.output).contains(text)
+    }
+
+    /// The last line that is not blank, shortened, to quote in a message.
+    pub fn last_line(&self) -> String {
+        let output = self.output.trim_ascii_end();
+        let line = output
+            .rsplit(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        let line = without_colours(line);
+        String::from_utf8_lossy(&line)
+            .trim()
+            .chars()
+            .take(200)
+            .collect()
+    }
+}
