@@ -1,8 +1,5 @@
 //! What a finished run stands for: the probe protocol and the predicates.
 
-use std::borrow::Cow;
-use std::collections::HashSet;
-
 use anyhow::{Result, bail};
 use regex::bytes::Regex;
 
@@ -82,11 +79,11 @@ impl Judge {
                 .is_some_and(|p| p.is_match(&without_colours(text.as_bytes()))),
         };
         let first_line = message.lines().next().unwrap_or_default();
-        let signature = match kind_of_error(details.as_bytes()) {
+        let signature = match kind_of_error(details.as_bytes(), &[]) {
             _ if !kind.is_empty() && !message.is_empty() => {
                 format!("{kind}: {}", without_data(first_line))
             }
-            found if found.is_empty() => kind_of_error(first_line.as_bytes()),
+            found if found.is_empty() => kind_of_error(first_line.as_bytes(), &[]),
             found => found,
         };
         self.failure(matched, signature.trim_end_matches([':', ' ']).into())
@@ -95,7 +92,7 @@ impl Judge {
     fn failed_run(&self, ran: &Ran, status: i32, input: Option<&Input>) -> Outcome {
         self.failure(
             ran.matched,
-            signature(status, &without_echo(&ran.output, input)),
+            signature(status, &ran.output, input.map_or(&[], Input::files)),
         )
     }
 
@@ -112,36 +109,4 @@ impl Judge {
 
 fn untestable(reason: String) -> Outcome {
     Outcome::Untestable { reason }
-}
-
-/// Leaves out the lines of the input that the probe has only repeated, as grep and diff do.
-fn without_echo<'a>(output: &'a [u8], input: Option<&Input>) -> Cow<'a, [u8]> {
-    let Some(input) = input.filter(|_| !output.is_empty()) else {
-        return Cow::Borrowed(output);
-    };
-    let lines = |bytes: &'a [u8]| bytes.split_inclusive(|&byte| byte == b'\n');
-    let given: HashSet<&[u8]> = input
-        .files()
-        .iter()
-        .flat_map(|file| file.bytes.split(|&byte| byte == b'\n'))
-        .map(<[u8]>::trim_ascii)
-        .collect();
-    let is_echo = |line: &[u8]| {
-        let line = line.trim_ascii();
-        let after_place = line.splitn(2, |&byte| byte == b':').nth(1);
-        let after_mark = line
-            .first()
-            .filter(|mark| b"<>+-".contains(mark))
-            .map(|_| &line[1..]);
-        [Some(line), after_place, after_mark]
-            .into_iter()
-            .flatten()
-            .map(<[u8]>::trim_ascii)
-            .any(|text| !text.is_empty() && given.contains(text))
-    };
-    lines(output)
-        .filter(|line| !is_echo(line))
-        .flatten()
-        .copied()
-        .collect()
 }

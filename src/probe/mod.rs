@@ -22,7 +22,6 @@ pub use process::Environment;
 pub use ran::{End, Ran};
 pub use runner::{Probed, Runner, Setting};
 pub use service::{Pipes, Service};
-pub use signature::signature;
 pub use spec::*;
 pub use test_report::Stamp;
 pub use tool::{Tool, run_tool};

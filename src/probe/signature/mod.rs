@@ -1,9 +1,13 @@
 //! The kind of a failure: alike for runs that fail for one reason, whatever their data.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::FileCopy;
 use super::log::without_colours;
 
 /// Only this much of each end of the output is read, which bounds the cost of a repeat.
@@ -111,22 +115,23 @@ static RULES: [Rule; 14] = [
 ];
 
 /// What a failure with this status (128 + N for signal N) and this output is recognised by.
-pub fn signature(status: i32, output: &[u8]) -> String {
-    match kind_of_error(output) {
+/// `input` is the candidate that the probe was given, if any: what comes from there is data.
+pub fn signature(status: i32, output: &[u8], input: &[FileCopy]) -> String {
+    match kind_of_error(&without_echo(output, input), input) {
         kind if kind.is_empty() => format!("status {status}"),
         kind => format!("status {status}: {kind}"),
     }
 }
 
 /// Empty if the output does not tell.
-pub fn kind_of_error(output: &[u8]) -> String {
+pub fn kind_of_error(output: &[u8], input: &[FileCopy]) -> String {
     let ends = match output.len().checked_sub(2 * READ) {
         Some(middle) => [&output[..READ], b"\n", &output[READ + middle..]].concat(),
         None => output.to_vec(),
     };
     let text = String::from_utf8_lossy(&without_colours(&ends)).replace("\r\n", "\n");
     let recognised = RULES.iter().find_map(|rule| rule.apply(&text));
-    recognised.unwrap_or_else(|| telling_line(&text))
+    recognised.unwrap_or_else(|| telling_line(&text, input))
 }
 
 impl Rule {
@@ -152,7 +157,7 @@ impl Rule {
 }
 
 /// For output in no known form: the last line that sounds like trouble, or else the last line.
-fn telling_line(output: &str) -> String {
+fn telling_line(output: &str, input: &[FileCopy]) -> String {
     const TROUBLE: [&str; 11] = [
         "error",
         "fail",
@@ -176,12 +181,56 @@ fn telling_line(output: &str) -> String {
         .rev()
         .filter(|line| !line.starts_with('+'))
         .take(50);
-    let mut kinds = lines
-        .clone()
-        .filter(is_trouble)
-        .chain(lines)
-        .map(without_data);
-    kinds.find(|kind| !kind.is_empty()).unwrap_or_default()
+    let data = LazyCell::new(|| -> Vec<_> {
+        input
+            .iter()
+            .map(|file| String::from_utf8_lossy(&file.bytes))
+            .collect()
+    });
+    // A program's ordinary output is mostly its input, rearranged.
+    let is_data = |kind: &String| {
+        kind.split(' ')
+            .all(|word| data.iter().any(|text| text.contains(word)))
+    };
+    let troubles = lines.clone().filter(is_trouble).map(without_data);
+    let others = lines
+        .map(without_data)
+        .filter(|kind| !kind.is_empty() && !is_data(kind));
+    troubles
+        .chain(others)
+        .find(|kind| !kind.is_empty())
+        .unwrap_or_default()
+}
+
+/// Leaves out the lines of the input that the probe has only repeated, as grep and diff do.
+fn without_echo<'a>(output: &'a [u8], input: &[FileCopy]) -> Cow<'a, [u8]> {
+    if input.is_empty() || output.is_empty() {
+        return Cow::Borrowed(output);
+    }
+    let lines = |bytes: &'a [u8]| bytes.split_inclusive(|&byte| byte == b'\n');
+    let given: HashSet<&[u8]> = input
+        .iter()
+        .flat_map(|file| file.bytes.split(|&byte| byte == b'\n'))
+        .map(<[u8]>::trim_ascii)
+        .collect();
+    let is_echo = |line: &[u8]| {
+        let line = line.trim_ascii();
+        let after_place = line.splitn(2, |&byte| byte == b':').nth(1);
+        let after_mark = line
+            .first()
+            .filter(|mark| b"<>+-".contains(mark))
+            .map(|_| &line[1..]);
+        [Some(line), after_place, after_mark]
+            .into_iter()
+            .flatten()
+            .map(<[u8]>::trim_ascii)
+            .any(|text| !text.is_empty() && given.contains(text))
+    };
+    lines(output)
+        .filter(|line| !is_echo(line))
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// The first words of a message, but for numbers, paths, ids and whatever is quoted or bracketed.
@@ -249,135 +298,4 @@ fn is_apostrophe(before: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    /// Output with `@` where the data goes, and the kind that it has for any data.
-    const KINDS: &[(&str, &str)] = &[
-        (
-            "Traceback (most recent call last):\n  File \"/t/@/p.py\", line 3, in <module>\n    f()\n  File \"p.py\", line 9, in total\n    int(x)\n    ^^^^^^\nValueError: invalid literal for int() with base 10: '@'\n",
-            "ValueError: invalid literal for int with base",
-        ),
-        (
-            "Traceback (most recent call last):\n  File \"p.py\", line 9, in total\n    row[k]\nKeyError: '@'\n",
-            "KeyError in total",
-        ),
-        (
-            "  File \"p.py\", line 1, in a\nKeyError: 1\n\nDuring handling of the above exception, another exception occurred:\n\nTraceback (most recent call last):\n  File \"p.py\", line 4, in b\napp.Broken: no such row: word@ more\n",
-            "app.Broken: no such row",
-        ),
-        (
-            "  File \"@.py\", line 1\n    def (@\n        ^\nSyntaxError: invalid syntax\n",
-            "SyntaxError: invalid syntax",
-        ),
-        (
-            ">       assert f(@) == 2\nE       assert @ == 2\n\nt.py:4: AssertionError\n1 failed in 0.@s\n",
-            "assert",
-        ),
-        (
-            "x\nE       ZeroDivisionError: division by zero\n1 failed in 0.@s\n",
-            "ZeroDivisionError: division by zero",
-        ),
-        (
-            "thread 'main' (@) panicked at src/main.rs:4:5:\nindex out of bounds: the len is 3 but the index is @\nnote: run with\nerror: test failed\n",
-            "panicked: index out of bounds",
-        ),
-        (
-            "thread 'main' panicked at src/a.rs:4:5:\ncalled `Result::unwrap()` on an `Err` value: Bad(\"@\")\n",
-            "panicked: called on an value",
-        ),
-        (
-            "panic: runtime error: index out of range [@] with length 3\n\ngoroutine 1 [running]:\nexit status 2\n",
-            "panic: index out of range with length",
-        ),
-        (
-            "--- FAIL: TestSum (0.@s)\n    a_test.go:9: got @\nFAIL\n",
-            "FAIL: TestSum",
-        ),
-        (
-            "Exception in thread \"main\" java.lang.NumberFormatException: For input string: \"@\"\n\tat A.main(A.java:3)\n",
-            "java.lang.NumberFormatException: For input string",
-        ),
-        (
-            "java.lang.RuntimeException: wrapped\n\tat A.b(A.java:3)\nCaused by: java.io.EOFException\n\tat A.c(A.java:@)\n",
-            "java.io.EOFException",
-        ),
-        (
-            "/t/@.js:1\nx.y\n  ^\n\nTypeError: Cannot read properties of undefined (reading '@')\n    at f (/t/a.js:1:3)\n\nNode.js v20.1.0\n",
-            "TypeError: Cannot read properties of undefined",
-        ),
-        (
-            "a.rb:3:in `/': divided by @ (ZeroDivisionError)\n",
-            "ZeroDivisionError: divided by",
-        ),
-        (
-            "@.c: In function ‘main’:\n@.c:3:5: \x1B[1;31merror: \x1B[0m‘v@’ undeclared (first use in this function)\r\n",
-            "error: undeclared",
-        ),
-        (
-            "error[E0308]: mismatched types\n --> @.rs:2:5\nerror: aborting due to @ previous errors\n",
-            "error[E0308]: mismatched types",
-        ),
-        (
-            "a.c:1:1: error: x\n@.c:9:1: internal compiler error: Segmentation fault\n",
-            "internal compiler error: Segmentation fault",
-        ),
-        (
-            "==@==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x@\nSUMMARY: AddressSanitizer: heap-buffer-overflow /t/a.c:@ in parse_row\n",
-            "AddressSanitizer: heap-buffer-overflow: parse_row",
-        ),
-        (
-            "==@==ERROR: LeakSanitizer: detected memory leaks\nSUMMARY: AddressSanitizer: @ byte(s) leaked\n",
-            "LeakSanitizer: detected",
-        ),
-        (
-            "a.c:3:@: runtime error: signed integer overflow: @ + 1 cannot be represented\n",
-            "error: signed integer overflow",
-        ),
-        (
-            "app: a.c:@: main: Assertion `n > 0' failed.\nAborted\n",
-            "Assertion `n > 0' failed",
-        ),
-        (
-            "terminate called after throwing an instance of 'std::out_of_range'\n  what():  stoi\n@",
-            "std::out_of_range: stoi",
-        ),
-        (
-            "read @ rows\nBUG: can't balance the books at /tmp/@/x\ndone in @ms\n",
-            "BUG can't balance the books at",
-        ),
-        ("+ test @ = 1\nno header\n+ exit 1\n", "no header"),
-        ("@\n", ""),
-    ];
-
-    #[test]
-    fn each_kind_of_failure_has_one_signature_of_its_own() {
-        for (output, kind) in KINDS {
-            for data in ["7", "31415926"] {
-                assert_eq!(kind_of_error(output.replace('@', data).as_bytes()), *kind);
-            }
-        }
-        let distinct: HashSet<_> = KINDS.iter().map(|(_, kind)| kind).collect();
-        assert_eq!(distinct.len(), KINDS.len());
-    }
-
-    #[test]
-    fn the_status_is_part_of_the_signature() {
-        assert_eq!(signature(139, b""), "status 139");
-        assert_eq!(signature(1, b"too slow\n"), "status 1: too slow");
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn quoted_data_never_counts(data in "[^\"\\\\\n]{0,40}") {
-            prop_assert_eq!(without_data(&format!("bad value \"{data}\" here")), "bad value here");
-        }
-    }
-}
+mod tests;
