@@ -25,6 +25,12 @@ pub struct ChangedLine {
 }
 
 impl FileChange {
+    /// Whether both change one file. A part of a patch may leave out the renaming.
+    pub fn is_of_same_file(&self, other: &Self) -> bool {
+        self.old_path == other.old_path
+            && (!self.old_path.is_empty() || self.new_path == other.new_path)
+    }
+
     /// The new lines; and where lines were only removed, the line on either side of the gap.
     pub fn touched(&self) -> BTreeSet<u32> {
         let added: BTreeSet<u32> = self.added.iter().map(|line| line.new).collect();
@@ -72,6 +78,37 @@ pub fn parse(patch: &[u8]) -> Vec<FileChange> {
         }
     }
     files
+}
+
+/// The hunks of `whole` from which `part` takes any line, as a patch.
+pub fn hunks_around(whole: &[u8], part: &[FileChange]) -> Vec<u8> {
+    let lines: Vec<&[u8]> = whole.split_inclusive(|&byte| byte == b'\n').collect();
+    let mut kept = Vec::new();
+    for file in lines.chunk_by(|_, next| !next.starts_with(b"diff --git ")) {
+        let mut pieces = file
+            .chunk_by(|_, next| !next.starts_with(b"@@ "))
+            .map(<[_]>::concat);
+        let header = pieces.next().unwrap_or_default();
+        let is_taken = |hunk: &Vec<u8>| {
+            let own = parse(&[&header[..], hunk].concat());
+            own.iter()
+                .any(|own| part.iter().any(|part| overlap(own, part)))
+        };
+        let hunks: Vec<Vec<u8>> = pieces.filter(is_taken).collect();
+        if !hunks.is_empty() {
+            kept.extend([header, hunks.concat()].concat());
+        }
+    }
+    kept
+}
+
+fn overlap(hunk: &FileChange, part: &FileChange) -> bool {
+    let places = || hunk.added.iter().chain(&hunk.removed).map(|line| line.old);
+    let (Some(first), Some(last)) = (places().min(), places().max()) else {
+        return false;
+    };
+    let mut taken = part.added.iter().chain(&part.removed);
+    hunk.is_of_same_file(part) && taken.any(|line| (first..=last + 1).contains(&line.old))
 }
 
 fn hunk_start(header: &str) -> Option<(u32, u32)> {
@@ -166,6 +203,21 @@ mod tests {
         assert_eq!(files[0].touched(), [2, 7, 8].into());
         assert_eq!(files[0].removed[2].old, 9);
         assert_eq!(files[2].touched(), [1, 2].into());
+    }
+
+    #[test]
+    fn a_part_is_widened_to_the_hunks_that_it_is_from() {
+        let header = |name| format!("diff --git z\n--- a/{name}\n+++ b/{name}\n");
+        let (first, second) = (
+            "@@ -1 +1,2 @@\n-a\n+b\n+c\n",
+            "@@ -9 +10,2 @@\n-d\n+e\n+f\n",
+        );
+        let whole = [&header("x"), first, second, &header("y"), second].concat();
+        let part = parse((header("x") + "@@ -9,0 +10 @@\n+f\n").as_bytes());
+        assert_eq!(
+            hunks_around(whole.as_bytes(), &part),
+            (header("x") + second).as_bytes()
+        );
     }
 
     #[test]

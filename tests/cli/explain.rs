@@ -188,7 +188,7 @@ fn a_commit_that_others_built_on_is_reverted_in_part() {
     sandbox.write("notes.txt", "rewritten\n");
     sandbox.commit("build on it");
     let result = sandbox.search(&first, &STEADY).blames(&culprit);
-    assert_step(&result, "revert", "experiment", "only the part");
+    assert_step(&result, "revert", "experiment", "only the hunks");
     assert_step(&result, "revert", "result", "Confirmed");
 
     sandbox.write("data", "broken still\n");
@@ -286,6 +286,7 @@ fn the_lines_of_a_flaky_python_script_are_ranked() {
             ],
         )
         .blames(&culprit);
+    assert_step(&result, "reduce", "detail", "as part of:");
     assert_step(&result, "locate", "result", "m.py:4 is the most suspect");
     assert_step(&result, "locate", "detail", "return 0");
 }

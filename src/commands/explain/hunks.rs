@@ -6,14 +6,23 @@ use super::Finding;
 use super::lab::Lab;
 use crate::commands::reduce::narrow_commit;
 use crate::journal::write_atomically;
+use crate::locate::changes::{self, FileChange};
 use crate::report::reduction::Verdict;
 use crate::text::{count, decode, short_id};
 
-/// How much of the patch a report shows.
-const MOST_LINES: usize = 120;
+/// How much of a patch a report shows.
+const MOST_LINES: usize = 60;
 
-/// Sets `minimal` to the smallest patch on the parent that was seen to do what the culprit does.
-pub fn reduce(lab: &mut Lab, minimal: &mut Option<Vec<u8>>) -> Result<Finding> {
+/// What matters of the culprit, as patches on its parent.
+pub struct Minimal {
+    /// The fewest lines that were seen to do what the culprit does.
+    pub lines: Vec<u8>,
+    /// The hunks that they are from, as the culprit has them.
+    pub hunks: Vec<u8>,
+}
+
+/// Sets `minimal` if it gets that far.
+pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
     let (case, budget) = (lab.case, lab.budget()?);
     let (id, parent, rates) = (
         &case.culprit.id,
@@ -58,10 +67,17 @@ pub fn reduce(lab: &mut Lab, minimal: &mut Option<Vec<u8>>) -> Result<Finding> {
     };
     let path = case.dir.path().join("minimal.patch");
     write_atomically(&path, &narrowed.patch)?;
-    let patch = decode(&narrowed.patch);
-    let mut detail: String = patch.split_inclusive('\n').take(MOST_LINES).collect();
-    if detail.len() < patch.len() {
-        detail += &format!("[the whole patch is in {}]\n", path.display());
+    let part = changes::parse(&narrowed.patch);
+    let whole = case.repo.diff(Some(case.parent()?), id, 3)?;
+    let hunks = changes::hunks_around(&whole, &part);
+    let mut detail = head(
+        &narrowed.patch,
+        &format!("the whole patch is in {}", path.display()),
+    );
+    // Lines out of their hunk can look like nonsense.
+    if size(&changes::parse(&hunks)) > size(&part) {
+        detail += "\nThe commit has this as part of:\n";
+        detail += &head(&hunks, "`git show` has the rest");
     }
     let finding = Finding {
         experiment: format!(
@@ -76,6 +92,32 @@ pub fn reduce(lab: &mut Lab, minimal: &mut Option<Vec<u8>>) -> Result<Finding> {
         ),
         detail: Some(detail),
     };
-    *minimal = Some(narrowed.patch);
+    // A binary file or a change of mode has no hunk.
+    let has_hunks = changes::parse(&hunks).len() == part.len();
+    *minimal = Some(Minimal {
+        hunks: if has_hunks {
+            hunks
+        } else {
+            narrowed.patch.clone()
+        },
+        lines: narrowed.patch,
+    });
     Ok(finding)
+}
+
+fn size(files: &[FileChange]) -> usize {
+    files
+        .iter()
+        .map(|file| file.added.len() + file.removed.len())
+        .sum()
+}
+
+fn head(patch: &[u8], rest: &str) -> String {
+    let patch = decode(patch);
+    let head: String = patch.split_inclusive('\n').take(MOST_LINES).collect();
+    if head.len() < patch.len() {
+        format!("{head}[{rest}]\n")
+    } else {
+        head
+    }
 }

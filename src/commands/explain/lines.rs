@@ -116,11 +116,7 @@ fn watched(
 ) -> Result<Vec<Watched>> {
     let mut files = Vec::new();
     for change in part.iter().filter(|change| !side.of(change).1.is_empty()) {
-        let is_same = |full: &&FileChange| match change.old_path.as_str() {
-            "" => full.new_path == change.new_path,
-            path => full.old_path == path,
-        };
-        let Some(full) = whole.iter().find(is_same) else {
+        let Some(full) = whole.iter().find(|full| full.is_of_same_file(change)) else {
             continue;
         };
         let (path, all) = side.of(full);

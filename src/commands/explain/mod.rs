@@ -50,10 +50,10 @@ pub fn explain(
     let mut minimal = None;
     let reduced = hunks::reduce(&mut lab, &mut minimal);
     // Later commits may have built on parts of the culprit that have nothing to do with this.
-    if let (Err(_), Some(patch)) = (&reverted, &minimal) {
-        reverted = revert::part(&mut lab, patch).or(reverted);
+    if let (Err(_), Some(minimal)) = (&reverted, &minimal) {
+        reverted = revert::part(&mut lab, &minimal.hunks).or(reverted);
     }
-    let located = lines::rank(&mut lab, minimal.as_deref());
+    let located = lines::rank(&mut lab, minimal.as_ref().map(|it| &it.lines[..]));
     let steps = vec![
         step(
             "revert",

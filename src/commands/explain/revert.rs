@@ -22,7 +22,7 @@ pub fn whole(lab: &mut Lab) -> Result<Finding> {
 /// Reverts only `patch`, a part of the culprit.
 pub fn part(lab: &mut Lab, patch: &[u8]) -> Result<Finding> {
     let tree = lab.case.repo.patched_tree(lab.case.parent()?, patch)?;
-    let mut finding = check(lab, &tree, "only the part found below")?;
+    let mut finding = check(lab, &tree, "only the hunks found below")?;
     finding.experiment += " The whole commit cannot be reverted and tested there.";
     Ok(finding)
 }
