@@ -171,6 +171,22 @@ fn explaining_keeps_to_the_budget_and_can_be_resumed() {
 }
 
 #[test]
+fn a_stored_explanation_is_read_and_not_made_again() {
+    let (sandbox, first, culprit) = steady_history();
+    let searched = sandbox.search(&first, &STEADY[1..]).blames(&culprit);
+    let journal = ".git/culprit/searches/1/journal.jsonl";
+    sandbox.write(
+        journal,
+        sandbox.read(journal) + include_str!("../fixtures/explained-stop.jsonl"),
+    );
+    let result = sandbox
+        .culprit(&["resume", "--explain", "--json"])
+        .blames(&culprit);
+    assert_step(&result, "revert", "hypothesis", "Reverting 1a2b3c4d5");
+    assert_eq!(result["runs"], searched["runs"].as_u64().unwrap() + 9);
+}
+
+#[test]
 fn a_second_cause_refutes_the_revert() {
     let (sandbox, first, culprit) = steady_history();
     sandbox.write("later.txt", "broken\n");

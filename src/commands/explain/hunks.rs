@@ -13,6 +13,10 @@ use crate::text::{count, decode, short_id};
 /// How much of a patch a report shows.
 const MOST_LINES: usize = 60;
 
+/// The verdict is printed only after this step, which a rare failure can draw out for hours. So it
+/// stops after twice the runs of the search, or this many if that is more.
+const LEAST_ALLOWANCE: u64 = 300;
+
 /// What matters of the culprit, as patches on its parent.
 pub struct Minimal {
     /// The fewest lines that were seen to do what the culprit does.
@@ -23,7 +27,9 @@ pub struct Minimal {
 
 /// Sets `minimal` if it gets that far.
 pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
-    let (case, budget) = (lab.case, lab.budget()?);
+    let (case, mut budget) = (lab.case, lab.budget()?);
+    let allowance = LEAST_ALLOWANCE.max(2 * case.report.runs);
+    budget.runs = Some(budget.runs.map_or(allowance, |left| left.min(allowance)));
     let (id, parent, rates) = (
         &case.culprit.id,
         short_id(case.parent()?),

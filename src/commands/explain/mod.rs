@@ -7,7 +7,7 @@ mod logs;
 mod revert;
 mod tracing;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 pub use lab::{Case, Spent};
 pub use logs::telling_logs;
@@ -50,8 +50,10 @@ pub fn explain(
     let mut minimal = None;
     let reduced = hunks::reduce(&mut lab, &mut minimal);
     // Later commits may have built on parts of the culprit that have nothing to do with this.
-    if let (Err(_), Some(minimal)) = (&reverted, &minimal) {
-        reverted = revert::part(&mut lab, &minimal.hunks).or(reverted);
+    if let (Err(whole), Some(minimal)) = (&reverted, &minimal) {
+        let again = revert::part(&mut lab, &minimal.hunks);
+        reverted =
+            again.map_err(|error| anyhow!("{whole:#}\nWith only the hunks found below: {error:#}"));
     }
     let located = lines::rank(&mut lab, minimal.as_ref().map(|it| &it.lines[..]));
     let steps = vec![

@@ -64,10 +64,7 @@ fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<Finding> {
         }
     })?;
     if let Some(reason) = arms[REVERTED].untestable() {
-        bail!(
-            "{} cannot be tested with the commit reverted: {reason}",
-            short_id(end)
-        );
+        bail!("the revert cannot be tested on {}: {reason}", short_id(end));
     }
     let (reverted, control) = (arms[REVERTED].tally, arms[UNCHANGED].tally);
     let verdict = match (judge.judge(reverted, control), judge.fix) {

@@ -42,7 +42,8 @@ pub fn read(input: impl Read, owner: Owner, spectrum: &mut Spectrum) -> Result<(
     } else if contexts.keys().all(String::is_empty) {
         bail!(
             "it has no per-test contexts. Run `pytest --cov --cov-context=test`, then \
-             `coverage json --show-contexts`; or let `git culprit locate -- pytest` do both"
+             `coverage json --show-contexts`, or let `git culprit locate -- pytest` do both. A \
+             --cov=PACKAGE must name code that the tests run"
         );
     }
     let unknown = contexts
