@@ -327,8 +327,9 @@ fn candidates_that_are_invalid_without_the_needed_units_cost_little() {
 fn blocks_that_are_only_valid_whole_are_removed_whole() {
     for width in [2, 3, 5] {
         let reduced = reduce(plain(100 * width), &trusting(), 1, |_, kept| {
-            let whole =
-                |range: &std::ops::Range<usize>| range.start % width == 0 && range.end % width == 0;
+            let whole = |range: &std::ops::Range<usize>| {
+                range.start.is_multiple_of(width) && range.end.is_multiple_of(width)
+            };
             match kept.ranges().iter().all(whole) {
                 true => {
                     Outcome::from_failed(kept.contains(17 * width) && kept.contains(71 * width))

@@ -125,9 +125,8 @@ impl Reduction {
                 format!("{} ({})", other.signature, count(other.runs, "run")),
             ));
         }
-        facts.push(("Input", tally(self.input_runs)));
-        if self.result_runs.runs > 0 {
-            facts.push(("Result", tally(self.result_runs)));
+        for (label, seen) in [("Input", self.input_runs), ("Result", self.result_runs)] {
+            facts.extend((seen.runs > 0).then(|| (label, tally(seen))));
         }
         if self.verdict == Verdict::Minimal && self.minimal > 0 {
             let assurance = match self.confidence {
