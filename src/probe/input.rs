@@ -68,7 +68,12 @@ pub struct Staged {
 
 impl Staged {
     pub fn new(input: &Input) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("culprit-").tempdir();
+        // A candidate may hold secrets.
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new()
+            .prefix("culprit-")
+            .permissions(private)
+            .tempdir();
         let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
         let path = folder.path().join(input.name());
         let parent = match input {

@@ -113,3 +113,13 @@ fn equal_and_unreadable_files_are_refused() {
         .says("cannot read c.json as JSON")
         .says("line 2");
 }
+
+#[test]
+fn other_users_cannot_read_a_candidate() {
+    let sandbox = Sandbox::folder();
+    sandbox.write("good.env", "A=1\n");
+    sandbox.write("bad.env", "A=2\n");
+    let probe = r#"ls -ld "${CULPRIT_INPUT%/*}" >listing; grep -q 1 {}"#;
+    reduce(&sandbox, "config good.env bad.env --out out", probe).expect(0);
+    assert!(sandbox.read("listing").starts_with("drwx------"));
+}
