@@ -205,6 +205,26 @@ fn flaky_reductions_are_exact_at_the_confidence() {
 }
 
 #[test]
+#[ignore = "slow; prints the calibration table of docs/reduce.md"]
+fn calibration() {
+    let needed = [0, 1207, 4388].into_iter().collect();
+    let rows = [
+        [0.0, 0.1],
+        [0.0, 0.3],
+        [0.0, 0.6],
+        [0.0, 0.9],
+        [0.05, 1.0],
+        [0.05, 0.5],
+    ];
+    for rates @ [without, with] in rows {
+        let [(wrong, runs), (wrong_of_8, runs_of_8)] = [1, 8]
+            .map(|jobs| flaky_trials(5000, Some(&needed), &Settings::default(), rates, jobs, 200));
+        println!("| {without} | {with} | {wrong} | {runs} | {wrong_of_8} | {runs_of_8} |");
+        assert!(wrong.max(wrong_of_8) <= 10);
+    }
+}
+
+#[test]
 fn a_probe_that_also_fails_without_the_bug_is_noticed_and_outvoted() {
     for (rates, jobs) in [([0.05, 1.0], 1), ([0.2, 0.9], 4), ([0.05, 0.5], 1)] {
         let (wrong, _) = flaky_trials(30, None, &Settings::default(), rates, jobs, 20);

@@ -167,6 +167,19 @@ fn invert_keep_ddmin_and_the_nearest_passing_input() {
 }
 
 #[test]
+fn launched_workers_get_their_candidates() {
+    let sandbox = Sandbox::folder();
+    sandbox.write("in", numbers(40));
+    reduce(
+        &sandbox,
+        "file in --launcher env --jobs 2 --out out",
+        SEVEN_AND_31,
+    )
+    .expect(0);
+    assert_eq!(sandbox.read("out"), "7\n31\n");
+}
+
+#[test]
 fn equal_candidates_run_once() {
     let sandbox = Sandbox::folder();
     sandbox.write("in", "a".repeat(30));
