@@ -40,14 +40,14 @@ pub fn tokens(path: &str, line: &str) -> usize {
         .count()
 }
 
-/// Whether a line only declares, imports or steps through something, which seldom goes wrong.
+/// Whether a line only declares, imports, closes or steps through something: that seldom goes wrong.
 pub fn is_scaffolding(line: &str) -> bool {
     static OPENING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^((pub|async|export)\S* )*(for|foreach|def|fn|func|function|class|import|from|with|try)\b",
         )
     });
-    OPENING.is_match(line)
+    OPENING.is_match(line) || line.chars().all(|c| "()[]{},;".contains(c))
 }
 
 /// Whether the usual conventions mark `path` as a file of tests.
@@ -109,7 +109,12 @@ mod tests {
 
     #[test]
     fn scaffolding_is_told_by_its_first_word() {
-        for line in ["for a in b:", "pub(crate) async fn a() {", "import a"] {
+        for line in [
+            "for a in b:",
+            "pub(crate) async fn a() {",
+            "import a",
+            "});",
+        ] {
             assert!(is_scaffolding(line), "{line}");
         }
         for line in ["format(a)", "a = [b for b in c]", "from_date = a"] {
