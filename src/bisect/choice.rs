@@ -3,7 +3,7 @@
 use super::evidence::Evidence;
 use super::graph::Node;
 use super::posterior::{Belief, Model, Posterior};
-use super::rates::{Rates, tune};
+use super::rates::Rates;
 use super::shortlist::Shortlist;
 use crate::stats::{Tally, entropy};
 
@@ -13,6 +13,14 @@ const NO_INFORMATION: f64 = 1e-11;
 /// How many ways the pending trials might end are imagined.
 const FUTURES: usize = 12;
 
+// These four were set with the simulator. They change what a search costs, not how often it errs.
+/// The weight of all rivals together, against 1 for the posterior.
+const RIVALS_WEIGHT: f64 = 0.45;
+/// No change has to be ruled out or proved in every search, so it counts for more than its chance.
+const NO_CHANGE_WEIGHT: f64 = 2.0;
+const RELUCTANCE: f64 = 1.3;
+const WORTH_OF_RATES: f64 = 0.25;
+
 /// Where a worker stands when it asks for a trial.
 pub struct Position<'a> {
     pub current: Option<Node>,
@@ -20,7 +28,8 @@ pub struct Position<'a> {
     pub pending: &'a [Node],
     /// What a change of checkout costs, in runs.
     pub switch_cost: f64,
-    pub switch_seconds: f64,
+    /// Whether it is worth a run to see how the failing end fails.
+    pub compares_failures: bool,
 }
 
 /// The hypotheses that the next run should tell apart: the live classes, then no change.
@@ -54,6 +63,8 @@ pub struct Chooser<'a> {
     pub shortlist: &'a Shortlist,
     /// The classes that the likeliest conclusion would name, and whether that is "no change".
     pub expected: (&'a [bool], bool),
+    /// Whether the commits that have been run have told all that is needed of them.
+    pub only_untried: bool,
 }
 
 impl Chooser<'_> {
@@ -72,20 +83,15 @@ impl Chooser<'_> {
         }
         let score = |(next, gain): (&Move, &Yield)| {
             let per_run = match position.current == Some(next.node) {
-                true => {
-                    gain.once
-                        * if position.switch_cost > 1.0 {
-                            tune("STAY", 1.0)
-                        } else {
-                            1.0
-                        }
-                }
+                true => self.worth_of_staying(gain.once, position.switch_cost),
                 false => gain.best_stay(position.switch_cost).1,
             };
             (next.node, per_run * next.appeal)
         };
         let wanted = |(next, gain): &(&Move, &Yield)| {
+            let is_repeat = self.evidence.tally(next.node).runs() > 0;
             gain.once > NO_INFORMATION
+                && !(self.only_untried && is_repeat)
                 && !(self.model.steady && position.pending.contains(&next.node))
         };
         let scores = moves.iter().zip(&yields).filter(wanted).map(score);
@@ -94,19 +100,24 @@ impl Chooser<'_> {
             .map(|(node, _)| node)
     }
 
-    /// The posterior, with extra weight near the end on what still fails the stopping rule: each
-    /// rival at the rates that suit it best.
-    fn hypotheses(&self) -> Hypotheses {
+    /// Leaving a commit too soon costs a build to come back. Early on, repeats also teach the
+    /// rates, which one run's information about the culprit does not count.
+    fn worth_of_staying(&self, information: f64, switch_cost: f64) -> f64 {
+        if switch_cost <= 1.0 || self.model.steady {
+            return information;
+        }
+        RELUCTANCE * (information + WORTH_OF_RATES / (self.evidence.total.runs() + 2) as f64)
+    }
+
+    /// Once a conclusion is in sight, gives extra weight to what still fails the stopping rule:
+    /// each rival, at the rates that suit it best.
+    fn add_rivals(&self, beliefs: &mut [Belief]) {
         let Self {
             model,
             evidence,
             posterior,
             ..
         } = *self;
-        let mut beliefs = posterior.classes.clone();
-        beliefs.push(posterior.no_change);
-        let n = beliefs.len() - 1;
-        beliefs[n].probability *= tune("NULLW", 1.0);
         let (chosen, no_change) = self.expected;
         let lead = posterior.of(chosen)
             + if no_change {
@@ -114,50 +125,49 @@ impl Chooser<'_> {
             } else {
                 0.0
             };
-        let narrow = no_change
-            || evidence.classes[posterior.leader].size as f64 <= tune("NARROW", 1.0)
-            || evidence.classes[posterior.leader].untried.is_none();
-        if !model.steady
-            && narrow
-            && lead
-                > if no_change {
-                    tune("LEADN", 0.5)
-                } else {
-                    tune("LEAD", 0.5)
-                }
-        {
-            let rivals = posterior.rivals(chosen, no_change, model, evidence);
-            let mut doubts: Vec<_> = rivals
-                .iter()
-                .map(|rival| (rival.class, rival.ratio, rival.rates))
-                .collect();
-            if !no_change {
-                let same = Rates {
-                    low: evidence.total.rate(),
-                    high: evidence.total.rate(),
-                };
-                doubts.push((
-                    beliefs.len() - 1,
-                    posterior.same_rate_ratio(evidence) * tune("SAME", 1.0),
-                    same,
-                ));
-            }
-            let total: f64 = doubts.iter().map(|doubt| doubt.1).sum();
-            let scale = (if no_change {
-                tune("ADVN", 0.3)
-            } else {
-                tune("ADV", 0.3)
-            }) / total.max(tune("ADVMIN", 1.0));
-            for (index, ratio, rates) in doubts.into_iter().filter(|doubt| doubt.1 * scale > 0.0) {
-                beliefs[index] = blend(
-                    beliefs[index],
-                    Belief {
-                        probability: ratio * scale,
-                        rates,
-                    },
-                );
-            }
+        if model.steady || lead <= 0.5 || !(no_change || evidence.is_exhausted(chosen)) {
+            return;
         }
+        let rivals = posterior.rivals(chosen, no_change, model, evidence);
+        let mut doubts: Vec<_> = rivals
+            .iter()
+            .map(|rival| (rival.class, rival.ratio, rival.rates))
+            .collect();
+        if !no_change {
+            // Runs against the other rivals wear this one down too, so it counts for half.
+            let same = Rates {
+                low: evidence.total.rate(),
+                high: evidence.total.rate(),
+            };
+            doubts.push((
+                beliefs.len() - 1,
+                posterior.same_rate_ratio(evidence) / 2.0,
+                same,
+            ));
+        }
+        let total: f64 = doubts.iter().map(|doubt| doubt.1).sum();
+        let scale = RIVALS_WEIGHT / total.max(4.0 * model.risk);
+        for (index, ratio, rates) in doubts.into_iter().filter(|doubt| doubt.1 * scale > 0.0) {
+            beliefs[index] = blend(
+                beliefs[index],
+                Belief {
+                    probability: ratio * scale,
+                    rates,
+                },
+            );
+        }
+    }
+
+    fn hypotheses(&self) -> Hypotheses {
+        let Self {
+            model, posterior, ..
+        } = *self;
+        let mut beliefs = posterior.classes.clone();
+        beliefs.push(Belief {
+            probability: posterior.no_change.probability * NO_CHANGE_WEIGHT,
+            ..posterior.no_change
+        });
+        self.add_rivals(&mut beliefs);
         let total: f64 = beliefs.iter().map(|belief| belief.probability).sum();
         let floor = total * (model.risk * 1e-5).min(1e-6);
         let last = beliefs.len() - 1;

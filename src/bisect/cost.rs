@@ -5,6 +5,9 @@ use crate::search::Observation;
 /// A probe that takes this long may be doing its own build, which only a repeat can show.
 const SLOW_PROBE_SECONDS: f64 = 5.0;
 
+/// A check that the verdict does not need is made if its change of checkout takes less than this.
+const AFFORDABLE_SECONDS: f64 = 20.0;
+
 #[derive(Default)]
 pub struct Costs {
     /// What the user says that a change of checkout costs, in runs.
@@ -66,6 +69,10 @@ impl Costs {
             .zip(self.run_seconds())
             .map(|(first, run)| first / run - 1.0);
         self.stated.or(measured).unwrap_or(0.0).max(0.0)
+    }
+
+    pub fn affords_a_check(&self) -> bool {
+        self.switch_cost() * self.run_seconds().unwrap_or(0.0) < AFFORDABLE_SECONDS
     }
 
     pub fn needs_a_repeat(&self) -> bool {

@@ -11,7 +11,10 @@ use crate::stats::{Tally, ln_evidence_of_difference};
 const FALSE_DISMISSAL: f64 = 1e-3;
 
 /// The odds that a second worker's runs must give to one side of the change.
-const WITNESS_ODDS: f64 = 20.0;
+const WITNESS_ODDS: f64 = 200.0;
+
+/// The runs that a second worker must add to an end before the ends are called alike.
+const SECOND_OPINION_RUNS: u64 = 12;
 
 /// The odds against chance at which parallel runs are said to fail more.
 const CROWDING_ODDS: f64 = 50.0;
@@ -93,24 +96,41 @@ pub fn needs_witness(ledger: &Ledger, commit: Index, rates: (f64, f64), runner: 
     let support = |tally: Tally| {
         tally.ln_likelihood(clamped(rates.0)) - tally.ln_likelihood(clamped(rates.1))
     };
+    let patience = 10.0 + 20.0 / (rates.0 - rates.1).abs().max(1e-3);
+    without_chief(ledger, commit, runner, support).is_some_and(|others| {
+        support(others) < WITNESS_ODDS.ln() && (others.runs() as f64) < patience
+    })
+}
+
+/// Whether `runner` should run an end, because its failure rate rests on one other worker's word.
+pub fn needs_second_opinion(ledger: &Ledger, end: Index, runner: usize) -> bool {
+    let others = without_chief(ledger, end, runner, |tally| tally.runs() as f64);
+    others.is_some_and(|others| others.runs() < SECOND_OPINION_RUNS)
+}
+
+/// The commit's runs, less those of the worker whose runs weigh the most. `None` if that is
+/// `runner`, or if `runner` cannot test the commit.
+fn without_chief(
+    ledger: &Ledger,
+    commit: Index,
+    runner: usize,
+    weight: impl Fn(Tally) -> f64,
+) -> Option<Tally> {
     let mut by_runner: BTreeMap<Option<usize>, Tally> = BTreeMap::new();
-    let mut skipped_here = false;
     for entry in ledger.counted().filter(|entry| entry.commit == commit) {
+        if entry.runner == Some(runner) && entry.tally().runs() == 0 {
+            return None;
+        }
         *by_runner.entry(entry.runner).or_default() += entry.tally();
-        skipped_here |= entry.runner == Some(runner) && entry.tally().runs() == 0;
     }
     let all: Tally = by_runner.values().copied().sum();
-    let chief = by_runner
-        .iter()
-        .max_by(|a, b| support(*a.1).total_cmp(&support(*b.1)));
-    chief.is_some_and(|(&chief, &own)| {
-        let others = all - own;
-        let patience = 10.0 + 20.0 / (rates.0 - rates.1).abs().max(1e-3);
-        chief != Some(runner)
-            && !skipped_here
-            && support(others) < WITNESS_ODDS.ln()
-            && (others.runs() as f64) < patience
-    })
+    match by_runner
+        .into_iter()
+        .max_by(|a, b| weight(a.1).total_cmp(&weight(b.1)))
+    {
+        Some((chief, own)) => (chief != Some(runner)).then(|| all - own),
+        None => Some(all),
+    }
 }
 
 /// Runs of commits with one failure rate, by whether another probe ran at the same time.

@@ -270,6 +270,19 @@ impl Evidence {
         self.classes.iter().map(alike).collect()
     }
 
+    /// Whether the chosen classes hold one suspect, or only suspects that have all been tried.
+    pub fn is_exhausted(&self, chosen: &[bool]) -> bool {
+        let classes = || {
+            self.classes
+                .iter()
+                .zip(chosen)
+                .filter(|(_, chosen)| **chosen)
+                .map(|(class, _)| class)
+        };
+        classes().map(|class| class.size).sum::<usize>() == 1
+            || classes().all(|class| class.untried.is_none())
+    }
+
     /// The suspects in the chosen classes, oldest first.
     pub fn members(&self, chosen: &[bool]) -> Vec<Node> {
         let is_member = |&node: &Node| chosen[self.class_of(node)] && self.graph.prior(node) > 0.0;

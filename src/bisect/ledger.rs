@@ -38,6 +38,8 @@ pub struct Ledger {
     pub entries: Vec<Entry>,
     pub runners: Vec<Runner>,
     pub invocation: u32,
+    /// Whether failures say what kind they are, so that they can be compared.
+    pub has_signatures: bool,
     places: HashMap<Runner, usize>,
 }
 
@@ -69,6 +71,8 @@ impl Ledger {
     /// Returns the new entries.
     pub fn add_run(&mut self, commit: Index, observation: &Observation) -> &mut [Entry] {
         let runner = Some(self.enrol(observation.worker, observation.machine.as_deref()));
+        let signed = |outcome: &Outcome| matches!(outcome, Outcome::Fail { signature } if !signature.is_empty());
+        self.has_signatures |= observation.outcomes.iter().any(signed);
         let mut crowded = false;
         let overlapping = self
             .entries

@@ -2,6 +2,7 @@
 //!
 //! `docs/method.md` gives the statistics.
 
+mod audit;
 mod choice;
 mod commits;
 mod cost;

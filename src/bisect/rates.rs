@@ -3,21 +3,6 @@
 
 use crate::stats::{Law, Tally};
 
-pub fn tune(name: &str, default: f64) -> f64 {
-    thread_local! { static CACHE: std::cell::RefCell<Vec<(String, f64)>> = Default::default(); }
-    CACHE.with_borrow_mut(|c| {
-        if let Some(x) = c.iter().find(|x| x.0 == name) {
-            return x.1;
-        }
-        let v = std::env::var(name)
-            .ok()
-            .and_then(|v| v.parse().ok())
-            .unwrap_or(default);
-        c.push((name.into(), v));
-        v
-    })
-}
-
 /// The chance of a wrong result from a probe that the user calls deterministic. It is not zero,
 /// so that results which contradict each other can still be weighed.
 const STEADY_SLIP: f64 = 1e-40;
@@ -69,35 +54,25 @@ impl RatePrior {
     /// Most changes make a passing test fail always or sometimes; some tests were flaky before.
     pub fn flaky(known_low: Option<f64>, known_high: Option<f64>) -> Self {
         let (never, always) = (Law::Exactly(0.0), Law::Exactly(1.0));
+        let anything = Law::beta(0.5, 0.5);
         let mut changed = vec![
-            (tune("W01", 0.25), never, always),
-            (
-                tune("W0Q", 0.27),
-                never,
-                Law::beta(tune("QA", 0.9), tune("QB", 1.3)),
-            ),
-            (
-                tune("WP1", 0.15),
-                Law::beta(tune("PA", 0.9), tune("PB", 3.0)),
-                always,
-            ),
-            (
-                tune("WPQ", 0.14),
-                Law::beta(1.0, tune("LB", 8.0)),
-                Law::beta(tune("HA", 2.0), tune("HB", 2.5)),
-            ),
-            (
-                tune("WNN", 0.10),
-                Law::beta(1.0, 10.0),
-                Law::beta(10.0, 1.0),
-            ),
-            (tune("WUU", 0.03), Law::beta(0.5, 0.5), Law::beta(0.5, 0.5)),
+            // A plain break.
+            (0.30, never, always),
+            // A new race, usually lost less often than won; at times very rarely.
+            (0.26, never, Law::beta(1.6, 4.0)),
+            (0.04, never, Law::beta(0.4, 0.9)),
+            // A plain break of a test that was flaky already, or in a noisy place.
+            (0.09, Law::beta(1.2, 3.5), always),
+            (0.16, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
+            // A flaky test that got worse.
+            (0.09, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
+            (0.01, anything, anything),
         ];
         let mut unchanged = vec![
-            (tune("N0", 0.025), never),
+            (0.015, never),
             (0.005, always),
-            (tune("NB", 0.025), Law::beta(0.8, 3.0)),
-            (0.005, Law::beta(0.5, 0.5)),
+            (0.025, Law::beta(0.8, 3.0)),
+            (0.005, anything),
         ];
         if known_low.is_some() || known_high.is_some() {
             let odds = TRUST_IN_KNOWN_RATES / (1.0 - TRUST_IN_KNOWN_RATES);

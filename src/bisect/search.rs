@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::choice::Position;
 use super::commits::{Commits, Index, Role};
 use super::cost::Costs;
-use super::crew::{self, Crowding, Oddity};
+use super::crew::Oddity;
 use super::evidence::{Evidence, Side};
 use super::graph::{Graph, Kind, Node};
 use super::ledger::Ledger;
@@ -68,7 +68,7 @@ pub struct Bisection {
     pub(super) strays: Vec<Index>,
     pub(super) dismissed: Vec<Oddity>,
     /// How many entries the ledger will have when the workers are next compared.
-    next_comparison: usize,
+    pub(super) next_comparison: usize,
     rng: fastrand::Rng,
 }
 
@@ -211,7 +211,7 @@ impl Bisection {
             .collect()
     }
 
-    fn rebuild(&mut self) {
+    pub(super) fn rebuild(&mut self) {
         self.stages.clear();
         self.push_stage(match self.plan.scope {
             Scope::Whole | Scope::Ladder { .. } => Graph::whole(&self.commits, &self.plan.weights),
@@ -318,89 +318,6 @@ impl Bisection {
             }
         }
     }
-
-    fn is_dismissed(&self, runner: usize) -> bool {
-        self.dismissed.iter().any(|oddity| oddity.runner == runner)
-    }
-
-    fn compare_workers(&mut self) {
-        let entries = self.ledger.entries.len();
-        if self.ledger.runners.len() < 2 || entries < self.next_comparison {
-            return;
-        }
-        // A comparison reads the whole ledger, so they grow rarer as it grows.
-        self.next_comparison = entries + entries / 32;
-        if let Some(oddity) = crew::odd_worker(&self.ledger) {
-            let own = self
-                .ledger
-                .entries
-                .iter_mut()
-                .filter(|entry| entry.runner == Some(oddity.runner));
-            own.for_each(|entry| entry.counts = false);
-            self.dismissed.push(oddity);
-            self.strays.clear();
-            self.rebuild();
-        }
-    }
-
-    /// The culprit or a parent of it, if its side rests on one machine other than this worker's.
-    fn wanted_witness(&mut self, culprit: Index, runner: usize) -> Option<Index> {
-        let (old, new) = self.estimated_rates();
-        let evidence = self.stages[self.active].evidence();
-        let node = evidence.graph.node(culprit)?;
-        let sides = evidence
-            .graph
-            .parents(node)
-            .map(|parent| (parent, (old, new)))
-            .chain([(node, (new, old))]);
-        let testable = sides.filter(|&(node, _)| !evidence.is_untestable(node));
-        let commits = testable.map(|(node, rates)| (evidence.graph.commit(node), rates));
-        let wanted: Vec<Index> = commits
-            .filter(|&(commit, rates)| crew::needs_witness(&self.ledger, commit, rates, runner))
-            .map(|(commit, _)| commit)
-            .collect();
-        wanted.get(runner % wanted.len().max(1)).copied()
-    }
-
-    /// Once the search is concluded: the tested commits that should not fail at all, if they fail
-    /// so often in parallel that it is worth seeing whether they do on their own.
-    fn to_run_alone(&mut self) -> Vec<Index> {
-        if !self.ledger.entries.iter().any(|entry| entry.crowded) || self.conclusion().is_none() {
-            return Vec::new();
-        }
-        let calm = self.calm_commits();
-        let on_calm = || {
-            self.ledger
-                .entries
-                .iter()
-                .filter(|entry| calm.contains(&entry.commit))
-        };
-        let failed_check = on_calm().any(|entry| !entry.counts && entry.tally().runs() == 0);
-        if failed_check || !Crowding::of(on_calm()).is_worth_a_run_alone() {
-            return Vec::new();
-        }
-        calm.into_iter().collect()
-    }
-
-    /// Runs that come after the conclusion, to check the workers that it rests on.
-    fn propose_check(&mut self, request: &Request<'_, Index>, runner: usize) -> Option<Index> {
-        if request.machine.is_some() {
-            let Conclusion::Found(culprit) = self.conclusion()? else {
-                return None;
-            };
-            return self.wanted_witness(culprit, runner);
-        }
-        let calm = if request.pending.is_empty() {
-            self.to_run_alone()
-        } else {
-            Vec::new()
-        };
-        request
-            .current
-            .filter(|current| calm.contains(current))
-            .or(calm.first())
-            .copied()
-    }
 }
 
 impl Search for Bisection {
@@ -426,13 +343,12 @@ impl Search for Bisection {
             .iter()
             .filter_map(|&commit| graph.node(commit))
             .collect();
-        let switch_cost = self.costs.switch_cost();
-        let switch_seconds = switch_cost * self.costs.run_seconds().unwrap_or(0.0);
+        let compares_failures = self.ledger.has_signatures && self.costs.affords_a_check();
         let position = Position {
             current,
             pending: &pending,
-            switch_cost,
-            switch_seconds,
+            switch_cost: self.costs.switch_cost(),
+            compares_failures,
         };
         let node = stage.propose(&position, &mut self.rng)?;
         Some(stage.evidence().graph.commit(node))
@@ -444,7 +360,8 @@ impl Search for Bisection {
             .ledger
             .enrol(observation.worker, observation.machine.as_deref());
         let dismissed = self.is_dismissed(runner);
-        let checking = observation.machine.is_none() && self.to_run_alone().contains(&commit);
+        let checking =
+            observation.machine.is_none() && self.wanting_a_run_alone().contains(&commit);
         let first = self.ledger.entries.len();
         for entry in self.ledger.add_run(commit, observation) {
             // If runs on their own do differ, mixing them in would make this commit look special.

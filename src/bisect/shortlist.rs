@@ -54,7 +54,11 @@ impl Shortlist {
             return;
         }
         let graph = &evidence.graph;
-        let appeals = appeals(evidence);
+        let mut appeals = appeals(evidence);
+        evidence
+            .sites
+            .iter()
+            .for_each(|site| appeals[site.node] = 0.0);
         let mut by_count: [Option<Node>; DRAWS + 1] = [None; DRAWS + 1];
         for (node, mask) in graph
             .descendants(&draw(evidence, &shares))
@@ -68,16 +72,17 @@ impl Shortlist {
         }
         let leader = &evidence.classes[posterior.leader];
         let mut nodes: Vec<Node> = by_count[1..].iter().flatten().copied().collect();
-        nodes.extend(
-            graph
-                .parents(leader.likeliest)
-                .chain([leader.likeliest])
-                .chain(leader.untried),
-        );
+        nodes.extend(graph.parents(leader.likeliest).chain([leader.likeliest]));
+        let alike = evidence
+            .classes
+            .iter()
+            .zip(evidence.lookalikes(posterior.leader))
+            .filter(|(_, alike)| *alike);
+        nodes.extend(alike.filter_map(|(class, _)| class.untried).take(4));
         nodes.extend(ends);
         nodes.sort_unstable();
         nodes.dedup();
-        nodes.retain(|&node| appeals[node] > 0.0 && evidence.site(node).is_none());
+        nodes.retain(|&node| appeals[node] > 0.0);
         self.candidates.clear();
         for batch in nodes.chunks(64) {
             let weighed = batch.iter().zip(weigh_ancestors(evidence, batch));

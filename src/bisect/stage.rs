@@ -1,18 +1,15 @@
 //! One bisection over one graph: what it concludes, and what it runs until then.
 
 use super::choice::{Chooser, Position};
-use super::evidence::{Evidence, Side};
+use super::evidence::{Class, Evidence, Side};
 use super::graph::{Kind, Node};
-use super::posterior::{Model, Posterior};
-use super::rates::tune;
+use super::posterior::{Belief, Model, Posterior};
+
 use super::shortlist::Shortlist;
 use crate::stats::Tally;
 
 /// An end that contradicts its label this many times in a row is worth a warning.
 pub const DOUBTFUL_END_RUNS: u64 = 5;
-
-/// A check that the verdict does not need is made if its change of checkout takes less than this.
-const AFFORDABLE_SECONDS: f64 = 20.0;
 
 /// With this many commits untestable and none testable, the probe is taken to be at fault.
 const HOPELESS_SKIPS: usize = 32;
@@ -132,7 +129,12 @@ impl Stage {
             Standing::Open => free(self.first_checks(position))
                 .or_else(|| free(self.failure_to_compare(position)))
                 .or_else(|| self.most_informative(position, rng))
-                .or_else(|| free(self.retries(&self.every_class()))),
+                .or_else(|| {
+                    position
+                        .pending
+                        .is_empty()
+                        .then(|| free(self.last_resorts()))?
+                }),
         }?;
         if self.evidence.site(node).is_none() {
             self.evidence_mut().open_site(node);
@@ -158,14 +160,32 @@ impl Stage {
         } else {
             (&*named, false)
         };
+        let is_hemmed_in = evidence
+            .sites
+            .iter()
+            .any(|site| site.skips > 0 && named[evidence.class_of(site.node)]);
+        let only_untried = is_hemmed_in && posterior.proves_culprit_among(&named, model, evidence);
         Chooser {
             model,
             evidence,
             posterior,
             shortlist,
             expected,
+            only_untried,
         }
         .choose(position, rng)
+    }
+
+    /// Runs that promise nothing, but may let the stage settle.
+    fn last_resorts(&mut self) -> Vec<Node> {
+        let (_, evidence, posterior) = self.view();
+        let likely = evidence
+            .classes
+            .iter()
+            .zip(&posterior.classes)
+            .filter(|(_, belief)| belief.probability > 1e-6);
+        let untried: Vec<Node> = likely.filter_map(|(class, _)| class.untried).collect();
+        [untried, self.retries(&self.every_class())].concat()
     }
 
     fn refresh_shortlist(&mut self) {
@@ -197,17 +217,13 @@ impl Stage {
         if evidence.sites.iter().any(|site| site.mark.is_some()) {
             return due;
         }
+        // While every result is the same, the end that promises the other result is the test.
         let tested = evidence
             .sites
             .iter()
             .filter(|site| site.tally.runs() > 0)
             .count();
-        let one_sided = tested as f64
-            >= if position.switch_cost < 4.0 {
-                tune("ONE", 3.0)
-            } else {
-                tune("ONEC", 5.0)
-            };
+        let one_sided = tested >= if position.switch_cost < 4.0 { 3 } else { 5 };
         let doubted = match evidence.total {
             Tally { failures: 0, .. } => Some(failing),
             Tally { passes: 0, .. } => Some(passing),
@@ -223,11 +239,11 @@ impl Stage {
     }
 
     /// The failing end, once one suspect leads: its failure shows whether the search has followed
-    /// another bug. The stopping rule wants more runs on that side anyway.
+    /// another bug.
     fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
         let (failing, _) = self.failing_and_passing_sides();
         let ends = self.ends(failing).to_vec();
-        let affordable = position.switch_seconds < AFFORDABLE_SECONDS && !self.open_ended;
+        let wanted = position.compares_failures && !self.open_ended;
         let (_, evidence, posterior) = self.view();
         let belief = posterior.classes[posterior.leader];
         let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
@@ -238,7 +254,7 @@ impl Stage {
                 && !evidence.is_untestable(end)
         };
         ends.into_iter()
-            .take(usize::from(affordable && leads))
+            .take(usize::from(wanted && leads))
             .filter(is_due)
             .collect()
     }
@@ -284,12 +300,12 @@ impl Stage {
         let hidden = self.hidden_classes();
         let (model, evidence, posterior) = self.view();
         let named = evidence.lookalikes(posterior.leader);
-        if is_exhausted(evidence, &named) && posterior.proves_culprit_among(&named, model, evidence)
+        if evidence.is_exhausted(&named) && posterior.proves_culprit_among(&named, model, evidence)
         {
             return self.name(&named);
         }
         if evidence.total.runs() == 0
-            || !is_exhausted(evidence, &hidden)
+            || !evidence.is_exhausted(&hidden)
             || !posterior.proves_no_change_outside(&hidden, model, evidence)
         {
             return Standing::Open;
@@ -314,7 +330,7 @@ impl Stage {
         let left = self.every_class();
         let first = left.iter().position(|&possible| possible)?;
         let members = evidence.members(&left);
-        if evidence.lookalikes(first) != left || members.len() > 1 && !is_exhausted(evidence, &left)
+        if evidence.lookalikes(first) != left || members.len() > 1 && !evidence.is_exhausted(&left)
         {
             return None;
         }
@@ -383,19 +399,24 @@ impl Stage {
     }
 
     /// The classes that have runs on one side only, because the end on the other is untestable.
-    fn hidden_classes(&self) -> Vec<bool> {
-        let evidence = &self.evidence;
+    fn hidden_classes(&mut self) -> Vec<bool> {
         let blocked = |side| {
             self.ends(side)
                 .iter()
-                .all(|&end| evidence.is_untestable(end))
+                .all(|&end| self.evidence.is_untestable(end))
         };
         let (old, new) = (blocked(Side::Old), blocked(Side::New));
-        let one_sided = |after: u64| old && after == evidence.total.runs() || new && after == 0;
+        let (model, evidence, posterior) = self.view();
+        let is_hidden = |(class, belief): (&Class, &Belief)| {
+            let after = class.after.runs();
+            (old && after == evidence.total.runs() || new && after == 0)
+                && belief.probability > model.risk * 1e-3
+        };
         evidence
             .classes
             .iter()
-            .map(|class| class.is_possible() && one_sided(class.after.runs()))
+            .zip(&posterior.classes)
+            .map(is_hidden)
             .collect()
     }
 
@@ -411,19 +432,6 @@ impl Stage {
                     .nodes()
                     .all(|node| evidence.is_untestable(node)))
     }
-}
-
-/// Whether the classes hold one suspect, or only suspects that have all been tried.
-fn is_exhausted(evidence: &Evidence, classes: &[bool]) -> bool {
-    let chosen = || {
-        evidence
-            .classes
-            .iter()
-            .zip(classes)
-            .filter(|(_, chosen)| **chosen)
-    };
-    chosen().map(|(class, _)| class.size).sum::<usize>() == 1
-        || chosen().all(|(class, _)| class.untried.is_none())
 }
 
 fn owing(due: Vec<Node>, finding: Finding) -> Standing {

@@ -167,7 +167,7 @@ mod tests {
     fn peak_by_brute_force(rivals: &[Rival], gap: f64) -> f64 {
         let angles = || (0..=120).map(|step| FRAC_PI_2 * f64::from(step) / 120.0);
         let pairs = angles().flat_map(|low| angles().map(move |high| (low, high)));
-        let allowed = pairs.filter(|(low, high)| high - low >= gap);
+        let allowed = pairs.filter(|(low, high)| high - low >= gap - 1e-9);
         let rates = allowed.map(|(low, high)| Rates {
             low: low.sin().powi(2),
             high: high.sin().powi(2),

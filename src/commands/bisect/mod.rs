@@ -15,6 +15,8 @@ mod session;
 mod simulate;
 mod simulation;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 pub use by_hand::{say, start, undo};
