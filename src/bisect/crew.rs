@@ -10,6 +10,11 @@ use crate::stats::{Tally, ln_evidence_of_difference};
 /// The chance of dismissing any sound worker, at one look.
 const FALSE_DISMISSAL: f64 = 1e-3;
 
+/// A log likelihood ratio that settles which of two workers is at fault.
+const CLEAR: f64 = 4.0;
+
+const MOST_SUSPECTED: usize = 8;
+
 /// The odds that a second worker's runs must give to one side of the change.
 const WITNESS_ODDS: f64 = 200.0;
 
@@ -29,64 +34,116 @@ pub struct Oddity {
     pub others: Tally,
 }
 
-/// The worker that departs the most from the others, if chance cannot explain it.
+/// The runs of this invocation, by commit and then by worker.
+struct Table(BTreeMap<Index, BTreeMap<usize, Tally>>);
+
+/// The worker that is unlike the others, once chance cannot explain a difference between workers
+/// and it is clear whose fault that is.
 pub fn odd_worker(ledger: &Ledger) -> Option<Oddity> {
-    let mut by_commit: BTreeMap<Index, BTreeMap<usize, Tally>> = BTreeMap::new();
-    for entry in ledger.counted() {
-        let current = |&runner: &usize| ledger.runners[runner].invocation == ledger.invocation;
-        if let Some(runner) = entry.runner.filter(current) {
-            *by_commit
-                .entry(entry.commit)
-                .or_default()
-                .entry(runner)
-                .or_default() += entry.tally();
-        }
-    }
-    // For each worker, on commits that it shares: its runs, the others', and its expected failures.
-    let mut shared: BTreeMap<usize, (Tally, Tally, f64)> = BTreeMap::new();
-    for runners in by_commit.values() {
-        let all: Tally = runners.values().copied().sum();
-        for (&runner, &own) in runners.iter().filter(|(_, own)| own.runs() < all.runs()) {
-            let sums = shared.entry(runner).or_default();
-            *sums = (
-                sums.0 + own,
-                sums.1 + (all - own),
-                sums.2 + own.runs() as f64 * all.rate(),
-            );
-        }
-    }
-    let threshold = (shared.len() as f64 / FALSE_DISMISSAL).ln();
-    let departure = |(&runner, &(own, others, expected)): (&usize, &(Tally, Tally, f64))| {
-        // Chernoff's bound on the chance of a count this far from what is expected.
-        let surprise =
-            own.ln_best_likelihood() - own.ln_likelihood(expected / own.runs().max(1) as f64);
-        // Two workers cannot outvote each other; the one that tells commits apart less is useless.
-        let rank = if shared.len() == 2 {
-            (own.rate() - 0.5).abs()
-        } else {
-            surprise
-        };
-        (
-            surprise,
-            rank,
-            Oddity {
-                runner,
-                own,
-                others,
-            },
-        )
-    };
-    let departures: Vec<_> = shared.iter().map(departure).collect();
-    if departures
-        .iter()
-        .all(|(surprise, ..)| *surprise <= threshold)
-    {
+    let table = Table::of(ledger);
+    let mut departures = table.departures();
+    departures.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let strength = departures.first()?.0 / (departures.len() as f64 / FALSE_DISMISSAL).ln();
+    if strength <= 1.0 {
         return None;
     }
-    departures
+    // A sound worker departs too, from the odd one. But only without the odd one do the rest agree.
+    let suspects = departures
         .into_iter()
-        .max_by(|a, b| a.1.total_cmp(&b.1))
-        .map(|(.., oddity)| oddity)
+        .take(MOST_SUSPECTED)
+        .map(|(_, oddity)| oddity);
+    let mut suspects: Vec<_> = suspects
+        .map(|oddity| (table.discord_without(oddity.runner), oddity))
+        .collect();
+    suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut suspects = suspects.into_iter();
+    let ((discord, first), (next_discord, second)) = (suspects.next()?, suspects.next()?);
+    if next_discord - discord > CLEAR {
+        return Some(first);
+    }
+    // It is one's word against the other's. A sound worker tells commits apart.
+    match [&first, &second].map(|oddity| table.contrast(oddity.runner) > CLEAR) {
+        [false, true] => Some(first),
+        [true, false] => Some(second),
+        _ if strength < 4.0 => None,
+        _ if first.own.rate() > second.own.rate() => Some(first),
+        _ => Some(second),
+    }
+}
+
+impl Table {
+    fn of(ledger: &Ledger) -> Self {
+        let mut table = Self(BTreeMap::new());
+        for entry in ledger.counted().filter(|entry| entry.tally().runs() > 0) {
+            let current = |&runner: &usize| ledger.runners[runner].invocation == ledger.invocation;
+            if let Some(runner) = entry.runner.filter(current) {
+                *table
+                    .0
+                    .entry(entry.commit)
+                    .or_default()
+                    .entry(runner)
+                    .or_default() += entry.tally();
+            }
+        }
+        table
+    }
+
+    /// For each worker, on the commits that it shares, the log of how unlikely its failure count
+    /// is by chance, by Chernoff's bound.
+    fn departures(&self) -> Vec<(f64, Oddity)> {
+        let mut shared: BTreeMap<usize, (Tally, Tally, f64)> = BTreeMap::new();
+        for runners in self.0.values().filter(|runners| runners.len() > 1) {
+            let all: Tally = runners.values().copied().sum();
+            for (&runner, &tally) in runners {
+                let (own, others, expected) = shared.entry(runner).or_default();
+                *own += tally;
+                *others += all - tally;
+                *expected += tally.runs() as f64 * all.rate();
+            }
+        }
+        let departure = |(runner, (own, others, expected)): (usize, (Tally, Tally, f64))| {
+            let surprise =
+                own.ln_best_likelihood() - own.ln_likelihood(expected / own.runs() as f64);
+            (
+                surprise,
+                Oddity {
+                    runner,
+                    own,
+                    others,
+                },
+            )
+        };
+        shared.into_iter().map(departure).collect()
+    }
+
+    /// How much the other workers disagree with each other.
+    fn discord_without(&self, runner: usize) -> f64 {
+        let others = |runners: &BTreeMap<usize, Tally>| {
+            spread(
+                runners
+                    .iter()
+                    .filter(|(other, _)| **other != runner)
+                    .map(|(_, &tally)| tally),
+            )
+        };
+        self.0.values().map(others).sum()
+    }
+
+    /// How much a worker's results differ from commit to commit.
+    fn contrast(&self, runner: usize) -> f64 {
+        spread(
+            self.0
+                .values()
+                .filter_map(|runners| runners.get(&runner).copied()),
+        )
+    }
+}
+
+/// The log likelihood that separate rates gain over a common one, beyond what they gain by chance.
+fn spread(tallies: impl Iterator<Item = Tally> + Clone) -> f64 {
+    let separate: f64 = tallies.clone().map(Tally::ln_best_likelihood).sum();
+    let by_chance = tallies.clone().count().saturating_sub(1) as f64 / 2.0;
+    (separate - tallies.sum::<Tally>().ln_best_likelihood() - by_chance).max(0.0)
 }
 
 /// Whether `runner` should run `commit`, because its side of the change rests on one other

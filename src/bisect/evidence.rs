@@ -128,7 +128,7 @@ impl Evidence {
         let tried = self
             .sites
             .iter()
-            .filter(|site| site.attempts() > 0)
+            .filter(|site| site.attempts() > 0 || site.mark.is_some())
             .map(|site| site.node);
         let barred = self.graph.nodes().filter(|&node| self.barred[node]);
         let mut known: Vec<_> = tried

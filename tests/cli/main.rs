@@ -4,6 +4,7 @@
 
 mod reduce;
 
+mod bisecting;
 mod support;
 
 mod explain;

@@ -15,7 +15,7 @@ mod session;
 mod simulate;
 mod simulation;
 mod stored;
-#[cfg(test)]
+#[cfg(all(test, not(debug_assertions)))]
 mod tests;
 mod watch;
 

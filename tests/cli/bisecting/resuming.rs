@@ -1,0 +1,149 @@
+//! Budgets, and which stored search a command goes on with.
+
+use crate::support::{STEADY, Sandbox, flaky};
+
+#[test]
+fn a_budget_gives_candidates_and_the_same_command_goes_on() {
+    let (repo, ids) = Sandbox::line(60, 20);
+    let probe = flaky(0, 50);
+    let step = || {
+        repo.search(&ids[0], &["--max-runs", "5", &probe])
+            .expect(6)
+            .json()
+    };
+    assert_eq!(step()["runs"], 5);
+    let second = step();
+    assert_eq!(second["runs"], 10);
+    assert!(second["culprit"].is_null() && !second["candidates"].as_array().unwrap().is_empty());
+    assert_eq!(
+        repo.culprit(&["status", "--json"]).expect(0).json()["commits"],
+        second["commits"]
+    );
+    repo.culprit(&["resume", "--json", "--jobs", "2", "--confidence", "0.9999"])
+        .blames(&ids[20]);
+}
+
+#[test]
+fn a_time_budget_ends_a_probe_that_hangs() {
+    let (repo, ids) = Sandbox::line(4, 2);
+    repo.search(&ids[0], &["--max-time", "300ms", "sleep 1000"])
+        .expect(6)
+        .says("--max-time");
+}
+
+#[test]
+fn a_changed_search_starts_anew_and_keeps_the_old() {
+    let (repo, ids) = Sandbox::line(60, 20);
+    repo.script("check", STEADY);
+    let runs = |good: usize, extra: &[&str]| {
+        let result = repo
+            .search(
+                &ids[good],
+                &[extra, &["--max-runs", "2", "./check"]].concat(),
+            )
+            .expect(6)
+            .json();
+        result["runs"].as_u64().unwrap()
+    };
+    assert_eq!(
+        [
+            runs(0, &[]),
+            runs(1, &[]),
+            runs(0, &[]),
+            runs(1, &["--fresh"])
+        ],
+        [2, 2, 4, 2]
+    );
+    repo.script("check", &format!("{STEADY} # edited"));
+    assert_eq!(runs(0, &[]), 2);
+}
+
+#[test]
+fn a_finished_search_is_not_reused_silently_but_can_be_made_surer() {
+    let (repo, ids) = Sandbox::line(20, 7);
+    let count = repo.outside("count");
+    let probe = format!("echo >> '{}'; {STEADY}", count.display());
+    let starts = || repo.read(&count).lines().count();
+    let first = repo.search(&ids[0], &[&probe]).blames(&ids[7]);
+    let once = starts();
+    assert_eq!(
+        repo.search(&ids[0], &[&probe]).blames(&ids[7])["runs"],
+        first["runs"]
+    );
+    repo.culprit(&["resume", "--json"])
+        .says("had finished")
+        .blames(&ids[7]);
+    assert_eq!(starts(), 2 * once);
+    assert_eq!(
+        repo.culprit(&["resume", "--json", "--confidence", "99.99%"])
+            .blames(&ids[7])["confidence"],
+        0.9999
+    );
+    assert!(starts() > 2 * once);
+}
+
+#[test]
+fn a_command_that_cannot_start_leaves_the_last_search_current() {
+    let (repo, ids) = Sandbox::line(20, 7);
+    repo.search(&ids[0], &["--max-runs", "2", STEADY]).expect(6);
+    repo.write("n", "uncommitted");
+    repo.search(&ids[1], &["--in-place", STEADY]).expect(1);
+    assert_eq!(repo.culprit(&["status", "--json"]).json()["runs"], 2);
+}
+
+#[test]
+fn reset_drops_the_search_and_frees_the_worktrees() {
+    let (repo, ids) = Sandbox::line(8, 3);
+    repo.search(
+        &ids[0],
+        &[
+            "--jobs",
+            "2",
+            "--work-dir",
+            "../work",
+            "--deterministic",
+            STEADY,
+        ],
+    )
+    .blames(&ids[3]);
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 3);
+    repo.culprit(&["reset"]).expect(0);
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
+    repo.culprit(&["resume"]).expect(1).says("no search here");
+    repo.culprit(&["reset"]).expect(0);
+}
+
+/// The fixture is a search of `Sandbox::line(40, 27)`, with an entry of every kind.
+#[test]
+fn a_search_stored_as_version_1_opens_whole_and_goes_on() {
+    let (repo, ids) = Sandbox::line(40, 27);
+    repo.write(".git/culprit/current", "1");
+    repo.write(
+        ".git/culprit/searches/1/journal.jsonl",
+        include_str!("../../fixtures/search-1/journal.jsonl"),
+    );
+    repo.write(
+        ".git/culprit/searches/1/rig.json",
+        include_str!("../../fixtures/search-1/rig.json"),
+    );
+    let stored = repo.culprit(&["status", "--json"]).expect(0).json();
+    let commit = |n: usize| {
+        stored["commits"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|commit| commit["id"] == ids[n])
+            .unwrap()
+    };
+    assert_eq!(stored["runs"], 46);
+    assert_eq!(
+        [
+            &commit(26)["mark"],
+            &commit(33)["mark"],
+            &commit(25)["runs"]
+        ],
+        [&serde_json::json!("good"), &"skip".into(), &1.into()]
+    );
+    repo.culprit(&["resume", "--json", "--confidence", "0.999"])
+        .blames(&ids[27]);
+}

@@ -1,0 +1,185 @@
+//! Each verdict, the evidence that comes with it, and the warnings on the way.
+
+use super::{sorted, sorted_ids};
+use crate::support::{STEADY, Sandbox, flaky};
+
+#[test]
+fn a_flaky_culprit_is_found_although_good_commits_fail_too() {
+    let (repo, ids) = Sandbox::line(40, 27);
+    let count = repo.outside("count");
+    let probe = format!("echo >> '{}'; {}", count.display(), flaky(5, 60));
+    let result = repo.search(&ids[0], &[&probe]).blames(&ids[27]);
+    assert_eq!(result["runs"], repo.read(count).lines().count());
+    assert_eq!(result["candidates"][0]["id"], ids[27]);
+    let bound = |side: &str, end: &str| result["rates"][side][end].as_f64().unwrap();
+    assert!(
+        bound("old", "high") < bound("new", "low") && bound("new", "high") > 0.6,
+        "{result:#}"
+    );
+    for commit in result["commits"].as_array().unwrap() {
+        let is_bad = ids[27..].iter().any(|id| commit["id"] == *id);
+        assert_eq!(commit["mark"], if is_bad { "bad" } else { "good" });
+    }
+}
+
+#[test]
+fn the_text_has_gits_line_and_the_users_tree_is_untouched() {
+    let (repo, ids) = Sandbox::line(12, 5);
+    repo.write("n", "uncommitted");
+    repo.write("staged", "new");
+    repo.git(&["add", "staged"]);
+    let state = || {
+        [
+            repo.git(&["status", "--porcelain", "--branch"]),
+            repo.git(&["for-each-ref"]),
+            repo.git(&["reflog"]),
+        ]
+    };
+    let before = state();
+    let ran = repo.culprit(&["run", "--good", &ids[0], STEADY]).expect(0);
+    assert!(
+        ran.stdout
+            .starts_with(&format!("{} is the first bad commit\n", ids[5])),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!((state(), repo.read("n")), (before, "uncommitted".into()));
+}
+
+#[test]
+fn a_fix_is_found_and_looking_the_wrong_way_says_so() {
+    let (repo, ids) = Sandbox::line(20, 8);
+    let fixed = flaky(50, 0);
+    repo.search(&ids[0], &["--find", "fix", &fixed])
+        .blames(&ids[8]);
+    repo.culprit(&["status"])
+        .says(&format!("{} is the first fixed commit", ids[8]));
+    repo.search(&ids[0], &[&fixed]).expect(5).says("--find fix");
+}
+
+#[test]
+fn the_same_rate_everywhere_blames_nobody() {
+    let (repo, ids) = Sandbox::line(20, 8);
+    for probe in [flaky(0, 0), flaky(100, 100), flaky(30, 30)] {
+        let result = repo
+            .search(&ids[0], &["--min-rate", "20%", &probe])
+            .expect(5)
+            .json();
+        assert_eq!(
+            (&result["verdict"], result["culprit"].is_null()),
+            (&"no-change".into(), true)
+        );
+    }
+}
+
+#[test]
+fn a_probe_that_is_set_up_wrongly_is_pointed_out_within_a_few_runs() {
+    let (repo, ids) = Sandbox::line(200, 8);
+    for (probe, cause) in [
+        ("echo from the probe", "installed copy"),
+        ("echo from the probe; false", "untracked files"),
+    ] {
+        let ran = repo.search(&ids[0], &["--max-runs", "10", probe]).expect(6);
+        assert!(
+            [cause, "swapped", "| from the probe"]
+                .iter()
+                .all(|text| ran.stderr.contains(text)),
+            "{}",
+            ran.stderr
+        );
+    }
+    let ran = repo
+        .search(&ids[0], &["--max-runs", "3", "echo no compiler; exit 125"])
+        .expect(6);
+    assert!(ran.stderr.contains("no compiler"), "{}", ran.stderr);
+}
+
+#[test]
+fn one_unbuildable_commit_in_the_middle_is_not_blamed() {
+    for culprit in [3, 14, 17, 30] {
+        let (repo, ids) = Sandbox::line(30, culprit);
+        repo.search(&ids[0], &["--build", "test $(cat n) != 15", STEADY])
+            .blames(&ids[culprit]);
+    }
+}
+
+#[test]
+fn skips_around_the_culprit_leave_exactly_their_candidates() {
+    let (repo, ids) = Sandbox::line(30, 12);
+    let result = repo
+        .search(
+            &ids[0],
+            &["case $(cat n) in 11|12|13|20) exit 125;; esac; test ! -e bug"],
+        )
+        .expect(2)
+        .json();
+    assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[11..=14]));
+    assert_eq!(
+        repo.search(&ids[0], &["exit 125"]).expect(4).json()["verdict"],
+        "untestable"
+    );
+}
+
+#[test]
+fn another_failure_draws_a_warning_and_match_passes_it_by() {
+    let (repo, ids) = Sandbox::line(40, 33);
+    let probe = "n=$(cat n); test -e bug && { echo 'KeyError: user'; exit 1; }
+        if [ $n -ge 10 ] && [ $n -le 28 ]; then echo 'ImportError: yaml'; exit 1; fi";
+    let warnings = repo.search(&ids[0], &[probe]).json()["warnings"].to_string();
+    assert!(
+        warnings.contains("--match") && warnings.contains("ImportError"),
+        "{warnings}"
+    );
+    repo.search(&ids[0], &["--match", "KeyError", probe])
+        .blames(&ids[33]);
+}
+
+#[test]
+fn a_probe_that_fails_beside_itself_draws_a_warning() {
+    let (repo, ids) = Sandbox::line(8, 5);
+    // A run fails if it sees another, or another sees it.
+    let probe = format!(
+        "cd '{}'; touch busy$CULPRIT_RUN; sleep 0.1; seen=$(ls busy* | wc -l); sleep 0.1; rm busy$CULPRIT_RUN; test $seen -eq 1",
+        repo.outside("home").display()
+    );
+    repo.search(&ids[0], &["--jobs", "4", "--min-rate", "30%", &probe])
+        .says("running in parallel changes the failure rate");
+}
+
+#[test]
+fn the_demo_finds_the_bug_that_it_planted() {
+    let result = Sandbox::folder()
+        .culprit(&["demo", "--json", "--seed", "7"])
+        .expect(0)
+        .json();
+    assert_eq!(result["culprit"]["subject"], "Tidy the pager");
+    assert!(result["rates"]["new"]["high"].as_f64().unwrap() < 0.9);
+}
+
+#[test]
+fn a_simulation_is_repeatable_and_works_on_a_real_graph() {
+    let (repo, ids) = Sandbox::line(16, 8);
+    let simulate = |range: &[&str]| {
+        let truth = [
+            "simulate",
+            "--json",
+            "--old-rate",
+            "0",
+            "--new-rate",
+            "1",
+            "--trials",
+            "20",
+            "--build-cost",
+            "10",
+        ];
+        repo.culprit(&[&truth, range].concat()).expect(0).json()
+    };
+    let line = simulate(&["--commits", "16"]);
+    assert_eq!(
+        (&line["right"], &line["wrong"], &line["undecided"]),
+        (&20.into(), &0.into(), &0.into())
+    );
+    let mean = |name: &str| line[name].as_f64().unwrap();
+    assert!((mean("mean_time") - mean("mean_runs") - 10.0 * mean("mean_builds")).abs() < 1e-6);
+    assert_eq!(simulate(&["--good", &ids[0]]), line);
+}
