@@ -167,7 +167,18 @@ impl Chooser<'_> {
             probability: posterior.no_change.probability * NO_CHANGE_WEIGHT,
             ..posterior.no_change
         });
-        self.add_rivals(&mut beliefs);
+        if self.evidence.total.runs() == 0 {
+            // Nothing is known of the rates, and a person may answer with certainty: halve, as git does.
+            beliefs.iter_mut().for_each(|belief| {
+                belief.rates = Rates {
+                    low: 0.0,
+                    high: 1.0,
+                }
+            });
+            beliefs[posterior.classes.len()].probability = 0.0;
+        } else {
+            self.add_rivals(&mut beliefs);
+        }
         let total: f64 = beliefs.iter().map(|belief| belief.probability).sum();
         let floor = total * (model.risk * 1e-5).min(1e-6);
         let last = beliefs.len() - 1;

@@ -311,8 +311,26 @@ impl Stage {
             return Standing::Open;
         }
         match evidence.members(&hidden) {
-            members if members.is_empty() => Standing::Settled(Finding::NoChange),
+            members if members.is_empty() => owing(self.unseen_ends(), Finding::NoChange),
             members => owing(self.retries(&hidden), Finding::Hidden(members)),
+        }
+    }
+
+    /// Runs on one end can rule a change out. A few on the other show whether it went the other way.
+    fn unseen_ends(&self) -> Vec<Node> {
+        let ends = self
+            .ends(Side::Old)
+            .iter()
+            .take(1)
+            .chain(self.ends(Side::New))
+            .copied();
+        let is_unseen = |&end: &Node| {
+            self.evidence.tally(end).runs() < DOUBTFUL_END_RUNS && !self.evidence.is_untestable(end)
+        };
+        if self.model.steady || self.open_ended {
+            Vec::new()
+        } else {
+            ends.filter(is_unseen).collect()
         }
     }
 

@@ -134,7 +134,7 @@ impl Bisection {
     /// A rough estimate, from how much a run tells at the estimated rates.
     pub fn seconds_left(&mut self, workers: usize) -> Option<f64> {
         // Runs spent for each run that the channel's capacity calls for, as the simulator shows.
-        const OVERHEAD: f64 = 1.6;
+        const OVERHEAD: f64 = 1.5;
         let run_seconds = self
             .costs
             .run_seconds()
@@ -142,13 +142,15 @@ impl Bisection {
         let (old, new) = self.estimated_rates();
         let per_run = entropy(f64::midpoint(old, new)) - f64::midpoint(entropy(old), entropy(new));
         let to_find = (self.suspects_left().max(1) as f64).ln();
-        let to_confirm = if self.plan.question.deterministic {
+        let (model, evidence, posterior) = self.stages[self.active].view();
+        // Showing that the rate changed at all takes as much as finding where, and then some.
+        let to_confirm = if model.steady {
             0.0
         } else {
-            1.0
+            (posterior.same_rate_ratio(evidence) / model.risk).ln()
         };
-        let runs =
-            (OVERHEAD * (to_find + to_confirm) / per_run.max(1e-6) / workers as f64).max(1.0);
+        let to_learn = to_confirm.max(to_find + 1.0);
+        let runs = (OVERHEAD * to_learn / per_run.max(1e-6) / workers as f64).max(1.0);
         let builds = to_find / (workers as f64).ln_1p();
         Some(run_seconds * (runs + builds * self.costs.switch_cost()))
     }

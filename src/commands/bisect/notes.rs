@@ -185,15 +185,16 @@ fn about_culprit(culprit: Index, repo: &Repo, session: &Session, report: &Report
 fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<String> {
     let (old, new) = (&report.rates.old, &report.rates.new);
     let failures: u64 = report.commits.iter().map(|commit| commit.failures).sum();
-    let reversed = if report.range.fix {
-        new.low > old.high
+
+    let (should_fail, should_pass) = if report.range.fix {
+        (old, new)
     } else {
-        old.low > new.high
+        (new, old)
     };
-    let swapped = stored.options().deterministic == Some(true) && old.failures != new.failures;
+    let swapped = should_fail.runs > 0 && should_fail.failures == 0 && should_pass.failures > 0;
     let finding = if failures == 0 {
         "The probe never failed.".to_owned()
-    } else if reversed || swapped {
+    } else if swapped || should_pass.low > should_fail.high {
         let other = if report.range.fix {
             "regression"
         } else {
