@@ -29,7 +29,7 @@ pub enum Role {
     Argument,
     /// An argument that is only looked at.
     Subject,
-    /// The target of a redirection.
+    /// The target of a redirection, or of `-o`.
     Output,
 }
 
@@ -171,8 +171,11 @@ enum Expected {
     #[default]
     Program,
     Script,
+    /// After a shell, most options take no value.
+    ShellScript,
     Argument,
     Subject,
+    Output,
 }
 
 #[derive(Default)]
@@ -253,7 +256,9 @@ impl Scan {
                     return None;
                 }
                 let name = program_name(word);
-                self.expected = if SHELLS.contains(&name) || INTERPRETERS.contains(&name) {
+                self.expected = if SHELLS.contains(&name) {
+                    Expected::ShellScript
+                } else if INTERPRETERS.contains(&name) {
                     Expected::Script
                 } else if INSPECTORS.contains(&name) {
                     Expected::Subject
@@ -262,12 +267,11 @@ impl Scan {
                 };
                 Some(Role::Program)
             }
-            Expected::Script
-                if matches!(word, "-u" | "-x" | "-B" | "-O" | "-w" | "-eu" | "-ex") =>
-            {
+            Expected::ShellScript if word.starts_with('-') && !word.contains(['c', 'o']) => {
                 Some(Role::Argument)
             }
-            Expected::Script => {
+            Expected::Script if matches!(word, "-u" | "-B" | "-O" | "-w") => Some(Role::Argument),
+            Expected::Script | Expected::ShellScript => {
                 // Any other option may take a value, as `-c` and `-m` do.
                 self.expected = Expected::Argument;
                 Some(if word.starts_with('-') {
@@ -276,7 +280,16 @@ impl Scan {
                     Role::Script
                 })
             }
-            Expected::Argument => Some(Role::Argument),
+            Expected::Argument => {
+                if word == "-o" {
+                    self.expected = Expected::Output;
+                }
+                Some(Role::Argument)
+            }
+            Expected::Output => {
+                self.expected = Expected::Argument;
+                Some(Role::Output)
+            }
             Expected::Subject => Some(Role::Subject),
         }
     }
@@ -321,6 +334,7 @@ mod tests {
             entries(&["python3.12", "-u", "t.py", "x"]),
             ["python3.12", "t.py"]
         );
+        assert_eq!(entries(&["bash", "-e", "t.sh"]), ["bash", "t.sh"]);
         assert_eq!(entries(&["python3", "-m", "pytest"]), ["python3"]);
         assert_eq!(entries(&["timeout 5 ./t.sh && sh b"]), ["./t.sh"]);
     }

@@ -14,7 +14,12 @@ use crate::text::short_id;
 use crate::workers::Place;
 
 /// Pinned files are held in memory, stored with the search and sent to every launched worker.
-pub const MOST_BYTES: u64 = 256 << 20;
+const MOST_BYTES: u64 = 256 << 20;
+
+/// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.
+const SCRIPT_ENDINGS: [&str; 14] = [
+    "sh", "bash", "bats", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "go", "java",
+];
 
 /// A file that stays where it is, whichever commit is checked out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +46,8 @@ pub struct Resolver<'a> {
     pub here: PathBuf,
     pub ends: Option<Ends<'a>>,
     pub in_place: bool,
+    /// Files that earlier words have named as output.
+    pub written: Vec<PathBuf>,
     pub files: Files,
     pub pins: BTreeMap<PathBuf, FileCopy>,
     pub warnings: Vec<String>,
@@ -101,6 +108,9 @@ impl Resolver<'_> {
                 "There is no {name} in PATH. For the file in this folder, write ./{name}"
             ));
         }
+        if mention.role == Role::Output {
+            self.written.push(source.clone());
+        }
         let is_roundabout = word.is_absolute() || word.starts_with("..");
         if !mention.names_file() || !(is_roundabout || source.exists()) {
             return Ok(());
@@ -158,7 +168,12 @@ impl Resolver<'_> {
         let is_small = path
             .metadata()
             .is_ok_and(|file| file.is_file() && file.len() <= 16 << 20);
-        let script = (mention.role.is_executed() && is_small)
+        let has_script_ending = path
+            .extension()
+            .is_some_and(|end| SCRIPT_ENDINGS.iter().any(|known| end == *known));
+        let is_run =
+            mention.role.is_executed() || mention.role == Role::Argument && has_script_ending;
+        let script = (is_run && is_small && !self.written.contains(&path))
             .then(|| FileCopy::read(&path, path.file_name().unwrap_or_default().into()).ok())
             .flatten()
             // An installed program, such as /usr/bin/python3, is each machine's own.

@@ -2,8 +2,10 @@
 
 mod files;
 mod fleet;
+mod reproduce;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -43,6 +45,8 @@ pub struct Rig {
     cherry_picks: Vec<String>,
     clean: bool,
     warnings: Vec<String>,
+    /// The top of the tree that the pins were read from.
+    top: Option<PathBuf>,
 }
 
 impl Rig {
@@ -70,6 +74,7 @@ impl Rig {
             here: here.clone(),
             ends,
             in_place: options.in_place == Some(true),
+            written: Vec::new(),
             files: Files::default(),
             pins: BTreeMap::new(),
             warnings: Vec::new(),
@@ -77,15 +82,15 @@ impl Rig {
         for path in options.pin.iter().flatten().filter(|_| repo.is_some()) {
             resolver.pin(path)?;
         }
-        for mention in CommandLine::new(&probe.command).mentions() {
-            resolver.resolve(&mention, false)?;
-        }
         for mention in probe
             .build
             .iter()
             .flat_map(|build| CommandLine::shell(build).mentions())
         {
             resolver.resolve(&mention, true)?;
+        }
+        for mention in CommandLine::new(&probe.command).mentions() {
+            resolver.resolve(&mention, false)?;
         }
 
         let mut rig = Self {
@@ -99,6 +104,7 @@ impl Rig {
             pins: resolver.pins.into_values().collect(),
             clean: options.clean == Some(true),
             warnings: resolver.warnings,
+            top: repo.and_then(Repo::top).map(Into::into),
             ..Self::default()
         };
         if let Some(repo) = repo {
@@ -121,8 +127,35 @@ impl Rig {
         Ok(())
     }
 
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
+    pub fn warnings(&self) -> Vec<String> {
+        let has_changed = |path: &Path, copy: &FileCopy| {
+            std::fs::read(path).is_ok_and(|bytes| bytes != copy.bytes)
+        };
+        let changed = |name: &dyn Display, effect| {
+            format!(
+                "{name} has changed since the search began, and {effect}. `git culprit run` starts a new search with it."
+            )
+        };
+        let mut warnings = self.warnings.clone();
+        for (word, file) in &self.files.outside {
+            if file
+                .script
+                .as_ref()
+                .is_some_and(|script| has_changed(&file.path, script))
+            {
+                warnings.push(changed(word, "earlier runs still count"));
+            }
+        }
+        let is_stale = |pin: &&FileCopy| {
+            self.top
+                .as_ref()
+                .is_some_and(|top| has_changed(&top.join(&pin.path), pin))
+        };
+        let stale = self.pins.iter().find(is_stale);
+        warnings.extend(
+            stale.map(|pin| changed(&pin.path.display(), "the copy from then is still used")),
+        );
+        warnings
     }
 
     /// Changes with whatever gives a run another meaning. How an odd run is counted may change
@@ -276,70 +309,6 @@ impl Rig {
             trace_id: self.trace_id.clone(),
         })
     }
-
-    /// The probe as it would be typed in a shell.
-    pub fn command_line(&self) -> String {
-        match &self.probe.command[..] {
-            [line] => line.clone(),
-            words => shell_words::join(words),
-        }
-    }
-
-    /// A shell command that repeats a run in the user's own tree, from the folder of the search.
-    pub fn reproduce(&self, commit: &str, seed: u32) -> String {
-        let mut steps = vec![format!("git checkout {commit}")];
-        steps.extend(
-            self.cherry_picks
-                .iter()
-                .map(|id| format!("git cherry-pick --no-commit {id}")),
-        );
-        let apply = |patch: &FileCopy| {
-            format!(
-                "git apply {}",
-                shell_words::quote(&patch.path.to_string_lossy())
-            )
-        };
-        steps.extend(self.patches.iter().map(apply));
-
-        let quoted =
-            |(name, value): (&String, &String)| format!("{name}={} ", shell_words::quote(value));
-        let mut variables: String = self.probe.env.iter().map(quoted).collect();
-        let step = |variables: &str, command: CommandLine| match command.words() {
-            [_, _, line]
-                if variables.is_empty()
-                    && command == CommandLine::shell(line)
-                    && !line.contains([';', '|', '\n', '#']) =>
-            {
-                line.clone()
-            }
-            words => format!("{variables}{}", shell_words::join(words)),
-        };
-        steps.extend(
-            self.probe
-                .build
-                .iter()
-                .map(|build| step(&variables, CommandLine::shell(build))),
-        );
-        if self.mentions("CULPRIT_COMMIT") {
-            variables += &format!("CULPRIT_COMMIT={commit} ");
-        }
-        variables += &format!("CULPRIT_SEED={seed} ");
-        steps.push(step(&variables, CommandLine::new(&self.probe.command)));
-        steps.join(" && ")
-    }
-
-    /// Whether the command, or a script that is known to belong to it, holds `text`.
-    fn mentions(&self, text: &str) -> bool {
-        let scripts = self
-            .files
-            .outside
-            .values()
-            .filter_map(|file| file.script.as_ref());
-        self.command_line().contains(text)
-            || scripts
-                .chain(&self.pins)
-                .any(|file| String::from_utf8_lossy(&file.bytes).contains(text))
-    }
 }
 
 /// Resolves `..` and links in the folder. The file keeps its name, which a program may look at.
@@ -379,4 +348,23 @@ fn check_combinations(options: &Options, repo: Option<&Repo>) -> Result<()> {
         "--in-place has one tree, so it takes neither --jobs above 1 nor --launcher"
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this changed, a new release would not resume the searches of an old one.
+    #[test]
+    fn the_fingerprint_is_the_hash_of_a_fixed_form() {
+        let stored = r#"{"probe": {"command": ["./t"], "pattern": "x", "on_crash": "fail"},
+            "folder": "sub", "top": "/anywhere", "cherry_picks": ["f1"],
+            "pins": [{"path": "t", "bytes": "", "executable": true}]}"#;
+        let form = format!(
+            r#"[[["./t"],null,{{}},"x",null,null,false],"sub",[],[["t","{}",true]],[],["f1"],false]"#,
+            hex::encode(Sha256::digest(""))
+        );
+        let rig: Rig = serde_json::from_str(stored).unwrap();
+        assert_eq!(rig.fingerprint(), hex::encode(Sha256::digest(form)));
+    }
 }

@@ -7,6 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
+
 use super::{Running, is_alive};
 use crate::support::{BINARY, Ran, Sandbox, flaky, have, left_out, wait_until};
 
@@ -218,4 +220,11 @@ fn a_flaky_culprit_is_found_through_slurm_though_a_job_is_cancelled() {
     let logs = sandbox.logs(".log");
     assert!(logs.contains(&"one\n".into()) && logs.contains(&"two\n".into()));
     wait_until(|| slurm.ask("squeue", &["-h"]).is_empty() && !is_alive(&stalled[1]));
+
+    // A driver that is killed leaves neither a running job nor a waiting one.
+    sandbox.script("../check.sh", "exec sleep 600");
+    let search = Running::start(&mut command);
+    wait_until(|| slurm.ask("squeue", &["-h"]).lines().count() == 3);
+    search.signal(Signal::KILL).finish();
+    wait_until(|| slurm.ask("squeue", &["-h"]).is_empty());
 }

@@ -156,6 +156,25 @@ fn a_changed_script_starts_a_new_search_and_changed_data_does_not() {
 }
 
 #[test]
+fn resuming_with_a_changed_script_says_which_copy_runs() {
+    for (script, effect) in [
+        ("../t.sh", "earlier runs still count"),
+        ("t.sh", "the copy from then"),
+    ] {
+        let (sandbox, ids) = Sandbox::line(20, 9);
+        sandbox.script(script, STEADY);
+        sandbox
+            .search(&ids[0], &["--max-runs", "2", "xargs", "sh", script])
+            .expect(6);
+        sandbox.script(script, &format!("true; {STEADY}"));
+        sandbox
+            .culprit(&["resume", "--json", "--max-runs", "1"])
+            .expect(6)
+            .says(effect);
+    }
+}
+
+#[test]
 fn a_stored_search_brings_its_scripts_to_another_clone() {
     let (mut sandbox, ids) = Sandbox::line(20, 9);
     sandbox.script("../check.sh", "exec sh \"$1\"");

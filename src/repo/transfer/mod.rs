@@ -3,28 +3,26 @@
 //! The sender makes packs of what the receiver lacks; the receiver keeps them in a bare
 //! repository of its own, laid out so that checkouts find submodules in it as in any clone.
 
+mod mirror;
+
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::git::Git;
-use super::{Repo, cache_dir, entries};
+use super::{Repo, entries};
 use crate::text::short_id;
+pub use mirror::Mirror;
 
 /// A history up to this size is sent whole, so that builds and probes that ask git about it work.
 const SMALL_HISTORY_KIB: u64 = 64 << 10;
 
 /// Settings that change what a checkout writes.
 const CHECKOUT_SETTINGS: [&str; 3] = ["core.autocrlf", "core.eol", "core.symlinks"];
-
-/// A commit has a ref here once all of it has arrived.
-const RECEIVED: &str = "refs/culprit/";
 
 /// What a receiver must know of the repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -278,157 +276,4 @@ impl Sender {
 fn is_plain(path: &Path) -> bool {
     path.components()
         .all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// One launched worker's copy of the repository, which stays for the next search.
-pub struct Mirror {
-    pub repo: Repo,
-    /// Holds the copy, and has room for its worktree.
-    pub folder: PathBuf,
-    origin: Origin,
-    _lock: File,
-}
-
-impl Mirror {
-    /// Takes the first copy on `machine` that no other worker is using.
-    pub fn take(origin: Origin, machine: &str, work_dir: Option<&Path>) -> Result<Self> {
-        // Machines that share a home folder may not share its locks.
-        let pool = Path::new(&format!("{}-{}", origin.name, origin.key)).join(machine);
-        ensure!(is_plain(&pool), "{} is not a plain path", pool.display());
-        let pool = work_dir
-            .map_or_else(cache_dir, Path::to_owned)
-            .join("workers")
-            .join(pool);
-        let take = || -> std::io::Result<(PathBuf, File)> {
-            fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&pool)?;
-            let mut number = 0;
-            loop {
-                let folder = pool.canonicalize()?.join(number.to_string());
-                if let Some(lock) = super::checkout::try_lock(&folder.with_extension("lock"))? {
-                    return Ok((folder, lock));
-                }
-                number += 1;
-            }
-        };
-        let (folder, _lock) = take().with_context(|| {
-            format!(
-                "cannot write to {}; name another --work-dir",
-                pool.display()
-            )
-        })?;
-        let dir = folder.join(format!("{}.git", origin.name));
-        let repo = Repo {
-            git: Git::new(dir.clone(), None),
-            prefix: PathBuf::new(),
-            common_dir: dir,
-            libgit2_reads: false,
-        };
-        let mirror = Self {
-            repo,
-            folder,
-            origin,
-            _lock,
-        };
-        let git = mirror.store(Path::new(""))?;
-        // Each commit arrives as a pack of its own.
-        let _ = git
-            .run([
-                "-c",
-                "gc.auto=6700",
-                "-c",
-                "gc.autoDetach=false",
-                "gc",
-                "--auto",
-                "--quiet",
-            ])
-            .done();
-        Ok(mirror)
-    }
-
-    pub fn has(&self, commit: &str) -> bool {
-        self.repo.git.has_commit(&format!("{RECEIVED}{commit}"))
-    }
-
-    pub fn holdings(&self) -> Result<Holdings> {
-        let mut holdings = Holdings::new();
-        let mut waiting = vec![self.repo.common_dir.clone()];
-        while let Some(dir) = waiting.pop() {
-            if !dir.join("HEAD").is_file() {
-                waiting.extend(entries(&dir));
-                continue;
-            }
-            let newest = [
-                "for-each-ref",
-                "--format=%(objectname)",
-                "--sort=-committerdate",
-                "--count=64",
-                RECEIVED,
-            ];
-            let commits = Git::new(dir.clone(), None).run(newest).lines()?;
-            holdings.insert(dir.strip_prefix(&self.repo.common_dir)?.into(), commits);
-            waiting.push(dir.join("modules"));
-        }
-        Ok(holdings)
-    }
-
-    /// Where a pack is to be written before `receive`.
-    pub fn inbox(&self) -> PathBuf {
-        self.folder.join("incoming.pack")
-    }
-
-    pub fn receive(&self, parcel: &Parcel) -> Result<()> {
-        let git = self.store(&parcel.module)?;
-        let index = git.run(["index-pack", "--stdin", "--fix-thin"]);
-        index.input_file(File::open(self.inbox())?).done()?;
-        fs::remove_file(self.inbox())?;
-
-        let list = git.dir().join("shallow");
-        let mut shallow = fs::read_to_string(&list).unwrap_or_default();
-        for id in &parcel.shallow {
-            if !shallow.contains(id) {
-                shallow += &format!("{id}\n");
-            }
-        }
-        if !shallow.is_empty() {
-            fs::write(list.with_extension("new"), shallow)?;
-            fs::rename(list.with_extension("new"), list)?;
-        }
-        // The copy is ours alone, so a lock in it was left by a worker that was killed.
-        let received = format!("{RECEIVED}{}", parcel.commit);
-        let refs = || {
-            parcel
-                .tags
-                .iter()
-                .map(|(id, name)| (id, name))
-                .chain([(&parcel.commit, &received)])
-        };
-        for (_, name) in refs().filter(|(_, name)| is_plain(Path::new(name))) {
-            let _ = fs::remove_file(git.dir().join(format!("{name}.lock")));
-        }
-        let updates = refs().map(|(id, name)| format!("update {name} {id}"));
-        git.run(["update-ref", "--stdin"])
-            .input_lines(updates)
-            .done()
-    }
-
-    /// The repository at `module`, made if need be.
-    fn store(&self, module: &Path) -> Result<Git> {
-        ensure!(is_plain(module), "{} is not a plain path", module.display());
-        let git = Git::new(
-            self.repo.common_dir.join(module).components().collect(),
-            None,
-        );
-        fs::create_dir_all(git.dir())?;
-        let _ = fs::remove_file(git.dir().join("config.lock"));
-        let format = format!("--object-format={}", self.origin.object_format);
-        git.run(["init", "--quiet", "--bare", "--template=", &format])
-            .done()?;
-        for (key, value) in &self.origin.settings {
-            git.run(["config", key, value]).done()?;
-        }
-        Ok(git)
-    }
 }
