@@ -86,6 +86,10 @@ pub fn carry_on(
     // Giving the user's tree back may have failed, or set edits aside.
     let left_in_tree = place.repo.recover_in_place();
     let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
+    // Under --json the result goes to a program, and whoever watches must learn the way out too.
+    if let (Ending::Aborted { reason }, true) = (&ending, context.json) {
+        context.ui.warn(reason);
+    }
     let mut stop = stop_for(&ending, &mut session);
     stop.warnings = warnings
         .into_iter()

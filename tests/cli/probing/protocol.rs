@@ -26,10 +26,8 @@ fn a_crash_aborts_and_the_search_resumes_with_its_runs() {
         let aborted = sandbox
             .begin(&ids[0], &["--deterministic", &probe])
             .finish();
-        assert_eq!(
-            aborted.expect(7).says("--on-crash").json()["verdict"],
-            "aborted"
-        );
+        assert!(aborted.stderr.contains("--on-crash"), "{aborted:?}");
+        assert_eq!(aborted.expect(7).json()["verdict"], "aborted");
 
         let mut resume = sandbox.command(BINARY);
         resume.args(["resume", "--json", "--on-crash", "fail"]);
