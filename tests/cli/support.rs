@@ -136,6 +136,10 @@ impl Sandbox {
 
     /// `run --json` from `good` to HEAD, with the choice of runs fixed by a seed and a cost.
     pub fn search(&self, good: &str, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.search_command(good, arguments))
+    }
+
+    pub fn search_command(&self, good: &str, arguments: &[&str]) -> Command {
         let fixed = [
             "run",
             "--json",
@@ -146,7 +150,9 @@ impl Sandbox {
             "--good",
             good,
         ];
-        self.culprit(&[&fixed, arguments].concat())
+        let mut command = self.command(BINARY);
+        command.args(fixed).args(arguments);
+        command
     }
 
     /// A command that is cut off from the settings of whoever runs the tests.

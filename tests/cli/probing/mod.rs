@@ -14,7 +14,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{BINARY, Ran, Sandbox, have, left_out, wait_until};
+use crate::support::{Ran, Sandbox, have, left_out, wait_until};
 
 impl Sandbox {
     /// A search that trusts single runs.
@@ -24,18 +24,8 @@ impl Sandbox {
 
     /// Starts a search from `good` without waiting for it. Its probes see `$NOTES`.
     fn begin(&self, good: &str, arguments: &[&str]) -> Running {
-        let mut command = self.command(BINARY);
-        command.args([
-            "run",
-            "--json",
-            "--seed",
-            "1",
-            "--build-cost",
-            "1",
-            "--good",
-            good,
-        ]);
-        Running::start(command.args(arguments).env("NOTES", self.outside("")))
+        let mut command = self.search_command(good, arguments);
+        Running::start(command.env("NOTES", self.outside("")))
     }
 
     /// The lines that probes have written to `$NOTES/name`.
