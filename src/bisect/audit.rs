@@ -66,7 +66,7 @@ impl Bisection {
     /// Once the search is concluded: the tested commits that should not fail at all, if they fail
     /// so often in parallel that it is worth seeing whether they do on their own.
     pub(super) fn wanting_a_run_alone(&mut self) -> Vec<Index> {
-        if !self.ledger.entries.iter().any(|entry| entry.crowded) || self.conclusion().is_none() {
+        if self.conclusion().is_none() || !self.ledger.entries.iter().any(|entry| entry.crowded) {
             return Vec::new();
         }
         let calm = self.calm_commits();

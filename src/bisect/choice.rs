@@ -28,8 +28,10 @@ pub struct Position<'a> {
     pub pending: &'a [Node],
     /// What a change of checkout costs, in runs.
     pub switch_cost: f64,
-    /// Whether it is worth a run to see how the failing end fails.
-    pub compares_failures: bool,
+    /// Whether a change of checkout is quick enough to make for a check alone.
+    pub affords_a_check: bool,
+    /// Whether failures can be compared.
+    pub has_signatures: bool,
 }
 
 /// The hypotheses that the next run should tell apart: the live classes, then no change.

@@ -343,12 +343,13 @@ impl Search for Bisection {
             .iter()
             .filter_map(|&commit| graph.node(commit))
             .collect();
-        let compares_failures = self.ledger.has_signatures && self.costs.affords_a_check();
+
         let position = Position {
             current,
             pending: &pending,
             switch_cost: self.costs.switch_cost(),
-            compares_failures,
+            affords_a_check: self.costs.affords_a_check(),
+            has_signatures: self.ledger.has_signatures,
         };
         let node = stage.propose(&position, &mut self.rng)?;
         Some(stage.evidence().graph.commit(node))

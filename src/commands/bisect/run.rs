@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::place::{Place, Typed};
 use super::plan::{self, NothingOnPaths};
 use super::running::carry_on;
-use super::stored::{Begin, Ends, Entry, Said, Stored, Word, now};
+use super::stored::{Begin, Ends, Entry, PastResult, Said, Stored, Word, now};
 use crate::commands::rig::{self, Rig};
 use crate::commands::{Context, history_file, publish};
 use crate::config::Options;
@@ -265,7 +265,7 @@ fn announce_resume(context: &mut Context, stored: &Stored) {
 }
 
 /// The usable results of `--history`, and a warning about the others.
-fn read_history(repo: &Repo, options: &Options) -> Result<(Vec<(String, bool)>, Option<String>)> {
+fn read_history(repo: &Repo, options: &Options) -> Result<(Vec<PastResult>, Option<String>)> {
     let Some(path) = &options.history else {
         return Ok(Default::default());
     };

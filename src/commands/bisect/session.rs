@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::plan::{self, Loaded};
-use super::stored::{Ends, Entry, Said, Stored, Word};
+use super::stored::{Ends, Entry, PastResult, Said, Stored, Word};
 use crate::bisect::{Bisection, Conclusion, Index, Lookup, Side};
 use crate::repo::Repo;
 use crate::report::Step;
@@ -145,7 +145,7 @@ impl Session {
         Ok(())
     }
 
-    fn take_history(&mut self, results: &[(String, bool)]) {
+    fn take_history(&mut self, results: &[PastResult]) {
         let placed = results
             .iter()
             .filter_map(|(id, failed)| Some((self.find(id)?, Outcome::from_failed(*failed))));

@@ -19,9 +19,9 @@ pub enum Entry {
     Begin(Box<Begin>),
     /// The ends moved: an old one was found by looking back.
     Ends(Ends),
-    /// Results from before the search, and whether each was a failure.
+    /// Results from before the search.
     History {
-        results: Vec<(String, bool)>,
+        results: Vec<PastResult>,
     },
     Run(Run<String>),
     Said(Said),
@@ -52,6 +52,9 @@ pub struct Ends {
     pub old: Vec<String>,
     pub new: String,
 }
+
+/// A commit, and whether it failed.
+pub type PastResult = (String, bool);
 
 /// What a person said of some commits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,144 @@
+//! What an open stage runs next: a check of the setup, or else the most informative commit.
+
+use super::{DOUBTFUL_END_RUNS, Stage, Standing};
+use crate::bisect::choice::{Chooser, Position};
+use crate::bisect::evidence::Side;
+use crate::bisect::graph::Node;
+use crate::stats::Tally;
+
+impl Stage {
+    /// `None` if the stage is settled, or has nothing to run until a pending trial ends.
+    pub fn propose(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        let free = |nodes: Vec<Node>| {
+            nodes
+                .into_iter()
+                .find(|node| !position.pending.contains(node))
+        };
+        let node = match self.standing() {
+            Standing::Settled(_) => None,
+            Standing::Owes(nodes) => free(nodes),
+            Standing::Open => free(self.first_checks(position))
+                .or_else(|| free(self.failure_to_compare(position)))
+                .or_else(|| self.most_informative(position, rng))
+                .or_else(|| {
+                    position
+                        .pending
+                        .is_empty()
+                        .then(|| free(self.last_resorts()))?
+                }),
+        }?;
+        if self.evidence.site(node).is_none() {
+            self.evidence_mut().open_site(node);
+        }
+        Some(node)
+    }
+
+    fn most_informative(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        let hidden = self.hidden_classes();
+        self.refresh_shortlist();
+        let Self {
+            model,
+            evidence,
+            shortlist,
+            posterior,
+            ..
+        } = &*self;
+        let posterior = posterior.as_ref()?;
+        let named = evidence.lookalikes(posterior.leader);
+        let unchanged = posterior.no_change.probability + posterior.of(&hidden);
+        let expected = if unchanged > posterior.of(&named) - 1e-9 {
+            (&*hidden, true)
+        } else {
+            (&*named, false)
+        };
+        let is_hemmed_in = evidence
+            .sites
+            .iter()
+            .any(|site| site.skips > 0 && named[evidence.class_of(site.node)]);
+        let only_untried = is_hemmed_in && posterior.proves_culprit_among(&named, model, evidence);
+        Chooser {
+            model,
+            evidence,
+            posterior,
+            shortlist,
+            expected,
+            only_untried,
+        }
+        .choose(position, rng)
+    }
+
+    /// Runs that promise nothing, but may let the stage settle.
+    fn last_resorts(&mut self) -> Vec<Node> {
+        let (_, evidence, posterior) = self.view();
+        let likely = evidence
+            .classes
+            .iter()
+            .zip(&posterior.classes)
+            .filter(|(_, belief)| belief.probability > 1e-6);
+        let untried: Vec<Node> = likely.filter_map(|(class, _)| class.untried).collect();
+        [untried, self.retries(&self.every_class())].concat()
+    }
+
+    /// Runs that show soon whether the probe and the range are what the user thinks they are.
+    fn first_checks(&self, position: &Position) -> Vec<Node> {
+        let evidence = &self.evidence;
+        let (failing, passing) = self.failing_and_passing_sides();
+        let reachable = |side| {
+            if self.open_ended && side == Side::Old {
+                &[]
+            } else {
+                self.ends(side)
+            }
+        };
+        let mut due = self.obligations();
+        if evidence.total.runs() == 0 && evidence.sites.iter().any(|site| site.skips > 0) {
+            due.extend(
+                self.untried(reachable(failing))
+                    .chain(self.untried(reachable(passing))),
+            );
+        }
+        if evidence.sites.iter().any(|site| site.mark.is_some()) {
+            return due;
+        }
+        // While every result is the same, the end that promises the other result is the test.
+        let tested = evidence
+            .sites
+            .iter()
+            .filter(|site| site.tally.runs() > 0)
+            .count();
+        let soon = position.affords_a_check && (tested >= 3 || evidence.total.runs() >= 4);
+        let doubted = match evidence.total {
+            Tally { failures: 0, .. } if soon || tested >= 3 => Some(failing),
+            Tally { passes: 0, .. } if soon || tested >= 5 => Some(passing),
+            _ => None,
+        };
+        if let Some(side) = doubted.filter(|_| !self.model.steady) {
+            let end = reachable(side)
+                .iter()
+                .find(|&&end| !evidence.is_untestable(end));
+            due.extend(end.filter(|&&end| evidence.tally(end).runs() < DOUBTFUL_END_RUNS));
+        }
+        due
+    }
+
+    /// The failing end, once one suspect leads: its failure shows whether the search has followed
+    /// another bug.
+    fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
+        let (failing, _) = self.failing_and_passing_sides();
+        let ends = self.ends(failing).to_vec();
+        let wanted = position.has_signatures && position.affords_a_check && !self.open_ended;
+        let (_, evidence, posterior) = self.view();
+        let belief = posterior.classes[posterior.leader];
+        let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
+        let is_due = |&end: &Node| {
+            let tally = evidence.tally(end);
+            tally.failures == 0
+                && (tally.runs() as f64) < 2.0 / belief.rates.high
+                && !evidence.is_untestable(end)
+        };
+        ends.into_iter()
+            .take(usize::from(wanted && leads))
+            .filter(is_due)
+            .collect()
+    }
+}

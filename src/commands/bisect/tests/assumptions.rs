@@ -1,0 +1,83 @@
+//! The checks of what the guarantee assumes.
+
+use super::*;
+
+fn with_workers(count: usize, launched: bool) -> Simulation {
+    let machines = Machines {
+        count,
+        launched,
+        build_time: 10.0,
+        failure_time: 1.0,
+    };
+    search(Commits::line(64)).with(|it| it.machines = machines)
+}
+
+#[test]
+fn a_worker_unlike_the_others_causes_no_false_blame() {
+    for (count, odd_rate, new_rate) in [(2, 1.0, 1.0), (4, 1.0, 0.4), (4, 0.0, 0.8), (3, 0.6, 0.5)]
+    {
+        let (mut right, mut named) = (0, 0);
+        for seed in 0..40 {
+            let culprit = fastrand::Rng::with_seed(seed).u32(1..=64);
+            let rate = |commit, worker| {
+                if worker == 1 {
+                    Some(odd_rate)
+                } else {
+                    step(culprit, commit).map(|bad| bad * new_rate)
+                }
+            };
+            let (mut search, _) = with_workers(count, true).on(seed, rate);
+            right += u32::from(search.conclusion() == Some(Conclusion::Found(culprit)));
+            named += u32::from(
+                search
+                    .notices()
+                    .concat()
+                    .contains("worker 1 on node1 is unlike"),
+            );
+        }
+        assert!(
+            right >= 38 && named >= 10,
+            "{count} workers, {odd_rate}: {right} right, {named} named"
+        );
+    }
+}
+
+#[test]
+fn sound_searches_draw_hardly_any_warning() {
+    let warned = |seed: &u64| {
+        let (mut search, _) = with_workers(4, seed % 2 == 0).on(seed / 2, |commit, _| {
+            step(20, commit).map(|bad| 0.3 + bad * 0.5)
+        });
+        !search.doubts().is_empty() || !search.notices().is_empty()
+    };
+    assert!((0..100).filter(warned).count() <= 4);
+}
+
+/// What a search says of a list of commits and whether each run failed.
+fn doubts_after(runs: impl IntoIterator<Item = (Index, bool)>) -> String {
+    let mut search = Bisection::new(Commits::line(4).into(), Plan::default());
+    for (commit, failed) in runs {
+        search.observe(&commit, &Observation::of(Outcome::from_failed(failed)));
+    }
+    search.doubts().concat()
+}
+
+#[test]
+fn bursts_and_second_steps_are_named() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut runs = |commit, rate: f64| {
+        (0..80)
+            .map(|_| (commit, rng.f64() < rate))
+            .collect::<Vec<_>>()
+    };
+    let (good, bad, worse) = (runs(1, 0.0), runs(2, 0.6), runs(4, 1.0));
+    assert_eq!(doubts_after([good.clone(), bad.clone()].concat()), "");
+    assert!(doubts_after([good.clone(), bad, worse].concat()).contains("second step"));
+    assert!(
+        doubts_after(
+            good.into_iter()
+                .chain((0..80).map(|run| (2, run / 10 % 2 == 0)))
+        )
+        .contains("bursts")
+    );
+}

@@ -1,0 +1,101 @@
+//! What searches cost.
+
+use super::*;
+
+fn mean(sum: f64, totals: Totals) -> f64 {
+    sum / totals.trials as f64
+}
+
+#[test]
+fn runs_and_time_stay_within_the_published_figures() {
+    for (old, new, runs, time) in [
+        (0.0, 1.0, 17.5, 355.0),
+        (0.0, 0.5, 76.0, 470.0),
+        (0.05, 0.95, 26.0, 390.0),
+    ] {
+        let free = simulation(Commits::line(1024), old, new).totals(300);
+        assert!(
+            mean(free.runs as f64, free) <= runs,
+            "{old} to {new}: {free:?}"
+        );
+        let built = simulation(Commits::line(1024), old, new)
+            .with(|it| it.machines.build_time = 30.0)
+            .totals(200);
+        assert!(mean(built.time, built) <= time, "{old} to {new}: {built:?}");
+    }
+}
+
+#[test]
+fn a_deterministic_search_takes_gits_runs_and_the_two_ends() {
+    let totals = search(Commits::line(1024))
+        .with(|it| it.plan.question.deterministic = true)
+        .totals(200);
+    assert_eq!((totals.right, totals.runs), (200, 200 * 12));
+}
+
+#[test]
+fn eight_workers_need_few_rounds() {
+    for (new, rounds) in [(1.0, 6.5), (0.2, 30.0)] {
+        let totals = simulation(Commits::line(1024), 0.0, new)
+            .with(|it| it.machines.count = 8)
+            .totals(40);
+        assert!(mean(totals.time, totals) <= rounds, "{new}: {totals:?}");
+    }
+}
+
+#[test]
+fn a_long_untestable_stretch_is_stepped_over() {
+    let (skips, mut searches) = (Cell::new(0), 0);
+    for culprit in (1..=1024)
+        .step_by(13)
+        .filter(|culprit| !(400..=600).contains(culprit))
+    {
+        let conclusion = search(Commits::line(1024)).concludes(|commit| {
+            skips.set(skips.get() + u32::from((400..600).contains(&commit)));
+            step(culprit, commit).filter(|_| !(400..600).contains(&commit))
+        });
+        assert_eq!(conclusion, Conclusion::Found(culprit));
+        searches += 1;
+    }
+    assert!(skips.get() <= 4 * searches, "{} in {searches}", skips.get());
+}
+
+#[test]
+fn a_right_prior_saves_runs_and_a_wrong_one_does_not_change_the_answer() {
+    let runs = |favoured: usize| {
+        let mut factors = vec![1.0; 513];
+        factors[favoured] = 500.0;
+        let (mut search, totals) = search(Commits::line(512))
+            .with(|it| it.plan.weights.factors = factors)
+            .on(1, |commit, _| step(77, commit));
+        assert_eq!(search.conclusion(), Some(Conclusion::Found(77)));
+        totals.runs
+    };
+    assert!(runs(77) + 4 < runs(300));
+}
+
+#[test]
+fn commits_with_the_same_tree_are_told_apart_only_if_the_probe_does() {
+    let mut commits = Commits::default();
+    commits.push(&[0; 4], 0, Role::Old, &[]);
+    for commit in 1..=512u32 {
+        commits.push(
+            &commit.to_be_bytes(),
+            (commit / 128).into(),
+            Role::InRange,
+            &[commit - 1],
+        );
+    }
+    let run = |pool, culprit| {
+        let pooled = |it: &mut Simulation| {
+            (it.plan.weights.pool_trees, it.plan.question.deterministic) = (pool, true)
+        };
+        let (mut search, totals) = search(commits.clone())
+            .with(pooled)
+            .on(1, |commit, _| step(culprit, commit));
+        assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
+        (totals.runs, search.doubts().concat())
+    };
+    assert!(run(true, 256).0 + 4 < run(false, 256).0);
+    assert!(run(true, 300).1.contains("same tree as its parent"));
+}
