@@ -210,7 +210,7 @@ fn a_full_disk_is_no_evidence() {
         fs::create_dir(sandbox.outside("disk")).unwrap();
         let probe = format!(
             "test $CULPRIT_RUN = 3 && cat /dev/zero >$NOTES/disk/filler; \
-             head -c 20000 /dev/zero | tee output && {STEADY}"
+             head -c 20000 /dev/zero | tee output$CULPRIT_RUN && {STEADY}"
         );
         let script = r#"mount -t tmpfs -o size=4m none ../disk || exit
             "$@" >../stopped.json 2>../stopped.txt; rm ../disk/filler; exec "$@""#;
