@@ -52,7 +52,9 @@ def faulty_lines(checkout: Path, name: str) -> set[int]:
     """The lines that the fix changes; for an insertion, the line on either side."""
     buggy = code_lines(checkout / "python_programs" / f"{name}.py")
     fixed = code_lines(checkout / "correct_python_programs" / f"{name}.py")
-    matcher = difflib.SequenceMatcher(None, [t for _, t in buggy], [t for _, t in fixed])
+    matcher = difflib.SequenceMatcher(
+        None, [t for _, t in buggy], [t for _, t in fixed]
+    )
     faulty: set[int] = set()
     for kind, start, end, _, _ in matcher.get_opcodes():
         if kind == "insert":
@@ -66,7 +68,9 @@ def chance_of_hit(ranking: Ranking, faulty: set[int], top: int) -> float:
     for group in ranking:
         drawn = min(top, len(group))
         if hits := len(faulty.intersection(group)):
-            return 1 - math.comb(len(group) - hits, drawn) / math.comb(len(group), drawn)
+            return 1 - math.comb(len(group) - hits, drawn) / math.comb(
+                len(group), drawn
+            )
         top -= drawn
     return 0.0
 
@@ -79,10 +83,18 @@ def run_tests(command: list[str], checkout: Path, folder: Path) -> None:
     def limit_memory() -> None:  # Some of the programs fill a list for ever.
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 
-    env = os.environ | {"COVERAGE_FILE": str(folder / "data"), "PYTHONDONTWRITEBYTECODE": "1"}
+    env = os.environ | {
+        "COVERAGE_FILE": str(folder / "data"),
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     with (folder / "output.txt").open("a") as log:
         subprocess.run(
-            command, cwd=checkout, env=env, stdout=log, preexec_fn=limit_memory, check=False
+            command,
+            cwd=checkout,
+            env=env,
+            stdout=log,
+            preexec_fn=limit_memory,
+            check=False,
         )
 
 
@@ -94,7 +106,9 @@ def gather(checkout: Path, name: str, folder: Path) -> list[str]:
         tests = f"python_testcases/test_{name}.py"
         run_tests([sys.executable, *PYTEST, tests, *options], checkout, folder)
         export = ["-m", "coverage", "json", "--show-contexts", "-o", str(coverage)]
-        run_tests([sys.executable, *export, f"python_programs/{name}.py"], checkout, folder)
+        run_tests(
+            [sys.executable, *export, f"python_programs/{name}.py"], checkout, folder
+        )
     return ["--coverage", str(coverage), "--junit", str(junit)]
 
 
@@ -102,13 +116,17 @@ def run_fauxpy(python: str, checkout: Path, name: str, folder: Path) -> None:
     if folder.exists():
         return
     tests = f"python_testcases/test_{name}.py"
-    run_tests([python, *PYTEST, tests, "--src", "python_programs"], checkout, folder.parent)
+    run_tests(
+        [python, *PYTEST, tests, "--src", "python_programs"], checkout, folder.parent
+    )
     shutil.move(max(checkout.parent.glob(f"FauxPyReport_{checkout.name}_*")), folder)
 
 
 def fauxpy_scores(folder: Path, name: str) -> list[Suspect]:
     with (folder / "Scores_Ochiai.csv").open() as file:
-        rows = [(*row["Entity"].split("::"), row["Score"]) for row in csv.DictReader(file)]
+        rows = [
+            (*row["Entity"].split("::"), row["Score"]) for row in csv.DictReader(file)
+        ]
     return [
         {"line": int(line), "score": float(score)}
         for path, line, score in rows
@@ -120,22 +138,33 @@ def fauxpy_spectrum(folder: Path) -> list[str]:
     """Writes what FauxPy recorded as LCOV and JUnit XML."""
     with closing(sqlite3.connect(folder / "fauxpy.db")) as database:
         outcomes = database.execute("select TestName, Type from TestCase").fetchall()
-        covered = database.execute("select TestName, Entity from ExecutionTrace").fetchall()
+        covered = database.execute(
+            "select TestName, Entity from ExecutionTrace"
+        ).fetchall()
     lcov, junit = "", ""
     for number, (test, outcome) in enumerate(outcomes):
         body = {"passed": "", "failed": "<failure/>"}.get(outcome, "<skipped/>")
         junit += f'<testcase name="t{number}">{body}</testcase>'
         lcov += f"TN:t{number}\n"
-        for path, line in (entity.split("::") for other, entity in covered if other == test):
+        for path, line in (
+            entity.split("::") for other, entity in covered if other == test
+        ):
             lcov += f"SF:{path}\nDA:{line},1\nend_of_record\n"
     (folder / "spectrum.lcov").write_text(lcov)
     (folder / "junit.xml").write_text(f"<testsuite>{junit}</testsuite>")
-    return ["--coverage", str(folder / "spectrum.lcov"), "--junit", str(folder / "junit.xml")]
+    return [
+        "--coverage",
+        str(folder / "spectrum.lcov"),
+        "--junit",
+        str(folder / "junit.xml"),
+    ]
 
 
 def locate(binary: Path, checkout: Path, name: str, inputs: list[str]) -> list[Suspect]:
     command = [str(binary), "-C", str(checkout), "locate", "--json", *inputs]
-    result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    result = json.loads(
+        subprocess.run(command, capture_output=True, check=False).stdout
+    )
     if "error" in result:
         print(f"{name}: {result['error']}", file=sys.stderr)
     return [s for s in result.get("suspects", []) if Path(s["file"]).stem == name]
@@ -164,13 +193,20 @@ def quixbugs(binary: Path, checkout: Path, work: Path, fauxpy: str | None) -> No
             tied = grouped(same_data, lambda s: s["score"])
             add("FauxPy, ties at random", name, theirs)
             add("locate on FauxPy's spectra, ties at random", name, tied)
-            add("locate on FauxPy's spectra, as listed", name, [[s["line"]] for s in same_data])
+            add(
+                "locate on FauxPy's spectra, as listed",
+                name,
+                [[s["line"]] for s in same_data],
+            )
             if list(map(set, theirs)) != list(map(set, tied)):
                 unlike.append(name)
     print(f"{len(names)} programs; expected hits in the top {TOPS}")
     for row, rankings in rows.items():
         hits = (
-            sum(chance_of_hit(rankings[name], faulty_lines(checkout, name), top) for name in names)
+            sum(
+                chance_of_hit(rankings[name], faulty_lines(checkout, name), top)
+                for name in names
+            )
             for top in TOPS
         )
         print(f"{row:44}", *(f"{hit:5.1f}" for hit in hits))
@@ -199,20 +235,36 @@ def scale(binary: Path, work: Path) -> None:
             for line in range(1, lines + 1):
                 is_faulty = (file, line) == (123, 45)
                 ran = (
-                    [contexts[n] for n in failing] if is_faulty else rng.sample(contexts, per_line)
+                    [contexts[n] for n in failing]
+                    if is_faulty
+                    else rng.sample(contexts, per_line)
                 )
                 rows.append(f'"{line}": [{", ".join(ran)}]')
-            out.write(f'{"," * (file > 0)}"src/m{file}.py": {{"contexts": {{{", ".join(rows)}}}}}')
+            out.write(
+                f'{"," * (file > 0)}"src/m{file}.py": {{"contexts": {{{", ".join(rows)}}}}}'
+            )
         out.write("}}")
     start = time.monotonic()
-    command = [str(binary), "locate", "--json", "--coverage", str(coverage), "--junit", str(junit)]
+    command = [
+        str(binary),
+        "locate",
+        "--json",
+        "--coverage",
+        str(coverage),
+        "--junit",
+        str(junit),
+    ]
     output = subprocess.run(command, capture_output=True, check=True).stdout
     seconds = time.monotonic() - start
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     first = json.loads(output)["suspects"][0]
-    print(f"{coverage.stat().st_size / 1e6:.0f} MB of JSON; first: {first['file']}:{first['line']}")
-    print(f"peak {peak / 1e6:.0f} MB, {usage.ru_utime + usage.ru_stime:.1f} CPU s, {seconds:.1f} s")
+    print(
+        f"{coverage.stat().st_size / 1e6:.0f} MB of JSON; first: {first['file']}:{first['line']}"
+    )
+    print(
+        f"peak {peak / 1e6:.0f} MB, {usage.ru_utime + usage.ru_stime:.1f} CPU s, {seconds:.1f} s"
+    )
     coverage.unlink()
 
 

@@ -19,7 +19,10 @@ from typing import Any
 def trace() -> None:
     folder = os.path.dirname(__file__)
     with open(os.path.join(folder, "files.json"), encoding="utf-8") as listing:
-        paths = [os.path.join(os.environ["CULPRIT_WORKTREE"], path) for path in json.load(listing)]
+        paths = [
+            os.path.join(os.environ["CULPRIT_WORKTREE"], path)
+            for path in json.load(listing)
+        ]
     wanted = {os.path.realpath(path): place for place, path in enumerate(paths)}
     notes = os.path.join(folder, os.environ["CULPRIT_RUN"])
     places: dict[str, int | None] = {}
@@ -53,7 +56,7 @@ def trace() -> None:
         # Near the recursion limit and at shutdown the tracer fails first; the probe must not.
         try:
             return on_call(frame, event, argument)
-        except Exception:
+        except Exception:  # noqa: BLE001
             return None
 
     threading.settrace(guarded)
