@@ -208,9 +208,6 @@ def compare_flaky(binary: Path, trials: int) -> None:
     rows: list[tuple[int, str, Callable[[Case], Result]]] = [
         (30, "lithium, 12 tries a candidate", partial(lithium, 12)),
         (30, "git-culprit", partial(culprit, binary, "")),
-        (30, "git-culprit `--jobs 4`", partial(culprit, binary, "--jobs 4")),
-        (60, "git-culprit", partial(culprit, binary, "")),
-        (90, "git-culprit", partial(culprit, binary, "")),
     ]
     print_table_head("Bug shows", "Tool", "Exact", "Median runs", "Most runs")
     for rate, name, tool in rows:

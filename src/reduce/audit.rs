@@ -25,7 +25,14 @@ pub fn audit(input: Tally, result: Tally, result_is_empty: bool) -> Audit {
         steady || result.failures >= 30 || result.runs() >= 400
     } else {
         let suspicious = input.rate() > 1.5 * result.rate() + 0.1;
-        input.runs() >= if suspicious { 60 } else { 8 }
+        // A result that has hardly failed again is the likeliest to be a fluke.
+        let unconfirmed = result.failures < 2 || (result.failures == 2 && result.passes >= 30);
+        input.runs()
+            >= match (unconfirmed, suspicious) {
+                (true, _) => 200,
+                (_, true) => 60,
+                _ => 8,
+            }
     };
     match enough {
         true => Audit::Alike,

@@ -20,6 +20,8 @@ pub enum Conclusion {
     /// It fails with every unit gone.
     EmptyFails,
     NotReproduced,
+    /// What had failed stopped failing, again and again.
+    Vanished,
 }
 
 pub(super) enum Phase {
@@ -50,7 +52,9 @@ pub(super) struct Recheck {
     /// Failures that the misses since the last check would have held, had they all had the bug.
     exposure: f64,
     done: u32,
-    pub runs_left: u32,
+    pub runs_left: u64,
+    /// A whole check has gone by without a failure, so the one that was believed was a fluke.
+    pub stale: bool,
 }
 
 pub struct Minimizer<U> {
@@ -67,6 +71,8 @@ pub struct Minimizer<U> {
     pub(super) unproven: Vec<Candidate>,
     pub(super) finish: Finish,
     pub(super) verifications: u32,
+    /// How often work has been given up because it rested on a fluke.
+    pub(super) setbacks: u32,
     signature: Option<String>,
     other_failures: BTreeMap<String, u64>,
 }
@@ -87,6 +93,7 @@ impl<U: Units> Minimizer<U> {
             unproven: Vec::new(),
             finish: Finish::default(),
             verifications: 0,
+            setbacks: 0,
             signature: None,
             other_failures: BTreeMap::new(),
         }
@@ -248,16 +255,15 @@ impl<U: Units> Minimizer<U> {
 
     fn schedule_recheck(&mut self, was_one: bool, failed: bool) {
         let recheck = &mut self.recheck;
-        if was_one {
-            recheck.runs_left = if failed {
-                0
-            } else {
-                recheck.runs_left.saturating_sub(1)
-            };
-        } else if !failed {
+        if was_one && failed {
+            recheck.runs_left = 0;
+        } else if was_one {
+            recheck.stale = recheck.runs_left == 1;
+            recheck.runs_left = recheck.runs_left.saturating_sub(1);
+        } else if !failed && recheck.runs_left == 0 {
             recheck.exposure += self.evidence.rate();
             if recheck.exposure >= f64::from(4 + 3 * recheck.done) {
-                (recheck.exposure, recheck.runs_left) = (0.0, 10);
+                (recheck.exposure, recheck.runs_left) = (0.0, self.settings.patience(0.01));
                 recheck.done += 1;
             }
         }

@@ -5,11 +5,13 @@ use super::hunt::Hunt;
 use super::minimizer::{Finish, Phase, Recheck};
 use super::moves::{Moves, Plan, Settled};
 use super::verify::{Terms, Verify};
-use super::{Algorithm, Conclusion, Minimizer, Proof, Selection, Settings, Units};
+use super::{Algorithm, Conclusion, Minimizer, Proof, Selection, Units};
 use crate::stats::Tally;
 
 /// How many failures of the whole input it takes to start, when single runs are not trusted.
 pub(super) const FIRST_FAILURES: u64 = 3;
+
+const MOST_SETBACKS: u32 = 3;
 
 impl<U: Units> Minimizer<U> {
     /// Goes on from a smaller selection that has failed.
@@ -39,6 +41,9 @@ impl<U: Units> Minimizer<U> {
         let stage = &self.stages[self.stage];
         let cache = self.settings.cache;
         let next = match &mut self.phase {
+            Phase::Hunt(_) | Phase::Moves(_) | Phase::Verify(_) if self.recheck.stale => {
+                Some(Phase::Audit)
+            }
             Phase::Whole => self.after_whole(),
             Phase::Empty => {
                 let readings =
@@ -89,18 +94,11 @@ impl<U: Units> Minimizer<U> {
     }
 
     fn after_whole(&self) -> Option<Phase> {
-        let Settings {
-            confidence,
-            min_rate,
-            deterministic,
-            ..
-        } = self.settings;
+        let deterministic = self.settings.deterministic;
         let seen = self.evidence.readings(self.whole_identity());
         let patience = match deterministic {
             true => 1,
-            false => ((1.0 - confidence).ln() / (1.0 - min_rate).ln())
-                .ceil()
-                .max(1.0) as u64,
+            false => self.settings.patience(1.0 - self.settings.confidence),
         };
         if seen.failures == 0 {
             let invalid = seen.only_invalid() && seen.invalid >= patience.min(5);
@@ -182,20 +180,29 @@ impl<U: Units> Minimizer<U> {
 
     fn after_audit(&mut self) -> Option<Phase> {
         let (input, result, verdict) = self.audit();
+        let stale = self.recheck.stale;
         let by_chance = self.best.is_empty() || result.rate() < self.settings.min_rate;
+        let retry = self.setbacks < MOST_SETBACKS;
         Some(match verdict {
             Audit::RunInput | Audit::RunResult => return None,
-            Audit::Rarer if by_chance && self.evidence.proof == Proof::OneFailure => {
+            Audit::Rarer if retry && (stale || by_chance) => {
                 let proof = Proof::between(result, input, self.settings.confidence);
                 self.evidence.start_over(proof);
-                (self.stage, self.best) = (0, self.stages[0].whole());
-                (self.recheck, self.verifications) = (Recheck::default(), 0);
                 self.evidence.expect(input);
-                self.begin_stage()
+                (self.stage, self.best) = (0, self.stages[0].whole());
+                self.try_again()
             }
+            _ if stale && retry => self.try_again(),
+            _ if stale => Phase::Done(Conclusion::Vanished),
             _ if self.is_empty() => Phase::Done(Conclusion::EmptyFails),
             Audit::Rarer => Phase::Done(Conclusion::Rarer),
             Audit::Alike => Phase::Done(Conclusion::Minimal),
         })
+    }
+
+    fn try_again(&mut self) -> Phase {
+        self.setbacks += 1;
+        self.recheck = Recheck::default();
+        self.begin_stage()
     }
 }

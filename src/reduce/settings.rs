@@ -46,3 +46,10 @@ impl Default for Settings {
         }
     }
 }
+
+impl Settings {
+    /// After so many passes, a failure at `min_rate` has been missed with a chance of `risk`.
+    pub fn patience(&self, risk: f64) -> u64 {
+        (risk.ln() / (1.0 - self.min_rate).ln()).ceil().max(1.0) as u64
+    }
+}

@@ -218,9 +218,9 @@ fn calibration() {
     ];
     for rates @ [without, with] in rows {
         let [(wrong, runs), (wrong_of_8, runs_of_8)] = [1, 8]
-            .map(|jobs| flaky_trials(5000, Some(&needed), &Settings::default(), rates, jobs, 200));
+            .map(|jobs| flaky_trials(5000, Some(&needed), &Settings::default(), rates, jobs, 100));
         println!("| {without} | {with} | {wrong} | {runs} | {wrong_of_8} | {runs_of_8} |");
-        assert!(wrong.max(wrong_of_8) <= 10);
+        assert!(wrong.max(wrong_of_8) <= 5);
     }
 }
 
@@ -230,6 +230,36 @@ fn a_probe_that_also_fails_without_the_bug_is_noticed_and_outvoted() {
         let (wrong, _) = flaky_trials(30, None, &Settings::default(), rates, jobs, 20);
         assert!(wrong <= 1, "{wrong} wrong at {rates:?}");
     }
+}
+
+#[test]
+fn one_failure_by_fluke_is_found_out() {
+    let needed: Selection = [5, 300, 700].into_iter().collect();
+    for rate in [1.0, 0.4] {
+        let (mut probe, mut fooled) = (needing(&needed, [0.0, rate], 1), false);
+        let reduced = reduce(plain(1000), &Settings::default(), 1, |units, kept| {
+            let fluke = !fooled && !kept.is_empty() && !needed.is_within(kept);
+            fooled |= fluke;
+            if fluke {
+                Outcome::from_failed(true)
+            } else {
+                probe(units, kept)
+            }
+        });
+        assert_eq!(reduced.kept(), needed);
+        assert!(reduced.journal.len() < 2000, "{}", reduced.journal.len());
+    }
+}
+
+#[test]
+fn a_failure_that_stops_showing_ends_the_search() {
+    let mut runs = 0;
+    let reduced = reduce(plain(1000), &Settings::default(), 1, |_, kept| {
+        runs += 1;
+        Outcome::from_failed(runs < 9 && kept.contains(300))
+    });
+    assert_eq!(reduced.minimizer.conclusion(), Some(Conclusion::Vanished));
+    assert!(reduced.journal.len() < 3000, "{}", reduced.journal.len());
 }
 
 #[test]

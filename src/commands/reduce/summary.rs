@@ -111,7 +111,8 @@ fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
                 .push(not_reproduced(kind, ran, reduction.input_runs));
             (Verdict::NotReproduced, last_output(kind, ran))
         }
-        (None, Ending::Aborted { reason }) => (
+        (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, "Candidates that had failed stopped failing. Check that nothing around the probe has changed; if the failure is that rare, lower --min-rate.".into()),
+(None, Ending::Aborted { reason }) => (
             Verdict::Aborted,
             format!("{}\n{GO_ON}", kind.redact(reason)),
         ),
