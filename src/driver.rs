@@ -63,6 +63,9 @@ pub trait Host<S: Search> {
     /// Called when trials have been started, and about ten times a second while they run.
     fn waiting(&mut self, _search: &mut S, _pending: &[S::Subject]) {}
 
+    /// Called for a start of the probe that has no outcome to record.
+    fn probe_aborted(&mut self) {}
+
     fn warn(&mut self, _message: &str) {}
 }
 
@@ -274,7 +277,14 @@ impl<S: Search> Loop<'_, S> {
                 worker,
                 observation,
             } => self.finish(worker, observation)?,
-            Event::Aborted { worker, reason } => {
+            Event::Aborted {
+                worker,
+                reason,
+                by_probe,
+            } => {
+                if by_probe {
+                    self.host.probe_aborted();
+                }
                 self.slots[worker].running = None;
                 self.abort.get_or_insert(reason);
             }

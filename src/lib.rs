@@ -3,8 +3,6 @@
 //! The supported interface is the `git-culprit` command line, its exit statuses and its JSON.
 //! `docs/architecture.md` describes the modules.
 
-#![allow(dead_code)]
-
 mod bisect;
 
 mod cli;

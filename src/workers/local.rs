@@ -67,9 +67,11 @@ fn serve(worker: usize, mut station: Station, trials: &Receiver<Trial>, report: 
                 worker,
                 observation,
             },
-            Some(Err(Fault::Probe(reason) | Fault::Machine(reason))) => {
-                Event::Aborted { worker, reason }
-            }
+            Some(Err(fault)) => Event::Aborted {
+                worker,
+                reason: fault.to_string(),
+                by_probe: matches!(fault, Fault::Probe(_)),
+            },
             None => continue,
         });
     }

@@ -27,7 +27,11 @@ pub enum Event {
         observation: Observation,
     },
     /// The probe aborted or cannot run, so the search must stop. `reason` names the way out.
-    Aborted { worker: usize, reason: String },
+    Aborted {
+        worker: usize,
+        reason: String,
+        by_probe: bool,
+    },
     /// The worker is gone, and its trial with it. That is no evidence.
     Lost {
         worker: usize,

@@ -1,7 +1,5 @@
 //! End-to-end tests: the real binary, real git repositories, real processes.
 
-#![allow(dead_code)]
-
 mod reduce;
 
 mod bisecting;

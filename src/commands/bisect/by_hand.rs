@@ -171,8 +171,8 @@ pub(super) fn go_on(
             notes: way_back.into_iter().collect(),
             ..Stop::default()
         };
-        let report = assemble(&place.repo, stored, &mut session, Some(&stop))?;
         stored.append(Entry::Stop(stop))?;
+        let report = assemble(&place.repo, stored, &mut session)?;
         publish::print(context, &report);
         return Ok(report.verdict.exit_status());
     }
@@ -199,7 +199,7 @@ pub(super) fn go_on(
 
 /// The result so far, with the commit to test next.
 pub(super) fn standing(place: &Place, stored: &Stored, session: &mut Session) -> Result<Report> {
-    let mut report = assemble(&place.repo, stored, session, stored.stop())?;
+    let mut report = assemble(&place.repo, stored, session)?;
     if let Some(id) = next_commit(stored, session) {
         let subject = place.repo.subjects(std::slice::from_ref(&id))?.concat();
         report.next = Some(CommitSummary { id, subject });

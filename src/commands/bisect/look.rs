@@ -16,7 +16,6 @@ pub(super) fn last_report(place: &Place, stored: &Stored) -> Result<Report> {
         &place.repo,
         stored,
         &mut Session::replay(&place.repo, stored, false)?,
-        stored.stop(),
     )
 }
 

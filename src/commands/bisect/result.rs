@@ -27,18 +27,10 @@ const PROFILE_SLICES: usize = 200;
 /// How much of each end of a run's output a report holds, in bytes.
 const LOG_END: usize = 4096;
 
-/// `stop` is how the last command left the search. If it was cut off, there is no verdict even if
-/// the runs that finished would give one: those that were dropped may have been the slow kind.
-pub fn assemble(
-    repo: &Repo,
-    stored: &Stored,
-    session: &mut Session,
-    stop: Option<&Stop>,
-) -> Result<Report> {
-    let stop = stop.cloned().unwrap_or(Stop {
-        verdict: Verdict::Inconclusive,
-        ..Stop::default()
-    });
+/// A search that was cut off has no verdict, even if the runs that finished would give one: those
+/// that were dropped may have been the slow kind.
+pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<Report> {
+    let stop = stored.stop().cloned().unwrap_or_default();
     let conclusion = session.search.conclusion();
     let is_open = matches!(stop.verdict, Verdict::Inconclusive | Verdict::Aborted);
     let conclusion =
@@ -72,11 +64,9 @@ pub fn assemble(
         ..Report::default()
     };
     for entry in &stored.entries {
-        if let Entry::Stop(Stop {
-            explaining: Some(spent),
-            ..
-        }) = entry
-        {
+        let Entry::Stop(stop) = entry else { continue };
+        report.runs += stop.aborted_runs;
+        if let Some(spent) = &stop.explaining {
             report.runs += spent.runs;
             report.builds += spent.builds;
             report.seconds += spent.seconds;

@@ -9,7 +9,7 @@ use super::explaining::explained;
 use super::git_log::record_in_bisect;
 use super::place::Place;
 use super::plan::Loaded;
-use super::result::assemble;
+use super::result::{assemble, verdict_of};
 use super::run::Finished;
 use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
@@ -96,9 +96,9 @@ pub fn carry_on(
         .chain(audience.worker_warnings())
         .chain(left_in_tree)
         .collect();
-    let mut report = assemble(&place.repo, stored, &mut session, Some(&stop))?;
-    stop.verdict = report.verdict;
+    stop.aborted_runs = audience.aborted_runs;
     stored.append(Entry::Stop(stop))?;
+    let mut report = assemble(&place.repo, stored, &mut session)?;
     if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
         record_in_bisect(&place.repo, &report)?;
     }
@@ -106,7 +106,7 @@ pub fn carry_on(
     let budget = budget_left(&session);
     if let Some(stop) = explained(context, &place.repo, stored, &rig, &report, budget) {
         stored.append(Entry::Stop(stop))?;
-        report = assemble(&place.repo, stored, &mut session, stored.stop())?;
+        report = assemble(&place.repo, stored, &mut session)?;
     }
     write_trace(context, stored, &rig, &report);
     audience.finish(context, &report);
@@ -158,14 +158,15 @@ fn drive(
     driver.drive(&mut session.search, workers.as_mut(), &mut watcher)
 }
 
-/// The verdict is filled in later, unless the ending rules one out.
 fn stop_for(ending: &Ending, session: &mut Session) -> Stop {
     let (verdict, notes) = match ending {
-        Ending::Finished if session.search.conclusion().is_some() => (Verdict::Found, Vec::new()),
-        Ending::Finished => {
-            let note = "No commit that can still be run would tell anything more.";
-            (Verdict::Inconclusive, vec![note.to_owned()])
-        }
+        Ending::Finished => match session.search.conclusion() {
+            Some(conclusion) => (verdict_of(&conclusion, session), Vec::new()),
+            None => {
+                let note = "No commit that can still be run would tell anything more.";
+                (Verdict::Inconclusive, vec![note.to_owned()])
+            }
+        },
         Ending::OutOfRuns => (
             Verdict::Inconclusive,
             vec![format!("--max-runs is used up. {GO_ON}")],

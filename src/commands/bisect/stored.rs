@@ -93,6 +93,8 @@ impl Word {
 #[serde(default)]
 pub struct Stop {
     pub verdict: Verdict,
+    /// Starts of the probe that ended the search, and so have no outcome.
+    pub aborted_runs: u64,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub explanation: Vec<Experiment>,

@@ -32,6 +32,7 @@ pub struct Audience {
     events: Option<EventLog>,
     told: HashSet<String>,
     worker_warnings: Vec<String>,
+    pub aborted_runs: u64,
 }
 
 impl Audience {
@@ -49,6 +50,7 @@ impl Audience {
             events,
             told: HashSet::new(),
             worker_warnings: Vec::new(),
+            aborted_runs: 0,
         })
     }
 
@@ -218,6 +220,10 @@ impl Host<Bisection> for Watcher<'_, '_> {
             .map(|&commit| search.commits().id(commit))
             .collect();
         self.context.ui.progress(&self.progress);
+    }
+
+    fn probe_aborted(&mut self) {
+        self.audience.aborted_runs += 1;
     }
 
     fn warn(&mut self, message: &str) {

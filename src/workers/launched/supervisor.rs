@@ -183,11 +183,12 @@ impl Supervisor {
         });
     }
 
-    fn abort(&mut self, reason: &str) {
+    fn abort(&mut self, reason: &str, by_probe: bool) {
         self.running = None;
         self.tell(Event::Aborted {
             worker: self.worker,
             reason: format!("{}: {reason}", self.name()),
+            by_probe,
         });
     }
 
@@ -212,7 +213,7 @@ impl Supervisor {
                     None => Some(self.ended(&link)),
                 },
                 Ok(Input::Refused { launch: from, error }) if from == launch => {
-                    self.abort(&format!("{error:#}"));
+                    self.abort(&format!("{error:#}"), false);
                     Some(Parting::Closing)
                 }
                 Ok(_) => None,
@@ -259,7 +260,7 @@ impl Supervisor {
             Some(name) if name == log.path => log.write_in(&self.fleet.setup.logs),
             _ => Err(anyhow!("{} is no name for a log", log.path.display())),
         };
-        self.abort(&format!("{:#}", stored.err()?));
+        self.abort(&format!("{:#}", stored.err()?), false);
         Some(Parting::Closing)
     }
 
@@ -309,7 +310,7 @@ impl Supervisor {
             }
             ToDriver::Failed {
                 fault: Fault::Probe(reason),
-            } => self.abort(&reason),
+            } => self.abort(&reason, true),
             ToDriver::Failed {
                 fault: Fault::Machine(reason),
             } => return Ok(Some(Parting::Lost(format!("failed: {reason}")))),

@@ -24,6 +24,18 @@ fn a_budget_gives_candidates_and_the_same_command_goes_on() {
 }
 
 #[test]
+fn a_run_that_aborts_is_counted_among_the_runs() {
+    let (repo, ids) = Sandbox::line(20, 1);
+    let count = repo.outside("count");
+    let probe = format!("echo >> '{}'; {STEADY} || exit 255", count.display());
+    assert_eq!(repo.search(&ids[0], &[&probe]).expect(7).json()["runs"], 1);
+    let result = repo
+        .culprit(&["resume", "--json", "--on-crash", "fail"])
+        .blames(&ids[1]);
+    assert_eq!(result["runs"], repo.read(count).lines().count());
+}
+
+#[test]
 fn a_time_budget_ends_a_probe_that_hangs() {
     let (repo, ids) = Sandbox::line(4, 2);
     repo.search(&ids[0], &["--max-time", "300ms", "sleep 1000"])
