@@ -562,6 +562,7 @@ def scale(options: Any, scratch: Path) -> None:
 
 def noisy(options: Any, scratch: Path) -> None:
     repo = copy_of(options.repo, scratch)
+    call(["git", "commit-graph", "write", "--reachable"], repo)
     culprit = call(["git", "rev-parse", options.culprit], repo).strip()
     test = is_bad_test(repo, culprit, options.bad)
     lies = f"$((CULPRIT_SEED % 100 < {options.noise}))"
