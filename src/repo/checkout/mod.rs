@@ -33,11 +33,11 @@ pub enum Switched {
 /// Where one worker tests commits.
 pub struct Checkout {
     root: PathBuf,
-    place: Place,
+    site: Site,
     warnings: Vec<String>,
 }
 
-enum Place {
+enum Site {
     Worktree(Box<Worktree>),
     InPlace(Box<InPlace>),
     /// Holds the repository if a `git bisect` session expects `BISECT_HEAD` to follow.
@@ -61,17 +61,17 @@ impl Checkout {
     pub fn worktree(repo: &Repo, work_dir: Option<&Path>, overlay: Overlay) -> Result<Self> {
         let worktree = Worktree::take(repo, work_dir, overlay)?;
         let root = worktree.root();
-        Ok(Self::new(root, Place::Worktree(Box::new(worktree))))
+        Ok(Self::new(root, Site::Worktree(Box::new(worktree))))
     }
 
     /// Borrows the user's tree. Dropping the checkout returns HEAD to where it was.
     pub fn in_place(repo: &Repo, overlay: Overlay) -> Result<Self> {
         let mut warnings = Vec::new();
         let borrowed = InPlace::borrow(repo, overlay, &mut warnings)?;
-        let place = Place::InPlace(Box::new(borrowed));
+        let site = Site::InPlace(Box::new(borrowed));
         Ok(Self {
             warnings,
-            ..Self::new(repo.git.root().to_owned(), place)
+            ..Self::new(repo.git.root().to_owned(), site)
         })
     }
 
@@ -79,14 +79,14 @@ impl Checkout {
     pub fn none(repo: &Repo) -> Self {
         // git takes the mere presence of BISECT_HEAD to mean --no-checkout, so never create it.
         let follows = repo.is_bisecting() && repo.git.object_id("BISECT_HEAD").is_some();
-        let place = Place::Nowhere(follows.then(|| repo.git.clone()));
-        Self::new(repo.git.root().to_owned(), place)
+        let site = Site::Nowhere(follows.then(|| repo.git.clone()));
+        Self::new(repo.git.root().to_owned(), site)
     }
 
-    fn new(root: PathBuf, place: Place) -> Self {
+    fn new(root: PathBuf, site: Site) -> Self {
         Self {
             root,
-            place,
+            site,
             warnings: Vec::new(),
         }
     }
@@ -98,11 +98,11 @@ impl Checkout {
 
     /// Lays out `commit`, then `patch`, the hot fixes and the pins.
     pub fn switch(&mut self, commit: &str, patch: Option<&[u8]>) -> Result<Switched> {
-        let switched = match &mut self.place {
-            Place::Worktree(worktree) => worktree.switch(commit, patch, &mut self.warnings),
-            Place::InPlace(tree) => tree.switch(commit, patch, &mut self.warnings),
-            Place::Nowhere(None) => Ok(()),
-            Place::Nowhere(Some(git)) => {
+        let switched = match &mut self.site {
+            Site::Worktree(worktree) => worktree.switch(commit, patch, &mut self.warnings),
+            Site::InPlace(tree) => tree.switch(commit, patch, &mut self.warnings),
+            Site::Nowhere(None) => Ok(()),
+            Site::Nowhere(Some(git)) => {
                 let update = ["update-ref", "--no-deref", "BISECT_HEAD", commit];
                 git.run(update).done()
             }
@@ -119,10 +119,10 @@ impl Checkout {
     /// The files that [`Self::restore`] can put back, those in submodules included. That leaves
     /// out the user's own uncommitted work.
     pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
-        let (git, carried) = match &self.place {
-            Place::Worktree(worktree) => (worktree.git()?, &[][..]),
-            Place::InPlace(tree) => (tree.git().clone(), tree.carried()),
-            Place::Nowhere(_) => return Ok(Vec::new()),
+        let (git, carried) = match &self.site {
+            Site::Worktree(worktree) => (worktree.git()?, &[][..]),
+            Site::InPlace(tree) => (tree.git().clone(), tree.carried()),
+            Site::Nowhere(_) => return Ok(Vec::new()),
         };
         let listed = git.run(["ls-files", "-z", "--recurse-submodules"]).paths();
         let mut files = listed.or_else(|_| git.run(["ls-files", "-z"]).paths())?;
@@ -132,10 +132,10 @@ impl Checkout {
 
     /// Writes tracked files again as the last switch left them.
     pub fn restore(&mut self, files: &[PathBuf]) -> Result<()> {
-        match &mut self.place {
-            Place::Worktree(worktree) => write_from_index(&worktree.git()?, files),
-            Place::InPlace(tree) => tree.restore(files, &mut self.warnings),
-            Place::Nowhere(_) => Ok(()),
+        match &mut self.site {
+            Site::Worktree(worktree) => write_from_index(&worktree.git()?, files),
+            Site::InPlace(tree) => tree.restore(files, &mut self.warnings),
+            Site::Nowhere(_) => Ok(()),
         }
     }
 
