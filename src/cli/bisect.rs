@@ -67,16 +67,7 @@ pub struct RunArgs {
     run: Vec<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    range: RangeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    certainty: CertaintyFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    knowledge: KnowledgeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    probe: ProbeFlags,
+    search: SearchFlags,
     #[command(flatten)]
     #[serde(flatten)]
     checkout: CheckoutFlags,
@@ -92,6 +83,23 @@ pub struct RunArgs {
     #[command(flatten)]
     #[serde(flatten)]
     ongoing: OngoingFlags,
+}
+
+/// What `run` and `start` share.
+#[derive(Args, Serialize)]
+pub struct SearchFlags {
+    #[command(flatten)]
+    #[serde(flatten)]
+    range: RangeFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    certainty: CertaintyFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    knowledge: KnowledgeFlags,
+    #[command(flatten)]
+    #[serde(flatten)]
+    probe: ProbeFlags,
 }
 
 /// What `run` and `resume` share.
@@ -172,16 +180,7 @@ pub struct StartArgs {
     run: Vec<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    range: RangeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    certainty: CertaintyFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    knowledge: KnowledgeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    probe: ProbeFlags,
+    search: SearchFlags,
     /// Name each commit to test, but leave your tree alone
     #[arg(long, help_heading = "Checkouts")]
     no_checkout: bool,

@@ -103,7 +103,16 @@ fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
         .chars()
         .take(80)
         .collect();
-    anyhow!("line {line} (`{written}`): {}", error.message().trim())
+    let hint = match written.contains(['\u{a0}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
+        true => {
+            ". The line has a no-break space or a curly quote, as text copied from a page does: type it again"
+        }
+        false => "",
+    };
+    anyhow!(
+        "line {line} (`{written}`): {}{hint}",
+        error.message().trim()
+    )
 }
 
 /// Paths in the file are relative to the file, wherever the user stands.
@@ -146,6 +155,8 @@ mod tests {
             error.starts_with("line 2") && error.contains("95%"),
             "{error}"
         );
+        let error = parse("jobs =\u{a0}2").unwrap_err().to_string();
+        assert!(error.contains("no-break space"), "{error}");
     }
 
     #[test]
