@@ -222,7 +222,13 @@ impl Evidence {
     }
 
     pub fn acquit(&mut self, node: Node) {
-        self.graph.acquit(node);
+        self.reweigh(&[node], 0.0);
+    }
+
+    pub fn reweigh(&mut self, nodes: &[Node], prior: f64) {
+        nodes
+            .iter()
+            .for_each(|&node| self.graph.set_prior(node, prior));
         self.recount();
     }
 
@@ -246,7 +252,7 @@ impl Evidence {
             let boundaries: Vec<Node> = self.graph.of_kind(Kind::Boundary).collect();
             boundaries
                 .into_iter()
-                .for_each(|boundary| self.graph.acquit(boundary));
+                .for_each(|boundary| self.graph.set_prior(boundary, 0.0));
         }
         self.recount();
         true

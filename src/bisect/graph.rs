@@ -166,8 +166,8 @@ impl Graph {
         self.priors[node]
     }
 
-    pub fn acquit(&mut self, node: Node) {
-        self.priors[node] = 0.0;
+    pub fn set_prior(&mut self, node: Node, prior: f64) {
+        self.priors[node] = prior;
     }
 
     pub fn parents(&self, node: Node) -> impl Iterator<Item = Node> {

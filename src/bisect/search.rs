@@ -292,6 +292,9 @@ impl Bisection {
             let Some(Finding::Culprit(node)) = stage.finding() else {
                 return;
             };
+            if stage.level_neighbours(node) {
+                continue;
+            }
             let graph = &stage.evidence().graph;
             let (commit, kind) = (graph.commit(node), graph.kind(node));
             if kind == Kind::Boundary {

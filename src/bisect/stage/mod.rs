@@ -45,6 +45,8 @@ pub struct Stage {
     merge_bases: Vec<Node>,
     /// Merge bases included.
     boundaries: Vec<Node>,
+    /// The last commit whose neighbours were given its weight.
+    levelled: Option<Node>,
     /// Whether the old end is only the farthest that the search may go.
     pub open_ended: bool,
 }
@@ -62,6 +64,7 @@ impl Stage {
             posterior: None,
             standing: None,
             shortlist: Shortlist::default(),
+            levelled: None,
             open_ended: false,
             model,
             evidence,
@@ -107,6 +110,28 @@ impl Stage {
         untestable
             .into_iter()
             .for_each(|node| self.evidence_mut().acquit(node));
+    }
+
+    /// Gives the parents and children of a commit at least its weight, and returns whether any had
+    /// less. A prior may steer the search, but only runs may clear a culprit's neighbours.
+    pub fn level_neighbours(&mut self, culprit: Node) -> bool {
+        if self.levelled.replace(culprit) == Some(culprit) {
+            return false;
+        }
+        let graph = &self.evidence.graph;
+        let prior = graph.prior(culprit);
+        let children = (culprit + 1..graph.len())
+            .filter(|&node| graph.parents(node).any(|parent| parent == culprit));
+        let is_lighter = |&node: &Node| graph.prior(node) > 0.0 && graph.prior(node) < prior;
+        let lighter: Vec<Node> = graph
+            .parents(culprit)
+            .chain(children)
+            .filter(is_lighter)
+            .collect();
+        if !lighter.is_empty() {
+            self.evidence_mut().reweigh(&lighter, prior);
+        }
+        !lighter.is_empty()
     }
 
     pub fn finding(&mut self) -> Option<Finding> {

@@ -76,16 +76,7 @@ fn a_right_prior_saves_runs_and_a_wrong_one_does_not_change_the_answer() {
 
 #[test]
 fn commits_with_the_same_tree_are_told_apart_only_if_the_probe_does() {
-    let mut commits = Commits::default();
-    commits.push(&[0; 4], 0, Role::Old, &[]);
-    for commit in 1..=512u32 {
-        commits.push(
-            &commit.to_be_bytes(),
-            (commit / 128).into(),
-            Role::InRange,
-            &[commit - 1],
-        );
-    }
+    let commits = line_with_trees(512, |commit| (commit / 128).into());
     let run = |pool, culprit| {
         let pooled = |it: &mut Simulation| {
             (it.plan.weights.pool_trees, it.plan.question.deterministic) = (pool, true)

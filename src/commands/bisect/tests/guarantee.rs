@@ -82,6 +82,33 @@ fn it_holds_for_the_mainline_and_inside_nested_merges() {
 }
 
 #[test]
+fn a_culprit_that_the_prior_all_but_rules_out_does_not_get_its_neighbour_blamed() {
+    // 20 lands a change, 21 reverts it and 22 lands it again; 30 is empty.
+    let tree = |commit| match commit {
+        21 => 19,
+        22 => 20,
+        30 => 29,
+        _ => u64::from(commit),
+    };
+    let mut factors = vec![1.0; 41];
+    (factors[9], factors[11]) = (1000.0, 1000.0);
+    let weights = Weights {
+        factors,
+        pool_trees: true,
+        ..Weights::default()
+    };
+    let simulation = search(line_with_trees(40, tree)).with(|it| it.plan.weights = weights);
+    for culprit in [10, 22, 30] {
+        let is_right = |&seed: &u64| {
+            let rate = |commit, _| step(culprit, commit).map(|bad| bad * 0.4);
+            simulation.on(seed, rate).0.conclusion() == Some(Conclusion::Found(culprit))
+        };
+        let right = (0..60).filter(is_right).count();
+        assert!(right >= 57, "{culprit}: {right}");
+    }
+}
+
+#[test]
 fn rates_that_the_user_knows_save_runs_and_wrong_ones_cost_only_runs() {
     let told = |new_rate| {
         let tell = |it: &mut Simulation| {

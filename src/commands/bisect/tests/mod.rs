@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 
 use super::simulation::{Simulation, Totals};
-use crate::bisect::{Bisection, Commits, Conclusion, Index, Plan, Role, Scope, Side};
+use crate::bisect::{Bisection, Commits, Conclusion, Index, Plan, Role, Scope, Side, Weights};
 use crate::driver::Budget;
 use crate::search::{Observation, Outcome, Search};
 use crate::workers::simulated::Machines;
@@ -88,6 +88,20 @@ fn graph(nodes: &[(Role, &[Index])]) -> Commits {
     let mut commits = Commits::default();
     for (&(role, parents), number) in nodes.iter().zip(0u32..) {
         commits.push(&number.to_be_bytes(), number.into(), role, parents);
+    }
+    commits
+}
+
+fn line_with_trees(suspects: Index, tree: impl Fn(Index) -> u64) -> Commits {
+    let mut commits = Commits::default();
+    commits.push(&[0; 4], tree(0), Role::Old, &[]);
+    for commit in 1..=suspects {
+        commits.push(
+            &commit.to_be_bytes(),
+            tree(commit),
+            Role::InRange,
+            &[commit - 1],
+        );
     }
     commits
 }
