@@ -69,11 +69,12 @@ impl Repo {
     ) -> Result<()> {
         let list = self.git.run(["-c", "core.packedGitWindowSize=4m"]);
         let list = list.args(["-c", "core.packedGitLimit=32m", "rev-list", "--stdin"]);
-        let list = list.args(["--no-commit-header", "--format=%H %T %ct %P"]);
+        // All of this is in a commit-graph file. `%ct` would make git unpack each commit as well.
+        let list = list.args(["--no-commit-header", "--timestamp", "--format=%H %T %P"]);
         list.input_lines(ends).read(|output| {
             for line in output.lines() {
                 let line = line?;
-                let [id, tree, date, parents] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+                let [date, id, tree, parents] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else {
                     bail!("git rev-list printed {line:?}");
                 };
                 let date = date.parse().unwrap_or_default();
