@@ -15,7 +15,7 @@ mod session;
 mod simulate;
 mod simulation;
 mod stored;
-#[cfg(all(test, not(debug_assertions)))]
+#[cfg(test)]
 mod tests;
 mod watch;
 
