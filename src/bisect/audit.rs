@@ -27,7 +27,7 @@ impl Bisection {
                 .filter(|entry| entry.runner == Some(oddity.runner));
             own.for_each(|entry| entry.counts = false);
             self.dismissed.push(oddity);
-            self.strays.clear();
+
             self.rebuild();
         }
     }

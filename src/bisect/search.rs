@@ -108,6 +108,17 @@ impl Bisection {
         self.ledger.invocation += 1;
     }
 
+    /// Lets commits that were untestable be tried afresh.
+    pub fn forget_skips(&mut self) {
+        let skips = self
+            .ledger
+            .entries
+            .iter_mut()
+            .filter(|entry| entry.tally().runs() == 0);
+        skips.for_each(|entry| entry.counts = false);
+        self.rebuild();
+    }
+
     /// Takes in results from a person or a file.
     pub fn take_told(&mut self, results: impl IntoIterator<Item = (Index, Outcome)>) {
         let skipped = self.skipped.len();
@@ -213,6 +224,7 @@ impl Bisection {
 
     pub(super) fn rebuild(&mut self) {
         self.stages.clear();
+        self.strays.clear();
         self.push_stage(match self.plan.scope {
             Scope::Whole | Scope::Ladder { .. } => Graph::whole(&self.commits, &self.plan.weights),
             Scope::Mainline | Scope::Descend => Graph::mainline(&self.commits, &self.plan.weights),

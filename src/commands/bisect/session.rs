@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::plan::{self, Loaded};
 use super::stored::{Ends, Entry, PastResult, Said, Stored, Word};
 use crate::bisect::{Bisection, Conclusion, Index, Lookup, Side};
+use crate::config::Options;
 use crate::repo::Repo;
 use crate::report::Step;
 use crate::search::{Observation, Outcome, Search};
@@ -21,6 +22,8 @@ pub struct Session {
     pub ends: Ends,
     pub tale: Tale,
     lookup: Lookup,
+    /// Those of the invocation that the replay has reached.
+    options: Option<Options>,
 }
 
 /// What has happened so far, beyond the evidence.
@@ -90,6 +93,7 @@ impl Session {
                 ..Tale::default()
             },
             ends: stored.ends(),
+            options: None,
         };
         stored
             .entries
@@ -130,7 +134,7 @@ impl Session {
 
     pub fn take(&mut self, entry: &Entry) -> Result<()> {
         match entry {
-            Entry::Begin(_) => self.search.begin_invocation(),
+            Entry::Begin(begin) => self.take_begin(&begin.options),
             Entry::History { results } => self.take_history(results),
             Entry::Run(run) => {
                 let commit = self.find(&run.subject);
@@ -143,6 +147,23 @@ impl Session {
             Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
         }
         Ok(())
+    }
+
+    /// What was skipped under one set of rules may pass or fail under another.
+    fn take_begin(&mut self, options: &Options) {
+        self.search.begin_invocation();
+        let rules = |options: &Options| {
+            (
+                options.on_other,
+                options.timeout,
+                options.on_timeout,
+                options.on_crash,
+            )
+        };
+        let previous = self.options.replace(options.clone());
+        if previous.is_some_and(|previous| rules(&previous) != rules(options)) {
+            self.search.forget_skips();
+        }
     }
 
     fn take_history(&mut self, results: &[PastResult]) {

@@ -36,6 +36,16 @@ fn a_run_that_aborts_is_counted_among_the_runs() {
 }
 
 #[test]
+fn skipped_commits_are_tried_again_when_the_rules_for_skipping_change() {
+    let (repo, ids) = Sandbox::line(12, 6);
+    let probe = "case $(cat n) in 4|5) exit 1;; esac; test ! -e bug || { echo KeyError; exit 1; }";
+    repo.search(&ids[0], &["--match", "KeyError", probe])
+        .expect(2);
+    repo.culprit(&["resume", "--json", "--on-other", "pass"])
+        .blames(&ids[6]);
+}
+
+#[test]
 fn a_time_budget_ends_a_probe_that_hangs() {
     let (repo, ids) = Sandbox::line(4, 2);
     repo.search(&ids[0], &["--max-time", "300ms", "sleep 1000"])
