@@ -17,7 +17,7 @@ const FUTURES: usize = 12;
 /// The weight of all rivals together, against 1 for the posterior.
 const RIVALS_WEIGHT: f64 = 0.45;
 /// No change has to be ruled out or proved in every search, so it counts for more than its chance.
-const NO_CHANGE_WEIGHT: f64 = 2.0;
+const NO_CHANGE_WEIGHT: f64 = 2.2;
 const RELUCTANCE: f64 = 1.3;
 const WORTH_OF_RATES: f64 = 0.25;
 

@@ -57,7 +57,7 @@ impl RatePrior {
         let anything = Law::beta(0.5, 0.5);
         let mut changed = vec![
             // A plain break.
-            (0.30, never, always),
+            (0.285, never, always),
             // A new race, usually lost less often than won; at times very rarely.
             (0.26, never, Law::beta(1.6, 4.0)),
             (0.04, never, Law::beta(0.4, 0.9)),
@@ -71,7 +71,7 @@ impl RatePrior {
         let mut unchanged = vec![
             (0.015, never),
             (0.005, always),
-            (0.025, Law::beta(0.8, 3.0)),
+            (0.04, Law::beta(1.0, 5.0)),
             (0.005, anything),
         ];
         if known_low.is_some() || known_high.is_some() {

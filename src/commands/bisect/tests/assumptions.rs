@@ -45,7 +45,7 @@ fn a_worker_unlike_the_others_causes_no_false_blame() {
 #[test]
 fn sound_searches_draw_hardly_any_warning() {
     let warned = |seed: &u64| {
-        let (mut search, _) = with_workers(4, seed % 2 == 0).on(seed / 2, |commit, _| {
+        let (mut search, _) = with_workers(4, seed.is_multiple_of(2)).on(seed / 2, |commit, _| {
             step(20, commit).map(|bad| 0.3 + bad * 0.5)
         });
         !search.doubts().is_empty() || !search.notices().is_empty()
