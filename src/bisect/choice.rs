@@ -105,7 +105,7 @@ impl Chooser<'_> {
     /// Leaving a commit too soon costs a build to come back. Early on, repeats also teach the
     /// rates, which one run's information about the culprit does not count.
     fn worth_of_staying(&self, information: f64, switch_cost: f64) -> f64 {
-        if switch_cost <= 1.0 || self.model.steady {
+        if switch_cost <= 1.0 || self.model.steady || self.model.rates_told {
             return information;
         }
         RELUCTANCE * (information + WORTH_OF_RATES / (self.evidence.total.runs() + 2) as f64)

@@ -39,6 +39,8 @@ impl Default for Question {
 pub struct Model {
     pub fix: bool,
     pub steady: bool,
+    /// Whether the user gave both rates.
+    pub rates_told: bool,
     /// The chance of a wrong conclusion that is allowed.
     pub risk: f64,
     /// The smallest change that `no-change` rules out, as an angle.
@@ -57,6 +59,7 @@ impl Model {
         Self {
             fix: question.fix,
             steady,
+            rates_told: old.and(new).is_some(),
             risk: if steady { STEADY_RISK } else { risk },
             gap: angle(question.min_rate).min(told_gap.unwrap_or(f64::INFINITY)),
             prior: if steady {

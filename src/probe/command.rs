@@ -158,6 +158,11 @@ impl CommandLine {
     }
 }
 
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=')
+        .is_some_and(|(name, _)| !name.contains('/'))
+}
+
 /// `/usr/bin/python3.12` is `python`.
 fn program_name(word: &str) -> &str {
     match word.rsplit('/').next().unwrap_or(word) {
@@ -189,9 +194,19 @@ impl Scan {
     fn shell_line(&mut self, line: &str, argument: usize) {
         self.expected = Expected::Program;
         let mut tokens = shell::tokens(line).into_iter();
+        // What was expected outside each open parenthesis.
+        let mut outside = Vec::new();
         while let Some(token) = tokens.next() {
             match token {
+                Token::Word { span, .. }
+                    if self.expected == Expected::Program && is_assignment(&line[span.clone()]) => {
+                }
+                // The rest of a word that began with a substitution.
+                Token::Word { span, .. }
+                    if self.expected != Expected::Program && line[..span.start].ends_with(')') => {}
                 Token::Word { span, literal } => self.word(literal.as_ref(), argument, Some(span)),
+                Token::Open => outside.push(std::mem::take(&mut self.expected)),
+                Token::Close => self.expected = outside.pop().unwrap_or_default(),
                 Token::Separator => {
                     self.expected = Expected::Program;
                     let is_cd = |m: &Mention| {
@@ -248,11 +263,11 @@ impl Scan {
     fn role(&mut self, word: &str) -> Option<Role> {
         match self.expected {
             Expected::Program => {
-                let is_assignment = word
-                    .split_once('=')
-                    .is_some_and(|(name, _)| !name.contains('/'));
                 let is_option = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-                if is_assignment || is_option && !word.contains('/') || LEADERS.contains(&word) {
+                if is_assignment(word)
+                    || is_option && !word.contains('/')
+                    || LEADERS.contains(&word)
+                {
                     return None;
                 }
                 let name = program_name(word);
@@ -298,6 +313,32 @@ impl Scan {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_goes_on_after_a_substitution() {
+        let role = |line: &str, path: &str| {
+            let mentions = CommandLine::shell(line).mentions();
+            mentions
+                .iter()
+                .find(|mention| mention.path == path)
+                .map(|mention| mention.role)
+        };
+        assert_eq!(
+            role("./run -j $(nproc) cases.txt", "cases.txt"),
+            Some(Role::Argument)
+        );
+        assert_eq!(
+            role("test $((1 % 2)) = 0 -o ! -e bug", "bug"),
+            Some(Role::Subject)
+        );
+        assert_eq!(role("N=$(./count) ./run", "./count"), Some(Role::Program));
+        assert_eq!(role("N=$(./count) ./run", "./run"), Some(Role::Program));
+        assert_eq!(
+            role("case $1 in a) ./run;; esac", "./run"),
+            Some(Role::Program)
+        );
+        assert_eq!(role("sh $(pwd)/run", "/run"), None);
+    }
 
     fn command(words: &[&str]) -> CommandLine {
         CommandLine::new(&words.iter().map(|&word| word.into()).collect::<Vec<_>>())

@@ -11,6 +11,9 @@ pub enum Token {
     },
     /// `;`, `&&`, `|` and the like: a new command follows.
     Separator,
+    /// `(` and `)`, around a subshell or after the `$` of a substitution.
+    Open,
+    Close,
     /// `<`: the next word is a file to read.
     Read,
     /// `>`: the next word is a file to write.
@@ -33,7 +36,9 @@ pub fn tokens(line: &str) -> Vec<Token> {
                 let length = rest.find(|c| !matches!(c, '>' | '&' | '|'));
                 (Some(Token::Write), length.unwrap_or(rest.len()))
             }
-            '\n' | ';' | '&' | '|' | '(' | ')' => (Some(Token::Separator), 1),
+            '\n' | ';' | '&' | '|' => (Some(Token::Separator), 1),
+            '(' => (Some(Token::Open), 1),
+            ')' => (Some(Token::Close), 1),
             _ => {
                 let (length, literal) = word(rest);
                 let span = at..at + length;
