@@ -117,7 +117,7 @@ pub fn main() -> ExitCode {
         json: cli.json,
     };
     let result = prepare(&cli.directory, &signal).and_then(|()| cli.command.execute(&mut context));
-    let json = context.json;
+    let (json, interrupted) = (context.json, context.interrupted());
     let result = match terminal.output_error() {
         Some(error) => Err(error).context("cannot write to standard output"),
         None => result,
@@ -129,10 +129,7 @@ pub fn main() -> ExitCode {
             print_json_error(&mut terminal, &message);
         }
         // Ctrl-C reaches git too, whose death then comes back as an error.
-        match signal.load(std::sync::atomic::Ordering::Relaxed) {
-            0 => 1,
-            number => 128 + number as u8,
-        }
+        interrupted.unwrap_or(1)
     }))
 }
 

@@ -17,7 +17,7 @@ pub mod rig;
 
 pub mod worker;
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::ui::Ui;
 
@@ -28,4 +28,14 @@ pub struct Context<'a> {
     pub signal: &'a AtomicUsize,
     /// Whether the result is wanted as JSON.
     pub json: bool,
+}
+
+impl Context<'_> {
+    /// The exit status to end with, if a signal has asked the command to stop.
+    pub fn interrupted(&self) -> Option<u8> {
+        match self.signal.load(Ordering::Relaxed) {
+            0 => None,
+            signal => Some(128 + signal as u8),
+        }
+    }
 }

@@ -1,6 +1,5 @@
 //! Running the probe until a search ends, and what follows from how it ended.
 
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -110,10 +109,9 @@ pub fn carry_on(
     }
     write_trace(context, stored, &rig, &report);
     audience.finish(context, &report);
-    let status = match context.signal.load(Ordering::Relaxed) {
-        0 => report.verdict.exit_status(),
-        signal => 128 + signal as u8,
-    };
+    let status = context
+        .interrupted()
+        .unwrap_or(report.verdict.exit_status());
     Ok(Finished { report, status })
 }
 

@@ -1,7 +1,5 @@
 //! `simulate`: what a search would cost, and how often it would be right.
 
-use std::sync::atomic::Ordering;
-
 use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 
@@ -109,10 +107,7 @@ pub fn simulate(
         summary.text()
     };
     context.ui.print(&text);
-    Ok(match context.signal.load(Ordering::Relaxed) {
-        0 => 0,
-        signal => 128 + signal as u8,
-    })
+    Ok(context.interrupted().unwrap_or(0))
 }
 
 impl Summary {

@@ -7,7 +7,7 @@ mod render;
 mod sources;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
+
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
@@ -47,9 +47,9 @@ pub struct Request {
 pub fn locate(context: &mut Context, request: &Request) -> Result<u8> {
     publish::check_targets(&request.options)?;
     let ranked = rank(context, request);
-    if let signal @ 1.. = context.signal.load(Ordering::Relaxed) {
+    if let Some(status) = context.interrupted() {
         context.ui.note("Interrupted.");
-        return Ok(128 + signal as u8);
+        return Ok(status);
     }
     let (ranking, sources) = ranked?;
     for warning in &ranking.warnings {
