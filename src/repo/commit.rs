@@ -32,6 +32,10 @@ impl Repo {
         })
     }
 
+    pub fn subject(&self, id: &str) -> Result<String> {
+        Ok(self.subjects(&[id.to_owned()])?.concat())
+    }
+
     pub fn details(&self, id: &str) -> Result<CommitDetails> {
         let fields = self.describe(&[id], "%P%n%an <%ae>%n%ad%n%s%n%b", |commit| {
             let parents: Vec<String> = commit.parent_ids().map(|id| id.to_string()).collect();

@@ -201,7 +201,7 @@ pub(super) fn go_on(
 pub(super) fn standing(place: &Place, stored: &Stored, session: &mut Session) -> Result<Report> {
     let mut report = assemble(&place.repo, stored, session)?;
     if let Some(id) = next_commit(stored, session) {
-        let subject = place.repo.subjects(std::slice::from_ref(&id))?.concat();
+        let subject = place.repo.subject(&id)?;
         report.next = Some(CommitSummary { id, subject });
     }
     Ok(report)

@@ -170,10 +170,7 @@ fn about_culprit(culprit: Index, repo: &Repo, session: &Session, report: &Report
     let mainline = commits.first_on_mainline(culprit);
     if mainline != culprit && report.merges.is_empty() {
         let id = commits.id(mainline);
-        let subject = repo
-            .subjects(std::slice::from_ref(&id))
-            .unwrap_or_default()
-            .concat();
+        let subject = repo.subject(&id).unwrap_or_default();
         notes.push(format!(
             "It reached the mainline through {} {subject}",
             short_id(&id)

@@ -90,8 +90,9 @@ pub struct Watcher<'a, 'c> {
     started: Instant,
     seconds_before: f64,
     progress: Progress,
-    /// When the progress is next worked out; `None` if no run has finished since the last time.
-    due: Option<Instant>,
+    /// Whether a run has finished since the progress was worked out.
+    is_stale: bool,
+    /// When it may next be worked out.
     earliest: Instant,
 }
 
@@ -107,7 +108,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
     ) -> Self {
         let started = Instant::now();
         let seconds_before = stored.seconds();
-        let (progress, due, earliest) = (Progress::default(), Some(started), started);
+
         Self {
             context,
             repo,
@@ -118,9 +119,9 @@ impl<'a, 'c> Watcher<'a, 'c> {
             workers,
             started,
             seconds_before,
-            progress,
-            due,
-            earliest,
+            progress: Progress::default(),
+            is_stale: true,
+            earliest: started,
         }
     }
 
@@ -135,7 +136,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
             .map(|(commit, _)| commit)
             .filter(|commit| commit.id == id);
         let look_up = || {
-            let subject = self.repo.subjects(std::slice::from_ref(&id)).ok()?.pop()?;
+            let subject = self.repo.subject(&id).ok()?;
             Some(CommitSummary {
                 id: id.clone(),
                 subject,
@@ -151,7 +152,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
         self.progress.seconds_left = search.seconds_left(self.workers);
         // On a huge range this takes a while, and must stay a small share of the time.
         self.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
-        self.due = None;
+        self.is_stale = false;
     }
 
     fn warn_of_setup(&mut self, search: &Bisection) {
@@ -205,12 +206,12 @@ impl Host<Bisection> for Watcher<'_, '_> {
             self.audience.warn(self.context, warning);
         }
         self.warn_of_setup(search);
-        self.due = Some(self.earliest);
+        self.is_stale = true;
         Ok(())
     }
 
     fn waiting(&mut self, search: &mut Bisection, pending: &[Index]) {
-        if self.due.is_some_and(|due| Instant::now() >= due) {
+        if self.is_stale && Instant::now() >= self.earliest {
             self.update_progress(search);
         }
         (self.progress.runs, self.progress.builds) = (self.tale.runs, self.tale.builds);
