@@ -10,7 +10,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, getsid, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::process_table::{Process, own_session, processes};
 
 /// How long a process has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -23,9 +25,10 @@ group=
 while read -r line; do group=$line; done
 [ "$group" = done ] && exit"#;
 
-/// Kills the group and, where there is a /proc, all that carries the mark.
+/// Kills the group and, where /proc shows our own processes, all that carries the mark.
 const KILL_ALL: &str = r#"
 [ -z "$group" ] || kill -s KILL -- "-$group"
+read -r self rest </proc/self/stat && [ "$self" = $$ ] || exit
 for file in $(grep -ls "$1=" /proc/[0-9]*/environ); do
     file=${file%/*}
     kill -s KILL "${file#/proc/}"
@@ -97,13 +100,15 @@ impl Family {
     /// Ends the last command, whose process group is `group`, with all that it started.
     pub fn end_command(&self, group: Pid) {
         let mark = format!("{}={}.", self.variable, self.commands);
-        end(|process| process.group == group || process.carries(&mark));
+        end(|process| process.group == Some(group) || process.carries(&mark));
+        end_unlisted(group);
     }
 
     /// Ends what the last command left in its process group.
     pub fn end_group(&self, group: Pid) {
         if rustix::process::test_kill_process_group(group).is_ok() {
-            end(|process| process.group == group);
+            end(|process| process.group == Some(group));
+            end_unlisted(group);
         }
     }
 
@@ -112,10 +117,9 @@ impl Family {
     pub fn end_all_in(&self, root: &Path) {
         if self.commands > 0 {
             let mark = format!("{}=", self.variable);
-            let session = getsid(None).ok();
+            let session = own_session();
             end(|process| {
-                process.carries(&mark)
-                    && (getsid(Some(process.id)).ok() == session || process.works_in(root))
+                process.carries(&mark) && (process.session == session || process.works_in(root))
             });
         }
     }
@@ -144,6 +148,11 @@ impl Drop for Family {
 pub fn own_group(command: &mut std::process::Command) -> std::io::Result<()> {
     command.process_group(0);
     Ok(())
+}
+
+/// Where processes cannot be listed, their group can still be killed.
+fn end_unlisted(group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
 }
 
 /// Ends the chosen processes and their descendants: SIGTERM, then SIGKILL.
@@ -188,94 +197,4 @@ fn end(chosen: impl Fn(&Process) -> bool) {
         std::thread::sleep(pause);
         pause = (2 * pause).min(Duration::from_millis(50));
     }
-}
-
-struct Process {
-    id: Pid,
-    parent: Option<Pid>,
-    group: Pid,
-    /// The command and environment as `ps` shows them; `None` where /proc has them.
-    listing: Option<String>,
-}
-
-impl Process {
-    /// `None` for a process that is dead and only waits for its parent to notice.
-    fn parse(id: &str, fields: &str, listing: Option<String>) -> Option<Self> {
-        let pid = |text: &str| Pid::from_raw(text.parse().ok().filter(|&id| id > 0)?);
-        let mut fields = fields.split_whitespace();
-        fields
-            .next()
-            .filter(|state| !state.starts_with(['Z', 'X']))?;
-        Some(Self {
-            id: pid(id)?,
-            parent: pid(fields.next()?),
-            group: pid(fields.next()?)?,
-            listing,
-        })
-    }
-
-    fn carries(&self, mark: &str) -> bool {
-        match &self.listing {
-            Some(listing) => listing.contains(mark),
-            None => std::fs::read(self.entry("environ")).is_ok_and(|variables| {
-                let mut variables = variables.split(|&byte| byte == 0);
-                variables.any(|variable| variable.starts_with(mark.as_bytes()))
-            }),
-        }
-    }
-
-    fn works_in(&self, root: &Path) -> bool {
-        let target = |link| std::fs::read_link(self.entry(link));
-        ["cwd", "exe"]
-            .into_iter()
-            .flat_map(target)
-            .any(|path| path.starts_with(root))
-    }
-
-    fn entry(&self, name: &str) -> String {
-        format!("/proc/{}/{name}", self.id.as_raw_pid())
-    }
-}
-
-fn processes() -> Vec<Process> {
-    if !Path::new("/proc/self/stat").exists() {
-        return listed_by_ps();
-    }
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let read = |entry: std::fs::DirEntry| {
-        let id = entry.file_name().into_string().ok()?;
-        id.parse::<u32>().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        Process::parse(
-            &id,
-            String::from_utf8_lossy(&stat).rsplit_once(')')?.1,
-            None,
-        )
-    };
-    entries.filter_map(read).collect()
-}
-
-fn listed_by_ps() -> Vec<Process> {
-    let environment = if cfg!(target_os = "macos") {
-        "-E"
-    } else {
-        "-e"
-    };
-    let columns = "pid=,state=,ppid=,pgid=,command=";
-    let ps = duct::cmd!("ps", "-A", "-ww", "-o", columns, environment);
-    let output = ps
-        .stdin_null()
-        .stdout_capture()
-        .stderr_null()
-        .unchecked()
-        .run();
-    let table = output.map(|output| output.stdout).unwrap_or_default();
-    let read = |line: &str| {
-        let (id, fields) = line.trim_start().split_once(' ')?;
-        Process::parse(id, fields, Some(fields.into()))
-    };
-    String::from_utf8_lossy(&table)
-        .lines()
-        .filter_map(read)
-        .collect()
 }

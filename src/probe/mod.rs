@@ -8,6 +8,7 @@ mod input;
 mod judge;
 mod log;
 mod process;
+mod process_table;
 mod ran;
 mod runner;
 mod service;

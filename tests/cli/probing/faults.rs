@@ -6,7 +6,7 @@ use std::io::Write;
 
 use rustix::process::Signal;
 
-use super::{Running, can_mount, is_alive, total};
+use super::{Running, can_mount, can_unshare, is_alive, total};
 use crate::support::{BINARY, Ran, STEADY, Sandbox, flaky, have, wait_until};
 
 /// Hangs on its third run, having noted its process id; fails when it is then told to end.
@@ -167,6 +167,38 @@ fn a_build_daemon_serves_the_whole_search() {
         .finish()
         .blames(&ids[3]);
     assert!(!is_alive(&sandbox.notes("daemon")[0]));
+}
+
+#[test]
+fn a_container_whose_session_began_outside_it_is_like_any_machine() {
+    // In there, the ids of our session and process group read as 0.
+    let container = ["-rpf", "--mount-proc"];
+    if !can_unshare(&[&container[..], &["true"]].concat()) {
+        return;
+    }
+    let (sandbox, ids) = Sandbox::line(8, 3);
+    // The build's helper has left the checkout but not the session, so it ends with its commit.
+    let build = "! grep -qsv ') Z' /proc/$(cat $NOTES/helper || echo none)/stat && \
+                 { (cd /; exec sleep 600) & echo $! >$NOTES/helper; }";
+    let mut command = sandbox.command("unshare");
+    command.args(container).env("NOTES", sandbox.outside(""));
+    command.args([BINARY, "run", "--json", "--good", &ids[0]]);
+    let result = Ran::of(command.args(["--build", build, STEADY])).blames(&ids[3]);
+    assert_eq!(total(&result, "skips"), 0);
+}
+
+#[test]
+fn children_are_ended_in_a_sandbox_that_shows_the_proc_of_its_host() {
+    if !have("flock") || !can_unshare(&["-rpf", "true"]) {
+        return;
+    }
+    let (sandbox, ids) = Sandbox::line(8, 3);
+    // A child that outlived its run would still hold the lock.
+    let probe = format!("exec 9>$NOTES/lock; flock -w 60 9 || exit 255; sleep 600 & {STEADY}");
+    let mut command = sandbox.command("unshare");
+    command.arg("-rpf").env("NOTES", sandbox.outside(""));
+    command.args([BINARY, "run", "--json", "--good", &ids[0], &probe]);
+    Ran::of(&mut command).blames(&ids[3]);
 }
 
 #[test]

@@ -103,10 +103,13 @@ fn is_alive(id: &str) -> bool {
 
 /// Whether a test can mount file systems that only its own processes see.
 fn can_mount() -> bool {
-    let mount = ["-rm", "mount", "-t", "tmpfs", "none", "/tmp"];
+    can_unshare(&["-rm", "mount", "-t", "tmpfs", "none", "/tmp"])
+}
+
+fn can_unshare(arguments: &[&str]) -> bool {
     have("unshare")
-        && (Ran::of(Command::new("unshare").args(mount)).status == Some(0)
-            || left_out("support for mount namespaces"))
+        && (Ran::of(Command::new("unshare").args(arguments)).status == Some(0)
+            || left_out("support for namespaces"))
 }
 
 /// The sum of a field over the tested commits.
