@@ -4,40 +4,23 @@
 //! `docs/architecture.md` describes the modules.
 
 mod bisect;
-
 mod cli;
-
 mod commands;
-
 mod config;
-
 mod driver;
 mod files;
-
 mod journal;
-
 mod junit;
-
 mod locate;
-
 mod probe;
-
 mod reduce;
-
 mod repo;
-
 mod report;
-
 mod search;
-
 mod stats;
-
 mod text;
-
 mod ui;
-
 mod workers;
-
 mod xml;
 
 /// Runs the command line of this process and returns its exit status.

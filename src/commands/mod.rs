@@ -1,20 +1,15 @@
 //! What each command does, apart from how it is typed and shown.
 
 pub mod bisect;
+mod case;
+pub mod explain;
 pub mod history_file;
 pub mod init;
-
-pub mod explain;
-
 pub mod locate;
-
 pub mod publish;
-
 pub mod reduce;
 pub mod report;
-
 pub mod rig;
-
 pub mod worker;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

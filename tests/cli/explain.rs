@@ -58,6 +58,20 @@ fn steady_history() -> (Sandbox, String, String) {
 }
 
 #[test]
+fn no_two_runs_of_a_search_and_its_explanation_share_a_number() {
+    let (sandbox, first, culprit) = steady_history();
+    let numbers = sandbox.outside("numbers");
+    let probe = format!("echo $CULPRIT_RUN >>{}; {}", numbers.display(), STEADY[2]);
+    let result = sandbox
+        .search(&first, &["--explain", &probe])
+        .blames(&culprit);
+    assert_eq!(ran(&result)[..2], [true; 2]);
+    let numbers = sandbox.read(numbers);
+    let distinct: std::collections::HashSet<_> = numbers.lines().collect();
+    assert_eq!(result["runs"], distinct.len(), "{numbers}");
+}
+
+#[test]
 fn the_demo_shows_the_whole_chain() {
     let result = Sandbox::folder()
         .culprit(&["demo", "--explain", "--json", "--seed", "1"])

@@ -2,7 +2,8 @@
 
 use super::stored::{Entry, Stop, Stored};
 use crate::commands::Context;
-use crate::commands::explain::{Case, explain, telling_logs};
+use crate::commands::case::Case;
+use crate::commands::explain::{explain, telling_logs};
 use crate::commands::rig::Rig;
 use crate::driver::Budget;
 use crate::repo::Repo;

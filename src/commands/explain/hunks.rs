@@ -30,21 +30,9 @@ pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
     let (case, mut budget) = (lab.case, lab.budget()?);
     let allowance = LEAST_ALLOWANCE.max(2 * case.report.runs);
     budget.runs = Some(budget.runs.map_or(allowance, |left| left.min(allowance)));
-    let (id, parent, rates) = (
-        &case.culprit.id,
-        short_id(case.parent()?),
-        &case.report.rates,
-    );
+    let (id, parent) = (&case.culprit.id, short_id(case.parent()?));
     lab.context.ui.note(&format!("Reducing {}.", short_id(id)));
-    let narrowed = narrow_commit(
-        lab.context,
-        case.repo,
-        case.options,
-        case.rig,
-        id,
-        rates,
-        budget,
-    )?;
+    let narrowed = narrow_commit(lab.context, case, budget)?;
     let reduction = &narrowed.reduction;
     let (earlier_runs, earlier_builds) = narrowed.resumed_after;
     lab.spend(

@@ -7,13 +7,10 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::Context;
-use crate::commands::rig::Rig;
-use crate::config::Options;
+use crate::commands::case::Case;
 use crate::driver::{Budget, Driver, Ending, Host};
-use crate::journal::{Run, SearchDir};
+use crate::journal::Run;
 use crate::probe::Job;
-use crate::repo::Repo;
-use crate::report::{Culprit, Rate, Report};
 use crate::search::{Observation, Outcome, Request, Search};
 use crate::stats::Tally;
 use crate::text::count;
@@ -23,38 +20,6 @@ const MOST_SKIPS: u64 = 2;
 
 /// A step may take as many runs as the search did, or this many if that is more.
 const LEAST_ALLOWANCE: u64 = 40;
-
-/// A search that has found its culprit.
-pub struct Case<'a> {
-    pub repo: &'a Repo,
-    pub options: &'a Options,
-    pub rig: &'a Rig,
-    pub dir: &'a SearchDir,
-    pub report: &'a Report,
-    pub culprit: &'a Culprit,
-}
-
-impl Case<'_> {
-    pub fn parent(&self) -> Result<&str> {
-        match self.culprit.parents.first() {
-            Some(parent) => Ok(parent),
-            None => bail!("the commit has no parent to compare it with."),
-        }
-    }
-
-    /// The search's runs before and after the change.
-    pub fn sides(&self) -> (Tally, Tally) {
-        let tally = |rate: &Rate| Tally {
-            passes: rate.runs - rate.failures,
-            failures: rate.failures,
-        };
-        (tally(&self.report.rates.old), tally(&self.report.rates.new))
-    }
-
-    pub fn trusts_single_runs(&self) -> bool {
-        self.options.deterministic == Some(true)
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

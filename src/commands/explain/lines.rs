@@ -6,8 +6,9 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 
 use super::Finding;
-use super::lab::{Case, Lab};
+use super::lab::Lab;
 use super::tracing::{Tracer, Watched};
+use crate::commands::case::Case;
 use crate::commands::locate::gather::{Tests, is_cargo_test};
 use crate::commands::locate::{Sources, table};
 use crate::locate::changes::{self, ChangedLine, FileChange};

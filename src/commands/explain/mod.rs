@@ -9,10 +9,11 @@ mod tracing;
 
 use anyhow::{Result, anyhow};
 
-pub use lab::{Case, Spent};
+pub use lab::Spent;
 pub use logs::telling_logs;
 
 use super::Context;
+use super::case::Case;
 use crate::driver::Budget;
 use crate::journal::Run;
 use crate::report::Experiment;

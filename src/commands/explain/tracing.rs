@@ -8,7 +8,8 @@ use std::fs;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::lab::{Arm, Case};
+use super::lab::Arm;
+use crate::commands::case::Case;
 use crate::junit::{Attempt, Failure, TestCase};
 use crate::locate::{Spectrum, changes, shell};
 use crate::probe::Job;

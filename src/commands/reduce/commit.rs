@@ -10,15 +10,15 @@ use super::stored::Fingerprint;
 use super::summary::summarize;
 use super::{Kind, Request};
 use crate::commands::Context;
-use crate::commands::rig::{Ends, Rig};
-use crate::config::{Find, Options};
+use crate::commands::case::Case;
+use crate::commands::rig::Ends;
+use crate::config::Find;
 use crate::driver::Budget;
 use crate::probe::Job;
 use crate::reduce::units::patch::{CONTEXT_LINES, Part, Patch};
 use crate::reduce::{Proof, Selection, Settings};
 use crate::repo::Repo;
 use crate::report::reduction::{Listing, Reduction, Verdict};
-use crate::report::{Rate, Rates};
 use crate::stats::Tally;
 use crate::text::short_id;
 
@@ -82,31 +82,21 @@ pub struct Narrowed {
     pub resumed_after: (u64, u64),
 }
 
-/// Reduces a commit whose failure `rates` a search has just learned, and prints no result. With
+/// Reduces a culprit with the failure rates that its search learned, and prints no result. With
 /// `--find fix` in the options, it looks for the part that makes the parent pass.
-pub fn narrow_commit(
-    context: &mut Context,
-    repo: &Repo,
-    options: &Options,
-    rig: &Rig,
-    commit: &str,
-    rates: &Rates,
-    budget: Budget,
-) -> Result<Narrowed> {
-    let (commit, units, fingerprint) = Commit::read(repo, commit)?;
+pub fn narrow_commit(context: &mut Context, case: &Case, budget: Budget) -> Result<Narrowed> {
+    let options = case.options;
+    let (commit, units, fingerprint) = Commit::read(case.repo, &case.culprit.id)?;
     let fix = options.find == Some(Find::Fix);
-    let sought = |rate: &Rate| {
-        let failures = if fix {
-            rate.runs - rate.failures
-        } else {
-            rate.failures
-        };
-        Tally {
-            failures,
-            passes: rate.runs - failures,
-        }
+    let sought = |side: Tally| match fix {
+        true => Tally {
+            failures: side.passes,
+            passes: side.failures,
+        },
+        false => side,
     };
-    let (without, with) = (sought(&rates.old), sought(&rates.new));
+    let (old, new) = case.sides();
+    let (without, with) = (sought(old), sought(new));
     let usual = super::settings(options)?;
     let settings = Settings {
         proof: Proof::between(without, with, usual.confidence),
@@ -121,12 +111,13 @@ pub fn narrow_commit(
         units,
         settings,
         options,
-        repo: Some(repo),
-        rig: rig.clone(),
+        repo: Some(case.repo),
+        rig: case.rig.clone(),
         rule,
         fingerprint,
         budget,
         out: None,
+        within: Some(case.dir),
     };
     let ran = session.run(context)?;
     ran.mark_if_finished()?;

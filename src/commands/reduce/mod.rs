@@ -149,6 +149,7 @@ impl Request {
             fingerprint,
             budget: options.budget(),
             out: Some(&self.out),
+            within: None,
         })
     }
 

@@ -1,6 +1,6 @@
 //! Running a minimizer: the stored runs first, then new ones.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -14,7 +14,7 @@ use crate::commands::Context;
 use crate::commands::rig::Rig;
 use crate::config::Options;
 use crate::driver::{Budget, Driver, Ending, Host};
-use crate::journal::Run;
+use crate::journal::{Run, SearchDir};
 use crate::probe::Job;
 use crate::reduce::{Algorithm, Candidate, Minimizer, Proof, Selection, Settings, Units};
 use crate::repo::Repo;
@@ -36,6 +36,8 @@ pub struct Session<'a, K: Kind> {
     pub budget: Budget,
     /// Where the best result so far is kept.
     pub out: Option<&'a Path>,
+    /// The search that this is a step of. Its runs and ours are numbered and logged together.
+    pub within: Option<&'a SearchDir>,
 }
 
 /// A reduction that has ended, for now or for good.
@@ -45,6 +47,7 @@ pub struct Ran<U> {
     pub ledger: Ledger,
     pub command: Option<String>,
     pub stored: Option<Stored>,
+    pub logs: Option<PathBuf>,
 }
 
 impl<U: Units> Ran<U> {
@@ -99,6 +102,7 @@ impl<U: Units> Ran<U> {
             ledger,
             command: None,
             stored: None,
+            logs: None,
         }
     }
 }
@@ -124,8 +128,9 @@ impl<K: Kind> Session<'_, K> {
             .with(rule)
             .with([ddmin.into(), settings.same_failure.into()]);
         let (stored, runs) = Stored::open(options, self.repo, fingerprint)?;
-        let (logs, seed) = (stored.dir.logs(), stored.seed);
-        let first_run = stored.dir.next_run(runs.iter().map(|run| run.run));
+        let dir = self.within.unwrap_or(&stored.dir);
+        let (logs, seed) = (dir.logs(), stored.seed);
+        let first_run = dir.next_run(runs.iter().map(|run| run.run));
 
         let mut minimizer = Minimizer::new(self.units, settings);
         let mut host = Watcher {
@@ -157,7 +162,7 @@ impl<K: Kind> Session<'_, K> {
             workers = Box::new(Rejudged {
                 workers,
                 rule,
-                logs,
+                logs: logs.clone(),
             });
         }
         let driver = Driver {
@@ -173,6 +178,7 @@ impl<K: Kind> Session<'_, K> {
             ledger: host.ledger,
             command: Some(rig.command_line()),
             stored: Some(host.stored),
+            logs: Some(logs),
         })
     }
 }

@@ -13,6 +13,8 @@ use crate::text::count;
 
 const OTHER_FAILURES_SHOWN: usize = 3;
 const GO_ON: &str = "Run the same command again to go on.";
+const VANISHED: &str = "Candidates that had failed stopped failing. Check that nothing around the \
+    probe has changed; if the failure is that rare, lower --min-rate.";
 
 pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
     let Ran {
@@ -111,8 +113,8 @@ fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
                 .push(not_reproduced(kind, ran, reduction.input_runs));
             (Verdict::NotReproduced, last_output(kind, ran))
         }
-        (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, "Candidates that had failed stopped failing. Check that nothing around the probe has changed; if the failure is that rare, lower --min-rate.".into()),
-(None, Ending::Aborted { reason }) => (
+        (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, VANISHED.into()),
+        (None, Ending::Aborted { reason }) => (
             Verdict::Aborted,
             format!("{}\n{GO_ON}", kind.redact(reason)),
         ),
@@ -155,10 +157,10 @@ fn not_reproduced<K: Kind>(kind: &K, ran: &Ran<K::Units>, seen: Runs) -> String 
 
 fn last_output<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> String {
     let log = ran.ledger.whole.as_ref().and_then(|run| run.log.as_ref());
-    let Some((stored, log)) = ran.stored.as_ref().zip(log) else {
+    let Some((logs, log)) = ran.logs.as_ref().zip(log) else {
         return String::new();
     };
-    let path = stored.dir.logs().join(log);
+    let path = logs.join(log);
     let output = std::fs::read(&path).unwrap_or_default();
     let output = String::from_utf8_lossy(&output);
     match output.lines().rfind(|line| !line.trim().is_empty()) {
