@@ -2,20 +2,14 @@
 
 mod bisect;
 mod flags;
-
-mod locate;
-
 mod live;
-
+mod locate;
 mod manual;
-
 mod progress;
-
 mod reduce;
 mod report;
-
 mod setup;
-
+mod signals;
 mod terminal;
 
 use std::path::PathBuf;
@@ -25,7 +19,6 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context as _, Result};
 use clap::{ColorChoice, Parser, Subcommand};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::commands::Context;
 use crate::report::SCHEMA;
@@ -141,10 +134,7 @@ fn prepare(directories: &[PathBuf], signal: &Arc<AtomicUsize>) -> Result<()> {
         std::env::set_current_dir(directory)
             .with_context(|| format!("cannot change to {}", directory.display()))?;
     }
-    for number in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register_usize(number, Arc::clone(signal), number as usize)?;
-    }
-    Ok(())
+    Ok(signals::note_in(signal)?)
 }
 
 /// Status 2 means `ambiguous` here, so argument errors exit with 1.

@@ -24,6 +24,9 @@ const TICK: Duration = Duration::from_millis(50);
 /// this long, and for ten times as long at most.
 const LINGER: Duration = Duration::from_millis(100);
 
+/// A wait of one tick that lasts this long means that we were suspended, as by Ctrl-Z.
+const SUSPENSION: Duration = Duration::from_secs(1);
+
 /// Variables to set, or with `None` to remove. Later ones win.
 pub type Environment = Vec<(String, Option<OsString>)>;
 
@@ -174,7 +177,7 @@ impl Launch<'_> {
         family: &mut Family,
         log: &mut Log,
     ) -> Result<(End, f64)> {
-        let start = Instant::now();
+        let mut start = Instant::now();
         let group = Pid::from_raw(child.pids()[0] as i32).context("a child has no process id")?;
         family.watch(Some(group));
         let mut output = Output {
@@ -189,7 +192,7 @@ impl Launch<'_> {
                         let _ = child.wait();
                         drop(closed_on_exit);
                     });
-                    self.follow(&mut output, &exited, group, start)
+                    self.follow(&mut output, &exited, group, &mut start)
                 });
             let seconds = start.elapsed().as_secs_f64();
             if !matches!(cut_short, Ok(None)) {
@@ -219,19 +222,25 @@ impl Launch<'_> {
         Ok((end, seconds))
     }
 
-    /// Returns when the child has exited, or with the reason why it must be ended.
+    /// Returns when the child has exited, or with the reason why it must be ended. Moves `start`
+    /// past any time that we were suspended, since the child may have waited for us to read.
     fn follow(
         &self,
         output: &mut Output,
         exited: &PipeReader,
         child: Pid,
-        start: Instant,
+        start: &mut Instant,
     ) -> Result<Option<End>> {
         loop {
             let left = self
                 .timeout
                 .map(|limit| limit.saturating_sub(start.elapsed()));
-            match output.copy(Some(exited), left.map_or(TICK, |left| left.min(TICK)))? {
+            let waiting = Instant::now();
+            let woken = output.copy(Some(exited), left.map_or(TICK, |left| left.min(TICK)))?;
+            if waiting.elapsed() > SUSPENSION {
+                *start += waiting.elapsed();
+            }
+            match woken {
                 Woken::Exit => return Ok(None),
                 _ if self.stopping() => return Ok(Some(End::Stopped)),
                 _ if left == Some(Duration::ZERO) => return Ok(Some(End::TimedOut)),

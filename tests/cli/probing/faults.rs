@@ -65,6 +65,39 @@ fn an_interrupt_ends_the_probe_and_counts_for_nothing() {
 }
 
 #[test]
+fn a_hangup_stops_a_search_unless_it_runs_under_nohup() {
+    let (sandbox, ids) = Sandbox::line(8, 5);
+    let probe = format!("kill -s HUP $PPID; {STEADY}");
+    let search = ["run", "--json", "--good", &ids[0], &probe];
+    Ran::of(sandbox.command("nohup").arg(BINARY).args(search)).blames(&ids[5]);
+
+    // Whoever runs the tests may be ignoring the signal too.
+    if have("perl") {
+        let heeding = ["-e", "$SIG{HUP} = 'DEFAULT'; exec @ARGV", BINARY];
+        Ran::of(sandbox.command("perl").args(heeding).args(search)).expect(129);
+    }
+}
+
+#[test]
+fn time_that_a_search_spends_suspended_does_not_count_towards_the_timeout() {
+    let (sandbox, ids) = Sandbox::line(1, 1);
+    // As under Ctrl-Z, the search stands still, and the probe too once nobody reads its output.
+    let probe = format!(
+        "{STEADY} || exit; mkdir $NOTES/once || exit 0; sleep 0.1; kill -s STOP $PPID
+         (sleep 6; kill -s CONT $PPID) & head -c 1000000 /dev/zero"
+    );
+    let options = [
+        "--deterministic",
+        "--timeout",
+        "5s",
+        "--on-timeout",
+        "fail",
+        &probe,
+    ];
+    sandbox.begin(&ids[0], &options).finish().blames(&ids[1]);
+}
+
+#[test]
 fn a_second_search_waits_its_turn_or_has_state_of_its_own() {
     let (sandbox, ids) = Sandbox::line(8, 5);
     let first = sandbox.begin(&ids[0], &[&hanging_once()]);
