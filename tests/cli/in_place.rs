@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use crate::support::{BINARY, Ran, STEADY, Sandbox, wait_until};
+use crate::support::{BINARY, Ran, STEADY, Sandbox, have_git, wait_until};
 
 fn status(sandbox: &Sandbox) -> String {
     sandbox.git(&["status", "--short", "--branch"])
@@ -67,6 +67,9 @@ fn no_edit_is_lost_between_repeats() {
 
 #[test]
 fn the_folder_that_the_user_stands_in_outlives_commits_that_lack_it() {
+    if !have_git(35) {
+        return;
+    }
     let (mut sandbox, ids) = Sandbox::line(3, 9);
     sandbox.write("sub/f", "");
     sandbox.commit("adds the folder");

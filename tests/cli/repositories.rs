@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::support::{BINARY, Ran, STEADY, Sandbox, have, left_out};
+use crate::support::{BINARY, Ran, STEADY, Sandbox, have, have_git, left_out};
 
 /// Commits 0 to 5, of which 3 adds `bug`. `change` writes the rest of each.
 fn history(sandbox: &Sandbox, change: impl Fn(usize)) -> Vec<String> {
@@ -212,6 +212,10 @@ fn history_that_is_joined_by_a_replace_ref() {
 
 #[test]
 fn another_owner_as_in_a_ci_container() {
+    // Before this, git reads no safe.directory from the environment.
+    if !have_git(38) {
+        return;
+    }
     let (sandbox, ids) = Sandbox::line(5, 3);
     let is_given_away =
         Ran::of(sandbox.command("chown").args(["-R", "54321", "."])).status == Some(0);

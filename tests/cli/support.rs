@@ -262,6 +262,13 @@ pub fn have(program: &str) -> bool {
     found || left_out(program)
 }
 
+/// [`have`], for git 2.`minor` or later.
+pub fn have_git(minor: u32) -> bool {
+    let version = Ran::of(Command::new("git").arg("version")).stdout;
+    let numbers = version.split([' ', '.']).flat_map(str::parse::<u32>);
+    numbers.ge([2, minor]) || left_out(&format!("git 2.{minor}"))
+}
+
 /// [`have`], for a module of `python3`.
 pub fn have_python(module: &str) -> bool {
     let import = Command::new("python3")
