@@ -74,6 +74,8 @@ pub struct Progress {
     pub seconds: f64,
     /// The fewest commits that together hold the confidence asked for.
     pub suspects_left: usize,
+    /// While no old end is known, how many commits back the search has got.
+    pub stepped_back: Option<u32>,
     /// The probability in equal slices of the range, oldest first.
     pub profile: Vec<f64>,
     /// The likeliest commit and its probability.

@@ -47,6 +47,16 @@ impl Graph {
         Self::build(commits, weights, members, None, |_| 1)
     }
 
+    /// Some commits of a line, each taken as the child of the one before.
+    pub fn ladder(commits: &Commits, weights: &Weights, rungs: Vec<Index>) -> Self {
+        let graph = Self::build(commits, weights, rungs, None, |_| 1);
+        Self {
+            parents: (0..graph.tip() as u32).collect(),
+            parent_ends: (0..graph.len() as u32).collect(),
+            ..graph
+        }
+    }
+
     /// A merge and the first-parent chains that it brought in. Its first parent is the old end.
     pub fn inside_merge(commits: &Commits, weights: &Weights, merge: Index) -> Self {
         let parents = commits.parents(merge);

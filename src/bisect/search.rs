@@ -8,6 +8,7 @@ use super::cost::Costs;
 use super::crew::Oddity;
 use super::evidence::{Evidence, Side};
 use super::graph::{Graph, Kind, Node};
+use super::ladder::first_rungs;
 use super::ledger::Ledger;
 use super::posterior::{Model, Question};
 use super::prior::Weights;
@@ -67,6 +68,8 @@ pub struct Bisection {
     /// Commits from before the range that turned out to behave like the new end.
     pub(super) strays: Vec<Index>,
     pub(super) dismissed: Vec<Oddity>,
+    /// The commits that a ladder has so far.
+    rungs: Vec<Index>,
     /// How many entries the ledger will have when the workers are next compared.
     pub(super) next_comparison: usize,
     rng: fastrand::Rng,
@@ -83,6 +86,7 @@ impl Bisection {
             skipped: Vec::new(),
             strays: Vec::new(),
             dismissed: Vec::new(),
+            rungs: first_rungs(&commits),
             next_comparison: 0,
             rng: fastrand::Rng::with_seed(plan.seed),
             commits,
@@ -226,7 +230,10 @@ impl Bisection {
         self.stages.clear();
         self.strays.clear();
         self.push_stage(match self.plan.scope {
-            Scope::Whole | Scope::Ladder { .. } => Graph::whole(&self.commits, &self.plan.weights),
+            Scope::Whole => Graph::whole(&self.commits, &self.plan.weights),
+            Scope::Ladder { .. } => {
+                Graph::ladder(&self.commits, &self.plan.weights, self.rungs.clone())
+            }
             Scope::Mainline | Scope::Descend => Graph::mainline(&self.commits, &self.plan.weights),
         });
         self.advance();
@@ -298,6 +305,10 @@ impl Bisection {
     /// Finds the active stage, going into a merge that has just been blamed.
     fn advance(&mut self) {
         self.active = 0;
+        if let Some(rung) = self.missing_rung() {
+            self.rungs.push(rung);
+            return self.rebuild();
+        }
         loop {
             let stage = &mut self.stages[self.active];
             stage.trust_untestable_boundaries();

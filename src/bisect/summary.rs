@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::commits::Index;
 use super::evidence::Side;
 use super::graph::Kind;
-use super::search::{Bisection, Conclusion};
+use super::search::{Bisection, Conclusion, Scope};
 use crate::search::Outcome;
 use crate::stats::{Tally, entropy};
 
@@ -23,6 +23,9 @@ pub struct Record {
 impl Bisection {
     /// How many commits could be blamed at the start.
     pub fn suspects(&self) -> usize {
+        if let Scope::Ladder { .. } = self.plan.scope {
+            return (self.commits.len() - 1).max(1);
+        }
         self.stages[0]
             .evidence()
             .graph

@@ -128,6 +128,9 @@ pub fn line(progress: &Progress) -> String {
 }
 
 fn suspects(progress: &Progress) -> String {
+    if let Some(distance) = progress.stepped_back {
+        return format!("looking for a good commit, {distance} back so far");
+    }
     match progress.suspects_left {
         1 => "1 suspect left, being confirmed".into(),
         suspects => format!("{suspects} suspects left"),

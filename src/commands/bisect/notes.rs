@@ -111,8 +111,9 @@ pub fn about(
                 .collect()
         }
         Conclusion::Hidden(_) if session.is_looking_back() => vec![format!(
-            "The failure rate is the same as far back as the probe can be run. Name an older commit with --good, \
-             and make it testable with --patch or --pin. {}",
+            "The failure rate is the same as far back as the probe can be run, which is to {}. Name an older \
+             commit with --good, and make it testable with --patch or --pin. {}",
+            session.search.oldest_tested().map(name).unwrap_or_default(),
             why_untestable(stored)
         )],
         Conclusion::Hidden(_) => vec![format!(

@@ -125,7 +125,7 @@ impl Session {
             Conclusion::Ambiguous(rungs) => *rungs.first()?,
             _ => return None,
         };
-        let old = *self.search.commits().parents(oldest_suspect).first()?;
+        let old = self.search.rung_below(oldest_suspect)?;
         Some(Ends {
             old: vec![self.id(old)],
             new: self.ends.new.clone(),

@@ -86,6 +86,7 @@ pub struct Watcher<'a, 'c> {
     tale: &'a mut Tale,
     audience: &'a mut Audience,
     commits: Arc<Commits>,
+    is_looking_back: bool,
     workers: usize,
     started: Instant,
     seconds_before: f64,
@@ -110,6 +111,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
         let seconds_before = stored.seconds();
 
         Self {
+            is_looking_back: stored.ends().old.is_empty(),
             context,
             repo,
             stored,
@@ -127,6 +129,20 @@ impl<'a, 'c> Watcher<'a, 'c> {
 
     fn update_progress(&mut self, search: &mut Bisection) {
         let start = Instant::now();
+        (self.progress.old_rate, self.progress.new_rate) = search.estimated_rates();
+        self.progress.profile = search.profile(PROFILE_SLICES);
+        if self.is_looking_back {
+            let tip = self.commits.tip();
+            self.progress.stepped_back = Some(tip - search.oldest_tested().unwrap_or(tip));
+        } else {
+            self.update_suspects(search);
+        }
+        // On a huge range this takes a while, and must stay a small share of the time.
+        self.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
+        self.is_stale = false;
+    }
+
+    fn update_suspects(&mut self, search: &mut Bisection) {
         let (leader, probability) = search.leader();
         let id = search.commits().id(leader);
         let known = self
@@ -146,13 +162,8 @@ impl<'a, 'c> Watcher<'a, 'c> {
             .then(|| known.or_else(look_up))
             .flatten();
         self.progress.leader = leader.map(|commit| (commit, probability));
-        (self.progress.old_rate, self.progress.new_rate) = search.estimated_rates();
         self.progress.suspects_left = search.suspects_left();
-        self.progress.profile = search.profile(PROFILE_SLICES);
         self.progress.seconds_left = search.seconds_left(self.workers);
-        // On a huge range this takes a while, and must stay a small share of the time.
-        self.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
-        self.is_stale = false;
     }
 
     fn warn_of_setup(&mut self, search: &Bisection) {

@@ -172,6 +172,25 @@ fn with_no_good_commit_the_search_steps_back_only_as_far_as_it_must() {
 }
 
 #[test]
+fn stepping_back_finds_a_change_just_short_of_commits_that_are_too_old_to_test() {
+    // The strides end at 236, which can be tested, and at 44 and 0, which cannot.
+    let recent = |probe: &str| format!("test $(cat n) -ge 100 || exit 125; {probe}");
+    for (culprit, options) in [
+        (101, &[&*recent(STEADY)][..]),
+        (101, &["--deterministic", &recent(STEADY)]),
+        (230, &["--find", "fix", &recent("test -e bug")]),
+        (130, &["-j3", &recent(&flaky(0, 50))]),
+    ] {
+        let (repo, ids) = Sandbox::line(300, culprit);
+        look_back(&repo, options).blames(&ids[culprit]);
+    }
+    let (repo, ids) = Sandbox::line(300, 100);
+    let edge = format!("can be run, which is to {}", &ids[100][..9]);
+    let result = look_back(&repo, &[&recent(STEADY)]).expect(6).says(&edge);
+    assert!(result.json()["builds"].as_u64().unwrap() < 30);
+}
+
+#[test]
 fn a_shallow_clone_names_the_command_that_deepens_it_or_runs_it() {
     for depth in ["1", "10"] {
         let (mut repo, ids) = Sandbox::line(40, 12);
