@@ -72,6 +72,18 @@ fn no_two_runs_of_a_search_and_its_explanation_share_a_number() {
 }
 
 #[test]
+fn the_error_leads_the_lines_that_a_test_runner_frames_it_in() {
+    let (sandbox, first, culprit) = steady_history();
+    let probe = "grep -q broken data || exit 0
+        printf '%s\\n' 'F [100%]' FAILURES test_sum 'def test_sum():' 'a = [1]' '> check(a)' \\
+            'E ValueError: no total' 'short summary'; exit 1";
+    let result = sandbox
+        .search(&first, &["--explain", probe])
+        .blames(&culprit);
+    assert_step(&result, "logs", "result", "ValueError: no total");
+}
+
+#[test]
 fn the_demo_shows_the_whole_chain() {
     let result = Sandbox::folder()
         .culprit(&["demo", "--explain", "--json", "--seed", "1"])

@@ -1,6 +1,9 @@
 //! What the logs of a search say about its failures, at no extra run.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, ensure};
+use regex::Regex;
 
 use super::{Finding, step};
 use crate::commands::locate::logs::read_ends;
@@ -20,6 +23,13 @@ const LONGEST_LOG: u64 = 64 << 10;
 
 const SHOWN: usize = 5;
 const SHOWN_MISSING: usize = 3;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?:Error|Exception): |^E |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
+    )
+    .expect("a valid pattern")
+});
 
 /// A difference is reported if chance would give it less than once in this many searches.
 const ODDS: f64 = 20.0;
@@ -113,7 +123,16 @@ fn rank(
     });
     let is_telling = |it: &Suspect| is_beyond_chance(it.counts) || is_too_few && it.score == 1.0;
     let telling = |suspects: Vec<Suspect>, most| -> Vec<Suspect> {
-        suspects.into_iter().filter(is_telling).take(most).collect()
+        let mut telling: Vec<_> = suspects.into_iter().filter(is_telling).collect();
+        // A test runner frames an error in more lines than can be shown, and they all tie with it.
+        telling.sort_by_key(|it| {
+            (
+                it.rank_best,
+                it.rank_worst > most && !ERROR.is_match(&it.text),
+            )
+        });
+        telling.truncate(most);
+        telling
     };
     let present = telling(ranking.suspects, SHOWN);
     let missing = telling(ranking.missing, SHOWN_MISSING);

@@ -17,6 +17,7 @@ use super::case::Case;
 use crate::driver::Budget;
 use crate::journal::Run;
 use crate::report::Experiment;
+use crate::report::escape::one_line;
 use crate::text::short_id;
 use lab::Lab;
 
@@ -47,6 +48,9 @@ pub fn explain(
         false => ("the failure", "makes the failure go away"),
         true => ("the fix", "brings the failure back"),
     };
+    // The result is printed after the steps, which can take longer than the search did.
+    let found = format!("Found {id} {}", one_line(&case.culprit.subject));
+    lab.context.ui.note(&found);
     let mut reverted = revert::whole(&mut lab);
     let mut minimal = None;
     let reduced = hunks::reduce(&mut lab, &mut minimal);

@@ -181,7 +181,10 @@ fn apply(git: &Git, tree: &str, patch: &[u8], ways: &[&[&str]], conflict: &str) 
     }
     let detail = complaint.lines().last().unwrap_or_default();
     let detail = detail.trim_start_matches("git: ");
-    bail!(Untestable(format!("{conflict} ({detail})")))
+    bail!(Untestable(match detail.strip_prefix("U ") {
+        Some(unmerged) => format!("{conflict} (both change the same lines of {unmerged})"),
+        None => format!("{conflict} ({detail})"),
+    }))
 }
 
 /// Undoes what PowerShell and Notepad do to a patch. Other bytes are content, and stay as they are.
