@@ -40,6 +40,12 @@ impl Repo {
         }
     }
 
+    /// The files, from the top, that `to` has and `from` lacks or has otherwise.
+    pub fn files_changed(&self, from: &str, to: &str) -> Result<Vec<PathBuf>> {
+        let names = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d"];
+        self.git.run(names).args([from, to]).paths()
+    }
+
     /// How git sees a path, which is absolute or relative to the user's subfolder.
     pub fn file_status(&self, path: impl AsRef<Path>) -> Result<FileStatus> {
         let Some(path) = self.path_from_top(path.as_ref()) else {

@@ -90,7 +90,7 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
     if let (Some(Conclusion::Found(culprit)), Verdict::Found) = (&conclusion, report.verdict) {
         report.culprit = Some(describe(repo, &session.id(*culprit), forge.as_ref())?);
     }
-    add_samples(&mut report, stored);
+    add_samples(&mut report, repo, stored);
     if let Some(conclusion) = &conclusion {
         report.notes = notes::about(conclusion, repo, stored, session, &report);
     }
@@ -250,7 +250,7 @@ fn thinned(steps: &[Step]) -> Vec<Step> {
 }
 
 /// A failing run and a passing one, as close to the change as there are, and how to repeat the first.
-fn add_samples(report: &mut Report, stored: &Stored) {
+fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
     let (own, parents) = report
         .culprit
         .as_ref()
@@ -289,7 +289,8 @@ fn add_samples(report: &mut Report, stored: &Stored) {
         report.command = Some(rig.command_line());
         let failing =
             failing.filter(|_| matches!(report.verdict, Verdict::Found | Verdict::Ambiguous));
-        report.reproduce = failing.map(|run| rig.reproduce(&run.subject, seed_of(seed, run.run)));
+        report.reproduce =
+            failing.map(|run| rig.reproduce(repo, &run.subject, seed_of(seed, run.run)));
     }
 }
 

@@ -251,7 +251,7 @@ fn is_in_path(program: &Path) -> bool {
 }
 
 /// Line endings are left aside, since git may convert them.
-fn is_edited(path: &Path, committed: Option<&[u8]>) -> bool {
+pub fn is_edited(path: &Path, committed: Option<&[u8]>) -> bool {
     let plain = |bytes: &[u8]| {
         bytes
             .iter()

@@ -1,7 +1,7 @@
 //! Which file each word of a command stands for.
 
 use super::total;
-use crate::support::{STEADY, Sandbox};
+use crate::support::{Ran, STEADY, Sandbox};
 
 /// Commits 0 to 5, with the bug from 3 on. `edit` changes the tree for each.
 fn history(edit: impl Fn(&Sandbox, usize)) -> (Sandbox, Vec<String>) {
@@ -16,6 +16,39 @@ fn history(edit: impl Fn(&Sandbox, usize)) -> (Sandbox, Vec<String>) {
     };
     let ids = (0..6).map(commit).collect();
     (sandbox, ids)
+}
+
+#[test]
+fn the_command_that_shows_the_failure_does_so_with_pins_and_hot_fixes() {
+    let check = "test -e ../mended -a -e ../patched || exit 125; test ! -e ../bug || exit 42";
+    for is_committed in [true, false] {
+        let (mut sandbox, ids) = history(|sandbox, n| {
+            sandbox.script("sub/the check", &format!("exit 0 # {n}"));
+            if n == 5 {
+                sandbox.write("mended", "yes\n");
+            }
+        });
+        sandbox.git(&["checkout", "-qb", "side", &ids[0]]);
+        sandbox.write("mended", "yes\n");
+        let fix = sandbox.commit("mends");
+        sandbox.git(&["checkout", "-q", "main"]);
+        sandbox.write(
+            "../fix.patch",
+            "--- /dev/null\n+++ b/patched\n@@ -0,0 +1 @@\n+yes\n",
+        );
+        sandbox.script("sub/the check", check);
+        if is_committed {
+            sandbox.commit("checks");
+        }
+        sandbox.dir = sandbox.dir.join("sub");
+        let fixes = ["--cherry-pick", &fix, "--patch", "../../fix.patch"];
+        let options = [&fixes[..], &["--pin", "the check", "./the check"]].concat();
+        let result = sandbox.steady(&ids[0], &options).blames(&ids[3]);
+        let command = result["reproduce"].as_str().unwrap();
+        Ran::of(sandbox.command("sh").args(["-c", command])).expect(42);
+        assert_eq!(sandbox.git(&["rev-parse", "HEAD"]), ids[3]);
+        assert!(sandbox.read("the check").contains(check));
+    }
 }
 
 #[test]
