@@ -88,16 +88,10 @@ impl Bisection {
         if let Some(Conclusion::Found(culprit)) = conclusion {
             doubts.extend(self.doubts_about(culprit));
         }
-        let calm = self.calm_commits();
-        let rough: BTreeSet<Index> = self
-            .ledger
-            .counted()
-            .map(|entry| entry.commit)
-            .filter(|commit| !calm.contains(commit))
-            .collect();
         if conclusion.is_some() {
-            doubts.extend(self.crowding(&calm).or_else(|| self.crowding(&rough)));
-            doubts.extend(self.bursts(&calm).or_else(|| self.bursts(&rough)));
+            let groups = self.commits_alike();
+            doubts.extend(groups.iter().find_map(|group| self.crowding(group)));
+            doubts.extend(groups.iter().find_map(|group| self.bursts(group)));
         }
         if matches!(
             conclusion,
@@ -111,6 +105,25 @@ impl Bisection {
         }
         doubts.extend(self.other_failure());
         doubts
+    }
+
+    /// The tested commits, in groups that seem to share a failure rate. Runs stay on a commit, so
+    /// commits that differ would look like bursts if they were taken together.
+    fn commits_alike(&mut self) -> Vec<BTreeSet<Index>> {
+        let mut tallies: BTreeMap<Index, Tally> = BTreeMap::new();
+        for entry in self.ledger.counted() {
+            *tallies.entry(entry.commit).or_default() += entry.tally();
+        }
+        let calm = self.calm_commits();
+        let sides: (Vec<_>, Vec<_>) = tallies
+            .into_iter()
+            .partition(|(commit, _)| calm.contains(commit));
+        let parts = [&sides.0, &sides.1].map(|side| side.split_at(step_in(side).unwrap_or(0)));
+        let ids = |part: &[(Index, Tally)]| part.iter().map(|&(commit, _)| commit).collect();
+        parts
+            .into_iter()
+            .flat_map(|(before, after)| [ids(before), ids(after)])
+            .collect()
     }
 
     fn doubts_about(&mut self, culprit: Index) -> Vec<String> {
@@ -192,27 +205,17 @@ impl Bisection {
         })
     }
 
-    /// The best place to cut one side in two, if the halves differ by more than chance.
     fn second_step(&mut self, side: Side) -> Option<String> {
         let tested = self.tested_on(side);
-        let all: Tally = tested.iter().map(|&(_, tally)| tally).sum();
-        let cuts = tested.windows(2).scan(Tally::default(), |before, pair| {
-            *before += pair[0].1;
-            Some((
-                ln_evidence_of_difference(*before, all - *before),
-                *before,
-                pair[0].0,
-                pair[1].0,
-            ))
-        });
-        let (evidence, before, last, next) = cuts.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (evidence > (MISFIT_ODDS * tested.len() as f64).ln()).then(|| {
-            format!(
-                "the results fit no single change: there is a second step between {} and {}, from failing {} \
-                 to failing {}. Search that range too",
-                self.name(last), self.name(next), share(before), share(all - before)
-            )
-        })
+        let (before, after) = tested.split_at(step_in(&tested)?);
+        Some(format!(
+            "the results fit no single change: there is a second step between {} and {}, from failing {} \
+             to failing {}. Search that range too",
+            self.name(before.last()?.0),
+            self.name(after.first()?.0),
+            share(total(before)),
+            share(total(after))
+        ))
     }
 
     /// A commit on the failing side that shares no kind of failure with the failing end.
@@ -254,6 +257,21 @@ impl Bisection {
     fn name(&self, commit: Index) -> String {
         short_id(&self.commits.id(commit)).to_owned()
     }
+}
+
+/// The best place to cut these commits in two, if the halves differ by more than chance.
+fn step_in(tested: &[(Index, Tally)]) -> Option<usize> {
+    let all = total(tested);
+    let cuts = (1..tested.len()).scan(Tally::default(), |before, place| {
+        *before += tested[place - 1].1;
+        Some((ln_evidence_of_difference(*before, all - *before), place))
+    });
+    let (evidence, place) = cuts.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (evidence > (MISFIT_ODDS * tested.len() as f64).ln()).then_some(place)
+}
+
+fn total(tested: &[(Index, Tally)]) -> Tally {
+    tested.iter().map(|&(_, tally)| tally).sum()
 }
 
 fn share(tally: Tally) -> String {

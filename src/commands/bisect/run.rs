@@ -6,7 +6,7 @@ use super::place::{Place, Typed};
 use super::plan::{self, NothingOnPaths};
 use super::running::carry_on;
 use super::stored::{Begin, Ends, Entry, PastResult, Said, Stored, Word, now};
-use crate::commands::rig::{self, Rig};
+use crate::commands::rig::{self, Rig, is_in_path};
 use crate::commands::{Context, history_file, publish};
 use crate::config::Options;
 use crate::repo::{BisectSession, Repo};
@@ -36,6 +36,7 @@ pub(super) fn search(context: &mut Context, place: &Place) -> Result<Finished> {
             .is_some_and(|command| !command.is_empty()),
         "there is no probe to run. Give its command after --, or `run` in bisect.toml (`git culprit init` writes one)"
     );
+    refuse_revision_as_probe(&place.repo, &options)?;
     publish::check_targets(&options)?;
     let adopted = if options.good.is_none() {
         place.repo.bisect_session()?
@@ -147,6 +148,20 @@ pub fn resume(context: &mut Context, typed: &Typed) -> Result<u8> {
     let finished = carry_on(context, &place, &mut stored, rig, None, None)?;
     publish::publish(context, &finished.report, &options)?;
     Ok(finished.status)
+}
+
+/// `git bisect start` takes the ends as plain arguments, and `run` would take them for its probe.
+fn refuse_revision_as_probe(repo: &Repo, options: &Options) -> Result<()> {
+    let (Some(words), None) = (&options.run, &options.good) else {
+        return Ok(());
+    };
+    let ends = words.iter().position(|word| word == "--");
+    let ends = &words[..ends.unwrap_or(0)];
+    ensure!(
+        ends.is_empty() || is_in_path(ends[0].as_ref()) || repo.resolve_all(ends)?.contains(&None),
+        "the ends of the range need their flags: git culprit run --good OLD --bad NEW -- CMD"
+    );
+    Ok(())
 }
 
 /// The options that outlast an invocation. Budgets do not; paths do only in the same clone.

@@ -176,7 +176,10 @@ fn stop_for(ending: &Ending, session: &mut Session) -> Stop {
         Ending::Interrupted { .. } => {
             (Verdict::Inconclusive, vec![format!("Interrupted. {GO_ON}")])
         }
-        Ending::Aborted { reason } => (Verdict::Aborted, vec![reason.clone(), GO_ON.to_owned()]),
+        Ending::Aborted { reason } => (
+            Verdict::Aborted,
+            vec![format!("Cause: {reason}"), GO_ON.to_owned()],
+        ),
     };
     Stop {
         verdict,

@@ -245,7 +245,7 @@ impl Resolver<'_> {
     }
 }
 
-fn is_in_path(program: &Path) -> bool {
+pub fn is_in_path(program: &Path) -> bool {
     let folders = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
 }

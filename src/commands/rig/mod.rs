@@ -18,6 +18,7 @@ use crate::probe::{CommandLine, FileCopy, ProbeSpec};
 use crate::repo::{Checkout, Overlay, Repo};
 use crate::workers::launched::Launched;
 use crate::workers::{Local, Place, Plan, Workers};
+pub use files::is_in_path;
 use files::{Files, Resolver};
 
 const FILE: &str = "rig.json";

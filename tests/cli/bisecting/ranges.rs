@@ -191,6 +191,13 @@ fn stepping_back_finds_a_change_just_short_of_commits_that_are_too_old_to_test()
 }
 
 #[test]
+fn ends_that_are_typed_as_for_git_bisect_start_are_not_taken_for_the_probe() {
+    let (repo, _) = Sandbox::line(4, 2);
+    let ran = repo.culprit(&["run", "HEAD", "HEAD~4", "--", STEADY]);
+    ran.expect(1).says("--good OLD --bad NEW");
+}
+
+#[test]
 fn a_shallow_clone_names_the_command_that_deepens_it_or_runs_it() {
     for depth in ["1", "10"] {
         let (mut repo, ids) = Sandbox::line(40, 12);

@@ -72,7 +72,10 @@ fn bursts_and_second_steps_are_named() {
     };
     let (good, bad, worse) = (runs(1, 0.0), runs(2, 0.6), runs(4, 1.0));
     assert_eq!(doubts_after([good.clone(), bad.clone()].concat()), "");
-    assert!(doubts_after([good.clone(), bad, worse].concat()).contains("second step"));
+    let two_steps = doubts_after([good.clone(), bad, worse].concat());
+    assert!(two_steps.contains("second step") && !two_steps.contains("bursts"));
+    let wrong_way = [(0, true); 5].into_iter().chain([(4, false); 200]);
+    assert_eq!(doubts_after(wrong_way), "");
     assert!(
         doubts_after(
             good.into_iter()
