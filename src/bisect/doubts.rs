@@ -8,7 +8,6 @@ use super::evidence::Side;
 use super::graph::Kind;
 use super::search::{Bisection, Conclusion, Scope};
 use super::stage::DOUBTFUL_END_RUNS;
-use crate::search::Outcome;
 use crate::stats::{Tally, ln_evidence_of_difference};
 use crate::text::{count, short_id};
 
@@ -221,24 +220,13 @@ impl Bisection {
     /// A commit on the failing side that shares no kind of failure with the failing end.
     fn other_failure(&mut self) -> Option<String> {
         let (failing, _) = self.stages[self.active].failing_and_passing_sides();
-        let on_side: BTreeSet<Index> = self
-            .tested_on(failing)
-            .into_iter()
-            .map(|(commit, _)| commit)
-            .collect();
-        let mut kinds: BTreeMap<Index, BTreeSet<&str>> = BTreeMap::new();
-        for entry in self
-            .ledger
-            .counted()
-            .filter(|entry| on_side.contains(&entry.commit))
-        {
-            if let Outcome::Fail { signature } = &entry.outcome
-                && !signature.is_empty()
-            {
-                kinds.entry(entry.commit).or_default().insert(signature);
-            }
-        }
-        let mut kinds: Vec<_> = kinds.into_iter().collect();
+        let on_side = BTreeMap::from_iter(self.tested_on(failing));
+        let has_no_sides = matches!(
+            self.conclusion(),
+            Some(Conclusion::NoChange | Conclusion::Hidden(_))
+        );
+        let mut kinds = Vec::from_iter(self.ledger.signatures());
+        kinds.retain(|(commit, _)| has_no_sides || on_side.contains_key(commit));
         if failing == Side::Old {
             kinds.reverse();
         }

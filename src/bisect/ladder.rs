@@ -1,5 +1,7 @@
 //! The commits to try when no old end is known: ever longer strides down the first parents.
 
+use std::collections::BTreeSet;
+
 use super::commits::{Commits, Index, Role};
 use super::prior::Weights;
 use super::search::{Bisection, Scope};
@@ -9,6 +11,12 @@ const STRIDE_GROWTH: Index = 4;
 /// Each stride is this much less likely to hold the change than the one before, so the search
 /// steps back only as far as the runs send it. Far back, a probe often fails for other reasons.
 const FADE: f64 = 0.5;
+
+/// Finding where a failure changes its form costs builds. Past this many, all failures are alike.
+const MOST_FORMS: usize = 2;
+
+/// The chance of a change among the testable commits below which the search goes on beyond them.
+const UNLIKELY: f64 = 0.05;
 
 /// The commits of `chain`, which has raw ids, newest first. The oldest is the old end.
 pub fn ladder(chain: &[Vec<u8>]) -> (Commits, Weights) {
@@ -25,25 +33,84 @@ pub fn ladder(chain: &[Vec<u8>]) -> (Commits, Weights) {
     (commits, weights)
 }
 
-/// The ends, and the commits at which strides end. Each stands for all down to the next.
-pub(super) fn first_rungs(commits: &Commits) -> Vec<Index> {
-    let strides = std::iter::successors(Some(1), |far: &Index| far.checked_mul(STRIDE_GROWTH));
-    let rungs = strides.map_while(|distance| commits.tip().checked_sub(distance));
-    rungs.chain([0, commits.tip()]).collect()
+/// What stepping back has made of the runs so far.
+pub(super) struct Ladder {
+    /// Each stands for all commits down to the next.
+    pub rungs: Vec<Index>,
+    /// Rungs that only fail in another way than newer ones, as where the test does not exist yet.
+    /// They count as untestable.
+    pub foreign: BTreeSet<Index>,
+    /// Commits whose failure is taken for an older form of the same one.
+    forms: Vec<Index>,
+}
+
+impl Ladder {
+    pub fn new(commits: &Commits) -> Self {
+        let strides = std::iter::successors(Some(1), |far: &Index| far.checked_mul(STRIDE_GROWTH));
+        let rungs = strides.map_while(|distance| commits.tip().checked_sub(distance));
+        Self {
+            rungs: rungs.chain([0, commits.tip()]).collect(),
+            foreign: BTreeSet::new(),
+            forms: Vec::new(),
+        }
+    }
 }
 
 impl Bisection {
-    /// A rung to add. Where a stride ends among commits that are too old to be tested, the change
-    /// may lie just short of them, so the stride is halved until their edge is found.
-    pub(super) fn missing_rung(&self) -> Option<Index> {
-        let Scope::Ladder { .. } = self.plan.scope else {
-            return None;
+    /// Returns whether the ladder has changed.
+    pub(super) fn mend_ladder(&mut self) -> bool {
+        let Scope::Ladder { same_failure, .. } = self.plan.scope else {
+            return false;
         };
+        let foreign = match same_failure && self.ladder.forms.len() <= MOST_FORMS {
+            true => self.foreign_rungs(),
+            false => BTreeSet::new(),
+        };
+        if foreign != self.ladder.foreign {
+            self.ladder.foreign = foreign;
+            return true;
+        }
+        let Some((below, above)) = self.blocked_stride() else {
+            return false;
+        };
+        // The change may lie just short of the commits that are too old to be tested.
+        if above - below > 1 {
+            self.ladder.rungs.push(above.midpoint(below));
+            return true;
+        }
+        // If it does not, the other failure may be the same bug in older words.
+        let newer = self.probabilities().filter(|&(rung, _)| rung > above);
+        let is_flat = newer.map(|(_, chance)| chance).sum::<f64>() < UNLIKELY;
+        let goes_on = is_flat && foreign.contains(&below);
+        self.ladder.forms.extend(goes_on.then_some(below));
+        goes_on
+    }
+
+    /// The oldest rung that could be tested, after the untestable one below it.
+    fn blocked_stride(&self) -> Option<(Index, Index)> {
         let above = self.oldest_tested()?;
         let below = self.rung_below(above)?;
         let evidence = self.stages[0].evidence();
         let is_blocked = evidence.is_untestable(evidence.graph.node(below)?);
-        (is_blocked && above - below > 1).then(|| above.midpoint(below))
+        is_blocked.then_some((below, above))
+    }
+
+    fn foreign_rungs(&self) -> BTreeSet<Index> {
+        let passes = self
+            .ledger
+            .counted()
+            .filter(|entry| entry.tally().passes > 0);
+        let mut trusted: BTreeSet<Index> = passes.map(|entry| entry.commit).collect();
+        trusted.extend(&self.ladder.forms);
+        let (mut known, mut foreign) = (BTreeSet::new(), BTreeSet::new());
+        for (rung, signatures) in self.ledger.signatures().into_iter().rev() {
+            if known.is_empty() || trusted.contains(&rung) || !known.is_disjoint(&signatures) {
+                known.extend(signatures);
+            } else {
+                foreign.insert(rung);
+            }
+        }
+        foreign
     }
 
     pub fn rung_below(&self, rung: Index) -> Option<Index> {

@@ -1,5 +1,7 @@
 //! Every result of a search in the order it came, with where and when it was run.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use std::collections::HashMap;
 
 use super::commits::Index;
@@ -96,6 +98,19 @@ impl Ledger {
         };
         self.entries.extend(observation.outcomes.iter().map(entry));
         &mut self.entries[first..]
+    }
+
+    /// The kinds of failure that each commit has shown.
+    pub fn signatures(&self) -> BTreeMap<Index, BTreeSet<&str>> {
+        let mut kinds: BTreeMap<Index, BTreeSet<&str>> = BTreeMap::new();
+        for entry in self.counted() {
+            if let Outcome::Fail { signature } = &entry.outcome
+                && !signature.is_empty()
+            {
+                kinds.entry(entry.commit).or_default().insert(signature);
+            }
+        }
+        kinds
     }
 
     pub fn counted(&self) -> impl DoubleEndedIterator<Item = &Entry> {

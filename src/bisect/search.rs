@@ -8,7 +8,7 @@ use super::cost::Costs;
 use super::crew::Oddity;
 use super::evidence::{Evidence, Side};
 use super::graph::{Graph, Kind, Node};
-use super::ladder::first_rungs;
+use super::ladder::Ladder;
 use super::ledger::Ledger;
 use super::posterior::{Model, Question};
 use super::prior::Weights;
@@ -27,6 +27,8 @@ pub enum Scope {
     Ladder {
         /// Whether the last rung is where a shallow clone ends.
         shallow: bool,
+        /// Whether to tell failures apart by their signatures.
+        same_failure: bool,
     },
 }
 
@@ -68,8 +70,7 @@ pub struct Bisection {
     /// Commits from before the range that turned out to behave like the new end.
     pub(super) strays: Vec<Index>,
     pub(super) dismissed: Vec<Oddity>,
-    /// The commits that a ladder has so far.
-    rungs: Vec<Index>,
+    pub(super) ladder: Ladder,
     /// How many entries the ledger will have when the workers are next compared.
     pub(super) next_comparison: usize,
     rng: fastrand::Rng,
@@ -86,7 +87,7 @@ impl Bisection {
             skipped: Vec::new(),
             strays: Vec::new(),
             dismissed: Vec::new(),
-            rungs: first_rungs(&commits),
+            ladder: Ladder::new(&commits),
             next_comparison: 0,
             rng: fastrand::Rng::with_seed(plan.seed),
             commits,
@@ -161,7 +162,8 @@ impl Bisection {
     }
 
     pub fn conclusion(&mut self) -> Option<Conclusion> {
-        if self.plan.scope == (Scope::Ladder { shallow: true }) && self.needs_older_history() {
+        let is_shallow = matches!(self.plan.scope, Scope::Ladder { shallow: true, .. });
+        if is_shallow && self.needs_older_history() {
             return Some(Conclusion::CutShort(0));
         }
         let inside_merge = self.active > 0;
@@ -232,7 +234,7 @@ impl Bisection {
         self.push_stage(match self.plan.scope {
             Scope::Whole => Graph::whole(&self.commits, &self.plan.weights),
             Scope::Ladder { .. } => {
-                Graph::ladder(&self.commits, &self.plan.weights, self.rungs.clone())
+                Graph::ladder(&self.commits, &self.plan.weights, self.ladder.rungs.clone())
             }
             Scope::Mainline | Scope::Descend => Graph::mainline(&self.commits, &self.plan.weights),
         });
@@ -274,8 +276,9 @@ impl Bisection {
             return;
         }
         let tally = entry.tally();
+        let is_skip = tally.runs() == 0 || self.ladder.foreign.contains(&entry.commit);
         match self.stages[level].evidence().graph.node(entry.commit) {
-            Some(node) if tally.runs() == 0 => self.stages[level].evidence_mut().add_skip(node),
+            Some(node) if is_skip => self.stages[level].evidence_mut().add_skip(node),
             Some(node) => self.stages[level].evidence_mut().add_runs(node, tally),
             None => {
                 if let Some(side) = self.side_of_merge(level, entry.commit) {
@@ -305,8 +308,7 @@ impl Bisection {
     /// Finds the active stage, going into a merge that has just been blamed.
     fn advance(&mut self) {
         self.active = 0;
-        if let Some(rung) = self.missing_rung() {
-            self.rungs.push(rung);
+        if self.mend_ladder() {
             return self.rebuild();
         }
         loop {

@@ -81,7 +81,10 @@ pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
             commits,
             plan: Plan {
                 weights,
-                scope: Scope::Ladder { shallow },
+                scope: Scope::Ladder {
+                    shallow,
+                    same_failure: !plan.question.fix && options.pattern.is_none(),
+                },
                 ..plan
             },
             warnings,

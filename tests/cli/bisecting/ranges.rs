@@ -191,6 +191,29 @@ fn stepping_back_finds_a_change_just_short_of_commits_that_are_too_old_to_test()
 }
 
 #[test]
+fn stepping_back_keeps_to_one_kind_of_failure() {
+    let young = |probe: &str| {
+        format!("test $(cat n) -ge 100 || {{ echo 'error: no such test'; exit 4; }}; {probe}")
+    };
+    let (repo, ids) = Sandbox::line(300, 130);
+    for probe in [STEADY.to_owned(), flaky(0, 30)] {
+        look_back(&repo, &[&young(&probe)]).blames(&ids[130]);
+    }
+    look_back(&repo, &["--deterministic", &young(STEADY)]).blames(&ids[130]);
+
+    // One bug may word its failure in two ways, or differently at every commit.
+    let reworded = format!("{STEADY} || {{ test $(cat n) -gt 270 && exit 2; exit 1; }}");
+    look_back(&repo, &[&young(&reworded)]).blames(&ids[130]);
+    let restless = format!("{STEADY} || exit $(($(cat n) % 100 + 1))");
+    let result = look_back(&repo, &[&restless]).blames(&ids[130]);
+    assert!(result["builds"].as_u64().unwrap() < 30, "{result:#}");
+
+    // A test that has failed since it was written.
+    let born_failing = look_back(&repo, &[&young("false")]).says("error: no such test");
+    assert!(born_failing.json()["culprit"].is_null());
+}
+
+#[test]
 fn ends_that_are_typed_as_for_git_bisect_start_are_not_taken_for_the_probe() {
     let (repo, _) = Sandbox::line(4, 2);
     let ran = repo.culprit(&["run", "HEAD", "HEAD~4", "--", STEADY]);
