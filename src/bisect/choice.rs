@@ -21,6 +21,9 @@ const NO_CHANGE_WEIGHT: f64 = 2.2;
 const RELUCTANCE: f64 = 1.3;
 const WORTH_OF_RATES: f64 = 0.25;
 
+/// Past this cost of a build, in runs, no more repeats are spent on learning the rates.
+const DEAR_BUILD: f64 = 300.0;
+
 /// Where a worker stands when it asks for a trial.
 pub struct Position<'a> {
     pub current: Option<Node>,
@@ -108,7 +111,8 @@ impl Chooser<'_> {
         if switch_cost <= 1.0 || self.model.steady || self.model.rates_told {
             return information;
         }
-        RELUCTANCE * (information + WORTH_OF_RATES / (self.evidence.total.runs() + 2) as f64)
+        let worth_of_rates = WORTH_OF_RATES * (DEAR_BUILD / switch_cost).min(1.0);
+        RELUCTANCE * (information + worth_of_rates / (self.evidence.total.runs() + 2) as f64)
     }
 
     /// Once a conclusion is in sight, gives extra weight to what still fails the stopping rule:

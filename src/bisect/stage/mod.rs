@@ -211,13 +211,13 @@ impl Stage {
         let ends = self
             .ends(Side::Old)
             .iter()
-            .take(1)
+            .take(usize::from(!self.open_ended))
             .chain(self.ends(Side::New))
             .copied();
         let is_unseen = |&end: &Node| {
             self.evidence.tally(end).runs() < DOUBTFUL_END_RUNS && !self.evidence.is_untestable(end)
         };
-        if self.model.steady || self.open_ended {
+        if self.model.steady {
             Vec::new()
         } else {
             ends.filter(is_unseen).collect()

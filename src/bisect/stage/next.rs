@@ -122,11 +122,14 @@ impl Stage {
     }
 
     /// The failing end, once one suspect leads: its failure shows whether the search has followed
-    /// another bug.
+    /// another bug. Stepping back goes by that failure, and so wants it after the first that it sees.
     fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
         let (failing, _) = self.failing_and_passing_sides();
         let ends = self.ends(failing).to_vec();
-        let wanted = position.has_signatures && position.affords_a_check && !self.open_ended;
+        let steps_back = self.open_ended;
+        let wanted = position.has_signatures
+            && position.affords_a_check
+            && !(steps_back && failing == Side::Old);
         let (_, evidence, posterior) = self.view();
         let belief = posterior.classes[posterior.leader];
         let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
@@ -137,7 +140,7 @@ impl Stage {
                 && !evidence.is_untestable(end)
         };
         ends.into_iter()
-            .take(usize::from(wanted && leads))
+            .take(usize::from(wanted && (leads || steps_back)))
             .filter(is_due)
             .collect()
     }

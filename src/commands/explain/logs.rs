@@ -26,7 +26,7 @@ const SHOWN_MISSING: usize = 3;
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r"(?:Error|Exception): |^E |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
+        r"(?:Error|Exception): |^(?:E assert|>) |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
     )
     .expect("a valid pattern")
 });

@@ -208,6 +208,15 @@ fn stepping_back_keeps_to_one_kind_of_failure() {
     let result = look_back(&repo, &[&restless]).blames(&ids[130]);
     assert!(result["builds"].as_u64().unwrap() < 30, "{result:#}");
 
+    // The first failure that the search meets may be the other one, also where builds are slow.
+    let (newest, ids) = Sandbox::line(102, 102);
+    for cost in ["1", "1000000"] {
+        let options = ["run", "--json", "--seed", "1", "--build-cost", cost];
+        newest
+            .culprit(&[&options[..], &[&young(STEADY)]].concat())
+            .blames(&ids[102]);
+    }
+
     // A test that has failed since it was written.
     let born_failing = look_back(&repo, &[&young("false")]).says("error: no such test");
     assert!(born_failing.json()["culprit"].is_null());
