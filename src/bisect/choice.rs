@@ -2,6 +2,7 @@
 
 use super::evidence::Evidence;
 use super::graph::Node;
+use super::levels::Levels;
 use super::posterior::{Belief, Model, Posterior};
 use super::rates::Rates;
 use super::shortlist::Shortlist;
@@ -13,13 +14,18 @@ const NO_INFORMATION: f64 = 1e-11;
 /// How many ways the pending trials might end are imagined.
 const FUTURES: usize = 12;
 
-// These four were set with the simulator. They change what a search costs, not how often it errs.
+// These five were set with the simulator. They change what a search costs, not how often it errs.
 /// The weight of all rivals together, against 1 for the posterior.
 const RIVALS_WEIGHT: f64 = 0.45;
 /// No change has to be ruled out or proved in every search, so it counts for more than its chance.
 const NO_CHANGE_WEIGHT: f64 = 2.2;
 const RELUCTANCE: f64 = 1.3;
 const WORTH_OF_RATES: f64 = 0.25;
+/// Many runs tell something even of rates at one level.
+const BEYOND_LEVELS: f64 = 1.5;
+
+/// The stopping rule allows for a rare failure on the other side, and so wants a few at the culprit.
+const FAILURES_TO_CONVICT: u64 = 3;
 
 /// Past this cost of a build, in runs, no more repeats are spent on learning the rates.
 const DEAR_BUILD: f64 = 300.0;
@@ -44,6 +50,8 @@ struct Hypotheses {
     /// The failure rate on a commit without the culprit, and with it.
     rates: Vec<[f64; 2]>,
     entropies: Vec<[f64; 2]>,
+    /// `None` where changing commit is free, and so only the next run counts.
+    levels: Option<Levels>,
 }
 
 /// A commit that could be run next.
@@ -75,7 +83,13 @@ pub struct Chooser<'a> {
 impl Chooser<'_> {
     /// `None` if no run would tell anything.
     pub fn choose(&self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
-        let hypotheses = self.hypotheses();
+        if position
+            .current
+            .is_some_and(|node| self.may_be_needed_again(node, position))
+        {
+            return position.current;
+        }
+        let hypotheses = self.hypotheses(position);
         let moves = self.moves(&hypotheses);
         let mut yields = vec![Yield::default(); moves.len()];
         let futures = futures(&hypotheses, &moves, position, rng);
@@ -103,6 +117,17 @@ impl Chooser<'_> {
         scores
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map(|(node, _)| node)
+    }
+
+    /// Whether to get another failure now costs less than the chance of building this commit again.
+    fn may_be_needed_again(&self, node: Node, position: &Position) -> bool {
+        let evidence = self.evidence;
+        let class = evidence.class_of(node);
+        let belief = self.posterior.classes[class];
+        let chance = belief.probability * evidence.graph.prior(node) / evidence.classes[class].mass;
+        (1..FAILURES_TO_CONVICT).contains(&evidence.tally(node).failures)
+            && chance * position.switch_cost * belief.rates.high > 1.0
+            && !(self.model.steady || self.only_untried || evidence.is_untestable(node))
     }
 
     /// Leaving a commit too soon costs a build to come back. Early on, repeats also teach the
@@ -164,7 +189,7 @@ impl Chooser<'_> {
         }
     }
 
-    fn hypotheses(&self) -> Hypotheses {
+    fn hypotheses(&self, position: &Position) -> Hypotheses {
         let Self {
             model, posterior, ..
         } = *self;
@@ -195,8 +220,10 @@ impl Chooser<'_> {
         let rates: Vec<[f64; 2]> = live()
             .map(|belief| model.in_time_order(belief.rates).into())
             .collect();
+        let weights: Vec<f64> = live().map(|belief| belief.probability / total).collect();
         Hypotheses {
-            weights: live().map(|belief| belief.probability / total).collect(),
+            levels: (position.switch_cost > 0.0).then(|| Levels::of(&rates, &weights)),
+            weights,
             entropies: rates.iter().map(|pair| pair.map(entropy)).collect(),
             rates,
             classes,
@@ -260,7 +287,10 @@ impl Hypotheses {
         }
         let unchanged = weights[weights.len() - 1];
         let changed = (1.0 - unchanged).max(f64::MIN_POSITIVE);
-        let at_most = entropy(unchanged) + changed * entropy(contained / changed);
+        let mut at_most = entropy(unchanged) + changed * entropy(contained / changed);
+        if let Some(levels) = &self.levels {
+            at_most = at_most.min(BEYOND_LEVELS * levels.information(weights, &next.contains));
+        }
         Yield {
             once: (entropy(fails) - noise).max(0.0),
             at_most,

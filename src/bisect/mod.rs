@@ -12,6 +12,7 @@ mod evidence;
 mod graph;
 mod ladder;
 mod ledger;
+mod levels;
 mod posterior;
 mod prior;
 mod rates;

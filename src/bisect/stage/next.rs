@@ -19,7 +19,14 @@ impl Stage {
             Standing::Owes(nodes) => free(nodes),
             Standing::Open => free(self.first_checks(position))
                 .or_else(|| free(self.failure_to_compare(position)))
-                .or_else(|| self.most_informative(position, rng))
+                .or_else(|| {
+                    let next = self.most_informative(position, rng);
+                    // A check that costs a build waits until the commit is left anyway.
+                    let is_leaving = next.is_none() || next != position.current;
+                    free(self.doubted_end(false))
+                        .filter(|_| is_leaving)
+                        .or(next)
+                })
                 .or_else(|| {
                     position
                         .pending
@@ -83,42 +90,45 @@ impl Stage {
     fn first_checks(&self, position: &Position) -> Vec<Node> {
         let evidence = &self.evidence;
         let (failing, passing) = self.failing_and_passing_sides();
-        let reachable = |side| {
-            if self.open_ended && side == Side::Old {
-                &[]
-            } else {
-                self.ends(side)
-            }
-        };
         let mut due = self.obligations();
         if evidence.total.runs() == 0 && evidence.sites.iter().any(|site| site.skips > 0) {
-            due.extend(
-                self.untried(reachable(failing))
-                    .chain(self.untried(reachable(passing))),
-            );
+            due.extend(self.untried(self.reachable_ends(failing)));
+            due.extend(self.untried(self.reachable_ends(passing)));
         }
-        if evidence.sites.iter().any(|site| site.mark.is_some()) {
-            return due;
-        }
-        // While every result is the same, the end that promises the other result is the test.
-        let tested = evidence
-            .sites
-            .iter()
-            .filter(|site| site.tally.runs() > 0)
-            .count();
-        let soon = position.affords_a_check && (tested >= 3 || evidence.total.runs() >= 4);
-        let doubted = match evidence.total {
-            Tally { failures: 0, .. } if soon || tested >= 3 => Some(failing),
-            Tally { passes: 0, .. } if soon || tested >= 5 => Some(passing),
-            _ => None,
-        };
-        if let Some(side) = doubted.filter(|_| !self.model.steady) {
-            let end = reachable(side)
-                .iter()
-                .find(|&&end| !evidence.is_untestable(end));
-            due.extend(end.filter(|&&end| evidence.tally(end).runs() < DOUBTFUL_END_RUNS));
+        if position.affords_a_check {
+            due.extend(self.doubted_end(true));
         }
         due
+    }
+
+    /// While every result is the same, the end that promises the other result is the test.
+    fn doubted_end(&self, is_cheap: bool) -> Vec<Node> {
+        let evidence = &self.evidence;
+        if self.model.steady || evidence.sites.iter().any(|site| site.mark.is_some()) {
+            return Vec::new();
+        }
+        let (failing, passing) = self.failing_and_passing_sides();
+        let tested = evidence.sites.iter().filter(|site| site.tally.runs() > 0);
+        let tested = tested.count();
+        let soon = is_cheap && (tested >= 3 || evidence.total.runs() >= 4);
+        let ends = match evidence.total {
+            Tally { failures: 0, .. } if soon || tested >= 3 => self.reachable_ends(failing),
+            Tally { passes: 0, .. } if soon || tested >= 5 => self.reachable_ends(passing),
+            _ => &[],
+        };
+        let end = ends
+            .iter()
+            .copied()
+            .find(|&end| !evidence.is_untestable(end));
+        Vec::from_iter(end.filter(|&end| evidence.tally(end).runs() < DOUBTFUL_END_RUNS))
+    }
+
+    fn reachable_ends(&self, side: Side) -> &[Node] {
+        if self.open_ended && side == Side::Old {
+            &[]
+        } else {
+            self.ends(side)
+        }
     }
 
     /// The failing end, once one suspect leads: its failure shows whether the search has followed

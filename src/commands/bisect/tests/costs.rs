@@ -26,6 +26,15 @@ fn runs_and_time_stay_within_the_published_figures() {
 }
 
 #[test]
+fn very_slow_builds_are_hardly_more_than_gits() {
+    let totals = simulation(Commits::line(1024), 0.0, 0.2)
+        .with(|it| it.machines.build_time = 10_000.0)
+        .totals(24);
+    assert!(mean(totals.builds as f64, totals) <= 11.3, "{totals:?}");
+    assert!(mean(totals.runs as f64, totals) <= 1_500.0, "{totals:?}");
+}
+
+#[test]
 fn a_deterministic_search_takes_gits_runs_and_the_two_ends() {
     let totals = search(Commits::line(1024))
         .with(|it| it.plan.question.deterministic = true)
