@@ -5,6 +5,7 @@
 
 mod bisect;
 mod cli;
+mod clock;
 mod commands;
 mod config;
 mod driver;

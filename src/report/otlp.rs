@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Report, Verdict};
+use crate::clock::now;
 use crate::journal::Run;
 use crate::search::Outcome;
 
@@ -62,12 +63,6 @@ pub fn render(trace_id: &str, report: &Report, runs: &[Run<String>]) -> String {
 }
 
 fn search(report: &Report, stages: &[Span]) -> Span {
-    let now = || {
-        std::time::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs_f64()
-    };
     let start = stages
         .iter()
         .map(|span| span.start)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -95,10 +95,9 @@ impl Station {
     }
 
     fn observe(&mut self, trial: &Trial) -> Result<Observation> {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let mut seen = Observation {
             worker: self.worker,
-            started: since_epoch.as_secs_f64(),
+            started: crate::clock::now(),
             ..Observation::default()
         };
         // The log claims the run's number, even if we are killed before the probe starts.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 
 use super::plan;
-use super::stored::{Begin, Stored, now};
+use super::stored::{Begin, Stored};
+use crate::clock::now;
 use crate::commands::Context;
 use crate::config::{self, Options};
 use crate::journal::{SearchDir, Store};

@@ -1,7 +1,6 @@
 //! What the journal of a search for a commit holds. Every field here is a released format.
 
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -104,13 +103,6 @@ pub struct Stop {
     /// Whether every step of `--explain` got to its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub explained: bool,
-}
-
-pub fn now() -> f64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs_f64()
 }
 
 /// A stored search, less what was undone.

@@ -26,7 +26,7 @@ const SHOWN_MISSING: usize = 3;
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r"(?:Error|Exception): |^(?:E assert|>) |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
+        r"(?:Error|Exception): |^E assert |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
     )
     .expect("a valid pattern")
 });
@@ -128,7 +128,7 @@ fn rank(
         telling.sort_by_key(|it| {
             (
                 it.rank_best,
-                it.rank_worst > most && !ERROR.is_match(&it.text),
+                (it.rank_worst > most).then(|| remoteness(&it.text)),
             )
         });
         telling.truncate(most);
@@ -157,6 +157,11 @@ fn rank(
         result,
         detail: Some(detail).filter(|detail| !detail.is_empty()),
     })
+}
+
+/// Errors come first, then the statement that pytest marks as failing, then the rest.
+fn remoteness(event: &str) -> (bool, bool) {
+    (!ERROR.is_match(event), !event.starts_with("> "))
 }
 
 fn is_beyond_chance(Counts { ef, ep, nf, np }: Counts) -> bool {
