@@ -90,7 +90,7 @@ pub struct ProbeFlags {
     /// Use [probes.NAME] of bisect.toml
     #[arg(long, value_name = "NAME")]
     probe: Option<String>,
-    /// A shell command to run once per checkout; its failure makes the commit untestable
+    /// A shell command to run once per commit or candidate; its failure makes that untestable
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
     /// Count a failure only if its output matches
@@ -140,7 +140,7 @@ pub struct RunningFlags {
     /// What death by signal, or a status of 128 and above, leads to [default: abort]
     #[arg(long, value_parser = ["abort", "fail", "skip"])]
     on_crash: Option<String>,
-    /// Parallel workers, each with a worktree of its own [default: 1]
+    /// Parallel workers; those that check commits out get a worktree each [default: 1]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
     /// Start workers through this prefix, as "srun -n1 --unbuffered" or "ssh HOST" (repeatable)

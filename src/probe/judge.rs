@@ -45,7 +45,7 @@ impl Judge {
             (_, OnCrash::Skip) => Some(untestable(crash())),
             (_, OnCrash::Fail) => Some(self.failed_run(ran, status, input)),
             (_, OnCrash::Abort) => bail!(
-                "{}, which aborts the search. To count that as a failure, resume with \
+                "{}, which aborts the search. To count that as a failure, go on with \
                  --on-crash fail; to pass over such runs, with --on-crash skip",
                 crash()
             ),

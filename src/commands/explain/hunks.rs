@@ -46,7 +46,7 @@ pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
             reduction.warnings.join("; ")
         ),
         Verdict::Aborted => bail!(
-            "the probe aborted: {}",
+            "the probe aborted. {}",
             reduction.notes.join(" ").lines().next().unwrap_or_default()
         ),
         Verdict::Inconclusive => {

@@ -270,6 +270,10 @@ impl<K: Kind> Host<Minimizer<K::Units>> for Watcher<'_, K> {
         ));
     }
 
+    fn probe_aborted(&mut self) {
+        self.ledger.runs += 1;
+    }
+
     fn warn(&mut self, message: &str) {
         self.ui.warn(message);
     }

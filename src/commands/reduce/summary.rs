@@ -13,6 +13,8 @@ use crate::text::count;
 
 const OTHER_FAILURES_SHOWN: usize = 3;
 const GO_ON: &str = "Run the same command again to go on.";
+const SAVED: &str =
+    "Every finished run is saved for the next reduction of this input with this probe.";
 const VANISHED: &str = "Candidates that had failed stopped failing. Check that nothing around the \
     probe has changed; if the failure is that rare, lower --min-rate.";
 
@@ -116,7 +118,7 @@ fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
         (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, VANISHED.into()),
         (None, Ending::Aborted { reason }) => (
             Verdict::Aborted,
-            format!("{}\n{GO_ON}", kind.redact(reason)),
+            format!("Cause: {}\n{SAVED}", kind.redact(reason)),
         ),
         (None, Ending::Interrupted { .. }) => stopped("Interrupted."),
         (None, Ending::OutOfTime) => stopped("--max-time ran out."),

@@ -53,11 +53,15 @@ fn fresh_and_a_changed_input_start_again() {
 #[test]
 fn a_crash_aborts_and_loses_nothing() {
     let sandbox = forty();
-    let probe = "if grep -qx 7 {}; then grep -qx 31 {} && exit 1; exit 200; fi";
+    let probe = "echo >>starts; if grep -qx 7 {}; then grep -qx 31 {} && exit 1; exit 200; fi";
     let aborted = reduce(&sandbox, "file in --out out --json", probe)
         .expect(7)
         .says("--on-crash");
     assert_eq!(aborted.json()["verdict"], "aborted");
+    assert_eq!(
+        aborted.json()["runs"],
+        sandbox.read("starts").lines().count()
+    );
     reduce(&sandbox, "file in --out out --on-crash skip", probe)
         .expect(0)
         .says("Going on");
