@@ -12,6 +12,9 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_git-culprit");
 /// A probe that fails where the file `bug` exists.
 pub const STEADY: &str = "test ! -e bug";
 
+/// For a flaky search with several workers, whose course no seed can fix.
+pub const VERY_SURE: &str = "--confidence=0.9999";
+
 /// A probe that fails `old` times in 100 without the file `bug`, and `new` times with it.
 pub fn flaky(old: u32, new: u32) -> String {
     format!("rate={old}; test -e bug && rate={new}; test $((CULPRIT_SEED % 100)) -ge $rate")

@@ -1,7 +1,7 @@
 //! Which commits are suspects: merges, paths, several ends, and no old end at all.
 
 use super::{sorted, sorted_ids};
-use crate::support::{STEADY, Sandbox, flaky};
+use crate::support::{STEADY, Sandbox, VERY_SURE, flaky};
 
 /// 0, 1, 5, 9 and 10 are the mainline; 5 merges 2 to 4, and 9 merges 6 to 8.
 fn two_pull_requests(culprit: usize) -> (Sandbox, Vec<String>) {
@@ -179,7 +179,7 @@ fn stepping_back_finds_a_change_just_short_of_commits_that_are_too_old_to_test()
         (101, &[&*recent(STEADY)][..]),
         (101, &["--deterministic", &recent(STEADY)]),
         (230, &["--find", "fix", &recent("test -e bug")]),
-        (130, &["-j3", &recent(&flaky(0, 50))]),
+        (130, &["-j3", VERY_SURE, &recent(&flaky(0, 50))]),
     ] {
         let (repo, ids) = Sandbox::line(300, culprit);
         look_back(&repo, options).blames(&ids[culprit]);

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 
 use super::{Running, is_alive};
-use crate::support::{BINARY, Ran, Sandbox, flaky, have, left_out, wait_until};
+use crate::support::{BINARY, Ran, Sandbox, VERY_SURE, flaky, have, left_out, wait_until};
 
 /// The full path of a server, which is often outside an ordinary user's `PATH`.
 fn server(name: &str) -> Option<PathBuf> {
@@ -109,7 +109,10 @@ fn a_flaky_culprit_is_found_over_ssh_though_a_connection_drops() {
         &format!("exec ssh -F {home}/ssh_config node CLIENT=$$ \"$@\""),
     );
     sandbox.script("../check.sh", &stalling_probe(&sandbox, "$CLIENT"));
-    let search = sandbox.begin(&ids[0], &["--launcher", "../connect", "-j2", "../check.sh"]);
+    let search = sandbox.begin(
+        &ids[0],
+        &["--launcher", "../connect", "-j2", VERY_SURE, "../check.sh"],
+    );
     let stalled = sandbox.noted_processes("stalled", 2);
     Ran::of(Command::new("sh").args(["-c", "kill -s KILL $0", &stalled[0]])).expect(0);
     search.finish().says("was lost").blames(&ids[19]);
@@ -209,6 +212,7 @@ fn a_flaky_culprit_is_found_through_slurm_though_a_job_is_cancelled() {
         "srun -n1 --unbuffered",
         "--on-crash",
         "fail",
+        VERY_SURE,
         "../check.sh",
     ]);
     let search = Running::start(command.env("SLURM_CONF", &slurm.settings));

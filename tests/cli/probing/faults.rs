@@ -7,7 +7,7 @@ use std::io::Write;
 use rustix::process::Signal;
 
 use super::{Running, can_mount, can_unshare, is_alive, total};
-use crate::support::{BINARY, Ran, STEADY, Sandbox, flaky, have, wait_until};
+use crate::support::{BINARY, Ran, STEADY, Sandbox, VERY_SURE, flaky, have, wait_until};
 
 /// Hangs on its third run, having noted its process id; fails when it is then told to end.
 fn hanging_once() -> String {
@@ -21,7 +21,7 @@ fn hanging_once() -> String {
 fn sigkill_at_any_moment_loses_only_the_runs_in_flight() {
     let (sandbox, ids) = Sandbox::line(40, 17);
     let probe = format!("echo $CULPRIT_RUN >>$NOTES/runs; {}", flaky(0, 15));
-    let arguments = ["-j2", "--confidence", "0.9999", "--build", "true", &probe];
+    let arguments = ["-j2", VERY_SURE, "--build", "true", &probe];
     let mut random = fastrand::Rng::with_seed(1);
     let kills = 8;
     for kill in 0..kills {

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{can_mount, is_alive, total};
-use crate::support::{BINARY, STEADY, Sandbox, flaky, wait_until};
+use crate::support::{BINARY, STEADY, Sandbox, VERY_SURE, flaky, wait_until};
 
 /// Has a shell read its arguments again, as ssh does, after a banner without a last newline.
 const LIKE_SSH: &str = "printf 'Welcome!\\n{\"motd\": 1} Last login'; cd /; exec sh -c \"$*\"";
@@ -37,6 +37,7 @@ fn workers_are_dealt_among_launchers_and_their_logs_come_back() {
         "--launcher",
         "SITE=b ../ssh",
         "-j3",
+        VERY_SURE,
         &probe,
     ];
     let result = sandbox.begin(&ids[0], &launchers).finish().blames(&ids[13]);
