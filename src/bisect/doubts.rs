@@ -88,9 +88,14 @@ impl Bisection {
             doubts.extend(self.doubts_about(culprit));
         }
         if conclusion.is_some() {
-            let groups = self.commits_alike();
-            doubts.extend(groups.iter().find_map(|group| self.crowding(group)));
-            doubts.extend(groups.iter().find_map(|group| self.bursts(group)));
+            let sides = self.calm_and_rough();
+            doubts.extend(sides.iter().find_map(|side| self.crowding(&ids(side))));
+            // Runs stay on a commit, so commits that differ would together look like bursts.
+            let halves = sides
+                .iter()
+                .map(|side| side.split_at(step_in(side).unwrap_or(0)));
+            let mut alike = halves.flat_map(<[_; 2]>::from);
+            doubts.extend(alike.find_map(|part| self.bursts(&ids(part))));
         }
         if matches!(
             conclusion,
@@ -106,23 +111,15 @@ impl Bisection {
         doubts
     }
 
-    /// The tested commits, in groups that seem to share a failure rate. Runs stay on a commit, so
-    /// commits that differ would look like bursts if they were taken together.
-    fn commits_alike(&mut self) -> Vec<BTreeSet<Index>> {
+    /// The tested commits on the side that fails less, and the others.
+    fn calm_and_rough(&mut self) -> [Vec<(Index, Tally)>; 2] {
         let mut tallies: BTreeMap<Index, Tally> = BTreeMap::new();
         for entry in self.ledger.counted() {
             *tallies.entry(entry.commit).or_default() += entry.tally();
         }
         let calm = self.calm_commits();
-        let sides: (Vec<_>, Vec<_>) = tallies
-            .into_iter()
-            .partition(|(commit, _)| calm.contains(commit));
-        let parts = [&sides.0, &sides.1].map(|side| side.split_at(step_in(side).unwrap_or(0)));
-        let ids = |part: &[(Index, Tally)]| part.iter().map(|&(commit, _)| commit).collect();
-        parts
-            .into_iter()
-            .flat_map(|(before, after)| [ids(before), ids(after)])
-            .collect()
+        let is_calm = |(commit, _): &(Index, Tally)| calm.contains(commit);
+        tallies.into_iter().partition(is_calm).into()
     }
 
     fn doubts_about(&mut self, culprit: Index) -> Vec<String> {
@@ -256,6 +253,10 @@ fn step_in(tested: &[(Index, Tally)]) -> Option<usize> {
     });
     let (evidence, place) = cuts.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (evidence > (MISFIT_ODDS * tested.len() as f64).ln()).then_some(place)
+}
+
+fn ids(tested: &[(Index, Tally)]) -> BTreeSet<Index> {
+    tested.iter().map(|&(commit, _)| commit).collect()
 }
 
 fn total(tested: &[(Index, Tally)]) -> Tally {

@@ -63,6 +63,23 @@ fn doubts_after(runs: impl IntoIterator<Item = (Index, bool)>) -> String {
 }
 
 #[test]
+fn crowding_is_named_even_where_it_looks_like_a_step() {
+    let mut search = Bisection::new(Commits::line(4).into(), Plan::default());
+    // Two runs at a time fail at the old end; then one at a time passes at the new.
+    let together = (0..40).map(|run| (0, run % 2, run / 2));
+    for (commit, worker, start) in together.chain((20..220).map(|start| (4, 0, start))) {
+        let run = Observation {
+            worker,
+            started: 2.0 * start as f64,
+            probe_seconds: 1.0,
+            ..Observation::of(Outcome::from_failed(commit == 0))
+        };
+        search.observe(&commit, &run);
+    }
+    assert!(search.doubts().concat().contains("running in parallel"));
+}
+
+#[test]
 fn bursts_and_second_steps_are_named() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut runs = |commit, rate: f64| {
