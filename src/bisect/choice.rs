@@ -122,9 +122,8 @@ impl Chooser<'_> {
     /// Whether to get another failure now costs less than the chance of building this commit again.
     fn may_be_needed_again(&self, node: Node, position: &Position) -> bool {
         let evidence = self.evidence;
-        let class = evidence.class_of(node);
-        let belief = self.posterior.classes[class];
-        let chance = belief.probability * evidence.graph.prior(node) / evidence.classes[class].mass;
+        let belief = self.posterior.classes[evidence.class_of(node)];
+        let chance = self.posterior.of_node(node, evidence);
         (1..FAILURES_TO_CONVICT).contains(&evidence.tally(node).failures)
             && chance * position.switch_cost * belief.rates.high > 1.0
             && !(self.model.steady || self.only_untried || evidence.is_untestable(node))

@@ -78,12 +78,14 @@ impl Bisection {
             self.ladder.rungs.push(above.midpoint(below));
             return true;
         }
+        if !foreign.contains(&below) {
+            return false;
+        }
         // If it does not, the other failure may be the same bug in older words.
         let newer = self.probabilities().filter(|&(rung, _)| rung > above);
         let is_flat = newer.map(|(_, chance)| chance).sum::<f64>() < UNLIKELY;
-        let goes_on = is_flat && foreign.contains(&below);
-        self.ladder.forms.extend(goes_on.then_some(below));
-        goes_on
+        self.ladder.forms.extend(is_flat.then_some(below));
+        is_flat
     }
 
     /// The oldest rung that could be tested, after the untestable one below it.

@@ -1,8 +1,6 @@
 //! Every result of a search in the order it came, with where and when it was run.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::commits::Index;
 use crate::search::{Observation, Outcome};

@@ -1,6 +1,7 @@
 //! What the evidence says: the probability of each class, and whether the stopping rule is met.
 
 use super::evidence::{Class, Evidence};
+use super::graph::Node;
 use super::rates::{RatePrior, Rates, Sides};
 use super::worst_case::{self, Rival, angle};
 use crate::stats::Tally;
@@ -194,6 +195,13 @@ impl Posterior {
             .filter(|(_, chosen)| **chosen)
             .map(|(b, _)| b.probability)
             .sum()
+    }
+
+    /// The probability that this commit is the culprit.
+    pub fn of_node(&self, node: Node, evidence: &Evidence) -> f64 {
+        let class = evidence.class_of(node);
+        let share = evidence.graph.prior(node) / evidence.classes[class].mass;
+        self.classes[class].probability * share
     }
 
     fn outside(&self, chosen: &[bool]) -> f64 {

@@ -68,23 +68,18 @@ impl Bisection {
             .nodes()
             .filter(|&node| graph.prior(node) > 0.0 && graph.kind(node) != Kind::Boundary);
         suspects.map(|node| {
-            let class = evidence.class_of(node);
-            let share = graph.prior(node) / evidence.classes[class].mass;
-            (
-                graph.commit(node),
-                (posterior.classes[class].probability * share).min(1.0),
-            )
+            let chance = posterior.of_node(node, evidence);
+            (graph.commit(node), chance.min(1.0))
         })
     }
 
     /// The likeliest commit and its probability.
     pub fn leader(&mut self) -> (Index, f64) {
         let (_, evidence, posterior) = self.stages[self.active].view();
-        let class = &evidence.classes[posterior.leader];
-        let share = evidence.graph.prior(class.likeliest) / class.mass;
+        let node = evidence.classes[posterior.leader].likeliest;
         (
-            evidence.graph.commit(class.likeliest),
-            posterior.classes[posterior.leader].probability * share,
+            evidence.graph.commit(node),
+            posterior.of_node(node, evidence),
         )
     }
 

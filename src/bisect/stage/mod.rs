@@ -154,10 +154,7 @@ impl Stage {
         let mut due: Vec<Node> = self.untried(&self.merge_bases).collect();
         if self.model.steady {
             due.extend(self.untried(self.ends(Side::New)));
-            due.extend(
-                self.untried(self.ends(Side::Old))
-                    .filter(|_| !self.open_ended),
-            );
+            due.extend(self.untried(self.reachable_ends(Side::Old)));
         }
         due
     }
@@ -209,9 +206,9 @@ impl Stage {
     /// Runs on one end can rule a change out. A few on the other show whether it went the other way.
     fn unseen_ends(&self) -> Vec<Node> {
         let ends = self
-            .ends(Side::Old)
+            .reachable_ends(Side::Old)
             .iter()
-            .take(usize::from(!self.open_ended))
+            .take(1)
             .chain(self.ends(Side::New))
             .copied();
         let is_unseen = |&end: &Node| {

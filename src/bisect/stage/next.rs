@@ -123,7 +123,7 @@ impl Stage {
         Vec::from_iter(end.filter(|&end| evidence.tally(end).runs() < DOUBTFUL_END_RUNS))
     }
 
-    fn reachable_ends(&self, side: Side) -> &[Node] {
+    pub(super) fn reachable_ends(&self, side: Side) -> &[Node] {
         if self.open_ended && side == Side::Old {
             &[]
         } else {
@@ -135,11 +135,9 @@ impl Stage {
     /// another bug. Stepping back goes by that failure, and so wants it after the first that it sees.
     fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
         let (failing, _) = self.failing_and_passing_sides();
-        let ends = self.ends(failing).to_vec();
+        let ends = self.reachable_ends(failing).to_vec();
         let steps_back = self.open_ended;
-        let wanted = position.has_signatures
-            && position.affords_a_check
-            && !(steps_back && failing == Side::Old);
+        let wanted = position.has_signatures && position.affords_a_check;
         let (_, evidence, posterior) = self.view();
         let belief = posterior.classes[posterior.leader];
         let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
