@@ -16,6 +16,7 @@ mod hot_fixes;
 mod in_place;
 mod repositories;
 mod setup;
+mod snapshots;
 
 mod ci;
 

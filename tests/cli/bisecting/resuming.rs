@@ -169,3 +169,17 @@ fn a_search_stored_as_version_1_opens_whole_and_goes_on() {
     repo.culprit(&["resume", "--json", "--confidence", "0.999"])
         .blames(&ids[27]);
 }
+
+#[test]
+fn a_search_that_is_stopped_after_every_run_ends_as_an_unbroken_one() {
+    let (repo, ids) = Sandbox::line(12, 7);
+    let count = repo.outside("count");
+    let probe = format!("echo >> '{}'; {}", count.display(), flaky(0, 70));
+    let unbroken = repo.search(&ids[0], &[&probe]).blames(&ids[7]);
+    repo.write(&count, "");
+    let mut steps = std::iter::repeat_with(|| repo.search(&ids[0], &["--max-runs", "1", &probe]));
+    let last = steps.by_ref().take(200).find(|ran| ran.status != Some(6));
+    let broken = last.unwrap().blames(&ids[7]);
+    assert_eq!(broken["runs"], repo.read(count).lines().count());
+    assert_eq!(broken["culprit"], unbroken["culprit"]);
+}
