@@ -5,24 +5,20 @@
 
 mod bisect;
 mod cli;
-mod clock;
-mod commands;
 mod config;
-mod driver;
-mod files;
+mod engine;
+mod explain;
+mod formats;
+mod init;
 mod journal;
-mod junit;
 mod locate;
+mod output;
 mod probe;
 mod reduce;
 mod repo;
-mod report;
-mod search;
-mod stats;
+mod sys;
 mod text;
-mod ui;
 mod workers;
-mod xml;
 
 /// Runs the command line of this process and returns its exit status.
 pub fn main() -> std::process::ExitCode {

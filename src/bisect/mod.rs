@@ -1,31 +1,34 @@
-//! The search for a commit. No files, processes, clocks or git.
-//!
-//! `docs/method.md` gives the statistics.
+//! The commands that search for a commit.
 
-mod audit;
-mod choice;
-mod commits;
-mod cost;
-mod crew;
-mod doubts;
-mod evidence;
-mod graph;
-mod ladder;
-mod ledger;
-mod levels;
-mod posterior;
-mod prior;
-mod rates;
-mod search;
-mod shortlist;
-mod stage;
-mod summary;
-mod worst_case;
+mod args;
+mod by_hand;
+mod demo;
+mod drive;
+mod explaining;
+pub mod finding;
+mod git_log;
+mod notes;
+mod plan;
+mod progress_log;
+mod project;
+pub mod report;
+pub mod report_command;
+mod result;
+mod session;
+mod simulate;
+mod simulation;
+mod start;
+mod status;
+mod stored;
+#[cfg(test)]
+mod tests;
 
-pub use commits::{Commits, Index, Lookup, Role};
-pub use doubts::DoubtfulEnd;
-pub use evidence::Side;
-pub use ladder::ladder;
-pub use posterior::Question;
-pub use prior::Weights;
-pub use search::{Bisection, Conclusion, Plan, Scope};
+pub use args::Command;
+pub use by_hand::{say, start, undo};
+pub use demo::demo;
+pub use git_log::{log, replay};
+pub use project::Typed;
+pub use simulate::simulate;
+pub use start::{resume, run};
+pub use status::{current_report, reset, status};
+pub use stored::Word;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use console::{Term, truncate_str};
 
 use super::progress::{self, Glyphs};
-use crate::report::escape;
-use crate::ui::Progress;
+use crate::output::escape;
+use crate::output::ui::Progress;
 
 const FRAME: Duration = Duration::from_millis(80);
 

@@ -1,16 +1,12 @@
 //! Arguments, progress and exit status: the only user of clap and console.
 
-mod bisect;
-mod flags;
 mod live;
-mod locate;
 mod manual;
 mod progress;
-mod reduce;
 mod report;
 mod setup;
-mod signals;
 mod terminal;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -20,9 +16,10 @@ use std::sync::atomic::AtomicUsize;
 use anyhow::{Context as _, Result};
 use clap::{ColorChoice, Parser, Subcommand};
 
-use crate::commands::Context;
-use crate::report::SCHEMA;
-use crate::ui::Ui;
+use crate::output::ui::Ui;
+use crate::output::{Context, SCHEMA};
+use crate::sys::signals;
+use crate::{bisect, locate, reduce};
 use terminal::Terminal;
 
 /// Find the commit that broke a test, even when the test is flaky
@@ -86,7 +83,7 @@ impl Command {
             Self::Bisect(command) => command.execute(context),
             Self::Report(arguments) => arguments.execute(context),
             Self::Setup(command) => command.execute(context),
-            Self::Worker => crate::commands::worker::serve(context),
+            Self::Worker => worker::serve(context),
         }
     }
 }

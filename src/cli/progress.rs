@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use console::{StyledObject, style};
 
-use crate::report::escape;
-use crate::report::wording::{duration, percent};
+use crate::output::escape;
+use crate::output::numbers::{duration, percent};
+use crate::output::ui::Progress;
 use crate::text::{count, short_id};
-use crate::ui::Progress;
 
 const WIDEST_PICTURE: usize = 48;
 

@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 
-use super::flags::{ReportFlags, StateFlags, options};
-use crate::commands::{Context, report};
-use crate::report::Format;
+use crate::bisect::report_command;
+use crate::config::flags::{ReportFlags, StateFlags, options};
+use crate::output::{Context, Format};
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -23,7 +23,7 @@ impl ReportArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let mut typed = self.state.typed()?;
         typed.flags = options(&self.files)?.or(typed.flags);
-        report::report(context, &typed, self.format)
+        report_command::report(context, &typed, self.format)
     }
 }
 

@@ -6,7 +6,8 @@ use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 
 use super::{Cli, manual};
-use crate::commands::{Context, init};
+use crate::init;
+use crate::output::Context;
 
 /// git's completion for bash calls `_git_<command>`, with `git` and its options as the first words.
 const BASH_GIT_HOOK: &str = r#"

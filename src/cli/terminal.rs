@@ -6,8 +6,8 @@ use console::{Style, Term, measure_text_width, style};
 
 use super::live::LiveArea;
 use super::progress::{self, Pacer};
-use crate::report::escape;
-use crate::ui::{Line, Progress, Tone, Ui};
+use crate::output::escape;
+use crate::output::ui::{Line, Progress, Tone, Ui};
 
 /// Prose is hard to read in lines longer than this, however wide the terminal.
 const WIDEST_PROSE: usize = 100;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Options;
-use crate::{files, text};
+use crate::sys::files;
+use crate::text;
 
 pub const FILE_NAME: &str = "bisect.toml";
 const LARGEST_FILE: u64 = 1 << 20;

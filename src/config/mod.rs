@@ -1,6 +1,7 @@
 //! `bisect.toml` and flags, resolved once into checked settings.
 
 mod file;
+pub mod flags;
 mod options;
 mod values;
 

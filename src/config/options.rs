@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::values::{Chance, PathPrior, Span, one_or_many};
-use crate::driver::Budget;
 use crate::probe::{OnCrash, OnOther, OnTimeout, ProbeSpec};
+use crate::workers::driver::Budget;
 
 const MOST_JOBS: usize = 1024;
 

@@ -12,9 +12,9 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::search::Observation;
+use crate::engine::search::Observation;
 
-pub use store::{SearchDir, Store, write_atomically};
+pub use store::{SearchDir, Store};
 
 /// The format that this release writes. `tests/fixtures` has a journal of each version.
 const VERSION: u32 = 1;

@@ -1,10 +1,9 @@
 //! The state folder: numbered searches, which of them is the current one, and the lock.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::sys::files::write_atomically;
 use anyhow::{Context, Result, bail};
 
 /// A folder of searches of one kind.
@@ -134,29 +133,4 @@ impl SearchDir {
         });
         journaled.chain(logged).max().map_or(1, |last| last + 1)
     }
-}
-
-/// Replaces `path` so that a reader, or a kill, sees the old bytes or the new and nothing between.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let (target, permissions) = match fs::metadata(path) {
-            // Renaming over a device or a pipe, such as /dev/stdout, would replace it.
-            Ok(existing) if !existing.is_file() => return fs::write(path, bytes),
-            Ok(existing) => (fs::canonicalize(path)?, existing.permissions()),
-            Err(error) if error.kind() == ErrorKind::NotFound => (
-                std::path::absolute(path)?,
-                fs::Permissions::from_mode(0o666),
-            ),
-            Err(error) => return Err(error),
-        };
-        let folder = target.parent().unwrap_or(Path::new("/"));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(permissions)
-            .tempfile_in(folder)?;
-        file.write_all(bytes)?;
-        file.persist(&target)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use regex::Regex;
 
-use crate::junit::{Attempt, TestCase};
+use crate::formats::junit::{Attempt, TestCase};
 
 /// `src/a.py:12`, `A.java:12` or `"src/a.py", line 12` in a stack trace.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {

@@ -9,41 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{CommandLine, FileCopy, Input};
+use super::{CommandLine, Input};
+use crate::sys::files::FileCopy;
 
 pub const VARIABLE: &str = "CULPRIT_INPUT";
 
 /// Scripts are read up to this size, and files up to it are copied to a stand-in folder.
 const SMALL: u64 = 1 << 20;
-
-impl FileCopy {
-    /// Reads the file at `source`, to be written at `path`.
-    pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
-        let context = || format!("cannot read {}", source.display());
-        Ok(Self {
-            path,
-            bytes: fs::read(source).with_context(context)?,
-            executable: source
-                .metadata()
-                .with_context(context)?
-                .permissions()
-                .mode()
-                & 0o100
-                != 0,
-        })
-    }
-
-    /// Writes the file under `folder`, and returns where.
-    pub fn write_in(&self, folder: &Path) -> Result<PathBuf> {
-        let path = folder.join(&self.path);
-        let mode = if self.executable { 0o755 } else { 0o644 };
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, &self.bytes))
-            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(mode)))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
-    }
-}
 
 impl Input {
     pub fn files(&self) -> &[FileCopy] {

@@ -6,8 +6,8 @@ use regex::bytes::Regex;
 use super::log::{compile_pattern, without_colours};
 use super::signature::{kind_of_error, signature, without_data};
 use super::{End, Input, OnCrash, OnOther, OnTimeout, ProbeSpec, Ran};
-use crate::junit::{Attempt, Failure};
-use crate::search::Outcome;
+use crate::engine::search::Outcome;
+use crate::formats::junit::{Attempt, Failure};
 
 pub struct Judge {
     pub spec: ProbeSpec,

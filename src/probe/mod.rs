@@ -1,14 +1,11 @@
 //! One run of the user's command, and the outcome that it stands for.
 
-pub mod bytes;
 mod command;
 mod disk;
-mod family;
 mod input;
 mod judge;
 mod log;
 mod process;
-mod process_table;
 mod ran;
 mod runner;
 mod service;

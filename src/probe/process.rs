@@ -13,9 +13,9 @@ use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
-use super::family::{Family, own_group};
 use super::log::Log;
 use super::{End, Ran};
+use crate::sys::descendants::{Family, own_group};
 
 /// How often a running command's stop signal is looked at. Its end is noticed at once.
 const TICK: Duration = Duration::from_millis(50);

@@ -8,14 +8,14 @@ use std::sync::atomic::AtomicUsize;
 use anyhow::Result;
 
 use super::disk::check_disk;
-use super::family::Family;
 use super::input::{self, Staged};
 use super::judge::Judge;
 use super::log::Log;
 use super::process::{Environment, Launch};
 use super::test_report::ReportWatch;
 use super::{CommandLine, End, Input, ProbeSpec, Ran};
-use crate::search::Outcome;
+use crate::engine::search::Outcome;
+use crate::sys::descendants::Family;
 
 /// Where and how one command of a trial runs.
 pub struct Setting<'a> {

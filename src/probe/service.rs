@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::process::Pid;
 
-use super::family::{Family, own_group};
 use super::process::waits_for_terminal;
+use crate::sys::descendants::{Family, own_group};
 
 /// Ends the child's process group when dropped, and when this process is killed.
 pub struct Service {

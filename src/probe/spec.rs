@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::sys::files::FileCopy;
 use serde::{Deserialize, Serialize};
 
 /// What a failure other than the one asked for counts as.
@@ -61,7 +62,7 @@ pub struct Job {
     /// The commit to check out; `None` runs the probe where the user stood.
     pub commit: Option<String>,
     /// A patch for `git apply` on top of the commit, before the build.
-    #[serde(with = "super::bytes::optional")]
+    #[serde(with = "crate::sys::base64::optional")]
     pub patch: Option<Vec<u8>>,
     /// A candidate whose path replaces `{}` in the command and is set as `CULPRIT_INPUT`.
     pub input: Option<Input>,
@@ -86,15 +87,6 @@ pub enum Input {
         name: PathBuf,
         files: Vec<FileCopy>,
     },
-}
-
-/// A file's bytes, and the relative path at which to write them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FileCopy {
-    pub path: PathBuf,
-    #[serde(with = "super::bytes")]
-    pub bytes: Vec<u8>,
-    pub executable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

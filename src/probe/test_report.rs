@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::junit::{self, Attempt};
+use crate::formats::junit::{self, Attempt};
 
 const LARGEST_REPORT: u64 = 256 << 20;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::family::Family;
 use super::log::Log;
 use super::process::Launch;
 use super::{CommandLine, Ran};
+use crate::sys::descendants::Family;
 
 pub struct Tool<'a> {
     /// The program and its arguments. A single word with spaces in it goes through `sh -c`.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::bisect::{Commits, Index, Role};
+use crate::engine::bisect::{Commits, Index, Role};
 
 /// How many commits are read after the range seems complete. A wrong clock can make an old end
 /// reach into the range from below. git allows for five such commits.

@@ -8,6 +8,7 @@ mod bisect_session;
 mod checkout;
 mod commit;
 mod files;
+pub mod forge;
 mod git;
 mod graph;
 mod pathspec;

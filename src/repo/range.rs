@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::graph::{Graph, Wanted};
 use super::{Repo, entries};
-use crate::bisect::{Commits, Role};
+use crate::engine::bisect::{Commits, Role};
 use crate::text::short_id;
 
 /// Past about this many objects, libgit2's walk takes clearly more time and memory than git's.

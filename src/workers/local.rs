@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::station::{Fault, Station};
 use super::stop::Stop;
+use super::trial_runner::{Fault, Station};
 use super::{Event, Plan, Workers};
 use crate::probe::Trial;
 use crate::repo::Checkout;

@@ -1,17 +1,20 @@
 //! Where trials run: local threads, launched workers or the simulator.
 
+pub mod driver;
 mod edits;
 pub mod launched;
 mod local;
 mod plan;
+pub mod probe_setup;
 pub mod simulated;
-mod station;
 mod stop;
+pub mod trace_ids;
+mod trial_runner;
 
 use std::time::Duration;
 
+use crate::engine::search::Observation;
 use crate::probe::Trial;
-use crate::search::Observation;
 pub use local::Local;
 pub use plan::{Place, Plan};
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::trace_ids::run_span_id;
 use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
-use crate::report::otlp::run_span_id;
 
 /// Variables that would lead a probe's git from its worktree back to the user's repository.
 pub const GIT_LOCATIONS: [&str; 8] = [

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::{Event, Workers};
+use crate::engine::search::{Observation, Outcome};
 use crate::probe::Trial;
-use crate::search::{Observation, Outcome};
 
 /// The failure rate of a commit on a worker; `None` if it cannot be tested.
 pub type FailureRate<'a> = &'a dyn Fn(&str, usize) -> Option<f64>;

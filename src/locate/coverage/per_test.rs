@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Result, ensure};
 
 use super::Owner;
+use crate::formats::xml::{self, Node};
 use crate::locate::{Spectrum, source};
-use crate::xml::{self, Node};
 
 /// No block of Go is longer. The limit keeps a damaged profile from filling the memory.
 const LONGEST_BLOCK: u32 = 100_000;

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::FileCopy;
 use super::log::without_colours;
+use crate::sys::files::FileCopy;
 
 /// Only this much of each end of the output is read, which bounds the cost of a repeat.
 const READ: usize = 64 << 10;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 
-use crate::reduce::Selection;
+use crate::engine::reduce::Selection;
 
 pub struct Node {
     /// A member's key with its quotes; otherwise empty, where the value starts.

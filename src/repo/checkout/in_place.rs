@@ -11,9 +11,9 @@ use super::head::{Head, Home, follow_submodules};
 use super::overlay::{Overlay, is_in_place};
 use super::recovery::{Visit, edited_files, remove_files, rescue, save, undo_edits};
 use super::stale::Stale;
-use crate::probe::FileCopy;
 use crate::repo::Repo;
 use crate::repo::git::{Git, to_path};
+use crate::sys::files::FileCopy;
 
 /// What git leaves in its folder while it waits for the user to finish something.
 const UNFINISHED: [(&str, &str); 5] = [

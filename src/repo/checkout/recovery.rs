@@ -12,9 +12,9 @@ use sha2::{Digest, Sha256};
 
 use super::head::{Head, Home};
 use super::slot;
-use crate::journal::write_atomically;
 use crate::repo::Repo;
 use crate::repo::git::{Git, to_path};
+use crate::sys::files::write_atomically;
 
 /// Written before each change to the tree, and removed once it is home again.
 #[derive(Serialize, Deserialize)]

@@ -14,9 +14,9 @@ use super::overlay::{Overlay, write_pin};
 use super::slot::{self, Slot};
 use super::stale::Stale;
 use super::submodules::{self, Submodule};
-use crate::journal::write_atomically;
 use crate::repo::git::{Failure, Git, to_path};
 use crate::repo::{Repo, entries};
+use crate::sys::files::write_atomically;
 use crate::text::short_id;
 
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Checkout, Overlay, Repo, Switched};
-use crate::probe::FileCopy;
+use crate::sys::files::FileCopy;
 
 /// A repository in `root/a project`, with room beside it.
 struct Scratch {

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::{Scratch, assert_fails};
-use crate::bisect::{Commits, Role};
+use crate::engine::bisect::{Commits, Role};
 use crate::repo::{FileStatus, Repo};
 
 /// The repository as libgit2 reads it, and as git does.

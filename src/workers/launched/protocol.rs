@@ -9,12 +9,13 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::probe::{FileCopy, Trial};
+use crate::engine::search::Observation;
+use crate::probe::Trial;
 use crate::repo::Overlay;
 use crate::repo::transfer::{Holdings, Origin, Parcel};
-use crate::search::Observation;
+use crate::sys::files::FileCopy;
 use crate::workers::Plan;
-use crate::workers::station::Fault;
+use crate::workers::trial_runner::Fault;
 
 /// Both sides must have the same protocol and the same version, or they could judge runs differently.
 pub const PROTOCOL: u32 = 1;
@@ -35,7 +36,7 @@ pub enum ToWorker {
     Trial(Trial),
     /// The next part of a pack.
     Pack {
-        #[serde(with = "crate::probe::bytes")]
+        #[serde(with = "crate::sys::base64")]
         bytes: Vec<u8>,
     },
     /// The pack is complete.

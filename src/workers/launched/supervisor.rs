@@ -11,10 +11,11 @@ use anyhow::{Context, Result, anyhow};
 use super::Fleet;
 use super::connection::Connection;
 use super::protocol::{PROTOCOL, ToDriver, ToWorker, VERSION};
-use crate::probe::{FileCopy, Trial};
+use crate::probe::Trial;
 use crate::repo::transfer::Holdings;
+use crate::sys::files::FileCopy;
 use crate::workers::Event;
-use crate::workers::station::Fault;
+use crate::workers::trial_runner::Fault;
 
 /// A worker that is lost this many more times, with no run finished in between, is given up.
 const RESTARTS: u32 = 3;

@@ -13,11 +13,12 @@ use anyhow::{Context, Result, bail};
 use super::protocol::{
     self, LastHeard, Line, PROTOCOL, Setup, Shipment, ToDriver, ToWorker, VERSION,
 };
-use crate::probe::{FileCopy, Trial};
+use crate::probe::Trial;
 use crate::repo::Checkout;
 use crate::repo::transfer::Mirror;
-use crate::workers::station::{Fault, Station};
+use crate::sys::files::FileCopy;
 use crate::workers::stop::Stop;
+use crate::workers::trial_runner::{Fault, Station};
 use crate::workers::{Place, Plan};
 
 const TICK: Duration = Duration::from_millis(100);

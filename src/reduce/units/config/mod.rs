@@ -11,8 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
-use crate::reduce::stage::identity_of;
-use crate::reduce::{Selection, Units};
+use crate::engine::reduce::{Selection, Units, identity_of};
 use tree::{Path, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

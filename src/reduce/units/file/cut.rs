@@ -1,7 +1,7 @@
 //! One file's text, cut into the units that may be removed.
 
 use super::{By, pieces};
-use crate::reduce::Selection;
+use crate::engine::reduce::Selection;
 use crate::reduce::units::json::Outline;
 
 /// Which values of a JSON text are units.

@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
 use super::json::Outline;
-use crate::probe::FileCopy;
-use crate::reduce::stage::identity_of;
-use crate::reduce::{Selection, Units};
+use crate::engine::reduce::{Selection, Units, identity_of};
+use crate::sys::files::FileCopy;
 use cut::{Cut, Level};
 
 /// JSON deeper than this is not worth a stage for each level.

@@ -1,6 +1,6 @@
 use super::*;
-use crate::reduce::tests::{reduce, trusting};
-use crate::search::Outcome;
+use crate::engine::reduce::tests::{reduce, trusting};
+use crate::engine::search::Outcome;
 
 fn copy(path: &str, bytes: impl Into<Vec<u8>>) -> FileCopy {
     FileCopy {

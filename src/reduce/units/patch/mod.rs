@@ -8,8 +8,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::reduce::stage::identity_of;
-use crate::reduce::{Selection, Units};
+use crate::engine::reduce::{Selection, Units, identity_of};
 pub use write::Part;
 
 /// The context that a patch must come with, and that its parts are given.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CONTEXT_LINES, FileChange, Hunk, Line, Step};
-use crate::reduce::Selection;
+use crate::engine::reduce::Selection;
 
 /// A hunk of a patch, or a change to a whole file.
 #[derive(Clone, Debug, PartialEq, Serialize)]

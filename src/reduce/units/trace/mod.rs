@@ -10,8 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::encoding::Encoding;
 use super::json::Outline;
-use crate::reduce::stage::identity_of;
-use crate::reduce::{Selection, Units};
+use crate::engine::reduce::{Selection, Units, identity_of};
 
 pub struct Event {
     pub id: String,

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::reduce::tests::{reduce, trusting};
-use crate::search::Outcome;
+use crate::engine::reduce::tests::{reduce, trusting};
+use crate::engine::search::Outcome;
 
 fn reduced(text: &str, group_key: Option<&str>, sought: &Sought) -> String {
     let (trace, _) = Trace::new(text.into(), group_key).unwrap();

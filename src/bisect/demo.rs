@@ -1,0 +1,105 @@
+//! `demo`: a small repository with a flaky test, and the real search on it.
+
+use anyhow::{Context as _, Result};
+
+use super::project::{Place, Typed};
+use super::report::publish;
+use super::start::search;
+use crate::config::{Chance, Options};
+use crate::output::{Context, targets};
+use crate::repo::{SampleCommit, create_sample};
+use crate::text::short_id;
+
+const COMMITS: usize = 200;
+
+const TEST: &str = include_str!("demo/test.sh");
+const PAGER_BEFORE: &str = include_str!("demo/pager-before.sh");
+const PAGER_AFTER: &str = include_str!("demo/pager-after.sh");
+
+const CHORES: [&str; 5] = [
+    "Reword",
+    "Add an example to",
+    "Fix a typo in",
+    "Shorten",
+    "Update",
+];
+const PAGES: [&str; 7] = [
+    "install", "usage", "options", "themes", "faq", "support", "changes",
+];
+
+/// With `keep`, the repository is left in place to be looked at.
+pub fn demo(context: &mut Context, flags: Options, keep: bool) -> Result<u8> {
+    targets::check_targets(&flags)?;
+    let seed = flags.seed.unwrap_or_else(|| fastrand::u32(..).into());
+    let culprit = fastrand::Rng::with_seed(seed).usize(COMMITS / 8..COMMITS - COMMITS / 8);
+    let folder = tempfile::Builder::new()
+        .prefix("git-culprit-demo-")
+        .disable_cleanup(keep)
+        .tempdir();
+    let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
+    let project = folder.path().join("pager");
+    let ids = create_sample(
+        &project,
+        (0..=COMMITS).map(|number| commit(number, culprit)),
+    )?;
+    context.ui.note(&format!(
+        "Made a repository of {COMMITS} commits. Since one of them, its test fails about one run in four.\n\
+         Running: git culprit run --good {} --confidence 99.9% -- sh test.sh",
+        short_id(&ids[0])
+    ));
+    let settings = Options {
+        good: Some(vec![ids[0].clone()]),
+        run: Some(vec!["sh".into(), "test.sh".into()]),
+        confidence: Some(Chance(0.999)),
+        // A stated cost makes the seed alone decide the search.
+        build_cost: Some(5.0),
+        seed: Some(seed),
+        work_dir: Some(folder.path().join("work")),
+        ..Options::default()
+    };
+    let mut typed = Typed {
+        flags: flags.or(settings),
+        config: None,
+    };
+    typed.flags.make_paths_absolute()?;
+    std::env::set_current_dir(&project)?;
+    let place = Place::find(context, &typed)?;
+    let mut finished = search(context, &place)?;
+    let report = &mut finished.report;
+    report.notes.push(format!(
+        "The demo planted its bug in {}.",
+        short_id(&ids[culprit])
+    ));
+    if keep {
+        report
+            .notes
+            .push(format!("The repository is in {}", project.display()));
+    } else {
+        report.reproduce = None;
+    }
+    publish::publish(context, report, &place.options)?;
+    Ok(finished.status)
+}
+
+fn commit(number: usize, culprit: usize) -> SampleCommit {
+    let file = |name: &str, text: &str| (name.to_owned(), text.to_owned());
+    let (subject, files) = match number {
+        0 => (
+            "Add the pager and its test".into(),
+            vec![file("test.sh", TEST), file("pager.sh", PAGER_BEFORE)],
+        ),
+        _ if number == culprit => ("Tidy the pager".into(), vec![file("pager.sh", PAGER_AFTER)]),
+        _ => {
+            let page = PAGES[number % PAGES.len()];
+            let subject = format!("{} the {page} page", CHORES[number % CHORES.len()]);
+            (
+                subject,
+                vec![file(
+                    &format!("{page}.md"),
+                    &format!("# {page}\n\nRevision {number}.\n"),
+                )],
+            )
+        }
+    };
+    SampleCommit { subject, files }
+}

@@ -1,0 +1,54 @@
+//! What follows the verdict: the steps of `--explain`, or the telling logs of a flaky search.
+
+use super::finding::Case;
+use super::report::Report;
+use super::stored::{Entry, Stop, Stored};
+use crate::explain::{explain, telling_logs};
+use crate::output::Context;
+use crate::repo::Repo;
+use crate::workers::driver::Budget;
+use crate::workers::probe_setup::Rig;
+
+/// The last stop with its explanation, if there is one to give.
+pub fn explained(
+    context: &mut Context,
+    repo: &Repo,
+    stored: &Stored,
+    rig: &Rig,
+    report: &Report,
+    budget: Budget,
+) -> Option<Stop> {
+    let (mut stop, options) = (stored.stop()?.clone(), stored.options());
+    let runs: Vec<_> = stored.runs().collect();
+    let culprit = report.culprit.as_ref();
+    if let Some(earlier) = culprit.and_then(|_| still_valid(stored)) {
+        stop.explanation.clone_from(&earlier.explanation);
+    } else if let (Some(culprit), Some(true)) = (culprit, options.explain) {
+        let case = Case {
+            repo,
+            options,
+            rig,
+            dir: &stored.dir,
+            report,
+            culprit,
+        };
+        let explanation = explain(context, &case, &runs, budget);
+        stop.explanation = explanation.steps;
+        stop.explaining = Some(explanation.spent);
+        stop.explained = !explanation.is_cut_short;
+    } else {
+        stop.explanation = vec![telling_logs(&stored.dir, report, &runs)?];
+    }
+    Some(stop)
+}
+
+/// A stop with a whole explanation, after which the search has learned nothing new.
+fn still_valid(stored: &Stored) -> Option<&Stop> {
+    let latest = stored.entries.iter().rev();
+    let mut unchanged =
+        latest.take_while(|entry| matches!(entry, Entry::Begin(_) | Entry::Stop(_)));
+    unchanged.find_map(|entry| match entry {
+        Entry::Stop(stop) if stop.explained => Some(stop),
+        _ => None,
+    })
+}

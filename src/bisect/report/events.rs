@@ -1,0 +1,103 @@
+//! `--events`: a line of JSON for each thing that happens, written as it happens.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{Range, Report};
+use crate::engine::search::Outcome;
+use crate::journal::Run;
+use crate::output::SCHEMA;
+
+/// A failure to write does not stop a search: [`EventLog::finished`] reports it.
+pub struct EventLog {
+    path: PathBuf,
+    file: io::Result<File>,
+}
+
+impl EventLog {
+    /// A `resumed` search adds to the file; a new one replaces it.
+    pub fn create(path: &Path, resumed: bool) -> Result<Self> {
+        let open = || {
+            fs::create_dir_all(path.parent().unwrap_or(path))?;
+            // Standard error may be a file that holds earlier output.
+            let keep = resumed || path.starts_with("/dev");
+            File::options()
+                .create(true)
+                .write(true)
+                .append(keep)
+                .truncate(!keep)
+                .open(path)
+        };
+        let file = open().with_context(|| format!("cannot write events to {}", path.display()))?;
+        Ok(Self {
+            path: path.into(),
+            file: Ok(file),
+        })
+    }
+
+    /// `runs` counts those of earlier invocations.
+    pub fn started(&mut self, range: &Range, runs: u64) {
+        self.write("started", json!({ "range": range, "runs": runs }));
+    }
+
+    /// Writes a line for each outcome: more than one if a test report holds reruns.
+    pub fn run(&mut self, run: &Run<String>) {
+        let seen = &run.observation;
+        for outcome in &seen.outcomes {
+            let (outcome, detail) = match outcome {
+                Outcome::Pass => ("pass", None),
+                Outcome::Fail { signature } => ("fail", Some(signature)),
+                Outcome::Untestable { reason } => ("skip", Some(reason)),
+            };
+            let fields = json!({
+                "run": run.run,
+                "commit": run.subject,
+                "outcome": outcome,
+                "detail": detail,
+                "status": seen.status,
+                "worker": seen.worker,
+                "machine": seen.machine,
+                "checkout_seconds": seen.checkout_seconds,
+                "build_seconds": seen.build_seconds,
+                "probe_seconds": seen.probe_seconds,
+                "log": seen.log,
+            });
+            self.write("run", fields);
+        }
+    }
+
+    pub fn warning(&mut self, message: &str) {
+        self.write("warning", json!({ "message": message }));
+    }
+
+    /// Writes the last line. It fails if any line could not be written.
+    pub fn finished(mut self, report: &Report) -> Result<()> {
+        self.write(
+            "finished",
+            json!({ "verdict": report.verdict, "result": report }),
+        );
+        match self.file {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error)
+                .with_context(|| format!("the events in {} are incomplete", self.path.display())),
+            _ => Ok(()),
+        }
+    }
+
+    fn write(&mut self, event: &str, fields: Value) {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let mut line = json!({ "schema": SCHEMA, "event": event, "time": time });
+        if let (Value::Object(line), Value::Object(fields)) = (&mut line, fields) {
+            line.extend(fields);
+        }
+        if let Ok(file) = &mut self.file
+            && let Err(error) = file.write_all(super::json::line(&line).as_bytes())
+        {
+            self.file = Err(error);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Handing a result over: to standard output, to report files, and to GitHub Actions.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::{Report, github, markdown, text};
+use crate::config::Options;
+use crate::output::{Context, json, targets};
+
+/// Prints the result of a search and writes its reports. A file that cannot be written costs a
+/// warning: the verdict and its exit status stand.
+pub fn publish(context: &mut Context, report: &Report, options: &Options) -> Result<()> {
+    print(context, report);
+    targets::write_reports(context, options, |format| report.render(format));
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        tell_github(context, report);
+    }
+    Ok(())
+}
+
+/// Prints the result as text, or as JSON if that was asked for.
+pub fn print(context: &mut Context, report: &Report) {
+    if context.json {
+        context.ui.print(&json::render(report));
+    } else {
+        context.ui.print_lines(&text::lines(report));
+    }
+}
+
+fn tell_github(context: &mut Context, report: &Report) {
+    let files = [
+        ("GITHUB_STEP_SUMMARY", markdown::render(report) + "\n"),
+        ("GITHUB_OUTPUT", github::outputs(report)),
+    ];
+    for (variable, content) in files {
+        let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) else {
+            continue;
+        };
+        let file = File::options().create(true).append(true).open(path);
+        if let Err(error) = file.and_then(|mut file| file.write_all(content.as_bytes())) {
+            context
+                .ui
+                .warn(&format!("cannot write to {variable}: {error}"));
+        }
+    }
+    // The runner reads commands from both streams.
+    let annotation = github::annotation(report);
+    if context.json {
+        context.ui.print_aside(&annotation);
+    } else {
+        context.ui.print(&annotation);
+    }
+}

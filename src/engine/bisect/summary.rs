@@ -1,0 +1,225 @@
+//! The state of a search in plain numbers, for progress and reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::commits::Index;
+use super::evidence::Side;
+use super::graph::Kind;
+use super::search::{Bisection, Conclusion, Scope};
+use crate::engine::search::Outcome;
+use crate::engine::stats::{Tally, entropy};
+
+/// What is known of one tested, marked or skipped commit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub tally: Tally,
+    pub skips: u64,
+    pub skip_reason: Option<String>,
+    /// Set only once it is known at the confidence.
+    pub side: Option<Side>,
+    pub untestable: bool,
+}
+
+impl Bisection {
+    /// How many commits could be blamed at the start.
+    pub fn suspects(&self) -> usize {
+        if let Scope::Ladder { .. } = self.plan.scope {
+            return (self.commits.len() - 1).max(1);
+        }
+        self.stages[0]
+            .evidence()
+            .graph
+            .of_kind(Kind::Suspect)
+            .count()
+    }
+
+    /// Where a commit lies along the range, from 0 (the old end) to 1 (the new end).
+    pub fn position(&self, commit: Index) -> f64 {
+        f64::from(commit) / f64::from(self.commits.tip().max(1))
+    }
+
+    /// The fewest commits that hold the confidence, or 95% if that is less, if anything changed.
+    pub fn suspects_left(&mut self) -> usize {
+        let confidence = self.plan.question.confidence.min(0.95);
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let classes = posterior
+            .classes
+            .iter()
+            .zip(&evidence.classes)
+            .filter(|(belief, _)| belief.probability > 0.0);
+        let mut each: Vec<(f64, f64)> = classes
+            .map(|(belief, class)| (belief.probability / class.size as f64, class.size as f64))
+            .collect();
+        each.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut wanted = confidence * each.iter().map(|(chance, size)| chance * size).sum::<f64>();
+        let mut left = 0.0;
+        for (chance, size) in each {
+            left += (wanted / chance).ceil().clamp(0.0, size);
+            wanted -= chance * size;
+        }
+        left as usize
+    }
+
+    /// Every commit that may be the culprit, oldest first, with its probability.
+    pub fn probabilities(&mut self) -> impl Iterator<Item = (Index, f64)> {
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let graph = &evidence.graph;
+        let suspects = graph
+            .nodes()
+            .filter(|&node| graph.prior(node) > 0.0 && graph.kind(node) != Kind::Boundary);
+        suspects.map(|node| {
+            let chance = posterior.of_node(node, evidence);
+            (graph.commit(node), chance.min(1.0))
+        })
+    }
+
+    /// The likeliest commit and its probability.
+    pub fn leader(&mut self) -> (Index, f64) {
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let node = evidence.classes[posterior.leader].likeliest;
+        (
+            evidence.graph.commit(node),
+            posterior.of_node(node, evidence),
+        )
+    }
+
+    /// The probability in at most `slices` equal slices of the range, oldest first.
+    pub fn profile(&mut self, slices: usize) -> Vec<f64> {
+        let length = self.commits.len();
+        // Slices of unequal numbers of commits would make an even spread look ragged.
+        let width = length.div_ceil(slices);
+        let mut profile = vec![0.0; length.div_ceil(width)];
+        self.probabilities()
+            .for_each(|(commit, chance)| profile[commit as usize / width] += chance);
+        profile
+    }
+
+    fn change_is_unlikely(&mut self) -> bool {
+        self.stages[self.active].view().2.no_change.probability > 0.5
+    }
+
+    /// The runs before and after the likeliest change; those on the ends if there seems to be none.
+    pub fn tallies(&mut self) -> (Tally, Tally) {
+        if self.change_is_unlikely() {
+            let stage = &self.stages[self.active];
+            let at = |side| {
+                stage
+                    .ends(side)
+                    .iter()
+                    .map(|&end| stage.evidence().tally(end))
+                    .sum()
+            };
+            return (at(Side::Old), at(Side::New));
+        }
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let after = evidence.classes[posterior.leader].after;
+        (evidence.total - after, after)
+    }
+
+    /// The expected failure rates before and after the change.
+    pub fn estimated_rates(&mut self) -> (f64, f64) {
+        let (model, _, posterior) = self.stages[self.active].view();
+        let beliefs = posterior.classes.iter().chain([&posterior.no_change]);
+        beliefs.fold((0.0, 0.0), |sum, belief| {
+            let (old, new) = model.in_time_order(belief.rates);
+            (
+                sum.0 + belief.probability * old,
+                sum.1 + belief.probability * new,
+            )
+        })
+    }
+
+    /// A rough estimate, from how much a run tells at the estimated rates.
+    pub fn seconds_left(&mut self, workers: usize) -> Option<f64> {
+        // Runs spent for each run that the channel's capacity calls for, as the simulator shows.
+        const OVERHEAD: f64 = 1.5;
+        let run_seconds = self
+            .costs
+            .run_seconds()
+            .filter(|_| !self.change_is_unlikely())?;
+        let (old, new) = self.estimated_rates();
+        let per_run = entropy(f64::midpoint(old, new)) - f64::midpoint(entropy(old), entropy(new));
+        let to_find = (self.suspects_left().max(1) as f64).ln();
+        let (model, evidence, posterior) = self.stages[self.active].view();
+        // Showing that the rate changed at all takes as much as finding where, and then some.
+        let to_confirm = if model.steady {
+            0.0
+        } else {
+            (posterior.same_rate_ratio(evidence) / model.risk).ln()
+        };
+        let to_learn = to_confirm.max(to_find + 1.0);
+        let runs = (OVERHEAD * to_learn / per_run.max(1e-6) / workers as f64).max(1.0);
+        let builds = to_find / (workers as f64).ln_1p();
+        Some(run_seconds * (runs + builds * self.costs.switch_cost()))
+    }
+
+    /// The tested commits on one side of the likeliest change, oldest first, with their runs.
+    pub(super) fn tested_on(&mut self, side: Side) -> Vec<(Index, Tally)> {
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let leader = &evidence.classes[posterior.leader];
+        let sites = evidence.sites.iter().enumerate();
+        let on_side = sites.filter(|(index, site)| {
+            site.tally.runs() > 0 && leader.is_within(*index) == (side == Side::New)
+        });
+        let mut tested: Vec<_> = on_side
+            .map(|(_, site)| (evidence.graph.commit(site.node), site.tally))
+            .collect();
+        tested.sort_unstable_by_key(|&(commit, _)| commit);
+        tested
+    }
+
+    /// The tested commits on the side that fails less; all of them if nothing changed.
+    pub(super) fn calm_commits(&mut self) -> BTreeSet<Index> {
+        let (failing, passing) = self.stages[self.active].failing_and_passing_sides();
+        let mut calm = self.tested_on(passing);
+        if self.conclusion() == Some(Conclusion::NoChange) {
+            calm.extend(self.tested_on(failing));
+        }
+        calm.into_iter().map(|(commit, _)| commit).collect()
+    }
+
+    pub fn records(&mut self) -> BTreeMap<Index, Record> {
+        let mut records: BTreeMap<Index, Record> = BTreeMap::new();
+        for entry in self.ledger.counted() {
+            let record = records.entry(entry.commit).or_default();
+            record.tally += entry.tally();
+            if let Outcome::Untestable { reason } = &entry.outcome {
+                record.skips += 1;
+                record.skip_reason = Some(reason.clone()).filter(|reason| !reason.is_empty());
+            }
+        }
+        for &commit in &self.skipped {
+            records.entry(commit).or_default().untestable = true;
+        }
+        for &(commit, side) in &self.marks {
+            records.entry(commit).or_default().side = Some(side);
+        }
+        for (&commit, record) in &mut records {
+            record.untestable |= record.tally.runs() == 0 && record.skips > 0;
+            if record.side.is_none() && !record.untestable {
+                record.side = self.proven_side(commit);
+            }
+        }
+        records
+    }
+
+    fn proven_side(&mut self, commit: Index) -> Option<Side> {
+        let stage = self.stages[..=self.active]
+            .iter_mut()
+            .rfind(|stage| stage.evidence().graph.node(commit).is_some())?;
+        let (model, evidence, posterior) = stage.view();
+        let node = evidence
+            .graph
+            .node(commit)
+            .filter(|&node| !evidence.is_barred(node))?;
+        let site = evidence.site_index(node)?;
+        let contains = evidence.classes[posterior.leader].is_within(site);
+        let agreeing: Vec<bool> = evidence
+            .classes
+            .iter()
+            .map(|class| class.is_within(site) == contains)
+            .collect();
+        let proven = posterior.proves_culprit_among(&agreeing, model, evidence);
+        proven.then_some(if contains { Side::New } else { Side::Old })
+    }
+}

@@ -1,0 +1,6 @@
+//! The searches and their statistics. No files, processes, clocks, git or sentences for people.
+
+pub mod bisect;
+pub mod reduce;
+pub mod search;
+pub mod stats;

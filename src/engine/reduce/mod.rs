@@ -1,0 +1,24 @@
+//! Delta debugging for probes that may be flaky, over units that are only numbers here.
+//!
+//! `docs/reduce.md` gives the method and the guarantee.
+
+mod cost;
+mod evidence;
+mod last_needed_unit;
+mod minimizer;
+mod moves;
+mod phases;
+mod proposals;
+mod rate_check;
+mod selection;
+mod settings;
+mod stage;
+#[cfg(test)]
+pub mod tests;
+mod verify;
+
+pub use evidence::Proof;
+pub use minimizer::{Conclusion, Minimizer};
+pub use selection::Selection;
+pub use settings::{Algorithm, Settings};
+pub use stage::{Candidate, Units, identity_of};

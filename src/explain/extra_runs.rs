@@ -1,0 +1,229 @@
+//! Running the probe of a finished search a few more times, within what is left of its budgets.
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::bisect::finding::Case;
+use crate::engine::search::{Observation, Outcome, Request, Search};
+use crate::engine::stats::Tally;
+use crate::journal::Run;
+use crate::output::Context;
+use crate::probe::Job;
+use crate::text::count;
+use crate::workers::driver::{Budget, Driver, Ending, Host};
+
+/// A job that is untestable this often, and never anything else, is given up.
+const MOST_SKIPS: u64 = 2;
+
+/// A step may take as many runs as the search did, or this many if that is more.
+const LEAST_ALLOWANCE: u64 = 40;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    pub runs: u64,
+    pub builds: u64,
+    pub seconds: f64,
+}
+
+pub struct Lab<'a, 'b> {
+    pub context: &'a mut Context<'b>,
+    pub case: &'a Case<'a>,
+    pub is_cut_short: bool,
+    budget: Budget,
+    start: Instant,
+    runs: u64,
+    builds: u64,
+}
+
+/// What the runs of one job showed.
+#[derive(Clone, Default)]
+pub struct Arm {
+    pub tally: Tally,
+    /// The number of each run that passed or failed, and whether it failed.
+    pub runs: Vec<(u64, bool)>,
+    skips: u64,
+    skip_reason: String,
+}
+
+impl Arm {
+    /// Why no run could be judged, if so.
+    pub fn untestable(&self) -> Option<&str> {
+        (self.runs.is_empty() && self.skips > 0).then_some(&self.skip_reason)
+    }
+}
+
+impl<'a, 'b> Lab<'a, 'b> {
+    pub fn new(context: &'a mut Context<'b>, case: &'a Case<'a>, budget: Budget) -> Self {
+        Self {
+            context,
+            case,
+            is_cut_short: false,
+            budget,
+            start: Instant::now(),
+            runs: 0,
+            builds: 0,
+        }
+    }
+
+    pub fn spent(&self) -> Spent {
+        Spent {
+            runs: self.runs,
+            builds: self.builds,
+            seconds: self.start.elapsed().as_secs_f64(),
+        }
+    }
+
+    pub fn spend(&mut self, runs: u64, builds: u64) {
+        self.runs += runs;
+        self.builds += builds;
+    }
+
+    /// What is left for the next runs, or why there can be none.
+    pub fn budget(&mut self) -> Result<Budget> {
+        ensure!(
+            self.case.options.no_checkout != Some(true),
+            "it needs the files, and --no-checkout lays out none."
+        );
+        let left = self
+            .budget
+            .less(self.runs, self.start.elapsed().as_secs_f64());
+        let reason = if self.context.signal.load(Ordering::Relaxed) != 0 {
+            "it was interrupted"
+        } else if left.runs == Some(0) {
+            "--max-runs is used up"
+        } else if left.time.is_some_and(|time| time.is_zero()) {
+            "--max-time is used up"
+        } else {
+            return Ok(left);
+        };
+        self.is_cut_short = true;
+        bail!("{reason}. `git culprit resume --explain` tries again.")
+    }
+
+    /// Runs the job that `choose` picks from the results so far, until it picks none.
+    pub fn trials(
+        &mut self,
+        doing: &str,
+        jobs: &[Job],
+        choose: impl Fn(&[Arm]) -> Option<usize>,
+    ) -> Result<Vec<Arm>> {
+        let case = self.case;
+        let driver = Driver {
+            budget: self.budget()?,
+            seed: case.options.seed.unwrap_or(0),
+            first_run: case.dir.next_run(std::iter::empty()),
+            signal: self.context.signal,
+        };
+        let mut trials = Trials {
+            arms: vec![Arm::default(); jobs.len()],
+            choose: &choose,
+            allowance: case.report.runs.max(LEAST_ALLOWANCE),
+        };
+        let mut workers = case
+            .rig
+            .start(case.options, Some(case.repo), &case.dir.logs())?;
+        self.context.ui.note(&format!("{doing}."));
+        let mut host = Bench {
+            lab: self,
+            jobs,
+            doing,
+        };
+        match driver.drive(&mut trials, workers.as_mut(), &mut host)? {
+            Ending::Aborted { reason } => bail!("the probe aborted: {reason}"),
+            Ending::Finished => {}
+            _ => {
+                self.is_cut_short = true;
+                if trials.arms.iter().all(|arm| arm.runs.is_empty()) {
+                    self.budget()?;
+                }
+            }
+        }
+        Ok(trials.arms)
+    }
+}
+
+struct Trials<'a> {
+    arms: Vec<Arm>,
+    choose: &'a dyn Fn(&[Arm]) -> Option<usize>,
+    allowance: u64,
+}
+
+impl Search for Trials<'_> {
+    type Subject = usize;
+
+    fn propose(&mut self, request: &Request<'_, usize>) -> Option<usize> {
+        let is_hopeless = |arm: &Arm| arm.runs.is_empty() && arm.skips >= MOST_SKIPS;
+        // Most steps end within a few runs, so workers join in only as one proves long.
+        let finished: usize = self.arms.iter().map(|arm| arm.runs.len()).sum();
+        if self.allowance == 0
+            || self.arms.iter().any(is_hopeless)
+            || request.pending.len() > finished / 2
+        {
+            return None;
+        }
+        let job = (self.choose)(&self.arms)?;
+        self.allowance -= 1;
+        Some(job)
+    }
+
+    fn observe(&mut self, _: &usize, _: &Observation) {}
+}
+
+struct Bench<'a, 'b, 'c> {
+    lab: &'a mut Lab<'b, 'c>,
+    jobs: &'a [Job],
+    doing: &'a str,
+}
+
+impl Host<Trials<'_>> for Bench<'_, '_, '_> {
+    fn job(&mut self, _: &Trials, job: &usize) -> Result<Job> {
+        Ok(self.jobs[*job].clone())
+    }
+
+    fn record(&mut self, run: &Run<usize>) -> Result<()> {
+        let observation = &run.observation;
+        self.lab.spend(
+            observation.probe_starts.into(),
+            observation.checkouts.into(),
+        );
+        Ok(())
+    }
+
+    fn observed(&mut self, trials: &mut Trials, run: &Run<usize>) -> Result<()> {
+        let arm = &mut trials.arms[run.subject];
+        let outcomes = &run.observation.outcomes;
+        let tally: Tally = outcomes
+            .iter()
+            .filter_map(Outcome::failed)
+            .map(Tally::of)
+            .sum();
+        if tally.runs() > 0 {
+            arm.tally += tally;
+            arm.runs.push((run.run, tally.failures > 0));
+        } else if let Some(Outcome::Untestable { reason }) = outcomes.first() {
+            arm.skips += 1;
+            arm.skip_reason.clone_from(reason);
+        }
+        let finished: usize = trials.arms.iter().map(|arm| arm.runs.len()).sum();
+        let state = format!("{}: {}", self.doing, count(finished, "run"));
+        self.lab.context.ui.activity(&state);
+        Ok(())
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.lab.context.ui.warn(message);
+    }
+}
+
+/// "3 of 12 runs failed".
+pub fn failures(tally: Tally) -> String {
+    format!(
+        "{} of {} failed",
+        tally.failures,
+        count(tally.runs(), "run")
+    )
+}

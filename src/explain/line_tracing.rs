@@ -1,0 +1,138 @@
+//! Seeing which changed lines a run of the probe executes, in Python and in shell scripts.
+//!
+//! Both write the notes that `tracer.py` describes, to a file for each run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::extra_runs::Arm;
+use crate::bisect::finding::Case;
+use crate::formats::junit::{Attempt, Failure, TestCase};
+use crate::locate::{Spectrum, changes, shell};
+use crate::probe::Job;
+use crate::text::decode;
+
+/// The lines of one file that are of interest, and the file's text.
+pub struct Watched {
+    pub path: String,
+    pub text: String,
+    pub lines: BTreeSet<u32>,
+}
+
+impl Watched {
+    pub fn can_be_traced(&self) -> bool {
+        self.is_python() || shell::is_script(&self.path, &self.text)
+    }
+
+    fn is_python(&self) -> bool {
+        let first = self.text.lines().next().unwrap_or_default();
+        self.path.ends_with(".py") || first.starts_with("#!") && first.contains("python")
+    }
+}
+
+pub struct Tracer<'a> {
+    files: &'a [Watched],
+    folder: TempDir,
+    /// Runs the probe so that it leaves notes.
+    pub job: Job,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(case: &Case, commit: &str, files: &'a [Watched]) -> Result<Self> {
+        // Launched workers are likelier to share this folder than the temporary one.
+        let folder = tempfile::tempdir_in(std::path::absolute(case.dir.path())?)?;
+        let place = folder.path().to_string_lossy().into_owned();
+        let mut job = Job::at_commit(commit.into());
+        if files.iter().any(Watched::is_python) {
+            let paths: Vec<&String> = files.iter().map(|file| &file.path).collect();
+            fs::write(
+                folder.path().join("files.json"),
+                serde_json::to_vec(&paths)?,
+            )?;
+            fs::write(
+                folder.path().join("sitecustomize.py"),
+                include_str!("tracer.py"),
+            )?;
+            let own = case.rig.probe.env.get("PYTHONPATH").cloned();
+            let own = own
+                .or_else(|| std::env::var("PYTHONPATH").ok())
+                .filter(|it| !it.is_empty());
+            let search_path = own.map_or(place.clone(), |own| format!("{place}:{own}"));
+            job.env.push(("PYTHONPATH".into(), search_path));
+        }
+        for (number, file) in files.iter().enumerate() {
+            if shell::is_script(&file.path, &file.text) {
+                let notes = format!("{}/\"${{CULPRIT_RUN-0}}\"", shell_words::quote(&place));
+                let note = |line| format!("printf '{number}\\t{line}\\t\\n' 2>/dev/null >>{notes}");
+                let noting = shell::instrument(&file.text, &file.lines, note);
+                let patch = changes::patch(&file.path, &file.text, &noting);
+                job.patch.get_or_insert_default().extend(patch.bytes());
+            }
+        }
+        Ok(Self { files, folder, job })
+    }
+
+    pub fn has_notes(&self, run: u64) -> bool {
+        self.folder.path().join(run.to_string()).exists()
+    }
+
+    /// Each pytest test in a run is a test of the spectrum; any other run is one as a whole.
+    pub fn spectrum(&self, arm: &Arm) -> Spectrum {
+        let mut spectrum = Spectrum::default();
+        for &(run, run_failed) in &arm.runs {
+            let notes = fs::read(self.folder.path().join(run.to_string())).unwrap_or_default();
+            let notes = decode(&notes);
+            let (mut tests, mut lines) = (BTreeMap::new(), BTreeMap::<&str, Vec<_>>::new());
+            for note in notes.lines() {
+                match note.splitn(3, '\t').collect::<Vec<_>>()[..] {
+                    [outcome @ ("passed" | "failed"), _, test] => {
+                        *tests.entry(test).or_default() |= outcome == "failed";
+                    }
+                    [file, line, test] => {
+                        lines.entry(test).or_default().extend(self.line(file, line))
+                    }
+                    _ => {}
+                }
+            }
+            // The probe has the last word: it may ask about one test, or about something else.
+            tests.retain(|_, failed: &mut bool| run_failed || !*failed);
+            if tests.is_empty() || run_failed && !tests.values().any(|&failed| failed) {
+                tests = [("", run_failed)].into();
+                lines = [("", lines.into_values().flatten().collect())].into();
+            }
+            for (name, failed) in tests {
+                let attempt = if failed {
+                    Attempt::Failed(Failure::default())
+                } else {
+                    Attempt::Passed
+                };
+                let test = spectrum.outcomes.add(&TestCase {
+                    name: format!("run {run} {name}"),
+                    attempts: vec![attempt],
+                    ..TestCase::default()
+                });
+                spectrum.measured.insert(test);
+                // What runs outside any test, as on import, serves them all.
+                for &(path, line) in [name, ""]
+                    .iter()
+                    .filter_map(|name| lines.get(name))
+                    .flatten()
+                {
+                    spectrum.cover(test, path, [line]);
+                }
+            }
+        }
+        spectrum
+    }
+
+    fn line(&self, file: &str, line: &str) -> Option<(&'a str, u32)> {
+        let (file, line) = (
+            self.files.get(file.parse::<usize>().ok()?)?,
+            line.parse().ok()?,
+        );
+        file.lines.contains(&line).then_some((&file.path, line))
+    }
+}

@@ -1,0 +1,180 @@
+//! What the logs of a search say about its failures, at no extra run.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use regex::Regex;
+
+use super::{Finding, step};
+use crate::bisect::report::{Experiment, Mark, Report, Verdict};
+use crate::engine::stats::{Tally, ln_evidence_of_difference};
+use crate::journal::{Run, SearchDir};
+use crate::locate::log_folder::read_ends;
+use crate::locate::logs::Logs;
+use crate::locate::{Counts, Formula, Suspect, table};
+use crate::text::count;
+
+pub const HYPOTHESIS: &str = "Failing runs log something that passing runs do not.";
+
+/// So that a report never waits long: the runs of each outcome, and the bytes of each log.
+const MOST_RUNS: usize = 50;
+const LONGEST_LOG: u64 = 64 << 10;
+
+const SHOWN: usize = 5;
+const SHOWN_MISSING: usize = 3;
+
+static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?:Error|Exception): |^E assert |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
+    )
+    .expect("a valid pattern")
+});
+
+/// A difference is reported if chance would give it less than once in this many searches.
+const ODDS: f64 = 20.0;
+
+/// With this many passes on the failing side, finding nothing there is an answer.
+const ENOUGH_PASSES: usize = 8;
+
+/// With fewer, not even a finding there is.
+const LEAST_PASSES: usize = 3;
+
+/// The step for the report of a flaky search, if it found something.
+pub fn telling_logs(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> Option<Experiment> {
+    let is_mixed = |failures: u64, runs: u64| 0 < failures && failures < runs;
+    let sides = [&report.rates.old, &report.rates.new];
+    let is_flaky = sides.iter().any(|side| is_mixed(side.failures, side.runs));
+    if !is_flaky || report.verdict == Verdict::Aborted {
+        return None;
+    }
+    let finding = compare(dir, report, runs)
+        .ok()
+        .filter(|it| it.detail.is_some())?;
+    Some(step("logs", HYPOTHESIS, Ok(finding)))
+}
+
+pub(super) fn compare(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> Result<Finding> {
+    // A run with reruns in it has the output of both outcomes.
+    let with = |failed: bool| -> Vec<&Run<String>> {
+        let is_alike = |run: &&Run<String>| {
+            let outcomes = &run.observation.outcomes;
+            !outcomes.is_empty() && outcomes.iter().all(|it| it.failed() == Some(failed))
+        };
+        runs.iter().rev().copied().filter(is_alike).collect()
+    };
+    let (failing, passing) = (with(true), with(false));
+    // Other code logs other things, whether or not they matter. So like is compared with like.
+    let side = if report.range.fix {
+        Mark::Good
+    } else {
+        Mark::Bad
+    };
+    let is_on_side = |run: &&Run<String>| {
+        let mut commits = report.commits.iter();
+        commits.any(|commit| commit.id == run.subject && commit.mark == side)
+    };
+    let [failing_there, passing_there]: [Vec<_>; 2] =
+        [&failing, &passing].map(|runs| runs.iter().copied().filter(is_on_side).collect());
+    let alike = rank(
+        dir,
+        &failing_there,
+        &passing_there,
+        "on the same side of the change",
+    );
+    match alike {
+        Ok(finding) if passing_there.len() >= ENOUGH_PASSES => Ok(finding),
+        Ok(finding) if finding.detail.is_some() && passing_there.len() >= LEAST_PASSES => {
+            Ok(finding)
+        }
+        _ => rank(dir, &failing, &passing, "of the search"),
+    }
+}
+
+fn rank(
+    dir: &SearchDir,
+    failing: &[&Run<String>],
+    passing: &[&Run<String>],
+    scope: &str,
+) -> Result<Finding> {
+    let mut logs = Logs::default();
+    for (failed, runs) in [(true, failing), (false, passing)] {
+        for name in runs
+            .iter()
+            .filter_map(|run| run.observation.log.as_ref())
+            .take(MOST_RUNS)
+        {
+            if let Ok(text) = read_ends(&dir.logs().join(name), LONGEST_LOG) {
+                logs.add_run(failed, &[(name.clone(), text)]);
+            }
+        }
+    }
+    let ranking = logs.rank(Formula::Ochiai);
+    ensure!(
+        ranking.failed > 0 && ranking.passed > 0,
+        "the search lacks the log of a failing or of a passing run."
+    );
+    let (ef, np) = (ranking.failed, ranking.passed);
+    let is_too_few = !is_beyond_chance(Counts {
+        ef,
+        ep: 0,
+        nf: 0,
+        np,
+    });
+    let is_telling = |it: &Suspect| is_beyond_chance(it.counts) || is_too_few && it.score == 1.0;
+    let telling = |suspects: Vec<Suspect>, most| -> Vec<Suspect> {
+        let mut telling: Vec<_> = suspects.into_iter().filter(is_telling).collect();
+        // A test runner frames an error in more lines than can be shown, and they all tie with it.
+        telling.sort_by_key(|it| {
+            (
+                it.rank_best,
+                (it.rank_worst > most).then(|| remoteness(&it.text)),
+            )
+        });
+        telling.truncate(most);
+        telling
+    };
+    let present = telling(ranking.suspects, SHOWN);
+    let missing = telling(ranking.missing, SHOWN_MISSING);
+    let mut result = match (present.first(), missing.first()) {
+        (Some(best), _) => describe(best, "is in"),
+        (None, Some(best)) => describe(best, "is missing from"),
+        (None, None) => "Nothing in the logs sets the failing runs apart.".into(),
+    };
+    if is_too_few {
+        result += " These runs are too few to rule out chance.";
+    }
+    let mut detail = table(&present);
+    if !missing.is_empty() {
+        detail += &format!("Missing from failing runs:\n{}", table(&missing));
+    }
+    Ok(Finding {
+        experiment: format!(
+            "Compared the logs of {} failing and {} {scope}.",
+            ranking.failed,
+            count(ranking.passed, "passing run"),
+        ),
+        result,
+        detail: Some(detail).filter(|detail| !detail.is_empty()),
+    })
+}
+
+/// Errors come first, then the statement that pytest marks as failing, then the rest.
+fn remoteness(event: &str) -> (bool, bool) {
+    (!ERROR.is_match(event), !event.starts_with("> "))
+}
+
+fn is_beyond_chance(Counts { ef, ep, nf, np }: Counts) -> bool {
+    let [with, without] = [(ef, ep), (nf, np)].map(|(failures, passes)| Tally { passes, failures });
+    ln_evidence_of_difference(with, without) > ODDS.ln()
+}
+
+fn describe(suspect: &Suspect, verb: &str) -> String {
+    let Counts { ef, ep, nf, np } = suspect.counts;
+    format!(
+        "The {} \"{}\" {verb} {ef} of {} failing and {ep} of {} passing runs.",
+        suspect.kind.name(),
+        suspect.text,
+        ef + nf,
+        ep + np
+    )
+}

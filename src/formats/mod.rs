@@ -1,0 +1,5 @@
+//! Other tools' file formats.
+
+pub mod history;
+pub mod junit;
+pub mod xml;

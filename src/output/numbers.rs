@@ -1,0 +1,50 @@
+//! Shares and times as people read them.
+
+/// A share as a percentage. It reads 0% or 100% only if it is exactly that.
+pub fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    match percent {
+        ..=0.0 => "0%".into(),
+        100.0.. => "100%".into(),
+        ..0.1 => "<0.1%".into(),
+        0.95..99.0 => format!("{percent:.0}%"),
+        ..=99.9 => format!("{percent:.1}%").replace(".0%", "%"),
+        _ => ">99.9%".into(),
+    }
+}
+
+/// A share that the user chose, with all of its digits: "97.5%".
+pub fn exact_percent(share: f64) -> String {
+    format!("{}%", (share * 1e10).round() / 1e8)
+}
+
+/// "0.4s", "12s", "3m 05s", "2h 10m".
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        0..10 => format!("{:.1}s", seconds.max(0.0)),
+        whole @ 10..60 => format!("{whole}s"),
+        whole @ 60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
+        whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_never_rounds_to_certainty() {
+        let shares = [0.0, 1e-9, 0.004, 0.0096, 0.214, 0.99, 0.9951, 0.99999, 1.0];
+        let shown = [
+            "0%", "<0.1%", "0.4%", "1%", "21%", "99%", "99.5%", ">99.9%", "100%",
+        ];
+        assert_eq!(shares.map(percent), shown);
+        assert_eq!([0.975, 1.0 - 0.999].map(exact_percent), ["97.5%", "0.1%"]);
+    }
+
+    #[test]
+    fn durations_have_two_units_at_most() {
+        let shown = ["0.4s", "12s", "1m 00s", "2h 10m"];
+        assert_eq!([0.42, 12.2, 59.7, 7830.0].map(duration), shown);
+    }
+}

@@ -1,0 +1,176 @@
+//! From the state of a minimizer to the result that people and scripts read.
+
+use super::Kind;
+use super::report::{OtherFailure, Reduction, Runs, Verdict};
+use super::session::Ran;
+use crate::engine::reduce::{Conclusion, Proof};
+use crate::engine::search::Outcome;
+use crate::engine::stats::Tally;
+use crate::output::SCHEMA;
+use crate::output::numbers::percent;
+use crate::text::count;
+use crate::workers::driver::Ending;
+
+const OTHER_FAILURES_SHOWN: usize = 3;
+const GO_ON: &str = "Run the same command again to go on.";
+const SAVED: &str =
+    "Every finished run is saved for the next reduction of this input with this probe.";
+const VANISHED: &str = "Candidates that had failed stopped failing. Check that nothing around the \
+    probe has changed; if the failure is that rare, lower --min-rate.";
+
+pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
+    let Ran {
+        minimizer, ledger, ..
+    } = ran;
+    let (whole, settings) = (minimizer.whole(), minimizer.settings());
+    let best = minimizer.best().unwrap_or_else(|| whole.clone());
+    let (original, unit) = kind.size(minimizer.units(&whole), &whole.kept);
+    let (minimal, _) = kind.size(minimizer.units(&best), &best.kept);
+    let input = minimizer.runs_of(&whole);
+    let result = if minimal < original {
+        minimizer.runs_of(&best)
+    } else {
+        Tally::default()
+    };
+    let runs = |seen: Tally| Runs {
+        runs: seen.runs(),
+        failures: seen.failures,
+    };
+    let mut others = Vec::from_iter(minimizer.other_failures());
+    others.sort_by_key(|&(_, runs)| std::cmp::Reverse(runs));
+    let other = |(signature, &runs): (&String, &u64)| OtherFailure {
+        signature: kind.redact(signature),
+        runs,
+    };
+    let mut reduction = Reduction {
+        schema: SCHEMA,
+        unit,
+        original,
+        minimal,
+        reduction: original.saturating_sub(minimal) as f64 / original.max(1) as f64,
+        runs: ledger.runs,
+        builds: ledger.builds,
+        cache_hits: minimizer.cache_hits(),
+        failure_rate: (input + result).rate(),
+        input_runs: runs(input),
+        result_runs: runs(result),
+        confidence: (!settings.deterministic).then_some(settings.confidence),
+        signature: minimizer
+            .signature()
+            .map(|signature| kind.redact(signature)),
+        other_failures: others
+            .into_iter()
+            .take(OTHER_FAILURES_SHOWN)
+            .map(other)
+            .collect(),
+        input: kind.name(),
+        command: ran.command.clone(),
+        seconds: ledger.seconds,
+        warnings: ledger.warnings.clone(),
+        ..Reduction::default()
+    };
+    conclude(kind, ran, &mut reduction);
+    if minimizer.best().is_some() && reduction.verdict != Verdict::NotReproduced {
+        kind.describe(minimizer.units(&best), &best.kept, &mut reduction);
+    } else {
+        (reduction.minimal, reduction.reduction) = (original, 0.0);
+    }
+    if let Some(rival) = &ledger.rival {
+        reduction.warnings.push(format!(
+            "the input also fails in another way ({}). If that is the bug, name it with --match, or accept both with --any-failure",
+            kind.redact(rival)
+        ));
+    }
+    if let Proof::Rates { .. } = minimizer.proof() {
+        reduction.warnings.push(
+            "the probe also fails now and then without the bug, so each step took several failures. \
+             A --match that fits only the bug would spare those runs"
+                .into(),
+        );
+    }
+    reduction
+}
+
+fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
+    let stopped = |why: &str| (Verdict::Inconclusive, format!("{why} {GO_ON}"));
+    let (verdict, note) = match (ran.minimizer.conclusion(), &ran.ending) {
+        (Some(Conclusion::Minimal), _) => (Verdict::Minimal, String::new()),
+        (Some(Conclusion::Rarer), _) => {
+            let rate = |seen: Runs| percent(seen.failures as f64 / seen.runs.max(1) as f64);
+            reduction.warnings.push(format!(
+                "the result fails less often than the input ({} against {}). Either what was removed \
+                 makes the bug likelier, or the probe also fails for another reason, which --match can rule out",
+                rate(reduction.result_runs),
+                rate(reduction.input_runs)
+            ));
+            (Verdict::Minimal, String::new())
+        }
+        (Some(Conclusion::EmptyFails), _) => {
+            reduction.warnings.push(K::EMPTY.0.into());
+            (K::EMPTY.1, last_output(kind, ran))
+        }
+        (Some(Conclusion::NotReproduced), _) => {
+            reduction
+                .warnings
+                .push(not_reproduced(kind, ran, reduction.input_runs));
+            (Verdict::NotReproduced, last_output(kind, ran))
+        }
+        (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, VANISHED.into()),
+        (None, Ending::Aborted { reason }) => (
+            Verdict::Aborted,
+            format!("Cause: {}\n{SAVED}", kind.redact(reason)),
+        ),
+        (None, Ending::Interrupted { .. }) => stopped("Interrupted."),
+        (None, Ending::OutOfTime) => stopped("--max-time ran out."),
+        (None, Ending::OutOfRuns | Ending::Finished) => stopped("--max-runs ran out."),
+    };
+    reduction.verdict = verdict;
+    reduction
+        .notes
+        .extend(Some(note).filter(|note| !note.is_empty()));
+}
+
+fn not_reproduced<K: Kind>(kind: &K, ran: &Ran<K::Units>, seen: Runs) -> String {
+    let runs = count(seen.runs, "run");
+    match ran
+        .ledger
+        .whole
+        .as_ref()
+        .and_then(|run| run.outcomes.last())
+    {
+        _ if ran.command.is_none() => {
+            "the input does not fail: its last recorded output or exception does not hold that text"
+                .into()
+        }
+        _ if seen.failures > 0 => format!(
+            "the input does not fail often enough: {} of {runs} failed",
+            seen.failures
+        ),
+        Some(Outcome::Untestable { reason }) => format!(
+            "the input does not fail: it is untestable: {}",
+            kind.redact(reason)
+        ),
+        _ => format!(
+            "the input does not fail: it passed {runs}. The probe must exit with 1 to 127 while the \
+             bug is there; --invert takes a script that exits with 0 then"
+        ),
+    }
+}
+
+fn last_output<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> String {
+    let log = ran.ledger.whole.as_ref().and_then(|run| run.log.as_ref());
+    let Some((logs, log)) = ran.logs.as_ref().zip(log) else {
+        return String::new();
+    };
+    let path = logs.join(log);
+    let output = std::fs::read(&path).unwrap_or_default();
+    let output = String::from_utf8_lossy(&output);
+    match output.lines().rfind(|line| !line.trim().is_empty()) {
+        None => "On the whole input, the probe printed nothing.".into(),
+        Some(line) => format!(
+            "The probe's output on the whole input is in {}. It ends:\n  {}",
+            path.display(),
+            kind.redact(&line.chars().take(200).collect::<String>())
+        ),
+    }
+}

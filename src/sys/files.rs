@@ -1,0 +1,87 @@
+//! Reading, copying and replacing files.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// Refuses a file of more than `limit` bytes, without reading the rest of it.
+pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "{} is over the limit of {} MiB",
+        path.display(),
+        limit >> 20
+    );
+    Ok(bytes)
+}
+
+/// Replaces `path` so that a reader, or a kill, sees the old bytes or the new and nothing between.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let (target, permissions) = match fs::metadata(path) {
+            // Renaming over a device or a pipe, such as /dev/stdout, would replace it.
+            Ok(existing) if !existing.is_file() => return fs::write(path, bytes),
+            Ok(existing) => (fs::canonicalize(path)?, existing.permissions()),
+            Err(error) if error.kind() == ErrorKind::NotFound => (
+                std::path::absolute(path)?,
+                fs::Permissions::from_mode(0o666),
+            ),
+            Err(error) => return Err(error),
+        };
+        let folder = target.parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(&target)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A file's bytes, and the relative path at which to write them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileCopy {
+    pub path: PathBuf,
+    #[serde(with = "crate::sys::base64")]
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+impl FileCopy {
+    /// Reads the file at `source`, to be written at `path`.
+    pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
+        let context = || format!("cannot read {}", source.display());
+        Ok(Self {
+            path,
+            bytes: fs::read(source).with_context(context)?,
+            executable: source
+                .metadata()
+                .with_context(context)?
+                .permissions()
+                .mode()
+                & 0o100
+                != 0,
+        })
+    }
+
+    /// Writes the file under `folder`, and returns where.
+    pub fn write_in(&self, folder: &Path) -> Result<PathBuf> {
+        let path = folder.join(&self.path);
+        let mode = if self.executable { 0o755 } else { 0o644 };
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, &self.bytes))
+            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(mode)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+}

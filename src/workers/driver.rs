@@ -1,0 +1,338 @@
+//! The one loop: ask a search, run trials, record them, apply them, and keep to the budgets.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Event, Workers};
+use crate::engine::search::{Observation, Request, Search};
+use crate::journal::Run;
+use crate::probe::{Job, Trial};
+
+/// How often the loop looks at signals and the deadline while it waits.
+const TICK: Duration = Duration::from_millis(100);
+
+/// What this invocation may still spend.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub runs: Option<u64>,
+    pub time: Option<Duration>,
+}
+
+impl Budget {
+    /// What is left after spending `runs` and `seconds`.
+    pub fn less(self, runs: u64, seconds: f64) -> Self {
+        Self {
+            runs: self.runs.map(|limit| limit.saturating_sub(runs)),
+            time: self
+                .time
+                .map(|limit| limit.saturating_sub(Duration::from_secs_f64(seconds))),
+        }
+    }
+}
+
+/// Why the loop ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// The search wants no more trials, and every trial that was started has been counted.
+    Finished,
+    OutOfRuns,
+    OutOfTime,
+    Interrupted {
+        signal: i32,
+    },
+    Aborted {
+        reason: String,
+    },
+}
+
+/// What the loop needs from the command that runs it.
+pub trait Host<S: Search> {
+    fn job(&mut self, search: &S, subject: &S::Subject) -> Result<Job>;
+
+    /// Stores a finished run. The search sees it only after this has succeeded.
+    fn record(&mut self, run: &Run<S::Subject>) -> Result<()>;
+
+    /// Called once the search has taken `run` in.
+    fn observed(&mut self, _search: &mut S, _run: &Run<S::Subject>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called when trials have been started, and about ten times a second while they run.
+    fn waiting(&mut self, _search: &mut S, _pending: &[S::Subject]) {}
+
+    /// Called for a start of the probe that has no outcome to record.
+    fn probe_aborted(&mut self) {}
+
+    fn warn(&mut self, _message: &str) {}
+}
+
+pub struct Driver<'a> {
+    pub budget: Budget,
+    pub seed: u64,
+    /// The number of the first trial; above that of any trial started before.
+    pub first_run: u64,
+    /// Holds the number of a signal once one has asked the search to stop; else 0.
+    pub signal: &'a AtomicUsize,
+}
+
+impl Driver<'_> {
+    /// Runs trials until the search is over or must stop, then shuts the workers down.
+    pub fn drive<S: Search>(
+        &self,
+        search: &mut S,
+        workers: &mut dyn Workers,
+        host: &mut dyn Host<S>,
+    ) -> Result<Ending> {
+        let slots = (0..workers.count()).map(|_| Slot::default()).collect();
+        let mut state = Loop {
+            driver: self,
+            search,
+            host,
+            slots,
+            lost: VecDeque::new(),
+            next_run: self.first_run,
+            spent_runs: 0,
+            abort: None,
+        };
+        let ending = state.run(workers);
+        let leftovers = workers.shut_down();
+        let ending = ending?;
+        for event in leftovers {
+            if let Event::Finished {
+                worker,
+                observation,
+            } = event
+            {
+                state.finish(worker, observation)?;
+            }
+        }
+        Ok(ending)
+    }
+}
+
+/// The seed that a search gives to one of its runs.
+pub fn seed_of(search_seed: u64, run: u64) -> u32 {
+    // 31 bits suit every test runner's seed option, and shell arithmetic.
+    fastrand::Rng::with_seed(search_seed ^ run.wrapping_mul(0x9E37_79B9_7F4A_7C15)).u32(..) >> 1
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Presence {
+    Expected,
+    Ready,
+    Gone,
+}
+
+struct Slot<Subject> {
+    presence: Presence,
+    machine: Option<String>,
+    current: Option<Subject>,
+    running: Option<(u64, Subject)>,
+}
+
+impl<Subject> Default for Slot<Subject> {
+    fn default() -> Self {
+        Self {
+            presence: Presence::Expected,
+            machine: None,
+            current: None,
+            running: None,
+        }
+    }
+}
+
+struct Loop<'a, S: Search> {
+    driver: &'a Driver<'a>,
+    search: &'a mut S,
+    host: &'a mut dyn Host<S>,
+    slots: Vec<Slot<S::Subject>>,
+    /// Trials of lost workers, to be issued again.
+    lost: VecDeque<S::Subject>,
+    next_run: u64,
+    spent_runs: u64,
+    abort: Option<String>,
+}
+
+impl<S: Search> Loop<'_, S> {
+    fn run(&mut self, workers: &mut dyn Workers) -> Result<Ending> {
+        let mut pending = Vec::new();
+        let mut changed = true;
+        loop {
+            if let signal @ 1.. = self.driver.signal.load(Ordering::Relaxed) {
+                return Ok(Ending::Interrupted {
+                    signal: signal as i32,
+                });
+            }
+            let limit = self.driver.budget.time;
+            let out_of_time = limit.is_some_and(|limit| workers.elapsed() >= limit.as_secs_f64());
+            if changed {
+                pending = self.pending();
+                let held_back = self.fill(workers, &mut pending, out_of_time)?;
+                if let Some(ending) = self.ending(pending.is_empty(), held_back) {
+                    return Ok(ending);
+                }
+            }
+            if out_of_time {
+                return Ok(Ending::OutOfTime);
+            }
+            self.host.waiting(self.search, &pending);
+            changed = false;
+            let mut timeout = TICK;
+            while let Some(event) = workers.wait(timeout) {
+                self.handle(event)?;
+                changed = true;
+                timeout = Duration::ZERO;
+            }
+        }
+    }
+
+    fn pending(&self) -> Vec<S::Subject> {
+        let running = self.slots.iter().filter_map(|slot| slot.running.as_ref());
+        running.map(|(_, subject)| subject.clone()).collect()
+    }
+
+    /// Gives every free worker a trial. Returns the budget that held one back, if any did.
+    fn fill(
+        &mut self,
+        workers: &mut dyn Workers,
+        pending: &mut Vec<S::Subject>,
+        out_of_time: bool,
+    ) -> Result<Option<Ending>> {
+        if self.abort.is_some() {
+            return Ok(None);
+        }
+        let count = self.slots.len();
+        for (worker, slot) in self.slots.iter_mut().enumerate() {
+            if slot.presence != Presence::Ready || slot.running.is_some() {
+                continue;
+            }
+            let request = Request {
+                worker,
+                machine: slot.machine.as_deref(),
+                current: slot.current.as_ref(),
+                pending,
+                workers: count,
+            };
+            let Some(subject) = self
+                .lost
+                .pop_front()
+                .or_else(|| self.search.propose(&request))
+            else {
+                continue;
+            };
+            let committed = self.spent_runs + pending.len() as u64;
+            if self
+                .driver
+                .budget
+                .runs
+                .is_some_and(|limit| committed >= limit)
+            {
+                return Ok(Some(Ending::OutOfRuns));
+            }
+            if out_of_time {
+                return Ok(Some(Ending::OutOfTime));
+            }
+            let run = self.next_run;
+            self.next_run += 1;
+            let job = self.host.job(self.search, &subject)?;
+            workers.start(
+                worker,
+                Trial {
+                    run,
+                    seed: seed_of(self.driver.seed, run),
+                    job,
+                },
+            );
+            pending.push(subject.clone());
+            slot.running = Some((run, subject));
+        }
+        Ok(None)
+    }
+
+    /// Started runs finish and count: dropping slow ones would favour whichever outcome is fast.
+    fn ending(&mut self, idle: bool, held_back: Option<Ending>) -> Option<Ending> {
+        if !idle {
+            return None;
+        }
+        if let Some(reason) = self.abort.take() {
+            return Some(Ending::Aborted { reason });
+        }
+        let any = |presence| self.slots.iter().any(|slot| slot.presence == presence);
+        held_back.or_else(|| any(Presence::Ready).then_some(Ending::Finished))
+    }
+
+    fn handle(&mut self, event: Event) -> Result<()> {
+        match event {
+            Event::Ready { worker, machine } => {
+                self.slots[worker] = Slot {
+                    presence: Presence::Ready,
+                    machine,
+                    ..Slot::default()
+                };
+            }
+            Event::Finished {
+                worker,
+                observation,
+            } => self.finish(worker, observation)?,
+            Event::Aborted {
+                worker,
+                reason,
+                by_probe,
+            } => {
+                if by_probe {
+                    self.host.probe_aborted();
+                }
+                self.slots[worker].running = None;
+                self.abort.get_or_insert(reason);
+            }
+            Event::Lost {
+                worker,
+                reason,
+                restarting,
+            } => {
+                let slot = &mut self.slots[worker];
+                slot.presence = if restarting {
+                    Presence::Expected
+                } else {
+                    Presence::Gone
+                };
+                self.lost
+                    .extend(slot.running.take().map(|(_, subject)| subject));
+                if self
+                    .slots
+                    .iter()
+                    .all(|slot| slot.presence == Presence::Gone)
+                {
+                    self.abort
+                        .get_or_insert(format!("no worker is left: {reason}"));
+                } else {
+                    self.host.warn(&reason);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, worker: usize, mut observation: Observation) -> Result<()> {
+        let slot = &mut self.slots[worker];
+        let Some((run, subject)) = slot.running.take() else {
+            return Ok(());
+        };
+        slot.current = Some(subject.clone());
+        observation.worker = worker;
+        observation.machine.clone_from(&slot.machine);
+        // A failed build starts no probe, but a budget must bound those too.
+        self.spent_runs += u64::from(observation.probe_starts.max(1));
+        let run = Run {
+            run,
+            subject,
+            observation,
+        };
+        self.host.record(&run)?;
+        self.search.observe(&run.subject, &run.observation);
+        self.host.observed(self.search, &run)
+    }
+}

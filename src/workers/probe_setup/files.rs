@@ -1,0 +1,264 @@
+//! Deciding, once for a search, which file each word of the probe and the build stands for.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Ends;
+use crate::probe::{Mention, Role};
+use crate::repo::{FileStatus, Repo};
+use crate::sys::files::FileCopy;
+use crate::text::short_id;
+use crate::workers::Place;
+
+/// Pinned files are held in memory, stored with the search and sent to every launched worker.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.
+const SCRIPT_ENDINGS: [&str; 14] = [
+    "sh", "bash", "bats", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "go", "java",
+];
+
+/// A file that stays where it is, whichever commit is checked out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutsideFile {
+    /// Where it was when the search began.
+    pub path: PathBuf,
+    /// Its content then, if it is a script that the command runs. Other files may be the probe's
+    /// own notes, whose changes do not make it another probe.
+    pub script: Option<FileCopy>,
+}
+
+/// What the words of a command lead to, by the word as it was typed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Files {
+    pub outside: BTreeMap<String, OutsideFile>,
+    /// Words that lead into the user's tree, and would from a worktree too.
+    pub redirected: BTreeMap<String, Place>,
+}
+
+pub struct Resolver<'a> {
+    /// `None` if the probe runs where the user stands.
+    pub repo: Option<&'a Repo>,
+    pub here: PathBuf,
+    pub ends: Option<Ends<'a>>,
+    pub in_place: bool,
+    /// Files that earlier words have named as output.
+    pub written: Vec<PathBuf>,
+    pub files: Files,
+    pub pins: BTreeMap<PathBuf, FileCopy>,
+    pub warnings: Vec<String>,
+}
+
+impl Resolver<'_> {
+    /// Pins a file, or every file in a folder.
+    pub fn pin(&mut self, path: &Path) -> Result<()> {
+        let shown = path.display();
+        let repo = self
+            .repo
+            .context("--pin needs commits that are checked out")?;
+        let source = self.here.join(path);
+        ensure!(source.exists(), "cannot pin {shown}: there is no such file");
+        let Some(from_top) = repo.path_from_top(path) else {
+            bail!(
+                "cannot pin {shown}: it is outside the repository's tree, and is used from there anyway"
+            )
+        };
+        let mut room = MOST_BYTES
+            - self
+                .pins
+                .values()
+                .map(|pin| pin.bytes.len() as u64)
+                .sum::<u64>()
+                .min(MOST_BYTES);
+        let mut waiting = vec![(source, from_top)];
+        while let Some((source, from_top)) = waiting.pop() {
+            let Ok(found) = source.metadata() else {
+                continue;
+            };
+            if found.is_file() {
+                room = room.checked_sub(found.len()).with_context(|| {
+                    format!("cannot pin {shown}: pinned files are limited to 256 MiB in all. Move it out of the repository, and name it there")
+                })?;
+                self.pins
+                    .insert(from_top.clone(), FileCopy::read(&source, from_top)?);
+            } else if found.is_dir() {
+                for entry in fs::read_dir(&source).with_context(|| format!("cannot pin {shown}"))? {
+                    let (name, inner) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+                    let is_linked_folder = inner.is_symlink() && inner.is_dir();
+                    // What a test run leaves among its sources must not make it another probe.
+                    if name != ".git" && name != "__pycache__" && !is_linked_folder {
+                        waiting.push((inner, from_top.join(name)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn resolve(&mut self, mention: &Mention, in_build: bool) -> Result<()> {
+        let word = Path::new(&mention.path);
+        let source = self.here.join(word);
+        if !mention.names_file() && source.is_file() && !is_in_path(word) {
+            let name = word.display();
+            self.warnings.push(format!(
+                "There is no {name} in PATH. For the file in this folder, write ./{name}"
+            ));
+        }
+        if mention.role == Role::Output {
+            self.written.push(source.clone());
+        }
+        let is_roundabout = word.is_absolute() || word.starts_with("..");
+        if !mention.names_file() || !(is_roundabout || source.exists()) {
+            return Ok(());
+        }
+        let Some((repo, from_top)) = self
+            .repo
+            .and_then(|repo| Some((repo, repo.path_from_top(word)?)))
+        else {
+            return self.note_outside(mention, source);
+        };
+        if mention.role == Role::Output {
+            return Ok(());
+        }
+        let is_pinned = self.pins.keys().any(|pin| pin.starts_with(&from_top));
+        let mut place = Place::InCheckout(from_top.clone());
+        match repo.file_status(word)? {
+            _ if is_pinned => {}
+            FileStatus::Tracked
+                if source.is_file()
+                    && (mention.role.is_executed()
+                        || !in_build && mention.role != Role::Subject) =>
+            {
+                self.check_tracked(repo, mention, &from_top)?;
+            }
+            FileStatus::Tracked => {}
+            FileStatus::Untracked if source.is_file() => self.pin_untracked(mention, &from_top)?,
+            status => {
+                if status == FileStatus::Untracked
+                    && !self.in_place
+                    && !in_build
+                    && mention.path.contains('/')
+                {
+                    let word = word.display();
+                    self.warnings.push(format!(
+                        "The folder {word} is untracked, so no checkout has it. --pin {word} would lay it over every commit."
+                    ));
+                }
+                place = Place::InCheckoutIfBuilt(from_top);
+            }
+        }
+        if is_roundabout {
+            self.files.redirected.insert(mention.path.clone(), place);
+        }
+        Ok(())
+    }
+
+    fn note_outside(&mut self, mention: &Mention, path: PathBuf) -> Result<()> {
+        // A bare repository's folder is full of names such as HEAD and config.
+        let is_plain_word = !mention.path.contains('/') && mention.path != "..";
+        if self.repo.is_some()
+            && (mention.path == "./" || is_plain_word && !mention.role.is_executed())
+        {
+            return Ok(());
+        }
+        let is_small = path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() <= 16 << 20);
+        let has_script_ending = path
+            .extension()
+            .is_some_and(|end| SCRIPT_ENDINGS.iter().any(|known| end == *known));
+        let is_run =
+            mention.role.is_executed() || mention.role == Role::Argument && has_script_ending;
+        let script = (is_run && is_small && !self.written.contains(&path))
+            .then(|| FileCopy::read(&path, path.file_name().unwrap_or_default().into()).ok())
+            .flatten()
+            // An installed program, such as /usr/bin/python3, is each machine's own.
+            .filter(|file| !mention.path.starts_with('/') || !file.bytes.contains(&0));
+        let known = self.files.outside.entry(mention.path.clone());
+        let file = known.or_insert(OutsideFile { path, script: None });
+        file.script = script.or(file.script.take());
+        Ok(())
+    }
+
+    fn pin_untracked(&mut self, mention: &Mention, from_top: &Path) -> Result<()> {
+        // In the user's own tree, an untracked file is there already.
+        if self.in_place && !mention.role.is_executed() {
+            return Ok(());
+        }
+        self.pin(Path::new(&mention.path))?;
+        let is_compiled = |pin: &FileCopy| pin.executable && pin.bytes.contains(&0);
+        if self.pins.get(from_top).is_some_and(is_compiled) {
+            self.warnings.push(format!(
+                "{} is untracked and not ignored, so today's copy is laid over every commit. If \
+                 each commit should build its own, delete or ignore it.",
+                mention.path
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_tracked(&mut self, repo: &Repo, mention: &Mention, from_top: &Path) -> Result<()> {
+        let Some(Ends { old, new }) = self.ends else {
+            return Ok(());
+        };
+        let word = &mention.path;
+        let mut versions = Vec::new();
+        for end in old.iter().map(String::as_str).chain([new]) {
+            versions.push((end, repo.file_at(end, from_top)?));
+        }
+        let absent = versions.iter().find(|(_, bytes)| bytes.is_none());
+        let pathspec = [format!(":(top,literal){}", from_top.display())];
+        let finding = match absent {
+            // A file in a submodule is in no commit of this repository.
+            Some(_)
+                if versions.iter().all(|(_, bytes)| bytes.is_none())
+                    && repo.file_at("HEAD", from_top)?.is_none() =>
+            {
+                return Ok(());
+            }
+            Some((end, _)) => format!("is absent from {}", short_id(end)),
+            None if versions.iter().any(|(_, bytes)| *bytes != versions[0].1)
+                || mention.role.is_executed()
+                    && !old.is_empty()
+                    && !repo.touching(old, new, &pathspec, false)?.is_empty() =>
+            {
+                "changes in the range".into()
+            }
+            None if mention.role.is_executed()
+                && is_edited(&self.here.join(word), versions[0].1.as_deref()) =>
+            {
+                "differs from your copy".into()
+            }
+            None => return Ok(()),
+        };
+        let warning = format!(
+            "{word} {finding}, and each commit uses its own. If it is part of the probe, --pin {word} lays today's copy over every commit."
+        );
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+        Ok(())
+    }
+}
+
+pub fn is_in_path(program: &Path) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
+}
+
+/// Line endings are left aside, since git may convert them.
+pub fn is_edited(path: &Path, committed: Option<&[u8]>) -> bool {
+    let plain = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .copied()
+            .filter(|&byte| byte != b'\r')
+            .collect::<Vec<_>>()
+    };
+    !path.is_symlink() && fs::read(path).ok().as_deref().map(plain) != committed.map(plain)
+}

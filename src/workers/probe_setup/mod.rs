@@ -1,0 +1,372 @@
+//! All that a search needs to run its probe: the command, the files it names, and the workers.
+
+mod files;
+mod remote_payload;
+mod reproduce;
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::launched::Launched;
+use super::{Local, Place, Plan, Workers};
+use crate::config::{Find, Options};
+use crate::journal::SearchDir;
+use crate::probe::{CommandLine, ProbeSpec};
+use crate::repo::{Checkout, Overlay, Repo};
+use crate::sys::files::{FileCopy, write_atomically};
+pub use files::is_in_path;
+use files::{Files, Resolver};
+
+const FILE: &str = "rig.json";
+
+/// The ends of the range, as full ids. `old` is empty while none is known.
+#[derive(Clone, Copy)]
+pub struct Ends<'a> {
+    pub old: &'a [String],
+    pub new: &'a str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rig {
+    pub probe: ProbeSpec,
+    /// When set, probes get `TRACEPARENT`.
+    pub trace_id: Option<String>,
+    /// The end at which the probe should pass, against which a first 126 or 127 is checked.
+    pub passing: Option<String>,
+    /// The subfolder that the user stood in; the whole path where there is no repository.
+    folder: PathBuf,
+    files: Files,
+    pins: Vec<FileCopy>,
+    patches: Vec<FileCopy>,
+    cherry_picks: Vec<String>,
+    clean: bool,
+    warnings: Vec<String>,
+    /// The top of the tree that the pins were read from.
+    top: Option<PathBuf>,
+}
+
+impl Rig {
+    /// Without a repository, the probe runs where the user stands.
+    pub fn new(options: &Options, repo: Option<&Repo>, ends: Option<Ends>) -> Result<Self> {
+        let here = std::env::current_dir().context("cannot read the current folder")?;
+        let mut probe = options.probe_spec()?;
+        ensure!(
+            probe
+                .command
+                .first()
+                .is_some_and(|program| !program.trim().is_empty()),
+            "no probe was given. Put its command after `--`, or set `run` in bisect.toml"
+        );
+        if let [word] = &mut probe.command[..]
+            && word.contains(' ')
+            && here.join(&word).is_file()
+        {
+            *word = shell_words::quote(word).into_owned();
+        }
+        check_combinations(options, repo)?;
+
+        let mut resolver = Resolver {
+            repo: repo.filter(|_| options.no_checkout != Some(true)),
+            here: here.clone(),
+            ends,
+            in_place: options.in_place == Some(true),
+            written: Vec::new(),
+            files: Files::default(),
+            pins: BTreeMap::new(),
+            warnings: Vec::new(),
+        };
+        for path in options.pin.iter().flatten().filter(|_| repo.is_some()) {
+            resolver.pin(path)?;
+        }
+        for mention in probe
+            .build
+            .iter()
+            .flat_map(|build| CommandLine::shell(build).mentions())
+        {
+            resolver.resolve(&mention, true)?;
+        }
+        for mention in CommandLine::new(&probe.command).mentions() {
+            resolver.resolve(&mention, false)?;
+        }
+
+        let mut rig = Self {
+            probe,
+            passing: ends.and_then(|ends| match options.find.unwrap_or_default() {
+                Find::Regression => ends.old.first().cloned(),
+                Find::Fix => Some(ends.new.into()),
+            }),
+            folder: repo.map_or(here, |repo| repo.prefix().into()),
+            files: resolver.files,
+            pins: resolver.pins.into_values().collect(),
+            clean: options.clean == Some(true),
+            warnings: resolver.warnings,
+            top: repo.and_then(Repo::top).map(Into::into),
+            ..Self::default()
+        };
+        if let Some(repo) = repo {
+            rig.read_fixes(options, repo)?;
+        }
+        Ok(rig)
+    }
+
+    fn read_fixes(&mut self, options: &Options, repo: &Repo) -> Result<()> {
+        for path in options.patch.iter().flatten() {
+            let patch = FileCopy::read(path, path.clone())?;
+            let checked = repo.check_patch(&patch.bytes);
+            checked.with_context(|| format!("--patch {}", path.display()))?;
+            self.patches.push(patch);
+        }
+        for revision in options.cherry_pick.iter().flatten() {
+            self.cherry_picks
+                .push(repo.resolve(revision).context("--cherry-pick")?);
+        }
+        Ok(())
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let has_changed = |path: &Path, copy: &FileCopy| {
+            std::fs::read(path).is_ok_and(|bytes| bytes != copy.bytes)
+        };
+        let changed = |name: &dyn Display, effect| {
+            format!(
+                "{name} has changed since the search began, and {effect}. `git culprit run` starts a new search with it."
+            )
+        };
+        let mut warnings = self.warnings.clone();
+        for (word, file) in &self.files.outside {
+            if file
+                .script
+                .as_ref()
+                .is_some_and(|script| has_changed(&file.path, script))
+            {
+                warnings.push(changed(word, "earlier runs still count"));
+            }
+        }
+        let is_stale = |pin: &&FileCopy| {
+            self.top
+                .as_ref()
+                .is_some_and(|top| has_changed(&top.join(&pin.path), pin))
+        };
+        let stale = self.pins.iter().find(is_stale);
+        warnings.extend(
+            stale.map(|pin| changed(&pin.path.display(), "the copy from then is still used")),
+        );
+        warnings
+    }
+
+    /// Changes with whatever gives a run another meaning. How an odd run is counted may change
+    /// within a search, so that is left out. Stored searches depend on the exact value.
+    pub fn fingerprint(&self) -> String {
+        let digest = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
+        let outside = self.files.outside.iter();
+        let scripts =
+            outside.filter_map(|(word, file)| Some((word, digest(&file.script.as_ref()?.bytes))));
+        let pin = |pin: &FileCopy| {
+            (
+                pin.path.to_string_lossy().into_owned(),
+                digest(&pin.bytes),
+                pin.executable,
+            )
+        };
+        let probe = &self.probe;
+        let meaning = serde_json::json!([
+            [
+                probe.command,
+                probe.build,
+                probe.env,
+                probe.pattern,
+                probe.test,
+                probe.junit,
+                probe.invert
+            ],
+            self.folder.to_string_lossy(),
+            scripts.collect::<Vec<_>>(),
+            self.pins.iter().map(pin).collect::<Vec<_>>(),
+            self.patches
+                .iter()
+                .map(|patch| digest(&patch.bytes))
+                .collect::<Vec<_>>(),
+            self.cherry_picks,
+            self.clean,
+        ]);
+        digest(meaning.to_string().as_bytes())
+    }
+
+    pub fn save(&self, search: &SearchDir) -> Result<()> {
+        let json = serde_json::to_vec(self).context("cannot store a path that is not UTF-8")?;
+        write_atomically(&search.path().join(FILE), &json)
+    }
+
+    pub fn load(search: &SearchDir) -> Result<Self> {
+        let path = search.path().join(FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&path)?)?);
+        read().with_context(|| {
+            format!(
+                "cannot read the stored probe {}; start again with --fresh",
+                path.display()
+            )
+        })
+    }
+
+    pub fn start(
+        &self,
+        options: &Options,
+        repo: Option<&Repo>,
+        logs: &Path,
+    ) -> Result<Box<dyn Workers>> {
+        check_combinations(options, repo)?;
+        let plan = self.plan(options, repo, logs)?;
+        let jobs = options.jobs()?;
+        if let Some(junit) = &self.probe.junit {
+            let is_shared = junit.starts_with('/') || !plan.checks_out;
+            ensure!(
+                jobs == 1 || !is_shared || junit.contains("CULPRIT_"),
+                "workers would overwrite each other's report {junit}. Put $CULPRIT_WORKER in its \
+                 name, in --junit and in the probe, or use --jobs 1"
+            );
+        }
+        if options.launcher.as_ref().is_some_and(|all| !all.is_empty()) {
+            let fleet = self.fleet(options, repo, plan, logs)?;
+            return Ok(Box::new(Launched::start(fleet, jobs)?));
+        }
+        let checkout = |repo| match (plan.checks_out, options.in_place) {
+            (false, _) => Ok(Checkout::none(repo)),
+            (true, Some(true)) => Checkout::in_place(repo, self.overlay()),
+            (true, _) => Checkout::worktree(repo, options.work_dir.as_deref(), self.overlay()),
+        };
+        let checkouts = (0..jobs).map(|_| repo.map(checkout).transpose());
+        Ok(Box::new(Local::start(
+            &plan,
+            checkouts.collect::<Result<_>>()?,
+            logs,
+        )?))
+    }
+
+    /// The subfolder of a checkout in which the probe runs.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn overlay(&self) -> Overlay {
+        Overlay {
+            pins: self.pins.clone(),
+            patches: self
+                .patches
+                .iter()
+                .map(|patch| patch.bytes.clone())
+                .collect(),
+            cherry_picks: self.cherry_picks.clone(),
+            clean: self.clean,
+        }
+    }
+
+    fn plan(&self, options: &Options, repo: Option<&Repo>, logs: &Path) -> Result<Plan> {
+        let (user_top, prefix) = match repo {
+            Some(repo) => (
+                repo.top().unwrap_or(repo.common_dir()).into(),
+                self.folder.clone(),
+            ),
+            None => (
+                std::path::absolute(Path::new(".").join(&self.folder))?,
+                PathBuf::new(),
+            ),
+        };
+        let checks_out = repo.is_some() && options.no_checkout != Some(true);
+        let mut places = self.files.redirected.clone();
+        for (word, file) in &self.files.outside {
+            // The search may have moved to another clone, or to another machine.
+            let from_here = user_top.join(&prefix).join(word);
+            let path = match &file.script {
+                _ if from_here.exists() => from_here.clone(),
+                _ if file.path.exists() => file.path.clone(),
+                Some(script) => {
+                    script.write_in(&std::path::absolute(logs)?.with_file_name("scripts"))?
+                }
+                None => from_here.clone(),
+            };
+            if path != from_here || checks_out && !word.starts_with('/') {
+                places.insert(word.clone(), Place::At(tidy(path)));
+            }
+        }
+        Ok(Plan {
+            probe: ProbeSpec {
+                on_other: options.on_other.unwrap_or(self.probe.on_other),
+                on_timeout: options.on_timeout.unwrap_or(self.probe.on_timeout),
+                on_crash: options.on_crash.unwrap_or(self.probe.on_crash),
+                timeout: options.timeout.map(|span| span.0).or(self.probe.timeout),
+                ..self.probe.clone()
+            },
+            user_top,
+            prefix,
+            places,
+            pins: self.pins.iter().map(|pin| pin.path.clone()).collect(),
+            checks_out,
+            passing: self.passing.clone(),
+            trace_id: self.trace_id.clone(),
+        })
+    }
+}
+
+/// Resolves `..` and links in the folder. The file keeps its name, which a program may look at.
+fn tidy(path: PathBuf) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    match folder.zip(path.file_name()) {
+        Some((folder, name)) => folder.join(name),
+        None => path,
+    }
+}
+
+fn check_combinations(options: &Options, repo: Option<&Repo>) -> Result<()> {
+    if repo.is_none() {
+        return Ok(());
+    }
+    let (in_place, no_checkout) = (
+        options.in_place == Some(true),
+        options.no_checkout == Some(true),
+    );
+    let has_overlay = options
+        .pin
+        .iter()
+        .chain(&options.patch)
+        .any(|paths| !paths.is_empty())
+        || options
+            .cherry_pick
+            .as_ref()
+            .is_some_and(|picks| !picks.is_empty());
+    ensure!(
+        !(no_checkout && has_overlay),
+        "--pin, --patch and --cherry-pick change the files of a checkout, and --no-checkout makes none"
+    );
+    ensure!(
+        !in_place
+            || no_checkout
+            || options.jobs()? == 1 && options.launcher.iter().all(Vec::is_empty),
+        "--in-place has one tree, so it takes neither --jobs above 1 nor --launcher"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this changed, a new release would not resume the searches of an old one.
+    #[test]
+    fn the_fingerprint_is_the_hash_of_a_fixed_form() {
+        let stored = r#"{"probe": {"command": ["./t"], "pattern": "x", "on_crash": "fail"},
+            "folder": "sub", "top": "/anywhere", "cherry_picks": ["f1"],
+            "pins": [{"path": "t", "bytes": "", "executable": true}]}"#;
+        let form = format!(
+            r#"[[["./t"],null,{{}},"x",null,null,false],"sub",[],[["t","{}",true]],[],["f1"],false]"#,
+            hex::encode(Sha256::digest(""))
+        );
+        let rig: Rig = serde_json::from_str(stored).unwrap();
+        assert_eq!(rig.fingerprint(), hex::encode(Sha256::digest(form)));
+    }
+}

@@ -1,0 +1,360 @@
+//! One worker's trials, from checkout through build to the probe, on whichever machine it is.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use super::edits::Edits;
+use crate::engine::search::{Observation, Outcome};
+use crate::probe::{CommandLine, End, Job, Probed, Runner, Setting, Trial};
+use crate::repo::{Checkout, Switched};
+use crate::text::short_id;
+
+/// Makes sure that a commit is on this machine.
+pub type Obtain = Box<dyn FnMut(&str) -> Result<()> + Send>;
+
+/// Why a trial has no result.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    /// The probe aborted or cannot run, as it would on any other worker.
+    Probe(String),
+    /// A full disk, a failed checkout or the like.
+    Machine(String),
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Probe(reason) | Self::Machine(reason)) = self;
+        formatter.write_str(reason)
+    }
+}
+
+pub struct Station {
+    plan: Plan,
+    worker: usize,
+    logs: PathBuf,
+    /// Where the user will find the logs.
+    pub shown_logs: PathBuf,
+    stop: Arc<AtomicUsize>,
+    /// Dropped before the checkout, so that no process outlives the lock on its worktree.
+    runner: Runner,
+    checkout: Option<Checkout>,
+    pub obtain: Obtain,
+    /// The commit and patch that are checked out and built.
+    prepared: Option<(Option<String>, Option<Vec<u8>>)>,
+    edits: Edits,
+    /// Whether the probe is known to be able to run.
+    vouched_for: bool,
+    warned: HashSet<String>,
+}
+
+/// A run of the probe, or the reason why it did not come to one.
+type Attempt = Result<Probed, String>;
+
+impl Station {
+    pub fn new(
+        plan: Plan,
+        worker: usize,
+        checkout: Option<Checkout>,
+        logs: &Path,
+        stop: Arc<AtomicUsize>,
+    ) -> Result<Self> {
+        Ok(Self {
+            runner: Runner::new(plan.probe.clone(), Arc::clone(&stop))?,
+            plan,
+            worker,
+            logs: logs.into(),
+            shown_logs: logs.into(),
+            stop,
+            checkout,
+            obtain: Box::new(|_| Ok(())),
+            prepared: None,
+            edits: Edits::default(),
+            vouched_for: false,
+            warned: HashSet::new(),
+        })
+    }
+
+    /// `None` if the trial was cut short by the stop signal.
+    pub fn run(&mut self, trial: &Trial) -> Option<Result<Observation, Fault>> {
+        let as_fault = |error: anyhow::Error| {
+            error
+                .downcast()
+                .unwrap_or_else(|error| Fault::Machine(format!("{error:#}")))
+        };
+        let result = self.observe(trial).map_err(as_fault);
+        // Whatever a probe did once the signal had come may have been the signal's doing.
+        (self.stop.load(Ordering::Relaxed) == 0).then_some(result)
+    }
+
+    fn observe(&mut self, trial: &Trial) -> Result<Observation> {
+        let mut seen = Observation {
+            worker: self.worker,
+            started: crate::sys::clock::now(),
+            ..Observation::default()
+        };
+        // The log claims the run's number, even if we are killed before the probe starts.
+        let log = self.logs.join(format!("{}.log", trial.run));
+        std::fs::create_dir_all(&self.logs)
+            .and_then(|()| std::fs::write(&log, ""))
+            .with_context(|| format!("cannot write the log {}", log.display()))?;
+
+        let mut attempt = self.attempt(trial, "", &mut seen);
+        if trial.job.commit.is_some() && self.was_removed() {
+            attempt = self.attempt(trial, "", &mut seen);
+            anyhow::ensure!(
+                !self.was_removed(),
+                "the checkout was removed while the probe ran, twice"
+            );
+        }
+        seen.outcomes = match attempt? {
+            Ok(probed) => self.conclude(trial, probed, &mut seen)?,
+            Err(reason) => vec![Outcome::Untestable { reason }],
+        };
+        seen.warnings
+            .extend(self.checkout.iter_mut().flat_map(Checkout::take_warnings));
+        seen.warnings
+            .retain(|warning| self.warned.insert(warning.clone()));
+        Ok(seen)
+    }
+
+    /// Whether the checkout that was prepared has since been deleted.
+    fn was_removed(&self) -> bool {
+        let in_worktree =
+            |checkout: &&Checkout| self.plan.checks_out && checkout.root() != self.plan.user_top;
+        let worktree = self.checkout.as_ref().filter(in_worktree);
+        self.prepared.is_some() && worktree.is_some_and(|tree| !tree.root().join(".git").exists())
+    }
+
+    fn root(&self, job: &Job) -> PathBuf {
+        match (&self.checkout, &job.commit) {
+            (Some(checkout), Some(_)) => checkout.root().into(),
+            _ => self.plan.user_top.clone(),
+        }
+    }
+
+    /// `label` sets this attempt's logs apart from others of the same trial.
+    fn attempt(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Attempt> {
+        let job = &trial.job;
+        let wanted = Some((job.commit.clone(), job.patch.clone()));
+        let has_files = job.commit.is_some() && self.plan.checks_out;
+        let is_repeat = self.prepared == wanted
+            && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
+        if !is_repeat {
+            self.prepared = None;
+            if let Some(reason) = self.switch(job, seen)? {
+                return Ok(Err(reason));
+            }
+        }
+        let root = self.root(job);
+        let dir: PathBuf = root.join(&self.plan.prefix).components().collect();
+        // In place, git empties the folder that the user stands in rather than remove it.
+        let is_empty = || dir.read_dir().is_ok_and(|mut files| files.next().is_none());
+        if !dir.is_dir() || (has_files && is_empty()) {
+            let prefix = self.plan.prefix.display();
+            return Ok(Err(format!(
+                "the folder {prefix}, where the probe runs, is not in this commit"
+            )));
+        }
+        if !is_repeat || self.runner.builds_input() {
+            if let Some(reason) = self.build(trial, label, &dir, seen)? {
+                return Ok(Err(reason));
+            }
+            self.prepared = wanted;
+        }
+
+        let name = format!("{}{label}.log", trial.run);
+        let probed = self.runner.probe(Setting {
+            command: self
+                .plan
+                .locate(&CommandLine::new(&self.plan.probe.command), &root),
+            dir: &dir,
+            env: self.plan.environment(trial, self.worker, &root),
+            input: job.input.as_ref(),
+            log: &self.logs.join(&name),
+        })?;
+        self.edits.count_run(probed.ran.seconds);
+        seen.probe_starts += 1;
+        seen.probe_seconds += probed.ran.seconds;
+        seen.status = probed.ran.end.status();
+        seen.log = Some(name);
+        Ok(Ok(probed))
+    }
+
+    fn undo_edits(&mut self, seen: &mut Observation) -> bool {
+        let checkout = self.checkout.as_mut();
+        let undone = checkout.is_none_or(|checkout| self.edits.undo(checkout));
+        if let Some(file) = self.edits.example.as_ref().filter(|_| !undone) {
+            seen.warnings.push(format!(
+                "The probe changes tracked files such as {}, so repeats need a new checkout and build.",
+                file.display()
+            ));
+        }
+        undone
+    }
+
+    /// Returns why the commit is untestable, if it is.
+    fn switch(&mut self, job: &Job, seen: &mut Observation) -> Result<Option<String>> {
+        let Some(commit) = &job.commit else {
+            return Ok(None);
+        };
+        let start = Instant::now();
+        let checkout = self
+            .checkout
+            .as_mut()
+            .context("there is no repository to check out")?;
+        self.runner.leave(checkout.root());
+        (self.obtain)(commit)?;
+        let switched = checkout.switch(commit, job.patch.as_deref())?;
+        if switched == Switched::Ready && self.plan.checks_out {
+            self.edits.watch(checkout, &self.plan.pins)?;
+        }
+        seen.checkouts += 1;
+        seen.checkout_seconds += start.elapsed().as_secs_f64();
+        Ok(match switched {
+            Switched::Ready => None,
+            Switched::Untestable(reason) => Some(reason),
+        })
+    }
+
+    /// Returns why the build failed, if it did.
+    fn build(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        dir: &Path,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let Some(build) = &self.plan.probe.build else {
+            return Ok(None);
+        };
+        let root = self.root(&trial.job);
+        let name = format!("{}{label}-build.log", trial.run);
+        let ran = self.runner.build(Setting {
+            command: self.plan.locate(&CommandLine::shell(build), &root),
+            dir,
+            env: self.plan.environment(trial, self.worker, &root),
+            input: trial.job.input.as_ref(),
+            log: &self.logs.join(&name),
+        })?;
+        seen.build_seconds += ran.seconds;
+        if ran.end == End::Exited(0) {
+            self.edits.accept_build();
+            return Ok(None);
+        }
+        seen.log = Some(name);
+        let status = ran.end.status().context("the build was stopped")?;
+        Ok(Some(match ran.last_line().as_str() {
+            "" => format!("the build failed with status {status}"),
+            line => format!("the build failed with status {status}: {line}"),
+        }))
+    }
+
+    /// The run's outcomes, once it is clear that they come from the probe and not from its absence.
+    fn conclude(
+        &mut self,
+        trial: &Trial,
+        probed: Probed,
+        seen: &mut Observation,
+    ) -> Result<Vec<Outcome>> {
+        let at = trial
+            .job
+            .commit
+            .as_ref()
+            .map_or(String::new(), |id| format!("at {}, ", short_id(id)));
+        let log = self
+            .shown_logs
+            .join(seen.log.as_deref().unwrap_or_default());
+        if could_not_run(&probed) && !self.vouched_for {
+            self.check(trial, &probed, seen)?;
+        }
+        if let Some(missing) = &probed.missing {
+            seen.warnings.push(format!(
+                "Commits that lack {missing} count as untestable. --pin {missing} would lay \
+                 today's copy over every commit."
+            ));
+            let reason = format!("{missing} was not found");
+            return Ok(vec![Outcome::Untestable { reason }]);
+        }
+        let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
+        let outcomes = match probed.outcomes {
+            Ok(outcomes) => outcomes,
+            Err(error) => bail!(Fault::Probe(format!(
+                "{at}{error:#}. Its output is in {}",
+                log.display()
+            ))),
+        };
+        if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
+            seen.warnings.push(
+                "Status 126 or 127 counts as a failure here, though it often means that a command \
+                 is missing. If a file is absent from some commits, --pin it, or exit 125 there."
+                    .into(),
+            );
+        }
+        Ok(outcomes)
+    }
+
+    /// As git does, takes a first 126 or 127 for a result only if the passing end gives another.
+    fn check(&mut self, trial: &Trial, probed: &Probed, seen: &mut Observation) -> Result<()> {
+        let passing = self
+            .plan
+            .passing
+            .clone()
+            .filter(|_| trial.job.commit.is_some());
+        let Some(passing) = passing else {
+            // A patch under test may be what removes the script.
+            let is_ours =
+                probed.missing.is_some() || matches!(probed.ran.end, End::NotStarted { .. });
+            if is_ours && trial.job.patch.is_none() {
+                bail!(cannot_run(probed, trial.job.commit.as_deref(), ""));
+            }
+            return Ok(());
+        };
+        let there = Job::at_commit(passing.clone());
+        let refusal = |probed| cannot_run(probed, Some(&passing), ", where it should pass");
+        if (&trial.job.commit, &trial.job.patch) == (&there.commit, &None) {
+            bail!(refusal(probed));
+        }
+        let (status, log) = (seen.status, seen.log.clone());
+        let trial = Trial {
+            job: there,
+            ..*trial
+        };
+        let second = self.attempt(&trial, "-check", seen)?;
+        (seen.status, seen.log) = (status, log);
+        if let Ok(second) = &second
+            && (second.missing.is_some() || second.ran.end.status() == status)
+        {
+            bail!(refusal(second));
+        }
+        self.vouched_for = true;
+        Ok(())
+    }
+}
+
+fn could_not_run(probed: &Probed) -> bool {
+    probed.missing.is_some() || matches!(probed.ran.end.status(), Some(126 | 127))
+}
+
+fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> Fault {
+    let status = probed.ran.end.status().unwrap_or_default();
+    let said = match probed.ran.last_line() {
+        line if line.is_empty() => line,
+        line => format!(": {line}"),
+    };
+    Fault::Probe(match commit {
+        Some(commit) => format!(
+            "the probe cannot run at {}{remark} (status {status}{said}). Check the command; if \
+             its script is not in every commit, name it with --pin",
+            short_id(commit)
+        ),
+        None => format!("the probe cannot run (status {status}{said}). Check the command"),
+    })
+}
