@@ -4,16 +4,21 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
-use super::{Typed, Word};
-use crate::bisect;
-use crate::config::flags::{
-    CertaintyFlags, CheckoutFlags, KnowledgeFlags, ProbeFlags, RangeFlags, ReportFlags,
-    RunningFlags, StartFlags, StateFlags, options,
-};
-use crate::config::{Chance, Options};
-use crate::output::Context;
+use super::finding::Explainer;
+use super::stored::Word;
+use super::{by_hand, demo, git_log, report_command, reset, simulate, start, status};
+use crate::config::{Options, chance, cost, flags};
+use crate::output::{Context, Format};
+
+flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "Output");
+flags!(ResumeFlags: "deepen", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
+flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "Probe", "no-checkout", "State");
+flags!(DemoFlags: "seed", "jobs", "Output");
+flags!(StateFlags: "State", "-seed", "-fresh");
+flags!(ReplayFlags: "no-checkout", "State", "-seed", "-fresh");
+flags!(ReportFlags: "report", "State", "-seed", "-fresh");
+flags!(SimulateFlags: "good", "bad", "first-parent", "descend", "Certainty", "jobs");
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -50,6 +55,8 @@ pub enum Command {
     Reset(ResetArgs),
     /// Show what a search would cost, and how often it would be right
     Simulate(Box<SimulateArgs>),
+    /// Render the last search again, in any format
+    Report(ReportArgs),
 }
 
 const RUN_HELP: &str = "\
@@ -60,137 +67,43 @@ Exit status: 0 found, 1 bad usage, 2 ambiguous, 3 merge base is bad, 4 nothing t
 
 Example: git culprit run --good v1.4 --build make -- ./run-tests";
 
-#[derive(Args, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Args)]
 pub struct RunArgs {
     /// The probe. A single argument with spaces in it goes through the shell
     #[arg(value_name = "CMD", trailing_var_arg = true)]
-    run: Vec<String>,
+    command: Vec<String>,
     #[command(flatten)]
-    #[serde(flatten)]
-    search: SearchFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    checkout: CheckoutFlags,
-    /// Check commits out in your own tree, not in a worktree
-    #[arg(long, help_heading = "Checkouts")]
-    in_place: bool,
-    /// Check nothing out; the probe reads CULPRIT_COMMIT
-    #[arg(long, help_heading = "Checkouts")]
-    no_checkout: bool,
-    #[command(flatten)]
-    #[serde(flatten)]
-    start: StartFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    ongoing: OngoingFlags,
+    flags: RunFlags,
 }
 
-/// What `run` and `start` share.
-#[derive(Args, Serialize)]
-pub struct SearchFlags {
-    #[command(flatten)]
-    #[serde(flatten)]
-    range: RangeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    certainty: CertaintyFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    knowledge: KnowledgeFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    probe: ProbeFlags,
-}
-
-/// What `run` and `resume` share.
-#[derive(Args, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct OngoingFlags {
-    /// Fetch the rest of a shallow clone's history if the search needs it
-    #[arg(long, help_heading = "Range")]
-    deepen: bool,
-    #[command(flatten)]
-    #[serde(flatten)]
-    running: RunningFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    state: StateFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    output: OutputFlags,
-}
-
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Output")]
-#[serde(rename_all = "kebab-case")]
-pub struct OutputFlags {
-    /// After the verdict: revert the commit, reduce it to its hunks, rank their lines, compare logs
-    #[arg(long)]
-    explain: bool,
-    #[command(flatten)]
-    #[serde(flatten)]
-    report: ReportFlags,
-    /// Stream events to this file, as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    events: Option<PathBuf>,
-    /// Write the search to this file as an OTLP/JSON trace
-    #[arg(long, value_name = "FILE")]
-    otlp_file: Option<PathBuf>,
-}
-
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct ResumeArgs {
     /// A probe, for a search that was started by hand without one
     #[arg(value_name = "CMD", trailing_var_arg = true)]
-    run: Vec<String>,
+    command: Vec<String>,
     #[command(flatten)]
-    #[serde(flatten)]
-    certainty: CertaintyFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    ongoing: OngoingFlags,
+    flags: ResumeFlags,
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args)]
 pub struct DemoArgs {
     /// Leave the repository in place afterwards
     #[arg(long)]
-    #[serde(skip)]
     keep: bool,
-    /// Seed for where the bug is and for each run [default: random]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// Parallel workers [default: 1]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<usize>,
     #[command(flatten)]
-    #[serde(flatten)]
-    output: OutputFlags,
+    flags: DemoFlags,
 }
 
-#[derive(Args, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Args)]
 pub struct StartArgs {
     /// The ends as git bisect takes them: the bad commit, then good ones
     #[arg(value_name = "REV")]
-    #[serde(skip)]
     ends: Vec<String>,
     /// A probe for `resume` to run later
     #[arg(value_name = "CMD", last = true)]
-    run: Vec<String>,
+    command: Vec<String>,
     #[command(flatten)]
-    #[serde(flatten)]
-    search: SearchFlags,
-    /// Name each commit to test, but leave your tree alone
-    #[arg(long, help_heading = "Checkouts")]
-    no_checkout: bool,
-    #[command(flatten)]
-    #[serde(flatten)]
-    start: StartFlags,
-    #[command(flatten)]
-    #[serde(flatten)]
-    state: StateFlags,
+    flags: StartFlags,
 }
 
 #[derive(Args)]
@@ -199,21 +112,15 @@ pub struct SayArgs {
     #[arg(value_name = "REV")]
     revisions: Vec<String>,
     #[command(flatten)]
-    state: StateFlags,
+    flags: StateFlags,
 }
 
-#[derive(Args, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Args)]
 pub struct ReplayArgs {
     /// What `git bisect log` or `git culprit log` printed
-    #[serde(skip)]
     file: PathBuf,
-    /// Name each commit to test, but leave your tree alone
-    #[arg(long)]
-    no_checkout: bool,
     #[command(flatten)]
-    #[serde(flatten)]
-    state: StateFlags,
+    flags: ReplayFlags,
 }
 
 #[derive(Args)]
@@ -222,112 +129,103 @@ pub struct ResetArgs {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    state: StateFlags,
+    flags: StateFlags,
 }
 
-#[derive(Args, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Args)]
+pub struct ReportArgs {
+    /// The format on standard output [default: text]
+    #[arg(long, ignore_case = true, help_heading = "Output")]
+    format: Option<Format>,
+    #[command(flatten)]
+    flags: ReportFlags,
+}
+
+#[derive(Args)]
 pub struct SimulateArgs {
-    /// Simulate a line of this many suspects
+    /// Simulate a line of this many suspects, in place of this repository's commits after --good
     #[arg(long, value_name = "N", required_unless_present = "good", conflicts_with_all = ["good", "bad"])]
-    #[serde(skip)]
     commits: Option<u32>,
-    /// Simulate on this repository's commits after REV (repeatable)
-    #[arg(long, visible_alias = "old", value_name = "REV")]
-    good: Vec<String>,
-    /// The new end of those commits [default: HEAD]
-    #[arg(long, visible_alias = "new", value_name = "REV")]
-    bad: Option<String>,
-    /// Blame a mainline commit
-    #[arg(long)]
-    first_parent: bool,
-    /// Blame a mainline commit, then go on inside the merge
-    #[arg(long)]
-    descend: bool,
     /// The true failure rate before the change, hidden from the search
-    #[arg(long, value_name = "P")]
-    old_rate: Chance,
+    #[arg(long, value_name = "P", value_parser = chance)]
+    old_rate: f64,
     /// The true failure rate after it; a lower one makes it a search for a fix
-    #[arg(long, value_name = "Q")]
-    new_rate: Chance,
-    /// What a change of checkout costs, in probe runs [default: 0]
-    #[arg(long, value_name = "C")]
-    build_cost: Option<f64>,
-    /// Parallel workers [default: 1]
-    #[arg(short, long, value_name = "J")]
-    jobs: Option<usize>,
+    #[arg(long, value_name = "Q", value_parser = chance)]
+    new_rate: f64,
+    /// What a change of checkout costs, in probe runs
+    #[arg(long, value_name = "C", default_value_t = 0.0, value_parser = cost)]
+    build_cost: f64,
     /// How many searches to simulate
     #[arg(long, value_name = "T", default_value_t = 200)]
-    #[serde(skip)]
     trials: u64,
-    /// Seed for the culprits and the runs [default: 0]
-    #[arg(long, value_name = "S")]
-    seed: Option<u64>,
+    /// Seed for the culprits and the runs
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
     /// Count a search as undecided after this many runs [default: 1000000]
     #[arg(long, value_name = "N")]
     max_runs: Option<u64>,
     #[command(flatten)]
-    #[serde(flatten)]
-    certainty: CertaintyFlags,
+    flags: SimulateFlags,
 }
 
 impl Command {
-    pub fn execute(self, context: &mut Context) -> Result<u8> {
+    pub fn execute(self, context: &mut Context, explainer: Explainer) -> Result<u8> {
         let mut say =
-            |word, args: SayArgs| bisect::say(context, &args.state.typed()?, word, &args.revisions);
+            |word, args: SayArgs| by_hand::say(context, &args.flags.0, word, &args.revisions);
         match self {
             Self::Pass(args) => say(Word::Pass, args),
             Self::Fail(args) => say(Word::Fail, args),
             Self::Good(args) => say(Word::Good, args),
             Self::Bad(args) => say(Word::Bad, args),
             Self::Skip(args) => say(Word::Skip, args),
-            Self::Run(args) => bisect::run(context, &args.ongoing.state.with(&args)?),
-            Self::Resume(args) => bisect::resume(context, &args.ongoing.state.with(&args)?),
-            Self::Demo(args) => bisect::demo(context, options(&args)?, args.keep),
-            Self::Start(args) => bisect::start(context, &args.typed()?),
-            Self::Undo(state) => bisect::undo(context, &state.typed()?),
-            Self::Status(state) => bisect::status(context, &state.typed()?),
-            Self::Log(state) => bisect::log(context, &state.typed()?),
-            Self::Replay(args) => bisect::replay(context, &args.state.with(&args)?, &args.file),
-            Self::Reset(args) => bisect::reset(context, &args.state.typed()?, args.all),
+            Self::Run(args) => start::run(
+                context,
+                &args.flags.0.with_command(&args.command),
+                explainer,
+            ),
+            Self::Resume(args) => start::resume(
+                context,
+                &args.flags.0.with_command(&args.command),
+                explainer,
+            ),
+            Self::Demo(args) => demo::demo(context, args.flags.0, args.keep, explainer),
+            Self::Start(args) => by_hand::start(context, &args.options()?),
+            Self::Undo(flags) => by_hand::undo(context, &flags.0),
+            Self::Status(flags) => status::status(context, &flags.0),
+            Self::Log(flags) => git_log::log(context, &flags.0),
+            Self::Replay(args) => git_log::replay(context, &args.flags.0, &args.file),
+            Self::Reset(args) => reset::reset(context, &args.flags.0, args.all),
+            Self::Report(args) => report_command::report(context, &args.flags.0, args.format),
             Self::Simulate(args) => {
-                bisect::simulate(context, options(&args)?, args.commits, args.trials)
+                let flags = args
+                    .flags
+                    .0
+                    .with("old-rate", [args.old_rate])
+                    .with("new-rate", [args.new_rate])
+                    .with("build-cost", [args.build_cost])
+                    .with("seed", [args.seed])
+                    .with("max-runs", args.max_runs);
+                simulate::simulate(context, flags, args.commits, args.trials)
             }
         }
     }
 }
 
-impl StateFlags {
-    pub fn typed(&self) -> Result<Typed> {
-        self.with(self)
-    }
-
-    /// `flags` holds these state flags among others.
-    fn with(&self, flags: &impl Serialize) -> Result<Typed> {
-        Ok(Typed {
-            flags: options(flags)?,
-            config: self.config.clone(),
-        })
-    }
-}
-
 impl StartArgs {
-    fn typed(&self) -> Result<Typed> {
-        let mut typed = self.state.with(self)?;
-        if let Some((bad, good)) = self.ends.split_first() {
-            let Options {
-                good: named_good,
-                bad: named_bad,
-                ..
-            } = &mut typed.flags;
-            ensure!(
-                named_bad.is_none(),
-                "the bad commit is named twice. A probe goes after --"
-            );
-            *named_bad = Some(bad.clone());
-            good.iter()
-                .for_each(|revision| named_good.get_or_insert_default().push(revision.clone()));
-        }
-        Ok(typed)
+    fn options(self) -> Result<Options> {
+        let options = self.flags.0.with_command(&self.command);
+        let Some((bad, good)) = self.ends.split_first() else {
+            return Ok(options);
+        };
+        ensure!(
+            !options.has("bad"),
+            "the bad commit is named twice. A probe goes after --"
+        );
+        let options = options.with("bad", [bad]);
+        let named = options.settings()?.range.good;
+        Ok(match good {
+            [] => options,
+            _ => options.with("good", named.iter().chain(good)),
+        })
     }
 }

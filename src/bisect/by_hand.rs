@@ -4,72 +4,72 @@ use std::fs::File;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::project::{Place, Typed};
+use super::project::Project;
 use super::report::{CommitSummary, Report, publish};
 use super::result::{assemble, verdict_of};
 use super::session::Session;
-use super::start::new_rig;
+use super::start::{new_setup, read_history};
 use super::stored::{Begin, Ends, Entry, Said, Stop, Stored, Word};
+use crate::config::Options;
 use crate::engine::search::{Request, Search};
 use crate::output::Context;
 use crate::text::{count, short_id};
 
-pub fn start(context: &mut Context, typed: &Typed) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let mut begin = place.begin(context, place.options.clone())?;
-    let rig = match &typed.flags.run {
-        Some(_) => Some(new_rig(
-            &place.repo,
-            &begin.options,
-            &Ends::of(&begin.options),
-        )?),
-        None => None,
-    };
-    begin.fingerprint = rig.as_ref().map(|rig| rig.fingerprint());
-    let (mut stored, session, _lock) = begin_by_hand(&place, begin, Vec::new())?;
-    rig.map(|rig| rig.save(&stored.dir)).transpose()?;
-    go_on(context, &place, &mut stored, session)
+pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let mut begin = project.begin(context, project.options.clone())?;
+    let settings = begin.options.settings()?;
+    let setup = flags
+        .has("run")
+        .then(|| new_setup(&project.repo, &settings, &Ends::of(&settings.range)));
+    let setup = setup.transpose()?;
+    let (history, warning) = read_history(&project.repo, &settings)?;
+    warning.iter().for_each(|warning| context.ui.warn(warning));
+    begin.fingerprint = setup.as_ref().map(|setup| setup.fingerprint());
+    let (mut stored, session, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
+    setup.map(|setup| setup.save(&stored.dir)).transpose()?;
+    go_on(context, &project, &mut stored, session)
 }
 
 /// Stores a new search, unless its range or its first entries are at fault.
 pub(super) fn begin_by_hand(
-    place: &Place,
+    project: &Project,
     begin: Begin,
     entries: Vec<Entry>,
 ) -> Result<(Stored, Session, File)> {
-    let lock = place.store.lock()?;
-    let mut stored = place.create(Begin {
+    let lock = project.store.lock()?;
+    let mut stored = project.create(Begin {
         by_hand: true,
         ..begin
     })?;
     let appended = entries
         .into_iter()
         .try_for_each(|entry| stored.append(entry));
-    let session = appended.and_then(|()| Session::replay(&place.repo, &stored, true));
+    let session = appended.and_then(|()| Session::replay(&project.repo, &stored, true));
     match session {
-        Ok(_) => place.store.set_current(&stored.dir)?,
-        Err(_) => place.store.remove(&stored.dir)?,
+        Ok(_) => project.store.set_current(&stored.dir)?,
+        Err(_) => project.store.remove(&stored.dir)?,
     }
     Ok((stored, session?, lock))
 }
 
-pub fn say(context: &mut Context, typed: &Typed, word: Word, revisions: &[String]) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let (mut stored, _lock) = place.open_current()?;
-    let mut session = Session::replay(&place.repo, &stored, true)?;
+pub fn say(context: &mut Context, flags: &Options, word: Word, revisions: &[String]) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let (mut stored, _lock) = project.open_current()?;
+    let mut session = Session::replay(&project.repo, &stored, true)?;
     let mut commits = Vec::new();
     for revision in revisions {
         commits.extend(if word == Word::Skip {
-            place.repo.list(revision)?
+            project.repo.list(revision)?
         } else {
-            vec![place.repo.resolve(revision)?]
+            vec![project.repo.resolve(revision)?]
         });
     }
     if revisions.is_empty() {
-        commits.push(match stored.options().no_checkout {
-            Some(true) => next_commit(&stored, &mut session)
+        commits.push(match stored.settings.checkouts.no_checkout {
+            true => next_commit(&stored, &mut session)
                 .context("no commit is waiting to be tested: name one")?,
-            _ => place.repo.resolve("HEAD")?,
+            _ => project.repo.resolve("HEAD")?,
         });
     }
     let ends = moved_ends(&session, word, &commits);
@@ -97,9 +97,9 @@ pub fn say(context: &mut Context, typed: &Typed, word: Word, revisions: &[String
     });
     // Nothing is stored unless the search can take it.
     if ends.is_some() {
-        let mut draft = stored.draft();
+        let mut draft = stored.draft()?;
         draft.append(entry.clone())?;
-        session = Session::replay(&place.repo, &draft, true)?;
+        session = Session::replay(&project.repo, &draft, true)?;
     } else {
         session.take(&entry)?;
     }
@@ -107,7 +107,7 @@ pub fn say(context: &mut Context, typed: &Typed, word: Word, revisions: &[String
     context
         .ui
         .note(&format!("Recorded: {} {which}", word.name()));
-    go_on(context, &place, &mut stored, session)
+    go_on(context, &project, &mut stored, session)
 }
 
 fn is_in_search(session: &Session, id: &str) -> bool {
@@ -133,9 +133,9 @@ fn moved_ends(session: &Session, word: Word, commits: &[String]) -> Option<Ends>
     }
 }
 
-pub fn undo(context: &mut Context, typed: &Typed) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let (mut stored, _lock) = place.open_current()?;
+pub fn undo(context: &mut Context, flags: &Options) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let (mut stored, _lock) = project.open_current()?;
     let said = stored
         .last_said()
         .cloned()
@@ -147,22 +147,22 @@ pub fn undo(context: &mut Context, typed: &Typed) -> Result<u8> {
         said.word.name(),
         ids.join(" ")
     ));
-    let session = Session::replay(&place.repo, &stored, true)?;
-    go_on(context, &place, &mut stored, session)
+    let session = Session::replay(&project.repo, &stored, true)?;
+    go_on(context, &project, &mut stored, session)
 }
 
 /// Gives the verdict if there is one, or else the next commit to test.
 pub(super) fn go_on(
     context: &mut Context,
-    place: &Place,
+    project: &Project,
     stored: &mut Stored,
     mut session: Session,
 ) -> Result<u8> {
     if let Some(ends) = session.found_ends() {
         stored.append(Entry::Ends(ends))?;
-        session = Session::replay(&place.repo, stored, true)?;
+        session = Session::replay(&project.repo, stored, true)?;
     }
-    let checks_out = stored.begin.by_hand && stored.options().no_checkout != Some(true);
+    let checks_out = stored.begin.by_hand && !stored.settings.checkouts.no_checkout;
     if let Some(conclusion) = session.search.conclusion() {
         let way_back =
             checks_out.then(|| "`git culprit reset` returns to where you started.".to_owned());
@@ -172,13 +172,13 @@ pub(super) fn go_on(
             ..Stop::default()
         };
         stored.append(Entry::Stop(stop))?;
-        let report = assemble(&place.repo, stored, &mut session)?;
+        let report = assemble(&project.repo, stored, &mut session)?;
         publish::print(context, &report);
         return Ok(report.verdict.exit_status());
     }
-    let report = standing(place, stored, &mut session)?;
+    let report = standing(project, stored, &mut session)?;
     if let Some(next) = report.next.as_ref().filter(|_| checks_out) {
-        place
+        project
             .repo
             .switch_by_hand(&next.id)
             .context("what you said is saved, but the next commit is not checked out")?;
@@ -198,10 +198,14 @@ pub(super) fn go_on(
 }
 
 /// The result so far, with the commit to test next.
-pub(super) fn standing(place: &Place, stored: &Stored, session: &mut Session) -> Result<Report> {
-    let mut report = assemble(&place.repo, stored, session)?;
+pub(super) fn standing(
+    project: &Project,
+    stored: &Stored,
+    session: &mut Session,
+) -> Result<Report> {
+    let mut report = assemble(&project.repo, stored, session)?;
     if let Some(id) = next_commit(stored, session) {
-        let subject = place.repo.subject(&id)?;
+        let subject = project.repo.subject(&id)?;
         report.next = Some(CommitSummary { id, subject });
     }
     Ok(report)
@@ -230,7 +234,7 @@ pub(super) fn prompt(report: &Report, stored: &Stored, suspects_left: usize) -> 
     let again = stored
         .last_said()
         .is_some_and(|said| said.commits == [next.id.clone()]);
-    let implied = stored.begin.by_hand || stored.options().no_checkout == Some(true);
+    let implied = stored.begin.by_hand || stored.settings.checkouts.no_checkout;
     let which = if implied {
         String::new()
     } else {

@@ -2,10 +2,11 @@
 
 use anyhow::{Context as _, Result};
 
-use super::project::{Place, Typed};
+use super::finding::Explainer;
+use super::project::Project;
 use super::report::publish;
 use super::start::search;
-use crate::config::{Chance, Options};
+use crate::config::Options;
 use crate::output::{Context, targets};
 use crate::repo::{SampleCommit, create_sample};
 use crate::text::short_id;
@@ -28,9 +29,10 @@ const PAGES: [&str; 7] = [
 ];
 
 /// With `keep`, the repository is left in place to be looked at.
-pub fn demo(context: &mut Context, flags: Options, keep: bool) -> Result<u8> {
-    targets::check_targets(&flags)?;
-    let seed = flags.seed.unwrap_or_else(|| fastrand::u32(..).into());
+pub fn demo(context: &mut Context, flags: Options, keep: bool, explainer: Explainer) -> Result<u8> {
+    let asked = flags.settings()?;
+    targets::check_targets(&asked)?;
+    let seed = asked.state.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let culprit = fastrand::Rng::with_seed(seed).usize(COMMITS / 8..COMMITS - COMMITS / 8);
     let folder = tempfile::Builder::new()
         .prefix("git-culprit-demo-")
@@ -47,24 +49,18 @@ pub fn demo(context: &mut Context, flags: Options, keep: bool) -> Result<u8> {
          Running: git culprit run --good {} --confidence 99.9% -- sh test.sh",
         short_id(&ids[0])
     ));
-    let settings = Options {
-        good: Some(vec![ids[0].clone()]),
-        run: Some(vec!["sh".into(), "test.sh".into()]),
-        confidence: Some(Chance(0.999)),
+    let own = Options::default()
+        .with("good", [&ids[0]])
+        .with("run", ["sh", "test.sh"])
+        .with("confidence", [0.999])
         // A stated cost makes the seed alone decide the search.
-        build_cost: Some(5.0),
-        seed: Some(seed),
-        work_dir: Some(folder.path().join("work")),
-        ..Options::default()
-    };
-    let mut typed = Typed {
-        flags: flags.or(settings),
-        config: None,
-    };
-    typed.flags.make_paths_absolute()?;
+        .with("build-cost", [5])
+        .with("seed", [seed])
+        .with("work-dir", [folder.path().join("work").display()]);
+    let flags = flags.or(own).with_absolute_paths()?;
     std::env::set_current_dir(&project)?;
-    let place = Place::find(context, &typed)?;
-    let mut finished = search(context, &place)?;
+    let sample = Project::find(context, &flags)?;
+    let mut finished = search(context, &sample, explainer)?;
     let report = &mut finished.report;
     report.notes.push(format!(
         "The demo planted its bug in {}.",
@@ -77,7 +73,7 @@ pub fn demo(context: &mut Context, flags: Options, keep: bool) -> Result<u8> {
     } else {
         report.reproduce = None;
     }
-    publish::publish(context, report, &place.options)?;
+    publish::publish(context, report, &sample.settings)?;
     Ok(finished.status)
 }
 

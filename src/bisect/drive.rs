@@ -5,21 +5,23 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::explaining::explained;
+use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::plan::Loaded;
 use super::progress_log::{Audience, Watcher};
-use super::project::Place;
+use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{assemble, verdict_of};
 use super::session::Session;
 use super::start::Finished;
 use super::stored::{Entry, Stop, Stored};
+use crate::config::Budget;
 use crate::engine::bisect::Conclusion;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
-use crate::workers::driver::{Budget, Driver, Ending};
-use crate::workers::probe_setup::Rig;
+use crate::workers::driver::{Driver, Ending};
+use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::trace_ids::new_trace_id;
 
 const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
@@ -27,43 +29,50 @@ const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on f
 /// `loaded` spares reading the range again, and `warning` is one to give at the start.
 pub fn carry_on(
     context: &mut Context,
-    place: &Place,
+    project: &Project,
     stored: &mut Stored,
-    mut rig: Rig,
+    mut setup: ProbeSetup,
     loaded: Option<Loaded>,
     warning: Option<String>,
+    explainer: Explainer,
 ) -> Result<Finished> {
-    let options = stored.options().clone();
-    rig.trace_id = options.otlp_file.as_ref().map(|_| new_trace_id());
+    let settings = stored.settings.clone();
+    setup.trace_id = settings.output.otlp_file.as_ref().map(|_| new_trace_id());
     let mut session = match loaded {
         Some(loaded) => Session::replay_on(loaded, stored)?,
-        None => place.deepening(context, &options, || {
-            Session::replay(&place.repo, stored, false)
+        None => project.deepening(context, &settings, || {
+            Session::replay(&project.repo, stored, false)
         })?,
     };
-    let mut audience = Audience::new(&options, &session, stored)?;
-    let warnings: Vec<String> = rig.warnings().iter().cloned().chain(warning).collect();
+    let mut audience = Audience::new(&settings, &session, stored)?;
+    let warnings: Vec<String> = setup
+        .warnings()
+        .iter()
+        .cloned()
+        .chain(warning)
+        .chain(stored.warning.clone())
+        .collect();
     warnings
         .iter()
-        .chain(&session.tale.warnings)
+        .chain(&session.log.warnings)
         .for_each(|warning| audience.warn(context, warning));
 
-    let (start, runs_before) = (Instant::now(), session.tale.runs);
+    let (start, runs_before) = (Instant::now(), session.log.runs);
     let budget_left = |session: &Session| {
-        options.budget().less(
-            session.tale.runs - runs_before,
+        settings.budget.less(
+            session.log.runs - runs_before,
             start.elapsed().as_secs_f64(),
         )
     };
     let ending = loop {
         let budget = budget_left(&session);
-        rig.passing = rig.passing.or_else(|| session.ends.old.first().cloned());
+        setup.passing = setup.passing.or_else(|| session.ends.old.first().cloned());
         let ending = drive(
             context,
-            place,
+            project,
             stored,
             &mut session,
-            &rig,
+            &setup,
             &mut audience,
             budget,
         )?;
@@ -77,14 +86,14 @@ pub fn carry_on(
                 short_id(&ends.old[0])
             ));
             stored.append(Entry::Ends(ends))?;
-        } else if !(is_cut_short && place.deepen(context, &options)?) {
+        } else if !(is_cut_short && project.deepen(context, &settings)?) {
             break ending;
         }
-        session = Session::replay(&place.repo, stored, false)?;
+        session = Session::replay(&project.repo, stored, false)?;
     };
 
     // Giving the user's tree back may have failed, or set edits aside.
-    let left_in_tree = place.repo.recover_in_place();
+    let left_in_tree = project.repo.recover_in_place();
     let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
     // Under --json the result goes to a program, and whoever watches must learn the way out too.
     if let (Ending::Aborted { reason }, true) = (&ending, context.json) {
@@ -98,17 +107,17 @@ pub fn carry_on(
         .collect();
     stop.aborted_runs = audience.aborted_runs;
     stored.append(Entry::Stop(stop))?;
-    let mut report = assemble(&place.repo, stored, &mut session)?;
+    let mut report = assemble(&project.repo, stored, &mut session)?;
     if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
-        record_in_bisect(&place.repo, &report)?;
+        record_in_bisect(&project.repo, &report)?;
     }
     // The verdict is stored by now, so nothing that happens while it is explained can lose it.
     let budget = budget_left(&session);
-    if let Some(stop) = explained(context, &place.repo, stored, &rig, &report, budget) {
+    if let Some(stop) = explained(context, project, explainer, stored, &setup, &report, budget) {
         stored.append(Entry::Stop(stop))?;
-        report = assemble(&place.repo, stored, &mut session)?;
+        report = assemble(&project.repo, stored, &mut session)?;
     }
-    write_trace(context, stored, &rig, &report);
+    write_trace(context, stored, &setup, &report);
     audience.finish(context, &report);
     let status = context
         .interrupted()
@@ -118,10 +127,10 @@ pub fn carry_on(
 
 fn drive(
     context: &mut Context,
-    place: &Place,
+    project: &Project,
     stored: &mut Stored,
     session: &mut Session,
-    rig: &Rig,
+    setup: &ProbeSetup,
     audience: &mut Audience,
     budget: Budget,
 ) -> Result<Ending> {
@@ -140,16 +149,16 @@ fn drive(
     });
     let driver = Driver {
         budget,
-        seed: stored.options().seed.unwrap_or(0),
+        seed: stored.settings.state.seed.unwrap_or(0),
         first_run: stored.dir.next_run(stored.runs().map(|run| run.run)),
         signal: context.signal,
     };
-    let mut workers = rig.start(stored.options(), Some(&place.repo), &stored.dir.logs())?;
+    let mut workers = setup.start(&stored.settings, Some(&project.repo), &stored.dir.logs())?;
     let mut watcher = Watcher::new(
         context,
-        &place.repo,
+        &project.repo,
         stored,
-        &mut session.tale,
+        &mut session.log,
         audience,
         session.search.commits().clone(),
         workers.count(),
@@ -189,12 +198,13 @@ fn stop_for(ending: &Ending, session: &mut Session) -> Stop {
     }
 }
 
-fn write_trace(context: &mut Context, stored: &Stored, rig: &Rig, report: &Report) {
+fn write_trace(context: &mut Context, stored: &Stored, setup: &ProbeSetup, report: &Report) {
     let Some((path, trace_id)) = stored
-        .options()
+        .settings
+        .output
         .otlp_file
         .as_ref()
-        .zip(rig.trace_id.as_ref())
+        .zip(setup.trace_id.as_ref())
     else {
         return;
     };

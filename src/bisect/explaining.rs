@@ -1,43 +1,43 @@
 //! What follows the verdict: the steps of `--explain`, or the telling logs of a flaky search.
 
-use super::finding::Case;
+use super::finding::{Explainer, Finding};
+use super::project::Project;
 use super::report::Report;
 use super::stored::{Entry, Stop, Stored};
-use crate::explain::{explain, telling_logs};
+use crate::config::Budget;
 use crate::output::Context;
-use crate::repo::Repo;
-use crate::workers::driver::Budget;
-use crate::workers::probe_setup::Rig;
+use crate::workers::probe_setup::ProbeSetup;
 
 /// The last stop with its explanation, if there is one to give.
 pub fn explained(
     context: &mut Context,
-    repo: &Repo,
+    project: &Project,
+    explainer: Explainer,
     stored: &Stored,
-    rig: &Rig,
+    setup: &ProbeSetup,
     report: &Report,
     budget: Budget,
 ) -> Option<Stop> {
-    let (mut stop, options) = (stored.stop()?.clone(), stored.options());
+    let (mut stop, settings) = (stored.stop()?.clone(), &stored.settings);
     let runs: Vec<_> = stored.runs().collect();
     let culprit = report.culprit.as_ref();
     if let Some(earlier) = culprit.and_then(|_| still_valid(stored)) {
         stop.explanation.clone_from(&earlier.explanation);
-    } else if let (Some(culprit), Some(true)) = (culprit, options.explain) {
-        let case = Case {
-            repo,
-            options,
-            rig,
+    } else if let Some(culprit) = culprit.filter(|_| settings.output.explain) {
+        let case = Finding {
+            repo: &project.repo,
+            settings,
+            setup,
             dir: &stored.dir,
             report,
             culprit,
         };
-        let explanation = explain(context, &case, &runs, budget);
+        let explanation = (explainer.steps)(context, &case, &runs, budget);
         stop.explanation = explanation.steps;
         stop.explaining = Some(explanation.spent);
         stop.explained = !explanation.is_cut_short;
     } else {
-        stop.explanation = vec![telling_logs(&stored.dir, report, &runs)?];
+        stop.explanation = vec![(explainer.logs)(&stored.dir, report, &runs)?];
     }
     Some(stop)
 }

@@ -2,24 +2,26 @@
 
 use anyhow::{Result, bail};
 
-use super::report::{Culprit, Rate, Report};
-use crate::config::Options;
+use super::report::{Culprit, Experiment, Rate, Report};
+use crate::config::{Budget, Settings};
 use crate::engine::stats::Tally;
-use crate::journal::SearchDir;
+use crate::journal::{Run, SearchDir};
+use crate::output::Context;
 use crate::repo::Repo;
-use crate::workers::probe_setup::Rig;
+use crate::workers::probe_setup::ProbeSetup;
+use serde::{Deserialize, Serialize};
 
 /// A search that has found its culprit.
-pub struct Case<'a> {
+pub struct Finding<'a> {
     pub repo: &'a Repo,
-    pub options: &'a Options,
-    pub rig: &'a Rig,
+    pub settings: &'a Settings,
+    pub setup: &'a ProbeSetup,
     pub dir: &'a SearchDir,
     pub report: &'a Report,
     pub culprit: &'a Culprit,
 }
 
-impl Case<'_> {
+impl Finding<'_> {
     pub fn parent(&self) -> Result<&str> {
         match self.culprit.parents.first() {
             Some(parent) => Ok(parent),
@@ -37,6 +39,31 @@ impl Case<'_> {
     }
 
     pub fn trusts_single_runs(&self) -> bool {
-        self.options.deterministic == Some(true)
+        self.settings.certainty.deterministic
     }
+}
+
+/// What `--explain` cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spent {
+    pub runs: u64,
+    pub builds: u64,
+    pub seconds: f64,
+}
+
+pub struct Explanation {
+    pub steps: Vec<Experiment>,
+    pub spent: Spent,
+    /// Whether a budget or a signal kept a step from finishing.
+    pub is_cut_short: bool,
+}
+
+/// The steps after a verdict. They are built on the search, so the command line hands them in.
+#[derive(Clone, Copy)]
+pub struct Explainer {
+    /// Those of `--explain`, given the runs of the search and what is left of its budget.
+    pub steps: fn(&mut Context, &Finding, &[&Run<String>], Budget) -> Explanation,
+    /// The one that costs no run, if it has something to say.
+    pub logs: fn(&SearchDir, &Report, &[&Run<String>]) -> Option<Experiment>,
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 
 use super::by_hand::{begin_by_hand, go_on};
-use super::project::{Place, Typed};
+use super::project::{IDENTITY, Project};
 use super::report::{Mark, Report, TestedCommit};
 use super::status::last_report;
 use super::stored::{Entry, Said, Word};
-use crate::config::{Find, Options};
+use crate::config::Options;
 use crate::output::{Context, escape};
 use crate::repo::Repo;
 use crate::repo::bisect_log::{self, Label, Log, Terms};
@@ -41,12 +41,12 @@ pub fn record_in_bisect(repo: &Repo, report: &Report) -> Result<()> {
     )
 }
 
-pub fn log(context: &mut Context, typed: &Typed) -> Result<u8> {
+pub fn log(context: &mut Context, flags: &Options) -> Result<u8> {
     use bisect_log::Entry::{Comment, Mark};
 
-    let place = Place::find(context, typed)?;
-    let stored = place.read_current()?;
-    let (report, options) = (last_report(&place, &stored)?, stored.options());
+    let project = Project::find(context, flags)?;
+    let stored = project.read_current()?;
+    let (report, options) = (last_report(&project, &stored)?, &stored.settings);
     let usual = if report.range.fix {
         fix_terms()
     } else {
@@ -81,10 +81,10 @@ pub fn log(context: &mut Context, typed: &Typed) -> Result<u8> {
     let log = Log {
         terms,
         // The marks of --descend go on inside a merge.
-        first_parent: (options.first_parent == Some(true) || options.descend == Some(true))
+        first_parent: (options.range.first_parent || options.range.descend)
             && report.merges.is_empty(),
-        no_checkout: options.no_checkout == Some(true),
-        pathspecs: options.path.clone().unwrap_or_default(),
+        no_checkout: options.checkouts.no_checkout,
+        pathspecs: options.range.path.clone(),
         entries,
     };
     context
@@ -93,9 +93,9 @@ pub fn log(context: &mut Context, typed: &Typed) -> Result<u8> {
     Ok(0)
 }
 
-pub fn replay(context: &mut Context, typed: &Typed, file: &Path) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let repo = &place.repo;
+pub fn replay(context: &mut Context, flags: &Options, file: &Path) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let repo = &project.repo;
     let log = bisect_log::parse(&crate::sys::files::read_at_most(file, LARGEST_LOG)?)
         .with_context(|| file.display().to_string())?;
     let mut said = Vec::new();
@@ -133,23 +133,24 @@ pub fn replay(context: &mut Context, typed: &Typed, file: &Path) -> Result<u8> {
             good.push(id);
         }
     }
-    let from_log = Options {
-        good: Some(good),
-        bad: Some(bad),
-        find: (log.terms == fix_terms()).then_some(Find::Fix),
-        path: Some(
-            log.pathspecs
-                .iter()
-                .map(|pathspec| repo.pathspec_from_top(pathspec))
-                .collect(),
-        ),
-        first_parent: Some(log.first_parent),
-        no_checkout: log.no_checkout.then_some(true),
-        ..Options::default()
-    };
-    let mut begin = place.begin(context, from_log.or(place.options.clone().without_range()))?;
+    let pathspecs = log
+        .pathspecs
+        .iter()
+        .map(|path| repo.pathspec_from_top(path));
+    let from_log = Options::default()
+        .with("good", good)
+        .with("bad", [bad])
+        .with("find", (log.terms == fix_terms()).then_some("fix"))
+        .with("path", pathspecs)
+        .with("first-parent", [log.first_parent])
+        .with(
+            "no-checkout",
+            [log.no_checkout || project.settings.checkouts.no_checkout],
+        );
+    let options = from_log.or(project.options.clone().without(IDENTITY));
+    let mut begin = project.begin(context, options)?;
     begin.terms = Some(log.terms);
     let (mut stored, session, _lock) =
-        begin_by_hand(&place, begin, said.into_iter().map(Entry::Said).collect())?;
-    go_on(context, &place, &mut stored, session)
+        begin_by_hand(&project, begin, said.into_iter().map(Entry::Said).collect())?;
+    go_on(context, &project, &mut stored, session)
 }

@@ -1,6 +1,7 @@
 //! Sentences that explain a result, and say what to do about it.
 
 use super::report::{Mark, Report};
+use super::samples::output;
 use super::session::Session;
 use super::stored::Stored;
 use crate::engine::bisect::{Bisection, Conclusion, DoubtfulEnd, Index, Side};
@@ -53,13 +54,6 @@ pub fn why_untestable(stored: &Stored) -> String {
         reason.trim_end_matches('.'),
         last_output(stored, Some(run))
     )
-}
-
-/// A run's output as it was stored.
-pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
-    let name = std::path::Path::new(run.observation.log.as_ref()?).file_name()?;
-    let bytes = std::fs::read(stored.dir.logs().join(name)).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
@@ -207,8 +201,8 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
     } else {
         "The probe fails at both ends alike, so whatever makes it fail is older than this range, or outside the repository.".to_owned()
     };
-    let floor = (stored.options().deterministic != Some(true)).then(|| {
-        let rate = exact_percent(stored.options().min_rate());
+    let floor = (!stored.settings.certainty.deterministic).then(|| {
+        let rate = exact_percent(stored.settings.certainty.min_rate);
         format!("A change smaller than one from 0% to {rate} could be missed; --min-rate sets that floor.")
     });
     [finding].into_iter().chain(floor).collect()

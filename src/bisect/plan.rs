@@ -1,9 +1,9 @@
-//! From options to a checked plan for the engine.
+//! From settings to a checked plan for the engine.
 
 use anyhow::{Result, ensure};
 
 use super::stored::Ends;
-use crate::config::{Find, Options};
+use crate::config::Settings;
 use crate::engine::bisect::{Commits, Plan, Question, Scope, Weights, ladder};
 use crate::repo::Repo;
 
@@ -17,14 +17,14 @@ pub struct Loaded {
 }
 
 /// The plan, with no weights yet.
-pub fn plan(options: &Options) -> Result<Plan> {
+pub fn plan(settings: &Settings) -> Result<Plan> {
     let question = Question {
-        fix: options.find == Some(Find::Fix),
-        confidence: options.confidence()?,
-        min_rate: options.min_rate(),
-        deterministic: options.deterministic == Some(true),
-        old_rate: options.old_rate.map(|rate| rate.0),
-        new_rate: options.new_rate.map(|rate| rate.0),
+        fix: settings.range.seeks_fix(),
+        confidence: settings.certainty.confidence,
+        min_rate: settings.certainty.min_rate,
+        deterministic: settings.certainty.deterministic,
+        old_rate: settings.knowledge.old_rate,
+        new_rate: settings.knowledge.new_rate,
     };
     ensure!(
         question.min_rate >= RAREST_RATE,
@@ -42,29 +42,23 @@ pub fn plan(options: &Options) -> Result<Plan> {
         !question.fix || falls,
         "with --find fix, --new-rate must be below --old-rate"
     );
-    ensure!(
-        options
-            .build_cost
-            .is_none_or(|cost| (0.0..=1e9).contains(&cost)),
-        "--build-cost must be a number of runs from 0 to 1000000000"
-    );
-    let scope = match (options.descend, options.first_parent) {
-        (Some(true), _) => Scope::Descend,
-        (_, Some(true)) => Scope::Mainline,
+    let scope = match (settings.range.descend, settings.range.first_parent) {
+        (true, _) => Scope::Descend,
+        (_, true) => Scope::Mainline,
         _ => Scope::Whole,
     };
     Ok(Plan {
         question,
         scope,
-        seed: options.seed.unwrap_or(0),
-        switch_cost: options.build_cost,
+        seed: settings.state.seed.unwrap_or(0),
+        switch_cost: settings.knowledge.build_cost,
         weights: Weights::default(),
     })
 }
 
 /// The commits between the ends and the plan for them; with no old end, those to look back over.
-pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
-    let mut plan = plan(options)?;
+pub fn load(repo: &Repo, settings: &Settings, ends: &Ends) -> Result<Loaded> {
+    let mut plan = plan(settings)?;
     let mut warnings = Vec::new();
     if ends.old.is_empty() {
         let chain = repo.first_parents(&ends.new)?;
@@ -83,7 +77,7 @@ pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
                 weights,
                 scope: Scope::Ladder {
                     shallow,
-                    same_failure: !plan.question.fix && options.pattern.is_none(),
+                    same_failure: !plan.question.fix && settings.probe.pattern.is_none(),
                 },
                 ..plan
             },
@@ -102,17 +96,14 @@ pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
             .map(|commit| ids.contains(commits.raw_id(commit)))
             .collect())
     };
-    if let Some(pathspecs) = options
-        .path
-        .as_ref()
-        .filter(|pathspecs| !pathspecs.is_empty())
-    {
+    let pathspecs = &settings.range.path;
+    if !pathspecs.is_empty() {
         plan.weights.on_paths = touching(pathspecs)?;
         if !plan.weights.on_paths.contains(&true) {
             return Err(NothingOnPaths(pathspecs.join(" ")).into());
         }
     }
-    for prior in options.prior.iter().flatten() {
+    for prior in &settings.knowledge.prior {
         let touched = touching(std::slice::from_ref(&prior.pathspec))?;
         if !touched.contains(&true) {
             warnings.push(format!(
@@ -131,8 +122,7 @@ pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
             *factor = (*factor * prior.weight).clamp(1e-6, 1e6);
         }
     }
-    plan.weights.pool_trees =
-        options.reads_history != Some(true) && options.no_checkout != Some(true);
+    plan.weights.pool_trees = !settings.knowledge.reads_history && !settings.checkouts.no_checkout;
     Ok(Loaded {
         commits,
         plan,
@@ -141,17 +131,8 @@ pub fn load(repo: &Repo, options: &Options, ends: &Ends) -> Result<Loaded> {
 }
 
 /// No commit of the range touches these paths. git gives this a status of its own.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "No testable commit found: none in the range touches {0}. Check the paths, or leave them out."
+)]
 pub struct NothingOnPaths(String);
-
-impl std::fmt::Display for NothingOnPaths {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(
-            formatter,
-            "No testable commit found: none in the range touches {}. Check the paths, or leave them out.",
-            self.0
-        )
-    }
-}
-
-impl std::error::Error for NothingOnPaths {}

@@ -10,9 +10,9 @@ use super::notes;
 use super::report::events::EventLog;
 use super::report::{CommitSummary, Report};
 use super::result::range;
-use super::session::{Session, Tale};
+use super::session::{RunLog, Session};
 use super::stored::{Entry, Stored};
-use crate::config::Options;
+use crate::config::Settings;
 use crate::engine::bisect::{Bisection, Commits, Index};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
@@ -36,15 +36,16 @@ pub struct Audience {
 }
 
 impl Audience {
-    pub fn new(options: &Options, session: &Session, stored: &Stored) -> Result<Self> {
+    pub fn new(settings: &Settings, session: &Session, stored: &Stored) -> Result<Self> {
         let resumed = stored.runs().next().is_some();
-        let mut events = options
+        let mut events = settings
+            .output
             .events
             .as_ref()
             .map(|path| EventLog::create(path, resumed))
             .transpose()?;
         if let Some(events) = &mut events {
-            events.started(&range(stored, session), session.tale.runs);
+            events.started(&range(stored, session), session.log.runs);
         }
         Ok(Self {
             events,
@@ -83,7 +84,7 @@ pub struct Watcher<'a, 'c> {
     context: &'a mut Context<'c>,
     repo: &'a Repo,
     stored: &'a mut Stored,
-    tale: &'a mut Tale,
+    log: &'a mut RunLog,
     audience: &'a mut Audience,
     commits: Arc<Commits>,
     is_looking_back: bool,
@@ -102,7 +103,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
         context: &'a mut Context<'c>,
         repo: &'a Repo,
         stored: &'a mut Stored,
-        tale: &'a mut Tale,
+        log: &'a mut RunLog,
         audience: &'a mut Audience,
         commits: Arc<Commits>,
         workers: usize,
@@ -115,7 +116,7 @@ impl<'a, 'c> Watcher<'a, 'c> {
             context,
             repo,
             stored,
-            tale,
+            log,
             audience,
             commits,
             workers,
@@ -175,8 +176,8 @@ impl<'a, 'c> Watcher<'a, 'c> {
                 );
             }
         }
-        let only_skips = self.tale.steps.iter().all(|step| step.failed.is_none());
-        if only_skips && self.tale.steps.len() == WORRYING_SKIPS {
+        let only_skips = self.log.steps.iter().all(|step| step.failed.is_none());
+        if only_skips && self.log.steps.len() == WORRYING_SKIPS {
             let cause = notes::why_untestable(self.stored);
             self.audience.warn(
                 self.context,
@@ -212,7 +213,7 @@ impl Host<Bisection> for Watcher<'_, '_> {
     }
 
     fn observed(&mut self, search: &mut Bisection, run: &Run<Index>) -> Result<()> {
-        self.tale.add(search, Some(run.subject), &run.observation);
+        self.log.add(search, Some(run.subject), &run.observation);
         for warning in run.observation.warnings.iter().chain(&search.notices()) {
             self.audience.warn(self.context, warning);
         }
@@ -225,7 +226,7 @@ impl Host<Bisection> for Watcher<'_, '_> {
         if self.is_stale && Instant::now() >= self.earliest {
             self.update_progress(search);
         }
-        (self.progress.runs, self.progress.builds) = (self.tale.runs, self.tale.builds);
+        (self.progress.runs, self.progress.builds) = (self.log.runs, self.log.builds);
         self.progress.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
         self.progress.testing = pending
             .iter()

@@ -1,49 +1,45 @@
 //! Where a command finds the repository, the options and the stored searches.
 
 use std::fs::File;
-use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 
 use super::plan;
 use super::stored::{Begin, Stored};
-use crate::config::{self, Options};
+use crate::config::{self, Options, Settings};
 use crate::journal::{SearchDir, Store};
 use crate::output::Context;
 use crate::repo::Repo;
 use crate::sys::clock::now;
 
-/// What the user typed.
-#[derive(Clone, Debug, Default)]
-pub struct Typed {
-    pub flags: Options,
-    pub config: Option<PathBuf>,
-}
+/// The options that say which search this is.
+pub const IDENTITY: &[&str] = &["Range", "-deepen", "prior", "seed"];
 
-pub struct Place {
+pub struct Project {
     pub repo: Repo,
     /// The flags over `bisect.toml`.
     pub options: Options,
+    pub settings: Settings,
     pub store: Store,
 }
 
-impl Place {
-    pub fn find(context: &mut Context, typed: &Typed) -> Result<Self> {
+impl Project {
+    pub fn find(context: &mut Context, flags: &Options) -> Result<Self> {
         let repo = Repo::discover()?;
         // First, so that bisect.toml is read from the user's own tree.
         if let Some(note) = repo.recover_in_place()? {
             context.ui.note(&note);
         }
-        let options = config::resolve(typed.flags.clone(), typed.config.as_deref(), repo.top())?;
-        context.json |= options.json == Some(true);
-        let root = options
-            .state_dir
-            .clone()
-            .unwrap_or_else(|| repo.common_dir().join("culprit"));
+        let options = config::resolve(flags.clone(), repo.top())?;
+        let settings = options.settings()?;
+        context.json |= settings.state.json;
+        let root = settings.state.state_dir.clone();
+        let root = root.unwrap_or_else(|| repo.common_dir().join("culprit"));
         Ok(Self {
             store: Store::new(std::path::absolute(root)?),
             repo,
             options,
+            settings,
         })
     }
 
@@ -69,7 +65,7 @@ impl Place {
     pub fn deepening<T>(
         &self,
         context: &mut Context,
-        options: &Options,
+        options: &Settings,
         action: impl Fn() -> Result<T>,
     ) -> Result<T> {
         match action() {
@@ -79,8 +75,8 @@ impl Place {
     }
 
     /// Returns whether more history was fetched.
-    pub fn deepen(&self, context: &mut Context, options: &Options) -> Result<bool> {
-        if options.deepen != Some(true) || !self.repo.is_shallow() {
+    pub fn deepen(&self, context: &mut Context, options: &Settings) -> Result<bool> {
+        if !options.range.deepen || !self.repo.is_shallow() {
             return Ok(false);
         }
         context.ui.note(&format!(
@@ -92,40 +88,33 @@ impl Place {
     }
 
     /// The settings of a new search: checked, and meaning the same from any folder at any time.
-    pub fn begin(&self, context: &mut Context, mut options: Options) -> Result<Begin> {
-        let repo = &self.repo;
-        plan::plan(&options)?;
+    pub fn begin(&self, context: &mut Context, options: Options) -> Result<Begin> {
+        let (repo, settings) = (&self.repo, options.settings()?);
+        plan::plan(&settings)?;
         ensure!(
-            options.in_place != Some(true) || options.no_checkout != Some(true),
+            !(settings.checkouts.in_place && settings.checkouts.no_checkout),
             "--in-place and --no-checkout exclude each other"
         );
-        let resolve = |revision: &str| repo.resolve(revision);
-        let (mut good, bad) = self.deepening(context, &options, || {
-            let good = options
-                .good
-                .iter()
-                .flatten()
-                .map(|revision| resolve(revision));
-            Ok((
-                good.collect::<Result<Vec<_>>>()?,
-                resolve(options.bad.as_deref().unwrap_or("HEAD"))?,
-            ))
+        let range = &settings.range;
+        let (mut good, bad) = self.deepening(context, &settings, || {
+            let good = range.good.iter().map(|revision| repo.resolve(revision));
+            Ok((good.collect::<Result<Vec<_>>>()?, repo.resolve(&range.bad)?))
         })?;
         good.sort();
         good.dedup();
-        (options.good, options.bad) = (Some(good), Some(bad));
-        let priors = options
-            .prior
-            .iter_mut()
-            .flatten()
-            .map(|prior| &mut prior.pathspec);
-        for pathspec in options.path.iter_mut().flatten().chain(priors) {
-            *pathspec = repo.pathspec_at_top(pathspec)?;
-        }
-        options.make_paths_absolute()?;
+        let paths = range.path.iter().map(|path| repo.pathspec_at_top(path));
+        let priors = settings.knowledge.prior.iter().map(|prior| {
+            let pathspec = repo.pathspec_at_top(&prior.pathspec)?;
+            Ok(format!("{pathspec}={}", prior.weight))
+        });
+        let options = options
+            .with("good", good)
+            .with("bad", [bad])
+            .with("path", paths.collect::<Result<Vec<_>>>()?)
+            .with("prior", priors.collect::<Result<Vec<_>>>()?);
         Ok(Begin {
             at: now(),
-            options,
+            options: options.with_absolute_paths()?,
             home: repo.common_dir().to_owned(),
             ..Begin::default()
         })
@@ -133,10 +122,8 @@ impl Place {
 
     /// Stores a new search, with a seed of its own unless it was given one.
     pub fn create(&self, mut begin: Begin) -> Result<Stored> {
-        begin
-            .options
-            .seed
-            .get_or_insert_with(|| fastrand::u32(..).into());
+        let random = Options::default().with("seed", [fastrand::u32(..)]);
+        begin.options = begin.options.or(random);
         Stored::create(self.store.create()?, begin)
     }
 }

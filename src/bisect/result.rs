@@ -2,31 +2,20 @@
 
 use anyhow::Result;
 
-use super::notes;
-use super::report::{
-    Candidate, Culprit, LogSample, Mark, Merge, Range, Rate, Rates, Report, Step, TestedCommit,
-    Verdict,
-};
+use super::report::{Candidate, Mark, Range, Rate, Rates, Report, Step, TestedCommit, Verdict};
+use super::samples::add_samples;
 use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
-use crate::config::Find;
+use super::{describe, notes};
 use crate::engine::bisect::{Conclusion, Index, Side};
-use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
-use crate::journal::Run;
 use crate::output::SCHEMA;
 use crate::repo::Repo;
 use crate::repo::bisect_log::Terms;
-use crate::repo::forge::{Forge, pull_request};
-use crate::workers::driver::seed_of;
-use crate::workers::probe_setup::Rig;
 
 const MOST_CANDIDATES: usize = 10;
 const MOST_STEPS: usize = 400;
 const PROFILE_SLICES: usize = 200;
-
-/// How much of each end of a run's output a report holds, in bytes.
-const LOG_END: usize = 4096;
 
 /// A search that was cut off has no verdict, even if the runs that finished would give one: those
 /// that were dropped may have been the slow kind.
@@ -36,9 +25,8 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
     let is_open = matches!(stop.verdict, Verdict::Inconclusive | Verdict::Aborted);
     let conclusion =
         conclusion.filter(|found| !is_open || verdict_of(found, session) == stop.verdict);
-    let confidence = stored.options().confidence()?;
+    let confidence = stored.settings.certainty.confidence;
     let (old, new) = session.search.tallies();
-    let forge = repo.remote_url().and_then(|url| Forge::from_remote(&url));
     let mut report = Report {
         schema: SCHEMA,
         verdict: match &conclusion {
@@ -47,20 +35,20 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
             None => Verdict::Inconclusive,
         },
         confidence,
-        deterministic: stored.options().deterministic == Some(true),
+        deterministic: stored.settings.certainty.deterministic,
         candidates: candidates(repo, session, conclusion.as_ref())?,
         rates: Rates {
             old: rate(old, confidence),
             new: rate(new, confidence),
         },
         commits: tested_commits(repo, session)?,
-        runs: session.tale.runs,
-        builds: session.tale.builds,
+        runs: session.log.runs,
+        builds: session.log.builds,
         seconds: stored.seconds(),
         warnings: warnings(stored, session, &stop),
         range: range(stored, session),
         profile: session.search.profile(PROFILE_SLICES),
-        steps: thinned(&session.tale.steps),
+        steps: thinned(&session.log.steps),
         explanation: stop.explanation,
         ..Report::default()
     };
@@ -74,22 +62,17 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
         }
     }
     for merge in session.search.merges() {
-        let Culprit {
-            id,
-            subject,
-            pull_request,
-            pull_request_url,
-            ..
-        } = describe(repo, &session.id(merge), forge.as_ref())?;
-        report.merges.push(Merge {
-            id,
-            subject,
-            pull_request,
-            pull_request_url,
-        });
+        report
+            .merges
+            .push(describe::merge(repo, &session.id(merge))?);
     }
     if let (Some(Conclusion::Found(culprit)), Verdict::Found) = (&conclusion, report.verdict) {
-        report.culprit = Some(describe(repo, &session.id(*culprit), forge.as_ref())?);
+        let mainline = session.search.commits().first_on_mainline(*culprit);
+        report.culprit = Some(describe::commit(
+            repo,
+            &session.id(*culprit),
+            &session.id(mainline),
+        )?);
     }
     add_samples(&mut report, repo, stored);
     if let Some(conclusion) = &conclusion {
@@ -117,7 +100,7 @@ pub fn range(stored: &Stored, session: &Session) -> Range {
     Range {
         old: session.ends.old.clone(),
         new: session.ends.new.clone(),
-        fix: stored.options().find == Some(Find::Fix),
+        fix: stored.settings.range.seeks_fix(),
         suspects: session.search.suspects(),
         term: stored
             .begin
@@ -136,25 +119,6 @@ fn rate(tally: Tally, confidence: f64) -> Rate {
         low,
         high,
     }
-}
-
-fn describe(repo: &Repo, id: &str, forge: Option<&Forge>) -> Result<Culprit> {
-    let details = repo.details(id)?;
-    let number = pull_request(&details.subject, &details.body);
-    Ok(Culprit {
-        pull_request: number,
-        pull_request_url: forge
-            .zip(number)
-            .map(|(forge, number)| forge.pull_request_url(number)),
-        url: forge.map(|forge| forge.commit_url(id)),
-        id: details.id,
-        subject: details.subject,
-        author: details.author,
-        date: details.date,
-        body: details.body,
-        parents: details.parents,
-        diffstat: details.diffstat,
-    })
 }
 
 fn candidates(
@@ -211,6 +175,7 @@ fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit
         },
         position: session.search.position(commit),
         skip_reason: record.skip_reason,
+        values: Vec::new(),
     });
     Ok(tested.collect())
 }
@@ -218,7 +183,7 @@ fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit
 fn warnings(stored: &Stored, session: &mut Session, stop: &Stop) -> Vec<String> {
     let mut all = [
         stop.warnings.clone(),
-        session.tale.warnings.clone(),
+        session.log.warnings.clone(),
         session.search.notices(),
         session.search.doubts(),
     ]
@@ -248,67 +213,4 @@ fn thinned(steps: &[Step]) -> Vec<Step> {
         .collect();
     kept.reverse();
     kept
-}
-
-/// A failing run and a passing one, as close to the change as there are, and how to repeat the first.
-fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
-    let (own, parents) = report
-        .culprit
-        .as_ref()
-        .map_or((&[][..], &[][..]), |commit| {
-            (std::slice::from_ref(&commit.id), &commit.parents[..])
-        });
-    let (failing_side, passing_side) = if report.range.fix {
-        (parents, own)
-    } else {
-        (own, parents)
-    };
-    let nearest = |failed: bool, side: &[String]| {
-        let alike = || {
-            stored.runs().filter(move |run| {
-                run.observation
-                    .outcomes
-                    .iter()
-                    .any(|outcome| Outcome::failed(outcome) == Some(failed))
-            })
-        };
-        alike()
-            .rfind(|run| side.contains(&run.subject))
-            .or_else(|| alike().next_back())
-    };
-    let (failing, passing) = (nearest(true, failing_side), nearest(false, passing_side));
-    let sample = |run: &Run<String>| {
-        Some(LogSample {
-            commit: run.subject.clone(),
-            run: run.run,
-            text: head_and_tail(notes::output(stored, run)?),
-        })
-    };
-    (report.failing_log, report.passing_log) = (failing.and_then(sample), passing.and_then(sample));
-    if let Ok(rig) = Rig::load(&stored.dir) {
-        let seed = stored.options().seed.unwrap_or(0);
-        report.command = Some(rig.command_line());
-        let failing =
-            failing.filter(|_| matches!(report.verdict, Verdict::Found | Verdict::Ambiguous));
-        report.reproduce =
-            failing.map(|run| rig.reproduce(repo, &run.subject, seed_of(seed, run.run)));
-    }
-}
-
-fn head_and_tail(text: String) -> String {
-    if text.len() <= 2 * LOG_END {
-        return text;
-    }
-    let boundary = |from: usize| {
-        (from..)
-            .find(|&place| text.is_char_boundary(place))
-            .unwrap_or(from)
-    };
-    let (head, tail) = (boundary(LOG_END), boundary(text.len() - LOG_END));
-    format!(
-        "{}\n[{} bytes left out]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
 }

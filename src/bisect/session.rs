@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::plan::{self, Loaded};
 use super::report::Step;
 use super::stored::{Ends, Entry, PastResult, Said, Stored, Word};
-use crate::config::Options;
+use crate::config::Judging;
 use crate::engine::bisect::{Bisection, Conclusion, Index, Lookup, Side};
 use crate::engine::search::{Observation, Outcome, Search};
 use crate::repo::Repo;
@@ -20,22 +20,22 @@ const SWITCH_COST_BY_HAND: f64 = 3.0;
 pub struct Session {
     pub search: Bisection,
     pub ends: Ends,
-    pub tale: Tale,
+    pub log: RunLog,
     lookup: Lookup,
     /// Those of the invocation that the replay has reached.
-    options: Option<Options>,
+    judging: Option<Judging>,
 }
 
 /// What has happened so far, beyond the evidence.
 #[derive(Default)]
-pub struct Tale {
+pub struct RunLog {
     pub runs: u64,
     pub builds: u64,
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
 }
 
-impl Tale {
+impl RunLog {
     /// Notes a run that `search` has just taken in.
     pub fn add(
         &mut self,
@@ -57,6 +57,7 @@ impl Tale {
                 position,
                 failed,
                 suspects_left,
+                ..Step::default()
             });
         }
     }
@@ -71,7 +72,7 @@ impl Tale {
 impl Session {
     /// With `for_a_person`, the next commit is chosen for someone who tests by hand.
     pub fn replay(repo: &Repo, stored: &Stored, for_a_person: bool) -> Result<Self> {
-        let mut loaded = plan::load(repo, stored.options(), &stored.ends())?;
+        let mut loaded = plan::load(repo, &stored.settings, &stored.ends())?;
         if for_a_person {
             loaded.plan.switch_cost.get_or_insert(SWITCH_COST_BY_HAND);
         }
@@ -88,12 +89,12 @@ impl Session {
         let mut session = Self {
             lookup: Lookup::new(&commits),
             search: Bisection::new(Arc::new(commits), plan),
-            tale: Tale {
+            log: RunLog {
                 warnings,
-                ..Tale::default()
+                ..RunLog::default()
             },
             ends: stored.ends(),
-            options: None,
+            judging: None,
         };
         stored
             .entries
@@ -134,14 +135,14 @@ impl Session {
 
     pub fn take(&mut self, entry: &Entry) -> Result<()> {
         match entry {
-            Entry::Begin(begin) => self.take_begin(&begin.options),
+            Entry::Begin(begin) => self.take_begin(begin.options.settings()?.judging),
             Entry::History { results } => self.take_history(results),
             Entry::Run(run) => {
                 let commit = self.find(&run.subject);
                 if let Some(commit) = commit {
                     self.search.observe(&commit, &run.observation);
                 }
-                self.tale.add(&mut self.search, commit, &run.observation);
+                self.log.add(&mut self.search, commit, &run.observation);
             }
             Entry::Said(said) => self.take_said(said)?,
             Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
@@ -150,18 +151,10 @@ impl Session {
     }
 
     /// What was skipped under one set of rules may pass or fail under another.
-    fn take_begin(&mut self, options: &Options) {
+    fn take_begin(&mut self, judging: Judging) {
         self.search.begin_invocation();
-        let rules = |options: &Options| {
-            (
-                options.on_other,
-                options.timeout,
-                options.on_timeout,
-                options.on_crash,
-            )
-        };
-        let previous = self.options.replace(options.clone());
-        if previous.is_some_and(|previous| rules(&previous) != rules(options)) {
+        let previous = self.judging.replace(judging);
+        if previous.is_some() && previous != self.judging {
             self.search.forget_skips();
         }
     }
@@ -173,7 +166,7 @@ impl Session {
         let placed: Vec<_> = placed.collect();
         if placed.len() < results.len() && !self.is_looking_back() {
             let unused = count(results.len() - placed.len(), "result");
-            self.tale.warn(&format!(
+            self.log.warn(&format!(
                 "--history: left out {unused} for commits outside the range"
             ));
         }
@@ -188,7 +181,7 @@ impl Session {
                 let outcome = Outcome::from_failed(said.word == Word::Fail);
                 for commit in commits {
                     self.search.take_told([(commit, outcome.clone())]);
-                    self.tale.add(
+                    self.log.add(
                         &mut self.search,
                         Some(commit),
                         &Observation::of(outcome.clone()),

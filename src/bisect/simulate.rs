@@ -4,10 +4,10 @@ use anyhow::{Context as _, Result, ensure};
 use serde::Serialize;
 
 use super::plan;
-use super::project::{Place, Typed};
+use super::project::Project;
 use super::simulation::Simulation;
 use super::stored::Ends;
-use crate::config::{Find, Options};
+use crate::config::Options;
 use crate::engine::bisect::Commits;
 use crate::output::{Context, SCHEMA};
 use crate::workers::simulated::Machines;
@@ -37,24 +37,15 @@ pub fn simulate(
     commits: Option<u32>,
     trials: u64,
 ) -> Result<u8> {
-    let (old_rate, new_rate) = flags
-        .old_rate
-        .zip(flags.new_rate)
-        .context("give --old-rate and --new-rate")?;
-    let (old_rate, new_rate) = (old_rate.0, new_rate.0);
+    let truth = flags.settings()?.knowledge;
+    let rates = truth.old_rate.zip(truth.new_rate);
+    let (old_rate, new_rate) = rates.context("give --old-rate and --new-rate")?;
     ensure!(trials > 0, "--trials must be at least 1");
-    let find = Some(if new_rate < old_rate {
-        Find::Fix
-    } else {
-        Find::Regression
-    });
-    let options = Options {
-        old_rate: None,
-        new_rate: None,
-        find,
-        reads_history: Some(true),
-        ..flags
-    };
+    let flags = flags
+        .without(&["old-rate", "new-rate"])
+        .with("find", (new_rate < old_rate).then_some("fix"))
+        .with("reads-history", [true]);
+    let options = flags.settings()?;
     let (commits, mut plan) = match commits {
         Some(count) => {
             ensure!(
@@ -64,20 +55,20 @@ pub fn simulate(
             (Commits::line(count), plan::plan(&options)?)
         }
         None => {
-            let place = Place::find(context, &Typed::default())?;
-            let options = place.begin(context, options.clone())?.options;
-            let loaded = plan::load(&place.repo, &options, &Ends::of(&options))?;
+            let project = Project::find(context, &Options::default())?;
+            let options = project.begin(context, flags)?.options.settings()?;
+            let loaded = plan::load(&project.repo, &options, &Ends::of(&options.range))?;
             (loaded.commits, loaded.plan)
         }
     };
     let build_time = plan.switch_cost.take().unwrap_or(0.0);
     let machines = Machines {
-        count: options.jobs()?,
+        count: options.running.jobs(),
         build_time,
         failure_time: 1.0,
         launched: false,
     };
-    let mut budget = options.budget();
+    let mut budget = options.budget;
     budget.runs.get_or_insert(MOST_RUNS);
     let simulation = Simulation {
         commits: commits.into(),

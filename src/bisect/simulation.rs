@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
 
+use crate::config::Budget;
 use crate::engine::bisect::{Bisection, Commits, Conclusion, Index, Lookup, Plan, Scope};
 use crate::journal::Run;
 use crate::probe::Job;
 use crate::workers::Workers;
-use crate::workers::driver::{Budget, Driver, Host};
+use crate::workers::driver::{Driver, Host};
 use crate::workers::simulated::{FailureRate, Machines, Simulated};
 
 /// The truth of a simulated search, which the engine never sees, and how it is run.

@@ -3,17 +3,18 @@
 use anyhow::{Result, bail, ensure};
 
 use super::drive::carry_on;
+use super::finding::Explainer;
 use super::plan::{self, NothingOnPaths};
-use super::project::{Place, Typed};
+use super::project::{IDENTITY, Project};
 use super::report::{Report, Verdict, publish};
-use super::stored::{Begin, Ends, Entry, PastResult, Said, Stored, Word};
-use crate::config::Options;
+use super::stored::{Begin, Ends, Entry, Said, Stored, Word};
+use crate::config::{Options, Range, Settings};
 use crate::formats::history;
 use crate::output::{Context, SCHEMA, targets};
 use crate::repo::{BisectSession, Repo};
 use crate::sys::clock::now;
 use crate::text::count;
-use crate::workers::probe_setup::{self, Rig, is_in_path};
+use crate::workers::probe_setup::{self, ProbeSetup, is_in_path};
 
 /// A result, and the exit status that goes with it.
 pub struct Finished {
@@ -21,70 +22,71 @@ pub struct Finished {
     pub status: u8,
 }
 
-pub fn run(context: &mut Context, typed: &Typed) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let finished = search(context, &place)?;
-    publish::publish(context, &finished.report, &place.options)?;
+pub fn run(context: &mut Context, flags: &Options, explainer: Explainer) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let finished = search(context, &project, explainer)?;
+    publish::publish(context, &finished.report, &project.settings)?;
     Ok(finished.status)
 }
 
-/// Runs the search that the place's options describe, going on with it if it is unfinished.
-pub(super) fn search(context: &mut Context, place: &Place) -> Result<Finished> {
-    let mut options = place.options.clone();
+/// Runs the search that the project's options describe, going on with it if it is unfinished.
+pub(super) fn search(
+    context: &mut Context,
+    project: &Project,
+    explainer: Explainer,
+) -> Result<Finished> {
+    let mut options = project.options.clone();
     ensure!(
-        options
-            .run
-            .as_ref()
-            .is_some_and(|command| !command.is_empty()),
+        !project.settings.probe.run.is_empty(),
         "there is no probe to run. Give its command after --, or `run` in bisect.toml (`git culprit init` writes one)"
     );
-    refuse_revision_as_probe(&place.repo, &options)?;
-    targets::check_targets(&options)?;
-    let adopted = if options.good.is_none() {
-        place.repo.bisect_session()?
-    } else {
-        None
-    };
+    targets::check_targets(&project.settings)?;
+    let mut adopted = None;
+    if !options.has("good") {
+        refuse_revision_as_probe(&project.repo, &project.settings.probe.run)?;
+        adopted = project.repo.bisect_session()?;
+    }
     if let Some(session) = &adopted {
         context.ui.note("Taking over the git bisect in progress.");
-        adopt(&mut options, session)?;
+        options = adopt(options, &project.settings, session)?;
     }
-    let mut begin = place.begin(context, options)?;
+    let mut begin = project.begin(context, options)?;
     begin.adopted = adopted.is_some();
     begin.terms = adopted.as_ref().map(|session| session.terms.clone());
-    let ends = Ends::of(&begin.options);
-    let loaded = match place.deepening(context, &begin.options, || {
-        plan::load(&place.repo, &begin.options, &ends)
+    let settings = begin.options.settings()?;
+    let ends = Ends::of(&settings.range);
+    let loaded = match project.deepening(context, &settings, || {
+        plan::load(&project.repo, &settings, &ends)
     }) {
         Err(error) if error.is::<NothingOnPaths>() => {
-            return nothing_on_paths(&begin.options, &error);
+            return nothing_on_paths(&settings, &error);
         }
         loaded => loaded?,
     };
-    let rig = new_rig(&place.repo, &begin.options, &ends)?;
-    begin.fingerprint = Some(rig.fingerprint());
-    let (history, warning) = read_history(&place.repo, &begin.options)?;
+    let setup = new_setup(&project.repo, &settings, &ends)?;
+    begin.fingerprint = Some(setup.fingerprint());
+    let (history, warning) = read_history(&project.repo, &settings)?;
 
-    let _lock = place.store.lock()?;
-    let mut stored = match unfinished(place, &begin) {
+    let _lock = project.store.lock()?;
+    let mut stored = match unfinished(project, &begin, &settings) {
         Some(mut stored) => {
             announce_resume(context, &stored);
-            begin.options.seed = begin.options.seed.or(stored.options().seed);
+            begin.options = begin.options.or(stored.begin.options.only(&["seed"]));
             begin.by_hand = stored.begin.by_hand;
             stored.append(Entry::Begin(Box::new(begin)))?;
             stored
         }
-        None => place.create(begin)?,
+        None => project.create(begin)?,
     };
-    rig.save(&stored.dir)?;
-    let previous = place.store.current();
-    place.store.set_current(&stored.dir)?;
+    setup.save(&stored.dir)?;
+    let previous = project.store.current();
+    project.store.set_current(&stored.dir)?;
     let is_news = !stored
         .entries
         .iter()
         .any(|entry| matches!(entry, Entry::History { .. }));
-    if is_news && !history.is_empty() {
-        stored.append(Entry::History { results: history })?;
+    if let Some(history) = history.filter(|_| is_news) {
+        stored.append(history)?;
     }
     if let Some(session) = adopted.filter(|session| !session.skipped.is_empty()) {
         stored.append(Entry::Said(Said {
@@ -94,69 +96,76 @@ pub(super) fn search(context: &mut Context, place: &Place) -> Result<Finished> {
         }))?;
     }
     let loaded = Some(loaded).filter(|_| stored.ends() == ends);
-    let finished = carry_on(context, place, &mut stored, rig, loaded, warning);
+    let finished = carry_on(
+        context,
+        project,
+        &mut stored,
+        setup,
+        loaded,
+        warning,
+        explainer,
+    );
     // A search that could not start must not take the place of the last one.
     if finished.is_err() && stored.runs().next().is_none() && !stored.begin.by_hand {
-        place.store.remove(&stored.dir)?;
+        project.store.remove(&stored.dir)?;
         previous
             .filter(|dir| *dir != stored.dir)
-            .map(|dir| place.store.set_current(&dir))
+            .map(|dir| project.store.set_current(&dir))
             .transpose()?;
     }
     finished
 }
 
-pub fn resume(context: &mut Context, typed: &Typed) -> Result<u8> {
-    let place = Place::find(context, typed)?;
-    let (mut stored, _lock) = place.open_current()?;
+pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let (mut stored, _lock) = project.open_current()?;
     let has_probe = stored.begin.fingerprint.is_some();
     ensure!(
-        !has_probe || typed.flags.run.is_none() && typed.flags.probe.is_none(),
+        !has_probe || !flags.has("run"),
         "this search has a probe already. `git culprit run` starts one with another"
     );
     // A search by hand takes its probe from here. Otherwise the file was read once, at the start.
     let given = if has_probe {
-        typed.flags.clone()
+        flags.clone()
     } else {
-        place.options.clone().without_range()
+        project.options.clone().without(IDENTITY)
     };
-    let mut options = given.or(carried_over(&stored.begin, &place));
-    options.make_paths_absolute()?;
-    plan::plan(&options)?;
-    targets::check_targets(&options)?;
-    let rig = match &options.run {
-        _ if has_probe => Rig::load(&stored.dir)?,
-        Some(_) => new_rig(&place.repo, &options, &stored.ends())?,
-        None => {
+    let options = given
+        .or(carried_over(&stored.begin, &project))
+        .with_absolute_paths()?;
+    let settings = options.settings()?;
+    plan::plan(&settings)?;
+    targets::check_targets(&settings)?;
+    let setup = match options.has("run") {
+        _ if has_probe => ProbeSetup::load(&stored.dir)?,
+        true => new_setup(&project.repo, &settings, &stored.ends())?,
+        false => {
             bail!("this search has no probe. Go on by hand, or give one: git culprit resume -- CMD")
         }
     };
-    rig.save(&stored.dir)?;
+    setup.save(&stored.dir)?;
     announce_resume(context, &stored);
     let fingerprint = stored
         .begin
         .fingerprint
         .clone()
-        .or_else(|| Some(rig.fingerprint()));
-    let home = place.repo.common_dir().to_owned();
+        .or_else(|| Some(setup.fingerprint()));
+    let home = project.repo.common_dir().to_owned();
     let begin = Begin {
         at: now(),
-        options: options.clone(),
+        options,
         fingerprint,
         home,
         ..stored.begin.clone()
     };
     stored.append(Entry::Begin(Box::new(begin)))?;
-    let finished = carry_on(context, &place, &mut stored, rig, None, None)?;
-    publish::publish(context, &finished.report, &options)?;
+    let finished = carry_on(context, &project, &mut stored, setup, None, None, explainer)?;
+    publish::publish(context, &finished.report, &settings)?;
     Ok(finished.status)
 }
 
 /// `git bisect start` takes the ends as plain arguments, and `run` would take them for its probe.
-fn refuse_revision_as_probe(repo: &Repo, options: &Options) -> Result<()> {
-    let (Some(words), None) = (&options.run, &options.good) else {
-        return Ok(());
-    };
+fn refuse_revision_as_probe(repo: &Repo, words: &[String]) -> Result<()> {
     let ends = words.iter().position(|word| word == "--");
     let ends = &words[..ends.unwrap_or(0)];
     ensure!(
@@ -167,58 +176,38 @@ fn refuse_revision_as_probe(repo: &Repo, options: &Options) -> Result<()> {
 }
 
 /// The options that outlast an invocation. Budgets do not; paths do only in the same clone.
-fn carried_over(begin: &Begin, place: &Place) -> Options {
-    let options = Options {
-        max_runs: None,
-        max_time: None,
-        ..begin.options.clone()
-    };
-    if begin.home == place.repo.common_dir() {
-        return options;
-    }
-    let Options {
-        report,
-        events,
-        otlp_file,
-        work_dir,
-        ..
-    } = place.options.clone();
-    Options {
-        report,
-        events,
-        otlp_file,
-        work_dir,
-        ..options
+fn carried_over(begin: &Begin, project: &Project) -> Options {
+    const PATHS: &[&str] = &["report", "events", "otlp-file", "work-dir"];
+    let options = begin.options.clone().without(&["Budget"]);
+    match begin.home == project.repo.common_dir() {
+        true => options,
+        false => project.options.only(PATHS).or(options.without(PATHS)),
     }
 }
 
 /// Works in the user's tree, as `git bisect run` would, unless there are several workers.
-fn adopt(options: &mut Options, session: &BisectSession) -> Result<()> {
-    options.good = Some(session.good.clone());
-    options.bad = options.bad.take().or(session.bad.clone());
+fn adopt(options: Options, settings: &Settings, session: &BisectSession) -> Result<Options> {
     ensure!(
-        options.bad.is_some() || session.good.is_empty(),
+        options.has("bad") || session.bad.is_some() || session.good.is_empty(),
         "the git bisect in progress has no {0} commit. Name one with `git bisect {0} REV` or --bad",
         session.terms.new
     );
-    if !session.pathspecs.is_empty() {
-        options
-            .path
-            .get_or_insert_default()
-            .extend(session.pathspecs.iter().cloned());
-    }
-    options.first_parent = options
-        .first_parent
-        .or(session.first_parent.then_some(true));
-    options.no_checkout = options.no_checkout.or(session.no_checkout.then_some(true));
-    if options.no_checkout != Some(true) && options.jobs()? == 1 && options.launcher.is_none() {
-        options.in_place.get_or_insert(true);
-    }
-    Ok(())
+    let has_one_tree = settings.running.jobs() == 1 && settings.running.launcher.is_empty();
+    let checks_out = !settings.checkouts.no_checkout && !session.no_checkout;
+    let of_session = Options::default()
+        .with("bad", &session.bad)
+        .with("first-parent", [session.first_parent])
+        .with("no-checkout", [session.no_checkout])
+        .with("in-place", [checks_out && has_one_tree]);
+    let paths = settings.range.path.iter().chain(&session.pathspecs);
+    Ok(options
+        .with("good", &session.good)
+        .with("path", paths)
+        .or(of_session))
 }
 
-pub(super) fn new_rig(repo: &Repo, options: &Options, ends: &Ends) -> Result<Rig> {
-    Rig::new(
+pub(super) fn new_setup(repo: &Repo, options: &Settings, ends: &Ends) -> Result<ProbeSetup> {
+    ProbeSetup::new(
         options,
         Some(repo),
         Some(probe_setup::Ends {
@@ -229,34 +218,19 @@ pub(super) fn new_rig(repo: &Repo, options: &Options, ends: &Ends) -> Result<Rig
 }
 
 /// The newest unfinished search of the same range with the same probe, or with none yet.
-fn unfinished(place: &Place, begin: &Begin) -> Option<Stored> {
-    let identity = |options: &Options| {
-        let Options {
-            good,
-            bad,
-            find,
-            path,
-            first_parent,
-            descend,
-            ..
-        } = options.clone();
-        let scope = [first_parent, descend].map(Option::unwrap_or_default);
-        (
-            good,
-            bad,
-            find.unwrap_or_default(),
-            path.unwrap_or_default(),
-            scope,
-        )
+fn unfinished(project: &Project, begin: &Begin, settings: &Settings) -> Option<Stored> {
+    let identity = |settings: &Settings| Range {
+        deepen: false,
+        ..settings.range.clone()
     };
     let is_same = |stored: &Stored| {
-        identity(stored.options()) == identity(&begin.options)
+        identity(&stored.settings) == identity(settings)
             && (stored.begin.fingerprint == begin.fingerprint || stored.begin.fingerprint.is_none())
     };
-    if begin.options.fresh == Some(true) {
+    if settings.state.fresh {
         return None;
     }
-    let mut searches = place
+    let mut searches = project
         .store
         .searches()
         .into_iter()
@@ -282,14 +256,17 @@ fn announce_resume(context: &mut Context, stored: &Stored) {
 }
 
 /// The usable results of `--history`, and a warning about the others.
-fn read_history(repo: &Repo, options: &Options) -> Result<(Vec<PastResult>, Option<String>)> {
-    let Some(path) = &options.history else {
+pub(super) fn read_history(
+    repo: &Repo,
+    options: &Settings,
+) -> Result<(Option<Entry>, Option<String>)> {
+    let Some(path) = &options.knowledge.history else {
         return Ok(Default::default());
     };
     let rows = history::read(path)?;
     if rows.is_empty() {
         let warning = format!("--history: {} holds no pass or failure", path.display());
-        return Ok((Vec::new(), Some(warning)));
+        return Ok((None, Some(warning)));
     }
     let revisions: Vec<String> = rows.iter().map(|(revision, _)| revision.clone()).collect();
     let ids = repo.resolve_all(&revisions)?;
@@ -309,22 +286,27 @@ fn read_history(repo: &Repo, options: &Options) -> Result<(Vec<PastResult>, Opti
         .into_iter()
         .zip(&rows)
         .filter_map(|(id, (_, outcome))| id.zip(outcome.failed()));
-    Ok((results.collect(), warning))
+    Ok((
+        Some(Entry::History {
+            results: results.collect(),
+        }),
+        warning,
+    ))
 }
 
-fn nothing_on_paths(options: &Options, error: &anyhow::Error) -> Result<Finished> {
+fn nothing_on_paths(options: &Settings, error: &anyhow::Error) -> Result<Finished> {
     let verdict = Verdict::Untestable;
     let mut report = Report {
         schema: SCHEMA,
         verdict,
-        confidence: options.confidence()?,
+        confidence: options.certainty.confidence,
         notes: vec![error.to_string()],
         ..Report::default()
     };
     Ends {
         old: report.range.old,
         new: report.range.new,
-    } = Ends::of(options);
+    } = Ends::of(&options.range);
     Ok(Finished {
         report,
         status: verdict.exit_status(),

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::finding::Spent;
 use super::report::{Experiment, Verdict};
-use crate::config::Options;
-use crate::explain::Spent;
-use crate::journal::{Journal, Run, SearchDir};
+use crate::config::{Options, Range, Settings};
+use crate::journal::{Contents, Event, Journal, Run, SearchDir};
 use crate::repo::bisect_log::Terms;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,21 @@ pub enum Entry {
     /// Takes back the last `Said` that still stands.
     Undo,
     Stop(Stop),
+}
+
+impl Event for Entry {
+    /// Version 1 held options as typed values, and not as words.
+    fn from_version_1(events: &mut [Value]) {
+        let options = events
+            .iter_mut()
+            .filter_map(|event| event.get_mut("options"));
+        for value in options
+            .filter_map(Value::as_object_mut)
+            .flat_map(|all| all.values_mut())
+        {
+            *value = Options::words_of(value).unwrap_or_default().into();
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -108,9 +124,13 @@ pub struct Stop {
 /// A stored search, less what was undone.
 pub struct Stored {
     pub dir: SearchDir,
-    /// The settings in force.
+    /// The last that was stored.
     pub begin: Begin,
+    /// What its options come to.
+    pub settings: Settings,
     pub entries: Vec<Entry>,
+    /// What the user should know about the state of the journal.
+    pub warning: Option<String>,
     /// `None` if the search is only being looked at.
     journal: Option<Journal<Entry>>,
 }
@@ -118,52 +138,49 @@ pub struct Stored {
 impl Stored {
     /// Starts the journal in an empty folder.
     pub fn create(dir: SearchDir, begin: Begin) -> Result<Self> {
-        let (journal, entries) = Journal::open(&dir.journal())?;
-        let mut stored = Self {
-            dir,
-            begin: Begin::default(),
-            entries,
-            journal: Some(journal),
-        };
-        stored.append(Entry::Begin(Box::new(begin)))?;
-        Ok(stored)
+        let (mut journal, _) = Journal::open(&dir.journal())?;
+        journal.append(&Entry::Begin(Box::new(begin)))?;
+        Self::open(dir)
     }
 
     pub fn open(dir: SearchDir) -> Result<Self> {
-        let (journal, entries) = Journal::open(&dir.journal())?;
-        Self::of(dir, entries, Some(journal))
+        let (journal, contents) = Journal::open(&dir.journal())?;
+        Self::of(dir, contents, Some(journal))
     }
 
     /// Needs no lock. What is appended to it is kept in memory only.
     pub fn read(dir: SearchDir) -> Result<Self> {
-        let entries = Journal::read(&dir.journal())?;
-        Self::of(dir, entries, None)
+        let contents = Journal::read(&dir.journal())?;
+        Self::of(dir, contents, None)
     }
 
     /// A copy on which to try entries out.
-    pub fn draft(&self) -> Self {
-        Self {
-            dir: self.dir.clone(),
-            begin: self.begin.clone(),
-            entries: self.entries.clone(),
-            journal: None,
-        }
+    pub fn draft(&self) -> Result<Self> {
+        Self::read(self.dir.clone())
     }
 
-    fn of(dir: SearchDir, entries: Vec<Entry>, journal: Option<Journal<Entry>>) -> Result<Self> {
+    fn of(
+        dir: SearchDir,
+        contents: Contents<Entry>,
+        journal: Option<Journal<Entry>>,
+    ) -> Result<Self> {
         let mut stored = Self {
             dir,
             begin: Begin::default(),
+            settings: Options::default().settings()?,
             entries: Vec::new(),
+            warning: contents.warning,
             journal,
         };
-        entries.into_iter().for_each(|entry| stored.apply(entry));
-        stored.begin.options.bad.as_ref().with_context(|| {
-            format!(
-                "{} does not say what it searches. Start again with `git culprit run`",
-                stored.dir.journal().display()
-            )
-        })?;
+        contents
+            .entries
+            .into_iter()
+            .try_for_each(|entry| stored.apply(entry))?;
+        ensure!(
+            stored.begin.options.has("bad"),
+            "{} does not say what it searches. Start again with `git culprit run`",
+            stored.dir.journal().display()
+        );
         Ok(stored)
     }
 
@@ -171,13 +188,15 @@ impl Stored {
         if let Some(journal) = &mut self.journal {
             journal.append(&entry)?;
         }
-        self.apply(entry);
-        Ok(())
+        self.apply(entry)
     }
 
-    fn apply(&mut self, entry: Entry) {
+    fn apply(&mut self, entry: Entry) -> Result<()> {
         match &entry {
-            Entry::Begin(begin) => self.begin = (**begin).clone(),
+            Entry::Begin(begin) => {
+                self.settings = begin.options.settings()?;
+                self.begin = (**begin).clone();
+            }
             Entry::Undo => {
                 let last = self
                     .entries
@@ -188,10 +207,7 @@ impl Stored {
             _ => {}
         }
         self.entries.push(entry);
-    }
-
-    pub fn options(&self) -> &Options {
-        &self.begin.options
+        Ok(())
     }
 
     pub fn ends(&self) -> Ends {
@@ -200,7 +216,9 @@ impl Stored {
             Entry::Said(said) => said.ends.as_ref(),
             _ => None,
         });
-        moved.cloned().unwrap_or_else(|| Ends::of(self.options()))
+        moved
+            .cloned()
+            .unwrap_or_else(|| Ends::of(&self.settings.range))
     }
 
     pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run<String>> {
@@ -250,10 +268,10 @@ impl Stored {
 }
 
 impl Ends {
-    pub fn of(options: &Options) -> Self {
+    pub fn of(range: &Range) -> Self {
         Self {
-            old: options.good.clone().unwrap_or_default(),
-            new: options.bad.clone().unwrap_or_default(),
+            old: range.good.clone(),
+            new: range.bad.clone(),
         }
     }
 }

@@ -3,7 +3,6 @@
 mod live;
 mod manual;
 mod progress;
-mod report;
 mod setup;
 mod terminal;
 mod worker;
@@ -19,7 +18,7 @@ use clap::{ColorChoice, Parser, Subcommand};
 use crate::output::ui::Ui;
 use crate::output::{Context, SCHEMA};
 use crate::sys::signals;
-use crate::{bisect, locate, reduce};
+use crate::{bisect, explain, locate, reduce};
 use terminal::Terminal;
 
 /// Find the commit that broke a test, even when the test is flaky
@@ -62,8 +61,6 @@ enum Command {
     /// Shrink a file, commit, configuration or trace to what the failure needs
     #[command(subcommand)]
     Reduce(Box<reduce::Command>),
-    /// Render the last search again, in any format
-    Report(report::ReportArgs),
     /// Rank the lines, log events and spans that set failing runs apart
     Locate(locate::LocateArgs),
 
@@ -80,8 +77,7 @@ impl Command {
         match self {
             Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
-            Self::Bisect(command) => command.execute(context),
-            Self::Report(arguments) => arguments.execute(context),
+            Self::Bisect(command) => command.execute(context, explain::EXPLAINER),
             Self::Setup(command) => command.execute(context),
             Self::Worker => worker::serve(context),
         }
@@ -93,6 +89,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
+    start_diagnostic_log();
     // console would let CLICOLOR_FORCE overrule NO_COLOR.
     let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     if cli.color != ColorChoice::Auto || no_color {
@@ -121,6 +118,26 @@ pub fn main() -> ExitCode {
         // Ctrl-C reaches git too, whose death then comes back as an error.
         interrupted.unwrap_or(1)
     }))
+}
+
+/// `CULPRIT_LOG=1` writes each git command and each decision to standard error; any other value
+/// names a file to add them to.
+fn start_diagnostic_log() {
+    let Some(target) = std::env::var_os("CULPRIT_LOG").filter(|value| !value.is_empty()) else {
+        return;
+    };
+    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG);
+    if target == "1" {
+        return log.with_writer(std::io::stderr).init();
+    }
+    match std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(&target)
+    {
+        Ok(file) => log.with_writer(file).init(),
+        Err(error) => Terminal::new().warn(&format!("cannot write to CULPRIT_LOG: {error}")),
+    }
 }
 
 fn prepare(directories: &[PathBuf], signal: &Arc<AtomicUsize>) -> Result<()> {

@@ -1,35 +1,42 @@
 //! Reading `bisect.toml`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use toml::de::{DeTable, ValueDeserializer};
 
 use super::Options;
+use super::options::{DECLARED, declared, key_of};
 use crate::sys::files;
 use crate::text;
 
 pub const FILE_NAME: &str = "bisect.toml";
 const LARGEST_FILE: u64 = 1 << 20;
 
+#[derive(Debug, Default)]
+struct File {
+    top: Options,
+    probes: BTreeMap<String, Options>,
+}
+
 /// Flags over the chosen probe over the rest of the file.
 ///
-/// The file is `explicit`, or else the nearest `bisect.toml` from the current folder up to `top`.
-pub fn resolve(flags: Options, explicit: Option<&Path>, top: Option<&Path>) -> Result<Options> {
-    let path = explicit.map(Path::to_owned).or_else(|| discover(top));
-    let mut file = path.as_deref().map(load).transpose()?.unwrap_or_default();
-    let mut probes = file.probes.take().unwrap_or_default();
-    let default_probe = file.probe.take();
+/// The file is that of `--config`, or else the nearest `bisect.toml` from the current folder up
+/// to `top`.
+pub fn resolve(flags: Options, top: Option<&Path>) -> Result<Options> {
+    let path = flags.word("config").map(PathBuf::from);
+    let path = path.or_else(|| discover(top));
+    let File { top, mut probes } = path.as_deref().map(load).transpose()?.unwrap_or_default();
     // A command on the command line replaces the file's default probe, predicates and all.
-    let name = match (&flags.probe, &flags.run) {
-        (Some(name), _) => Some(name.clone()),
-        (None, Some(_)) => None,
-        (None, None) if probes.len() == 1 && file.run.is_none() => {
-            default_probe.or_else(|| probes.keys().next().cloned())
-        }
-        (None, None) => default_probe,
-    };
+    let only = probes.keys().next().map(String::as_str);
+    let only = only.filter(|_| probes.len() == 1 && !top.has("run"));
+    let default = top.word("probe").or(only).filter(|_| !flags.has("run"));
+    let name = flags.word("probe").or(default).map(str::to_owned);
+    let top = top.without(&["probe"]);
     let Some(name) = name else {
-        return Ok(flags.or(file));
+        return Ok(flags.or(top));
     };
     let Some(probe) = probes.remove(&name) else {
         let Some(path) = path else {
@@ -46,7 +53,12 @@ pub fn resolve(flags: Options, explicit: Option<&Path>, top: Option<&Path>) -> R
             path.display()
         );
     };
-    Ok(flags.or(probe).or(file))
+    // A probe's own variables replace those at the top of the file.
+    let top = match probe.has("env") {
+        true => top.without(&["env"]),
+        false => top,
+    };
+    Ok(flags.or(probe).or(top))
 }
 
 fn discover(top: Option<&Path>) -> Option<PathBuf> {
@@ -60,74 +72,86 @@ fn discover(top: Option<&Path>) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-fn load(path: &Path) -> Result<Options> {
+/// Paths in the file are relative to the file, wherever the user stands.
+fn load(path: &Path) -> Result<File> {
     let bytes = files::read_at_most(path, LARGEST_FILE)?;
-    let mut options = parse(&text::decode(&bytes)).with_context(|| path.display().to_string())?;
+    let mut file = parse(&text::decode(&bytes)).with_context(|| path.display().to_string())?;
     let folder = std::path::absolute(path)?.with_file_name("");
-    anchor_paths(&mut options, &folder);
-    Ok(options)
+    for options in file.probes.values_mut().chain([&mut file.top]) {
+        *options = std::mem::take(options).anchored_at(&folder)?;
+    }
+    Ok(file)
 }
 
-pub fn parse(source: &str) -> Result<Options> {
+fn parse(source: &str) -> Result<File> {
     let source = source.replace("\r\n", "\n").replace('\r', "\n");
     let source = source.trim_end_matches(['\x1a', '\0']);
-    let options: Options = toml::from_str(source).map_err(|error| explain(&error, source))?;
-    for (name, probe) in options.probes.iter().flatten() {
-        ensure!(
-            probe.probes.is_none() && probe.probe.is_none(),
-            "[probes.{name}] names another probe: move `probe` and `probes` to the top of the file"
-        );
+    let table = DeTable::parse(source).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        at_line(source, offset, error.message().trim())
+    });
+    let mut table = table?.into_inner();
+    let mut probes = BTreeMap::new();
+    if let Some(all) = table.remove("probes") {
+        let refusal = || {
+            at_line(
+                source,
+                all.span().start,
+                "write each probe as [probes.NAME]",
+            )
+        };
+        for (name, probe) in all.get_ref().as_table().ok_or_else(refusal)? {
+            let probe = probe.get_ref().as_table().ok_or_else(refusal)?;
+            ensure!(
+                !probe.contains_key("probe") && !probe.contains_key("probes"),
+                "[probes.{name}] names another probe: move `probe` and `probes` to the top of the file"
+            );
+            probes.insert(name.to_string(), options_of(probe, source)?);
+        }
+    }
+    let top = options_of(&table, source)?;
+    Ok(File { top, probes })
+}
+
+fn options_of(table: &DeTable, source: &str) -> Result<Options> {
+    let mut options = Options::default();
+    for (key, value) in table {
+        let (offset, key) = (key.span().start, key.get_ref());
+        let Some(option) = declared(key).filter(|_| key != "config") else {
+            let keys = DECLARED.get_arguments().map(key_of).chain(["probes"]);
+            let keys = keys.filter(|&known| known != "config");
+            let known = text::nearest(&key.to_lowercase().replace('_', "-"), keys);
+            let (line, known) = (line_of(source, offset), known.unwrap_or_default());
+            bail!("line {line}: unknown key `{key}`. Did you mean `{known}`?");
+        };
+        let read = || {
+            let value = serde_json::Value::deserialize(ValueDeserializer::from(value.clone()))?;
+            ensure!(!value.is_object() || key == "env", "{key} takes no table");
+            let one = Options::default().with(key_of(option), Options::words_of(&value)?);
+            one.parse().map(|_| one)
+        };
+        let one = read().map_err(|error| at_line(source, offset, &error.to_string()));
+        options = options.or(one?);
     }
     Ok(options)
 }
 
-fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
-    let offset = error.span().map_or(0, |span| span.start).min(source.len());
-    let line = source.as_bytes()[..offset]
-        .iter()
-        .filter(|&&byte| byte == b'\n')
-        .count()
-        + 1;
-    // serde's message quotes the unknown key and then every known one.
-    let mut quoted = error.message().split('`').skip(1).step_by(2);
-    if error.message().starts_with("unknown field")
-        && let Some(key) = quoted.next()
-        && let Some(known) = text::nearest(&key.to_lowercase().replace('_', "-"), quoted)
-    {
-        return anyhow!("line {line}: unknown key `{key}`. Did you mean `{known}`?");
-    }
-    let written: String = source
-        .lines()
-        .nth(line - 1)
-        .unwrap_or("")
-        .trim()
-        .chars()
-        .take(80)
-        .collect();
+fn line_of(source: &str, offset: usize) -> usize {
+    let before = source.bytes().take(offset);
+    before.filter(|&byte| byte == b'\n').count() + 1
+}
+
+fn at_line(source: &str, offset: usize, problem: &str) -> anyhow::Error {
+    let line = line_of(source, offset);
+    let written = source.lines().nth(line - 1).unwrap_or("").trim();
+    let written: String = written.chars().take(80).collect();
     let hint = match written.contains(['\u{a0}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
         true => {
             ". The line has a no-break space or a curly quote, as text copied from a page does: type it again"
         }
         false => "",
     };
-    anyhow!(
-        "line {line} (`{written}`): {}{hint}",
-        error.message().trim()
-    )
-}
-
-/// Paths in the file are relative to the file, wherever the user stands.
-fn anchor_paths(options: &mut Options, folder: &Path) {
-    for path in options.paths_mut() {
-        *path = folder.join(&*path);
-    }
-    for probe in options
-        .probes
-        .iter_mut()
-        .flat_map(|probes| probes.values_mut())
-    {
-        anchor_paths(probe, folder);
-    }
+    anyhow!("line {line} (`{written}`): {problem}{hint}")
 }
 
 #[cfg(test)]
@@ -166,15 +190,17 @@ mod tests {
         let path = folder.path().join(FILE_NAME);
         let source = "jobs = 2\nseed = 2\nmax-runs = 2\n[probes.a]\nrun = 'x'\nseed = 3\nmax-runs = 3\npin = 'p'";
         std::fs::write(&path, source).unwrap();
-        let flags = Options {
-            max_runs: Some(4),
-            ..Options::default()
-        };
-        let options = resolve(flags, Some(&path), None).unwrap();
+        let flags = Options::default().with("max-runs", [4]);
+        let flags = flags.with("config", [path.display()]);
+        let settings = resolve(flags, None).unwrap().settings().unwrap();
         assert_eq!(
-            (options.jobs, options.seed, options.max_runs),
-            (Some(2), Some(3), Some(4))
+            (
+                settings.running.jobs(),
+                settings.state.seed,
+                settings.budget.runs
+            ),
+            (2, Some(3), Some(4))
         );
-        assert_eq!(options.pin, Some(vec![folder.path().join("p")]));
+        assert_eq!(settings.checkouts.pin, [folder.path().join("p")]);
     }
 }

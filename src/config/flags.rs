@@ -1,198 +1,95 @@
-//! Flags that are also keys of `bisect.toml`. Each group serializes to those keys.
+//! Offering declared options as the flags of a command.
 
-use std::path::PathBuf;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Command, Error};
 
-use anyhow::Result;
-use clap::Args;
-use serde::Serialize;
-use serde_json::Value;
+use super::Options;
+use super::options::{DECLARED, declared, is_switch, key_of};
 
-use super::{Chance, Options, PathPrior, Span};
+/// Declares a type to flatten into a command's arguments. It offers the options with these names,
+/// and holds those that were typed. A name is a key, a group, or `-key` to leave one out.
+macro_rules! flags {
+    ($name:ident: $($names:literal),+) => {
+        pub struct $name(pub $crate::config::Options);
 
-/// The options that these flags give. A flag that was left out gives none.
-pub fn options(flags: &impl Serialize) -> Result<Options> {
-    let mut keys = serde_json::to_value(flags)?;
-    if let Value::Object(keys) = &mut keys {
-        let absent = [Value::Null, Value::Bool(false), Value::Array(Vec::new())];
-        keys.retain(|_, value| !absent.contains(value));
+        impl clap::Args for $name {
+            fn augment_args(command: clap::Command) -> clap::Command {
+                $crate::config::flags::offer(command, &[$($names),+])
+            }
+
+            fn augment_args_for_update(command: clap::Command) -> clap::Command {
+                Self::augment_args(command)
+            }
+        }
+
+        impl clap::FromArgMatches for $name {
+            fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+                $crate::config::flags::typed(matches, &[$($names),+]).map(Self)
+            }
+
+            fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+                Self::from_arg_matches(matches).map(|typed| *self = typed)
+            }
+        }
+    };
+}
+pub(crate) use flags;
+
+pub(super) fn named(names: &[&str]) -> Vec<&'static Arg> {
+    let mut options: Vec<&Arg> = Vec::new();
+    for name in names {
+        if let Some(key) = name.strip_prefix('-') {
+            options.retain(|option| key_of(option) != key);
+        } else if let Some(group) = DECLARED.get_groups().find(|group| group.get_id() == name) {
+            let is_member = |option: &&Arg| group.get_args().any(|id| id == option.get_id());
+            options.extend(DECLARED.get_arguments().filter(is_member));
+        } else {
+            options.push(declared(name).unwrap_or_else(|| panic!("{name} is not declared")));
+        }
     }
-    Ok(serde_json::from_value(keys)?)
+    options
 }
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Range")]
-#[serde(rename_all = "kebab-case")]
-pub struct RangeFlags {
-    /// A commit from before the change (repeatable) [default: that of a git bisect in progress,
-    /// else search backwards for one]
-    #[arg(long, visible_alias = "old", value_name = "REV")]
-    pub good: Vec<String>,
-    /// A commit from after the change [default: HEAD]
-    #[arg(long, visible_alias = "new", value_name = "REV")]
-    pub bad: Option<String>,
-    /// Whether the failure rate rises or falls from old to new [default: regression]
-    #[arg(long, value_parser = ["regression", "fix"])]
-    find: Option<String>,
-    /// Suspect the commits that touch these paths (repeatable)
-    #[arg(long, value_name = "PATHSPEC")]
-    pub path: Vec<String>,
-    /// Blame a mainline commit
-    #[arg(long)]
-    first_parent: bool,
-    /// Blame a mainline commit, then go on inside the merge
-    #[arg(long)]
-    descend: bool,
+/// `--no-clean` for `--clean`, and `--checkout` for `--no-checkout`.
+fn opposite(switch: &Arg) -> String {
+    let key = key_of(switch);
+    key.strip_prefix("no-")
+        .map_or_else(|| format!("no-{key}"), str::to_owned)
 }
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Certainty")]
-#[serde(rename_all = "kebab-case")]
-pub struct CertaintyFlags {
-    /// Chance that the verdict is right, as 0.95 or 95% [default: 0.95]
-    #[arg(long, value_name = "C")]
-    confidence: Option<Chance>,
-    /// The rarest failure worth looking for [default: 0.05]
-    #[arg(long, value_name = "P")]
-    min_rate: Option<Chance>,
-    /// Trust single runs
-    #[arg(long)]
-    deterministic: bool,
+/// The probe is typed after `--`, and `--json` is a flag of the whole program.
+fn has_own_flag(option: &Arg) -> bool {
+    !["run", "json"].contains(&key_of(option))
 }
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "What is already known")]
-#[serde(rename_all = "kebab-case")]
-pub struct KnowledgeFlags {
-    /// The failure rate before the change [default: learned]
-    #[arg(long, value_name = "P")]
-    old_rate: Option<Chance>,
-    /// The failure rate after the change [default: learned]
-    #[arg(long, value_name = "P")]
-    new_rate: Option<Chance>,
-    /// Commits that touch these paths are WEIGHT times likelier (repeatable)
-    #[arg(long, value_name = "PATHSPEC=WEIGHT")]
-    prior: Vec<PathPrior>,
-    /// Past results to start from, CSV or JSON Lines: commit, outcome
-    #[arg(long, value_name = "FILE")]
-    history: Option<PathBuf>,
-    /// The probe looks at git history, so commits with the same tree may differ
-    #[arg(long)]
-    reads_history: bool,
-    /// What a change of checkout costs, in probe runs [default: measured]
-    #[arg(long, value_name = "C")]
-    build_cost: Option<f64>,
+pub fn offer(mut command: Command, names: &[&str]) -> Command {
+    for option in named(names) {
+        if has_own_flag(option) {
+            command = command.arg(option.clone().display_order(None));
+        }
+        if is_switch(option) {
+            let off = Arg::new(opposite(option)).long(opposite(option));
+            let off = off.action(ArgAction::SetTrue).hide(true);
+            command = command.arg(off.overrides_with(option.get_id()));
+        }
+    }
+    command
 }
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Probe")]
-#[serde(rename_all = "kebab-case")]
-pub struct ProbeFlags {
-    /// Use [probes.NAME] of bisect.toml
-    #[arg(long, value_name = "NAME")]
-    probe: Option<String>,
-    /// A shell command to run once per commit or candidate; its failure makes that untestable
-    #[arg(long, value_name = "CMD")]
-    build: Option<String>,
-    /// Count a failure only if its output matches
-    #[arg(long = "match", value_name = "REGEX")]
-    #[serde(rename = "match")]
-    pattern: Option<String>,
-    /// Judge this one test in the report named by --junit
-    #[arg(long, value_name = "NAME")]
-    test: Option<String>,
-    /// The JUnit XML that the probe writes: a file, a folder or a glob
-    #[arg(long, value_name = "PATH")]
-    junit: Option<String>,
-}
-
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Checkouts")]
-#[serde(rename_all = "kebab-case")]
-pub struct CheckoutFlags {
-    /// Lay today's copy of this file or folder over every commit (repeatable)
-    #[arg(long, value_name = "PATH")]
-    pin: Vec<PathBuf>,
-    /// Apply this patch wherever it is missing (repeatable)
-    #[arg(long, value_name = "FILE")]
-    patch: Vec<PathBuf>,
-    /// Apply this commit wherever it is missing (repeatable)
-    #[arg(long, value_name = "REV")]
-    cherry_pick: Vec<String>,
-    /// Remove ignored files too before each checkout, so that no build is incremental
-    #[arg(long)]
-    clean: bool,
-}
-
-/// What may change when a search is resumed.
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Running")]
-#[serde(rename_all = "kebab-case")]
-pub struct RunningFlags {
-    /// What a failure other than the one asked for counts as [default: skip]
-    #[arg(long, value_parser = ["pass", "skip"])]
-    on_other: Option<String>,
-    /// The limit for one run, as 90s or 10m
-    #[arg(long, value_name = "DUR")]
-    timeout: Option<Span>,
-    /// What a run that hits --timeout counts as [default: skip]
-    #[arg(long, value_parser = ["skip", "fail"])]
-    on_timeout: Option<String>,
-    /// What death by signal, or a status of 128 and above, leads to [default: abort]
-    #[arg(long, value_parser = ["abort", "fail", "skip"])]
-    on_crash: Option<String>,
-    /// Parallel workers; those that check commits out get a worktree each [default: 1]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<usize>,
-    /// Start workers through this prefix, as "srun -n1 --unbuffered" or "ssh HOST" (repeatable)
-    #[arg(long, value_name = "CMD")]
-    launcher: Vec<String>,
-    /// Where launched workers find git-culprit [default: this program's path]
-    #[arg(long, value_name = "PATH")]
-    worker_program: Option<String>,
-    /// Count a launched worker as lost after this much silence [default: 30s]
-    #[arg(long, value_name = "DUR")]
-    worker_timeout: Option<Span>,
-    /// Stop after this many more runs
-    #[arg(long, value_name = "N")]
-    max_runs: Option<u64>,
-    /// Stop after this much more time
-    #[arg(long, value_name = "DUR")]
-    max_time: Option<Span>,
-}
-
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "State")]
-#[serde(rename_all = "kebab-case")]
-pub struct StateFlags {
-    /// Where searches are stored [default: culprit/ in git's folder]
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
-    /// Where worktrees are kept [default: in the user's cache folder]
-    #[arg(long, value_name = "DIR")]
-    work_dir: Option<PathBuf>,
-    /// Read this file in place of bisect.toml
-    #[arg(long, value_name = "FILE")]
-    #[serde(skip)]
-    pub config: Option<PathBuf>,
-}
-
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "State")]
-#[serde(rename_all = "kebab-case")]
-pub struct StartFlags {
-    /// Seed for the choice of runs and for CULPRIT_SEED [default: random]
-    #[arg(long, value_name = "N")]
-    seed: Option<u64>,
-    /// Start again, even if the same search is unfinished
-    #[arg(long)]
-    fresh: bool,
-}
-
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Output")]
-#[serde(rename_all = "kebab-case")]
-pub struct ReportFlags {
-    /// Write a report, by extension: .json, .md, .html or .xml for JUnit (repeatable)
-    #[arg(long, value_name = "FILE")]
-    report: Vec<PathBuf>,
+pub fn typed(matches: &ArgMatches, names: &[&str]) -> Result<Options, Error> {
+    let is_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    let mut options = Options::default();
+    for option in named(names) {
+        let (id, key) = (option.get_id().as_str(), key_of(option));
+        if has_own_flag(option) && is_typed(id) {
+            let words = matches.get_raw(id).into_iter().flatten();
+            let words: Option<Vec<&str>> = words.map(|word| word.to_str()).collect();
+            let kind = clap::error::ErrorKind::InvalidUtf8;
+            let refusal = || Error::raw(kind, format!("the value of --{key} is not UTF-8\n"));
+            options = options.with(key, words.ok_or_else(refusal)?);
+        } else if is_switch(option) && is_typed(&opposite(option)) {
+            options = options.with(key, [false]);
+        }
+    }
+    Ok(options)
 }

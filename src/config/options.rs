@@ -1,196 +1,164 @@
-//! Every option under the name that it has as a flag and as a key. `None` is "not given".
+//! Options as they were given, before defaults and checks.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::error::Error as _;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::values::{Chance, PathPrior, Span, one_or_many};
-use crate::probe::{OnCrash, OnOther, OnTimeout, ProbeSpec};
-use crate::workers::driver::Budget;
+use super::Settings;
 
-const MOST_JOBS: usize = 1024;
+/// Every option of every group.
+pub(super) static DECLARED: LazyLock<Command> =
+    LazyLock::new(|| Settings::augment_args(Command::new("").no_binary_name(true)));
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Find {
-    #[default]
-    Regression,
-    Fix,
+pub(super) fn key_of(option: &Arg) -> &str {
+    option.get_long().unwrap_or_default()
 }
 
-/// Declares the options once, so that none can be left out of `or`.
-macro_rules! options {
-    ($($(#[$attribute:meta])* $name:ident: $kind:ty,)*) => {
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-        pub struct Options {
-            $($(#[$attribute])*
-            #[serde(skip_serializing_if = "Option::is_none")]
-            pub $name: Option<$kind>,)*
-        }
+pub(super) fn is_switch(option: &Arg) -> bool {
+    matches!(option.get_action(), ArgAction::SetTrue)
+}
 
-        impl Options {
-            /// These options, with `fallback`'s where they give none.
-            pub fn or(self, fallback: Self) -> Self {
-                Self { $($name: self.$name.or(fallback.$name),)* }
-            }
-        }
+/// The option that has this key or alias.
+pub(super) fn declared(key: &str) -> Option<&'static Arg> {
+    let has_alias = |option: &Arg| {
+        option
+            .get_all_aliases()
+            .is_some_and(|all| all.contains(&key))
     };
+    DECLARED
+        .get_arguments()
+        .find(|option| key_of(option) == key || has_alias(option))
 }
 
-options! {
-    #[serde(alias = "old", deserialize_with = "one_or_many")] good: Vec<String>,
-    #[serde(alias = "new")] bad: String,
-    find: Find,
-    #[serde(deserialize_with = "one_or_many")] path: Vec<String>,
-    first_parent: bool,
-    descend: bool,
-    deepen: bool,
-
-    confidence: Chance,
-    min_rate: Chance,
-    deterministic: bool,
-    old_rate: Chance,
-    new_rate: Chance,
-    #[serde(deserialize_with = "one_or_many")] prior: Vec<PathPrior>,
-    history: PathBuf,
-    reads_history: bool,
-    build_cost: f64,
-
-    #[serde(deserialize_with = "one_or_many")] run: Vec<String>,
-    probe: String,
-    build: String,
-    env: BTreeMap<String, String>,
-    #[serde(rename = "match")] pattern: String,
-    test: String,
-    junit: String,
-    on_other: OnOther,
-    timeout: Span,
-    on_timeout: OnTimeout,
-    on_crash: OnCrash,
-    #[serde(deserialize_with = "one_or_many")] pin: Vec<PathBuf>,
-    #[serde(deserialize_with = "one_or_many")] patch: Vec<PathBuf>,
-    #[serde(deserialize_with = "one_or_many")] cherry_pick: Vec<String>,
-
-    jobs: usize,
-    #[serde(deserialize_with = "one_or_many")] launcher: Vec<String>,
-    worker_program: String,
-    worker_timeout: Span,
-    in_place: bool,
-    no_checkout: bool,
-    clean: bool,
-
-    max_runs: u64,
-    max_time: Span,
-    explain: bool,
-    seed: u64,
-    fresh: bool,
-    state_dir: PathBuf,
-    work_dir: PathBuf,
-
-    json: bool,
-    #[serde(deserialize_with = "one_or_many")] report: Vec<PathBuf>,
-    events: PathBuf,
-    otlp_file: PathBuf,
-    probes: BTreeMap<String, Options>,
-}
+/// The words given for each key of `bisect.toml`. A switch has `true` or `false`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+pub struct Options(BTreeMap<String, Vec<String>>);
 
 impl Options {
-    pub fn confidence(&self) -> Result<f64> {
-        let confidence = self.confidence.map_or(0.95, |chance| chance.0);
-        ensure!(
-            (0.5..1.0).contains(&confidence),
-            "--confidence must be at least 0.5 and below 1; --deterministic trusts single runs"
-        );
-        Ok(confidence)
+    /// These options, with `fallback`'s where they give none. Variables add up.
+    pub fn or(mut self, fallback: Self) -> Self {
+        for (key, mut words) in fallback.0 {
+            match self.0.get_mut(&key) {
+                Some(own) if key == "env" => {
+                    words.retain(|word| !own.contains(word));
+                    own.splice(..0, words);
+                }
+                Some(_) => {}
+                None => drop(self.0.insert(key, words)),
+            }
+        }
+        self
     }
 
-    /// One worker for each launcher unless `--jobs` says otherwise.
-    pub fn jobs(&self) -> Result<usize> {
-        let jobs = self
-            .jobs
-            .unwrap_or(self.launcher.as_ref().map_or(1, |all| all.len().max(1)));
-        ensure!(
-            (1..=MOST_JOBS).contains(&jobs),
-            "--jobs must be from 1 to {MOST_JOBS}"
-        );
-        Ok(jobs)
+    pub fn with(mut self, key: &str, words: impl IntoIterator<Item: ToString>) -> Self {
+        debug_assert!(declared(key).is_some(), "{key} is not declared");
+        let words = words.into_iter().map(|word| word.to_string());
+        self.0.insert(key.to_owned(), words.collect());
+        self
     }
 
-    pub fn min_rate(&self) -> f64 {
-        self.min_rate.map_or(0.05, |chance| chance.0)
+    /// With `words` as the probe, unless there are none.
+    pub fn with_command(self, words: &[String]) -> Self {
+        match words {
+            [] => self,
+            _ => self.with("run", words),
+        }
     }
 
-    /// Every option that names a file or a folder.
-    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let lists = [&mut self.pin, &mut self.patch, &mut self.report];
-        let single = [
-            &mut self.history,
-            &mut self.state_dir,
-            &mut self.work_dir,
-            &mut self.events,
-            &mut self.otlp_file,
-        ];
-        lists
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain(single.into_iter().flatten())
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    /// Less these options. A name is a key, or that of a group.
+    pub fn without(mut self, names: &[&str]) -> Self {
+        for option in super::flags::named(names) {
+            self.0.remove(key_of(option));
+        }
+        self
+    }
+
+    /// These options alone. A name is a key, or that of a group.
+    pub fn only(&self, names: &[&str]) -> Self {
+        let keys = super::flags::named(names).into_iter().map(key_of);
+        let given = keys.filter_map(|key| Some((key.to_owned(), self.0.get(key)?.clone())));
+        Self(given.collect())
+    }
+
+    pub(super) fn word(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.last().map(String::as_str)
+    }
+
+    /// Makes relative paths start from `folder`.
+    pub fn anchored_at(mut self, folder: &Path) -> Result<Self> {
+        let path_type = clap::builder::ValueParser::path_buf().type_id();
+        let is_path = |option: &Arg| option.get_value_parser().type_id() == path_type;
+        let paths = self.0.iter_mut();
+        for (_, words) in paths.filter(|(key, _)| declared(key).is_some_and(is_path)) {
+            for word in words.iter_mut().filter(|word| !word.is_empty()) {
+                let path: PathBuf = std::path::absolute(folder.join(&*word))?;
+                *word = path.to_str().context("a path is not UTF-8")?.to_owned();
+            }
+        }
+        Ok(self)
     }
 
     /// Makes the paths mean the same from any folder.
-    pub fn make_paths_absolute(&mut self) -> Result<()> {
-        for path in self.paths_mut() {
-            *path = std::path::absolute(&*path).context("a path is empty")?;
-        }
-        Ok(())
+    pub fn with_absolute_paths(self) -> Result<Self> {
+        self.anchored_at(Path::new(""))
     }
 
-    /// Less the options that say which search this is.
-    pub fn without_range(self) -> Self {
-        Self {
-            good: None,
-            bad: None,
-            find: None,
-            path: None,
-            prior: None,
-            first_parent: None,
-            descend: None,
-            seed: None,
-            ..self
-        }
-    }
-
-    pub fn budget(&self) -> Budget {
-        Budget {
-            runs: self.max_runs,
-            time: self.max_time.map(|span| span.0),
+    /// The words of a value from TOML or JSON. A table gives `NAME=VALUE` for each entry.
+    pub fn words_of(value: &Value) -> Result<Vec<String>> {
+        let word = |value: &Value| match value {
+            Value::String(text) => Ok(text.clone()),
+            Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
+            _ => Err(anyhow!("expected a string, a finite number, true or false")),
+        };
+        match value {
+            Value::Array(items) => items.iter().map(word).collect(),
+            Value::Object(table) => table
+                .iter()
+                .map(|(name, value)| Ok(format!("{name}={}", word(value)?)))
+                .collect(),
+            _ => Ok(vec![word(value)?]),
         }
     }
 
-    /// The probe as the user wrote it. Its command is empty if none was given.
-    pub fn probe_spec(&self) -> Result<ProbeSpec> {
-        if let Some(pattern) = &self.pattern {
-            regex::bytes::Regex::new(pattern).context("--match is not a regular expression")?;
+    /// Fills in the defaults, and checks the options against each other.
+    pub fn settings(&self) -> Result<Settings> {
+        let settings = self.parse()?;
+        settings.check()?;
+        Ok(settings)
+    }
+
+    /// Flags, the file and the journal all go through the flags' parsers, so they cannot disagree.
+    /// A key that this release does not know is from a later one, and is passed over.
+    pub(super) fn parse(&self) -> Result<Settings> {
+        let mut flags = Vec::new();
+        for (key, words) in &self.0 {
+            match (declared(key).map(is_switch), &words[..]) {
+                (None, _) => {}
+                (Some(false), _) => {
+                    flags.extend(words.iter().map(|word| format!("--{key}={word}")))
+                }
+                (Some(true), [word]) if word == "true" => flags.push(format!("--{key}")),
+                (Some(true), [word]) if word == "false" => {}
+                (Some(true), _) => bail!("{key} is true or false"),
+            }
         }
-        ensure!(
-            self.test.is_some() == self.junit.is_some(),
-            "--test and --junit go together: the test's name, and the report that the probe writes"
-        );
-        Ok(ProbeSpec {
-            command: self.run.clone().unwrap_or_default(),
-            build: self.build.clone(),
-            env: self.env.clone().unwrap_or_default(),
-            pattern: self.pattern.clone(),
-            test: self.test.clone(),
-            junit: self.junit.clone(),
-            on_other: self.on_other.unwrap_or_default(),
-            timeout: self.timeout.map(|span| span.0),
-            on_timeout: self.on_timeout.unwrap_or_default(),
-            on_crash: self.on_crash.unwrap_or_default(),
-            invert: false,
+        let matches = DECLARED.clone().try_get_matches_from(flags);
+        let settings = matches.and_then(|matches| Settings::from_arg_matches(&matches));
+        settings.map_err(|error| {
+            let whole = error.to_string();
+            let first = whole.split("\n\n").next().unwrap_or_default();
+            let first = first.trim_start_matches("error: ").replace("\n ", "");
+            anyhow!(error.source().map_or(first, ToString::to_string))
         })
     }
 }

@@ -1,6 +1,5 @@
 //! What every search has in common: it proposes trials and observes outcomes, and runs nothing.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// What one run showed. "Good" and "bad" are conclusions, never outcomes.
@@ -41,15 +40,39 @@ impl Outcome {
     }
 }
 
+/// The number that one run gave.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// Finite. Times are in seconds and sizes in bytes, whatever the probe wrote.
+    pub value: f64,
+    /// `s`, `B`, the probe's own word, or nothing.
+    pub unit: String,
+}
+
+/// What one run showed of one test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestResult {
+    pub name: String,
+    /// One entry, unless the runner ran the test again.
+    pub outcomes: Vec<Outcome>,
+}
+
 /// One finished trial: its outcomes, what it cost, and where its output is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observation {
     /// One entry, unless a test report holds reruns.
     pub outcomes: Vec<Outcome>,
+    /// Set where a number is searched and the outcome is a pass.
+    pub measurement: Option<Measurement>,
+    /// Where several tests are judged, those that the report holds.
+    pub tests: Vec<TestResult>,
+    /// The names of the conditions that it ran under, such as `load`.
+    pub conditions: Vec<String>,
+    /// The number of the run that checked out and built what this one tested.
+    pub build: u64,
     pub worker: usize,
     /// The host that a launched worker runs on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
     /// Starts of the probe: 0 when the build failed, 2 when a status had to be checked.
     pub probe_starts: u32,
@@ -61,13 +84,10 @@ pub struct Observation {
     pub build_seconds: f64,
     pub probe_seconds: f64,
     /// The probe's exit status; 128 + N for signal N.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<i32>,
     /// The name of the output file in the search's log folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
     /// Things that the user should be told, once each.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
 
@@ -100,7 +120,7 @@ pub struct Request<'a, Subject> {
 
 pub trait Search {
     /// What a trial tests: a commit, or a selection of units.
-    type Subject: Clone + Serialize + DeserializeOwned;
+    type Subject: Clone;
 
     /// The next trial for a free worker, or `None` to leave it idle until the next observation.
     /// The search is over when every worker is idle.

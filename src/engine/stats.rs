@@ -108,6 +108,27 @@ pub fn ln_evidence_of_difference(a: Tally, b: Tally) -> f64 {
     a.ln_mean_likelihood() + b.ln_mean_likelihood() - (a + b).ln_best_likelihood()
 }
 
+/// `None` of no values.
+pub fn median(values: &[f64]) -> Option<f64> {
+    let mut values = values.to_vec();
+    let (length, middle) = (values.len(), values.len().checked_sub(1)? / 2);
+    let (_, &mut low, above) = values.select_nth_unstable_by(middle, f64::total_cmp);
+    let high = above
+        .iter()
+        .copied()
+        .reduce(f64::min)
+        .filter(|_| length % 2 == 0);
+    Some(f64::midpoint(low, high.unwrap_or(low)))
+}
+
+/// The standard deviation as the median distance from the median gives it, so that outliers do
+/// not count.
+pub fn spread(values: &[f64]) -> f64 {
+    let centre = median(values).unwrap_or(0.0);
+    let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
+    1.4826 * median(&distances).unwrap_or(0.0)
+}
+
 /// The entropy of a yes-or-no outcome, in nats.
 pub fn entropy(chance: f64) -> f64 {
     if chance <= 0.0 || chance >= 1.0 {

@@ -4,16 +4,16 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 
-use crate::bisect::finding::Case;
+use crate::bisect::finding::{Finding, Spent};
+use crate::config::Budget;
 use crate::engine::search::{Observation, Outcome, Request, Search};
 use crate::engine::stats::Tally;
 use crate::journal::Run;
 use crate::output::Context;
 use crate::probe::Job;
 use crate::text::count;
-use crate::workers::driver::{Budget, Driver, Ending, Host};
+use crate::workers::driver::{Driver, Ending, Host};
 
 /// A job that is untestable this often, and never anything else, is given up.
 const MOST_SKIPS: u64 = 2;
@@ -21,17 +21,9 @@ const MOST_SKIPS: u64 = 2;
 /// A step may take as many runs as the search did, or this many if that is more.
 const LEAST_ALLOWANCE: u64 = 40;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Spent {
-    pub runs: u64,
-    pub builds: u64,
-    pub seconds: f64,
-}
-
 pub struct Lab<'a, 'b> {
     pub context: &'a mut Context<'b>,
-    pub case: &'a Case<'a>,
+    pub case: &'a Finding<'a>,
     pub is_cut_short: bool,
     budget: Budget,
     start: Instant,
@@ -57,7 +49,7 @@ impl Arm {
 }
 
 impl<'a, 'b> Lab<'a, 'b> {
-    pub fn new(context: &'a mut Context<'b>, case: &'a Case<'a>, budget: Budget) -> Self {
+    pub fn new(context: &'a mut Context<'b>, case: &'a Finding<'a>, budget: Budget) -> Self {
         Self {
             context,
             case,
@@ -85,7 +77,7 @@ impl<'a, 'b> Lab<'a, 'b> {
     /// What is left for the next runs, or why there can be none.
     pub fn budget(&mut self) -> Result<Budget> {
         ensure!(
-            self.case.options.no_checkout != Some(true),
+            !self.case.settings.checkouts.no_checkout,
             "it needs the files, and --no-checkout lays out none."
         );
         let left = self
@@ -114,7 +106,7 @@ impl<'a, 'b> Lab<'a, 'b> {
         let case = self.case;
         let driver = Driver {
             budget: self.budget()?,
-            seed: case.options.seed.unwrap_or(0),
+            seed: case.settings.state.seed.unwrap_or(0),
             first_run: case.dir.next_run(std::iter::empty()),
             signal: self.context.signal,
         };
@@ -124,8 +116,8 @@ impl<'a, 'b> Lab<'a, 'b> {
             allowance: case.report.runs.max(LEAST_ALLOWANCE),
         };
         let mut workers = case
-            .rig
-            .start(case.options, Some(case.repo), &case.dir.logs())?;
+            .setup
+            .start(case.settings, Some(case.repo), &case.dir.logs())?;
         self.context.ui.note(&format!("{doing}."));
         let mut host = Bench {
             lab: self,

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::Finding;
+use super::StepResult;
 use super::extra_runs::Lab;
 use crate::locate::changes::{self, FileChange};
 use crate::reduce::narrow_commit;
@@ -26,7 +26,7 @@ pub struct Minimal {
 }
 
 /// Sets `minimal` if it gets that far.
-pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
+pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<StepResult> {
     let (case, mut budget) = (lab.case, lab.budget()?);
     let allowance = LEAST_ALLOWANCE.max(2 * case.report.runs);
     budget.runs = Some(budget.runs.map_or(allowance, |left| left.min(allowance)));
@@ -73,7 +73,7 @@ pub fn reduce(lab: &mut Lab, minimal: &mut Option<Minimal>) -> Result<Finding> {
         detail += "\nThe commit has this as part of:\n";
         detail += &head(&hunks, "`git show` has the rest");
     }
-    let finding = Finding {
+    let finding = StepResult {
         experiment: format!(
             "Applied parts of the commit to its parent {parent}, in {}.",
             count(reduction.runs, "run")

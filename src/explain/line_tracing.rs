@@ -9,7 +9,7 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::extra_runs::Arm;
-use crate::bisect::finding::Case;
+use crate::bisect::finding::Finding;
 use crate::formats::junit::{Attempt, Failure, TestCase};
 use crate::locate::{Spectrum, changes, shell};
 use crate::probe::Job;
@@ -41,7 +41,7 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(case: &Case, commit: &str, files: &'a [Watched]) -> Result<Self> {
+    pub fn new(case: &Finding, commit: &str, files: &'a [Watched]) -> Result<Self> {
         // Launched workers are likelier to share this folder than the temporary one.
         let folder = tempfile::tempdir_in(std::path::absolute(case.dir.path())?)?;
         let place = folder.path().to_string_lossy().into_owned();
@@ -56,7 +56,7 @@ impl<'a> Tracer<'a> {
                 folder.path().join("sitecustomize.py"),
                 include_str!("tracer.py"),
             )?;
-            let own = case.rig.probe.env.get("PYTHONPATH").cloned();
+            let own = case.setup.probe.env.get("PYTHONPATH").cloned();
             let own = own
                 .or_else(|| std::env::var("PYTHONPATH").ok())
                 .filter(|it| !it.is_empty());

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Finding;
+use super::StepResult;
 use super::extra_runs::Lab;
 use super::line_tracing::{Tracer, Watched};
-use crate::bisect::finding::Case;
+use crate::bisect::finding::Finding;
 use crate::engine::stats::Tally;
 use crate::locate::changes::{self, ChangedLine, FileChange};
 use crate::locate::gather::{Tests, is_cargo_test};
@@ -41,7 +41,7 @@ impl Side {
 }
 
 /// `minimal` is the part of the culprit that matters, if that is known.
-pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<Finding> {
+pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<StepResult> {
     lab.budget()?;
     let case = lab.case;
     let whole = changes::parse(&case.repo.diff(Some(case.parent()?), &case.culprit.id, 0)?);
@@ -67,7 +67,7 @@ pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<Finding> {
     let mut files = watched(case, commit, side, &part, &whole)?;
     ensure!(!files.is_empty(), "the change has no lines of text.");
 
-    let (spectrum, how) = if is_cargo_test(&case.rig.probe.command) {
+    let (spectrum, how) = if is_cargo_test(&case.setup.probe.command) {
         (cargo(lab, commit, &files)?, "each test".to_owned())
     } else {
         files.retain(Watched::can_be_traced);
@@ -96,7 +96,7 @@ pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<Finding> {
     } else {
         lost(&ranking)?
     };
-    Ok(Finding {
+    Ok(StepResult {
         experiment: format!(
             "Followed the lines that {what} {verb} through {how} at {}.",
             short_id(commit)
@@ -108,7 +108,7 @@ pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<Finding> {
 
 /// The lines of `part` on one side, numbered as `commit` has them.
 fn watched(
-    case: &Case,
+    case: &Finding,
     commit: &str,
     side: Side,
     part: &[FileChange],
@@ -193,19 +193,19 @@ fn cargo(lab: &mut Lab, commit: &str, files: &[Watched]) -> Result<Spectrum> {
     let (case, budget) = (lab.case, lab.budget()?);
     let mut checkout = Checkout::worktree(
         case.repo,
-        case.options.work_dir.as_deref(),
-        case.rig.overlay(),
+        case.settings.state.work_dir.as_deref(),
+        case.setup.overlay(),
     )?;
     if let Switched::Untestable(reason) = checkout.switch(commit, None)? {
         bail!("{reason}");
     }
     lab.spend(1, 1);
-    let env: Vec<_> = case.rig.probe.env.clone().into_iter().collect();
+    let env: Vec<_> = case.setup.probe.env.clone().into_iter().collect();
     let tests = Tests {
-        words: &case.rig.probe.command,
-        dir: &checkout.root().join(case.rig.folder()),
+        words: &case.setup.probe.command,
+        dir: &checkout.root().join(case.setup.folder()),
         env: &env,
-        timeout: case.options.timeout.map(|span| span.0),
+        timeout: case.settings.judging.timeout,
         deadline: budget.time.map(|time| Instant::now() + time),
     };
     let mut spectrum = tests

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use regex::Regex;
 
-use super::{Finding, step};
+use super::{StepResult, step};
 use crate::bisect::report::{Experiment, Mark, Report, Verdict};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::journal::{Run, SearchDir};
@@ -53,7 +53,11 @@ pub fn telling_logs(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> 
     Some(step("logs", HYPOTHESIS, Ok(finding)))
 }
 
-pub(super) fn compare(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> Result<Finding> {
+pub(super) fn compare(
+    dir: &SearchDir,
+    report: &Report,
+    runs: &[&Run<String>],
+) -> Result<StepResult> {
     // A run with reruns in it has the output of both outcomes.
     let with = |failed: bool| -> Vec<&Run<String>> {
         let is_alike = |run: &&Run<String>| {
@@ -95,7 +99,7 @@ fn rank(
     failing: &[&Run<String>],
     passing: &[&Run<String>],
     scope: &str,
-) -> Result<Finding> {
+) -> Result<StepResult> {
     let mut logs = Logs::default();
     for (failed, runs) in [(true, failing), (false, passing)] {
         for name in runs
@@ -147,7 +151,7 @@ fn rank(
     if !missing.is_empty() {
         detail += &format!("Missing from failing runs:\n{}", table(&missing));
     }
-    Ok(Finding {
+    Ok(StepResult {
         experiment: format!(
             "Compared the logs of {} failing and {} {scope}.",
             ranking.failed,

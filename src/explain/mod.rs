@@ -9,36 +9,31 @@ mod revert;
 
 use anyhow::{Result, anyhow};
 
-pub use extra_runs::Spent;
-pub use logs::telling_logs;
-
-use crate::bisect::finding::Case;
+use crate::bisect::finding::{Explainer, Explanation, Finding};
 use crate::bisect::report::Experiment;
+use crate::config::Budget;
 use crate::journal::Run;
 use crate::output::Context;
 use crate::output::escape::one_line;
 use crate::text::short_id;
-use crate::workers::driver::Budget;
 use extra_runs::Lab;
 
-pub struct Explanation {
-    pub steps: Vec<Experiment>,
-    pub spent: Spent,
-    /// Whether a budget or a signal kept a step from finishing.
-    pub is_cut_short: bool,
-}
+pub const EXPLAINER: Explainer = Explainer {
+    steps: explain,
+    logs: logs::telling_logs,
+};
 
 /// What a step that ran did and saw.
-struct Finding {
+struct StepResult {
     experiment: String,
     result: String,
     detail: Option<String>,
 }
 
 /// A step that cannot run says why. None changes the verdict. `runs` are those of the search.
-pub fn explain(
+fn explain(
     context: &mut Context,
-    case: &Case,
+    case: &Finding,
     runs: &[&Run<String>],
     budget: Budget,
 ) -> Explanation {
@@ -90,9 +85,9 @@ pub fn explain(
     }
 }
 
-fn step(name: &str, hypothesis: &str, finding: Result<Finding>) -> Experiment {
+fn step(name: &str, hypothesis: &str, finding: Result<StepResult>) -> Experiment {
     let ran = finding.is_ok();
-    let finding = finding.unwrap_or_else(|error| Finding {
+    let finding = finding.unwrap_or_else(|error| StepResult {
         experiment: String::new(),
         result: format!("{error:#}"),
         detail: None,

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Finding;
+use super::StepResult;
 use super::extra_runs::{Arm, Lab, failures};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::probe::Job;
@@ -14,13 +14,13 @@ const UNCHANGED: usize = 1;
 /// With fewer runs to compare them with, even many reverted runs prove little.
 const LEAST_CONTROL: u64 = 4;
 
-pub fn whole(lab: &mut Lab) -> Result<Finding> {
+pub fn whole(lab: &mut Lab) -> Result<StepResult> {
     let id = &lab.case.culprit.id;
     check(lab, id, short_id(id))
 }
 
 /// Reverts only `patch`, a part of the culprit.
-pub fn part(lab: &mut Lab, patch: &[u8]) -> Result<Finding> {
+pub fn part(lab: &mut Lab, patch: &[u8]) -> Result<StepResult> {
     let tree = lab.case.repo.patched_tree(lab.case.parent()?, patch)?;
     let mut finding = check(lab, &tree, "only the hunks found below")?;
     finding.experiment += " The whole commit cannot be reverted and tested there.";
@@ -28,7 +28,7 @@ pub fn part(lab: &mut Lab, patch: &[u8]) -> Result<Finding> {
 }
 
 /// Undoes the change from the culprit's parent to `changed`.
-fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<Finding> {
+fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<StepResult> {
     let (case, report) = (lab.case, lab.case.report);
     let patch = case.repo.diff(Some(changed), case.parent()?, 3)?;
     ensure!(!patch.is_empty(), "the commit changes no file.");
@@ -78,7 +78,7 @@ fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<Finding> {
         (Effect::Nothing, true) => "Refuted: it still passes, so a later commit fixes it too",
         (Effect::Unclear, _) => "Undecided: these runs are too few to tell",
     };
-    Ok(Finding {
+    Ok(StepResult {
         experiment: format!("Ran the probe on {} with {name} reverted.", short_id(end)),
         result: format!(
             "{verdict}. Reverted, {}; with the commit, {}; before it, {}.",

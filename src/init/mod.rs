@@ -281,9 +281,10 @@ mod tests {
         let setting = regex::Regex::new(r"(?m)^(run = .*|# ([a-z-]+ = .*))$").unwrap();
         for probe in &PROBES {
             fs::write(&path, &*setting.replace_all(&probe.configuration(), "$2")).unwrap();
-            let options = config::resolve(config::Options::default(), Some(&path), None).unwrap();
-            assert_eq!(options.jobs, Some(4));
-            assert!(options.run.unwrap()[0].ends_with(probe.example));
+            let flags = config::Options::default().with("config", [path.display()]);
+            let options = config::resolve(flags, None).unwrap().settings().unwrap();
+            assert_eq!(options.running.jobs(), 4);
+            assert!(options.probe.run[0].ends_with(probe.example));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Stored searches: a locked, versioned, append-only file of events. State is their replay.
 
+mod run;
 mod store;
 
 use std::fs::{File, OpenOptions};
@@ -11,25 +12,31 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::engine::search::Observation;
+use crate::sys::files::write_atomically;
 
+pub use run::Run;
 pub use store::{SearchDir, Store};
 
 /// The format that this release writes. `tests/fixtures` has a journal of each version.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// A write survives SIGKILL at once. Surviving a power cut takes a sync, which would dominate
 /// the cost of a fast probe if every run had one.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
-/// A finished trial, as stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run<Subject> {
-    pub run: u64,
-    pub subject: Subject,
-    #[serde(flatten)]
-    pub observation: Observation,
+/// What one kind of journal holds.
+pub trait Event: Serialize + DeserializeOwned {
+    /// Rewrites the events of a journal of version 1 as version 2 has them.
+    fn from_version_1(_events: &mut [Value]) {}
+}
+
+/// The events of a journal.
+pub struct Contents<Entry> {
+    pub entries: Vec<Entry>,
+    /// Says which lines could not be read. They stay in the file.
+    pub warning: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,41 +53,35 @@ pub struct Journal<Entry> {
     entries: PhantomData<Entry>,
 }
 
-impl<Entry: Serialize + DeserializeOwned> Journal<Entry> {
-    /// Opens or creates the journal and returns its entries. A torn last line is dropped.
-    pub fn open(path: &Path) -> Result<(Self, Vec<Entry>)> {
-        let file = OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-            .with_context(|| format!("cannot open the journal {}", path.display()))?;
-        let (entries, length) = parse(path)?;
-        file.set_len(length)
-            .with_context(|| format!("cannot repair {}", path.display()))?;
-        let mut journal = Self {
-            file,
+impl<Entry: Event> Journal<Entry> {
+    /// Opens or creates the journal, and brings it to this release's version. A torn last line is
+    /// dropped.
+    pub fn open(path: &Path) -> Result<(Self, Contents<Entry>)> {
+        let (bytes, is_as_stored) = match path.exists() {
+            true => up_to_date::<Entry>(path)?,
+            false => (header(), false),
+        };
+        if !is_as_stored {
+            write_atomically(path, &bytes)?;
+        }
+        let file = OpenOptions::new().append(true).open(path);
+        let journal = Self {
+            file: file.with_context(|| format!("cannot open the journal {}", path.display()))?,
             path: path.into(),
-            length,
+            length: bytes.len() as u64,
             synced: Instant::now(),
             entries: PhantomData,
         };
-        if length == 0 {
-            journal.write_line(&Header { journal: VERSION })?;
-        }
-        Ok((journal, entries))
+        Ok((journal, parse(&bytes, path)))
     }
 
-    /// Reads the entries without a lock, so it works while a search runs.
-    pub fn read(path: &Path) -> Result<Vec<Entry>> {
-        Ok(parse(path)?.0)
+    /// Reads the entries without a lock, so it works while a search runs. It changes nothing.
+    pub fn read(path: &Path) -> Result<Contents<Entry>> {
+        Ok(parse(&up_to_date::<Entry>(path)?.0, path))
     }
 
     pub fn append(&mut self, entry: &Entry) -> Result<()> {
-        self.write_line(entry)
-    }
-
-    fn write_line(&mut self, value: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(value)?;
+        let mut line = serde_json::to_vec(entry)?;
         line.push(b'\n');
         if let Err(error) = self.file.write_all(&line) {
             // Half a line must not run into the next one. If this fails too, `open` repairs it.
@@ -108,77 +109,124 @@ impl<Entry> Drop for Journal<Entry> {
     }
 }
 
-/// The entries, and the length in bytes of the whole lines that hold them.
-fn parse<Entry: DeserializeOwned>(path: &Path) -> Result<(Vec<Entry>, u64)> {
-    let bytes = std::fs::read(path)
-        .with_context(|| format!("cannot read the journal {}", path.display()))?;
-    let length = bytes
-        .iter()
-        .rposition(|&byte| byte == b'\n')
-        .map_or(0, |last| last + 1);
-    let damaged = |number: usize| {
-        format!(
-            "line {number} of the journal {} is damaged. Delete that line to keep the other runs, \
-             or start again with --fresh",
-            path.display()
-        )
+fn header() -> Vec<u8> {
+    format!("{{\"journal\":{VERSION}}}\n").into_bytes()
+}
+
+fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|&byte| byte == b'\n')
+}
+
+/// The journal's whole lines in this release's version, and whether the file holds just those.
+fn up_to_date<Entry: Event>(path: &Path) -> Result<(Vec<u8>, bool)> {
+    let shown = path.display();
+    let mut bytes =
+        std::fs::read(path).with_context(|| format!("cannot read the journal {shown}"))?;
+    let stored = bytes.len();
+    let last_break = bytes.iter().rposition(|&byte| byte == b'\n');
+    bytes.truncate(last_break.map_or(0, |last| last + 1));
+    let Some(first) = lines(&bytes).next() else {
+        return Ok((header(), false));
     };
-    let mut entries = Vec::new();
-    for (line, number) in bytes[..length].split(|&byte| byte == b'\n').zip(1..) {
-        if line.trim_ascii().is_empty() {
-            continue;
+    let first: Header = serde_json::from_slice(first)
+        .with_context(|| format!("{shown} is not a journal. Start again with --fresh"))?;
+    match first.journal {
+        1 => Ok((migrated(&bytes, Entry::from_version_1), false)),
+        VERSION => {
+            let is_whole = bytes.len() == stored;
+            Ok((bytes, is_whole))
         }
-        if number > 1 {
-            entries.push(serde_json::from_slice(line).with_context(|| damaged(number))?);
-            continue;
-        }
-        let header: Header = serde_json::from_slice(line).with_context(|| damaged(number))?;
-        if header.journal > VERSION {
-            bail!(
-                "{} has journal version {}, and this release reads up to {VERSION}. Upgrade \
-                 git-culprit, or start again with --fresh",
-                path.display(),
-                header.journal
-            );
+        version => bail!(
+            "{shown} has journal version {version}, and this release reads up to {VERSION}. \
+             Upgrade git-culprit, or start again with --fresh"
+        ),
+    }
+}
+
+/// A line that is not JSON is carried over as it is.
+fn migrated(bytes: &[u8], migrate: fn(&mut [Value])) -> Vec<u8> {
+    let read = |line| serde_json::from_slice(line).unwrap_or(Value::Null);
+    let mut events: Vec<Value> = lines(bytes).skip(1).map(read).collect();
+    migrate(&mut events);
+    let mut migrated = header();
+    for (event, line) in events.iter().zip(lines(bytes).skip(1)) {
+        match event {
+            Value::Null => migrated.extend(line),
+            _ => migrated.extend(format!("{event}\n").bytes()),
         }
     }
-    Ok((entries, length as u64))
+    migrated
+}
+
+fn parse<Entry: Event>(bytes: &[u8], path: &Path) -> Contents<Entry> {
+    let (mut entries, mut damaged) = (Vec::new(), Vec::new());
+    for (line, number) in lines(bytes).zip(1..).skip(1) {
+        match serde_json::from_slice(line) {
+            Ok(entry) => entries.push(entry),
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(_) => damaged.push(number),
+        }
+    }
+    let warning = damaged.first().map(|first: &usize| {
+        format!(
+            "left out {} of the journal {} that cannot be read, from line {first} on",
+            crate::text::count(damaged.len(), "line"),
+            path.display()
+        )
+    });
+    Contents { entries, warning }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    impl Event for u32 {
+        fn from_version_1(events: &mut [Value]) {
+            events[0] = 11.into();
+        }
+    }
+
+    fn open(text: &str) -> (Result<Contents<u32>>, String) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("journal.jsonl");
+        std::fs::write(&path, text).unwrap();
+        let contents = Journal::open(&path).map(|(_, contents)| contents);
+        (contents, std::fs::read_to_string(&path).unwrap())
+    }
+
     #[test]
     fn a_journal_cut_at_any_byte_keeps_its_whole_lines_and_takes_more() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.jsonl");
-        let whole = "{\"journal\":1}\n10\n20\n";
+        let whole = "{\"journal\":2}\n10\n20\n";
         for cut in 0..=whole.len() {
             std::fs::write(&path, &whole[..cut]).unwrap();
-            let (mut journal, mut entries) = Journal::<u32>::open(&path).unwrap();
+            let (mut journal, Contents { mut entries, .. }) = Journal::<u32>::open(&path).unwrap();
             assert_eq!(
                 entries.len(),
                 whole[..cut].matches('\n').count().saturating_sub(1)
             );
             journal.append(&30).unwrap();
             entries.push(30);
-            assert_eq!(Journal::<u32>::read(&path).unwrap(), entries);
+            assert_eq!(Journal::<u32>::read(&path).unwrap().entries, entries);
         }
     }
 
     #[test]
-    fn damage_and_newer_versions_are_named_and_left_alone() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("journal.jsonl");
-        for (text, expected) in [
-            ("{\"journal\":1}\n1\nx\n2\n", "line 3"),
-            ("{\"journal\":99}\n1\n", "version 99"),
-        ] {
-            std::fs::write(&path, text).unwrap();
-            let error = Journal::<u32>::open(&path).err().unwrap().to_string();
-            assert!(error.contains(expected), "{error}");
-            assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
-        }
+    fn an_older_journal_is_migrated_and_a_damaged_line_costs_only_itself() {
+        let (contents, text) = open("{\"journal\":1}\n1\nx\n2\n");
+        let contents = contents.unwrap();
+        assert_eq!(contents.entries, [11, 2]);
+        assert!(contents.warning.unwrap().contains("line 3"));
+        assert_eq!(text, "{\"journal\":2}\n11\nx\n2\n");
+    }
+
+    #[test]
+    fn a_newer_journal_is_refused_and_left_alone() {
+        let newer = "{\"journal\":99}\n1\n";
+        let (contents, text) = open(newer);
+        assert!(contents.err().unwrap().to_string().contains("version 99"));
+        assert_eq!(text, newer);
     }
 }

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::command::{Evidence, Request, locate};
-use crate::config::Span;
-use crate::config::flags::{self, ReportFlags};
+use crate::config::{flags, span};
 use crate::output::Context;
+
+flags!(ReportFlags: "report");
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -42,8 +43,8 @@ pub struct LocateArgs {
     #[arg(long)]
     include_tests: bool,
     /// The limit for pytest as a whole, or for each test of cargo
-    #[arg(long, value_name = "DUR", requires = "command")]
-    timeout: Option<Span>,
+    #[arg(long, value_name = "DUR", requires = "command", value_parser = span)]
+    timeout: Option<std::time::Duration>,
     /// A pytest or cargo test command, to be run with coverage
     #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<String>,
@@ -61,7 +62,7 @@ impl LocateArgs {
             },
             (None, true, true) if !self.command.is_empty() => Evidence::Command {
                 words: self.command,
-                timeout: self.timeout.map(|span| span.0),
+                timeout: self.timeout,
             },
             (None, true, true) => bail!(
                 "locate needs a test command (-- pytest), finished results (--coverage PATH \
@@ -78,7 +79,7 @@ impl LocateArgs {
             commit: self.commit,
             include_tests: self.include_tests,
             top: self.top.map(NonZeroUsize::get),
-            options: flags::options(&self.reports)?,
+            settings: self.reports.0.settings()?,
         };
         locate(context, &request)
     }

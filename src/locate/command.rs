@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::render::View;
 use super::sources::Sources;
 use super::{Formula, Ranking, gather, inputs, log_folder};
-use crate::config::Options;
+use crate::config::Settings;
 use crate::output::{Context, Format, targets};
 use crate::repo::Repo;
 
@@ -33,11 +33,11 @@ pub struct Request {
     pub include_tests: bool,
     pub top: Option<usize>,
     /// Names the reports.
-    pub options: Options,
+    pub settings: Settings,
 }
 
 pub fn locate(context: &mut Context, request: &Request) -> Result<u8> {
-    targets::check_targets(&request.options)?;
+    targets::check_targets(&request.settings)?;
     let ranked = rank(context, request);
     if let Some(status) = context.interrupted() {
         context.ui.note("Interrupted.");
@@ -59,7 +59,7 @@ pub fn locate(context: &mut Context, request: &Request) -> Result<u8> {
     } else {
         context.ui.print_lines(&view.lines());
     }
-    targets::write_reports(context, &request.options, |format| view.render(format));
+    targets::write_reports(context, &request.settings, |format| view.render(format));
     Ok(0)
 }
 

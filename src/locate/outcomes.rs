@@ -108,9 +108,9 @@ impl Outcomes {
         if let Some(index) = self.of_id(&id).or_else(|| self.of_name(&id)) {
             return vec![index];
         }
-        let family = self.by_function.get(&fold(&id));
+        let descendants = self.by_function.get(&fold(&id));
         let function = |index: &TestIndex| split_parameters(&self.tests[*index as usize].id).0;
-        family
+        descendants
             .filter(|tests| {
                 tests
                     .iter()

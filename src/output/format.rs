@@ -4,12 +4,14 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    #[value(alias = "md")]
     Markdown,
     Html,
+    #[value(alias = "xml")]
     Junit,
 }
 

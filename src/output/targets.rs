@@ -6,20 +6,25 @@ use anyhow::{Context as _, Result, ensure};
 use rustix::fs::Access;
 
 use super::{Context, Format};
-use crate::config::Options;
+use crate::config::Settings;
 use crate::sys::files::write_atomically;
 
 /// Refuses an output file that could not be written, before any run is spent.
-pub fn check_targets(options: &Options) -> Result<()> {
-    for path in options.report.iter().flatten() {
+pub fn check_targets(settings: &Settings) -> Result<()> {
+    for path in settings.output.report.iter() {
         Format::of_path(path)?;
     }
     let mut reports: Vec<PathBuf> = Vec::new();
-    for path in options.report.iter().flatten() {
+    for path in settings.output.report.iter() {
         check_writable(path)?;
         reports.push(std::path::absolute(path)?);
     }
-    for path in options.events.iter().chain(&options.otlp_file) {
+    for path in settings
+        .output
+        .events
+        .iter()
+        .chain(&settings.output.otlp_file)
+    {
         check_writable(path)?;
         let absolute = std::path::absolute(path)?;
         ensure!(
@@ -57,8 +62,12 @@ pub fn check_writable(path: &Path) -> Result<()> {
 }
 
 /// Writes every `--report` file of any kind of result, and warns of those that fail.
-pub fn write_reports(context: &mut Context, options: &Options, render: impl Fn(Format) -> String) {
-    for path in options.report.iter().flatten() {
+pub fn write_reports(
+    context: &mut Context,
+    settings: &Settings,
+    render: impl Fn(Format) -> String,
+) {
+    for path in settings.output.report.iter() {
         if let Err(error) = write_report(context, path, &render) {
             context.ui.warn(&format!("{error:#}"));
         }

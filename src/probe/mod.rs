@@ -1,6 +1,7 @@
 //! One run of the user's command, and the outcome that it stands for.
 
 mod command;
+mod conditions;
 mod disk;
 mod input;
 mod judge;
@@ -16,6 +17,7 @@ mod test_report;
 mod tool;
 
 pub use command::{CommandLine, Mention, Role};
+pub use conditions::*;
 pub use process::Environment;
 pub use ran::{End, Ran};
 pub use runner::{Probed, Runner, Setting};

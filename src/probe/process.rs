@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::log::Log;
 use super::{End, Ran};
-use crate::sys::descendants::{Family, own_group};
+use crate::sys::descendants::{Descendants, own_group};
 
 /// How often a running command's stop signal is looked at. Its end is noticed at once.
 const TICK: Duration = Duration::from_millis(50);
@@ -42,11 +42,11 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    pub fn run(&self, family: &mut Family, mut log: Log) -> Result<Ran> {
+    pub fn run(&self, descendants: &mut Descendants, mut log: Log) -> Result<Ran> {
         let start = Instant::now();
-        let (end, seconds) = match self.spawn(family) {
+        let (end, seconds) = match self.spawn(descendants) {
             _ if self.words.is_empty() => bail!("no command was given"),
-            Ok((child, output)) => self.attend(&child, output, family, &mut log)?,
+            Ok((child, output)) => self.attend(&child, output, descendants, &mut log)?,
             Err(error) => {
                 let (status, reason) = self.why_not_started(error)?;
                 log.append(format!("{reason}\n").as_bytes())?;
@@ -104,10 +104,10 @@ impl Launch<'_> {
             .find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
     }
 
-    fn spawn(&self, family: &mut Family) -> io::Result<(duct::Handle, PipeReader)> {
+    fn spawn(&self, descendants: &mut Descendants) -> io::Result<(duct::Handle, PipeReader)> {
         let program = self.program().ok_or(ErrorKind::NotFound)?;
         let (reader, writer) = io::pipe()?;
-        let (variable, mark) = family.next_mark();
+        let (variable, mark) = descendants.next_mark();
         let start = |command: duct::Expression| {
             // duct lets the innermost setting win.
             let command =
@@ -174,12 +174,12 @@ impl Launch<'_> {
         &self,
         child: &duct::Handle,
         pipe: PipeReader,
-        family: &mut Family,
+        descendants: &mut Descendants,
         log: &mut Log,
     ) -> Result<(End, f64)> {
         let mut start = Instant::now();
         let group = Pid::from_raw(child.pids()[0] as i32).context("a child has no process id")?;
-        family.watch(Some(group));
+        descendants.watch(Some(group));
         let mut output = Output {
             pipe: Some(pipe),
             log,
@@ -197,7 +197,7 @@ impl Launch<'_> {
             let seconds = start.elapsed().as_secs_f64();
             if !matches!(cut_short, Ok(None)) {
                 // A process that is told to end may print why it hung, and must not block on that.
-                let ending = scope.spawn(|| family.end_command(group));
+                let ending = scope.spawn(|| descendants.end_command(group));
                 while !ending.is_finished() {
                     if output.pipe.is_none() || output.copy(None, TICK / 10).is_err() {
                         std::thread::sleep(TICK / 10);
@@ -209,9 +209,9 @@ impl Launch<'_> {
         });
         let lingered = output.linger();
         if !self.keep_children {
-            family.end_group(group);
+            descendants.end_group(group);
         }
-        family.watch(None);
+        descendants.watch(None);
         let (cut_short, seconds) = result?;
         lingered?;
         let status = child.wait()?.status;

@@ -13,16 +13,16 @@ use super::judge::Judge;
 use super::log::Log;
 use super::process::{Environment, Launch};
 use super::test_report::ReportWatch;
-use super::{CommandLine, End, Input, ProbeSpec, Ran};
-use crate::engine::search::Outcome;
-use crate::sys::descendants::Family;
+use super::{CommandLine, End, Input, ProbeSpec, Ran, Trial};
+use crate::engine::search::{Observation, Outcome};
+use crate::sys::descendants::Descendants;
 
 /// Where and how one command of a trial runs.
 pub struct Setting<'a> {
     pub command: CommandLine,
     pub dir: &'a Path,
     pub env: Environment,
-    pub input: Option<&'a Input>,
+    pub trial: &'a Trial,
     pub log: &'a Path,
 }
 
@@ -33,11 +33,14 @@ pub struct Probed {
     pub outcomes: Result<Vec<Outcome>>,
     /// The program or script that the command starts with, if it could not be found.
     pub missing: Option<String>,
+    /// The rest of what it showed: its starts and their time, its number, its results by test, its
+    /// conditions, and warnings.
+    pub seen: Observation,
 }
 
 pub struct Runner {
     judge: Judge,
-    family: Family,
+    descendants: Descendants,
     stop: Arc<AtomicUsize>,
     /// The reports that the last run wrote.
     reports: Vec<PathBuf>,
@@ -48,7 +51,7 @@ impl Runner {
     pub fn new(spec: ProbeSpec, stop: Arc<AtomicUsize>) -> Result<Self> {
         Ok(Self {
             judge: Judge::new(spec)?,
-            family: Family::new()?,
+            descendants: Descendants::new()?,
             stop,
             reports: Vec::new(),
         })
@@ -62,7 +65,7 @@ impl Runner {
 
     /// Ends what earlier commands left running for the checkout at `root`.
     pub fn leave(&mut self, root: &Path) {
-        self.family.end_all_in(root);
+        self.descendants.end_all_in(root);
         self.remove_reports();
     }
 
@@ -82,7 +85,7 @@ impl Runner {
             stop: &self.stop,
             keep_children: true,
         };
-        let ran = launch.run(&mut self.family, Log::create(setting.log, None)?)?;
+        let ran = launch.run(&mut self.descendants, Log::create(setting.log, None)?)?;
         check_disk(&ran, setting.dir)?;
         Ok(ran)
     }
@@ -97,6 +100,10 @@ impl Runner {
         };
         let location = spec.junit.as_ref().map(|junit| expand(junit, &setting.env));
         let watch = location.map(|location| ReportWatch::before_run(&dir, location));
+        let Trial { job, seed, .. } = setting.trial;
+        let imposed = spec
+            .conditions
+            .impose(&job.conditions, *seed, &mut setting.env)?;
         let launch = Launch {
             words: command.words(),
             dir: &dir,
@@ -106,10 +113,18 @@ impl Runner {
             keep_children: false,
         };
         let log = Log::create(setting.log, self.judge.pattern.as_ref())?;
-        let ran = launch.run(&mut self.family, log)?;
+        let ran = launch.run(&mut self.descendants, log)?;
+        let seen = Observation {
+            probe_starts: 1,
+            probe_seconds: ran.seconds,
+            conditions: imposed.names.clone(),
+            ..Observation::default()
+        };
+        drop(imposed);
         check_disk(&ran, &dir)?;
         Ok(Probed {
-            outcomes: self.outcomes(&ran, watch, setting.input),
+            seen,
+            outcomes: self.outcomes(&ran, watch, setting.trial.job.input.as_ref()),
             missing: missing_entry(&command, &dir, &ran),
             ran,
         })
@@ -148,7 +163,13 @@ impl Runner {
 }
 
 fn stage(setting: &mut Setting) -> Result<Option<Staged>> {
-    let staged = setting.input.map(Staged::new).transpose()?;
+    let staged = setting
+        .trial
+        .job
+        .input
+        .as_ref()
+        .map(Staged::new)
+        .transpose()?;
     if let Some(staged) = &staged {
         setting
             .env

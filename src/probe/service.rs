@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use rustix::process::Pid;
 
 use super::process::waits_for_terminal;
-use crate::sys::descendants::{Family, own_group};
+use crate::sys::descendants::{Descendants, own_group};
 
 /// Ends the child's process group when dropped, and when this process is killed.
 pub struct Service {
     child: duct::Handle,
     group: Pid,
-    family: Family,
+    descendants: Descendants,
 }
 
 pub struct Pipes {
@@ -25,7 +25,7 @@ pub struct Pipes {
 impl Service {
     /// Runs the shell command `prefix` with `words` appended, and without the variables `unset`.
     pub fn start(prefix: &str, words: &[&str], unset: &[&str]) -> Result<(Self, Pipes)> {
-        let mut family = Family::of_launcher()?;
+        let mut descendants = Descendants::of_launcher()?;
         let ((stdin, input), (output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
         let line = format!("{} \"$@\"", prefix.trim_end());
         let command = duct::cmd("/bin/sh", ["-c", &line, "sh"].iter().chain(words));
@@ -40,12 +40,12 @@ impl Service {
         .start()
         .context("cannot start /bin/sh")?;
         let group = Pid::from_raw(child.pids()[0] as i32).context("a child has no process id")?;
-        family.watch(Some(group));
+        descendants.watch(Some(group));
         Ok((
             Self {
                 child,
                 group,
-                family,
+                descendants,
             },
             Pipes {
                 input,
@@ -67,6 +67,6 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.family.end_group(self.group);
+        self.descendants.end_group(self.group);
     }
 }

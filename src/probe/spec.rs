@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Conditions;
 use crate::sys::files::FileCopy;
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +54,7 @@ pub struct ProbeSpec {
     pub on_crash: OnCrash,
     /// Status 0 means that the bug is there, as in C-Reduce's scripts.
     pub invert: bool,
+    pub conditions: Conditions,
 }
 
 /// What one trial puts in front of the probe.
@@ -67,6 +69,12 @@ pub struct Job {
     /// A candidate whose path replaces `{}` in the command and is set as `CULPRIT_INPUT`.
     pub input: Option<Input>,
     pub env: Vec<(String, String)>,
+    /// Check out and build again, even if the worker has this commit.
+    pub fresh: bool,
+    /// The tests that are still of interest, for `CULPRIT_TESTS`; `None` asks for all.
+    pub tests: Option<Vec<String>>,
+    /// Beside those of the probe.
+    pub conditions: Conditions,
 }
 
 impl Job {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::log::Log;
 use super::process::Launch;
 use super::{CommandLine, Ran};
-use crate::sys::descendants::Family;
+use crate::sys::descendants::Descendants;
 
 pub struct Tool<'a> {
     /// The program and its arguments. A single word with spaces in it goes through `sh -c`.
@@ -34,5 +34,5 @@ pub fn run_tool(tool: &Tool) -> Result<Ran> {
         stop: tool.signal,
         keep_children: false,
     };
-    launch.run(&mut Family::new()?, Log::create(tool.log, None)?)
+    launch.run(&mut Descendants::new()?, Log::create(tool.log, None)?)
 }

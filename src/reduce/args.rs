@@ -3,22 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use serde::de::DeserializeOwned;
 
 use super::units::config::Syntax;
 use super::units::file::By;
 use super::units::trace::Sought;
 use super::{ConfigRequest, FileRequest, Request, TraceRequest};
-use crate::config::flags::{
-    self, CertaintyFlags, CheckoutFlags, ProbeFlags, ReportFlags, RunningFlags, StartFlags,
-    StateFlags,
-};
-use crate::config::{Chance, Options};
+use crate::config::{chance, flags, one_of};
 use crate::engine::reduce::Algorithm;
 use crate::output::{Context, Format};
 use crate::reduce;
+
+flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "Judging", "Running", "Budget", "State", "report");
+flags!(CheckoutFlags: "Checkouts", "-in-place", "-no-checkout");
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -118,8 +115,8 @@ pub struct TraceArguments {
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
     /// The share of --runs that must fail [default: 1]
-    #[arg(long, value_name = "P")]
-    threshold: Option<Chance>,
+    #[arg(long, value_name = "P", value_parser = chance)]
+    threshold: Option<f64>,
     /// Write the JSON report
     #[arg(long, value_name = "FILE")]
     report_json: Option<PathBuf>,
@@ -155,43 +152,13 @@ pub struct Common {
     #[arg(long, conflicts_with = "passing_out")]
     no_cache: bool,
     #[command(flatten)]
-    certainty: CertaintyFlags,
-    #[command(flatten)]
-    probe: ProbeFlags,
-    #[command(flatten)]
-    running: RunningFlags,
-    #[command(flatten)]
-    state: StateFlags,
-    #[command(flatten)]
-    start: StartFlags,
-    #[command(flatten)]
-    report: ReportFlags,
-}
-
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: DeserializeOwned + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+    flags: CommonFlags,
 }
 
 impl Common {
     fn request(self, out: PathBuf) -> Result<Request> {
-        let command = Options {
-            run: Some(self.command).filter(|words| !words.is_empty()),
-            ..Options::default()
-        };
-        let groups = [
-            flags::options(&self.certainty)?,
-            flags::options(&self.probe)?,
-            flags::options(&self.running)?,
-            flags::options(&self.state)?,
-            flags::options(&self.start)?,
-            flags::options(&self.report)?,
-        ];
         Ok(Request {
-            flags: groups.into_iter().fold(command, Options::or),
-            config: self.state.config,
+            flags: self.flags.0.with_command(&self.command),
             out,
             passing_out: self.passing_out,
             reports: Vec::new(),
@@ -228,7 +195,7 @@ impl Command {
                 checkouts,
             } => {
                 let mut request = common.request(out)?;
-                request.flags = request.flags.or(flags::options(&checkouts)?);
+                request.flags = request.flags.or(checkouts.0);
                 reduce::commit(context, &request, &rev)
             }
             Self::Config {
@@ -274,12 +241,7 @@ impl TraceArguments {
                 .output_contains
                 .map(Sought::Output)
                 .or(self.exception_contains.map(Sought::Exception)),
-            vote: voting.then(|| {
-                (
-                    self.runs.unwrap_or(1),
-                    self.threshold.map_or(1.0, |share| share.0),
-                )
-            }),
+            vote: voting.then(|| (self.runs.unwrap_or(1), self.threshold.unwrap_or(1.0))),
         };
         reduce::trace(context, &request, &input)
     }

@@ -11,15 +11,14 @@ use super::stored::Fingerprint;
 use super::summary::summarize;
 use super::units::patch::{CONTEXT_LINES, Part, Patch};
 use super::{Kind, Request};
-use crate::bisect::finding::Case;
-use crate::config::Find;
-use crate::engine::reduce::{Proof, Selection, Settings};
+use crate::bisect::finding::Finding;
+use crate::config::Budget;
+use crate::engine::reduce::{Method, Proof, Selection};
 use crate::engine::stats::Tally;
 use crate::output::Context;
 use crate::probe::Job;
 use crate::repo::Repo;
 use crate::text::short_id;
-use crate::workers::driver::Budget;
 use crate::workers::probe_setup::Ends;
 
 struct Commit {
@@ -55,12 +54,12 @@ impl Commit {
 
 pub fn commit(context: &mut Context, request: &Request, revision: &str) -> Result<u8> {
     let place = request.place(context, Some(Repo::discover()?), true)?;
-    let (options, repo) = (
-        &place.options,
+    let (settings, repo) = (
+        &place.settings,
         place.repo.as_ref().context("there is no repository")?,
     );
     let (commit, units, fingerprint) = Commit::read(repo, revision)?;
-    request.check_outputs(options, &[], &Output::File(Vec::new(), None))?;
+    request.check_outputs(settings, &[], &Output::File(Vec::new(), None))?;
     let ends = Ends {
         old: std::slice::from_ref(&commit.parent),
         new: &commit.id,
@@ -68,7 +67,7 @@ pub fn commit(context: &mut Context, request: &Request, revision: &str) -> Resul
     let ran = request
         .session(&commit, units, &place, fingerprint, Some(ends))?
         .run(context)?;
-    request.finish(context, &commit, options, &ran)
+    request.finish(context, &commit, settings, &ran)
 }
 
 /// The smallest part of a commit that has been seen to do what the commit does.
@@ -83,11 +82,11 @@ pub struct Narrowed {
 }
 
 /// Reduces a culprit with the failure rates that its search learned, and prints no result. With
-/// `--find fix` in the options, it looks for the part that makes the parent pass.
-pub fn narrow_commit(context: &mut Context, case: &Case, budget: Budget) -> Result<Narrowed> {
-    let options = case.options;
+/// `--find fix` in the settings, it looks for the part that makes the parent pass.
+pub fn narrow_commit(context: &mut Context, case: &Finding, budget: Budget) -> Result<Narrowed> {
+    let settings = case.settings;
     let (commit, units, fingerprint) = Commit::read(case.repo, &case.culprit.id)?;
-    let fix = options.find == Some(Find::Fix);
+    let fix = settings.range.seeks_fix();
     let sought = |side: Tally| match fix {
         true => Tally {
             failures: side.passes,
@@ -97,8 +96,8 @@ pub fn narrow_commit(context: &mut Context, case: &Case, budget: Budget) -> Resu
     };
     let (old, new) = case.sides();
     let (without, with) = (sought(old), sought(new));
-    let usual = super::settings(options)?;
-    let settings = Settings {
+    let usual = super::method(settings)?;
+    let method = Method {
         proof: Proof::between(without, with, usual.confidence),
         seen: with,
         // If the parent fails too, the first failure may not be the commit's.
@@ -109,10 +108,10 @@ pub fn narrow_commit(context: &mut Context, case: &Case, budget: Budget) -> Resu
     let session = Session {
         kind: &commit,
         units,
+        method,
         settings,
-        options,
         repo: Some(case.repo),
-        rig: case.rig.clone(),
+        setup: case.setup.clone(),
         rule,
         fingerprint,
         budget,

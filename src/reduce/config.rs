@@ -35,7 +35,7 @@ struct ConfigKind<'a> {
 
 pub fn config(context: &mut Context, request: &Request, input: &ConfigRequest) -> Result<u8> {
     let place = request.place(context, Repo::discover().ok(), false)?;
-    let options = &place.options;
+    let settings = &place.settings;
     let ((good, good_mode), (bad, bad_mode)) = (read_file(&input.good)?, read_file(&input.bad)?);
     let named = |file: &FileCopy| Syntax::of_name(&file.path.to_string_lossy());
     let fuller = if bad.bytes.len() > good.bytes.len() {
@@ -78,7 +78,7 @@ pub fn config(context: &mut Context, request: &Request, input: &ConfigRequest) -
         secrets: units.values(),
     };
     request.check_outputs(
-        options,
+        settings,
         &[&input.good, &input.bad],
         &Output::File(Vec::new(), None),
     )?;
@@ -89,7 +89,7 @@ pub fn config(context: &mut Context, request: &Request, input: &ConfigRequest) -
     if let Some(name) = inherited {
         ran.ledger.warn(&format!("{name} is set in your environment, so the probe saw it even where a candidate has no such key"));
     }
-    request.finish(context, &kind, options, &ran)
+    request.finish(context, &kind, settings, &ran)
 }
 
 /// A key that only one of the files has, and that the environment would stand in for.

@@ -30,7 +30,7 @@ struct FileKind<'a> {
 
 pub fn file(context: &mut Context, request: &Request, input: &FileRequest) -> Result<u8> {
     let place = request.place(context, Repo::discover().ok(), false)?;
-    let (path, options) = (&*input.path, &place.options);
+    let (path, settings) = (&*input.path, &place.settings);
     let compile = |pattern: &String| {
         RegexBuilder::new(pattern)
             .multi_line(true)
@@ -78,7 +78,7 @@ pub fn file(context: &mut Context, request: &Request, input: &FileRequest) -> Re
     }
     let units = Files::new(files, &plan, &keep).with_context(|| path.display().to_string())?;
     request.check_outputs(
-        options,
+        settings,
         &[path],
         &kind.output(&units, &Selection::all(units.count())),
     )?;
@@ -92,7 +92,7 @@ pub fn file(context: &mut Context, request: &Request, input: &FileRequest) -> Re
             first.display()
         ));
     }
-    request.finish(context, &kind, options, &ran)
+    request.finish(context, &kind, settings, &ran)
 }
 
 impl Kind for FileKind<'_> {

@@ -18,15 +18,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::config::Options;
-use crate::engine::reduce::{Algorithm, Minimizer, Selection, Settings, Units};
+use crate::config::{Options, Settings};
+use crate::engine::reduce::{Algorithm, Method, Minimizer, Selection, Units};
 use crate::output::{Context, Format, targets};
 use crate::probe::Job;
 use crate::reduce::report::{Reduction, Verdict};
 use crate::repo::Repo;
 use crate::sys::files::write_atomically;
 use crate::workers::driver::Ending;
-use crate::workers::probe_setup::{Ends, Rig};
+use crate::workers::probe_setup::{Ends, ProbeSetup};
 pub use args::Command;
 pub use commit::{commit, narrow_commit};
 pub use config::{ConfigRequest, config};
@@ -42,7 +42,6 @@ const LARGEST_INPUT: u64 = 512 << 20;
 /// What every kind of reduction is asked.
 pub struct Request {
     pub flags: Options,
-    pub config: Option<PathBuf>,
     pub out: PathBuf,
     /// Where to write the result less one unit, which passes.
     pub passing_out: Option<PathBuf>,
@@ -83,9 +82,9 @@ trait Kind {
     }
 }
 
-/// The options in force, and the repository if there is one.
+/// The settings in force, and the repository if there is one.
 struct Place {
-    options: Options,
+    settings: Settings,
     repo: Option<Repo>,
 }
 
@@ -93,41 +92,19 @@ impl Request {
     /// `bisect.toml` describes a test of commits. Its probe serves `reduce commit`, but for other
     /// input only if `--probe` asks; its reports and its way to check out never do.
     fn place(&self, context: &mut Context, repo: Option<Repo>, of_commits: bool) -> Result<Place> {
-        let flags = self.flags.clone();
-        let mut options = crate::config::resolve(
-            flags.clone(),
-            self.config.as_deref(),
-            repo.as_ref().and_then(Repo::top),
-        )?;
-        if !of_commits && flags.probe.is_none() {
-            let Options {
-                run,
-                build,
-                pattern,
-                test,
-                junit,
-                ..
-            } = flags.clone();
-            options = Options {
-                run,
-                build,
-                pattern,
-                test,
-                junit,
-                ..options
-            };
+        let mut options =
+            crate::config::resolve(self.flags.clone(), repo.as_ref().and_then(Repo::top))?;
+        if !of_commits && !self.flags.has("probe") {
+            options = options.without(&["Probe", "-env"]);
         }
-        let options = Options {
-            report: flags.report,
-            events: None,
-            otlp_file: None,
-            find: None,
-            in_place: None,
-            no_checkout: None,
-            ..options
-        };
-        context.json |= options.json == Some(true);
-        Ok(Place { options, repo })
+        let of_searches = ["Output", "find", "in-place", "no-checkout"];
+        let settings = self
+            .flags
+            .clone()
+            .or(options.without(&of_searches))
+            .settings()?;
+        context.json |= settings.state.json;
+        Ok(Place { settings, repo })
     }
 
     fn session<'a, K: Kind>(
@@ -138,36 +115,36 @@ impl Request {
         fingerprint: Fingerprint,
         ends: Option<Ends>,
     ) -> Result<Session<'a, K>> {
-        let (options, repo) = (&place.options, place.repo.as_ref());
-        let mut rig = Rig::new(options, repo.filter(|_| K::CHECKS_OUT), ends)?;
-        rig.probe.invert = self.invert;
+        let (settings, repo) = (&place.settings, place.repo.as_ref());
+        let mut setup = ProbeSetup::new(settings, repo.filter(|_| K::CHECKS_OUT), ends)?;
+        setup.probe.invert = self.invert;
         Ok(Session {
             kind,
             units,
-            settings: self.settings(options)?,
-            options,
+            method: self.method(settings)?,
+            settings,
             repo,
-            rig,
+            setup,
             rule: None,
             fingerprint,
-            budget: options.budget(),
+            budget: settings.budget,
             out: Some(&self.out),
             within: None,
         })
     }
 
-    fn settings(&self, options: &Options) -> Result<Settings> {
-        Ok(Settings {
+    fn method(&self, settings: &Settings) -> Result<Method> {
+        Ok(Method {
             algorithm: self.algorithm,
             cache: self.cache,
-            same_failure: !self.any_failure && !self.invert && options.pattern.is_none(),
-            ..settings(options)?
+            same_failure: !self.any_failure && !self.invert && settings.probe.pattern.is_none(),
+            ..method(settings)?
         })
     }
 
     /// Refuses, before any run is spent, outputs that could not be written or would hit an input.
-    fn check_outputs(&self, options: &Options, inputs: &[&Path], whole: &Output) -> Result<()> {
-        targets::check_targets(options)?;
+    fn check_outputs(&self, settings: &Settings, inputs: &[&Path], whole: &Output) -> Result<()> {
+        targets::check_targets(settings)?;
         let results: Vec<&PathBuf> = [&self.out].into_iter().chain(&self.passing_out).collect();
         let named = self.reports.iter().map(|(path, _)| path);
         named
@@ -177,7 +154,7 @@ impl Request {
             .iter()
             .copied()
             .chain(named)
-            .chain(options.report.iter().flatten());
+            .chain(settings.output.report.iter());
         output::check_apart(&Vec::from_iter(outputs.map(PathBuf::as_path)), inputs)?;
         results.into_iter().try_for_each(|path| whole.check(path))
     }
@@ -187,7 +164,7 @@ impl Request {
         &self,
         context: &mut Context,
         kind: &K,
-        options: &Options,
+        settings: &Settings,
         ran: &Ran<K::Units>,
     ) -> Result<u8> {
         let mut reduction = summary::summarize(kind, ran);
@@ -231,7 +208,7 @@ impl Request {
             true => context.ui.print(&crate::output::json::render(&reduction)),
             false => context.ui.print_lines(&reduction.lines()),
         }
-        targets::write_reports(context, options, |format| reduction.render(format));
+        targets::write_reports(context, settings, |format| reduction.render(format));
         for (path, format) in &self.reports {
             match write_atomically(path, reduction.render(*format).as_bytes()) {
                 Ok(()) => context.ui.note(&format!("Wrote {}", path.display())),
@@ -245,19 +222,19 @@ impl Request {
     }
 }
 
-fn settings(options: &Options) -> Result<Settings> {
-    let min_rate = options.min_rate();
+fn method(settings: &Settings) -> Result<Method> {
+    let min_rate = settings.certainty.min_rate;
     ensure!(
         (1e-4..1.0).contains(&min_rate),
         "--min-rate must be at least 0.0001 and below 1"
     );
-    Ok(Settings {
-        confidence: options.confidence()?,
+    Ok(Method {
+        confidence: settings.certainty.confidence,
         min_rate,
-        deterministic: options.deterministic == Some(true),
-        same_failure: options.pattern.is_none(),
-        switch_cost: options.build_cost,
-        others_pass: options.on_other == Some(crate::probe::OnOther::Pass),
-        ..Settings::default()
+        deterministic: settings.certainty.deterministic,
+        same_failure: settings.probe.pattern.is_none(),
+        switch_cost: settings.knowledge.build_cost,
+        others_pass: settings.judging.on_other == crate::probe::OnOther::Pass,
+        ..Method::default()
     })
 }

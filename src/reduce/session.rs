@@ -10,8 +10,8 @@ use super::Kind;
 use super::rejudged::{Rejudged, Rule};
 use super::run_totals::Ledger;
 use super::stored::{Fingerprint, Stored};
-use crate::config::Options;
-use crate::engine::reduce::{Algorithm, Candidate, Minimizer, Proof, Selection, Settings, Units};
+use crate::config::{Budget, Settings};
+use crate::engine::reduce::{Algorithm, Candidate, Method, Minimizer, Proof, Selection, Units};
 use crate::engine::search::{Observation, Outcome, Request, Search};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
@@ -19,17 +19,17 @@ use crate::output::ui::Ui;
 use crate::probe::Job;
 use crate::repo::Repo;
 use crate::text::count;
-use crate::workers::driver::{Budget, Driver, Ending, Host};
-use crate::workers::probe_setup::Rig;
+use crate::workers::driver::{Driver, Ending, Host};
+use crate::workers::probe_setup::ProbeSetup;
 
 /// A reduction that runs a probe.
 pub struct Session<'a, K: Kind> {
     pub kind: &'a K,
     pub units: K::Units,
-    pub settings: Settings,
-    pub options: &'a Options,
+    pub method: Method,
+    pub settings: &'a Settings,
     pub repo: Option<&'a Repo>,
-    pub rig: Rig,
+    pub setup: ProbeSetup,
     pub rule: Option<Rule>,
     /// Of the input and the way that it is cut.
     pub fingerprint: Fingerprint,
@@ -62,11 +62,11 @@ impl<U: Units> Ran<U> {
     pub fn in_process(
         context: &Context,
         units: U,
-        settings: Settings,
+        method: Method,
         budget: Budget,
         fails: impl Fn(&U, &Selection) -> bool,
     ) -> Self {
-        let (mut minimizer, mut ledger) = (Minimizer::new(units, settings), Ledger::default());
+        let (mut minimizer, mut ledger) = (Minimizer::new(units, method), Ledger::default());
         let request = Request {
             worker: 0,
             machine: None,
@@ -111,9 +111,9 @@ impl<K: Kind> Session<'_, K> {
     pub fn run(self, context: &mut Context) -> Result<Ran<K::Units>> {
         let Self {
             kind,
-            options,
-            rig,
             settings,
+            setup,
+            method,
             ..
         } = self;
         let rule = match &self.rule {
@@ -121,18 +121,18 @@ impl<K: Kind> Session<'_, K> {
             Some(Rule::Passes) => "passes".into(),
             Some(Rule::Prints(text)) => format!("prints {text}"),
         };
-        let ddmin = settings.algorithm == Algorithm::Ddmin;
+        let ddmin = method.algorithm == Algorithm::Ddmin;
         let fingerprint = self
             .fingerprint
-            .with(rig.fingerprint())
+            .with(setup.fingerprint())
             .with(rule)
-            .with([ddmin.into(), settings.same_failure.into()]);
-        let (stored, runs) = Stored::open(options, self.repo, fingerprint)?;
+            .with([ddmin.into(), method.same_failure.into()]);
+        let (stored, runs) = Stored::open(settings, self.repo, fingerprint)?;
         let dir = self.within.unwrap_or(&stored.dir);
         let (logs, seed) = (dir.logs(), stored.seed);
         let first_run = dir.next_run(runs.iter().map(|run| run.run));
 
-        let mut minimizer = Minimizer::new(self.units, settings);
+        let mut minimizer = Minimizer::new(self.units, method);
         let mut host = Watcher {
             kind,
             ui: context.ui,
@@ -142,7 +142,8 @@ impl<K: Kind> Session<'_, K> {
             written: None,
             told: Vec::new(),
         };
-        rig.warnings()
+        setup
+            .warnings()
             .iter()
             .for_each(|warning| host.ledger.warn(warning));
         for run in &runs {
@@ -157,7 +158,7 @@ impl<K: Kind> Session<'_, K> {
             ));
         }
 
-        let mut workers = rig.start(options, self.repo.filter(|_| K::CHECKS_OUT), &logs)?;
+        let mut workers = setup.start(settings, self.repo.filter(|_| K::CHECKS_OUT), &logs)?;
         if let Some(rule) = self.rule {
             workers = Box::new(Rejudged {
                 workers,
@@ -176,7 +177,7 @@ impl<K: Kind> Session<'_, K> {
             minimizer,
             ending,
             ledger: host.ledger,
-            command: Some(rig.command_line()),
+            command: Some(setup.command_line()),
             stored: Some(host.stored),
             logs: Some(logs),
         })

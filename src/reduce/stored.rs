@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::config::Options;
+use crate::config::Settings;
 use crate::engine::reduce::Candidate;
-use crate::journal::{Journal, Run, SearchDir, Store};
+use crate::journal::{Event, Journal, Run, SearchDir, Store};
 use crate::repo::{Repo, cache_dir};
 use crate::sys::files::write_atomically;
 
@@ -23,6 +23,8 @@ enum Entry {
     Start { seed: u64 },
     Run(Run<Candidate>),
 }
+
+impl Event for Entry {}
 
 /// All that gives a run its meaning. Stored reductions depend on its exact value.
 #[derive(Default)]
@@ -46,12 +48,13 @@ pub struct Stored {
 impl Stored {
     /// The unfinished reduction with this fingerprint and its runs, or else a new one.
     pub fn open(
-        options: &Options,
+        settings: &Settings,
         repo: Option<&Repo>,
         fingerprint: Fingerprint,
     ) -> Result<(Self, Vec<Run<Candidate>>)> {
         let in_repo = repo.map(|repo| repo.common_dir().join("culprit"));
-        let state = options
+        let state = settings
+            .state
             .state_dir
             .clone()
             .or(in_repo)
@@ -64,7 +67,7 @@ impl Stored {
         let _ = fs::create_dir_all(&all).and_then(|()| DirBuilder::new().mode(0o700).create(&root));
         let lock = store.lock()?;
         let unfinished = store.current().filter(|dir| !finished(dir).exists());
-        let dir = match unfinished.filter(|_| options.fresh != Some(true)) {
+        let dir = match unfinished.filter(|_| !settings.state.fresh) {
             Some(dir) => dir,
             None => {
                 store
@@ -75,16 +78,17 @@ impl Stored {
                 store.create()?
             }
         };
-        let (mut journal, entries) = Journal::open(&dir.journal())?;
+        let (mut journal, contents) = Journal::open(&dir.journal())?;
         store.set_current(&dir)?;
         let (mut seed, mut runs) = (None, Vec::new());
-        for entry in entries {
+        for entry in contents.entries {
             match entry {
                 Entry::Start { seed: first } => seed = Some(first),
                 Entry::Run(run) => runs.push(run),
             }
         }
-        let chosen = options
+        let chosen = settings
+            .state
             .seed
             .or(seed)
             .unwrap_or_else(|| fastrand::u32(..).into());

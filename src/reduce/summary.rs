@@ -22,7 +22,7 @@ pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
     let Ran {
         minimizer, ledger, ..
     } = ran;
-    let (whole, settings) = (minimizer.whole(), minimizer.settings());
+    let (whole, method) = (minimizer.whole(), minimizer.settings());
     let best = minimizer.best().unwrap_or_else(|| whole.clone());
     let (original, unit) = kind.size(minimizer.units(&whole), &whole.kept);
     let (minimal, _) = kind.size(minimizer.units(&best), &best.kept);
@@ -54,7 +54,7 @@ pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
         failure_rate: (input + result).rate(),
         input_runs: runs(input),
         result_runs: runs(result),
-        confidence: (!settings.deterministic).then_some(settings.confidence),
+        confidence: (!method.deterministic).then_some(method.confidence),
         signature: minimizer
             .signature()
             .map(|signature| kind.redact(signature)),

@@ -12,7 +12,7 @@ use super::session::{Ran, Session};
 use super::stored::Fingerprint;
 use super::units::trace::{Sought, Trace};
 use super::{Kind, Request};
-use crate::engine::reduce::{Proof, Selection, Settings};
+use crate::engine::reduce::{Method, Proof, Selection};
 use crate::output::Context;
 use crate::probe::{Input, Job};
 use crate::repo::Repo;
@@ -54,17 +54,17 @@ pub fn trace(context: &mut Context, request: &Request, input: &TraceRequest) -> 
             "delta"
         },
     };
-    request.check_outputs(&place.options, &[path], &Output::File(Vec::new(), None))?;
+    request.check_outputs(&place.settings, &[path], &Output::File(Vec::new(), None))?;
 
     let mut rule = None;
     match &input.sought {
-        Some(Sought::Exception(text)) => place.options.pattern = Some(regex::escape(text)),
+        Some(Sought::Exception(text)) => place.settings.probe.pattern = Some(regex::escape(text)),
         Some(Sought::Output(text)) => rule = Some(Rule::Prints(text.clone())),
         None => {}
     }
-    let options = &place.options;
-    let mut settings = request.settings(options)?;
-    settings.same_failure &= rule.is_none();
+    let settings = &place.settings;
+    let mut method = request.method(settings)?;
+    method.same_failure &= rule.is_none();
     if let Some((runs, threshold)) = input.vote {
         ensure!(
             runs > 0 && threshold > 0.0,
@@ -72,24 +72,24 @@ pub fn trace(context: &mut Context, request: &Request, input: &TraceRequest) -> 
         );
         // Less a rounding error, so that 70% of 10 is 7.
         let needed = ((runs as f64 * threshold - 1e-9).ceil() as u64).clamp(1, runs);
-        (settings.proof, settings.deterministic) = (Proof::Vote { runs, needed }, true);
+        (method.proof, method.deterministic) = (Proof::Vote { runs, needed }, true);
     }
-    let mut ran = match (&options.run, &input.sought) {
+    let mut ran = match (settings.probe.run.first(), &input.sought) {
         (Some(_), _) => {
             let session = request.session(&kind, units, &place, fingerprint, None)?;
             Session {
-                settings,
+                method,
                 rule,
                 ..session
             }
             .run(context)?
         }
         (None, Some(sought)) => {
-            let settings = Settings {
+            let method = Method {
                 deterministic: true,
-                ..settings
+                ..method
             };
-            Ran::in_process(context, units, settings, options.budget(), |trace, kept| {
+            Ran::in_process(context, units, method, settings.budget, |trace, kept| {
                 trace.shows(kept, sought)
             })
         }
@@ -99,7 +99,7 @@ pub fn trace(context: &mut Context, request: &Request, input: &TraceRequest) -> 
         ),
     };
     warnings.iter().for_each(|warning| ran.ledger.warn(warning));
-    request.finish(context, &kind, options, &ran)
+    request.finish(context, &kind, settings, &ran)
 }
 
 impl Kind for TraceKind<'_> {

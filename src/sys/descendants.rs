@@ -45,14 +45,14 @@ kill -s TERM -- "-$group"
 kill -s CONT -- "-$group""#;
 
 /// Ends every process that is still there when it is dropped.
-pub struct Family {
+pub struct Descendants {
     variable: String,
     commands: u64,
     watchdog: duct::Handle,
     to_watchdog: Option<PipeWriter>,
 }
 
-impl Family {
+impl Descendants {
     pub fn new() -> Result<Self> {
         Self::watched_by(KILL_ALL)
     }
@@ -132,7 +132,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for Descendants {
     fn drop(&mut self) {
         if self.commands > 0 {
             let mark = format!("{}=", self.variable);

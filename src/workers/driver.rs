@@ -7,31 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Event, Workers};
+use crate::config::Budget;
 use crate::engine::search::{Observation, Request, Search};
 use crate::journal::Run;
 use crate::probe::{Job, Trial};
 
 /// How often the loop looks at signals and the deadline while it waits.
 const TICK: Duration = Duration::from_millis(100);
-
-/// What this invocation may still spend.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Budget {
-    pub runs: Option<u64>,
-    pub time: Option<Duration>,
-}
-
-impl Budget {
-    /// What is left after spending `runs` and `seconds`.
-    pub fn less(self, runs: u64, seconds: f64) -> Self {
-        Self {
-            runs: self.runs.map(|limit| limit.saturating_sub(runs)),
-            time: self
-                .time
-                .map(|limit| limit.saturating_sub(Duration::from_secs_f64(seconds))),
-        }
-    }
-}
 
 /// Why the loop ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +112,8 @@ struct Slot<Subject> {
     presence: Presence,
     machine: Option<String>,
     current: Option<Subject>,
+    /// The run that made its checkout.
+    build: u64,
     running: Option<(u64, Subject)>,
 }
 
@@ -139,6 +123,7 @@ impl<Subject> Default for Slot<Subject> {
             presence: Presence::Expected,
             machine: None,
             current: None,
+            build: 0,
             running: None,
         }
     }
@@ -238,6 +223,7 @@ impl<S: Search> Loop<'_, S> {
             let run = self.next_run;
             self.next_run += 1;
             let job = self.host.job(self.search, &subject)?;
+            tracing::debug!(run, worker, job.commit, job.fresh, "run chosen");
             workers.start(
                 worker,
                 Trial {
@@ -322,7 +308,10 @@ impl<S: Search> Loop<'_, S> {
             return Ok(());
         };
         slot.current = Some(subject.clone());
-        observation.worker = worker;
+        if observation.checkouts > 0 {
+            slot.build = run;
+        }
+        (observation.worker, observation.build) = (worker, slot.build);
         observation.machine.clone_from(&slot.machine);
         // A failed build starts no probe, but a budget must bound those too.
         self.spent_runs += u64::from(observation.probe_starts.max(1));
@@ -331,6 +320,7 @@ impl<S: Search> Loop<'_, S> {
             subject,
             observation,
         };
+        tracing::debug!(run.run, worker, outcomes = ?run.observation.outcomes, "run finished");
         self.host.record(&run)?;
         self.search.observe(&run.subject, &run.observation);
         self.host.observed(self.search, &run)

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::stop::Stop;
-use super::trial_runner::{Fault, Station};
+use super::trial_runner::{Fault, TrialRunner};
 use super::{Event, Plan, Workers};
 use crate::probe::Trial;
 use crate::repo::Checkout;
@@ -38,14 +38,14 @@ impl Local {
         };
         for (worker, checkout) in checkouts.into_iter().enumerate() {
             let stop = Arc::clone(&workers.stop.flag);
-            let station = Station::new(plan.clone(), worker, checkout, logs, stop)?;
+            let trial_runner = TrialRunner::new(plan.clone(), worker, checkout, logs, stop)?;
             let (sender, trials) = channel();
             let report = report.clone();
             report.send(Event::Ready {
                 worker,
                 machine: None,
             })?;
-            let work = move || serve(worker, station, &trials, &report);
+            let work = move || serve(worker, trial_runner, &trials, &report);
             workers
                 .threads
                 .push(std::thread::Builder::new().spawn(work)?);
@@ -55,13 +55,19 @@ impl Local {
     }
 }
 
-fn serve(worker: usize, mut station: Station, trials: &Receiver<Trial>, report: &Sender<Event>) {
+fn serve(
+    worker: usize,
+    mut trial_runner: TrialRunner,
+    trials: &Receiver<Trial>,
+    report: &Sender<Event>,
+) {
     for trial in trials {
-        let result = catch_unwind(AssertUnwindSafe(|| station.run(&trial))).unwrap_or_else(|_| {
-            Some(Err(Fault::Machine(
-                "a worker broke down, which is a fault in git-culprit".into(),
-            )))
-        });
+        let result =
+            catch_unwind(AssertUnwindSafe(|| trial_runner.run(&trial))).unwrap_or_else(|_| {
+                Some(Err(Fault::Machine(
+                    "a worker broke down, which is a fault in git-culprit".into(),
+                )))
+            });
         let _ = report.send(match result {
             Some(Ok(observation)) => Event::Finished {
                 worker,

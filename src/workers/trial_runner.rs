@@ -36,7 +36,7 @@ impl std::fmt::Display for Fault {
     }
 }
 
-pub struct Station {
+pub struct TrialRunner {
     plan: Plan,
     worker: usize,
     logs: PathBuf,
@@ -58,7 +58,7 @@ pub struct Station {
 /// A run of the probe, or the reason why it did not come to one.
 type Attempt = Result<Probed, String>;
 
-impl Station {
+impl TrialRunner {
     pub fn new(
         plan: Plan,
         worker: usize,
@@ -146,6 +146,7 @@ impl Station {
         let wanted = Some((job.commit.clone(), job.patch.clone()));
         let has_files = job.commit.is_some() && self.plan.checks_out;
         let is_repeat = self.prepared == wanted
+            && !job.fresh
             && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
         if !is_repeat {
             self.prepared = None;
@@ -177,12 +178,12 @@ impl Station {
                 .locate(&CommandLine::new(&self.plan.probe.command), &root),
             dir: &dir,
             env: self.plan.environment(trial, self.worker, &root),
-            input: job.input.as_ref(),
+            trial,
             log: &self.logs.join(&name),
         })?;
         self.edits.count_run(probed.ran.seconds);
-        seen.probe_starts += 1;
-        seen.probe_seconds += probed.ran.seconds;
+        seen.probe_starts += probed.seen.probe_starts;
+        seen.probe_seconds += probed.seen.probe_seconds;
         seen.status = probed.ran.end.status();
         seen.log = Some(name);
         Ok(Ok(probed))
@@ -241,7 +242,7 @@ impl Station {
             command: self.plan.locate(&CommandLine::shell(build), &root),
             dir,
             env: self.plan.environment(trial, self.worker, &root),
-            input: trial.job.input.as_ref(),
+            trial,
             log: &self.logs.join(&name),
         })?;
         seen.build_seconds += ran.seconds;
@@ -284,6 +285,10 @@ impl Station {
             return Ok(vec![Outcome::Untestable { reason }]);
         }
         let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
+        seen.measurement = probed.seen.measurement;
+        seen.tests = probed.seen.tests;
+        seen.conditions = probed.seen.conditions;
+        seen.warnings.extend(probed.seen.warnings);
         let outcomes = match probed.outcomes {
             Ok(outcomes) => outcomes,
             Err(error) => bail!(Fault::Probe(format!(

@@ -1,27 +1,24 @@
 //! End-to-end tests: the real binary, real git repositories, real processes.
 
-mod reduce;
-
 mod bisecting;
-mod support;
-
+mod ci;
+mod environment;
 mod explain;
-mod locate;
-mod locate_logs;
-
-mod ready_probes;
-
+mod flaky;
 mod git_bisect;
 mod hot_fixes;
 mod in_place;
+mod judging;
+mod locate;
+mod locate_logs;
+mod probing;
+mod ready_probes;
+mod reduce;
+mod release;
+mod reports;
 mod repositories;
+mod safety;
 mod setup;
 mod snapshots;
-
-mod ci;
-
-mod reports;
-
+mod support;
 mod terminal;
-
-mod probing;

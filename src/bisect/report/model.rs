@@ -38,6 +38,19 @@ pub struct Report {
     /// Whether single runs were trusted, so that the confidence does not apply.
     pub deterministic: bool,
     pub culprit: Option<Culprit>,
+    /// The experiment that the culprit won. `None` with `--confirm off`.
+    pub confirmation: Option<Confirmation>,
+    /// Every blamed commit, oldest first.
+    pub culprits: Vec<Blame>,
+    /// A verdict for each test, where several are judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Vec<TestVerdict>>,
+    /// Set where a number is searched.
+    pub metric: Option<Metric>,
+    /// Why the search stopped before the runs gave its confidence.
+    pub stopped_early: Option<String>,
+    /// A sentence for each thing that was adapted to the project without being asked.
+    pub adapted: Vec<String>,
     /// The merges that `--descend` went through, outermost first.
     pub merges: Vec<Merge>,
     /// Likeliest first. For `ambiguous`, every candidate and no other.
@@ -155,6 +168,8 @@ pub struct TestedCommit {
     /// Where it lies along the range, from 0 (the old end) to 1 (the new end).
     pub position: f64,
     pub skip_reason: Option<String>,
+    /// Its measurements, where a number is searched.
+    pub values: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -166,6 +181,11 @@ pub struct Step {
     /// `None` if it was untestable.
     pub failed: Option<bool>,
     pub suspects_left: usize,
+    /// When it began, from the start of the first run.
+    pub seconds: f64,
+    pub value: Option<f64>,
+    /// For a confirming run, the side that the coin gave it.
+    pub toss: Option<TossedSide>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -187,4 +207,97 @@ pub struct Experiment {
     pub ran: bool,
     /// Preformatted evidence: a patch, or ranked lines.
     pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TossedSide {
+    Commit,
+    Parent,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    pub kind: ConfirmationKind,
+    pub tosses: u64,
+    pub culprit: Runs,
+    /// The parents of a merge count together.
+    pub parent: Runs,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConfirmationKind {
+    /// Holds against outages, bursts, drift and a bad worker.
+    #[default]
+    Runs,
+    /// Holds against those, and against builds that differ by luck.
+    Builds,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Runs {
+    pub runs: u64,
+    pub failures: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Direction {
+    #[default]
+    Regression,
+    Fix,
+}
+
+/// One of the blamed commits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Blame {
+    #[serde(flatten)]
+    pub commit: Culprit,
+    pub direction: Direction,
+    pub confidence: f64,
+    /// The tests that change here. Empty unless several are judged.
+    pub tests: Vec<String>,
+    pub confirmation: Option<Confirmation>,
+    /// The runs just before and after this step; of its first test, if it has several.
+    pub rates: Rates,
+    pub metric: Option<Metric>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestVerdict {
+    pub name: String,
+    pub verdict: Verdict,
+    /// A full id.
+    pub culprit: Option<String>,
+    pub candidates: Vec<Candidate>,
+    /// What else there is to say, such as that the test is new or was flaky all along.
+    pub note: Option<String>,
+    /// Its runs at each entry of `commits`, in their order.
+    pub commits: Vec<Runs>,
+}
+
+/// A number on both sides of a step; at the two ends, if no commit is blamed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    /// `s`, `B`, the probe's own word, or nothing.
+    pub unit: String,
+    pub higher_is_better: bool,
+    pub parent: Level,
+    pub culprit: Level,
+    /// The culprit's median over the parent's, and an interval for it at the confidence. `None`
+    /// unless both are above zero.
+    pub ratio: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The share of the difference between the oldest and the newest measured commit that this
+    /// step makes.
+    pub share: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    pub runs: u64,
+    pub median: Option<f64>,
 }

@@ -6,14 +6,14 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::{Report, github, markdown, text};
-use crate::config::Options;
+use crate::config::Settings;
 use crate::output::{Context, json, targets};
 
 /// Prints the result of a search and writes its reports. A file that cannot be written costs a
 /// warning: the verdict and its exit status stand.
-pub fn publish(context: &mut Context, report: &Report, options: &Options) -> Result<()> {
+pub fn publish(context: &mut Context, report: &Report, settings: &Settings) -> Result<()> {
     print(context, report);
-    targets::write_reports(context, options, |format| report.render(format));
+    targets::write_reports(context, settings, |format| report.render(format));
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
         tell_github(context, report);
     }

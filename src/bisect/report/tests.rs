@@ -37,6 +37,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
         subject: text(),
         position,
         skip_reason: Some(text()),
+        ..TestedCommit::default()
     };
     let candidate = |digit, probability| Candidate {
         id: id(digit),
@@ -110,6 +111,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
             position: 0.5,
             failed: Some(true),
             suspects_left: 30,
+            ..Step::default()
         }],
         failing_log: log(),
         passing_log: log(),
@@ -122,6 +124,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
             ran: true,
             detail: Some(text()),
         }],
+        ..Report::default()
     }
 }
 

@@ -9,11 +9,11 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 
 use super::simulation::{Simulation, Totals};
+use crate::config::Budget;
 use crate::engine::bisect::{
     Bisection, Commits, Conclusion, Index, Plan, Role, Scope, Side, Weights,
 };
 use crate::engine::search::{Observation, Outcome, Search};
-use crate::workers::driver::Budget;
 use crate::workers::simulated::Machines;
 
 fn simulation(commits: Commits, old_rate: f64, new_rate: f64) -> Simulation {

@@ -8,7 +8,7 @@ use super::last_needed_unit::Hunt;
 use super::moves::Moves;
 use super::stage::Stage;
 use super::verify::Verify;
-use super::{Candidate, Selection, Settings, Units};
+use super::{Candidate, Method, Selection, Units};
 use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
 
@@ -58,7 +58,7 @@ pub(super) struct Recheck {
 }
 
 pub struct Minimizer<U> {
-    pub(super) settings: Settings,
+    pub(super) settings: Method,
     /// Every cut so far: a run may finish after its stage has.
     pub(super) stages: Vec<Stage<U>>,
     pub(super) stage: usize,
@@ -78,7 +78,7 @@ pub struct Minimizer<U> {
 }
 
 impl<U: Units> Minimizer<U> {
-    pub fn new(units: U, settings: Settings) -> Self {
+    pub fn new(units: U, settings: Method) -> Self {
         let mut evidence = Evidence::new(settings.proof);
         evidence.expect(settings.seen);
         Self {
@@ -106,7 +106,7 @@ impl<U: Units> Minimizer<U> {
         }
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &Method {
         &self.settings
     }
 

@@ -20,5 +20,5 @@ mod verify;
 pub use evidence::Proof;
 pub use minimizer::{Conclusion, Minimizer};
 pub use selection::Selection;
-pub use settings::{Algorithm, Settings};
+pub use settings::{Algorithm, Method};
 pub use stage::{Candidate, Units, identity_of};

@@ -11,7 +11,7 @@ pub enum Algorithm {
 }
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct Method {
     pub algorithm: Algorithm,
     pub confidence: f64,
     /// The rarest failure worth looking for.
@@ -30,7 +30,7 @@ pub struct Settings {
     pub switch_cost: Option<f64>,
 }
 
-impl Default for Settings {
+impl Default for Method {
     fn default() -> Self {
         Self {
             algorithm: Algorithm::default(),
@@ -47,7 +47,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl Method {
     /// After so many passes, a failure at `min_rate` has been missed with a chance of `risk`.
     pub fn patience(&self, risk: f64) -> u64 {
         (risk.ln() / (1.0 - self.min_rate).ln()).ceil().max(1.0) as u64

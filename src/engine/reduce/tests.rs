@@ -45,7 +45,7 @@ impl<U: Units> Reduced<U> {
 /// Failures take longer than passes, which is the order that could mislead a parallel search.
 pub fn reduce<U: Units>(
     units: U,
-    settings: &Settings,
+    settings: &Method,
     jobs: usize,
     mut probe: impl FnMut(&U, &Selection) -> Outcome,
 ) -> Reduced<U> {
@@ -87,10 +87,10 @@ pub fn reduce<U: Units>(
     }
 }
 
-pub fn trusting() -> Settings {
-    Settings {
+pub fn trusting() -> Method {
+    Method {
         deterministic: true,
-        ..Settings::default()
+        ..Method::default()
     }
 }
 
@@ -134,7 +134,7 @@ fn steady_probes_cost_few_runs() {
         (2000, clusters, 3, 300.0),
     ];
     for (count, needed, trials, limit) in rows {
-        let [trusted, checked] = [trusting(), Settings::default()].map(|settings| {
+        let [trusted, checked] = [trusting(), Method::default()].map(|settings| {
             let runs = (0..trials as u64).map(|seed| {
                 let needed = needed(&mut Rng::with_seed(seed));
                 let reduced = reduce(plain(count), &settings, 1, needing(&needed, [0.0, 1.0], 0));
@@ -152,7 +152,7 @@ fn steady_probes_cost_few_runs() {
 fn flaky_trials(
     count: usize,
     needed: Option<&Selection>,
-    settings: &Settings,
+    settings: &Method,
     rates: [f64; 2],
     jobs: usize,
     trials: u64,
@@ -177,8 +177,7 @@ fn flaky_trials(
 #[test]
 fn a_bug_that_shows_in_three_runs_of_ten_is_found_cheaply() {
     let needed = [0, 1207, 4388].into_iter().collect();
-    let (wrong, median) =
-        flaky_trials(5000, Some(&needed), &Settings::default(), [0.0, 0.3], 1, 40);
+    let (wrong, median) = flaky_trials(5000, Some(&needed), &Method::default(), [0.0, 0.3], 1, 40);
     assert!(
         wrong <= 2 && median <= 450,
         "{wrong} wrong, median {median}"
@@ -189,9 +188,9 @@ fn a_bug_that_shows_in_three_runs_of_ten_is_found_cheaply() {
 fn flaky_reductions_are_exact_at_the_confidence() {
     for rate in [0.15, 0.3, 0.6, 0.9] {
         for (jobs, confidence) in [(1, 0.95), (4, 0.95), (8, 0.8)] {
-            let settings = Settings {
+            let settings = Method {
                 confidence,
-                ..Settings::default()
+                ..Method::default()
             };
             let trials = if rate < 0.5 { 20 } else { 60 };
             let (wrong, _) = flaky_trials(24, None, &settings, [0.0, rate], jobs, trials);
@@ -218,7 +217,7 @@ fn calibration() {
     ];
     for rates @ [without, with] in rows {
         let [(wrong, runs), (wrong_of_8, runs_of_8)] = [1, 8]
-            .map(|jobs| flaky_trials(5000, Some(&needed), &Settings::default(), rates, jobs, 100));
+            .map(|jobs| flaky_trials(5000, Some(&needed), &Method::default(), rates, jobs, 100));
         println!("| {without} | {with} | {wrong} | {runs} | {wrong_of_8} | {runs_of_8} |");
         assert!(wrong.max(wrong_of_8) <= 5);
     }
@@ -227,7 +226,7 @@ fn calibration() {
 #[test]
 fn a_probe_that_also_fails_without_the_bug_is_noticed_and_outvoted() {
     for (rates, jobs) in [([0.05, 1.0], 1), ([0.2, 0.9], 4), ([0.05, 0.5], 1)] {
-        let (wrong, _) = flaky_trials(30, None, &Settings::default(), rates, jobs, 20);
+        let (wrong, _) = flaky_trials(30, None, &Method::default(), rates, jobs, 20);
         assert!(wrong <= 1, "{wrong} wrong at {rates:?}");
     }
 }
@@ -237,7 +236,7 @@ fn one_failure_by_fluke_is_found_out() {
     let needed: Selection = [5, 300, 700].into_iter().collect();
     for rate in [1.0, 0.4] {
         let (mut probe, mut fooled) = (needing(&needed, [0.0, rate], 1), false);
-        let reduced = reduce(plain(1000), &Settings::default(), 1, |units, kept| {
+        let reduced = reduce(plain(1000), &Method::default(), 1, |units, kept| {
             let fluke = !fooled && !kept.is_empty() && !needed.is_within(kept);
             fooled |= fluke;
             if fluke {
@@ -254,7 +253,7 @@ fn one_failure_by_fluke_is_found_out() {
 #[test]
 fn a_failure_that_stops_showing_ends_the_search() {
     let mut runs = 0;
-    let reduced = reduce(plain(1000), &Settings::default(), 1, |_, kept| {
+    let reduced = reduce(plain(1000), &Method::default(), 1, |_, kept| {
         runs += 1;
         Outcome::from_failed(runs < 9 && kept.contains(300))
     });
@@ -272,10 +271,10 @@ fn rates_that_are_known_are_used_from_the_start() {
         passes: 95,
         failures: 5,
     };
-    let settings = Settings {
+    let settings = Method {
         seen,
         proof: Proof::between(without, seen, 0.95),
-        ..Settings::default()
+        ..Method::default()
     };
     assert!(flaky_trials(20, None, &settings, [0.05, 0.4], 1, 20).0 <= 1);
 }
@@ -283,7 +282,7 @@ fn rates_that_are_known_are_used_from_the_start() {
 #[test]
 fn a_result_that_fails_less_often_than_the_input_is_called_so() {
     let mut rng = Rng::with_seed(1);
-    let reduced = reduce(plain(20), &Settings::default(), 1, |_, kept| {
+    let reduced = reduce(plain(20), &Method::default(), 1, |_, kept| {
         let rate = if kept.contains(3) { 1.0 } else { 0.25 };
         Outcome::from_failed(kept.contains(9) && rng.f64() < rate)
     });
@@ -299,7 +298,7 @@ fn an_input_that_never_fails_and_one_that_always_does_are_named() {
         (Outcome::from_failed(true), Conclusion::EmptyFails, [2, 10]),
     ];
     for (outcome, conclusion, runs) in cases {
-        for (settings, runs) in [trusting(), Settings::default()].iter().zip(runs) {
+        for (settings, runs) in [trusting(), Method::default()].iter().zip(runs) {
             let reduced = reduce(plain(100), settings, 1, |_, _| outcome.clone());
             assert_eq!(reduced.minimizer.conclusion(), Some(conclusion));
             assert_eq!(reduced.journal.len(), runs);
@@ -340,7 +339,7 @@ fn faulty_quicksort(
 fn the_faulty_quicksort_comes_down_to_its_true_minimum() {
     let numbers = [4, 12, 9, 14, 3, 10, 17, 11, 8, 7, 4, 1, 6, 19, 5, 21, 2, 3];
     let pivots: [fn(isize, isize) -> isize; 2] = [|a, b| (a + b) / 2, |a, b| (a + b + 1) / 2];
-    let ddmin = Settings {
+    let ddmin = Method {
         algorithm: Algorithm::Ddmin,
         ..trusting()
     };
@@ -352,7 +351,7 @@ fn the_faulty_quicksort_comes_down_to_its_true_minimum() {
             }
             Outcome::from_failed(!numbers.is_sorted())
         };
-        for settings in [&trusting(), &Settings::default(), &ddmin] {
+        for settings in [&trusting(), &Method::default(), &ddmin] {
             for jobs in [1, 2, 4, 8] {
                 assert_eq!(reduce(plain(18), settings, jobs, probe).kept().len(), 4);
             }
@@ -404,7 +403,7 @@ fn another_failure_is_not_taken_for_the_bug() {
     };
     let reduced = reduce(plain(50), &trusting(), 1, probe);
     assert_eq!(reduced.kept(), [0, 30].into_iter().collect());
-    let any = Settings {
+    let any = Method {
         same_failure: false,
         ..trusting()
     };
@@ -422,7 +421,7 @@ fn workers_shorten_the_wait() {
         let [one, eight] = [1, 8].map(|jobs| {
             reduce(
                 plain(5000),
-                &Settings::default(),
+                &Method::default(),
                 jobs,
                 needing(needed, [0.0, rate], 1),
             )
@@ -436,9 +435,9 @@ fn workers_shorten_the_wait() {
 fn a_costly_build_is_used_for_several_runs() {
     let needed = [3, 40, 77].into_iter().collect();
     let [free, costly] = [0.0, 30.0].map(|cost| {
-        let settings = Settings {
+        let settings = Method {
             switch_cost: Some(cost),
-            ..Settings::default()
+            ..Method::default()
         };
         let time = |seed| {
             let reduced = reduce(plain(100), &settings, 1, needing(&needed, [0.0, 0.3], seed));
@@ -455,11 +454,11 @@ fn replaying_a_journal_gives_the_same_state() {
     let needed = [2, 40, 41].into_iter().collect();
     let reduced = reduce(
         plain(90),
-        &Settings::default(),
+        &Method::default(),
         4,
         needing(&needed, [0.0, 0.4], 1),
     );
-    let mut replayed = Minimizer::new(plain(90), Settings::default());
+    let mut replayed = Minimizer::new(plain(90), Method::default());
     for (candidate, outcome) in &reduced.journal {
         replayed.observe(candidate, &Observation::of(outcome.clone()));
     }
@@ -485,7 +484,7 @@ proptest! {
             chance => Outcome::from_failed(chance == 1),
         };
         let algorithm = if ddmin { Algorithm::Ddmin } else { Algorithm::Adaptive };
-        let settings = Settings { algorithm, deterministic, cache, ..Settings::default() };
+        let settings = Method { algorithm, deterministic, cache, ..Method::default() };
         let reduced = reduce(Plain(count, needs.clone()), &settings, jobs, |_, kept| probe(kept));
         let (kept, failure) = (reduced.kept(), Outcome::from_failed(true));
         prop_assert!(reduced.journal.iter().all(|(candidate, _)| closed(&candidate.kept)));

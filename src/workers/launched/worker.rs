@@ -18,7 +18,7 @@ use crate::repo::Checkout;
 use crate::repo::transfer::Mirror;
 use crate::sys::files::FileCopy;
 use crate::workers::stop::Stop;
-use crate::workers::trial_runner::{Fault, Station};
+use crate::workers::trial_runner::{Fault, TrialRunner};
 use crate::workers::{Place, Plan};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -62,10 +62,10 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
         let scratch = tempfile::Builder::new().prefix("culprit-worker-").tempdir();
         let scratch = scratch.context("cannot make a temporary folder; set TMPDIR")?;
         let logs = scratch.path().join("logs");
-        let mut station = equip(worker, *setup, scratch.path(), deliveries, &stop)?;
+        let mut trial_runner = equip(worker, *setup, scratch.path(), deliveries, &stop)?;
         send(&ToDriver::Ready)?;
         while let Some(ToWorker::Trial(trial)) = next_order() {
-            run(&mut station, &trial, &logs)?;
+            run(&mut trial_runner, &trial, &logs)?;
         }
         Ok(())
     };
@@ -140,7 +140,7 @@ fn equip(
     scratch: &Path,
     deliveries: Receiver<ToWorker>,
     stop: &Stop,
-) -> Result<Station> {
+) -> Result<TrialRunner> {
     let Setup {
         mut plan,
         origin,
@@ -171,18 +171,18 @@ fn equip(
         }
         None => None,
     };
-    let mut station = Station::new(
+    let mut trial_runner = TrialRunner::new(
         plan,
         worker,
         checkout,
         &scratch.join("logs"),
         Arc::clone(&stop.flag),
     )?;
-    station.shown_logs = logs;
+    trial_runner.shown_logs = logs;
     if let Some(mirror) = mirror {
-        station.obtain = Box::new(move |commit| obtain(&mirror, commit, &deliveries));
+        trial_runner.obtain = Box::new(move |commit| obtain(&mirror, commit, &deliveries));
     }
-    Ok(station)
+    Ok(trial_runner)
 }
 
 /// Points each word at the driver's own file if this machine sees it too, and else at a copy.
@@ -251,8 +251,8 @@ fn obtain(mirror: &Mirror, commit: &str, deliveries: &Receiver<ToWorker>) -> Res
     }
 }
 
-fn run(station: &mut Station, trial: &Trial, logs: &Path) -> Result<()> {
-    let Some(result) = station.run(trial) else {
+fn run(trial_runner: &mut TrialRunner, trial: &Trial, logs: &Path) -> Result<()> {
+    let Some(result) = trial_runner.run(trial) else {
         return Ok(());
     };
     for entry in fs::read_dir(logs).into_iter().flatten() {

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::launched::Launched;
 use super::{Local, Place, Plan, Workers};
-use crate::config::{Find, Options};
+use crate::config::{Find, Settings};
 use crate::journal::SearchDir;
 use crate::probe::{CommandLine, ProbeSpec};
 use crate::repo::{Checkout, Overlay, Repo};
@@ -33,7 +33,7 @@ pub struct Ends<'a> {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Rig {
+pub struct ProbeSetup {
     pub probe: ProbeSpec,
     /// When set, probes get `TRACEPARENT`.
     pub trace_id: Option<String>,
@@ -51,11 +51,11 @@ pub struct Rig {
     top: Option<PathBuf>,
 }
 
-impl Rig {
+impl ProbeSetup {
     /// Without a repository, the probe runs where the user stands.
-    pub fn new(options: &Options, repo: Option<&Repo>, ends: Option<Ends>) -> Result<Self> {
+    pub fn new(settings: &Settings, repo: Option<&Repo>, ends: Option<Ends>) -> Result<Self> {
         let here = std::env::current_dir().context("cannot read the current folder")?;
-        let mut probe = options.probe_spec()?;
+        let mut probe = settings.probe_spec()?;
         ensure!(
             probe
                 .command
@@ -69,19 +69,19 @@ impl Rig {
         {
             *word = shell_words::quote(word).into_owned();
         }
-        check_combinations(options, repo)?;
+        check_combinations(settings, repo)?;
 
         let mut resolver = Resolver {
-            repo: repo.filter(|_| options.no_checkout != Some(true)),
+            repo: repo.filter(|_| !settings.checkouts.no_checkout),
             here: here.clone(),
             ends,
-            in_place: options.in_place == Some(true),
+            in_place: settings.checkouts.in_place,
             written: Vec::new(),
             files: Files::default(),
             pins: BTreeMap::new(),
             warnings: Vec::new(),
         };
-        for path in options.pin.iter().flatten().filter(|_| repo.is_some()) {
+        for path in settings.checkouts.pin.iter().filter(|_| repo.is_some()) {
             resolver.pin(path)?;
         }
         for mention in probe
@@ -95,34 +95,34 @@ impl Rig {
             resolver.resolve(&mention, false)?;
         }
 
-        let mut rig = Self {
+        let mut setup = Self {
             probe,
-            passing: ends.and_then(|ends| match options.find.unwrap_or_default() {
+            passing: ends.and_then(|ends| match settings.range.find {
                 Find::Regression => ends.old.first().cloned(),
                 Find::Fix => Some(ends.new.into()),
             }),
             folder: repo.map_or(here, |repo| repo.prefix().into()),
             files: resolver.files,
             pins: resolver.pins.into_values().collect(),
-            clean: options.clean == Some(true),
+            clean: settings.checkouts.clean,
             warnings: resolver.warnings,
             top: repo.and_then(Repo::top).map(Into::into),
             ..Self::default()
         };
         if let Some(repo) = repo {
-            rig.read_fixes(options, repo)?;
+            setup.read_fixes(settings, repo)?;
         }
-        Ok(rig)
+        Ok(setup)
     }
 
-    fn read_fixes(&mut self, options: &Options, repo: &Repo) -> Result<()> {
-        for path in options.patch.iter().flatten() {
+    fn read_fixes(&mut self, settings: &Settings, repo: &Repo) -> Result<()> {
+        for path in settings.checkouts.patch.iter() {
             let patch = FileCopy::read(path, path.clone())?;
             let checked = repo.check_patch(&patch.bytes);
             checked.with_context(|| format!("--patch {}", path.display()))?;
             self.patches.push(patch);
         }
-        for revision in options.cherry_pick.iter().flatten() {
+        for revision in settings.checkouts.cherry_pick.iter() {
             self.cherry_picks
                 .push(repo.resolve(revision).context("--cherry-pick")?);
         }
@@ -216,13 +216,13 @@ impl Rig {
 
     pub fn start(
         &self,
-        options: &Options,
+        settings: &Settings,
         repo: Option<&Repo>,
         logs: &Path,
     ) -> Result<Box<dyn Workers>> {
-        check_combinations(options, repo)?;
-        let plan = self.plan(options, repo, logs)?;
-        let jobs = options.jobs()?;
+        check_combinations(settings, repo)?;
+        let plan = self.plan(settings, repo, logs)?;
+        let jobs = settings.running.jobs();
         if let Some(junit) = &self.probe.junit {
             let is_shared = junit.starts_with('/') || !plan.checks_out;
             ensure!(
@@ -231,14 +231,16 @@ impl Rig {
                  name, in --junit and in the probe, or use --jobs 1"
             );
         }
-        if options.launcher.as_ref().is_some_and(|all| !all.is_empty()) {
-            let fleet = self.fleet(options, repo, plan, logs)?;
+        if !settings.running.launcher.is_empty() {
+            let fleet = self.fleet(settings, repo, plan, logs)?;
             return Ok(Box::new(Launched::start(fleet, jobs)?));
         }
-        let checkout = |repo| match (plan.checks_out, options.in_place) {
+        let checkout = |repo| match (plan.checks_out, settings.checkouts.in_place) {
             (false, _) => Ok(Checkout::none(repo)),
-            (true, Some(true)) => Checkout::in_place(repo, self.overlay()),
-            (true, _) => Checkout::worktree(repo, options.work_dir.as_deref(), self.overlay()),
+            (true, true) => Checkout::in_place(repo, self.overlay()),
+            (true, _) => {
+                Checkout::worktree(repo, settings.state.work_dir.as_deref(), self.overlay())
+            }
         };
         let checkouts = (0..jobs).map(|_| repo.map(checkout).transpose());
         Ok(Box::new(Local::start(
@@ -266,7 +268,7 @@ impl Rig {
         }
     }
 
-    fn plan(&self, options: &Options, repo: Option<&Repo>, logs: &Path) -> Result<Plan> {
+    fn plan(&self, settings: &Settings, repo: Option<&Repo>, logs: &Path) -> Result<Plan> {
         let (user_top, prefix) = match repo {
             Some(repo) => (
                 repo.top().unwrap_or(repo.common_dir()).into(),
@@ -277,7 +279,7 @@ impl Rig {
                 PathBuf::new(),
             ),
         };
-        let checks_out = repo.is_some() && options.no_checkout != Some(true);
+        let checks_out = repo.is_some() && !settings.checkouts.no_checkout;
         let mut places = self.files.redirected.clone();
         for (word, file) in &self.files.outside {
             // The search may have moved to another clone, or to another machine.
@@ -295,13 +297,7 @@ impl Rig {
             }
         }
         Ok(Plan {
-            probe: ProbeSpec {
-                on_other: options.on_other.unwrap_or(self.probe.on_other),
-                on_timeout: options.on_timeout.unwrap_or(self.probe.on_timeout),
-                on_crash: options.on_crash.unwrap_or(self.probe.on_crash),
-                timeout: options.timeout.map(|span| span.0).or(self.probe.timeout),
-                ..self.probe.clone()
-            },
+            probe: settings.judging.applied_to(self.probe.clone()),
             user_top,
             prefix,
             places,
@@ -322,23 +318,13 @@ fn tidy(path: PathBuf) -> PathBuf {
     }
 }
 
-fn check_combinations(options: &Options, repo: Option<&Repo>) -> Result<()> {
+fn check_combinations(settings: &Settings, repo: Option<&Repo>) -> Result<()> {
     if repo.is_none() {
         return Ok(());
     }
-    let (in_place, no_checkout) = (
-        options.in_place == Some(true),
-        options.no_checkout == Some(true),
-    );
-    let has_overlay = options
-        .pin
-        .iter()
-        .chain(&options.patch)
-        .any(|paths| !paths.is_empty())
-        || options
-            .cherry_pick
-            .as_ref()
-            .is_some_and(|picks| !picks.is_empty());
+    let (in_place, no_checkout) = (settings.checkouts.in_place, settings.checkouts.no_checkout);
+    let laid = &settings.checkouts;
+    let has_overlay = laid.pin.len() + laid.patch.len() + laid.cherry_pick.len() > 0;
     ensure!(
         !(no_checkout && has_overlay),
         "--pin, --patch and --cherry-pick change the files of a checkout, and --no-checkout makes none"
@@ -346,7 +332,7 @@ fn check_combinations(options: &Options, repo: Option<&Repo>) -> Result<()> {
     ensure!(
         !in_place
             || no_checkout
-            || options.jobs()? == 1 && options.launcher.iter().all(Vec::is_empty),
+            || settings.running.jobs() == 1 && settings.running.launcher.is_empty(),
         "--in-place has one tree, so it takes neither --jobs above 1 nor --launcher"
     );
     Ok(())
@@ -366,7 +352,7 @@ mod tests {
             r#"[[["./t"],null,{{}},"x",null,null,false],"sub",[],[["t","{}",true]],[],["f1"],false]"#,
             hex::encode(Sha256::digest(""))
         );
-        let rig: Rig = serde_json::from_str(stored).unwrap();
-        assert_eq!(rig.fingerprint(), hex::encode(Sha256::digest(form)));
+        let setup: ProbeSetup = serde_json::from_str(stored).unwrap();
+        assert_eq!(setup.fingerprint(), hex::encode(Sha256::digest(form)));
     }
 }

@@ -1,12 +1,11 @@
 //! What launched workers are given, since they may share no file with this machine.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Rig, tidy};
-use crate::config::Options;
+use super::{ProbeSetup, tidy};
+use crate::config::Settings;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::workers::launched::{Fleet, Setup, Shipment};
@@ -15,17 +14,15 @@ use crate::workers::{Place, Plan};
 /// A larger file from outside the repository must be on the workers' machines already.
 const LARGEST_SHIPMENT: u64 = 64 << 20;
 
-const PATIENCE: Duration = Duration::from_secs(30);
-
-impl Rig {
+impl ProbeSetup {
     pub(super) fn fleet(
         &self,
-        options: &Options,
+        settings: &Settings,
         repo: Option<&Repo>,
         plan: Plan,
         logs: &Path,
     ) -> Result<Fleet> {
-        let launchers = options.launcher.clone().unwrap_or_default();
+        let launchers = settings.running.launcher.clone();
         for launcher in &launchers {
             ensure!(
                 shell_words::split(launcher).is_ok_and(|words| !words.is_empty()),
@@ -33,7 +30,7 @@ impl Rig {
             );
         }
         // Whether a commit has a hot fix already, and how to merge it, is read from the history.
-        let needs_history = options.reads_history == Some(true)
+        let needs_history = settings.knowledge.reads_history
             || !plan.checks_out
             || !self.cherry_picks.is_empty()
             || !self.patches.is_empty();
@@ -41,14 +38,14 @@ impl Rig {
             origin: repo.map(|repo| repo.origin(needs_history)).transpose()?,
             overlay: self.overlay(),
             files: self.shipments(&plan),
-            work_dir: options.work_dir.clone(),
+            work_dir: settings.state.work_dir.clone(),
             logs: std::path::absolute(logs)?,
-            patience: options.worker_timeout.map_or(PATIENCE, |span| span.0),
+            patience: settings.running.worker_timeout,
             plan,
         };
         Ok(Fleet {
             launchers,
-            program: options.worker_program.clone(),
+            program: settings.running.worker_program.clone(),
             setup,
             repo: repo.cloned(),
         })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Rig;
+use super::ProbeSetup;
 use super::files::is_edited;
 use crate::probe::CommandLine;
 use crate::repo::Repo;
@@ -20,7 +20,7 @@ struct Displaced {
     head: String,
 }
 
-impl Rig {
+impl ProbeSetup {
     /// The probe as it would be typed in a shell.
     pub fn command_line(&self) -> String {
         match &self.probe.command[..] {
@@ -141,11 +141,11 @@ mod tests {
 
     #[test]
     fn a_run_is_repeated_with_its_build_and_variables() {
-        let mut rig = Rig::default();
-        rig.probe.build = Some("make && make check".into());
-        rig.probe.command = vec!["t $CULPRIT_COMMIT | grep -q ok".into()];
+        let mut setup = ProbeSetup::default();
+        setup.probe.build = Some("make && make check".into());
+        setup.probe.command = vec!["t $CULPRIT_COMMIT | grep -q ok".into()];
         assert_eq!(
-            rig.build_and_run("c1", 7),
+            setup.build_and_run("c1", 7),
             [
                 "make && make check",
                 "CULPRIT_COMMIT=c1 CULPRIT_SEED=7 sh -c 't $CULPRIT_COMMIT | grep -q ok'"

@@ -1,0 +1,328 @@
+//! The experiment by coin: does a subject differ from its control, whatever the machine does?
+//!
+//! A fair coin picks the side on which a block of runs is made. From the block's results alone, the
+//! experiment bets on which side that was. If the sides are alike, the results say nothing about the
+//! coin, so the bets multiply the stake to 1 with a chance of at most the stake. `docs/method.md`
+//! has the proof.
+
+use serde::{Deserialize, Serialize};
+
+use super::stats::{Tally, median, spread};
+
+/// No bet is surer than this, so one wrong bet costs a hundredfold and not everything.
+const SUREST: f64 = 0.995;
+
+/// A block ends early once its bet is this sure.
+const SURE_ENOUGH: f64 = 0.97;
+
+const LONGEST_BLOCK: u32 = 400;
+
+/// What one run showed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    Failed(bool),
+    Value(f64),
+}
+
+/// What each side is expected to show. A wrong guess costs runs, and never the guarantee, as long
+/// as it is made without looking at the coin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guess {
+    Rates {
+        control: f64,
+        subject: f64,
+    },
+    Values {
+        control: f64,
+        subject: f64,
+        spread: f64,
+    },
+}
+
+impl Guess {
+    /// From earlier readings of each side, for a subject that should read higher, or lower.
+    /// `None` for numbers until both sides have been read.
+    pub fn learned(control: &[Reading], subject: &[Reading], higher: bool) -> Option<Self> {
+        let values = |side: &[Reading]| -> Vec<f64> {
+            let value = |reading: &Reading| match *reading {
+                Reading::Value(value) => Some(value),
+                Reading::Failed(_) => None,
+            };
+            side.iter().filter_map(value).collect()
+        };
+        let sides = [values(control), values(subject)];
+        if sides.iter().all(Vec::is_empty) {
+            let [control, subject] = [control, subject].map(tally);
+            return Some(Self::of_tallies(control, subject, higher));
+        }
+        let (control, subject) = (median(&sides[0])?, median(&sides[1])?);
+        let sign = if higher { 1.0 } else { -1.0 };
+        let noise = f64::midpoint(spread(&sides[0]), spread(&sides[1]));
+        let step = (sign * (subject - control)).max(noise / 4.0);
+        let middle = f64::midpoint(control, subject);
+        let fewest = sides[0].len().min(sides[1].len()) as f64;
+        Some(Self::Values {
+            control: middle - sign * step / 2.0,
+            subject: middle + sign * step / 2.0,
+            // A few readings understate the noise.
+            spread: noise + step / (2.0 * fewest + 1.0),
+        })
+    }
+
+    /// Each side starts as if it had shown half a run of what is expected of it.
+    pub fn of_tallies(control: Tally, subject: Tally, higher: bool) -> Self {
+        let rate = |side: Tally, fails_more: bool| {
+            let imagined = if fails_more { 0.4 } else { 0.1 };
+            (side.failures as f64 + imagined) / (side.runs() as f64 + 0.5)
+        };
+        let (control, subject) = (rate(control, !higher), rate(subject, higher));
+        // While the runs point the other way, nothing is bet.
+        let subject = if (subject > control) == higher {
+            subject
+        } else {
+            control
+        };
+        Self::Rates { control, subject }
+    }
+
+    /// The log of how much likelier the reading is on the subject.
+    fn ln_odds(self, reading: Reading) -> f64 {
+        match (self, reading) {
+            (Self::Rates { control, subject }, Reading::Failed(failed)) => {
+                let chance = |rate: f64| (if failed { rate } else { 1.0 - rate }).max(1e-9);
+                (chance(subject) / chance(control)).ln()
+            }
+            (
+                Self::Values {
+                    control,
+                    subject,
+                    spread,
+                },
+                Reading::Value(value),
+            ) => {
+                // Student's t, so that an outlier counts for little.
+                const FREEDOM: f64 = 8.0;
+                let spread = spread.max(1e-4 * (subject - control).abs()).max(1e-300);
+                let misfit = |level: f64| (((value - level) / spread).powi(2) / FREEDOM).ln_1p();
+                let odds = (FREEDOM + 1.0) / 2.0 * (misfit(control) - misfit(subject));
+                if odds.is_finite() { odds } else { 0.0 }
+            }
+            _ => 0.0,
+        }
+    }
+
+    /// How much of the doubt about the coin one run takes away, as a rate of decay.
+    fn distance(self) -> f64 {
+        match self {
+            Self::Rates { control, subject } => {
+                let overlap =
+                    (control * subject).sqrt() + ((1.0 - control) * (1.0 - subject)).sqrt();
+                -overlap.max(1e-9).ln()
+            }
+            Self::Values {
+                control,
+                subject,
+                spread,
+            } => {
+                ((subject - control) / spread.max(1e-300))
+                    .powi(2)
+                    .min(160.0)
+                    / 8.0
+            }
+        }
+    }
+
+    /// The most runs in a block that give the most evidence for their time, if starting a block
+    /// costs `overhead` runs.
+    pub fn block_length(self, overhead: f64) -> u32 {
+        let decay = 1.6 * self.distance();
+        let worth = |runs: u32| -(-decay * f64::from(runs)).exp_m1() / (overhead + f64::from(runs));
+        let best = (1..LONGEST_BLOCK).find(|&runs| worth(runs + 1) <= worth(runs));
+        best.unwrap_or(LONGEST_BLOCK)
+    }
+}
+
+/// The failures and passes among some readings.
+pub fn tally(readings: &[Reading]) -> Tally {
+    let one = |reading: &Reading| match *reading {
+        Reading::Failed(failed) => Tally::of(failed),
+        Reading::Value(_) => Tally::default(),
+    };
+    readings.iter().map(one).sum()
+}
+
+/// One toss of the coin, and the block of runs that it decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Toss {
+    /// Unique within the search.
+    pub number: u64,
+    pub on_subject: bool,
+    /// The most runs that count.
+    pub length: u32,
+    /// Whether one run comes first that does not count, because it is cold only if the coin
+    /// changed the checkout.
+    pub warm_up: bool,
+}
+
+impl Toss {
+    pub fn new(seed: u64, number: u64, length: u32, warm_up: bool) -> Self {
+        // Another constant than that of the runs' seeds, so that no probe can follow the coin.
+        let mixed =
+            fastrand::Rng::with_seed(!seed).u64(..) ^ number.wrapping_mul(0xD1B5_4A32_D192_ED03);
+        Self {
+            number,
+            on_subject: fastrand::Rng::with_seed(mixed).u64(..) >> 63 == 1,
+            length,
+            warm_up,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Block {
+    toss: Toss,
+    guess: Guess,
+    runs: u32,
+    ln_odds: f64,
+}
+
+impl Block {
+    /// The chance, by the readings alone, that the block ran on the subject.
+    fn bet(&self) -> f64 {
+        (1.0 / (1.0 + (-self.ln_odds).exp())).clamp(1.0 - SUREST, SUREST)
+    }
+
+    fn ln_gain(&self) -> f64 {
+        let right = if self.toss.on_subject {
+            self.bet()
+        } else {
+            1.0 - self.bet()
+        };
+        (2.0 * right).ln()
+    }
+
+    /// This must not depend on the coin.
+    fn is_whole(&self) -> bool {
+        self.runs >= self.toss.length + u32::from(self.toss.warm_up)
+            || !(1.0 - SURE_ENOUGH..SURE_ENOUGH).contains(&self.bet())
+    }
+}
+
+/// The bets on one subject against one control.
+#[derive(Clone, Debug, Default)]
+pub struct Experiment {
+    /// The log of what the closed blocks have multiplied the stake by.
+    ln_gain: f64,
+    open: Vec<Block>,
+    pub tosses: u64,
+    /// The readings that counted, on each side.
+    pub subject: Vec<Reading>,
+    pub control: Vec<Reading>,
+}
+
+impl Experiment {
+    /// Takes in one run of a toss; `None` if it was untestable. `guess` is asked at the block's
+    /// first run, and must not have seen that run.
+    pub fn observe(&mut self, toss: Toss, reading: Option<Reading>, guess: impl FnOnce() -> Guess) {
+        let known = self.open.iter().position(|block| block.toss == toss);
+        let index = known.unwrap_or_else(|| {
+            self.tosses += 1;
+            self.open.push(Block {
+                toss,
+                guess: guess(),
+                runs: 0,
+                ln_odds: 0.0,
+            });
+            self.open.len() - 1
+        });
+        let block = &mut self.open[index];
+        block.runs += 1;
+        if let Some(reading) = reading.filter(|_| block.runs > u32::from(toss.warm_up)) {
+            block.ln_odds += block.guess.ln_odds(reading);
+            let side = if toss.on_subject {
+                &mut self.subject
+            } else {
+                &mut self.control
+            };
+            side.push(reading);
+        }
+        if block.is_whole() {
+            self.close(toss.number);
+        }
+    }
+
+    /// The tosses whose blocks have begun, and need more runs. A block must be finished whatever
+    /// it shows, or the losing ones could be dropped.
+    pub fn unfinished(&self) -> impl Iterator<Item = Toss> {
+        self.open.iter().map(|block| block.toss)
+    }
+
+    /// Settles a block as it stands. The reason must have nothing to do with its coin.
+    pub fn close(&mut self, number: u64) {
+        let closed = self
+            .open
+            .extract_if(.., |block| block.toss.number == number);
+        self.ln_gain += closed.map(|block| block.ln_gain()).sum::<f64>();
+    }
+
+    /// What the finished blocks have multiplied the stake by.
+    pub fn gain(&self) -> f64 {
+        self.ln_gain.exp()
+    }
+
+    /// Whether the sides differ. If they do not, this is ever true with a chance of at most `stake`.
+    pub fn proves(&self, stake: f64) -> bool {
+        self.open.is_empty() && stake * self.gain() >= 1.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 400 experiments prove a difference within 150 tosses.
+    fn proofs(mut read: impl FnMut(&mut fastrand::Rng, u64, bool) -> Reading) -> usize {
+        let proves = |&seed: &u64| {
+            let (mut experiment, mut rng) = (Experiment::default(), fastrand::Rng::with_seed(seed));
+            let mut time = 0;
+            (0..150).any(|number| {
+                let toss = Toss::new(seed, number, 3, false);
+                let guess = Guess::learned(&experiment.control, &experiment.subject, true);
+                let no_bet = Guess::Rates {
+                    control: 0.5,
+                    subject: 0.5,
+                };
+                loop {
+                    time += 1;
+                    let reading = read(&mut rng, time, toss.on_subject);
+                    experiment.observe(toss, Some(reading), || guess.unwrap_or(no_bet));
+                    if experiment.unfinished().next().is_none() {
+                        break experiment.proves(0.05);
+                    }
+                }
+            })
+        };
+        (0..400).filter(proves).count()
+    }
+
+    #[test]
+    fn sides_that_are_alike_are_seldom_told_apart_whatever_happens_over_time() {
+        let in_bursts = |rng: &mut fastrand::Rng, time: u64, _| {
+            Reading::Failed(rng.f64() < [0.02, 0.9][(time / 17 % 2) as usize])
+        };
+        assert!(proofs(in_bursts) <= 20);
+        assert!(proofs(|rng, time, _| Reading::Value(time as f64 + rng.f64())) <= 20);
+    }
+
+    #[test]
+    fn sides_that_differ_are_told_apart() {
+        let fails = |rng: &mut fastrand::Rng, _, subject| {
+            Reading::Failed(rng.f64() < if subject { 0.5 } else { 0.05 })
+        };
+        assert!(proofs(fails) >= 390);
+        let slower = |rng: &mut fastrand::Rng, _, subject| {
+            Reading::Value(rng.f64() + if subject { 0.5 } else { 0.0 })
+        };
+        assert!(proofs(slower) >= 390);
+    }
+}

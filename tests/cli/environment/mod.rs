@@ -1,0 +1,1 @@
+//! The probe tests the checkout, with the user's dependencies.

@@ -1,0 +1,1 @@
+//! `flaky`, `polluter`, and searches under a condition.

@@ -1,0 +1,1 @@
+//! Which test and which number a run is judged by.

@@ -1,0 +1,1 @@
+//! Packages, workflows and platforms.

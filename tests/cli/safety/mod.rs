@@ -1,0 +1,1 @@
+//! The user's data stays as it was, and their secrets stay theirs.
