@@ -28,6 +28,35 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// A measurement with three digits that count: "410 ms", "1.29 MiB", "12400 ops". `s` and `B` are
+/// scaled, and any other unit is left as it is.
+pub fn quantity(value: f64, unit: &str) -> String {
+    const KIB: f64 = 1024.0;
+    let scales: &[(f64, &str)] = match unit {
+        "s" => &[(1e-9, "ns"), (1e-6, "µs"), (1e-3, "ms"), (1.0, "s")],
+        "B" => &[
+            (1.0, "B"),
+            (KIB, "KiB"),
+            (KIB * KIB, "MiB"),
+            (KIB * KIB * KIB, "GiB"),
+        ],
+        _ => &[],
+    };
+    let fitting = scales.iter().rfind(|(size, _)| value.abs() >= *size);
+    let (size, unit) = fitting.copied().unwrap_or((1.0, unit));
+    let number = significant(value / size, 3);
+    format!("{number} {unit}").trim_end().to_owned()
+}
+
+/// `value` with this many digits that count, or all those of its whole part.
+pub fn significant(value: f64, digits: i32) -> String {
+    if value.fract() == 0.0 {
+        return format!("{value:.0}");
+    }
+    let decimals = digits - 1 - value.abs().log10().floor() as i32;
+    format!("{value:.*}", decimals.clamp(0, 15) as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -40,6 +69,20 @@ mod tests {
         ];
         assert_eq!(shares.map(percent), shown);
         assert_eq!([0.975, 1.0 - 0.999].map(exact_percent), ["97.5%", "0.1%"]);
+    }
+
+    #[test]
+    fn a_measurement_is_shown_in_a_unit_that_fits() {
+        let measured = [
+            (0.4104, "s"),
+            (61.27, "s"),
+            (0.0, "s"),
+            (1536.0, "B"),
+            (12400.4, "ops"),
+            (-0.5, ""),
+        ];
+        let shown = ["410 ms", "61.3 s", "0 s", "1.50 KiB", "12400 ops", "-0.500"];
+        assert_eq!(measured.map(|(value, unit)| quantity(value, unit)), shown);
     }
 
     #[test]

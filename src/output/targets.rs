@@ -1,40 +1,100 @@
-//! The files that results are written to.
+//! Checks of the files that results are written to, before any run is spent.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use rustix::fs::Access;
 
-use super::{Context, Format};
+use super::context::Context;
+use super::format::Format;
 use crate::config::Settings;
 use crate::sys::files::write_atomically;
 
-/// Refuses an output file that could not be written, before any run is spent.
+/// Refuses an output file that could not be written, or that would replace an input.
 pub fn check_targets(settings: &Settings) -> Result<()> {
-    for path in settings.output.report.iter() {
+    check_targets_with(settings, &[], &[])
+}
+
+/// [`check_targets`] for a command that has further `outputs` and `inputs`, files or folders.
+pub fn check_targets_with(settings: &Settings, outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
+    let output = &settings.output;
+    for path in &output.report {
         Format::of_path(path)?;
     }
-    let mut reports: Vec<PathBuf> = Vec::new();
-    for path in settings.output.report.iter() {
-        check_writable(path)?;
-        reports.push(std::path::absolute(path)?);
-    }
-    for path in settings
-        .output
-        .events
+    let files = output.report.iter().chain(&output.events);
+    let files: Vec<&Path> = files.chain(&output.otlp_file).map(|path| &**path).collect();
+    files.iter().try_for_each(|path| check_writable(path))?;
+    let named = inputs_of(settings);
+    let inputs: Vec<&Path> = named
         .iter()
-        .chain(&settings.output.otlp_file)
-    {
-        check_writable(path)?;
-        let absolute = std::path::absolute(path)?;
-        ensure!(
-            !reports.contains(&absolute) || absolute.starts_with("/dev"),
-            "{} is named for two outputs; give each a file of its own",
-            path.display()
-        );
-        reports.push(absolute);
+        .map(|path| &**path)
+        .chain(inputs.iter().copied())
+        .collect();
+    check_apart(&[&files, outputs].concat(), &inputs)
+}
+
+/// The files that the options name to be read.
+fn inputs_of(settings: &Settings) -> Vec<PathBuf> {
+    let config = settings.state.config.clone();
+    let mut inputs = vec![config.unwrap_or_else(|| crate::config::FILE_NAME.into())];
+    inputs.extend(settings.knowledge.history.clone());
+    inputs.extend(settings.checkouts.patch.clone());
+    inputs.extend(settings.checkouts.pin.clone());
+    // The probe's script, and the files that it is given.
+    let words = settings.probe.run.iter().map(PathBuf::from);
+    inputs.extend(words.filter(|word| word.is_file()));
+    inputs
+}
+
+/// No output may be an input or another output, or hold one, or lie inside one.
+fn check_apart(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
+    let is_stream = |path: &Path| {
+        let is_special = |found: std::fs::Metadata| !found.is_file() && !found.is_dir();
+        path.starts_with("/dev") && !path.starts_with("/dev/shm")
+            || path.metadata().is_ok_and(is_special)
+    };
+    let files: Vec<&Path> = outputs
+        .iter()
+        .copied()
+        .filter(|path| !is_stream(path))
+        .collect();
+    for (number, output) in files.iter().enumerate() {
+        for input in inputs {
+            ensure!(
+                !overlap(output, input)?,
+                "writing {} would change the input {}. Name another place for it",
+                output.display(),
+                input.display()
+            );
+        }
+        for other in &files[..number] {
+            ensure!(
+                !overlap(output, other)?,
+                "{} is named for two outputs, which would overlap. Give each a place of its own",
+                output.display()
+            );
+        }
     }
     Ok(())
+}
+
+fn overlap(one: &Path, other: &Path) -> Result<bool> {
+    let (one, other) = (resolved(one)?, resolved(other)?);
+    Ok(one.starts_with(&other) || other.starts_with(&one))
+}
+
+/// Absolute, with links and `..` followed as far as the path exists.
+pub fn resolved(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path).context("a path is empty")?;
+    let mut resolved = PathBuf::new();
+    for component in absolute.components() {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            _ => resolved.push(component),
+        }
+        resolved = resolved.canonicalize().unwrap_or(resolved);
+    }
+    Ok(resolved)
 }
 
 /// Checks that `path`, and any folders that it needs, can be written. It changes nothing.

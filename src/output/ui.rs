@@ -1,10 +1,10 @@
 //! What a command needs from whoever is watching it. `cli` implements this for terminals.
 
-use crate::bisect::report::CommitSummary;
+use serde::{Deserialize, Serialize};
 
 pub trait Ui {
     /// Writes a result to standard output, unchanged: other people's text must have been through
-    /// `report::escape`. A closed pipe is not an error.
+    /// `output::escape`. A closed pipe is not an error.
     fn print(&mut self, text: &str);
 
     /// [`Ui::print`], in colour where colour is wanted.
@@ -67,12 +67,18 @@ impl Line {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommitSummary {
+    pub id: String,
+    pub subject: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Progress {
     pub runs: u64,
     pub builds: u64,
     pub seconds: f64,
-    /// The fewest commits that together hold the confidence asked for.
+    /// The fewest commits of the range that together hold the confidence asked for.
     pub suspects_left: usize,
     /// While no old end is known, how many commits back the search has got.
     pub stepped_back: Option<u32>,
@@ -83,9 +89,22 @@ pub struct Progress {
     /// The estimated failure rates before and after the change.
     pub old_rate: f64,
     pub new_rate: f64,
+    /// What runs have shown before and after the change; `None` for a side that has had none.
+    pub before: Option<Measured>,
+    pub after: Option<Measured>,
+    /// While the likeliest commit is being confirmed, how many tosses it has had.
+    pub confirming: Option<u64>,
+    /// Where several tests are judged: how many have a verdict, and how many there are.
+    pub tests: Option<(usize, usize)>,
     pub seconds_left: Option<f64>,
     /// The ids of the commits that are being tested.
     pub testing: Vec<String>,
     /// The run that finished last: the commit's id, and "pass", "fail" or "skip".
     pub last: Option<(String, &'static str)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Measured {
+    Runs { failures: u64, runs: u64 },
+    Median { value: f64, unit: String },
 }

@@ -46,6 +46,14 @@ impl Repo {
         self.git.run(names).args([from, to]).paths()
     }
 
+    /// The files, from the top, that a commit has and its first parent lacks. A renamed file counts.
+    pub fn files_added(&self, id: &str) -> Result<Vec<PathBuf>> {
+        let names = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A"];
+        let names = self.git.run(names).args(["--root", "--no-commit-id"]);
+        let parent = self.git.object_id(&format!("{id}^"));
+        names.args(parent).args([id, "--"]).paths()
+    }
+
     /// How git sees a path, which is absolute or relative to the user's subfolder.
     pub fn file_status(&self, path: impl AsRef<Path>) -> Result<FileStatus> {
         let Some(path) = self.path_from_top(path.as_ref()) else {

@@ -13,6 +13,7 @@ mod git;
 mod graph;
 mod pathspec;
 mod range;
+mod reverts;
 mod revisions;
 mod sample;
 mod shallow;

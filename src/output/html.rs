@@ -1,0 +1,127 @@
+//! A document as a page.
+
+use super::document::{Block, Cell, Document, is_numeric, shorten};
+use super::escape::xml;
+use super::page;
+use super::ui::Tone;
+
+const LONGEST_CELL: usize = 500;
+
+pub fn render(document: &Document) -> String {
+    let badge = document.badge.iter();
+    let badge = badge.map(|word| format!("<span class=\"badge accent\">{}</span>", xml(word)));
+    let body = format!(
+        "<header>{}<h1>{}</h1></header>\n{}",
+        badge.collect::<String>(),
+        xml(&document.title),
+        sections(&document.blocks)
+    );
+    page::wrap(&document.title, &body)
+}
+
+/// A section for each heading, and one for the blocks before the first.
+fn sections(all: &[Block]) -> String {
+    let sections = all.chunk_by(|_, next| !matches!(next, Block::Heading(_)));
+    let sections = sections.map(blocks).filter(|content| !content.is_empty());
+    sections
+        .map(|content| format!("<section>\n{content}</section>\n"))
+        .collect()
+}
+
+fn blocks(blocks: &[Block]) -> String {
+    let shown = blocks.iter().filter(|block| !block.is_empty());
+    shown.map(|one| block(one) + "\n").collect()
+}
+
+fn block(block: &Block) -> String {
+    match block {
+        Block::Heading(title) => format!("<h2>{}</h2>", xml(title)),
+        Block::Paragraph(text) => paragraph("<p>", text),
+        Block::Caption(text) => paragraph("<p class=\"caption\">", text),
+        Block::Warning(text) => {
+            paragraph("<p class=\"warning\"><b class=\"warn\">Warning:</b> ", text)
+        }
+        Block::Figures(figures) => {
+            let figure = |(value, label): &(String, String)| {
+                format!("<div><b>{}</b> {}</div>", xml(value), xml(label))
+            };
+            let figures: String = figures.iter().map(figure).collect();
+            format!("<div class=\"figures\">{figures}</div>")
+        }
+        Block::Facts(facts) => {
+            let fact = |(label, value): &(String, Cell)| {
+                format!("<dt>{}</dt><dd>{}</dd>\n", xml(label), cell(value))
+            };
+            format!("<dl>\n{}</dl>", facts.iter().map(fact).collect::<String>())
+        }
+        Block::Table(columns, rows) => table(columns, rows),
+        Block::Code(text, language) => code(text, language),
+        Block::Folded(title, content) => format!(
+            "<details><summary>{}</summary>\n{}</details>",
+            xml(title),
+            blocks(content)
+        ),
+        Block::Html(markup) => markup.clone(),
+    }
+}
+
+/// A sentence, and under it as a block any lines that it quotes.
+fn paragraph(opening: &str, text: &str) -> String {
+    let (first, quoted) = text.trim().split_once('\n').unwrap_or((text, ""));
+    let has_spans = first.matches('`').count().is_multiple_of(2);
+    let parts = first.split(|mark| has_spans && mark == '`').enumerate();
+    let parts = parts.map(|(number, part)| match number % 2 {
+        0 => xml(part),
+        _ => format!("<code>{}</code>", xml(part)),
+    });
+    let quoted = (!quoted.is_empty()).then(|| code(quoted, "text"));
+    let (sentence, quoted) = (parts.collect::<String>(), quoted.unwrap_or_default());
+    format!("{opening}{sentence}</p>{quoted}")
+}
+
+fn code(text: &str, language: &str) -> String {
+    let coloured = |line: &str| match Tone::of_patch_line(line) {
+        Tone::Added => format!("<span class=\"pass\">{}</span>", xml(line)),
+        Tone::Removed => format!("<span class=\"fail\">{}</span>", xml(line)),
+        _ => xml(line),
+    };
+    let (class, content) = match language {
+        "diff" => ("", text.split_inclusive('\n').map(coloured).collect()),
+        "sh" => (" class=\"wrap\"", xml(text)),
+        _ => ("", xml(text)),
+    };
+    format!("<pre tabindex=\"0\"{class}>{content}</pre>")
+}
+
+fn cell(cell: &Cell) -> String {
+    let mut shown = xml(&shorten(&cell.text, LONGEST_CELL));
+    if cell.is_code {
+        shown = format!("<code>{shown}</code>");
+    }
+    if let Some(url) = &cell.url {
+        shown = format!("<a href=\"{}\" rel=\"noreferrer\">{shown}</a>", xml(url));
+    }
+    for line in &cell.below {
+        let line = xml(&shorten(line, LONGEST_CELL));
+        shown += &format!("<div class=\"caption\">{line}</div>");
+    }
+    shown
+}
+
+fn table(columns: &[String], rows: &[Vec<Cell>]) -> String {
+    let class = |column| match is_numeric(rows, column) {
+        true => " class=\"number\"",
+        false => "",
+    };
+    let classes: Vec<&str> = (0..columns.len()).map(class).collect();
+    let line = |tag: &str, cells: Vec<String>| {
+        let cells = cells.iter().zip(&classes);
+        let cells = cells.map(|(cell, class)| format!("<{tag}{class}>{cell}</{tag}>"));
+        format!("<tr>{}</tr>\n", cells.collect::<String>())
+    };
+    let mut table = line("th", columns.iter().map(|title| xml(title)).collect());
+    for row in rows {
+        table += &line("td", row.iter().map(cell).collect());
+    }
+    format!("<div class=\"scroll\"><table>\n{table}</table></div>")
+}
