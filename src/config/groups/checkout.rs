@@ -10,6 +10,18 @@ pub struct Checkouts {
     /// Lay today's copy of this file or folder over every commit (repeatable)
     #[arg(long, value_name = "PATH")]
     pub pin: Vec<PathBuf>,
+    /// Give each checkout a copy of this ignored file or folder (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub link: Vec<PathBuf>,
+    /// A shell command that installs dependencies, once for each content of the key files
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// A file, folder or glob that decides what --setup installs (repeatable) [default: lock files]
+    #[arg(long, value_name = "PATH")]
+    pub setup_key: Vec<PathBuf>,
+    /// Adapt nothing by itself: no node_modules, virtual environment or edited test
+    #[arg(long)]
+    pub no_detect: bool,
     /// Apply this patch wherever it is missing (repeatable)
     #[arg(long, value_name = "FILE")]
     pub patch: Vec<PathBuf>,

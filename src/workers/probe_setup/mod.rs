@@ -47,6 +47,7 @@ pub struct ProbeSetup {
     cherry_picks: Vec<String>,
     clean: bool,
     warnings: Vec<String>,
+    adapted: Vec<String>,
     /// The top of the tree that the pins were read from.
     top: Option<PathBuf>,
 }
@@ -127,6 +128,11 @@ impl ProbeSetup {
                 .push(repo.resolve(revision).context("--cherry-pick")?);
         }
         Ok(())
+    }
+
+    /// A sentence for each thing that was adapted without being asked for.
+    pub fn adapted(&self) -> Vec<String> {
+        self.adapted.clone()
     }
 
     pub fn warnings(&self) -> Vec<String> {
