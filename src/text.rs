@@ -1,9 +1,8 @@
 //! Reading text as people save it, and showing other people's text safely.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use anstream::adapter::strip_bytes;
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell and spreadsheets write it.
 /// Anything else is taken for Latin-1, which keeps every ASCII character in its place.
@@ -26,11 +25,31 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// Removes the codes that colour text on a terminal, or move its cursor.
+/// Removes the escape sequences that colour text on a terminal, or move its cursor.
 pub fn without_colours(text: &str) -> Cow<'_, str> {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-?]*[ -/]*[@-~]").expect("the pattern is valid"));
-    CODE.replace_all(text, "")
+    match without_colours_in(text.as_bytes()) {
+        Cow::Borrowed(_) => Cow::Borrowed(text),
+        Cow::Owned(plain) => String::from_utf8_lossy(&plain).into_owned().into(),
+    }
+}
+
+/// [`without_colours`], for output that need not be UTF-8.
+pub fn without_colours_in(output: &[u8]) -> Cow<'_, [u8]> {
+    const ESCAPE: u8 = 0x1B;
+    if !output.contains(&ESCAPE) {
+        return Cow::Borrowed(output);
+    }
+    let mut plain = Vec::with_capacity(output.len());
+    // Each line stands alone, so that a sequence that is never closed hides no later line.
+    for line in output.split(|&byte| byte == b'\n') {
+        match line.contains(&ESCAPE) {
+            true => plain.extend(strip_bytes(line).flatten()),
+            false => plain.extend(line),
+        }
+        plain.push(b'\n');
+    }
+    plain.pop();
+    Cow::Owned(plain)
 }
 
 /// The first characters of a commit id.
@@ -57,6 +76,18 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_escape_sequence_goes_and_the_text_stays() {
+        for coloured in [
+            "\x1b[1;31mé\x1b[0m\tb\r\nc",
+            "\x1b[4:3mé\x1b[K\tb\r\nc\x1b(B",
+            "\x1b]8;;http://a\x1b\\é\x1b]8;;\x07\tb\r\nc",
+            "é\tb\r\x1b]0;never closed\nc",
+        ] {
+            assert_eq!(without_colours(coloured), "é\tb\r\nc", "{coloured:?}");
+        }
+    }
 
     #[test]
     fn every_encoding_reads_alike() {

@@ -13,7 +13,7 @@ const INTERPRETERS: [&str; 12] = [
 ];
 
 /// Words after which a command is still to come.
-const LEADERS: [&str; 15] = [
+const PREFIXES: [&str; 15] = [
     "!", "{", "if", "then", "elif", "else", "while", "until", "do", "exec", "time", "env", "nice",
     "nohup", "timeout",
 ];
@@ -266,7 +266,7 @@ impl Scan {
                 let is_option = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
                 if is_assignment(word)
                     || is_option && !word.contains('/')
-                    || LEADERS.contains(&word)
+                    || PREFIXES.contains(&word)
                 {
                     return None;
                 }

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{CommandLine, Input};
+use super::command::CommandLine;
+use super::spec::Input;
 use crate::sys::files::FileCopy;
 
 pub const VARIABLE: &str = "CULPRIT_INPUT";
 
-/// Scripts are read up to this size, and files up to it are copied to a stand-in folder.
+/// Scripts are read up to this size, and files up to it are copied beside the candidate.
 const SMALL: u64 = 1 << 20;
 
 impl Input {
@@ -64,7 +65,7 @@ impl Staged {
     /// A probe that uses neither `{}` nor the variable would test the original for ever. If its
     /// command names the input, it gets the candidate there. If it is a script that opens the input
     /// by its bare name, as C-Reduce's do, it runs beside the candidate.
-    pub fn aim(
+    pub fn adapt_command(
         &self,
         command: &CommandLine,
         dir: &Path,
@@ -79,7 +80,7 @@ impl Staged {
         if text.contains(VARIABLE) {
             return Ok((command.clone(), dir.into()));
         }
-        let namesakes: BTreeSet<String> = command
+        let same_name: BTreeSet<String> = command
             .mentions()
             .into_iter()
             .filter(|mention| {
@@ -87,28 +88,28 @@ impl Staged {
             })
             .map(|mention| mention.path)
             .collect();
-        if namesakes.len() == 1 {
-            let aimed =
-                command.with_paths(|word| namesakes.contains(word).then(|| path.to_string()));
-            return Ok((aimed, dir.into()));
+        if same_name.len() == 1 {
+            let adapted =
+                command.with_paths(|word| same_name.contains(word).then(|| path.to_string()));
+            return Ok((adapted, dir.into()));
         }
         if !invert && !text.contains(&*name.to_string_lossy()) {
             return Ok((command.clone(), dir.into()));
         }
-        self.furnish(dir, &text)
+        self.copy_named_files(dir, &text)
             .context("cannot fill the candidate's folder")?;
         // A script runs from its own place, where it finds the modules that lie beside it.
         let scripts = command.entry_points();
-        let at_home = |word: &str| {
+        let in_own_folder = |word: &str| {
             let stays = word.starts_with("../") || scripts.iter().any(|script| script.path == word);
             stays.then(|| dir.join(word).display().to_string())
         };
-        Ok((command.with_paths(at_home), self.folder.path().into()))
+        Ok((command.with_paths(in_own_folder), self.folder.path().into()))
     }
 
     /// Brings the entries of `dir` that `text` names beside the candidate. Files are copied, so
     /// that a script that writes to one cannot disturb the user or another worker.
-    fn furnish(&self, dir: &Path, text: &str) -> std::io::Result<()> {
+    fn copy_named_files(&self, dir: &Path, text: &str) -> std::io::Result<()> {
         for entry in fs::read_dir(dir)? {
             let name = entry?.file_name();
             let (source, target) = (dir.join(&name), self.folder.path().join(&name));

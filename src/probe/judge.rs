@@ -3,11 +3,13 @@
 use anyhow::{Result, bail};
 use regex::bytes::Regex;
 
-use super::log::{compile_pattern, without_colours};
+use super::log::compile_pattern;
+use super::ran::{End, Ran};
 use super::signature::{kind_of_error, signature, without_data};
-use super::{End, Input, OnCrash, OnOther, OnTimeout, ProbeSpec, Ran};
+use super::spec::{Input, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;
 use crate::formats::junit::{Attempt, Failure};
+use crate::text::without_colours_in;
 
 pub struct Judge {
     pub spec: ProbeSpec,
@@ -76,7 +78,7 @@ impl Judge {
             _ if message.is_empty() && details.is_empty() => ran.matched,
             pattern => pattern
                 .as_ref()
-                .is_some_and(|p| p.is_match(&without_colours(text.as_bytes()))),
+                .is_some_and(|p| p.is_match(&without_colours_in(text.as_bytes()))),
         };
         let first_line = message.lines().next().unwrap_or_default();
         let signature = match kind_of_error(details.as_bytes(), &[]) {

@@ -1,6 +1,6 @@
 //! A command that has ended.
 
-use super::log::without_colours;
+use crate::text::without_colours_in;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum End {
@@ -51,7 +51,7 @@ impl Ran {
             .rsplit(|&byte| byte == b'\n')
             .next()
             .unwrap_or_default();
-        let line = without_colours(line);
+        let line = without_colours_in(line);
         String::from_utf8_lossy(&line)
             .trim()
             .chars()

@@ -7,13 +7,15 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
 
+use super::command::CommandLine;
 use super::disk::check_disk;
 use super::input::{self, Staged};
 use super::judge::Judge;
 use super::log::Log;
 use super::process::{Environment, Launch};
+use super::ran::{End, Ran};
+use super::spec::{Input, ProbeSpec, Trial};
 use super::test_report::ReportWatch;
-use super::{CommandLine, End, Input, ProbeSpec, Ran, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::sys::descendants::Descendants;
 
@@ -95,7 +97,7 @@ impl Runner {
         let spec = &self.judge.spec;
         let staged = stage(&mut setting)?;
         let (command, dir) = match &staged {
-            Some(staged) => staged.aim(&setting.command, setting.dir, spec.invert)?,
+            Some(staged) => staged.adapt_command(&setting.command, setting.dir, spec.invert)?,
             None => (setting.command, setting.dir.into()),
         };
         let location = spec.junit.as_ref().map(|junit| expand(junit, &setting.env));

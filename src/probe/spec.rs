@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Conditions;
-use crate::sys::files::FileCopy;
 use serde::{Deserialize, Serialize};
+
+use super::conditions::Conditions;
+use crate::sys::files::FileCopy;
 
 /// What a failure other than the one asked for counts as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::command::CommandLine;
 use super::log::Log;
 use super::process::Launch;
-use super::{CommandLine, Ran};
+use super::ran::Ran;
 use crate::sys::descendants::Descendants;
 
 pub struct Tool<'a> {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::TestCase;
+use super::case::TestCase;
 
 /// How many choices an error lists.
 const CHOICES_SHOWN: usize = 20;

@@ -1,4 +1,8 @@
-use super::*;
+use anyhow::Result;
+
+use super::case::{Attempt, TestCase};
+use super::names::select;
+use super::read::parse;
 
 const PYTEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest.xml");
 const RERUNS: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest-reruns.xml");

@@ -1,7 +1,11 @@
+use std::collections::HashSet;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::*;
+use super::kind::{kind_of_error, signature};
+use super::words::without_data;
+use crate::sys::files::FileCopy;
 
 /// Output with `@` where the data goes, and the kind that it has for any data.
 const KINDS: &[(&str, &str)] = &[
