@@ -9,10 +9,10 @@ use anyhow::Result;
 use crate::probe::Stamp;
 use crate::repo::Checkout;
 
-/// A look that is quicker than this is taken before every repeat.
+/// A scan of the files that is quicker than this is made before every repeat.
 const NEGLIGIBLE_SECONDS: f64 = 0.001;
 
-/// Slower ones take at most this share of the probe's time, until an edit has been seen.
+/// Slower scans take at most this share of the probe's time, until an edit has been seen.
 const SHARE: f64 = 0.02;
 
 struct Tracked {
@@ -26,9 +26,9 @@ struct Tracked {
 pub struct Edits {
     root: PathBuf,
     files: Vec<Tracked>,
-    /// What the last look at this checkout took; 0 before the first.
-    look_seconds: f64,
-    probe_seconds_since_look: f64,
+    /// What the last scan of this checkout took; 0 before the first.
+    scan_seconds: f64,
+    probe_seconds_since_scan: f64,
     /// A file that a probe has changed, once one has.
     pub example: Option<PathBuf>,
 }
@@ -45,7 +45,7 @@ impl Edits {
         };
         self.files = checkout.tracked_files()?.into_iter().map(note).collect();
         self.root = root.into();
-        self.look_seconds = 0.0;
+        self.scan_seconds = 0.0;
         Ok(())
     }
 
@@ -59,21 +59,21 @@ impl Edits {
     }
 
     pub fn count_run(&mut self, seconds: f64) {
-        self.probe_seconds_since_look += seconds;
+        self.probe_seconds_since_scan += seconds;
     }
 
     /// Puts back what runs have changed. False if that takes a new checkout and build.
     pub fn undo(&mut self, checkout: &mut Checkout) -> bool {
-        let allowance = NEGLIGIBLE_SECONDS.max(SHARE * self.probe_seconds_since_look);
-        if self.look_seconds > allowance && self.example.is_none() {
+        let allowance = NEGLIGIBLE_SECONDS.max(SHARE * self.probe_seconds_since_scan);
+        if self.scan_seconds > allowance && self.example.is_none() {
             return true;
         }
         let start = Instant::now();
         let root = &self.root;
         let is_edited = |file: &&mut Tracked| stamp(root, &file.path) != file.stamp;
         let edited: Vec<&mut Tracked> = self.files.iter_mut().filter(is_edited).collect();
-        self.look_seconds = start.elapsed().as_secs_f64();
-        self.probe_seconds_since_look = 0.0;
+        self.scan_seconds = start.elapsed().as_secs_f64();
+        self.probe_seconds_since_scan = 0.0;
         let Some(first) = edited.first() else {
             return true;
         };

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::plan::WorkerPlan;
+use super::pool::{Event, Workers};
 use super::stop::Stop;
-use super::trial_runner::{Fault, TrialRunner};
-use super::{Event, Plan, Workers};
+use super::trial_runner::{TrialError, TrialRunner};
 use crate::probe::Trial;
 use crate::repo::Checkout;
 
@@ -26,7 +27,7 @@ pub struct Local {
 
 impl Local {
     /// Starts a worker for each of `checkouts`; one that has none runs where the user stood.
-    pub fn start(plan: &Plan, checkouts: Vec<Option<Checkout>>, logs: &Path) -> Result<Self> {
+    pub fn start(plan: &WorkerPlan, checkouts: Vec<Option<Checkout>>, logs: &Path) -> Result<Self> {
         let (report, events) = channel();
         let mut workers = Self {
             count: checkouts.len(),
@@ -64,7 +65,7 @@ fn serve(
     for trial in trials {
         let result =
             catch_unwind(AssertUnwindSafe(|| trial_runner.run(&trial))).unwrap_or_else(|_| {
-                Some(Err(Fault::Machine(
+                Some(Err(TrialError::Machine(
                     "a worker broke down, which is a fault in git-culprit".into(),
                 )))
             });
@@ -76,7 +77,7 @@ fn serve(
             Some(Err(fault)) => Event::Aborted {
                 worker,
                 reason: fault.to_string(),
-                by_probe: matches!(fault, Fault::Probe(_)),
+                by_probe: matches!(fault, TrialError::Probe(_)),
             },
             None => continue,
         });

@@ -24,7 +24,7 @@ pub const GIT_LOCATIONS: [&str; 8] = [
 /// Where the file is that a word of the command names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Place {
+pub enum FileLocation {
     At(PathBuf),
     /// At this path from the top of the checkout.
     InCheckout(PathBuf),
@@ -34,14 +34,14 @@ pub enum Place {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Plan {
+pub struct WorkerPlan {
     pub probe: ProbeSpec,
     /// The top of the user's tree, or the user's folder where there is no repository.
     pub user_top: PathBuf,
     /// The subfolder that the user stood in.
     pub prefix: PathBuf,
     /// The words that do not lead to their file from inside a checkout.
-    pub places: BTreeMap<String, Place>,
+    pub locations: BTreeMap<String, FileLocation>,
     pub pins: Vec<PathBuf>,
     /// Whether commits are laid out as files; not under `--no-checkout`.
     pub checks_out: bool,
@@ -50,14 +50,16 @@ pub struct Plan {
     pub trace_id: Option<String>,
 }
 
-impl Plan {
+impl WorkerPlan {
     /// `command` as it is run in the tree at `root`.
     pub fn locate(&self, command: &CommandLine, root: &Path) -> CommandLine {
         command.with_paths(|word| {
-            let path = match self.places.get(word)? {
-                Place::At(path) => path.clone(),
-                Place::InCheckout(path) => root.join(path),
-                Place::InCheckoutIfBuilt(path) => Some(root.join(path)).filter(|p| p.exists())?,
+            let path = match self.locations.get(word)? {
+                FileLocation::At(path) => path.clone(),
+                FileLocation::InCheckout(path) => root.join(path),
+                FileLocation::InCheckoutIfBuilt(path) => {
+                    Some(root.join(path)).filter(|p| p.exists())?
+                }
             };
             Some(path.to_string_lossy().into_owned())
         })

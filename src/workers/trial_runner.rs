@@ -9,8 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
 use super::edits::Edits;
+use super::plan::WorkerPlan;
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{CommandLine, End, Job, Probed, Runner, Setting, Trial};
 use crate::repo::{Checkout, Switched};
@@ -22,14 +22,14 @@ pub type Obtain = Box<dyn FnMut(&str) -> Result<()> + Send>;
 /// Why a trial has no result.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fault {
+pub enum TrialError {
     /// The probe aborted or cannot run, as it would on any other worker.
     Probe(String),
     /// A full disk, a failed checkout or the like.
     Machine(String),
 }
 
-impl std::fmt::Display for Fault {
+impl std::fmt::Display for TrialError {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (Self::Probe(reason) | Self::Machine(reason)) = self;
         formatter.write_str(reason)
@@ -37,7 +37,7 @@ impl std::fmt::Display for Fault {
 }
 
 pub struct TrialRunner {
-    plan: Plan,
+    plan: WorkerPlan,
     worker: usize,
     logs: PathBuf,
     /// Where the user will find the logs.
@@ -51,7 +51,7 @@ pub struct TrialRunner {
     prepared: Option<(Option<String>, Option<Vec<u8>>)>,
     edits: Edits,
     /// Whether the probe is known to be able to run.
-    vouched_for: bool,
+    known_to_run: bool,
     warned: HashSet<String>,
 }
 
@@ -60,7 +60,7 @@ type Attempt = Result<Probed, String>;
 
 impl TrialRunner {
     pub fn new(
-        plan: Plan,
+        plan: WorkerPlan,
         worker: usize,
         checkout: Option<Checkout>,
         logs: &Path,
@@ -77,17 +77,17 @@ impl TrialRunner {
             obtain: Box::new(|_| Ok(())),
             prepared: None,
             edits: Edits::default(),
-            vouched_for: false,
+            known_to_run: false,
             warned: HashSet::new(),
         })
     }
 
     /// `None` if the trial was cut short by the stop signal.
-    pub fn run(&mut self, trial: &Trial) -> Option<Result<Observation, Fault>> {
+    pub fn run(&mut self, trial: &Trial) -> Option<Result<Observation, TrialError>> {
         let as_fault = |error: anyhow::Error| {
             error
                 .downcast()
-                .unwrap_or_else(|error| Fault::Machine(format!("{error:#}")))
+                .unwrap_or_else(|error| TrialError::Machine(format!("{error:#}")))
         };
         let result = self.observe(trial).map_err(as_fault);
         // Whatever a probe did once the signal had come may have been the signal's doing.
@@ -100,7 +100,7 @@ impl TrialRunner {
             started: crate::sys::clock::now(),
             ..Observation::default()
         };
-        // The log claims the run's number, even if we are killed before the probe starts.
+        // An empty log keeps a resumed search from using this run's number again.
         let log = self.logs.join(format!("{}.log", trial.run));
         std::fs::create_dir_all(&self.logs)
             .and_then(|()| std::fs::write(&log, ""))
@@ -273,7 +273,7 @@ impl TrialRunner {
         let log = self
             .shown_logs
             .join(seen.log.as_deref().unwrap_or_default());
-        if could_not_run(&probed) && !self.vouched_for {
+        if could_not_run(&probed) && !self.known_to_run {
             self.check(trial, &probed, seen)?;
         }
         if let Some(missing) = &probed.missing {
@@ -291,7 +291,7 @@ impl TrialRunner {
         seen.warnings.extend(probed.seen.warnings);
         let outcomes = match probed.outcomes {
             Ok(outcomes) => outcomes,
-            Err(error) => bail!(Fault::Probe(format!(
+            Err(error) => bail!(TrialError::Probe(format!(
                 "{at}{error:#}. Its output is in {}",
                 log.display()
             ))),
@@ -339,7 +339,7 @@ impl TrialRunner {
         {
             bail!(refusal(second));
         }
-        self.vouched_for = true;
+        self.known_to_run = true;
         Ok(())
     }
 }
@@ -348,13 +348,13 @@ fn could_not_run(probed: &Probed) -> bool {
     probed.missing.is_some() || matches!(probed.ran.end.status(), Some(126 | 127))
 }
 
-fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> Fault {
+fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> TrialError {
     let status = probed.ran.end.status().unwrap_or_default();
     let said = match probed.ran.last_line() {
         line if line.is_empty() => line,
         line => format!(": {line}"),
     };
-    Fault::Probe(match commit {
+    TrialError::Probe(match commit {
         Some(commit) => format!(
             "the probe cannot run at {}{remark} (status {status}{said}). Check the command; if \
              its script is not in every commit, name it with --pin",

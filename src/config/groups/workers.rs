@@ -15,7 +15,7 @@ pub struct Running {
     /// Parallel workers; those that check commits out get a worktree each [default: 1]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
-    /// Start workers through this prefix, as "srun -n1 --unbuffered" or "ssh HOST" (repeatable)
+    /// Start workers through this prefix, as "srun -n1 --exact --unbuffered" or "ssh HOST" (repeatable)
     #[arg(long, value_name = "CMD")]
     pub launcher: Vec<String>,
     /// Where launched workers find git-culprit [default: this program's path]

@@ -21,15 +21,15 @@ pub struct Connection {
     pub heard: LastHeard,
     /// Set once the worker has answered; cleared to hang up.
     is_open: Arc<AtomicBool>,
-    remarks: Remarks,
-    complaints: JoinHandle<()>,
+    last_lines: LastLines,
+    error_reader: JoinHandle<()>,
 }
 
 /// The last lines that were not messages, which tend to say why a launch failed.
 #[derive(Clone, Default)]
-struct Remarks(Arc<Mutex<VecDeque<String>>>);
+struct LastLines(Arc<Mutex<VecDeque<String>>>);
 
-impl Remarks {
+impl LastLines {
     fn add(&self, line: &str) {
         if let Ok(mut lines) = self.0.lock()
             && !line.is_empty()
@@ -62,13 +62,13 @@ impl Connection {
         // If the launcher has ended already, its output tells why.
         let _ = input.write_all(script.as_bytes());
         let (outbox, outgoing) = sync_channel(8);
-        let (heard, remarks, is_open) = (
+        let (heard, last_lines, is_open) = (
             LastHeard::now(),
-            Remarks::default(),
+            LastLines::default(),
             Arc::<AtomicBool>::default(),
         );
 
-        let (lines, noise) = (protocol::listen(output, heard.clone()), remarks.clone());
+        let (lines, noise) = (protocol::listen(output, heard.clone()), last_lines.clone());
         Builder::new().spawn(move || {
             for line in lines {
                 match line {
@@ -79,8 +79,8 @@ impl Connection {
             }
             deliver(None);
         })?;
-        let noise = remarks.clone();
-        let complaints = Builder::new().spawn(move || {
+        let noise = last_lines.clone();
+        let error_reader = Builder::new().spawn(move || {
             let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
             while (&mut errors)
                 .take(300)
@@ -98,8 +98,8 @@ impl Connection {
             outbox,
             heard,
             is_open,
-            remarks,
-            complaints,
+            last_lines,
+            error_reader,
         })
     }
 
@@ -116,15 +116,15 @@ impl Connection {
     }
 
     /// What the launcher said last, to end a sentence with.
-    pub fn remarks(&self) -> String {
+    pub fn last_lines(&self) -> String {
         // A launcher's last words may still be in the pipe.
         for _ in 0..20 {
-            if !self.complaints.is_finished() {
+            if !self.error_reader.is_finished() {
                 std::thread::sleep(Duration::from_millis(5));
             }
         }
         let lines = self
-            .remarks
+            .last_lines
             .0
             .lock()
             .map(|lines| Vec::from(lines.clone()))

@@ -14,8 +14,8 @@ use crate::probe::Trial;
 use crate::repo::Overlay;
 use crate::repo::transfer::{Holdings, Origin, Parcel};
 use crate::sys::files::FileCopy;
-use crate::workers::Plan;
-use crate::workers::trial_runner::Fault;
+use crate::workers::plan::WorkerPlan;
+use crate::workers::trial_runner::TrialError;
 
 /// Both sides must have the same protocol and the same version, or they could judge runs differently.
 pub const PROTOCOL: u32 = 1;
@@ -29,9 +29,9 @@ const LONGEST_LINE: u64 = 2 << 30;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "culprit", rename_all = "kebab-case")]
 pub enum ToWorker {
-    Setup {
+    Payload {
         worker: usize,
-        setup: Box<Setup>,
+        payload: Box<Payload>,
     },
     Trial(Trial),
     /// The next part of a pack.
@@ -66,29 +66,29 @@ pub enum ToDriver {
         observation: Observation,
     },
     Failed {
-        fault: Fault,
+        fault: TrialError,
     },
     Heartbeat,
 }
 
 /// All that a worker is told before its first trial.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Setup {
-    pub plan: Plan,
+pub struct Payload {
+    pub plan: WorkerPlan,
     /// `None` if trials need no commits.
     pub origin: Option<Origin>,
     pub overlay: Overlay,
-    pub files: Vec<Shipment>,
+    pub files: Vec<SentFile>,
     pub work_dir: Option<PathBuf>,
     /// The driver's folder of logs, for messages.
     pub logs: PathBuf,
-    /// How long the driver bears a worker's silence.
-    pub patience: Duration,
+    /// The silence after which the driver counts a worker as lost.
+    pub timeout: Duration,
 }
 
 /// A file from outside the repository that a word of the command names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shipment {
+pub struct SentFile {
     pub word: String,
     /// Has the file's absolute path on the driver's machine.
     pub file: FileCopy,
@@ -96,9 +96,9 @@ pub struct Shipment {
     pub exact: bool,
 }
 
-impl Setup {
+impl Payload {
     pub fn heartbeat(&self) -> Duration {
-        (self.patience / 8).min(Duration::from_secs(5))
+        (self.timeout / 8).min(Duration::from_secs(5))
     }
 }
 
@@ -114,7 +114,7 @@ pub enum Line<Message> {
     Noise(String),
 }
 
-/// When a stream last gave any bytes: a long message that is still arriving is no silence.
+/// When a stream last gave any bytes: a long message that is still arriving does not count as silence.
 #[derive(Clone)]
 pub struct LastHeard(Arc<Mutex<Instant>>);
 

@@ -8,27 +8,36 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::Fleet;
 use super::connection::Connection;
-use super::protocol::{PROTOCOL, ToDriver, ToWorker, VERSION};
+use super::protocol::{PROTOCOL, Payload, ToDriver, ToWorker, VERSION};
 use crate::probe::Trial;
+use crate::repo::Repo;
 use crate::repo::transfer::Holdings;
 use crate::sys::files::FileCopy;
-use crate::workers::Event;
-use crate::workers::trial_runner::Fault;
+use crate::workers::pool::Event;
+use crate::workers::trial_runner::TrialError;
 
 /// A worker that is lost this many more times, with no run finished in between, is given up.
 const RESTARTS: u32 = 3;
 
 /// How long a worker has to end its probe and leave, before its launcher is ended.
-const FAREWELL: Duration = Duration::from_secs(6);
+const TIME_TO_LEAVE: Duration = Duration::from_secs(6);
 
 /// sshd turns connections away when more than ten are being set up.
-const STAGGER: Duration = Duration::from_millis(40);
+const LAUNCH_INTERVAL: Duration = Duration::from_millis(40);
 
 const PACK_PART: u64 = 256 << 10;
 
-pub enum Input {
+/// How to start workers, and what to give them.
+pub struct LaunchSpec {
+    pub launchers: Vec<String>,
+    /// `None` for this program's own path.
+    pub program: Option<String>,
+    pub payload: Payload,
+    pub repo: Option<Repo>,
+}
+
+pub enum SupervisorInput {
     /// `losses` is how many of this worker's losses the driver knew of.
     Trial {
         trial: Trial,
@@ -48,21 +57,21 @@ pub enum Input {
 }
 
 /// Why a launch ended.
-enum Parting {
+enum LaunchEnd {
     Closing,
     Lost(String),
     /// Launching again would end the same way.
-    Unfit(String),
+    Permanent(String),
     ProgramNotFound(String),
 }
 
 pub struct Supervisor {
     worker: usize,
-    fleet: Arc<Fleet>,
+    spec: Arc<LaunchSpec>,
     report: Sender<Event>,
     closing: Arc<AtomicBool>,
-    inputs: Receiver<Input>,
-    to_self: Sender<Input>,
+    inputs: Receiver<SupervisorInput>,
+    to_self: Sender<SupervisorInput>,
     launch: u32,
     losses: u32,
     restarts_left: u32,
@@ -74,14 +83,14 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(
         worker: usize,
-        fleet: Arc<Fleet>,
+        spec: Arc<LaunchSpec>,
         report: Sender<Event>,
         closing: Arc<AtomicBool>,
-    ) -> (Self, Sender<Input>) {
+    ) -> (Self, Sender<SupervisorInput>) {
         let (to_self, inputs) = channel();
         let supervisor = Self {
             worker,
-            fleet,
+            spec,
             report,
             closing,
             inputs,
@@ -100,26 +109,26 @@ impl Supervisor {
             .ok()
             .and_then(|path| path.to_str().map(String::from));
         let mut program = self
-            .fleet
+            .spec
             .program
             .clone()
             .or(own_path)
             .unwrap_or("git-culprit".into());
-        let mut pause = STAGGER * (self.worker / self.fleet.launchers.len()) as u32;
+        let mut pause = LAUNCH_INTERVAL * (self.worker / self.spec.launchers.len()) as u32;
         let mut first_failure = None;
-        while self.rest(pause) {
-            let parting = self
-                .attend(&program)
-                .unwrap_or_else(|error| Parting::Lost(format!("{error:#}")));
-            let (reason, restarting) = match parting {
-                Parting::Closing => return,
-                Parting::ProgramNotFound(reason)
-                    if self.fleet.program.is_none() && program.contains('/') =>
+        while self.pause(pause) {
+            let end = self
+                .run_launch(&program)
+                .unwrap_or_else(|error| LaunchEnd::Lost(format!("{error:#}")));
+            let (reason, restarting) = match end {
+                LaunchEnd::Closing => return,
+                LaunchEnd::ProgramNotFound(reason)
+                    if self.spec.program.is_none() && program.contains('/') =>
                 {
                     (program, first_failure) = ("git-culprit".into(), Some(reason));
                     continue;
                 }
-                Parting::ProgramNotFound(reason) => {
+                LaunchEnd::ProgramNotFound(reason) => {
                     let reason = first_failure.take().unwrap_or(reason);
                     (
                         format!(
@@ -128,12 +137,12 @@ impl Supervisor {
                         false,
                     )
                 }
-                Parting::Unfit(reason) => (reason, false),
-                Parting::Lost(reason) if self.restarts_left == 0 => (
+                LaunchEnd::Permanent(reason) => (reason, false),
+                LaunchEnd::Lost(reason) if self.restarts_left == 0 => (
                     format!("{reason}. It was given up after {RESTARTS} restarts"),
                     false,
                 ),
-                Parting::Lost(reason) => (format!("{reason}. It is started again"), true),
+                LaunchEnd::Lost(reason) => (format!("{reason}. It is started again"), true),
             };
             self.report_loss(&reason, restarting);
             if !restarting {
@@ -149,7 +158,7 @@ impl Supervisor {
     }
 
     /// False if the search ends meanwhile.
-    fn rest(&self, pause: Duration) -> bool {
+    fn pause(&self, pause: Duration) -> bool {
         let start = Instant::now();
         while !self.is_closing() && start.elapsed() < pause {
             let _ = self
@@ -160,7 +169,7 @@ impl Supervisor {
     }
 
     fn launcher(&self) -> usize {
-        self.worker % self.fleet.launchers.len()
+        self.worker % self.spec.launchers.len()
     }
 
     fn name(&self) -> String {
@@ -194,102 +203,102 @@ impl Supervisor {
     }
 
     /// One launch, from its start to its end.
-    fn attend(&mut self, program: &str) -> Result<Parting> {
+    fn run_launch(&mut self, program: &str) -> Result<LaunchEnd> {
         (self.launch, self.machine, self.running) = (self.launch + 1, None, None);
-        let (launch, to_self, fleet) = (self.launch, self.to_self.clone(), Arc::clone(&self.fleet));
-        let deliver = move |message| drop(to_self.send(Input::Heard { launch, message }));
-        let launcher = &fleet.launchers[self.launcher()];
-        let link = Connection::open(launcher, program, fleet.setup.heartbeat(), deliver)
+        let (launch, to_self, spec) = (self.launch, self.to_self.clone(), Arc::clone(&self.spec));
+        let deliver = move |message| drop(to_self.send(SupervisorInput::Heard { launch, message }));
+        let launcher = &spec.launchers[self.launcher()];
+        let link = Connection::open(launcher, program, spec.payload.heartbeat(), deliver)
             .context("could not be launched")?;
-        let patience = fleet.setup.patience;
-        let waited = humantime::format_duration(patience);
-        let (start, mut told_of_wait) = (Instant::now(), self.worker >= fleet.launchers.len());
-        let parting = loop {
-            let parting = match self.inputs.recv_timeout(fleet.setup.heartbeat()) {
-                _ if self.is_closing() => Some(Parting::Closing),
-                Ok(Input::Trial { trial, losses }) if losses == self.losses => self.hand_over(trial, &link),
-                Ok(Input::Heard { launch: from, message }) if from == launch => match message {
+        let timeout = spec.payload.timeout;
+        let waited = humantime::format_duration(timeout);
+        let (start, mut told_of_wait) = (Instant::now(), self.worker >= spec.launchers.len());
+        let end = loop {
+            let end = match self.inputs.recv_timeout(spec.payload.heartbeat()) {
+                _ if self.is_closing() => Some(LaunchEnd::Closing),
+                Ok(SupervisorInput::Trial { trial, losses }) if losses == self.losses => self.hand_over(trial, &link),
+                Ok(SupervisorInput::Heard { launch: from, message }) if from == launch => match message {
                     Some(Ok(message)) => self.take(message, &link)?,
-                    Some(Err(error)) => Some(Parting::Lost(format!("was lost: {error:#}"))),
+                    Some(Err(error)) => Some(LaunchEnd::Lost(format!("was lost: {error:#}"))),
                     None => Some(self.ended(&link)),
                 },
-                Ok(Input::Refused { launch: from, error }) if from == launch => {
+                Ok(SupervisorInput::Refused { launch: from, error }) if from == launch => {
                     self.abort(&format!("{error:#}"), false);
-                    Some(Parting::Closing)
+                    Some(LaunchEnd::Closing)
                 }
                 Ok(_) => None,
-                Err(_) if self.machine.is_some() && link.heard.silence() > patience => {
-                    return Ok(Parting::Lost(format!("was silent for {waited}")));
+                Err(_) if self.machine.is_some() && link.heard.silence() > timeout => {
+                    return Ok(LaunchEnd::Lost(format!("was silent for {waited}")));
                 }
-                Err(_) if link.service.waits_for_terminal() => Some(Parting::Unfit(
+                Err(_) if link.service.waits_for_terminal() => Some(LaunchEnd::Permanent(
                     "asks for something on the terminal. Make its launcher work without a password or a question".into(),
                 )),
                 // A queue may take hours, so there is no limit; but the user should know.
-                Err(_) if self.machine.is_none() && !told_of_wait && start.elapsed() > patience => {
+                Err(_) if self.machine.is_none() && !told_of_wait && start.elapsed() > timeout => {
                     told_of_wait = true;
-                    self.report_loss(&format!("has not started after {waited}, and is still awaited{}", link.remarks()), true);
+                    self.report_loss(&format!("has not started after {waited}, and is still awaited{}", link.last_lines()), true);
                     None
                 }
                 Err(_) => None,
             };
-            if let Some(parting) = parting {
-                break parting;
+            if let Some(end) = end {
+                break end;
             }
         };
         link.hang_up();
         if self.machine.is_some() {
-            link.service.wait(FAREWELL);
+            link.service.wait(TIME_TO_LEAVE);
         }
-        Ok(parting)
+        Ok(end)
     }
 
-    fn hand_over(&mut self, trial: Trial, link: &Connection) -> Option<Parting> {
-        // The log claims the run's number, even if the result never comes.
+    fn hand_over(&mut self, trial: Trial, link: &Connection) -> Option<LaunchEnd> {
+        // An empty log keeps a resumed search from using this run's number again.
         let log = FileCopy {
             path: format!("{}.log", trial.run).into(),
             bytes: Vec::new(),
             executable: false,
         };
-        let parting = self.store(&log);
+        let end = self.store(&log);
         self.running = Some(trial.run);
         link.send(ToWorker::Trial(trial));
-        parting
+        end
     }
 
-    fn store(&mut self, log: &FileCopy) -> Option<Parting> {
+    fn store(&mut self, log: &FileCopy) -> Option<LaunchEnd> {
         let stored = match log.path.file_name() {
-            Some(name) if name == log.path => log.write_in(&self.fleet.setup.logs),
+            Some(name) if name == log.path => log.write_in(&self.spec.payload.logs),
             _ => Err(anyhow!("{} is no name for a log", log.path.display())),
         };
         self.abort(&format!("{:#}", stored.err()?), false);
-        Some(Parting::Closing)
+        Some(LaunchEnd::Closing)
     }
 
-    fn take(&mut self, message: ToDriver, link: &Connection) -> Result<Option<Parting>> {
+    fn take(&mut self, message: ToDriver, link: &Connection) -> Result<Option<LaunchEnd>> {
         let worker = self.worker;
         match message {
             ToDriver::Hello { .. } if self.machine.is_some() => {
                 let reason = "was started several times at once. Its launcher must start one task, as `srun -n1` does";
-                return Ok(Some(Parting::Unfit(reason.into())));
+                return Ok(Some(LaunchEnd::Permanent(reason.into())));
             }
             ToDriver::Hello {
                 protocol,
                 version,
                 machine,
             } => {
-                // Launchers that lead to one host may still lead to different surroundings.
-                self.machine = Some(match self.fleet.launchers.len() {
+                // Launchers that lead to one host may still lead to different environments.
+                self.machine = Some(match self.spec.launchers.len() {
                     1 => machine,
                     _ => format!("{machine} (launcher {})", self.launcher() + 1),
                 });
                 if (protocol, version.as_str()) != (PROTOCOL, VERSION) {
-                    return Ok(Some(Parting::Unfit(format!(
+                    return Ok(Some(LaunchEnd::Permanent(format!(
                         "has git-culprit version {version} (protocol {protocol}), and this is version {VERSION} (protocol {PROTOCOL}). Install the same version there, or name it with --worker-program"
                     ))));
                 }
-                link.send(ToWorker::Setup {
+                link.send(ToWorker::Payload {
                     worker,
-                    setup: Box::new(self.fleet.setup.clone()),
+                    payload: Box::new(self.spec.payload.clone()),
                 });
             }
             ToDriver::Ready => self.tell(Event::Ready {
@@ -310,11 +319,11 @@ impl Supervisor {
                 });
             }
             ToDriver::Failed {
-                fault: Fault::Probe(reason),
+                fault: TrialError::Probe(reason),
             } => self.abort(&reason, true),
             ToDriver::Failed {
-                fault: Fault::Machine(reason),
-            } => return Ok(Some(Parting::Lost(format!("failed: {reason}")))),
+                fault: TrialError::Machine(reason),
+            } => return Ok(Some(LaunchEnd::Lost(format!("failed: {reason}")))),
             ToDriver::Heartbeat => {}
         }
         Ok(None)
@@ -322,7 +331,7 @@ impl Supervisor {
 
     /// Packing may take minutes, so it has a thread of its own, which ends when the launch does.
     fn send_commit(&self, commit: String, held: Holdings, link: &Connection) -> Result<()> {
-        let (fleet, outbox) = (Arc::clone(&self.fleet), link.outbox.clone());
+        let (spec, outbox) = (Arc::clone(&self.spec), link.outbox.clone());
         let (launch, to_self) = (self.launch, self.to_self.clone());
         std::thread::Builder::new().spawn(move || {
             let mut is_connected = true;
@@ -330,7 +339,7 @@ impl Supervisor {
                 is_connected = outbox.send(message).is_ok();
                 is_connected.then_some(()).context("the worker is gone")
             };
-            let source = fleet.repo.as_ref().zip(fleet.setup.origin.as_ref());
+            let source = spec.repo.as_ref().zip(spec.payload.origin.as_ref());
             let sent = source
                 .context("there is no repository")
                 .and_then(|(repo, origin)| {
@@ -347,24 +356,25 @@ impl Supervisor {
             if let Err(error) = sent.and_then(|()| send(ToWorker::Delivered))
                 && is_connected
             {
-                let _ = to_self.send(Input::Refused { launch, error });
+                let _ = to_self.send(SupervisorInput::Refused { launch, error });
             }
         })?;
         Ok(())
     }
 
-    fn ended(&self, link: &Connection) -> Parting {
+    fn ended(&self, link: &Connection) -> LaunchEnd {
         let status = link.service.wait(Duration::from_secs(1));
-        let how = status.map_or(String::new(), |status| format!(" ({status})")) + &link.remarks();
+        let how =
+            status.map_or(String::new(), |status| format!(" ({status})")) + &link.last_lines();
         match (&self.machine, status.and_then(|status| status.code())) {
-            (Some(_), _) => Parting::Lost(format!("was lost{how}")),
+            (Some(_), _) => LaunchEnd::Lost(format!("was lost{how}")),
             // srun gives the number of the error, ENOENT.
             (None, Some(126 | 127 | 2))
                 if how.contains("not found") || how.contains("No such file") =>
             {
-                Parting::ProgramNotFound(format!("did not start{how}"))
+                LaunchEnd::ProgramNotFound(format!("did not start{how}"))
             }
-            (None, _) => Parting::Lost(format!("did not start{how}")),
+            (None, _) => LaunchEnd::Lost(format!("did not start{how}")),
         }
     }
 }

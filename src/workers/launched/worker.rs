@@ -11,23 +11,23 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::protocol::{
-    self, LastHeard, Line, PROTOCOL, Setup, Shipment, ToDriver, ToWorker, VERSION,
+    self, LastHeard, Line, PROTOCOL, Payload, SentFile, ToDriver, ToWorker, VERSION,
 };
 use crate::probe::Trial;
 use crate::repo::Checkout;
 use crate::repo::transfer::Mirror;
 use crate::sys::files::FileCopy;
+use crate::workers::plan::{FileLocation, WorkerPlan};
 use crate::workers::stop::Stop;
-use crate::workers::trial_runner::{Fault, TrialRunner};
-use crate::workers::{Place, Plan};
+use crate::workers::trial_runner::{TrialError, TrialRunner};
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// A worker bears a silent driver this many times longer than the driver bears it.
-const FORBEARANCE: u32 = 4;
+/// A worker waits this many times `--worker-timeout` for a silent driver.
+const DRIVER_TIMEOUT_FACTOR: u32 = 4;
 
 /// How long a worker that has been told to stop may take, in git or on a stalled stream.
-const LAST_CHANCE: Duration = Duration::from_secs(10);
+const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 /// Runs trials until the driver goes, or `signal` is set.
 pub fn serve(signal: &AtomicUsize) -> Result<()> {
@@ -48,10 +48,10 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
             received => return received.ok(),
         }
     };
-    let Some(ToWorker::Setup { worker, setup }) = next_order() else {
+    let Some(ToWorker::Payload { worker, payload }) = next_order() else {
         return Ok(());
     };
-    let (heartbeat, patience) = (setup.heartbeat(), FORBEARANCE * setup.patience);
+    let (heartbeat, timeout) = (payload.heartbeat(), DRIVER_TIMEOUT_FACTOR * payload.timeout);
     std::thread::spawn(move || {
         while send(&ToDriver::Heartbeat).is_ok() {
             std::thread::sleep(heartbeat);
@@ -62,7 +62,8 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
         let scratch = tempfile::Builder::new().prefix("culprit-worker-").tempdir();
         let scratch = scratch.context("cannot make a temporary folder; set TMPDIR")?;
         let logs = scratch.path().join("logs");
-        let mut trial_runner = equip(worker, *setup, scratch.path(), deliveries, &stop)?;
+        let mut trial_runner =
+            trial_runner_for(worker, *payload, scratch.path(), deliveries, &stop)?;
         send(&ToDriver::Ready)?;
         while let Some(ToWorker::Trial(trial)) = next_order() {
             run(&mut trial_runner, &trial, &logs)?;
@@ -76,10 +77,10 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
             while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if stop.is_raised()
                     || signal.load(Ordering::Relaxed) != 0
-                    || heard.silence() > patience
+                    || heard.silence() > timeout
                 {
                     stop.raise();
-                    if done.recv_timeout(LAST_CHANCE) == Err(RecvTimeoutError::Timeout) {
+                    if done.recv_timeout(TIME_TO_STOP) == Err(RecvTimeoutError::Timeout) {
                         std::process::exit(1);
                     }
                 }
@@ -88,7 +89,7 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
         let _working = working;
         match work() {
             Err(error) if !stop.is_raised() => send(&ToDriver::Failed {
-                fault: Fault::Machine(format!("{error:#}")),
+                fault: TrialError::Machine(format!("{error:#}")),
             }),
             _ => Ok(()),
         }
@@ -117,13 +118,13 @@ fn listen(heard: LastHeard, stop: Arc<Stop>) -> (Receiver<ToWorker>, Receiver<To
         for line in protocol::listen(std::io::stdin(), heard) {
             match line {
                 Ok(Line::Noise(_) | Line::Message(ToWorker::Heartbeat)) => {}
-                Ok(Line::Message(message @ (ToWorker::Setup { .. } | ToWorker::Trial(_)))) => {
+                Ok(Line::Message(message @ (ToWorker::Payload { .. } | ToWorker::Trial(_)))) => {
                     drop(order.send(message))
                 }
                 Ok(Line::Message(message)) => drop(delivery.send(message)),
                 Err(error) => {
                     let _ = send(&ToDriver::Failed {
-                        fault: Fault::Machine(format!("{error:#}")),
+                        fault: TrialError::Machine(format!("{error:#}")),
                     });
                     break;
                 }
@@ -134,14 +135,14 @@ fn listen(heard: LastHeard, stop: Arc<Stop>) -> (Receiver<ToWorker>, Receiver<To
     (orders, deliveries)
 }
 
-fn equip(
+fn trial_runner_for(
     worker: usize,
-    setup: Setup,
+    payload: Payload,
     scratch: &Path,
     deliveries: Receiver<ToWorker>,
     stop: &Stop,
 ) -> Result<TrialRunner> {
-    let Setup {
+    let Payload {
         mut plan,
         origin,
         overlay,
@@ -149,7 +150,7 @@ fn equip(
         work_dir,
         logs,
         ..
-    } = setup;
+    } = payload;
     unpack(&files, &mut plan, &scratch.join("files"), origin.is_none())?;
     let mirror = origin
         .map(|origin| Mirror::take(origin, &machine(), work_dir.as_deref()))
@@ -188,8 +189,8 @@ fn equip(
 /// Points each word at the driver's own file if this machine sees it too, and else at a copy.
 /// Copies keep their whole path below `copies`, so that a script finds those that lay beside it.
 fn unpack(
-    files: &[Shipment],
-    plan: &mut Plan,
+    files: &[SentFile],
+    plan: &mut WorkerPlan,
     copies: &Path,
     runs_in_user_folder: bool,
 ) -> Result<()> {
@@ -198,7 +199,7 @@ fn unpack(
             .filter(|part| matches!(part, Component::Normal(_)))
             .collect()
     };
-    let is_here = |Shipment { file, exact, .. }: &Shipment| {
+    let is_here = |SentFile { file, exact, .. }: &SentFile| {
         file.path.exists()
             && (!exact || fs::read(&file.path).is_ok_and(|bytes| bytes == file.bytes))
     };
@@ -207,19 +208,20 @@ fn unpack(
         plan.user_top = copies.join(below(&plan.user_top));
         fs::create_dir_all(&plan.user_top)?;
     }
-    for shipment in files {
-        let is_nearby = moves && !shipment.word.starts_with('/');
-        let path = if is_here(shipment) && !is_nearby {
-            shipment.file.path.clone()
+    for sent in files {
+        let is_nearby = moves && !sent.word.starts_with('/');
+        let path = if is_here(sent) && !is_nearby {
+            sent.file.path.clone()
         } else {
             FileCopy {
-                path: below(&shipment.file.path),
-                ..shipment.file.clone()
+                path: below(&sent.file.path),
+                ..sent.file.clone()
             }
             .write_in(copies)?
         };
-        if !runs_in_user_folder || shipment.word.starts_with('/') {
-            plan.places.insert(shipment.word.clone(), Place::At(path));
+        if !runs_in_user_folder || sent.word.starts_with('/') {
+            plan.locations
+                .insert(sent.word.clone(), FileLocation::At(path));
         }
     }
     Ok(())

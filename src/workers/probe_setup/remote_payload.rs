@@ -4,24 +4,25 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{ProbeSetup, tidy};
+use super::named_files::with_real_folder;
+use super::stored::ProbeSetup;
 use crate::config::Settings;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
-use crate::workers::launched::{Fleet, Setup, Shipment};
-use crate::workers::{Place, Plan};
+use crate::workers::launched::{LaunchSpec, Payload, SentFile};
+use crate::workers::plan::{FileLocation, WorkerPlan};
 
 /// A larger file from outside the repository must be on the workers' machines already.
-const LARGEST_SHIPMENT: u64 = 64 << 20;
+const LARGEST_SENT_FILE: u64 = 64 << 20;
 
 impl ProbeSetup {
-    pub(super) fn fleet(
+    pub(super) fn launch_spec(
         &self,
         settings: &Settings,
         repo: Option<&Repo>,
-        plan: Plan,
+        plan: WorkerPlan,
         logs: &Path,
-    ) -> Result<Fleet> {
+    ) -> Result<LaunchSpec> {
         let launchers = settings.running.launcher.clone();
         for launcher in &launchers {
             ensure!(
@@ -34,41 +35,41 @@ impl ProbeSetup {
             || !plan.checks_out
             || !self.cherry_picks.is_empty()
             || !self.patches.is_empty();
-        let setup = Setup {
+        let payload = Payload {
             origin: repo.map(|repo| repo.origin(needs_history)).transpose()?,
             overlay: self.overlay(),
-            files: self.shipments(&plan),
+            files: self.sent_files(&plan),
             work_dir: settings.state.work_dir.clone(),
             logs: std::path::absolute(logs)?,
-            patience: settings.running.worker_timeout,
+            timeout: settings.running.worker_timeout,
             plan,
         };
-        Ok(Fleet {
+        Ok(LaunchSpec {
             launchers,
             program: settings.running.worker_program.clone(),
-            setup,
+            payload,
             repo: repo.cloned(),
         })
     }
 
-    fn shipments(&self, plan: &Plan) -> Vec<Shipment> {
-        let shipments = self.files.outside.iter().filter_map(|(word, outside)| {
-            let path = match plan.places.get(word) {
-                Some(Place::At(path)) => path.clone(),
-                _ => tidy(plan.user_top.join(&plan.prefix).join(word)),
+    fn sent_files(&self, plan: &WorkerPlan) -> Vec<SentFile> {
+        let sent_files = self.files.outside.iter().filter_map(|(word, outside)| {
+            let path = match plan.locations.get(word) {
+                Some(FileLocation::At(path)) => path.clone(),
+                _ => with_real_folder(plan.user_top.join(&plan.prefix).join(word)),
             };
             path.metadata()
                 .ok()
-                .filter(|file| file.is_file() && file.len() <= LARGEST_SHIPMENT)?;
+                .filter(|file| file.is_file() && file.len() <= LARGEST_SENT_FILE)?;
             let file = FileCopy::read(&path, path.clone()).ok()?;
             let exact = outside.script.is_some();
             let is_installed_program = !exact && file.executable && word.starts_with('/');
-            (!is_installed_program).then(|| Shipment {
+            (!is_installed_program).then(|| SentFile {
                 word: word.clone(),
                 file,
                 exact,
             })
         });
-        shipments.collect()
+        sent_files.collect()
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::ProbeSetup;
-use super::files::is_edited;
+use super::named_files::is_edited;
+use super::stored::ProbeSetup;
 use crate::probe::CommandLine;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;

@@ -209,7 +209,7 @@ fn a_flaky_culprit_is_found_through_slurm_though_a_job_is_cancelled() {
     command.args(["run", "--json", "--seed", "1", "--good", &ids[0], "-j3"]);
     command.args([
         "--launcher",
-        "srun -n1 --unbuffered",
+        "srun -n1 --exact --unbuffered",
         "--on-crash",
         "fail",
         VERY_SURE,

@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Ends;
 use crate::probe::{Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
-use crate::workers::Place;
+use crate::workers::plan::FileLocation;
 
 /// Pinned files are held in memory, stored with the search and sent to every launched worker.
 const MOST_BYTES: u64 = 256 << 20;
@@ -21,6 +20,13 @@ const MOST_BYTES: u64 = 256 << 20;
 const SCRIPT_ENDINGS: [&str; 14] = [
     "sh", "bash", "bats", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "go", "java",
 ];
+
+/// The ends of the range, as full ids. `old` is empty while none is known.
+#[derive(Clone, Copy)]
+pub struct Ends<'a> {
+    pub old: &'a [String],
+    pub new: &'a str,
+}
 
 /// A file that stays where it is, whichever commit is checked out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,10 +41,10 @@ pub struct OutsideFile {
 /// What the words of a command lead to, by the word as it was typed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Files {
+pub struct NamedFiles {
     pub outside: BTreeMap<String, OutsideFile>,
     /// Words that lead into the user's tree, and would from a worktree too.
-    pub redirected: BTreeMap<String, Place>,
+    pub redirected: BTreeMap<String, FileLocation>,
 }
 
 pub struct Resolver<'a> {
@@ -49,7 +55,7 @@ pub struct Resolver<'a> {
     pub in_place: bool,
     /// Files that earlier words have named as output.
     pub written: Vec<PathBuf>,
-    pub files: Files,
+    pub files: NamedFiles,
     pub pins: BTreeMap<PathBuf, FileCopy>,
     pub warnings: Vec<String>,
 }
@@ -112,8 +118,8 @@ impl Resolver<'_> {
         if mention.role == Role::Output {
             self.written.push(source.clone());
         }
-        let is_roundabout = word.is_absolute() || word.starts_with("..");
-        if !mention.names_file() || !(is_roundabout || source.exists()) {
+        let leaves_folder = word.is_absolute() || word.starts_with("..");
+        if !mention.names_file() || !(leaves_folder || source.exists()) {
             return Ok(());
         }
         let Some((repo, from_top)) = self
@@ -126,7 +132,7 @@ impl Resolver<'_> {
             return Ok(());
         }
         let is_pinned = self.pins.keys().any(|pin| pin.starts_with(&from_top));
-        let mut place = Place::InCheckout(from_top.clone());
+        let mut location = FileLocation::InCheckout(from_top.clone());
         match repo.file_status(word)? {
             _ if is_pinned => {}
             FileStatus::Tracked
@@ -149,11 +155,11 @@ impl Resolver<'_> {
                         "The folder {word} is untracked, so no checkout has it. --pin {word} would lay it over every commit."
                     ));
                 }
-                place = Place::InCheckoutIfBuilt(from_top);
+                location = FileLocation::InCheckoutIfBuilt(from_top);
             }
         }
-        if is_roundabout {
-            self.files.redirected.insert(mention.path.clone(), place);
+        if leaves_folder {
+            self.files.redirected.insert(mention.path.clone(), location);
         }
         Ok(())
     }
@@ -246,9 +252,17 @@ impl Resolver<'_> {
     }
 }
 
+/// Resolves `..` and links in the folder. The file keeps its name, which a program may look at.
+pub fn with_real_folder(path: PathBuf) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    match folder.zip(path.file_name()) {
+        Some((folder, name)) => folder.join(name),
+        None => path,
+    }
+}
+
 pub fn is_in_path(program: &Path) -> bool {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&folders).any(|folder| folder.join(program).is_file())
+    which::which(program).is_ok()
 }
 
 /// Line endings are left aside, since git may convert them.

@@ -1,0 +1,106 @@
+//! The launched workers of one search, each with a supervising thread.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::supervisor::{LaunchSpec, Supervisor, SupervisorInput};
+use crate::probe::Trial;
+use crate::workers::pool::{Event, Workers};
+
+pub struct Launched {
+    inputs: Vec<Sender<SupervisorInput>>,
+    /// How often each worker has been reported lost.
+    losses: Vec<u32>,
+    events: Receiver<Event>,
+    threads: Vec<JoinHandle<()>>,
+    closing: Arc<AtomicBool>,
+    started: Instant,
+}
+
+impl Launched {
+    /// Deals `count` workers among the launchers.
+    pub fn start(spec: LaunchSpec, count: usize) -> Result<Self> {
+        raise_file_limit(count);
+        let spec = Arc::new(spec);
+        let (report, events) = channel();
+        let mut workers = Self {
+            inputs: Vec::new(),
+            losses: vec![0; count],
+            events,
+            threads: Vec::new(),
+            closing: Arc::default(),
+            started: Instant::now(),
+        };
+        for worker in 0..count {
+            let closing = Arc::clone(&workers.closing);
+            let (supervisor, input) =
+                Supervisor::new(worker, Arc::clone(&spec), report.clone(), closing);
+            workers
+                .threads
+                .push(std::thread::Builder::new().spawn(|| supervisor.run())?);
+            workers.inputs.push(input);
+        }
+        Ok(workers)
+    }
+}
+
+/// Each worker takes several pipes, and the usual limit of 1,024 files is soon reached.
+fn raise_file_limit(workers: usize) {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = (128 + 12 * workers as u64).min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted);
+        // If this fails, the workers that do not fit say so.
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+}
+
+impl Workers for Launched {
+    fn count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    fn start(&mut self, worker: usize, trial: Trial) {
+        // If the worker has been lost meanwhile, the event that says so is on its way.
+        let _ = self.inputs[worker].send(SupervisorInput::Trial {
+            trial,
+            losses: self.losses[worker],
+        });
+    }
+
+    fn wait(&mut self, timeout: Duration) -> Option<Event> {
+        let event = self.events.recv_timeout(timeout).ok()?;
+        if let Event::Lost { worker, .. } = event {
+            self.losses[worker] += 1;
+        }
+        Some(event)
+    }
+
+    fn shut_down(&mut self) -> Vec<Event> {
+        self.closing.store(true, Ordering::Relaxed);
+        for input in &self.inputs {
+            let _ = input.send(SupervisorInput::Wake);
+        }
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+        self.events.try_iter().collect()
+    }
+
+    fn elapsed(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+}
+
+impl Drop for Launched {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}

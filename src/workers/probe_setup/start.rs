@@ -1,0 +1,92 @@
+//! Starting the workers that run a probe.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::named_files::with_real_folder;
+use super::stored::{ProbeSetup, check_combinations};
+use crate::config::Settings;
+use crate::repo::{Checkout, Repo};
+use crate::workers::launched::Launched;
+use crate::workers::local::Local;
+use crate::workers::plan::{FileLocation, WorkerPlan};
+use crate::workers::pool::Workers;
+
+impl ProbeSetup {
+    pub fn start(
+        &self,
+        settings: &Settings,
+        repo: Option<&Repo>,
+        logs: &Path,
+    ) -> Result<Box<dyn Workers>> {
+        check_combinations(settings, repo)?;
+        let plan = self.plan(settings, repo, logs)?;
+        let jobs = settings.running.jobs();
+        if let Some(junit) = &self.probe.junit {
+            let is_shared = junit.starts_with('/') || !plan.checks_out;
+            ensure!(
+                jobs == 1 || !is_shared || junit.contains("CULPRIT_"),
+                "workers would overwrite each other's report {junit}. Put $CULPRIT_WORKER in its \
+                 name, in --junit and in the probe, or use --jobs 1"
+            );
+        }
+        if !settings.running.launcher.is_empty() {
+            let spec = self.launch_spec(settings, repo, plan, logs)?;
+            return Ok(Box::new(Launched::start(spec, jobs)?));
+        }
+        let checkout = |repo| match (plan.checks_out, settings.checkouts.in_place) {
+            (false, _) => Ok(Checkout::none(repo)),
+            (true, true) => Checkout::in_place(repo, self.overlay()),
+            (true, _) => {
+                Checkout::worktree(repo, settings.state.work_dir.as_deref(), self.overlay())
+            }
+        };
+        let checkouts = (0..jobs).map(|_| repo.map(checkout).transpose());
+        Ok(Box::new(Local::start(
+            &plan,
+            checkouts.collect::<Result<_>>()?,
+            logs,
+        )?))
+    }
+
+    fn plan(&self, settings: &Settings, repo: Option<&Repo>, logs: &Path) -> Result<WorkerPlan> {
+        let (user_top, prefix) = match repo {
+            Some(repo) => (
+                repo.top().unwrap_or(repo.common_dir()).into(),
+                self.folder.clone(),
+            ),
+            None => (
+                std::path::absolute(Path::new(".").join(&self.folder))?,
+                PathBuf::new(),
+            ),
+        };
+        let checks_out = repo.is_some() && !settings.checkouts.no_checkout;
+        let mut locations = self.files.redirected.clone();
+        for (word, file) in &self.files.outside {
+            // The search may have moved to another clone, or to another machine.
+            let from_here = user_top.join(&prefix).join(word);
+            let path = match &file.script {
+                _ if from_here.exists() => from_here.clone(),
+                _ if file.path.exists() => file.path.clone(),
+                Some(script) => {
+                    script.write_in(&std::path::absolute(logs)?.with_file_name("scripts"))?
+                }
+                None => from_here.clone(),
+            };
+            if path != from_here || checks_out && !word.starts_with('/') {
+                locations.insert(word.clone(), FileLocation::At(with_real_folder(path)));
+            }
+        }
+        Ok(WorkerPlan {
+            probe: settings.judging.applied_to(self.probe.clone()),
+            user_top,
+            prefix,
+            locations,
+            pins: self.pins.iter().map(|pin| pin.path.clone()).collect(),
+            checks_out,
+            passing: self.passing.clone(),
+            trace_id: self.trace_id.clone(),
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! The probe as it is stored with a search, and what makes two probes the same.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::named_files::{Ends, NamedFiles, Resolver};
+use crate::config::{Find, Settings};
+use crate::journal::SearchDir;
+use crate::probe::{CommandLine, ProbeSpec};
+use crate::repo::{Overlay, Repo};
+use crate::sys::files::{FileCopy, write_atomically};
+
+/// The name is part of the released format.
+const FILE: &str = "rig.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProbeSetup {
+    pub probe: ProbeSpec,
+    /// When set, probes get `TRACEPARENT`.
+    pub trace_id: Option<String>,
+    /// The end at which the probe should pass, against which a first 126 or 127 is checked.
+    pub passing: Option<String>,
+    /// The subfolder that the user stood in; the whole path where there is no repository.
+    pub(super) folder: PathBuf,
+    pub(super) files: NamedFiles,
+    pub(super) pins: Vec<FileCopy>,
+    pub(super) patches: Vec<FileCopy>,
+    pub(super) cherry_picks: Vec<String>,
+    clean: bool,
+    warnings: Vec<String>,
+    adapted: Vec<String>,
+    /// The top of the tree that the pins were read from.
+    top: Option<PathBuf>,
+}
+
+impl ProbeSetup {
+    /// Without a repository, the probe runs where the user stands.
+    pub fn new(settings: &Settings, repo: Option<&Repo>, ends: Option<Ends>) -> Result<Self> {
+        let here = std::env::current_dir().context("cannot read the current folder")?;
+        let mut probe = settings.probe_spec()?;
+        ensure!(
+            probe
+                .command
+                .first()
+                .is_some_and(|program| !program.trim().is_empty()),
+            "no probe was given. Put its command after `--`, or set `run` in bisect.toml"
+        );
+        if let [word] = &mut probe.command[..]
+            && word.contains(' ')
+            && here.join(&word).is_file()
+        {
+            *word = shell_words::quote(word).into_owned();
+        }
+        check_combinations(settings, repo)?;
+
+        let mut resolver = Resolver {
+            repo: repo.filter(|_| !settings.checkouts.no_checkout),
+            here: here.clone(),
+            ends,
+            in_place: settings.checkouts.in_place,
+            written: Vec::new(),
+            files: NamedFiles::default(),
+            pins: BTreeMap::new(),
+            warnings: Vec::new(),
+        };
+        for path in settings.checkouts.pin.iter().filter(|_| repo.is_some()) {
+            resolver.pin(path)?;
+        }
+        for mention in probe
+            .build
+            .iter()
+            .flat_map(|build| CommandLine::shell(build).mentions())
+        {
+            resolver.resolve(&mention, true)?;
+        }
+        for mention in CommandLine::new(&probe.command).mentions() {
+            resolver.resolve(&mention, false)?;
+        }
+
+        let mut setup = Self {
+            probe,
+            passing: ends.and_then(|ends| match settings.range.find {
+                Find::Regression => ends.old.first().cloned(),
+                Find::Fix => Some(ends.new.into()),
+            }),
+            folder: repo.map_or(here, |repo| repo.prefix().into()),
+            files: resolver.files,
+            pins: resolver.pins.into_values().collect(),
+            clean: settings.checkouts.clean,
+            warnings: resolver.warnings,
+            top: repo.and_then(Repo::top).map(Into::into),
+            ..Self::default()
+        };
+        if let Some(repo) = repo {
+            setup.read_fixes(settings, repo)?;
+        }
+        Ok(setup)
+    }
+
+    fn read_fixes(&mut self, settings: &Settings, repo: &Repo) -> Result<()> {
+        for path in settings.checkouts.patch.iter() {
+            let patch = FileCopy::read(path, path.clone())?;
+            let checked = repo.check_patch(&patch.bytes);
+            checked.with_context(|| format!("--patch {}", path.display()))?;
+            self.patches.push(patch);
+        }
+        for revision in settings.checkouts.cherry_pick.iter() {
+            self.cherry_picks
+                .push(repo.resolve(revision).context("--cherry-pick")?);
+        }
+        Ok(())
+    }
+
+    /// A sentence for each thing that was adapted without being asked for.
+    pub fn adapted(&self) -> Vec<String> {
+        self.adapted.clone()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let has_changed = |path: &Path, copy: &FileCopy| {
+            std::fs::read(path).is_ok_and(|bytes| bytes != copy.bytes)
+        };
+        let changed = |name: &dyn Display, effect| {
+            format!(
+                "{name} has changed since the search began, and {effect}. `git culprit run` starts a new search with it."
+            )
+        };
+        let mut warnings = self.warnings.clone();
+        for (word, file) in &self.files.outside {
+            if file
+                .script
+                .as_ref()
+                .is_some_and(|script| has_changed(&file.path, script))
+            {
+                warnings.push(changed(word, "earlier runs still count"));
+            }
+        }
+        let is_stale = |pin: &&FileCopy| {
+            self.top
+                .as_ref()
+                .is_some_and(|top| has_changed(&top.join(&pin.path), pin))
+        };
+        let stale = self.pins.iter().find(is_stale);
+        warnings.extend(
+            stale.map(|pin| changed(&pin.path.display(), "the copy from then is still used")),
+        );
+        warnings
+    }
+
+    /// Changes with whatever gives a run another meaning. How an odd run is counted may change
+    /// within a search, so that is left out. Stored searches depend on the exact value.
+    pub fn fingerprint(&self) -> String {
+        let digest = |bytes: &[u8]| hex::encode(Sha256::digest(bytes));
+        let outside = self.files.outside.iter();
+        let scripts =
+            outside.filter_map(|(word, file)| Some((word, digest(&file.script.as_ref()?.bytes))));
+        let pin = |pin: &FileCopy| {
+            (
+                pin.path.to_string_lossy().into_owned(),
+                digest(&pin.bytes),
+                pin.executable,
+            )
+        };
+        let probe = &self.probe;
+        let meaning = serde_json::json!([
+            [
+                probe.command,
+                probe.build,
+                probe.env,
+                probe.pattern,
+                probe.test,
+                probe.junit,
+                probe.invert
+            ],
+            self.folder.to_string_lossy(),
+            scripts.collect::<Vec<_>>(),
+            self.pins.iter().map(pin).collect::<Vec<_>>(),
+            self.patches
+                .iter()
+                .map(|patch| digest(&patch.bytes))
+                .collect::<Vec<_>>(),
+            self.cherry_picks,
+            self.clean,
+        ]);
+        digest(meaning.to_string().as_bytes())
+    }
+
+    pub fn save(&self, search: &SearchDir) -> Result<()> {
+        let json = serde_json::to_vec(self).context("cannot store a path that is not UTF-8")?;
+        write_atomically(&search.path().join(FILE), &json)
+    }
+
+    pub fn load(search: &SearchDir) -> Result<Self> {
+        let path = search.path().join(FILE);
+        let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(&path)?)?);
+        read().with_context(|| {
+            format!(
+                "cannot read the stored probe {}; start again with --fresh",
+                path.display()
+            )
+        })
+    }
+
+    /// The subfolder of a checkout in which the probe runs.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn overlay(&self) -> Overlay {
+        Overlay {
+            pins: self.pins.clone(),
+            patches: self
+                .patches
+                .iter()
+                .map(|patch| patch.bytes.clone())
+                .collect(),
+            cherry_picks: self.cherry_picks.clone(),
+            clean: self.clean,
+        }
+    }
+}
+
+pub(super) fn check_combinations(settings: &Settings, repo: Option<&Repo>) -> Result<()> {
+    if repo.is_none() {
+        return Ok(());
+    }
+    let (in_place, no_checkout) = (settings.checkouts.in_place, settings.checkouts.no_checkout);
+    let laid = &settings.checkouts;
+    let has_overlay = laid.pin.len() + laid.patch.len() + laid.cherry_pick.len() > 0;
+    ensure!(
+        !(no_checkout && has_overlay),
+        "--pin, --patch and --cherry-pick change the files of a checkout, and --no-checkout makes none"
+    );
+    ensure!(
+        !in_place
+            || no_checkout
+            || settings.running.jobs() == 1 && settings.running.launcher.is_empty(),
+        "--in-place has one tree, so it takes neither --jobs above 1 nor --launcher"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this changed, a new release would not resume the searches of an old one.
+    #[test]
+    fn the_fingerprint_is_the_hash_of_a_fixed_form() {
+        let stored = r#"{"probe": {"command": ["./t"], "pattern": "x", "on_crash": "fail"},
+            "folder": "sub", "top": "/anywhere", "cherry_picks": ["f1"],
+            "pins": [{"path": "t", "bytes": "", "executable": true}]}"#;
+        let form = format!(
+            r#"[[["./t"],null,{{}},"x",null,null,false],"sub",[],[["t","{}",true]],[],["f1"],false]"#,
+            hex::encode(Sha256::digest(""))
+        );
+        let setup: ProbeSetup = serde_json::from_str(stored).unwrap();
+        assert_eq!(setup.fingerprint(), hex::encode(Sha256::digest(form)));
+    }
+}
