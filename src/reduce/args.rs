@@ -14,7 +14,7 @@ use crate::engine::reduce::Algorithm;
 use crate::output::{Context, Format};
 use crate::reduce;
 
-flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "Judging", "Running", "Budget", "State", "report");
+flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "-env", "Judging", "Running", "Budget", "State", "report");
 flags!(CheckoutFlags: "Checkouts", "-in-place", "-no-checkout");
 
 #[derive(Subcommand)]

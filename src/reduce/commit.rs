@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::output::Output;
 use super::rejudged::Rule;
-use super::report::{Listing, Reduction, Verdict};
+use super::report::{Kept, Listing, Reduction, Verdict};
 use super::session::Session;
 use super::stored::Fingerprint;
 use super::summary::summarize;
@@ -168,7 +168,7 @@ impl Kind for Commit {
 
     fn describe(&self, units: &Patch, kept: &Selection, reduction: &mut Reduction) {
         let (patch, hunks) = units.render(kept);
-        reduction.kept = hunks.iter().map(|hunk| json!(hunk)).collect();
+        reduction.kept = Kept::Items(hunks.iter().map(|hunk| json!(hunk)).collect());
         reduction
             .details
             .insert("commit".into(), self.id.clone().into());

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::output::{Output, read_file};
-use super::report::{Listing, Reduction, Verdict};
+use super::report::{Kept, Listing, Reduction, Verdict};
 use super::stored::Fingerprint;
 use super::units::config::{Config, Settings, Syntax};
 use super::{Kind, Request};
@@ -158,15 +158,15 @@ impl Kind for ConfigKind<'_> {
                 row.extend([good, bad].map(|value| value.clone().unwrap_or_default()));
                 (record["good"], record["bad"]) = (json!(good), json!(bad));
             }
-            reduction.kept.push(key.clone().into());
             rows.push(row);
             changes.push(record);
         }
         if self.request.show_values {
             columns.extend(["Good", "Bad"]);
         }
+        reduction.kept = Kept::Items(changes.iter().map(|it| it["key"].clone()).collect());
         reduction.details.insert("changes".into(), changes.into());
-        reduction.listing = Listing::Table { columns, rows };
+        reduction.listing = Listing::table(&columns, rows.into_iter());
     }
 
     /// Goes word by word, because a signature or a cut line may hold only a part of a value.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use regex::bytes::RegexBuilder;
 
-use super::output::{Output, read_file, read_folder};
-use super::report::{Listing, Reduction, Verdict};
+use super::output::{Output, folder_mode, read_file, read_folder};
+use super::report::{Kept, Listing, Reduction, Verdict};
 use super::stored::Fingerprint;
 use super::units::file::{By, Files};
 use super::{Kind, Request};
@@ -14,6 +14,7 @@ use crate::engine::reduce::{Selection, Units};
 use crate::output::Context;
 use crate::probe::{Input, Job};
 use crate::repo::Repo;
+use crate::sys::files::FileCopy;
 use crate::text::count;
 
 pub struct FileRequest {
@@ -57,6 +58,7 @@ pub fn file(context: &mut Context, request: &Request, input: &FileRequest) -> Re
             .file_name()
             .context("cannot reduce the root folder")?
             .into();
+        kind.mode = Some(folder_mode(path)?);
         read_folder(path)?
     } else {
         let (file, mode) = read_file(path)?;
@@ -126,7 +128,7 @@ impl Kind for FileKind<'_> {
     fn output(&self, units: &Files, kept: &Selection) -> Output {
         let mut files = units.render(kept);
         match units.is_folder() {
-            true => Output::Folder(files),
+            true => Output::Folder(files, self.mode),
             false => Output::File(
                 files.pop().map(|file| file.bytes).unwrap_or_default(),
                 self.mode,
@@ -142,30 +144,15 @@ impl Kind for FileKind<'_> {
         let files = units.render(kept);
         let bytes: usize = files.iter().map(|file| file.bytes.len()).sum();
         reduction.details.insert("bytes".into(), bytes.into());
-        let (columns, rows) = if units.is_folder() {
-            reduction.kept = files
-                .iter()
-                .map(|file| file.path.to_string_lossy().into())
-                .collect();
-            let rows = files.iter().map(|file| {
-                vec![
-                    file.path.display().to_string(),
-                    file.bytes.len().to_string(),
-                ]
-            });
-            (vec!["File", "Bytes"], rows.collect())
+        if units.is_folder() {
+            let path = |file: &FileCopy| file.path.display().to_string();
+            reduction.kept = Kept::Items(files.iter().map(|file| path(file).into()).collect());
+            let row = |file: &FileCopy| vec![path(file), file.bytes.len().to_string()];
+            reduction.listing = Listing::table(&["File", "Bytes"], files.iter().map(row));
         } else {
-            reduction.kept = units
-                .line_numbers(kept)
-                .into_iter()
-                .map(Into::into)
-                .collect();
-            let rows = units
-                .lines(kept)
-                .into_iter()
-                .map(|(number, text)| vec![number.to_string(), text]);
-            (vec!["Line", "Text"], rows.collect())
-        };
-        reduction.listing = Listing::Table { columns, rows };
+            reduction.kept = Kept::Lines(units.line_numbers(kept));
+            let row = |(number, text): (usize, String)| vec![number.to_string(), text];
+            reduction.listing = Listing::table(&["Line", "Text"], units.lines(kept).map(row));
+        }
     }
 }

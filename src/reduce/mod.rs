@@ -169,10 +169,7 @@ impl Request {
     ) -> Result<u8> {
         let mut reduction = summary::summarize(kind, ran);
         let minimizer: &Minimizer<_> = &ran.minimizer;
-        let write = |candidate, path| {
-            kind.output(minimizer.units(candidate), &candidate.kept)
-                .write(path)
-        };
+        let write = |candidate, path| session::save(kind, minimizer, candidate, path);
         let best = minimizer
             .best()
             .filter(|_| reduction.verdict != Verdict::NotReproduced);

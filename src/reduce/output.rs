@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::LARGEST_INPUT;
 use crate::output::targets::check_writable;
 use crate::sys::files::{FileCopy, read_at_most, write_atomically};
@@ -13,13 +15,13 @@ use crate::sys::files::{FileCopy, read_at_most, write_atomically};
 pub enum Output {
     /// The bytes, and the input's permissions, which a new file takes: it may hold secrets.
     File(Vec<u8>, Option<u32>),
-    Folder(Vec<FileCopy>),
+    Folder(Vec<FileCopy>, Option<u32>),
 }
 
 impl Output {
     /// Checks that parts of this, the whole input, can be written to `path`.
     pub fn check(&self, path: &Path) -> Result<()> {
-        let Self::Folder(input) = self else {
+        let Self::Folder(input, _) = self else {
             return check_writable(path);
         };
         check_writable(&path.join(".culprit"))?;
@@ -48,20 +50,20 @@ impl Output {
     pub fn write(&self, path: &Path) -> Result<()> {
         match self {
             Self::File(bytes, mode) => {
-                let new = !path.exists();
-                write_atomically(path, bytes)?;
-                if let Some(mode) = mode.filter(|_| new) {
+                // The file gets its permissions before its content.
+                if let Some(mode) = mode.filter(|_| !path.exists()) {
+                    write_atomically(path, b"")?;
                     fs::set_permissions(path, Permissions::from_mode(mode & 0o777 | 0o600))?;
                 }
-                Ok(())
+                write_atomically(path, bytes)
             }
-            Self::Folder(files) => replace_folder(files, &resolved(path)?)
+            Self::Folder(files, mode) => replace_folder(files, *mode, &resolved(path)?)
                 .with_context(|| format!("cannot write {}", path.display())),
         }
     }
 }
 
-fn replace_folder(files: &[FileCopy], target: &Path) -> Result<()> {
+fn replace_folder(files: &[FileCopy], mode: Option<u32>, target: &Path) -> Result<()> {
     let parent = target.parent().context("it is the root folder")?;
     fs::create_dir_all(parent)?;
     let scratch = tempfile::Builder::new()
@@ -69,6 +71,7 @@ fn replace_folder(files: &[FileCopy], target: &Path) -> Result<()> {
         .tempdir_in(parent)?;
     let new = scratch.path().join("new");
     fs::create_dir(&new)?;
+    fs::set_permissions(&new, Permissions::from_mode(mode.unwrap_or(0o700)))?;
     for file in files {
         file.write_in(&new)?;
     }
@@ -141,11 +144,10 @@ pub fn check_apart(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
 
 /// A file under its bare name, and its permissions unless it is a pipe.
 pub fn read_file(path: &Path) -> Result<(FileCopy, Option<u32>)> {
+    let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file);
+    check_size(path, metadata.as_ref().map_or(0, fs::Metadata::len))?;
     let bytes = read_at_most(path, LARGEST_INPUT)?;
-    let mode = fs::metadata(path)
-        .ok()
-        .filter(fs::Metadata::is_file)
-        .map(|file| file.mode());
+    let mode = metadata.map(|file| file.mode());
     let file = FileCopy {
         path: path.file_name().unwrap_or_default().into(),
         bytes,
@@ -157,31 +159,44 @@ pub fn read_file(path: &Path) -> Result<(FileCopy, Option<u32>)> {
 /// The files in order of their paths, and what was left out: `.git`, and all that is neither a
 /// folder nor a file nor a link to a file.
 pub fn read_folder(root: &Path) -> Result<(Vec<FileCopy>, Vec<PathBuf>)> {
-    let (mut files, mut skipped, mut size) = (Vec::new(), Vec::new(), 0);
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        let unreadable = || format!("cannot read {}", root.join(&folder).display());
-        for entry in fs::read_dir(root.join(&folder)).with_context(unreadable)? {
-            let entry = entry.with_context(unreadable)?;
-            let (path, of_git) = (folder.join(entry.file_name()), entry.file_name() == ".git");
-            if !of_git && entry.file_type()?.is_dir() {
-                folders.push(path);
-            } else if !of_git && entry.path().is_file() {
-                let (file, _) = read_file(&entry.path())?;
-                size += file.bytes.len() as u64;
-                ensure!(
-                    size <= LARGEST_INPUT,
-                    "{} is over the limit of {} MiB",
-                    root.display(),
-                    LARGEST_INPUT >> 20
-                );
-                files.push(FileCopy { path, ..file });
-            } else {
-                skipped.push(path);
-            }
+    let (mut found, mut skipped, mut size) = (Vec::new(), Vec::new(), 0);
+    for entry in entries(root)?.iter().skip(1) {
+        let path = entry.path().strip_prefix(root)?.to_owned();
+        if entry.file_name() != ".git" && entry.path().is_file() {
+            size += fs::metadata(entry.path())?.len();
+            found.push(path);
+        } else if entry.file_name() == ".git" || !entry.file_type().is_dir() {
+            skipped.push(path);
         }
     }
-    files.sort_by(|a, b| a.path.cmp(&b.path));
-    skipped.sort();
-    Ok((files, skipped))
+    check_size(root, size)?;
+    let read = |path: PathBuf| FileCopy::read(&root.join(&path), path);
+    Ok((found.into_iter().map(read).collect::<Result<_>>()?, skipped))
+}
+
+/// The permissions of a folder that shows copies to nobody who could not read the originals.
+pub fn folder_mode(root: &Path) -> Result<u32> {
+    let mut readers = 0o044;
+    for entry in entries(root)? {
+        readers &= fs::metadata(entry.path()).map_or(readers, |file| file.mode());
+    }
+    Ok(0o700 | readers | readers >> 2)
+}
+
+/// The folder itself and all that is in it, in order, without what is inside a `.git`.
+fn entries(root: &Path) -> Result<Vec<DirEntry>> {
+    let is_in_git = |entry: &DirEntry| entry.path().parent().is_some_and(|it| it.ends_with(".git"));
+    let walk = WalkDir::new(root).sort_by_file_name().into_iter();
+    let walk = walk.filter_entry(|entry| entry.depth() < 2 || !is_in_git(entry));
+    let entries: Result<_, _> = walk.collect();
+    entries.with_context(|| format!("cannot read {}", root.display()))
+}
+
+fn check_size(path: &Path, size: u64) -> Result<()> {
+    let (path, limit) = (path.display(), LARGEST_INPUT >> 20);
+    ensure!(
+        size <= LARGEST_INPUT,
+        "{path} is over the limit of {limit} MiB"
+    );
+    Ok(())
 }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::Kind;
+use super::output::Output;
 use super::rejudged::{Rejudged, Rule};
 use super::run_totals::Ledger;
 use super::stored::{Fingerprint, Stored};
@@ -184,6 +185,21 @@ impl<K: Kind> Session<'_, K> {
     }
 }
 
+pub fn save<K: Kind>(
+    kind: &K,
+    minimizer: &Minimizer<K::Units>,
+    candidate: &Candidate,
+    path: &Path,
+) -> Result<()> {
+    let output = |candidate: &Candidate| kind.output(minimizer.units(candidate), &candidate.kept);
+    let result = output(candidate);
+    // The user may have put something into the folder since it was last written.
+    if matches!(result, Output::Folder(..)) {
+        output(&minimizer.whole()).check(path)?;
+    }
+    result.write(path)
+}
+
 struct Watcher<'a, K> {
     kind: &'a K,
     ui: &'a mut dyn Ui,
@@ -248,9 +264,7 @@ impl<K: Kind> Host<Minimizer<K::Units>> for Watcher<'_, K> {
         {
             // A device or a pipe takes the last result only.
             if !out.exists() || out.is_file() || out.is_dir() {
-                self.kind
-                    .output(minimizer.units(&best), &best.kept)
-                    .write(out)?;
+                save(self.kind, minimizer, &best, out)?;
             }
             self.written = Some(best);
         }

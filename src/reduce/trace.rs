@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::output::{Output, read_file};
 use super::rejudged::Rule;
-use super::report::{Listing, Reduction, Verdict};
+use super::report::{Kept, Listing, Reduction, Verdict};
 use super::session::{Ran, Session};
 use super::stored::Fingerprint;
 use super::units::trace::{Sought, Trace};
@@ -162,7 +162,7 @@ impl Kind for TraceKind<'_> {
         reduction
             .details
             .insert("minimal_trace".into(), parsed(&units.text(kept)).into());
-        reduction.kept = events.iter().map(|event| event.id.clone().into()).collect();
+        reduction.kept = Kept::Items(events.iter().map(|event| json!(event.id)).collect());
         let rows = events.iter().map(|event| {
             vec![
                 event.id.clone(),
@@ -170,9 +170,6 @@ impl Kind for TraceKind<'_> {
                 event.dependencies.join(", "),
             ]
         });
-        reduction.listing = Listing::Table {
-            columns: vec!["Event", "Type", "Depends on"],
-            rows: rows.collect(),
-        };
+        reduction.listing = Listing::table(&["Event", "Type", "Depends on"], rows);
     }
 }

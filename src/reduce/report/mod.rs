@@ -2,9 +2,10 @@
 
 mod render;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::engine::reduce::Selection;
 use crate::output::numbers::{duration, exact_percent, percent};
 use crate::text::count;
 
@@ -40,7 +41,7 @@ pub struct Reduction {
     /// The share of the units that is gone.
     pub reduction: f64,
     /// Line numbers, paths, hunks, keys or event ids.
-    pub kept: Vec<Value>,
+    pub kept: Kept,
     pub runs: u64,
     pub builds: u64,
     pub cache_hits: u64,
@@ -81,6 +82,25 @@ pub struct OtherFailure {
     pub runs: u64,
 }
 
+#[derive(Clone, Debug, Default)]
+pub enum Kept {
+    #[default]
+    Nothing,
+    /// As ranges, because an unfinished reduction can have millions.
+    Lines(Selection),
+    Items(Vec<Value>),
+}
+
+impl Serialize for Kept {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Nothing => serializer.collect_seq([(); 0]),
+            Self::Lines(lines) => serializer.collect_seq(lines.iter()),
+            Self::Items(items) => serializer.collect_seq(items),
+        }
+    }
+}
+
 /// What is left, for people.
 #[derive(Clone, Debug, Default)]
 pub enum Listing {
@@ -88,9 +108,24 @@ pub enum Listing {
     Nothing,
     Table {
         columns: Vec<&'static str>,
+        /// The first of `length` rows.
         rows: Vec<Vec<String>>,
+        length: usize,
     },
     Patch(String),
+}
+
+impl Listing {
+    pub fn table(
+        columns: &[&'static str],
+        rows: impl ExactSizeIterator<Item = Vec<String>>,
+    ) -> Self {
+        Self::Table {
+            columns: columns.into(),
+            length: rows.len(),
+            rows: rows.take(render::SHOWN_IN_REPORTS).collect(),
+        }
+    }
 }
 
 impl Reduction {

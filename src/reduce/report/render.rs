@@ -9,7 +9,7 @@ use crate::output::{Format, escape, junit, page};
 
 /// How many rows or lines of what is left are shown, in a terminal and in a report.
 const SHOWN_AS_TEXT: usize = 40;
-const SHOWN_IN_REPORTS: usize = 1000;
+pub const SHOWN_IN_REPORTS: usize = 1000;
 
 const WIDEST_CELL: usize = 100;
 
@@ -18,15 +18,20 @@ impl Listing {
     fn cut(&self, limit: usize) -> (Self, Option<String>) {
         let (cut, length) = match self {
             Self::Nothing => (Self::Nothing, 0),
-            Self::Table { columns, rows } => {
+            Self::Table {
+                columns,
+                rows,
+                length,
+            } => {
                 let row = |row: &Vec<String>| row.iter().map(|cell| shortened(cell)).collect();
                 let shown = rows.iter().take(limit).map(row).collect();
                 (
                     Self::Table {
                         columns: columns.clone(),
                         rows: shown,
+                        length: *length,
                     },
-                    rows.len(),
+                    *length,
                 )
             }
             Self::Patch(patch) => {
@@ -72,7 +77,7 @@ impl Reduction {
         add(Tone::Strong, &self.headline());
         let (listing, more) = self.listing.cut(SHOWN_AS_TEXT);
         match listing {
-            Listing::Table { columns, rows } if !rows.is_empty() => {
+            Listing::Table { columns, rows, .. } if !rows.is_empty() => {
                 let header: Vec<String> = columns.iter().map(|&column| column.into()).collect();
                 let width = |at: usize| {
                     rows.iter()
@@ -122,7 +127,7 @@ impl Reduction {
         let mut blocks = vec![format!("## {}\n", escape::markdown(&self.headline()))];
         let (listing, more) = self.listing.cut(SHOWN_IN_REPORTS);
         match listing {
-            Listing::Table { columns, rows } if !rows.is_empty() => {
+            Listing::Table { columns, rows, .. } if !rows.is_empty() => {
                 let mut table = row(columns.iter().map(|&column| column.into()).collect());
                 table += &row(vec!["---".into(); columns.len()]);
                 table.extend(
@@ -154,7 +159,7 @@ impl Reduction {
     fn html(&self) -> String {
         let (listing, more) = self.listing.cut(SHOWN_IN_REPORTS);
         let (table, patch) = match listing {
-            Listing::Table { columns, rows } if !rows.is_empty() => {
+            Listing::Table { columns, rows, .. } if !rows.is_empty() => {
                 (json!({ "columns": columns, "rows": rows }), Vec::new())
             }
             Listing::Patch(patch) => (Value::Null, page::patch_lines(Some(&patch))),

@@ -8,7 +8,8 @@ use anyhow::{Result, anyhow};
 
 use crate::engine::reduce::Selection;
 
-pub struct Node {
+#[derive(Clone, Default)]
+pub struct JsonNode {
     /// A member's key with its quotes; otherwise empty, where the value starts.
     pub key: Range<usize>,
     pub value: Range<usize>,
@@ -17,20 +18,20 @@ pub struct Node {
     pub parent: Option<usize>,
     pub depth: usize,
     previous: Option<usize>,
-    next: Option<usize>,
+    pub next: Option<usize>,
 }
 
 /// Every value in the order of the text, so a container comes before what it holds.
 pub struct Outline {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<JsonNode>,
 }
 
-struct Reader<'a> {
+struct JsonReader<'a> {
     text: &'a [u8],
     at: usize,
 }
 
-impl Reader<'_> {
+impl JsonReader<'_> {
     /// Passes blanks and comments, and returns the byte after them.
     fn peek(&mut self) -> Option<u8> {
         loop {
@@ -70,6 +71,23 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Passes a member's key and its colon. Outside an object the key is empty.
+    fn key(&mut self, in_object: bool) -> Result<Range<usize>> {
+        let first = self.peek();
+        let mut key = self.at..self.at;
+        if in_object {
+            if first != Some(b'"') {
+                return Err(self.expected("a key in double quotes"));
+            }
+            self.string()?;
+            key.end = self.at;
+            if !self.take(b':') {
+                return Err(self.expected("`:`"));
+            }
+        }
+        Ok(key)
+    }
+
     fn word(&mut self) -> Result<()> {
         let rest = &self.text[self.at..];
         if rest.starts_with(b"```") {
@@ -100,76 +118,68 @@ impl Reader<'_> {
     }
 }
 
+/// Gives each value to `visit` once it has ended, with its number in the order of the text.
+pub fn walk(text: &[u8], mut visit: impl FnMut(usize, JsonNode)) -> Result<()> {
+    let mut reader = JsonReader { text, at: 0 };
+    let mut open: Vec<(usize, JsonNode)> = Vec::new();
+    let closer = |open: &[(usize, JsonNode)]| match text[open.last()?.1.value.start] {
+        b'{' => Some(b'}'),
+        _ => Some(b']'),
+    };
+    let (mut count, mut previous, mut separated) = (0, None, true);
+    loop {
+        let (index, mut node) = if count > 0 && reader.peek() == closer(&open) {
+            let Some(closed) = open.pop() else {
+                return Ok(());
+            };
+            reader.at += 1;
+            closed
+        } else {
+            if let Some(closer) = closer(&open).filter(|_| !separated) {
+                return Err(reader.expected(&format!("`,` or `{}`", char::from(closer))));
+            }
+            let key = reader.key(closer(&open) == Some(b'}'))?;
+            let (index, first) = (count, reader.peek());
+            count += 1;
+            let node = JsonNode {
+                key,
+                value: reader.at..reader.at,
+                parent: open.last().map(|parent| parent.0),
+                depth: open.len(),
+                previous,
+                ..JsonNode::default()
+            };
+            match first {
+                Some(b'{' | b'[') => {
+                    reader.at += 1;
+                    open.push((index, node));
+                    (previous, separated) = (None, true);
+                    continue;
+                }
+                Some(b'"') => reader.string()?,
+                _ => reader.word()?,
+            }
+            (index, node)
+        };
+        node.value.end = reader.at;
+        separated = !open.is_empty() && reader.take(b',');
+        node.tail_end = if separated { reader.at } else { node.value.end };
+        node.next = (reader.peek() != closer(&open)).then_some(count);
+        if node.next.is_some() || open.is_empty() {
+            node.tail_end = reader.at;
+        }
+        previous = Some(index);
+        visit(index, node);
+    }
+}
+
 impl Outline {
     pub fn parse(text: &[u8]) -> Result<Self> {
-        let mut reader = Reader { text, at: 0 };
-        let mut nodes: Vec<Node> = Vec::new();
-        let (mut parent, mut previous) = (None::<usize>, None::<usize>);
-        let mut separated = true;
-        loop {
-            let closer = parent.map(|open| {
-                if text[nodes[open].value.start] == b'{' {
-                    b'}'
-                } else {
-                    b']'
-                }
-            });
-            if reader.peek() == closer {
-                let Some(open) = parent else { break };
-                reader.at += 1;
-                (parent, previous) = (nodes[open].parent, Some(open));
-            } else {
-                if let Some(closer) = closer.filter(|_| !separated) {
-                    return Err(reader.expected(&format!("`,` or `{}`", char::from(closer))));
-                }
-                let mut key = reader.at..reader.at;
-                if closer == Some(b'}') {
-                    if reader.peek() != Some(b'"') {
-                        return Err(reader.expected("a key in double quotes"));
-                    }
-                    reader.string()?;
-                    key.end = reader.at;
-                    if !reader.take(b':') {
-                        return Err(reader.expected("`:`"));
-                    }
-                }
-                let (index, first) = (nodes.len(), reader.peek());
-                if let Some(previous) = previous {
-                    (nodes[previous].next, nodes[previous].tail_end) = (Some(index), key.start);
-                }
-                nodes.push(Node {
-                    key,
-                    value: reader.at..reader.at,
-                    tail_end: 0,
-                    parent,
-                    depth: parent.map_or(0, |open| nodes[open].depth + 1),
-                    previous: previous.replace(index),
-                    next: None,
-                });
-                match first {
-                    Some(b'{' | b'[') => {
-                        reader.at += 1;
-                        (parent, previous, separated) = (Some(index), None, true);
-                        continue;
-                    }
-                    Some(b'"') => reader.string()?,
-                    _ => reader.word()?,
-                }
-            }
-            if let Some(finished) = previous.map(|index| &mut nodes[index]) {
-                finished.value.end = reader.at;
-                separated = parent.is_some() && reader.take(b',');
-                let owns_tail = separated || (parent.is_none() && reader.peek().is_none());
-                finished.tail_end = if owns_tail {
-                    reader.at
-                } else {
-                    finished.value.end
-                };
-            }
-        }
-        if nodes.is_empty() {
-            return Err(reader.expected("a value"));
-        }
+        let mut nodes = Vec::new();
+        walk(text, |index, node| {
+            nodes.resize(nodes.len().max(index + 1), JsonNode::default());
+            nodes[index] = node;
+        })?;
         Ok(Self { nodes })
     }
 
@@ -210,7 +220,7 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub fn node(self) -> &'a Node {
+    pub fn node(self) -> &'a JsonNode {
         &self.outline.nodes[self.index]
     }
 

@@ -303,3 +303,65 @@ fn the_probe_and_the_reports_of_a_bisection_are_not_taken_from_the_file() {
         .expect(1)
         .says("no probe");
 }
+
+#[test]
+fn work_saved_in_the_output_folder_meanwhile_is_not_replaced() {
+    let sandbox = Sandbox::folder();
+    sandbox.write("in/a", numbers(40));
+    sandbox.write("in/b", "");
+    let probe = "[ -d out ] && echo mine >out/notes; ! grep -qsx 7 {}/a";
+    reduce(&sandbox, "file in --out out", probe)
+        .expect(1)
+        .says("its notes is no part of the input");
+    assert_eq!(sandbox.read("out/notes"), "mine\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn the_result_of_a_folder_with_a_private_file_is_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = Sandbox::folder();
+    sandbox.write("in/key", "secret\n");
+    std::fs::set_permissions(sandbox.dir.join("in/key"), PermissionsExt::from_mode(0o600)).unwrap();
+    reduce(&sandbox, "file in --out out", "! grep -qs secret {}/key").expect(0);
+    let mode = sandbox
+        .dir
+        .join("out")
+        .metadata()
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o777, 0o700);
+}
+
+#[test]
+fn an_input_over_the_limit_is_refused_by_its_size() {
+    let sandbox = Sandbox::folder();
+    sandbox.write("in/huge", "");
+    let file = std::fs::File::create(sandbox.dir.join("in/huge")).unwrap();
+    file.set_len(600 << 20).unwrap();
+    for input in ["in", "in/huge"] {
+        reduce(&sandbox, &format!("file {input} --out out"), "exit 1")
+            .expect(1)
+            .says(&format!("{input} is over the limit of 512 MiB"));
+    }
+}
+
+/// The probe reads the peak memory of its parent, which Linux alone shows.
+#[cfg(target_os = "linux")]
+#[test]
+fn memory_stays_within_ten_times_the_input() {
+    let sandbox = Sandbox::folder();
+    let probe = "awk '/VmHWM/ { print $2 * 1024 }' /proc/$PPID/status >peak; ! grep -q @ {}";
+    let peak = |items: usize, by: &str| {
+        sandbox.write("in", format!("[{}\"@\"]", "1,\n".repeat(items)));
+        let line = format!("file in --by {by} --deterministic --max-runs 3 --fresh --out out");
+        reduce(&sandbox, &line, probe).expect(6);
+        sandbox.read("peak").trim().parse::<usize>().unwrap()
+    };
+    let base = peak(9, "line");
+    for by in ["byte", "json", "line"] {
+        let more = peak(200_000, by).saturating_sub(base);
+        assert!(more < 10 * 600_000, "--by {by} took {more} bytes");
+    }
+}

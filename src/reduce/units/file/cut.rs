@@ -1,21 +1,72 @@
 //! One file's text, cut into the units that may be removed.
 
-use super::{By, pieces};
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::json_level::JsonLevel;
+use super::pieces;
+use super::positions::Positions;
 use crate::engine::reduce::Selection;
-use crate::reduce::units::json::Outline;
+use crate::reduce::units::json::{Outline, walk};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum By {
+    File,
+    Json,
+    Csv,
+    Line,
+    Token,
+    Char,
+    Byte,
+}
+
+impl By {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Json => "value",
+            Self::Csv => "row",
+            Self::Line => "line",
+            Self::Token => "token",
+            Self::Char => "character",
+            Self::Byte => "byte",
+        }
+    }
+
+    /// Where each piece begins, and how many of the first ones are a header that must stay.
+    /// A text that is no JSON is cut into lines instead.
+    pub fn pieces(self, text: &[u8]) -> (Positions, usize) {
+        let starts = match self {
+            Self::Csv => return pieces::rows(text),
+            Self::File => Positions::from_iter([0]),
+            Self::Line => pieces::lines(text),
+            Self::Token => pieces::tokens(text),
+            Self::Char => pieces::characters(text),
+            Self::Byte => (0..text.len()).collect(),
+            Self::Json => {
+                let mut starts = Positions::default();
+                let walked = walk(text, |_, node| starts.insert(node.key.start));
+                walked.map_or_else(|_| pieces::lines(text), |()| starts)
+            }
+        };
+        (starts, 0)
+    }
+}
 
 /// Which values of a JSON text are units.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Level {
+pub enum Depth {
     /// Whole values go first, since a part of one is often invalid.
-    Depth(usize),
+    Only(usize),
     All,
 }
 
 enum Shape {
     /// Where each piece begins.
-    Flat(Vec<usize>),
-    Json(Outline),
+    Flat(Positions),
+    Level(JsonLevel),
+    Nested(Outline),
 }
 
 pub struct Cut {
@@ -28,84 +79,43 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// A text that is no JSON is cut into lines instead.
-    pub fn new(text: &[u8], by: By, level: Level, fixed: &Selection) -> Self {
-        let (starts, head) = match by {
-            By::Json => match Outline::parse(text) {
-                Ok(outline) => return Self::json(outline, text.len(), level, fixed),
-                Err(_) => (pieces::lines(text), 0),
-            },
-            By::File => (vec![0], 0),
-            By::Line => (pieces::lines(text), 0),
-            By::Token => (pieces::tokens(text), 0),
-            By::Char => (pieces::characters(text), 0),
-            By::Byte => ((0..text.len()).collect(), 0),
-            By::Csv => {
-                let rows = pieces::rows(text);
-                (rows.starts, rows.head)
-            }
-        };
-        let piece_at = |byte: usize| starts.partition_point(|&start| start <= byte) - 1;
-        let touched = fixed
-            .ranges()
-            .iter()
-            .map(|r| piece_at(r.start)..piece_at(r.end - 1) + 1);
+    pub fn new(text: &[u8], by: By, depth: Depth, fixed: &Selection) -> Self {
+        if by == By::Json
+            && let Ok((shape, removable)) = json_values(text, depth, fixed)
+        {
+            return Self {
+                shape,
+                length: text.len(),
+                removable,
+                fixed: fixed.clone(),
+            };
+        }
+        let (starts, head) = by.pieces(text);
+        let touched = (fixed.ranges().iter())
+            .map(|bytes| starts.count_below(bytes.start + 1) - 1..starts.count_below(bytes.end));
         let stay: Selection = touched.chain(std::iter::once(0..head)).collect();
         let mut cut = Self {
             removable: Selection::all(starts.len()).without(&stay),
             shape: Shape::Flat(starts),
             length: text.len(),
-            fixed: fixed.clone(),
+            fixed: Selection::default(),
         };
-        if by != By::File {
-            cut.fixed = cut.bytes_of(&stay);
-        }
+        cut.fixed = cut.bytes_of(&stay);
         cut
-    }
-
-    fn json(outline: Outline, length: usize, level: Level, fixed: &Selection) -> Self {
-        let lone_root = outline.roots().nth(1).is_none();
-        let removable = outline.nodes.iter().enumerate().filter(|(_, node)| {
-            (level == Level::All || level == Level::Depth(node.depth))
-                && !(lone_root && node.depth == 0)
-                && !fixed.overlaps(&(node.key.start..node.value.end))
-        });
-        Self {
-            removable: removable.map(|(index, _)| index).collect(),
-            shape: Shape::Json(outline),
-            length,
-            fixed: fixed.clone(),
-        }
     }
 
     pub fn count(&self) -> usize {
         self.removable.len()
     }
 
-    /// The depth of the deepest JSON value.
-    pub fn deepest(&self) -> usize {
-        match &self.shape {
-            Shape::Flat(_) => 0,
-            Shape::Json(outline) => outline
-                .nodes
-                .iter()
-                .map(|node| node.depth)
-                .max()
-                .unwrap_or(0),
-        }
-    }
-
-    /// Where each piece begins, removable or not.
-    pub fn starts(&self) -> Selection {
-        match &self.shape {
-            Shape::Flat(starts) => starts.iter().copied().collect(),
-            Shape::Json(outline) => outline.nodes.iter().map(|node| node.key.start).collect(),
-        }
+    /// Whether this is a level of JSON that has values, removable or not.
+    pub fn has_values(&self) -> bool {
+        matches!(&self.shape, Shape::Level(level) if level.starts.len() > 0)
     }
 
     /// For each unit, the unit that holds it, if one does.
     pub fn holders(&self) -> Vec<Option<usize>> {
-        let Shape::Json(outline) = &self.shape else {
+        let Shape::Nested(outline) = &self.shape else {
             return vec![None; self.count()];
         };
         let nodes: Vec<usize> = self.removable.iter().collect();
@@ -120,15 +130,39 @@ impl Cut {
 
     fn bytes_of(&self, pieces: &Selection) -> Selection {
         match &self.shape {
-            Shape::Json(outline) => outline.bytes_of(pieces),
+            Shape::Level(level) => level.bytes_of(pieces),
+            Shape::Nested(outline) => outline.bytes_of(pieces),
             Shape::Flat(starts) => {
-                let start = |piece: usize| starts.get(piece).copied().unwrap_or(self.length);
-                pieces
-                    .ranges()
-                    .iter()
-                    .map(|r| start(r.start)..start(r.end))
-                    .collect()
+                let start = |piece: usize| starts.get(piece).unwrap_or(self.length);
+                let ranges = pieces.ranges().iter();
+                ranges.map(|it| start(it.start)..start(it.end)).collect()
             }
         }
     }
+}
+
+/// The values at `depth`, and those of them that may go. The only value of a text stays.
+fn json_values(text: &[u8], depth: Depth, fixed: &Selection) -> Result<(Shape, Selection)> {
+    let (shape, count, touched, has_lone_root) = match depth {
+        Depth::Only(depth) => {
+            let (level, touched) = JsonLevel::read(text, depth, fixed)?;
+            let count = level.starts.len();
+            (
+                Shape::Level(level),
+                count,
+                touched,
+                (depth, count) == (0, 1),
+            )
+        }
+        Depth::All => {
+            let outline = Outline::parse(text)?;
+            let nodes = &outline.nodes;
+            let touches = |&at: &usize| fixed.overlaps(&(nodes[at].key.start..nodes[at].value.end));
+            let touched = (0..nodes.len()).filter(touches).collect();
+            let (count, has_lone_root) = (nodes.len(), nodes[0].next.is_none());
+            (Shape::Nested(outline), count, touched, has_lone_root)
+        }
+    };
+    let removable = Selection::from(usize::from(has_lone_root)..count).without(&touched);
+    Ok((shape, removable))
 }

@@ -1,5 +1,7 @@
 //! Where lines, CSV rows, tokens and characters begin.
 
+use super::positions::Positions;
+
 /// The separators that need no evidence from the header.
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
@@ -12,21 +14,21 @@ fn line_break(rest: &[u8]) -> Option<usize> {
     }
 }
 
-pub fn lines(text: &[u8]) -> Vec<usize> {
+pub fn lines(text: &[u8]) -> Positions {
     let end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     (0..text.len())
         .filter(|&at| at == 0 || text[at - 1] == end)
         .collect()
 }
 
-pub fn characters(text: &[u8]) -> Vec<usize> {
+pub fn characters(text: &[u8]) -> Positions {
     (0..text.len())
         .filter(|&at| at == 0 || text[at] & 0xC0 != 0x80)
         .collect()
 }
 
 /// A token is a word or one other character, with the blanks after it, so that words stay apart.
-pub fn tokens(text: &[u8]) -> Vec<usize> {
+pub fn tokens(text: &[u8]) -> Positions {
     let in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
     let first = text.len() - text.trim_ascii_start().len();
     let begins = |at: usize| {
@@ -39,18 +41,15 @@ pub fn tokens(text: &[u8]) -> Vec<usize> {
         .collect()
 }
 
-pub struct Rows {
-    pub starts: Vec<usize>,
-    /// The header, and any title, comment or `sep=` rows above it.
-    pub head: usize,
-}
-
-pub fn rows(text: &[u8]) -> Rows {
+/// Where each row begins, and how many rows the header and any title or comment above it take.
+pub fn rows(text: &[u8]) -> (Positions, usize) {
     let separators = separators(text);
-    let (mut starts, mut widths) = (Vec::new(), Vec::new());
+    // Each of the first rows: how many fields it fills, and the text from its start on.
+    let (mut starts, mut sample) = (Positions::default(), Vec::new());
     let mut at = 0;
     while at < text.len() {
-        starts.push(at);
+        starts.insert(at);
+        let row = &text[at..];
         let (mut field_start, mut filled) = (true, 0);
         while let Some(&byte) = text.get(at) {
             if let Some(length) = line_break(&text[at..]) {
@@ -64,24 +63,20 @@ pub fn rows(text: &[u8]) -> Rows {
             at += quoted.flatten().unwrap_or(1);
             field_start = separates || (field_start && !opens);
         }
-        if widths.len() < 30 {
-            widths.push(filled);
+        if sample.len() < 30 {
+            sample.push((filled, row));
         }
     }
     // The header is the first row that fills about as many fields as rows usually do.
-    let mut sorted: Vec<usize> = widths.iter().copied().filter(|&width| width > 0).collect();
-    sorted.sort_unstable();
-    let usual = sorted.get(sorted.len() / 2).copied().unwrap_or(0);
-    let is_header = |row: &usize| {
-        let line = &text[starts[*row]..];
-        let remark = line.starts_with(b"sep=") || (line.starts_with(b"#") && widths[*row] != usual);
-        2 * widths[*row] > usual && !remark
+    let mut widths: Vec<usize> = sample.iter().map(|row| row.0).filter(|&n| n > 0).collect();
+    widths.sort_unstable();
+    let usual = widths.get(widths.len() / 2).copied().unwrap_or(0);
+    let is_header = |&(width, row): &(usize, &[u8])| {
+        let remark = row.starts_with(b"sep=") || (row.starts_with(b"#") && width != usual);
+        2 * width > usual && !remark
     };
-    let head = (0..widths.len()).find(is_header).unwrap_or(0) + 1;
-    Rows {
-        head: head.min(starts.len()),
-        starts,
-    }
+    let head = sample.iter().position(is_header).unwrap_or(0) + 1;
+    (starts, head.min(sample.len()))
 }
 
 /// The usual separators, and the signs of a header that has none of those.
@@ -126,13 +121,10 @@ fn quoted_length(rest: &[u8], separators: &[u8]) -> Option<usize> {
 mod tests {
     use super::*;
 
-    fn cut<'a>(text: &'a str, starts: &[usize]) -> Vec<&'a str> {
-        let ends = starts.iter().skip(1).copied().chain([text.len()]);
-        starts
-            .iter()
-            .zip(ends)
-            .map(|(&start, end)| &text[start..end])
-            .collect()
+    fn cut<'a>(text: &'a str, starts: &Positions) -> Vec<&'a str> {
+        let start = |piece| starts.get(piece).unwrap_or(text.len());
+        let pieces = (0..starts.len()).map(|piece| &text[start(piece)..start(piece + 1)]);
+        pieces.collect()
     }
 
     #[test]
@@ -142,9 +134,9 @@ mod tests {
                 let expected = ["a,b\n", "1,\"x\n\"\"y\"\"\n\"\n", "2,5\"\n", "\"\n\",3"];
                 let expected = expected.map(|row| row.replace(',', separator).replace('\n', end));
                 let text = expected.concat();
-                let rows = rows(text.as_bytes());
+                let (starts, head) = rows(text.as_bytes());
                 assert_eq!(
-                    (cut(&text, &rows.starts), rows.head),
+                    (cut(&text, &starts), head),
                     (expected.iter().map(String::as_str).collect(), 1)
                 );
             }
@@ -153,12 +145,14 @@ mod tests {
 
     #[test]
     fn rows_and_fields_may_break_lines_differently() {
-        assert_eq!(rows(b"a,b\r1,\"x\ny\"\r2,z\r").starts, [0, 4, 12]);
+        let expected = ["a,b\r", "1,\"x\ny\"\r", "2,z\r"];
+        let text = expected.concat();
+        assert_eq!(cut(&text, &rows(text.as_bytes()).0), expected);
     }
 
     #[test]
     fn a_stray_quote_swallows_nothing() {
-        assert_eq!(rows(b"a,b\n1,\"x\n2,\"y\"\n3,\"z\n4,w\n").starts.len(), 5);
+        assert_eq!(rows(b"a,b\n1,\"x\n2,\"y\"\n3,\"z\n4,w\n").0.len(), 5);
     }
 
     #[test]
@@ -170,7 +164,7 @@ mod tests {
             ("\n# a; b\n", 3),
         ] {
             let text = format!("{above}a;b;c\n1;2;3\n4;;6\n7;8;9\n");
-            assert_eq!(rows(text.as_bytes()).head, head, "{text}");
+            assert_eq!(rows(text.as_bytes()).1, head, "{text}");
         }
     }
 

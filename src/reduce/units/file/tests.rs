@@ -1,6 +1,14 @@
-use super::*;
+use proptest::prelude::*;
+use regex::bytes::Regex;
+
+use super::json_level::JsonLevel;
+use super::positions::Positions;
+use super::{By, Files};
+use crate::engine::reduce::Selection;
 use crate::engine::reduce::tests::{reduce, trusting};
 use crate::engine::search::Outcome;
+use crate::reduce::units::json::Outline;
+use crate::sys::files::FileCopy;
 
 fn copy(path: &str, bytes: impl Into<Vec<u8>>) -> FileCopy {
     FileCopy {
@@ -111,4 +119,27 @@ fn a_folder_loses_files_and_then_lines() {
     ];
     let left = reduced(files, &[By::File, By::Line], &["lock$"], &[b"x", b"y"]);
     assert_eq!(left, [&b"x\n"[..], b"3\n4\n", b"y\n"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #[test]
+    fn positions_agree_with_a_plain_set(members in proptest::collection::btree_set(0..200usize, 0..90)) {
+        let positions: Positions = members.iter().rev().copied().collect();
+        for at in 0..270 {
+            prop_assert_eq!(positions.get(at), members.iter().nth(at).copied());
+            prop_assert_eq!(positions.count_below(at), members.range(..at).count());
+        }
+    }
+
+    #[test]
+    fn one_level_of_json_is_cut_as_the_whole_outline_is(depth in 0..4usize, mask: u16) {
+        let text = br#"{"a" : [1 , {"b":"]", "c":[],}, null ], "d":{"e":1,"f":2} ,"g":0} [[3,4,],[5]] 6 "#;
+        let outline = Outline::parse(text).unwrap();
+        let nodes = (0..outline.nodes.len()).filter(|&node| outline.nodes[node].depth == depth);
+        let nodes: Selection = nodes.collect();
+        let dropped: Selection = (0..nodes.len()).filter(|rank| mask >> rank & 1 == 1).collect();
+        let (level, _) = JsonLevel::read(text, depth, &Selection::default()).unwrap();
+        prop_assert_eq!(level.bytes_of(&dropped), outline.bytes_of(&nodes.pick(&dropped)));
+    }
 }
