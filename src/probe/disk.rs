@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::{End, Ran};
+use crate::sys::machine::{FreeSpace, free_space};
 
 /// With less room than this, any failure is put down to the disk.
 const FULL: u64 = 64 << 10;
@@ -21,36 +21,17 @@ pub fn check_disk(ran: &Ran, dir: &Path) -> Result<()> {
     }
     // The complaint may be the very failure that --match asks for.
     let complains = |complaint| !ran.matched && ran.printed(complaint);
-    for place in [dir, &std::env::temp_dir()] {
-        let is_full = room(place).is_some_and(|(bytes, files)| {
+    for folder in [dir, &std::env::temp_dir()] {
+        let is_full = free_space(folder).is_some_and(|FreeSpace { bytes, files }| {
             bytes < FULL
                 || (bytes < NEARLY_FULL || files == 0) && complains("No space left on device")
         });
         if is_full || complains("Disk quota exceeded") {
             bail!(
                 "the disk that holds {} is full, so this run does not count. Free some space, then resume",
-                place.display()
+                folder.display()
             );
         }
     }
     Ok(())
-}
-
-/// How many more bytes and files fit; `None` where that has no meaning.
-fn room(place: &Path) -> Option<(u64, u64)> {
-    let disk = statvfs(place).ok()?;
-    if disk.f_blocks == 0 || disk.f_flag.contains(StatVfsMountFlags::RDONLY) {
-        return None;
-    }
-    let blocks = if rustix::process::geteuid().is_root() {
-        disk.f_bfree
-    } else {
-        disk.f_bavail
-    };
-    let files = if disk.f_files == 0 {
-        u64::MAX
-    } else {
-        disk.f_favail
-    };
-    Some((blocks.saturating_mul(disk.f_frsize), files))
 }

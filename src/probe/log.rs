@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -104,7 +103,8 @@ impl<'a> Log<'a> {
         kept.extend(self.tail);
         if left_out > 0 {
             self.file
-                .write_all_at(&kept[KEPT..], KEPT as u64)
+                .seek(SeekFrom::Start(KEPT as u64))
+                .and_then(|_| self.file.write_all(&kept[KEPT..]))
                 .with_context(|| cannot_write(&self.path))?;
         }
         Ok((kept, self.matched))

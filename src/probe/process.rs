@@ -2,20 +2,20 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, PipeReader, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{Access, access};
-use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::log::Log;
-use super::{End, Ran};
-use crate::sys::descendants::{Descendants, own_group};
+use super::ran::{End, Ran};
+use crate::sys::descendants::{Descendants, Running};
+use crate::sys::process::{self, Usage};
+use crate::sys::signals;
 
 /// How often a running command's stop signal is looked at. Its end is noticed at once.
 const TICK: Duration = Duration::from_millis(50);
@@ -42,31 +42,40 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    pub fn run(&self, descendants: &mut Descendants, mut log: Log) -> Result<Ran> {
-        let start = Instant::now();
-        let (end, seconds) = match self.spawn(descendants) {
-            _ if self.words.is_empty() => bail!("no command was given"),
-            Ok((child, output)) => self.attend(&child, output, descendants, &mut log)?,
+    pub fn run(&self, descendants: &mut Descendants, log: Log) -> Result<Ran> {
+        Ok(self.run_measured(descendants, log)?.0)
+    }
+
+    /// Also returns what the command used, which is zero unless it ended by itself.
+    pub fn run_measured(&self, descendants: &mut Descendants, log: Log) -> Result<(Ran, Usage)> {
+        ensure!(!self.words.is_empty(), "no command was given");
+        tracing::debug!(command = ?self.words, dir = ?self.dir, "start");
+        let (start, mut log) = (Instant::now(), log);
+        let ending = match self.spawn(descendants) {
+            Ok((child, output)) => self.attend(child, output, descendants, &mut log),
             Err(error) => {
                 let (status, reason) = self.why_not_started(error)?;
                 log.append(format!("{reason}\n").as_bytes())?;
-                (
+                Ok(Ending::unmeasured(
                     End::NotStarted { status, reason },
-                    start.elapsed().as_secs_f64(),
-                )
+                    start,
+                ))
             }
         };
-        let (output, matched) = log.finish()?;
-        Ok(Ran {
-            end: if self.was_stopped(&end) {
+        let finished = log.finish();
+        let (ending, (output, matched)) = (ending?, finished?);
+        tracing::debug!(end = ?ending.end, seconds = ending.seconds, "end");
+        let ran = Ran {
+            end: if self.was_stopped(&ending.end) {
                 End::Stopped
             } else {
-                end
+                ending.end
             },
             output,
             matched,
-            seconds,
-        })
+            seconds: ending.seconds,
+        };
+        Ok((ran, ending.usage))
     }
 
     fn stopping(&self) -> bool {
@@ -75,8 +84,7 @@ impl Launch<'_> {
 
     /// A cancelled job signals all its processes, and the command may get its signal before we do.
     fn was_stopped(&self, end: &End) -> bool {
-        let from_outside = [Signal::HUP, Signal::INT, Signal::KILL, Signal::TERM];
-        let statuses = from_outside.map(|signal| Some(128 + signal.as_raw()));
+        let statuses = signals::FROM_OUTSIDE.map(|signal| Some(128 + signal));
         let patience = if statuses.contains(&end.status()) {
             5 * TICK
         } else {
@@ -84,73 +92,57 @@ impl Launch<'_> {
         };
         let start = Instant::now();
         while !self.stopping() && start.elapsed() < patience {
-            std::thread::sleep(TICK / 5);
+            sleep(TICK / 5);
         }
         self.stopping()
     }
 
-    /// Left to itself, duct would resolve a relative program against our folder, not the child's.
+    /// Looks in the command's folder and PATH, which are not ours.
     fn program(&self) -> Option<PathBuf> {
-        let name = self.words.first()?;
-        if name.contains('/') {
-            return Some(self.dir.join(name));
-        }
         let search_path = match self.env.iter().rfind(|(name, _)| name == "PATH") {
             Some((_, value)) => value.clone(),
             None => std::env::var_os("PATH"),
         };
-        std::env::split_paths(&search_path.unwrap_or("/usr/bin:/bin".into()))
-            .map(|folder| self.dir.join(folder).join(name))
-            .find(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
+        let search_path = search_path.unwrap_or("/usr/bin:/bin".into());
+        process::find_program(&self.words[0], self.dir, &search_path)
     }
 
-    fn spawn(&self, descendants: &mut Descendants) -> io::Result<(duct::Handle, PipeReader)> {
+    fn spawn(&self, descendants: &mut Descendants) -> io::Result<(Running, PipeReader)> {
         let program = self.program().ok_or(ErrorKind::NotFound)?;
-        let (reader, writer) = io::pipe()?;
-        let (variable, mark) = descendants.next_mark();
-        let start = |command: duct::Expression| {
-            // duct lets the innermost setting win.
-            let command =
-                self.env
-                    .iter()
-                    .rev()
-                    .fold(command, |command, (name, value)| match value {
-                        Some(value) => command.env(name, value),
-                        None => command.env_remove(name),
-                    });
-            command
-                .env(variable, &mark)
-                .env("PWD", self.dir)
-                .dir(self.dir)
-                .stdin_null()
-                .stderr_to_stdout()
-                .stdout_file(writer.try_clone()?)
-                .unchecked()
-                .before_spawn(own_group)
-                .start()
-        };
-        let name = self.words[0].clone();
-        let direct = duct::cmd(&program, &self.words[1..]).before_spawn(move |command| {
-            command.arg0(&name);
-            Ok(())
-        });
-        let mut started = start(direct.clone());
-        for _ in 0..20 {
-            match started.as_ref().err().and_then(Errno::from_io_error) {
-                // A script that was just written can still be open in another worker's fork.
-                Some(Errno::TXTBSY) => {
-                    std::thread::sleep(TICK);
-                    started = start(direct.clone());
-                }
-                // As in a shell, a script without a `#!` line is a shell script.
-                Some(Errno::NOEXEC) => {
-                    let through_shell = ["-c", "exec \"$0\" \"$@\""].map(String::from);
-                    started = start(duct::cmd("/bin/sh", through_shell.iter().chain(self.words)));
-                }
-                _ => break,
+        let (reader, writer) = process::pipe()?;
+        let mut start = |mut command: Command, arguments: &[String]| {
+            for (name, value) in self.env {
+                match value {
+                    Some(value) => command.env(name, value),
+                    None => command.env_remove(name),
+                };
             }
-        }
-        Ok((started?, reader))
+            command.args(arguments).stdin(Stdio::null());
+            command.current_dir(self.dir).env("PWD", self.dir);
+            command.stdout(writer.try_clone()?);
+            command.stderr(writer.try_clone()?);
+            descendants.start(command)
+        };
+        let mut retries = 0..20;
+        let child = loop {
+            let direct = process::command_called(&program, &self.words[0]);
+            match start(direct, &self.words[1..]) {
+                // A script that was just written can still be open in another worker's fork.
+                Err(error)
+                    if error.kind() == ErrorKind::ExecutableFileBusy
+                        && retries.next().is_some() =>
+                {
+                    sleep(TICK);
+                }
+                Err(error) if process::needs_shell(&error) => {
+                    let mut shell = Command::new(process::shell());
+                    shell.args(["-c", "exec \"$0\" \"$@\""]);
+                    break start(shell, self.words);
+                }
+                started => break started,
+            }
+        };
+        Ok((child?, reader))
     }
 
     /// Fails if the fault lies with the machine, such as a lack of memory, and not the program.
@@ -172,150 +164,149 @@ impl Launch<'_> {
     /// Logs the child's output until it has ended, and ends what it must not leave behind.
     fn attend(
         &self,
-        child: &duct::Handle,
+        child: Running,
         pipe: PipeReader,
         descendants: &mut Descendants,
         log: &mut Log,
-    ) -> Result<(End, f64)> {
-        let mut start = Instant::now();
-        let group = Pid::from_raw(child.pids()[0] as i32).context("a child has no process id")?;
-        descendants.watch(Some(group));
-        let mut output = Output {
-            pipe: Some(pipe),
-            log,
-        };
-        let result = std::thread::scope(|scope| {
-            let cut_short = io::pipe()
-                .map_err(Into::into)
-                .and_then(|(exited, closed_on_exit)| {
-                    scope.spawn(move || {
-                        let _ = child.wait();
-                        drop(closed_on_exit);
-                    });
-                    self.follow(&mut output, &exited, group, &mut start)
-                });
-            let seconds = start.elapsed().as_secs_f64();
-            if !matches!(cut_short, Ok(None)) {
-                // A process that is told to end may print why it hung, and must not block on that.
-                let ending = scope.spawn(|| descendants.end_command(group));
-                while !ending.is_finished() {
-                    if output.pipe.is_none() || output.copy(None, TICK / 10).is_err() {
-                        std::thread::sleep(TICK / 10);
-                    }
+    ) -> Result<Ending> {
+        let start = Instant::now();
+        let mut watched = Watched::new(child, pipe, log)
+            .inspect_err(|_| descendants.end_command())
+            .context("cannot start a thread")?;
+        let ending = self.follow(&mut watched, descendants, start);
+        if watched.exit.is_none() {
+            // A process that is told to end may print why it hung, and must not block on that.
+            thread::scope(|scope| {
+                let killer = scope.spawn(|| descendants.end_command());
+                while !killer.is_finished() {
+                    let _ = watched.next(TICK / 10);
                 }
-                let _ = child.kill();
-            }
-            anyhow::Ok((cut_short?, seconds))
-        });
-        let lingered = output.linger();
-        if !self.keep_children {
-            descendants.end_group(group);
+            });
         }
-        descendants.watch(None);
-        let (cut_short, seconds) = result?;
-        lingered?;
-        let status = child.wait()?.status;
-        let end = cut_short.unwrap_or(match status.signal() {
-            Some(signal) => End::Killed { signal },
-            None => End::Exited(status.code().unwrap_or(255)),
-        });
-        Ok((end, seconds))
+        let lingered = watched.linger();
+        if !self.keep_children {
+            descendants.end_group();
+        }
+        descendants.forget_command();
+        ending.and_then(|ending| lingered.map(|()| ending))
     }
 
-    /// Returns when the child has exited, or with the reason why it must be ended. Moves `start`
-    /// past any time that we were suspended, since the child may have waited for us to read.
+    /// Returns when the child has exited, or with the reason why it must be ended.
     fn follow(
         &self,
-        output: &mut Output,
-        exited: &PipeReader,
-        child: Pid,
-        start: &mut Instant,
-    ) -> Result<Option<End>> {
+        watched: &mut Watched,
+        descendants: &Descendants,
+        mut start: Instant,
+    ) -> Result<Ending> {
         loop {
-            let left = self
-                .timeout
-                .map(|limit| limit.saturating_sub(start.elapsed()));
+            let left = (self.timeout).map(|limit| limit.saturating_sub(start.elapsed()));
             let waiting = Instant::now();
-            let woken = output.copy(Some(exited), left.map_or(TICK, |left| left.min(TICK)))?;
+            let is_silent = !watched.next(left.map_or(TICK, |left| left.min(TICK)))?;
+            // The child may have waited for us to read, so a suspension is not its time.
             if waiting.elapsed() > SUSPENSION {
-                *start += waiting.elapsed();
+                start += waiting.elapsed();
             }
-            match woken {
-                Woken::Exit => return Ok(None),
-                _ if self.stopping() => return Ok(Some(End::Stopped)),
-                _ if left == Some(Duration::ZERO) => return Ok(Some(End::TimedOut)),
-                Woken::Silence if waits_for_terminal(child) => bail!(
+            if let Some((status, usage, time)) = watched.exit {
+                return Ok(Ending {
+                    end: match process::ending_signal(status) {
+                        Some(signal) => End::Killed { signal },
+                        None => End::Exited(status.code().unwrap_or(255)),
+                    },
+                    seconds: time.saturating_duration_since(start).as_secs_f64(),
+                    usage,
+                });
+            } else if self.stopping() {
+                return Ok(Ending::unmeasured(End::Stopped, start));
+            } else if left == Some(Duration::ZERO) {
+                return Ok(Ending::unmeasured(End::TimedOut, start));
+            } else if is_silent && descendants.waits_for_terminal() {
+                bail!(
                     "`{}` waits for the terminal, which it cannot have. Make it run without asking \
                      anything, or judge the commits by hand with `git culprit start`",
                     shell_words::join(self.words)
-                ),
-                _ => {}
+                );
             }
         }
     }
 }
 
-/// The system stops a background process group that touches the terminal, as a password prompt does.
-pub fn waits_for_terminal(child: Pid) -> bool {
-    let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    let status = waitid(WaitId::Pid(child), options).ok().flatten();
-    let signal = status.and_then(|status| status.stopping_signal());
-    signal == Some(Signal::TTIN.as_raw()) || signal == Some(Signal::TTOU.as_raw())
+struct Ending {
+    end: End,
+    seconds: f64,
+    usage: Usage,
 }
 
-#[derive(PartialEq)]
-enum Woken {
-    Output,
-    Exit,
-    Silence,
+impl Ending {
+    fn unmeasured(end: End, start: Instant) -> Self {
+        Self {
+            end,
+            seconds: start.elapsed().as_secs_f64(),
+            usage: Usage::default(),
+        }
+    }
 }
 
-struct Output<'a, 'b> {
-    /// `None` once every process has closed it.
-    pipe: Option<PipeReader>,
+enum Event {
+    Output(Vec<u8>),
+    /// Every process has closed the pipe.
+    Closed,
+    Exit(io::Result<(ExitStatus, Usage)>, Instant),
+}
+
+/// A child whose output and exit arrive as events, from a thread for each.
+struct Watched<'a, 'b> {
+    events: Receiver<Event>,
     log: &'a mut Log<'b>,
+    is_closed: bool,
+    exit: Option<(ExitStatus, Usage, Instant)>,
 }
 
-impl Output<'_, '_> {
-    /// Waits for output, which it logs, or for `exited` to close.
-    fn copy(&mut self, exited: Option<&PipeReader>, patience: Duration) -> Result<Woken> {
-        let pipes = exited.into_iter().chain(&self.pipe);
-        let mut polled: Vec<_> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-        let ready = loop {
-            match poll(&mut polled, Some(&Timespec::try_from(patience)?)) {
-                Err(Errno::INTR) => {}
-                ready => break ready?,
+impl<'a, 'b> Watched<'a, 'b> {
+    fn new(child: Running, mut pipe: PipeReader, log: &'a mut Log<'b>) -> io::Result<Self> {
+        let (exit, events) = sync_channel(4);
+        let output = exit.clone();
+        thread::Builder::new()
+            .spawn(move || exit.send(Event::Exit(child.wait(), Instant::now())))?;
+        thread::Builder::new().spawn(move || {
+            let mut buffer = [0; 1 << 16];
+            loop {
+                match pipe.read(&mut buffer) {
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    Ok(0) | Err(_) => break output.send(Event::Closed),
+                    // Reading goes on after the run, or a daemon that holds the pipe gets SIGPIPE.
+                    Ok(length) => drop(output.send(Event::Output(buffer[..length].into()))),
+                }
             }
-        };
-        if ready == 0 {
-            return Ok(Woken::Silence);
-        }
-        if exited.is_some() && !polled[0].revents().is_empty() {
-            return Ok(Woken::Exit);
-        }
-        let mut buffer = [0; 1 << 16];
-        match self
-            .pipe
-            .as_ref()
-            .map_or(Ok(0), |mut pipe| pipe.read(&mut buffer))?
-        {
-            0 => self.pipe = None,
-            length => self.log.append(&buffer[..length])?,
-        }
-        Ok(Woken::Output)
+        })?;
+        Ok(Self {
+            events,
+            log,
+            is_closed: false,
+            exit: None,
+        })
     }
 
-    fn linger(mut self) -> Result<()> {
-        let start = Instant::now();
-        while self.pipe.is_some() && self.copy(None, LINGER)? == Woken::Output {
-            if start.elapsed() > 10 * LINGER {
-                break;
+    /// Handles the next event, and returns whether one came in time.
+    fn next(&mut self, patience: Duration) -> Result<bool> {
+        match self.events.recv_timeout(patience) {
+            Ok(Event::Output(bytes)) => self.log.append(&bytes)?,
+            Ok(Event::Closed) => self.is_closed = true,
+            Ok(Event::Exit(exit, time)) => {
+                let (status, usage) = exit.context("cannot wait for the command")?;
+                self.exit = Some((status, usage, time));
+            }
+            Err(RecvTimeoutError::Timeout) => return Ok(false),
+            Err(RecvTimeoutError::Disconnected) => {
+                sleep(patience);
+                return Ok(false);
             }
         }
-        if let Some(mut pipe) = self.pipe {
-            // A daemon that still holds the pipe would die of SIGPIPE if nobody read it.
-            std::thread::spawn(move || io::copy(&mut pipe, &mut io::sink()));
-        }
+        Ok(true)
+    }
+
+    fn linger(&mut self) -> Result<()> {
+        let start = Instant::now();
+        while !self.is_closed && start.elapsed() < 10 * LINGER && self.next(LINGER)? {}
         Ok(())
     }
 }

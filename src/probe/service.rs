@@ -1,18 +1,18 @@
 //! A long-lived child that is talked to through pipes: the launcher of a worker.
 
-use std::io::{PipeReader, PipeWriter, pipe};
-use std::time::Duration;
+use std::io::{PipeReader, PipeWriter};
+use std::process::{Command, ExitStatus};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rustix::process::Pid;
 
-use super::process::waits_for_terminal;
-use crate::sys::descendants::{Descendants, own_group};
+use crate::sys::descendants::Descendants;
+use crate::sys::process::{pipe, shell};
 
 /// Ends the child's process group when dropped, and when this process is killed.
 pub struct Service {
-    child: duct::Handle,
-    group: Pid,
+    status: Arc<OnceLock<ExitStatus>>,
     descendants: Descendants,
 }
 
@@ -28,25 +28,22 @@ impl Service {
         let mut descendants = Descendants::of_launcher()?;
         let ((stdin, input), (output, stdout), (errors, stderr)) = (pipe()?, pipe()?, pipe()?);
         let line = format!("{} \"$@\"", prefix.trim_end());
-        let command = duct::cmd("/bin/sh", ["-c", &line, "sh"].iter().chain(words));
-        let child = (unset
-            .iter()
-            .fold(command, |command, name| command.env_remove(name)))
-        .stdin_file(stdin)
-        .stdout_file(stdout)
-        .stderr_file(stderr)
-        .unchecked()
-        .before_spawn(own_group)
-        .start()
-        .context("cannot start /bin/sh")?;
-        let group = Pid::from_raw(child.pids()[0] as i32).context("a child has no process id")?;
-        descendants.watch(Some(group));
+        let mut command = Command::new(shell());
+        command.args(["-c", &line, "sh"]).args(words);
+        command.stdin(stdin).stdout(stdout).stderr(stderr);
+        for name in unset {
+            command.env_remove(name);
+        }
+        let child = (descendants.start(command))
+            .with_context(|| format!("cannot start {}", shell().display()))?;
+        let service = Self {
+            status: Arc::default(),
+            descendants,
+        };
+        let status = Arc::clone(&service.status);
+        std::thread::Builder::new().spawn(move || child.wait().map(|(it, _)| status.set(it)))?;
         Ok((
-            Self {
-                child,
-                group,
-                descendants,
-            },
+            service,
             Pipes {
                 input,
                 output,
@@ -56,17 +53,21 @@ impl Service {
     }
 
     /// How the child ended, if it does within `patience`.
-    pub fn wait(&self, patience: Duration) -> Option<std::process::ExitStatus> {
-        Some(self.child.wait_timeout(patience).ok()??.status)
+    pub fn wait(&self, patience: Duration) -> Option<ExitStatus> {
+        let start = Instant::now();
+        while self.status.get().is_none() && start.elapsed() < patience {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.status.get().copied()
     }
 
     pub fn waits_for_terminal(&self) -> bool {
-        waits_for_terminal(self.group)
+        self.descendants.waits_for_terminal()
     }
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.descendants.end_group(self.group);
+        self.descendants.end_group();
     }
 }

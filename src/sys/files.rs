@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+
+use super::paths::Canonical;
+use super::permissions;
 
 /// Refuses a file of more than `limit` bytes, without reading the rest of it.
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -26,21 +28,18 @@ pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
 /// Replaces `path` so that a reader, or a kill, sees the old bytes or the new and nothing between.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
-        let (target, permissions) = match fs::metadata(path) {
+        let (target, mode) = match fs::metadata(path) {
             // Renaming over a device or a pipe, such as /dev/stdout, would replace it.
             Ok(existing) if !existing.is_file() => return fs::write(path, bytes),
-            Ok(existing) => (fs::canonicalize(path)?, existing.permissions()),
-            Err(error) if error.kind() == ErrorKind::NotFound => (
-                std::path::absolute(path)?,
-                fs::Permissions::from_mode(0o666),
-            ),
+            Ok(existing) => (path.canonical()?, permissions::mode(&existing)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                (std::path::absolute(path)?, 0o666)
+            }
             Err(error) => return Err(error),
         };
         let folder = target.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(permissions)
-            .tempfile_in(folder)?;
+        let mut file = permissions::temporary(mode).tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.persist(&target)?;
         Ok(())
@@ -64,23 +63,16 @@ impl FileCopy {
         Ok(Self {
             path,
             bytes: fs::read(source).with_context(context)?,
-            executable: source
-                .metadata()
-                .with_context(context)?
-                .permissions()
-                .mode()
-                & 0o100
-                != 0,
+            executable: permissions::is_executable(&source.metadata().with_context(context)?),
         })
     }
 
     /// Writes the file under `folder`, and returns where.
     pub fn write_in(&self, folder: &Path) -> Result<PathBuf> {
         let path = folder.join(&self.path);
-        let mode = if self.executable { 0o755 } else { 0o644 };
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, &self.bytes))
-            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(mode)))
+            .and_then(|()| permissions::set_executable(&path, self.executable))
             .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }

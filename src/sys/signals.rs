@@ -1,20 +1,53 @@
-//! The signals that ask a command to stop.
+//! The signals that ask a command to stop. On Windows, Ctrl-C and Ctrl-Break stand for them.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::SigId;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag::register_usize;
 
-/// From now on, such a signal only stores its number in `signal`.
-pub fn note_in(signal: &Arc<AtomicUsize>) -> std::io::Result<()> {
+/// SIGHUP, SIGINT, SIGKILL and SIGTERM, which end a process from outside. POSIX fixes the numbers.
+pub const FROM_OUTSIDE: [i32; 4] = [1, 2, 9, 15];
+
+/// From now on, a signal to stop only stores its number in `signal`.
+pub fn note_in(signal: &Arc<AtomicUsize>) -> io::Result<()> {
     // Under `nohup` the search is meant to outlive its terminal.
-    let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
-    for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-        signal_hook::flag::register_usize(number, Arc::clone(signal), number as usize)?;
+    #[cfg(unix)]
+    let other = Some(libc::SIGHUP).filter(|&hangup| !is_ignored(hangup));
+    #[cfg(windows)]
+    let other = Some(signal_hook::consts::SIGBREAK);
+    for number in [SIGINT, SIGTERM].into_iter().chain(other) {
+        register_usize(number, Arc::clone(signal), number as usize)?;
     }
     Ok(())
 }
 
+/// While it lives, SIGINT and SIGTERM also set a flag to 1.
+pub struct Watch([SigId; 2]);
+
+impl Watch {
+    pub fn new(flag: &Arc<AtomicUsize>) -> io::Result<Self> {
+        let register = |signal| register_usize(signal, Arc::clone(flag), 1);
+        Ok(Self([register(SIGINT)?, register(SIGTERM)?]))
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        for handler in self.0 {
+            signal_hook::low_level::unregister(handler);
+        }
+    }
+}
+
+/// Such as `SIGSEGV`.
+pub fn name(signal: i32) -> &'static str {
+    signal_hook::low_level::signal_name(signal).unwrap_or("unknown")
+}
+
+#[cfg(unix)]
 #[expect(unsafe_code, reason = "no safe call reads a signal's action")]
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and given no new action the call only fills it in.
