@@ -47,6 +47,22 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Removes whatever is at `path`, if anything is. Links are not followed.
+pub fn remove_all(path: &Path) -> std::io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            permissions::make_writable(path);
+            fs::remove_dir_all(path)
+        }),
+        // Windows takes a link to a folder for a folder.
+        Ok(found) if cfg!(windows) && found.is_symlink() => {
+            fs::remove_file(path).or_else(|_| fs::remove_dir(path))
+        }
+        _ => fs::remove_file(path),
+    }
+}
+
 /// A file's bytes, and the relative path at which to write them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileCopy {

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::permissions::check_writable;
+
 pub fn host_name() -> String {
     #[cfg(unix)]
     return rustix::system::uname().nodename().to_string_lossy().into();
@@ -11,21 +13,31 @@ pub fn host_name() -> String {
 }
 
 /// Tells this user from the others on the machine, in a form that fits a file's name.
-pub fn user_id() -> String {
+fn user_id() -> String {
     #[cfg(unix)]
     return rustix::process::getuid().as_raw().to_string();
     #[cfg(windows)]
     std::env::var("USERNAME").unwrap_or_default()
 }
 
-/// Where programs keep their caches, from the user's home.
-pub fn cache_in_home() -> PathBuf {
-    let parts: &[&str] = match std::env::consts::OS {
-        "macos" => &["Library", "Caches"],
-        "windows" => &["AppData", "Local"],
-        _ => &[".cache"],
+/// Our folder in the user's cache. It may not exist yet.
+pub fn cache_dir() -> PathBuf {
+    let usual = match std::env::consts::OS {
+        "macos" => "Library/Caches",
+        "windows" => r"AppData\Local",
+        _ => ".cache",
     };
-    parts.iter().collect()
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let in_home = || {
+        let home = std::env::home_dir().filter(|home| home.is_dir())?;
+        let cache = home.join(usual);
+        (check_writable(&cache).is_ok() || check_writable(&home).is_ok()).then_some(cache)
+    };
+    match chosen.filter(|path| path.is_absolute()).or_else(in_home) {
+        Some(cache) => cache.join("git-culprit"),
+        // Containers often run as a user who has no home.
+        None => std::env::temp_dir().join(format!("git-culprit-{}", user_id())),
+    }
 }
 
 /// How much more this user may put on a disk.

@@ -8,4 +8,5 @@ pub mod machine;
 pub mod paths;
 pub mod permissions;
 pub mod process;
+pub mod scratch;
 pub mod signals;

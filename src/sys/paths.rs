@@ -7,6 +7,9 @@ use std::io;
 use std::os::unix::{ffi::OsStrExt, fs::MetadataExt};
 use std::path::{Path, PathBuf};
 
+/// The file that is always empty, and discards what is written to it.
+pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
+
 /// A path as git prints it.
 pub fn from_bytes(bytes: &[u8]) -> PathBuf {
     #[cfg(unix)]

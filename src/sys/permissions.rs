@@ -55,12 +55,37 @@ pub fn check_writable(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Creates a folder and its missing parents, for their owner alone. An existing one stays as it is.
+/// Whether others cannot read the file.
+pub fn is_private(file: &Metadata) -> bool {
+    mode(file) & 0o044 == 0
+}
+
+/// Takes away the permissions of all but the owner.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    set_mode(path, mode(&fs::metadata(path)?) & 0o700)
+}
+
+/// Creates a folder and its missing parents for their owner alone, or makes an existing one private.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     builder.mode(0o700);
-    builder.recursive(true).create(path)
+    builder.recursive(true).create(path)?;
+    // Some file systems have no permissions, and a folder may belong to someone else.
+    let _ = make_private(path);
+    Ok(())
+}
+
+/// Opens up the folders that a build left read-only, as Go and Bazel do.
+pub fn make_writable(folder: &Path) {
+    if let Ok(found) = folder.symlink_metadata()
+        && found.is_dir()
+    {
+        // Whatever needed this reports the failure.
+        let _ = set_mode(folder, mode(&found) | 0o700);
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.for_each(|entry| make_writable(&entry.path()));
+    }
 }
 
 /// Makes temporary files or folders of this mode, less the umask.
@@ -70,14 +95,4 @@ pub fn temporary<'a>(mode: u32) -> tempfile::Builder<'a, 'a> {
     #[cfg(unix)]
     builder.permissions(fs::Permissions::from_mode(mode));
     builder
-}
-
-/// Whether this user owns the file. Windows has no temporary folder that users share, so there the
-/// answer is yes.
-#[cfg_attr(windows, expect(unused_variables))]
-pub fn is_ours(file: &Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::uid(file) == rustix::process::geteuid().as_raw();
-    #[cfg(windows)]
-    true
 }
