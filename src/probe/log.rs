@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use regex::bytes::{Regex, RegexBuilder};
+
+use super::secrets::Secrets;
+use crate::text::without_colours_in;
 
 /// A log keeps this much of the start of the output, and as much of the end.
 const KEPT: usize = 1 << 20;
@@ -28,19 +31,10 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex> {
     built.context("--match is not a regular expression")
 }
 
-pub fn without_colours(output: &[u8]) -> Cow<'_, [u8]> {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1B\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
-    if output.contains(&0x1B) {
-        CODE.replace_all(output, &[])
-    } else {
-        Cow::Borrowed(output)
-    }
-}
-
 pub struct Log<'a> {
     path: PathBuf,
     file: File,
+    secrets: Secrets,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     length: u64,
@@ -60,6 +54,7 @@ impl<'a> Log<'a> {
         Ok(Self {
             file: file.with_context(|| cannot_write(path))?,
             path: path.into(),
+            secrets: Secrets::default(),
             head: Vec::new(),
             tail: VecDeque::new(),
             length: 0,
@@ -70,7 +65,23 @@ impl<'a> Log<'a> {
         })
     }
 
+    /// Masks the secret-looking values among our variables and `env` in all that is kept.
+    pub fn mask(&mut self, env: &[(String, Option<OsString>)]) {
+        self.secrets = Secrets::of(env);
+    }
+
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.pattern.is_some() && !self.matched {
+            self.window.extend(bytes);
+            if self.window.len() >= WINDOW {
+                self.slide();
+            }
+        }
+        let masked = self.secrets.mask_piece(bytes);
+        self.keep(&masked)
+    }
+
+    fn keep(&mut self, bytes: &[u8]) -> Result<()> {
         // The file follows the output up to the cap, so that it can be watched.
         let room = (2 * KEPT as u64).saturating_sub(self.length) as usize;
         self.file
@@ -82,19 +93,14 @@ impl<'a> Log<'a> {
         self.head.extend(head);
         self.tail.extend(tail);
         self.tail.drain(..self.tail.len().saturating_sub(KEPT));
-
-        if self.pattern.is_some() && !self.matched {
-            self.window.extend(bytes);
-            if self.window.len() >= WINDOW {
-                self.slide();
-            }
-        }
         Ok(())
     }
 
     /// Completes the file. Returns what it holds, and whether the whole output matched.
     pub fn finish(mut self) -> Result<(Vec<u8>, bool)> {
         self.search(self.window.len());
+        let rest = self.secrets.flush();
+        self.keep(&rest)?;
         let left_out = self.length.saturating_sub(2 * KEPT as u64);
         let mut kept = self.head;
         if left_out > 0 {
@@ -129,7 +135,7 @@ impl<'a> Log<'a> {
         let text = &self.window[..end];
         let found_in = |text: &[u8]| pattern.is_match_at(text, self.window_start.min(text.len()));
         self.matched = found_in(text)
-            || matches!(without_colours(text), Cow::Owned(plain) if found_in(&plain));
+            || matches!(without_colours_in(text), Cow::Owned(plain) if found_in(&plain));
     }
 }
 

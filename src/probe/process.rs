@@ -47,12 +47,17 @@ impl Launch<'_> {
     }
 
     /// Also returns what the command used, which is zero unless it ended by itself.
-    pub fn run_measured(&self, descendants: &mut Descendants, log: Log) -> Result<(Ran, Usage)> {
+    pub fn run_measured(
+        &self,
+        descendants: &mut Descendants,
+        mut log: Log,
+    ) -> Result<(Ran, Usage)> {
         ensure!(!self.words.is_empty(), "no command was given");
         tracing::debug!(command = ?self.words, dir = ?self.dir, "start");
-        let (start, mut log) = (Instant::now(), log);
+        log.mask(self.env);
+        let start = Instant::now();
         let ending = match self.spawn(descendants) {
-            Ok((child, output)) => self.attend(child, output, descendants, &mut log),
+            Ok((child, output)) => self.attend(child, output, start, descendants, &mut log),
             Err(error) => {
                 let (status, reason) = self.why_not_started(error)?;
                 log.append(format!("{reason}\n").as_bytes())?;
@@ -166,10 +171,10 @@ impl Launch<'_> {
         &self,
         child: Running,
         pipe: PipeReader,
+        start: Instant,
         descendants: &mut Descendants,
         log: &mut Log,
     ) -> Result<Ending> {
-        let start = Instant::now();
         let mut watched = Watched::new(child, pipe, log)
             .inspect_err(|_| descendants.end_command())
             .context("cannot start a thread")?;

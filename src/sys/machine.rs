@@ -105,20 +105,18 @@ pub struct OneCore {
 impl OneCore {
     pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
-    /// Takes the `nth` of the cores that this thread may use, counting round.
+    /// Takes the core that the thread is on.
     #[cfg(target_os = "linux")]
     #[expect(unsafe_code, reason = "std cannot set a thread's affinity")]
-    pub fn pin(nth: usize) -> io::Result<Self> {
+    pub fn pin() -> io::Result<Self> {
         let size = size_of::<libc::cpu_set_t>();
-        // SAFETY: zeros are an empty set, `size` is that of both sets, and each core lies within it.
+        // SAFETY: zeros are an empty set, and `size` is that of both sets.
         unsafe {
             let (mut before, mut one) = std::mem::zeroed();
             if libc::sched_getaffinity(0, size, &mut before) != 0 {
                 return Err(io::Error::last_os_error());
             }
-            let is_allowed = |&core: &usize| libc::CPU_ISSET(core, &before);
-            let allowed: Vec<usize> = (0..8 * size).filter(is_allowed).collect();
-            libc::CPU_SET(allowed[nth % allowed.len()], &mut one);
+            libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut one);
             if libc::sched_setaffinity(0, size, &one) != 0 {
                 return Err(io::Error::last_os_error());
             }
@@ -127,7 +125,7 @@ impl OneCore {
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn pin(_nth: usize) -> io::Result<Self> {
+    pub fn pin() -> io::Result<Self> {
         let why = "a program can be kept to one core only on Linux";
         Err(io::Error::new(io::ErrorKind::Unsupported, why))
     }
