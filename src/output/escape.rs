@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Colours and cursor movements, which only clutter a log once they cannot act.
-static CONTROL_SEQUENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-?]*[ -/]*[@-~]"));
+use crate::text::without_colours;
 
 /// `##[`, `##vso[` and `##teamcity[` start a command anywhere in a line.
 static BRACKET_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(##[a-zA-Z]*)\["));
@@ -28,7 +27,7 @@ pub fn is_hazard(character: char) -> bool {
 
 /// Drops colour codes, ends every line with `\n`, and spells out other control characters.
 pub fn printable(text: &str) -> String {
-    let text = CONTROL_SEQUENCE.replace_all(text, "").replace("\r\n", "\n");
+    let text = without_colours(text).replace("\r\n", "\n");
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
@@ -138,7 +137,10 @@ mod tests {
     #[test]
     fn colours_are_dropped_and_other_controls_are_spelled_out() {
         assert_eq!(terminal("\x1b[1;31mred\x1b[0m\x1b[K\r\n"), "red\n");
-        assert_eq!(terminal("\x1b]0;t\x07\u{202e}"), r"\u{1b}]0;t\u{7}\u{202e}");
+        assert_eq!(
+            terminal("\x1b]0;t\x07a\n\x07\u{202e}"),
+            "a\n\\u{7}\\u{202e}"
+        );
     }
 
     #[test]

@@ -3,12 +3,13 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use rustix::fs::Access;
 
 use super::context::Context;
 use super::format::Format;
 use crate::config::Settings;
 use crate::sys::files::write_atomically;
+use crate::sys::paths::{Canonical, is_same_file};
+use crate::sys::permissions;
 
 /// Refuses an output file that could not be written, or that would replace an input.
 pub fn check_targets(settings: &Settings) -> Result<()> {
@@ -80,7 +81,7 @@ fn check_apart(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
 
 fn overlap(one: &Path, other: &Path) -> Result<bool> {
     let (one, other) = (resolved(one)?, resolved(other)?);
-    Ok(one.starts_with(&other) || other.starts_with(&one))
+    Ok(one.starts_with(&other) || other.starts_with(&one) || is_same_file(&one, &other))
 }
 
 /// Absolute, with links and `..` followed as far as the path exists.
@@ -92,7 +93,7 @@ pub fn resolved(path: &Path) -> Result<PathBuf> {
             Component::ParentDir => drop(resolved.pop()),
             _ => resolved.push(component),
         }
-        resolved = resolved.canonicalize().unwrap_or(resolved);
+        resolved = resolved.canonical().unwrap_or(resolved);
     }
     Ok(resolved)
 }
@@ -115,7 +116,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
             "{} is not a folder",
             existing.display()
         );
-        rustix::fs::access(existing, Access::WRITE_OK)?;
+        permissions::check_writable(existing)?;
         Ok(())
     };
     check().with_context(|| format!("cannot write {}", path.display()))

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use super::Repo;
 use super::bisect_log::{self, Entry, Label, Terms};
+use super::repository::Repo;
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
-use super::Repo;
+use super::repository::Repo;
 use crate::text;
 
 const DIFFSTAT_WIDTH: usize = 80;

@@ -5,8 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Repo;
 use super::git::Git;
+use super::repository::Repo;
+use crate::sys::paths::Canonical;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileStatus {
@@ -91,7 +92,7 @@ impl Repo {
         // Links to folders are followed; the file itself may be a link, or not exist.
         let real = path.ancestors().skip(1).find_map(|folder| {
             let rest = path.strip_prefix(folder).ok()?;
-            Some(folder.canonicalize().ok()?.join(rest))
+            Some(folder.canonical().ok()?.join(rest))
         })?;
         let relative = real.strip_prefix(self.top()?).ok()?;
         (!relative.starts_with(".git")).then(|| relative.to_owned())

@@ -2,12 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
+use regex::Regex;
 
+use crate::sys::paths::Canonical;
+use crate::sys::{paths, process};
 use crate::text;
 
 const OLDEST_VERSION: [u32; 2] = [2, 33];
@@ -51,10 +55,12 @@ impl Git {
     pub fn of_tree(tree: &Path) -> Option<Self> {
         let link = tree.join(".git");
         let dir = match std::fs::read(&link) {
-            Ok(text) => tree.join(to_path(text.strip_prefix(b"gitdir: ")?.trim_ascii_end())),
+            Ok(text) => tree.join(paths::from_bytes(
+                text.strip_prefix(b"gitdir: ")?.trim_ascii_end(),
+            )),
             Err(_) => link,
         };
-        let dir = dir.canonicalize().ok()?;
+        let dir = dir.canonical().ok()?;
         (dir.join("HEAD").is_file()).then(|| Self::new(dir, Some(tree.to_owned())))
     }
 
@@ -202,7 +208,7 @@ impl Call {
     pub fn input_paths(self, paths: impl IntoIterator<Item: AsRef<Path>>) -> Self {
         let mut input = Vec::new();
         for path in paths {
-            input.extend(path.as_ref().as_os_str().as_bytes());
+            input.extend(paths::to_bytes(path.as_ref()).iter());
             input.push(0);
         }
         self.input(input)
@@ -230,7 +236,9 @@ impl Call {
 
     pub fn path(self) -> Result<PathBuf> {
         let bytes = self.bytes()?;
-        Ok(to_path(bytes.strip_suffix(b"\n").unwrap_or(&bytes)))
+        Ok(paths::from_bytes(
+            bytes.strip_suffix(b"\n").unwrap_or(&bytes),
+        ))
     }
 
     /// The output of a command that was given `-z`.
@@ -239,14 +247,18 @@ impl Call {
     }
 
     pub fn paths(self) -> Result<Vec<PathBuf>> {
-        Ok(self.records()?.iter().map(|path| to_path(path)).collect())
+        Ok(self
+            .records()?
+            .iter()
+            .map(|path| paths::from_bytes(path))
+            .collect())
     }
 
     /// The output, or `None` for a command that answers "no" with status 1.
     pub fn answer(self) -> Result<Option<String>> {
         match self.text() {
             Ok(text) => Ok(Some(text)),
-            Err(error) => match error.downcast_ref::<Failure>() {
+            Err(error) => match error.downcast_ref::<GitError>() {
                 Some(failure) if failure.status.code() == Some(1) => Ok(None),
                 _ => Err(error),
             },
@@ -263,7 +275,8 @@ impl Call {
             self.command.stdin(Stdio::piped());
         }
         self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self.command.spawn().map_err(|error| {
+        let started = Instant::now();
+        let mut child = process::spawn(&mut self.command).map_err(|error| {
             let folder = self.command.get_current_dir().unwrap_or(Path::new("."));
             if error.kind() == ErrorKind::NotFound && folder.is_dir() {
                 anyhow!("cannot find the git program. Install it, or add it to PATH")
@@ -289,22 +302,48 @@ impl Call {
             )
         });
         let status = child.wait()?;
+        let complaint = text::decode(&complaint).trim().to_owned();
+        tracing::debug!(
+            folder = ?self.command.get_current_dir().unwrap_or(Path::new(".")),
+            status = status.code(),
+            took = ?started.elapsed(),
+            complaint = Some(&complaint).filter(|text| !text.is_empty()).map(|text| without_passwords(text)),
+            "git {}",
+            shown_arguments(&self.command),
+        );
         if status.success() || stopped_early {
             return consumed;
         }
-        let complaint = text::decode(&complaint).trim().to_owned();
-        Err(Failure { status, complaint }.into())
+        Err(GitError { status, complaint }.into())
     }
+}
+
+/// The arguments for the diagnostic log, without the settings that every call has.
+fn shown_arguments(command: &Command) -> String {
+    let words: Vec<_> = command.get_args().map(OsStr::to_string_lossy).collect();
+    let usual = SETTINGS.iter().flat_map(|&setting| ["-c", setting]);
+    let skipped = words
+        .iter()
+        .zip(usual)
+        .take_while(|(word, usual)| word == usual);
+    without_passwords(&shell_words::join(&words[skipped.count() / 2 * 2..]))
+}
+
+/// A remote's address may hold a token, and a diagnostic log is made to be shared.
+fn without_passwords(text: &str) -> String {
+    static USER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"://\S*@").expect("the pattern is valid"));
+    USER.replace_all(text, "://***@").into()
 }
 
 /// git ran, and did not succeed.
 #[derive(Debug)]
-pub struct Failure {
+pub struct GitError {
     status: ExitStatus,
     complaint: String,
 }
 
-impl Failure {
+impl GitError {
     /// Whether git turned down what it was given, as opposed to being killed or running out of room.
     pub fn is_refusal(error: &anyhow::Error) -> bool {
         const TROUBLES: [&str; 4] = ["No space left", "quota", "unable to write", "promisor"];
@@ -315,7 +354,7 @@ impl Failure {
     }
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for GitError {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut lines = self.complaint.lines().map(|line| {
             let bare = line.strip_prefix("fatal: ");
@@ -331,8 +370,4 @@ impl std::fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
-
-pub fn to_path(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
+impl std::error::Error for GitError {}

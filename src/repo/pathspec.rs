@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Repo;
+use super::repository::Repo;
 
 impl Repo {
     /// This repository, as seen by a user who stands at its top.

@@ -4,8 +4,9 @@ use std::io::BufRead;
 
 use anyhow::{Context, Result, bail};
 
+use super::folders::entries;
 use super::graph::{Graph, Wanted};
-use super::{Repo, entries};
+use super::repository::Repo;
 use crate::engine::bisect::{Commits, Role};
 use crate::text::short_id;
 

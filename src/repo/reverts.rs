@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::Repo;
 use super::git::Call;
+use super::repository::Repo;
 
 /// A change to more files than this is compared by its first ones.
 const MOST_FILES: usize = 50;

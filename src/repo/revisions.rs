@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 use git2::Oid;
 
-use super::Repo;
 use super::git::Call;
+use super::repository::Repo;
 use crate::text;
 
 impl Repo {

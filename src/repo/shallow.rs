@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Repo;
+use super::repository::Repo;
 
 impl Repo {
     /// Whether the commit has parents that this clone lacks.

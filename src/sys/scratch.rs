@@ -10,6 +10,9 @@ use std::sync::Once;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::files::remove_all;
+use super::permissions;
+
 const PREFIX: &str = "git-culprit-scratch-";
 const LOCK: &str = "lock";
 
@@ -33,7 +36,7 @@ impl Scratch {
     }
 
     fn create_in(parent: &Path) -> std::io::Result<Self> {
-        let outer = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+        let outer = permissions::temporary(0o700).prefix(PREFIX).tempdir_in(parent)?;
         // The lock gets its name once it is held, so that no sweep finds it free.
         let lock = tempfile::NamedTempFile::new_in(outer.path())?;
         lock.as_file().lock()?;
@@ -63,7 +66,7 @@ fn remove_abandoned_in(parent: &Path) {
         {
             tracing::debug!(folder = ?entry.path(), "removing an abandoned temporary folder");
             // Another user's folder stays, and is theirs to remove.
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = remove_all(&entry.path());
         }
     }
 }

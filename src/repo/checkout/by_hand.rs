@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::head::{Head, Home, follow_submodules};
+use super::head::{Head, StartingPoint, follow_submodules};
 use super::recovery::{load, save};
-use super::slot;
-use crate::repo::Repo;
+use crate::repo::repository::Repo;
+use crate::sys::files::remove_all;
 use crate::text::short_id;
 
 impl Repo {
@@ -16,10 +16,10 @@ impl Repo {
     pub fn switch_by_hand(&self, commit: &str) -> Result<()> {
         self.top()
             .context("a bare repository has no tree to check out in. Add --no-checkout")?;
-        let here = Home::of(&self.git)?;
+        let here = StartingPoint::of(&self.git)?;
         // On a branch, the user has come back by themselves, and that is home now.
-        if here.head.branch.is_some() || !self.home_file().exists() {
-            save(&self.home_file(), &here)?;
+        if here.head.branch.is_some() || !self.starting_point_file().exists() {
+            save(&self.starting_point_file(), &here)?;
         }
         let switched = Head::detached(commit).check_out(&self.git);
         switched
@@ -29,7 +29,7 @@ impl Repo {
 
     /// Ends a search by hand. Returns the name of the place that HEAD went back to, if it moved.
     pub fn return_home(&self) -> Result<Option<String>> {
-        let Some(home) = load::<Home>(&self.home_file())? else {
+        let Some(home) = load::<StartingPoint>(&self.starting_point_file())? else {
             return Ok(None);
         };
         let head = home.head.today(&self.git);
@@ -39,11 +39,11 @@ impl Repo {
             returned.with_context(|| format!("cannot return to {}", head.name()))?;
             home.restore_submodules(&self.git)?;
         }
-        slot::remove(&self.home_file())?;
+        remove_all(&self.starting_point_file())?;
         Ok(is_away.then(|| head.name().to_owned()))
     }
 
-    fn home_file(&self) -> PathBuf {
+    fn starting_point_file(&self) -> PathBuf {
         self.tree_state().join("by-hand.json")
     }
 }

@@ -3,9 +3,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Overlay, Untestable};
-use crate::repo::Repo;
-use crate::repo::git::{Call, Failure, Git};
+use super::draft::Draft;
+use super::overlay::Overlay;
+use super::untestable::Untestable;
+use crate::repo::git::{Git, GitError};
+use crate::repo::repository::Repo;
 use crate::text::{self, short_id};
 
 /// The hot fixes of an overlay, ready to apply.
@@ -175,7 +177,7 @@ fn apply(git: &Git, tree: &str, patch: &[u8], ways: &[&[&str]], conflict: &str) 
         match apply.args(options).input(patch).done() {
             Ok(()) if options.contains(&"--check") => return Ok(tree.to_owned()),
             Ok(()) => return draft.finish(),
-            Err(error) if Failure::is_refusal(&error) => complaint = error.to_string(),
+            Err(error) if GitError::is_refusal(&error) => complaint = error.to_string(),
             Err(error) => return Err(error),
         }
     }
@@ -193,35 +195,5 @@ fn as_utf8(patch: &[u8]) -> Vec<u8> {
         [0xEF, 0xBB, 0xBF, rest @ ..] => rest.to_vec(),
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => text::decode(patch).replace("\r\n", "\n").into(),
         _ => patch.to_vec(),
-    }
-}
-
-/// A tree that is being edited, in an index of its own.
-pub struct Draft<'a> {
-    git: &'a Git,
-    folder: tempfile::TempDir,
-}
-
-impl<'a> Draft<'a> {
-    pub fn of(git: &'a Git, tree: &str) -> Result<Self> {
-        let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let draft = Self { git, folder };
-        draft.run(&["read-tree", tree]).done()?;
-        Ok(draft)
-    }
-
-    pub fn run(&self, arguments: &[&str]) -> Call {
-        let whole = [
-            "-c",
-            "core.splitIndex=false",
-            "-c",
-            "core.sparseCheckout=false",
-        ];
-        let call = self.git.run(whole).args(arguments);
-        call.env("GIT_INDEX_FILE", self.folder.path().join("index"))
-    }
-
-    pub fn finish(self) -> Result<String> {
-        self.run(&["write-tree", "--missing-ok"]).text()
     }
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Untestable, submodules};
-use crate::repo::git::{Failure, Git};
+use super::submodules;
+use super::untestable::Untestable;
+use crate::repo::git::{Git, GitError};
 use crate::text::short_id;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,13 +71,13 @@ impl Head {
 
 /// Where the user left a tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Home {
+pub struct StartingPoint {
     pub head: Head,
     /// By path from the top, each before those nested in it.
     submodules: Vec<(PathBuf, Head)>,
 }
 
-impl Home {
+impl StartingPoint {
     pub fn of(git: &Git) -> Result<Self> {
         let mut home = Self {
             head: Head::of(git)?,
@@ -119,7 +120,7 @@ pub fn follow_submodules(parent: &Git) -> Result<()> {
         if git.object_id("HEAD").as_ref() != Some(commit) {
             submodules::obtain(&git, commit, || submodule.url(parent));
             match Head::detached(commit).check_out(&git) {
-                Err(error) if Failure::is_refusal(&error) => bail!(Untestable(format!(
+                Err(error) if GitError::is_refusal(&error) => bail!(Untestable(format!(
                     "the submodule {} cannot move to {} ({error})",
                     submodule.path.display(),
                     short_id(commit)

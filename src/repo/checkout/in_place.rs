@@ -5,15 +5,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Untestable;
-use super::fixes::{Draft, Fixes};
-use super::head::{Head, Home, follow_submodules};
+use super::draft::Draft;
+use super::edits::{edited_files, remove_files, undo_edits, write_from_index};
+use super::fixes::Fixes;
+use super::head::{Head, StartingPoint, follow_submodules};
 use super::overlay::{Overlay, is_in_place};
-use super::recovery::{Visit, edited_files, remove_files, rescue, save, undo_edits};
-use super::stale::Stale;
-use crate::repo::Repo;
-use crate::repo::git::{Git, to_path};
+use super::recovery::{InPlaceRecord, save};
+use super::rescue::rescue;
+use super::stale::StaleFiles;
+use super::untestable::Untestable;
+use crate::repo::git::Git;
+use crate::repo::repository::Repo;
 use crate::sys::files::FileCopy;
+use crate::sys::paths;
 
 /// What git leaves in its folder while it waits for the user to finish something.
 const UNFINISHED: [(&str, &str); 5] = [
@@ -29,7 +33,7 @@ pub struct InPlace {
     fixes: Fixes,
     /// Input for `git update-index --index-info` that puts the pins in a tree.
     pins: Vec<u8>,
-    visit: Visit,
+    record: InPlaceRecord,
     /// Files and whole folders, ignored or not, that git did not track at the start.
     untracked: Vec<PathBuf>,
     has_warned_of_edits: bool,
@@ -55,7 +59,7 @@ impl InPlace {
                 "a {operation} is in progress. Finish or abort it, or leave out --in-place"
             );
         }
-        let home = Home::of(git)?;
+        let home = StartingPoint::of(git)?;
         // git carries edits from commit to commit, and people who bisect rely on that.
         let carried = if repo.is_bisecting() {
             edited_files(git, &home.head.commit)?
@@ -67,7 +71,7 @@ impl InPlace {
             fixes: Fixes::new(repo, &overlay)?,
             pins: pin_entries(git, &overlay.pins, &carried)?,
             untracked: git.run(["ls-files", "-z", "-o", "--directory"]).paths()?,
-            visit: Visit::new(home, carried),
+            record: InPlaceRecord::new(home, carried),
             repo: repo.clone(),
             has_warned_of_edits: false,
             _lock: lock,
@@ -96,13 +100,13 @@ impl InPlace {
     }
 
     pub fn carried(&self) -> &[PathBuf] {
-        &self.visit.carried
+        &self.record.carried
     }
 
     pub fn restore(&mut self, files: &[PathBuf], warnings: &mut Vec<String>) -> Result<()> {
         self.while_busy(|tree| {
             tree.keep_copies(files, warnings)?;
-            super::write_from_index(&tree.repo.git, files)
+            write_from_index(&tree.repo.git, files)
         })
     }
 
@@ -112,12 +116,12 @@ impl InPlace {
 
     fn while_busy(&mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         ensure!(
-            self.visit.is_at(&Head::of(&self.repo.git)?),
+            self.record.is_at(&Head::of(&self.repo.git)?),
             "HEAD was moved during the search, by you or by the probe, and is left where it is"
         );
-        self.visit.set_busy(&self.repo, true)?;
+        self.record.set_busy(&self.repo, true)?;
         let changed = change(self);
-        self.visit.set_busy(&self.repo, false)?;
+        self.record.set_busy(&self.repo, false)?;
         changed
     }
 
@@ -138,31 +142,31 @@ impl InPlace {
 
     fn move_to(&mut self, head: &Head, tree: &str, warnings: &mut Vec<String>) -> Result<()> {
         let git = self.repo.git.clone();
-        let from = self.visit.tree.clone();
+        let from = self.record.tree.clone();
         let mut edited = edited_files(&git, &from)?;
-        edited.retain(|path| !self.visit.carried.contains(path));
+        edited.retain(|path| !self.record.carried.contains(path));
         self.keep_copies(&edited, warnings)?;
         undo_edits(&git, &from, &edited)?;
-        self.clear_the_way(&from, tree)?;
+        self.remove_obstacles(&from, tree)?;
 
-        let stale = Stale::before(&git, tree)?;
-        self.visit.depart(&self.repo, &head.commit, tree)?;
+        let stale = StaleFiles::before(&git, tree)?;
+        self.record.begin_switch(&self.repo, &head.commit, tree)?;
         git.run_here(["read-tree", "-m", "-u", &from, tree])
             .done()?;
         head.point(&git)?;
-        self.visit.arrive(&self.repo)?;
-        stale.refresh(&git, &self.visit.carried)
+        self.record.end_switch(&self.repo)?;
+        stale.refresh(&git, &self.record.carried)
     }
 
     /// Checks that going from one tree to another overwrites nothing of the user's. git would
     /// overwrite ignored files without a word. What a build left in the way is moved aside.
-    fn clear_the_way(&self, from: &str, to: &str) -> Result<()> {
+    fn remove_obstacles(&self, from: &str, to: &str) -> Result<()> {
         let git = &self.repo.git;
         let diff = git.run(["diff-tree", "-r", "-z", "--no-renames", from, to]);
         let mut obstacles = Vec::new();
         for [change, path] in diff.records()?.as_chunks().0 {
-            let path = to_path(path);
-            if self.visit.carried.contains(&path) {
+            let path = paths::from_bytes(path);
+            if self.record.carried.contains(&path) {
                 bail!(
                     "that would overwrite your uncommitted changes to {0}. Commit or stash them, \
                      or keep them in every commit with --pin {0}",
@@ -200,22 +204,22 @@ impl InPlace {
         remove_files(git, &others)
     }
 
-    fn go_home(&mut self) -> Result<()> {
-        let head = self.visit.home.head.today(&self.repo.git);
+    fn put_back(&mut self) -> Result<()> {
+        let head = self.record.home.head.today(&self.repo.git);
         let mut warnings = Vec::new();
         self.go(&head, &head.commit, &mut warnings)?;
         if !warnings.is_empty() {
-            save(&self.repo.parting_note_file(), &warnings.join(" "))?;
+            save(&self.repo.last_warning_file(), &warnings.join(" "))?;
         }
-        self.visit.home.restore_submodules(&self.repo.git)?;
-        Visit::end(&self.repo)
+        self.record.home.restore_submodules(&self.repo.git)?;
+        InPlaceRecord::end(&self.repo)
     }
 }
 
 impl Drop for InPlace {
     fn drop(&mut self) {
-        let is_settled = self.visit.next.is_none();
-        if self.repo.visit_file().exists() && !(is_settled && self.go_home().is_ok()) {
+        let is_settled = self.record.next.is_none();
+        if self.repo.record_file().exists() && !(is_settled && self.put_back().is_ok()) {
             // If this fails too, the record stays, and the next command tries again and says why.
             let _ = self.repo.recover_locked();
         }
@@ -230,7 +234,7 @@ fn refuse_uncommitted_changes(git: &Git) -> Result<()> {
         Some(change) => bail!(
             "there are uncommitted changes, such as in {}. Commit or stash them, or leave out \
              --in-place",
-            to_path(change.get(3..).unwrap_or_default()).display()
+            paths::from_bytes(change.get(3..).unwrap_or_default()).display()
         ),
     }
 }
@@ -269,7 +273,7 @@ fn pin_entries(git: &Git, pins: &[FileCopy], carried: &[PathBuf]) -> Result<Vec<
             (false, false) => "100644",
         };
         entries.extend(format!("{mode} {id}\t").bytes());
-        entries.extend(pin.path.as_os_str().as_encoded_bytes());
+        entries.extend(paths::to_bytes(&pin.path).iter());
         entries.push(0);
     }
     Ok(entries)

@@ -1,151 +1,20 @@
 //! Putting a commit in front of the probe.
 
 mod by_hand;
+mod draft;
+mod edits;
 mod fixes;
 mod head;
 mod in_place;
 mod overlay;
 mod recovery;
+mod rescue;
 mod slot;
 mod stale;
 mod submodules;
+mod switching;
+mod untestable;
 mod worktree;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
-
-use super::Repo;
-use super::git::Git;
-use crate::text::short_id;
-use in_place::InPlace;
 pub use overlay::Overlay;
-pub(super) use slot::try_lock;
-use worktree::Worktree;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Switched {
-    Ready,
-    /// The commit cannot be laid out as asked, for this reason.
-    Untestable(String),
-}
-
-/// Where one worker tests commits.
-pub struct Checkout {
-    root: PathBuf,
-    site: Site,
-    warnings: Vec<String>,
-}
-
-enum Site {
-    Worktree(Box<Worktree>),
-    InPlace(Box<InPlace>),
-    /// Holds the repository if a `git bisect` session expects `BISECT_HEAD` to follow.
-    Nowhere(Option<Git>),
-}
-
-/// An error that lies with one commit, not with the machine or the repository.
-#[derive(Debug)]
-struct Untestable(String);
-
-impl std::fmt::Display for Untestable {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Untestable {}
-
-impl Checkout {
-    /// Takes the first of the repository's warm worktrees that nobody is using, until dropped.
-    pub fn worktree(repo: &Repo, work_dir: Option<&Path>, overlay: Overlay) -> Result<Self> {
-        let worktree = Worktree::take(repo, work_dir, overlay)?;
-        let root = worktree.root();
-        Ok(Self::new(root, Site::Worktree(Box::new(worktree))))
-    }
-
-    /// Borrows the user's tree. Dropping the checkout returns HEAD to where it was.
-    pub fn in_place(repo: &Repo, overlay: Overlay) -> Result<Self> {
-        let mut warnings = Vec::new();
-        let borrowed = InPlace::borrow(repo, overlay, &mut warnings)?;
-        let site = Site::InPlace(Box::new(borrowed));
-        Ok(Self {
-            warnings,
-            ..Self::new(repo.git.root().to_owned(), site)
-        })
-    }
-
-    /// Leaves all files as they are.
-    pub fn none(repo: &Repo) -> Self {
-        // git takes the mere presence of BISECT_HEAD to mean --no-checkout, so never create it.
-        let follows = repo.is_bisecting() && repo.git.object_id("BISECT_HEAD").is_some();
-        let site = Site::Nowhere(follows.then(|| repo.git.clone()));
-        Self::new(repo.git.root().to_owned(), site)
-    }
-
-    fn new(root: PathBuf, site: Site) -> Self {
-        Self {
-            root,
-            site,
-            warnings: Vec::new(),
-        }
-    }
-
-    /// The top of the tree. A worktree's may not exist before the first switch.
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// Lays out `commit`, then `patch`, the hot fixes and the pins.
-    pub fn switch(&mut self, commit: &str, patch: Option<&[u8]>) -> Result<Switched> {
-        let switched = match &mut self.site {
-            Site::Worktree(worktree) => worktree.switch(commit, patch, &mut self.warnings),
-            Site::InPlace(tree) => tree.switch(commit, patch, &mut self.warnings),
-            Site::Nowhere(None) => Ok(()),
-            Site::Nowhere(Some(git)) => {
-                let update = ["update-ref", "--no-deref", "BISECT_HEAD", commit];
-                git.run(update).done()
-            }
-        };
-        match switched.map_err(anyhow::Error::downcast) {
-            Ok(()) => Ok(Switched::Ready),
-            Err(Ok(Untestable(reason))) => Ok(Switched::Untestable(reason)),
-            Err(Err(error)) => {
-                Err(error).with_context(|| format!("cannot check out {}", short_id(commit)))
-            }
-        }
-    }
-
-    /// The files that [`Self::restore`] can put back, those in submodules included. That leaves
-    /// out the user's own uncommitted work.
-    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
-        let (git, carried) = match &self.site {
-            Site::Worktree(worktree) => (worktree.git()?, &[][..]),
-            Site::InPlace(tree) => (tree.git().clone(), tree.carried()),
-            Site::Nowhere(_) => return Ok(Vec::new()),
-        };
-        let listed = git.run(["ls-files", "-z", "--recurse-submodules"]).paths();
-        let mut files = listed.or_else(|_| git.run(["ls-files", "-z"]).paths())?;
-        files.retain(|path| !carried.contains(path));
-        Ok(files)
-    }
-
-    /// Writes tracked files again as the last switch left them.
-    pub fn restore(&mut self, files: &[PathBuf]) -> Result<()> {
-        match &mut self.site {
-            Site::Worktree(worktree) => write_from_index(&worktree.git()?, files),
-            Site::InPlace(tree) => tree.restore(files, &mut self.warnings),
-            Site::Nowhere(_) => Ok(()),
-        }
-    }
-
-    /// What the user should be told about the switches since the last call.
-    pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
-    }
-}
-
-fn write_from_index(git: &Git, files: &[PathBuf]) -> Result<()> {
-    let write = git.run(["checkout-index", "--force", "--index", "-z", "--stdin"]);
-    write.input_paths(files).done()
-}
+pub use switching::{Checkout, Switched};

@@ -7,21 +7,23 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use crate::repo::entries;
-use crate::repo::git::{Git, to_path};
+use super::edits::write_from_index;
+use crate::repo::folders::entries;
+use crate::repo::git::Git;
+use crate::sys::paths;
 
 /// The attributes that decide which bytes git writes for a file.
 const CONVERSIONS: [&str; 5] = ["text", "eol", "ident", "filter", "working-tree-encoding"];
 
 /// Taken before a checkout, to put things right after it.
-pub struct Stale {
+pub struct StaleFiles {
     changed: Vec<PathBuf>,
     /// Empty unless a `.gitattributes` changes.
     conversions: HashMap<PathBuf, Vec<Vec<u8>>>,
     started: SystemTime,
 }
 
-impl Stale {
+impl StaleFiles {
     pub fn before(git: &Git, tree: &str) -> Result<Self> {
         let diff = ["diff-index", "--cached", "--name-only", "-z", tree, "--"];
         let changed = git.run(diff).paths()?;
@@ -56,7 +58,7 @@ impl Stale {
                 converted.push(path);
             }
         }
-        super::write_from_index(git, &converted)
+        write_from_index(git, &converted)
     }
 
     /// Python trusts cached bytecode if the source has the same size and the same time in whole
@@ -87,7 +89,7 @@ fn conversions_of(git: &Git) -> Result<HashMap<PathBuf, Vec<Vec<u8>>>> {
     let records = check.args(CONVERSIONS).input(files).records()?;
     let mut conversions: HashMap<PathBuf, Vec<Vec<u8>>> = HashMap::new();
     for [path, _, value] in records.as_chunks().0 {
-        let values = conversions.entry(to_path(path)).or_default();
+        let values = conversions.entry(paths::from_bytes(path)).or_default();
         values.push(value.clone());
     }
     Ok(conversions)

@@ -8,8 +8,9 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::slot;
-use crate::repo::git::{Git, to_path};
+use crate::repo::git::Git;
+use crate::sys::files::remove_all;
+use crate::sys::paths;
 
 pub struct Submodule {
     pub path: PathBuf,
@@ -44,7 +45,7 @@ pub fn list(git: &Git) -> Result<Vec<Submodule>> {
         };
         let mut parts = entry.splitn(2, |&byte| byte == b'\t');
         let commit = String::from_utf8_lossy(parts.next().unwrap_or_default());
-        let path = to_path(parts.next().unwrap_or_default());
+        let path = paths::from_bytes(parts.next().unwrap_or_default());
         let section = sections.iter().find(|(_, settings)| {
             let declared = settings.get("path");
             declared.is_some_and(|declared| Path::new(declared) == path)
@@ -123,7 +124,7 @@ pub fn clone(parent: &Git, url: Option<String>, folder: &Path) -> Result<Git> {
     if !folder.is_dir() {
         let url = url.context("it has no address")?;
         let unfinished = folder.with_extension("part");
-        slot::remove(&unfinished)?;
+        remove_all(&unfinished)?;
         let clone = Git::new(parent.dir().to_owned(), None);
         let clone = clone.run(["clone", "--quiet", "--bare", "--", &url]);
         let clone = clone.in_folder(parent.root()).arg(&unfinished);

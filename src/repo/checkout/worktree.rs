@@ -8,15 +8,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
-use super::Untestable;
 use super::fixes::Fixes;
 use super::overlay::{Overlay, write_pin};
 use super::slot::{self, Slot};
-use super::stale::Stale;
+use super::stale::StaleFiles;
 use super::submodules::{self, Submodule};
-use crate::repo::git::{Failure, Git, to_path};
-use crate::repo::{Repo, entries};
-use crate::sys::files::write_atomically;
+use super::untestable::Untestable;
+use crate::repo::folders::entries;
+use crate::repo::git::{Git, GitError};
+use crate::repo::repository::Repo;
+use crate::sys::files::{remove_all, write_atomically};
+use crate::sys::paths::{self, Canonical};
+use crate::sys::permissions::make_writable;
 use crate::text::short_id;
 
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
@@ -46,7 +49,7 @@ impl Worktree {
         if let Some(ours) = Git::of_tree(&slot.tree)
             && sparse_patterns(&ours) != sparse_patterns(&repo.git)
         {
-            slot::remove(&slot.tree)?;
+            remove_all(&slot.tree)?;
         }
         Ok(Self {
             source: Source {
@@ -96,7 +99,9 @@ impl Worktree {
             None => self.add(source, root, commit)?,
         };
         let submodules = match self.force(&git, commit, tree) {
-            Err(error) if Failure::is_refusal(&error) => self.repair(source, &git, commit, tree)?,
+            Err(error) if GitError::is_refusal(&error) => {
+                self.repair(source, &git, commit, tree)?
+            }
             submodules => submodules?,
         };
         for submodule in submodules {
@@ -111,7 +116,7 @@ impl Worktree {
 
     fn add(&self, source: &Source, root: &Path, commit: &str) -> Result<Git> {
         let _registry = self.slot.registry_lock()?;
-        slot::remove(root).with_context(|| format!("cannot remove {}", root.display()))?;
+        remove_all(root).with_context(|| format!("cannot remove {}", root.display()))?;
         slot::unregister(&source.common_dir, &|tree| tree == root)?;
         let add = source.git.run(["-c", "worktree.useRelativePaths=false"]);
         let add = add.args(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
@@ -135,11 +140,11 @@ impl Worktree {
         // The slot is ours, so any lock in it was left by a process that was killed.
         for file in entries(git.dir()).chain(entries(&git.dir().join("reftable"))) {
             if file.extension().is_some_and(|end| end == "lock") {
-                slot::remove(&file)?;
+                remove_all(&file)?;
             }
         }
         let former_submodules = submodules::list(git).unwrap_or_default();
-        let stale = Stale::before(git, tree)?;
+        let stale = StaleFiles::before(git, tree)?;
         if tree == commit {
             let checkout = ["checkout", "--quiet", "--force", "--detach", commit, "--"];
             git.run(checkout).done()?;
@@ -155,9 +160,8 @@ impl Worktree {
             let folder = git.root().join(&former.path);
             let is_gone = submodules.iter().all(|kept| kept.path != former.path);
             // Without its link it is an ordinary folder, which the next step cleans.
-            if is_gone && folder.canonicalize().is_ok_and(|real| real == folder) && folder.is_dir()
-            {
-                slot::remove(&folder.join(".git"))?;
+            if is_gone && folder.canonical().is_ok_and(|real| real == folder) && folder.is_dir() {
+                remove_all(&folder.join(".git"))?;
             }
         }
         self.clean(git)?;
@@ -180,14 +184,14 @@ impl Worktree {
         commit: &str,
         tree: &str,
     ) -> Result<Vec<Submodule>> {
-        slot::make_writable(git.root());
-        slot::remove(&git.dir().join("index"))?;
+        make_writable(git.root());
+        remove_all(&git.dir().join("index"))?;
         // Cleaning comes first, or git would obey a `.gitattributes` that the commit does not have.
         let retried = (git.run(["read-tree", tree]).done())
             .and_then(|()| self.clean(git))
             .and_then(|()| self.force(git, commit, tree));
         let error = match retried {
-            Err(error) if Failure::is_refusal(&error) => error.to_string(),
+            Err(error) if GitError::is_refusal(&error) => error.to_string(),
             result => return result,
         };
         let lies_with_commit = ["smudge filter", "invalid path", "File name too long"];
@@ -247,7 +251,7 @@ impl Source {
     fn worktree_at(&self, root: &Path) -> Option<Git> {
         let git = Git::of_tree(root)?;
         let back = fs::read(git.dir().join("gitdir")).ok()?;
-        let is_whole = to_path(back.trim_ascii_end()) == root.join(".git")
+        let is_whole = paths::from_bytes(back.trim_ascii_end()) == root.join(".git")
             && common_dir_of(git.dir()) == self.common_dir;
         is_whole.then_some(git)
     }
@@ -255,8 +259,8 @@ impl Source {
 
 fn common_dir_of(git_dir: &Path) -> PathBuf {
     let link = fs::read(git_dir.join("commondir")).unwrap_or_default();
-    let common_dir = git_dir.join(to_path(link.trim_ascii_end()));
-    common_dir.canonicalize().unwrap_or(common_dir)
+    let common_dir = git_dir.join(paths::from_bytes(link.trim_ascii_end()));
+    common_dir.canonical().unwrap_or(common_dir)
 }
 
 fn sparse_patterns(git: &Git) -> Option<Vec<u8>> {
@@ -267,11 +271,11 @@ fn sparse_patterns(git: &Git) -> Option<Vec<u8>> {
 /// The option that makes `git clean` leave exactly this file.
 fn exclusion(path: &Path) -> OsString {
     let mut option = b"--exclude=/".to_vec();
-    for &byte in path.as_os_str().as_encoded_bytes() {
+    for &byte in paths::to_bytes(path).iter() {
         if b"\\*?[ ".contains(&byte) {
             option.push(b'\\');
         }
         option.push(byte);
     }
-    to_path(&option).into()
+    paths::from_bytes(&option).into()
 }

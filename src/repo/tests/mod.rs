@@ -101,7 +101,7 @@ impl Scratch {
 /// The files below `root` as `path=content`, in order and set apart by spaces.
 fn files(root: &Path) -> String {
     fn collect(folder: &Path, root: &Path, found: &mut Vec<String>) {
-        for path in super::entries(folder).filter(|path| !path.ends_with(".git")) {
+        for path in super::folders::entries(folder).filter(|path| !path.ends_with(".git")) {
             let name = path.strip_prefix(root).unwrap().display().to_string();
             match std::fs::read(&path) {
                 _ if name.contains(".git") => {}

@@ -1,15 +1,15 @@
 //! The receiving end: a bare repository that packs are added to.
 
 use std::fs::{self, File};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Holdings, Origin, Parcel, is_plain};
-use crate::repo::checkout::try_lock;
+use super::parcel::{Holdings, Origin, Parcel, is_plain};
+use crate::repo::folders::{entries, remove_free, take_free};
 use crate::repo::git::Git;
-use crate::repo::{Repo, cache_dir, entries};
+use crate::repo::repository::Repo;
+use crate::sys::machine::cache_dir;
 
 /// A commit has a ref here once all of it has arrived.
 const RECEIVED: &str = "refs/culprit/";
@@ -29,25 +29,8 @@ impl Mirror {
         // Machines that share a home folder may not share its locks.
         let pool = Path::new(&format!("{}-{}", origin.name, origin.key)).join(machine);
         ensure!(is_plain(&pool), "{} is not a plain path", pool.display());
-        let pool = work_dir
-            .map_or_else(cache_dir, Path::to_owned)
-            .join("workers")
-            .join(pool);
-        let take = || -> std::io::Result<(PathBuf, File)> {
-            fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&pool)?;
-            let mut number = 0;
-            loop {
-                let folder = pool.canonicalize()?.join(number.to_string());
-                if let Some(lock) = try_lock(&folder.with_extension("lock"))? {
-                    return Ok((folder, lock));
-                }
-                number += 1;
-            }
-        };
-        let (folder, _lock) = take().with_context(|| {
+        let pool = mirrors_folder(work_dir).join(pool);
+        let (folder, _lock) = take_free(&pool).with_context(|| {
             format!(
                 "cannot write to {}; name another --work-dir",
                 pool.display()
@@ -68,17 +51,8 @@ impl Mirror {
         };
         let git = mirror.store(Path::new(""))?;
         // Each commit arrives as a pack of its own.
-        let _ = git
-            .run([
-                "-c",
-                "gc.auto=6700",
-                "-c",
-                "gc.autoDetach=false",
-                "gc",
-                "--auto",
-                "--quiet",
-            ])
-            .done();
+        let collect = git.run(["-c", "gc.auto=6700", "-c", "gc.autoDetach=false"]);
+        let _ = collect.args(["gc", "--auto", "--quiet"]).done();
         Ok(mirror)
     }
 
@@ -165,4 +139,27 @@ impl Mirror {
         }
         Ok(git)
     }
+}
+
+/// Removes the copies with these names that no worker is using, and returns how many there were.
+pub fn remove_mirrors(names: &[String], work_dir: Option<&Path>) -> Result<usize> {
+    let mut removed = 0;
+    for name in names {
+        ensure!(
+            !name.is_empty() && is_plain(Path::new(name)),
+            "{name} is not a plain path"
+        );
+        let folder = mirrors_folder(work_dir).join(name);
+        for machine in entries(&folder) {
+            removed += remove_free(&machine, |_| Ok(()))?;
+        }
+        // This only succeeds once it is empty.
+        let _ = fs::remove_dir(folder);
+    }
+    Ok(removed)
+}
+
+fn mirrors_folder(work_dir: Option<&Path>) -> PathBuf {
+    let base = work_dir.map_or_else(cache_dir, Path::to_owned);
+    base.join("workers")
 }
