@@ -3,43 +3,72 @@
 use anyhow::Result;
 
 use super::report::{Culprit, Merge};
-use crate::repo::Repo;
-use crate::repo::forge::{Forge, pull_request};
+use crate::output::document::shorten;
+use crate::repo::forge::Forge;
+use crate::repo::pull_requests::{Landed, landed_by};
+use crate::repo::{LONGEST_SUBJECT, Repo};
 
-/// `_mainline` is the commit through which it reached the first-parent chain; it may be `id`.
-pub fn commit(repo: &Repo, id: &str, _mainline: &str) -> Result<Culprit> {
+const LONGEST_BODY: usize = 8000;
+const MOST_FILES: usize = 200;
+
+/// `mainline` is the commit through which it reached the first-parent chain; it may be `id`.
+pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
     let forge = repo.remote_url().and_then(|url| Forge::from_remote(&url));
     let forge = forge.as_ref();
     let details = repo.details(id)?;
-    let number = pull_request(&details.subject, &details.body);
+    let mut landed = landed_by(&details.subject, &details.body, forge);
+    if id != mainline && landed.as_ref().is_none_or(|own| own.is_guess) {
+        landed = landed_by_merge(repo, id, mainline, forge)?.or(landed);
+    }
+    let (numbers, url) = landed
+        .map(|landed| (landed.numbers, landed.url))
+        .unwrap_or_default();
     Ok(Culprit {
-        pull_request: number,
-        pull_request_url: forge
-            .zip(number)
-            .map(|(forge, number)| forge.pull_request_url(number)),
+        pull_request: numbers.first().copied().filter(|_| numbers.len() == 1),
+        pull_request_url: url,
+        pull_requests: numbers,
         url: forge.map(|forge| forge.commit_url(id)),
         id: details.id,
-        subject: details.subject,
-        author: details.author,
+        subject: shorten(&details.subject, LONGEST_SUBJECT),
+        author: shorten(&details.author, LONGEST_SUBJECT),
         date: details.date,
-        body: details.body,
+        body: shorten(&details.body, LONGEST_BODY),
         parents: details.parents,
-        diffstat: details.diffstat,
+        diffstat: first_files(&details.diffstat),
     })
 }
 
+/// What the innermost merge around a commit landed, of those that say.
+fn landed_by_merge(
+    repo: &Repo,
+    id: &str,
+    mainline: &str,
+    forge: Option<&Forge>,
+) -> Result<Option<Landed>> {
+    for merge in repo.merges_between(id, mainline)? {
+        let merge = repo.details(&merge)?;
+        if let Some(landed) = landed_by(&merge.subject, &merge.body, forge) {
+            return Ok(Some(landed));
+        }
+    }
+    Ok(None)
+}
+
+/// The start of a diffstat, and its last line, which has the totals.
+fn first_files(diffstat: &str) -> String {
+    let mut lines: Vec<&str> = diffstat.lines().collect();
+    if lines.len() > MOST_FILES + 2 {
+        lines.splice(MOST_FILES..lines.len() - 1, [" ..."]);
+    }
+    lines.join("\n")
+}
+
 pub fn merge(repo: &Repo, id: &str) -> Result<Merge> {
-    let Culprit {
-        id,
-        subject,
-        pull_request,
-        pull_request_url,
-        ..
-    } = commit(repo, id, id)?;
+    let merge = commit(repo, id, id)?;
     Ok(Merge {
-        id,
-        subject,
-        pull_request,
-        pull_request_url,
+        id: merge.id,
+        subject: merge.subject,
+        pull_request: merge.pull_request,
+        pull_request_url: merge.pull_request_url,
     })
 }

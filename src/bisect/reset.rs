@@ -1,61 +1,118 @@
 //! `reset`: dropping stored searches, and freeing what they used.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::project::Project;
 use super::stored::Stored;
-use crate::config::Options;
+use crate::config::{Options, Settings};
+use crate::journal::Store;
 use crate::output::{Context, SCHEMA};
+use crate::repo::Repo;
+use crate::repo::transfer::remove_mirrors;
+use crate::sys::machine::cache_dir;
+use crate::sys::scratch;
 use crate::text::count;
 
-/// Drops the current search, or `all` of them, and frees the worktrees.
+#[derive(Default)]
+struct Dropped {
+    searches: usize,
+    worktrees: usize,
+    /// Reductions, and the runs of `flaky` and `polluter`.
+    others: usize,
+    unfinished_kept: usize,
+}
+
+/// Drops the current search, or `all` of them, and frees the worktrees and the workers' copies.
 pub fn reset(context: &mut Context, flags: &Options, all: bool) -> Result<u8> {
-    let project = Project::find(context, flags)?;
-    let searches = if all {
-        project.store.searches()
+    let mut dropped = Dropped::default();
+    scratch::remove_abandoned();
+    if Repo::discover().is_ok() {
+        let project = Project::find(context, flags)?;
+        reset_project(context, &project, all, &mut dropped)?;
+        drop_others(&project.store, all, &mut dropped)?;
     } else {
-        project.store.current().into_iter().collect()
-    };
-    let _lock = if searches.is_empty() {
-        None
-    } else {
-        Some(project.store.lock()?)
-    };
-    if let Some(home) = project.repo.return_home()? {
-        context.ui.note(&format!("Back on {home}."));
+        // Outside a repository, reductions are stored in the cache.
+        let store = Store::new(flags.settings()?.state.state_dir.unwrap_or_else(cache_dir));
+        if store.nested().is_empty() {
+            Repo::discover()?;
+        }
+        drop_others(&store, all, &mut dropped)?;
     }
-    let mut work_dirs = vec![None, project.settings.state.work_dir.clone()];
-    let here = project
-        .store
-        .searches()
-        .into_iter()
-        .filter_map(|dir| Stored::read(dir).ok());
-    work_dirs.extend(
-        here.filter(|stored| stored.begin.home == project.repo.common_dir())
-            .map(|stored| stored.settings.state.work_dir),
-    );
-    work_dirs.sort();
-    work_dirs.dedup();
-    let worktrees = work_dirs
-        .iter()
-        .map(|dir| project.repo.remove_worktrees(dir.as_deref()))
-        .sum::<Result<usize>>()?;
-    searches
-        .iter()
-        .try_for_each(|search| project.store.remove(search))?;
-    if context.json {
-        let result = serde_json::json!({ "schema": SCHEMA, "searches": searches.len(), "worktrees": worktrees });
-        context.ui.print(&format!("{result}\n"));
-    } else {
-        let dropped = if searches.len() == 1 {
-            "the search".into()
-        } else {
-            format!("{} searches", searches.len())
-        };
-        context.ui.note(&format!(
-            "Dropped {dropped} and {}.",
-            count(worktrees, "worktree")
-        ));
-    }
+    dropped.tell(context);
     Ok(0)
+}
+
+fn reset_project(
+    context: &mut Context,
+    project: &Project,
+    all: bool,
+    dropped: &mut Dropped,
+) -> Result<()> {
+    let Project { repo, store, .. } = project;
+    let searches = match all {
+        true => store.searches(),
+        false => store.current().into_iter().collect(),
+    };
+    let _lock = (!searches.is_empty()).then(|| store.lock()).transpose()?;
+    if let Some(place) = repo.return_home()? {
+        context.ui.note(&format!("Back on {place}."));
+    }
+    let stored = store.searches().into_iter().flat_map(Stored::read);
+    let ours = stored.filter(|stored| stored.begin.home == repo.common_dir());
+    let mut used: Vec<Settings> = ours.map(|stored| stored.settings).collect();
+    used.push(project.settings.clone());
+    let work_dirs = used
+        .iter()
+        .map(|settings| settings.state.work_dir.as_deref());
+    for work_dir in work_dirs.chain([None]).collect::<BTreeSet<_>>() {
+        dropped.worktrees += repo.remove_worktrees(work_dir)?;
+        dropped.worktrees += remove_mirrors(&repo.mirror_names(), work_dir)?;
+    }
+    dropped.searches = searches.len();
+    searches.iter().try_for_each(|search| store.remove(search))
+}
+
+/// The same command would go on with an unfinished one, so only `all` drops those.
+fn drop_others(store: &Store, all: bool, dropped: &mut Dropped) -> Result<()> {
+    for other in store.nested() {
+        if !all
+            && other
+                .current()
+                .is_some_and(|dir| !dir.finished_mark().exists())
+        {
+            dropped.unfinished_kept += 1;
+        } else {
+            dropped.others += usize::from(other.remove_whole()?);
+        }
+    }
+    Ok(())
+}
+
+impl Dropped {
+    fn tell(&self, context: &mut Context) {
+        if context.json {
+            let result = serde_json::json!({
+                "schema": SCHEMA,
+                "searches": self.searches,
+                "worktrees": self.worktrees,
+                "others": self.others,
+            });
+            return context.ui.print(&format!("{result}\n"));
+        }
+        let mut what = match self.searches {
+            1 => "the search".into(),
+            searches => format!("{searches} searches"),
+        };
+        if self.others > 0 {
+            what += &format!(", the runs of {}", count(self.others, "other command"));
+        }
+        let mut note = format!("Dropped {what} and {}.", count(self.worktrees, "worktree"));
+        if self.unfinished_kept > 0 {
+            let kept = count(self.unfinished_kept, "unfinished command");
+            note += &format!(" Kept the runs of {kept}, which `git culprit reset --all` drops.");
+        }
+        context.ui.note(&note);
+    }
 }

@@ -143,7 +143,14 @@ impl Reader {
             _ => return Ok(()),
         };
         let line = (bare + quoted).replace("'\u{a0}'", "' '");
-        let words = shell_words::split(&line).context("a quote is not closed")?;
+        let plain = line.split_whitespace();
+        let plain: Vec<&str> = plain.take_while(|word| !word.starts_with('#')).collect();
+        // git quotes whole words or none. Inside a word, an apostrophe is part of a ref's name.
+        let words = if plain.iter().any(|word| word.starts_with(['\'', '"'])) {
+            shell_words::split(&line).context("a quote is not closed")?
+        } else {
+            plain.into_iter().map(str::to_owned).collect()
+        };
         match words.get(skipped..).unwrap_or_default() {
             [command, arguments @ ..] if command == "start" => self.start(arguments),
             [command, ..] if command == "terms" => Ok(()),
@@ -178,6 +185,8 @@ impl Reader {
                 "--term-new" | "--term-bad" => self.log.terms.new = term()?,
                 "--first-parent" => self.log.first_parent = true,
                 "--no-checkout" => self.log.no_checkout = true,
+                // It only says where git leaves HEAD at the end.
+                "--reset-when-found" => {}
                 "--" => self.log.pathspecs.extend(arguments.by_ref().cloned()),
                 _ if option.starts_with("--") => bail!("`git bisect start` has no option {option}"),
                 _ => revisions.push(argument.clone()),

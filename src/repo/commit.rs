@@ -10,6 +10,9 @@ use crate::text;
 
 const DIFFSTAT_WIDTH: usize = 80;
 
+/// A message without an empty line is all subject, however long.
+pub const LONGEST_SUBJECT: usize = 500;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CommitDetails {
     pub id: String,
@@ -27,9 +30,11 @@ pub struct CommitDetails {
 impl Repo {
     pub fn subjects(&self, ids: &[String]) -> Result<Vec<String>> {
         let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
-        self.describe(&ids, "%s", |commit| {
+        let subjects = self.describe(&ids, "%s", |commit| {
             Some(text::decode(commit.summary_bytes()?).into_owned())
-        })
+        })?;
+        let cut = |subject: &String| subject.chars().take(LONGEST_SUBJECT).collect();
+        Ok(subjects.iter().map(cut).collect())
     }
 
     pub fn subject(&self, id: &str) -> Result<String> {

@@ -1,115 +1,100 @@
-//! Pull-request numbers from commit messages, and links from a remote's URL. No network is used.
+//! Links to a repository's pages, from its remote's URL. No network is used.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-static SUBJECTS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    patterns(&[
-        // GitHub, Bitbucket Server, and Azure DevOps without the sign.
-        r"^Merge pull request #?(\d+)\b",
-        // Azure DevOps.
-        r"^Merged PR (\d+)\b",
-        // Bitbucket Cloud, then Bitbucket Server.
-        r"^Merged in .*\(pull request #(\d+)\)",
-        r"^Pull request #(\d+):",
-        // homu, then bors-ng, whose batches of several pull requests name no single one.
-        r"^(?:Auto|Rollup) merge of #(\d+)\b",
-        r"^Merge #(\d+)$",
-        // Gitea and Forgejo.
-        r"^Merge pull request '.*' \(#(\d+)\) from ",
-        // A squash. The last number is that of the pull request that landed it.
-        r"\([#!](\d+)\)$",
-        r"\(pull request #(\d+)\)$",
-    ])
-});
-
-static BODIES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    patterns(&[
-        // GitLab.
-        r"(?m)^See merge request \S*(?:!|/merge_requests/)(\d+)\s*$",
-        // A squash on Bitbucket Cloud.
-        r"(?m)^Merged in .*\(pull request #(\d+)\)\s*$",
-    ])
-});
-
-fn patterns(sources: &[&str]) -> Vec<Regex> {
-    let compile = |source: &&str| Regex::new(source).expect("the pattern is valid");
-    sources.iter().map(compile).collect()
-}
-
-/// The number of the pull request that a merge or squash commit landed.
-pub fn pull_request(subject: &str, body: &str) -> Option<u64> {
-    let find = |patterns: &[Regex], text| {
-        let last = |pattern: &Regex| pattern.captures_iter(text).last()?[1].parse().ok();
-        patterns.iter().find_map(last)
-    };
-    find(&SUBJECTS, subject.trim()).or_else(|| find(&BODIES, body))
+/// The kinds of server, which each write messages and addresses in their own way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForgeKind {
+    GitHub,
+    GitLab,
+    Bitbucket,
+    Azure,
+    Gitea,
 }
 
 /// A repository's pages on the web.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forge {
-    home: String,
-    commits: &'static str,
-    pull_requests: &'static str,
+    pub kind: ForgeKind,
+    /// The scheme, host and port.
+    site: String,
+    /// The repository's place on the site.
+    path: String,
 }
 
 impl Forge {
     /// `None` for a local path, and for a host whose kind its URL does not show.
     pub fn from_remote(url: &str) -> Option<Self> {
-        let Remote { site, host, path } = Remote::parse(url.trim())?;
+        use ForgeKind::{Azure, Bitbucket, GitHub, GitLab, Gitea};
+
+        let Remote {
+            mut site,
+            host,
+            path,
+        } = Remote::parse(url.trim())?;
         let parts: Vec<&str> = path.split('/').collect();
-        let azure = |home| (home, "commit", "pullrequest");
-        let bitbucket = |home| (home, "commits", "pull-requests");
-        let (home, commits, pull_requests) = match parts[..] {
-            ["v3", organization, project, name]
-                if host == "ssh.dev.azure.com" || host == "vs-ssh.visualstudio.com" =>
-            {
-                azure(format!(
-                    "https://dev.azure.com/{organization}/{project}/_git/{name}"
-                ))
+        let is = |names: &[&str]| names.iter().any(|name| host.contains(name));
+        let (kind, path) = match parts[..] {
+            ["v3", organization, project, name] if is(&["dev.azure.com", "visualstudio.com"]) => {
+                site = "https://dev.azure.com".into();
+                (Azure, format!("{organization}/{project}/_git/{name}"))
             }
-            [.., "_git", _] => azure(format!("{site}/{path}")),
+            [ref project @ .., "_git", "_optimized" | "_full", name]
+            | [ref project @ .., "_git", name] => {
+                let project: String = project.iter().map(|part| format!("{part}/")).collect();
+                (Azure, format!("{project}_git/{name}"))
+            }
             [] | [_] => return None,
-            _ if host == "ssh.github.com" => {
-                (format!("https://github.com/{path}"), "commit", "pull")
+            _ if is(&["gitlab"]) => (GitLab, path.clone()),
+            [_, _] if is(&["github", ".ghe.com"]) => {
+                site = site.replace("://ssh.github.com", "://github.com");
+                (GitHub, path.clone())
             }
-            _ if host.contains("github") || host.ends_with(".ghe.com") => {
-                (format!("{site}/{path}"), "commit", "pull")
-            }
-            _ if host.contains("gitlab") => {
-                (format!("{site}/{path}"), "-/commit", "-/merge_requests")
-            }
-            _ if host == "bitbucket.org" => bitbucket(format!("{site}/{path}")),
+            _ if host == "bitbucket.org" => (Bitbucket, path.clone()),
             [ref context @ .., "scm", project, name] => {
-                let context: String = context.iter().map(|part| format!("/{part}")).collect();
-                bitbucket(format!("{site}{context}/projects/{project}/repos/{name}"))
+                let context: String = context.iter().map(|part| format!("{part}/")).collect();
+                (
+                    Bitbucket,
+                    format!("{context}projects/{project}/repos/{name}"),
+                )
             }
-            [project, name] if host.contains("bitbucket") => {
-                bitbucket(format!("{site}/projects/{project}/repos/{name}"))
+            [project, name] if is(&["bitbucket"]) => {
+                (Bitbucket, format!("projects/{project}/repos/{name}"))
             }
-            _ if ["codeberg", "gitea", "forgejo"]
-                .iter()
-                .any(|kind| host.contains(kind)) =>
-            {
-                (format!("{site}/{path}"), "commit", "pulls")
-            }
+            _ if is(&["codeberg", "gitea", "forgejo"]) => (Gitea, path.clone()),
             _ => return None,
         };
-        Some(Self {
-            home,
-            commits,
-            pull_requests,
-        })
+        Some(Self { kind, site, path })
     }
 
     pub fn commit_url(&self, id: &str) -> String {
-        format!("{}/{}/{id}", self.home, self.commits)
+        let commits = match self.kind {
+            ForgeKind::GitLab => "-/commit",
+            ForgeKind::Bitbucket => "commits",
+            _ => "commit",
+        };
+        format!("{}/{}/{commits}/{id}", self.site, self.path)
     }
 
     pub fn pull_request_url(&self, number: u64) -> String {
-        format!("{}/{}/{number}", self.home, self.pull_requests)
+        let pull_requests = match self.kind {
+            ForgeKind::GitHub => "pull",
+            ForgeKind::GitLab => "-/merge_requests",
+            ForgeKind::Bitbucket => "pull-requests",
+            ForgeKind::Azure => "pullrequest",
+            ForgeKind::Gitea => "pulls",
+        };
+        format!("{}/{}/{pull_requests}/{number}", self.site, self.path)
+    }
+
+    /// Another project on the same site, such as the one that this was forked from.
+    pub fn project(&self, path: &str) -> Self {
+        // A site may be installed below a folder, which is no part of its projects' names.
+        match self.path.ends_with(&format!("/{path}")) {
+            true => self.clone(),
+            false => Self {
+                path: path.into(),
+                ..self.clone()
+            },
+        }
     }
 }
 
@@ -168,50 +153,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_forge_names_its_pull_request() {
-        let landed = [
-            ("Merge pull request #7 from a/fix-(#3)", ""),
-            ("Fix #3 (#7)", ""),
-            ("Revert \"Add a cache (#3)\" (#7)", ""),
-            ("Add a cache (#3) (#7)", ""),
-            (
-                "Merge branch 'a' into 'main'",
-                "Closes #3\n\nSee merge request group/sub/app!7\n",
-            ),
-            ("Add a cache (!7)", ""),
-            ("Merged in a/b (pull request #7)", ""),
-            (
-                "Add a cache",
-                "Merged in cache (pull request #7)\r\n\r\nApproved",
-            ),
-            ("Pull request #7: Add a cache", ""),
-            ("Merged PR 7: Add a cache (#3)", ""),
-            ("Merge pull request 7 from cache into main", ""),
-            ("Auto merge of #7 - a:b, r=c", ""),
-            ("Rollup merge of #7 - a:b, r=c", ""),
-            ("Merge #7", "7: Add a cache r=a"),
-            ("Merge pull request 'Cache (#3)' (#7) from a into main", ""),
-        ];
-        for (subject, body) in landed {
-            assert_eq!(pull_request(subject, body), Some(7), "{subject}");
-        }
-    }
-
-    #[test]
-    fn other_numbers_are_not_pull_requests() {
-        for subject in [
-            "Fix #7",
-            "Revert \"Add a cache (#7)\"",
-            "Revert \"Merge pull request #7 from a/b\"",
-            "Merge #7 #8",
-            "Merge branch 'issue-7'",
-            "Big (#99999999999999999999999)",
-        ] {
-            assert_eq!(pull_request(subject, "See #7"), None, "{subject}");
-        }
-    }
-
-    #[test]
     fn links_follow_the_forge_and_hold_no_credentials() {
         let links = "\
             git@github.com:a/b.git https://github.com/a/b/pull/7
@@ -225,6 +166,7 @@ mod tests {
             https://example.com/git/scm/a/b.git https://example.com/git/projects/a/repos/b/pull-requests/7
             ssh://git@bitbucket.example.com:7999/a/b.git https://bitbucket.example.com/projects/a/repos/b/pull-requests/7
             https://o@dev.azure.com/o/My%20P/_git/r https://dev.azure.com/o/My%20P/_git/r/pullrequest/7
+            https://dev.azure.com/o/p/_git/_optimized/r https://dev.azure.com/o/p/_git/r/pullrequest/7
             git@ssh.dev.azure.com:v3/o/p/r https://dev.azure.com/o/p/_git/r/pullrequest/7
             https://codeberg.org/a/b https://codeberg.org/a/b/pulls/7";
         for (remote, link) in links

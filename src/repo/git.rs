@@ -1,10 +1,11 @@
 //! Running the git program.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
@@ -25,6 +26,9 @@ const SETTINGS: [&str; 6] = [
     "maintenance.auto=false",
     "advice.graftFileDeprecated=false",
 ];
+
+/// A variable that holds the value for the settings that switch hooks off.
+const ALWAYS_FALSE: &str = "CULPRIT_HOOKS_ENABLED";
 
 /// Variables that would change what our arguments mean, or which index they act on.
 const MISLEADING_VARIABLES: [&str; 8] = [
@@ -77,7 +81,38 @@ impl Git {
         self.tree().unwrap_or(&self.dir)
     }
 
+    /// A call that runs none of the user's hooks.
     pub fn run(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Call {
+        // Unlike `-c`, this takes a name with `=` in it.
+        let switch_off = |hook: &String| format!("--config-env={hook}.enabled={ALWAYS_FALSE}");
+        let switches: Vec<String> = self.configured_hooks().iter().map(switch_off).collect();
+        let mut call = self.call();
+        if !switches.is_empty() {
+            call = call.env(ALWAYS_FALSE, "false").args(switches);
+        }
+        call.args(arguments)
+    }
+
+    /// The sections, such as `hook.lint`, that define hooks. From 2.54 on git runs those, whatever
+    /// `core.hooksPath` says.
+    fn configured_hooks(&self) -> Vec<String> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, Vec<String>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let hooks = known.entry(self.dir.clone()).or_insert_with(|| {
+            let keys = [
+                "config",
+                "--name-only",
+                "--get-regexp",
+                r"^hook\..+\.event$",
+            ];
+            let keys = self.call().args(keys).lines().unwrap_or_default();
+            let hooks = keys.iter().filter_map(|key| key.strip_suffix(".event"));
+            hooks.map(str::to_owned).collect()
+        });
+        hooks.clone()
+    }
+
+    fn call(&self) -> Call {
         let mut call = discovering(self.root());
         for name in MISLEADING_VARIABLES {
             call.command.env_remove(name);
@@ -90,7 +125,7 @@ impl Git {
         for setting in SETTINGS {
             call.command.args(["-c", setting]);
         }
-        call.args(arguments)
+        call
     }
 
     /// Runs in the current folder if that is in the tree. git then keeps the folder even if a
@@ -337,37 +372,71 @@ fn without_passwords(text: &str) -> String {
 }
 
 /// git ran, and did not succeed.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.message())]
 pub struct GitError {
     status: ExitStatus,
     complaint: String,
 }
 
 impl GitError {
-    /// Whether git turned down what it was given, as opposed to being killed or running out of room.
+    /// Whether git turned down what it was given, as opposed to being killed, running out of room
+    /// or losing its remote.
     pub fn is_refusal(error: &anyhow::Error) -> bool {
-        const TROUBLES: [&str; 4] = ["No space left", "quota", "unable to write", "promisor"];
         error.downcast_ref::<Self>().is_some_and(|failure| {
-            let troubled = |trouble| failure.complaint.contains(trouble);
-            failure.status.code().is_some() && !TROUBLES.into_iter().any(troubled)
+            failure.status.code().is_some() && !failure.complaint.lines().any(is_machine_fault)
         })
     }
-}
 
-impl std::fmt::Display for GitError {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut lines = self.complaint.lines().map(|line| {
-            let bare = line.strip_prefix("fatal: ");
-            bare.or(line.strip_prefix("error: ")).unwrap_or(line)
-        });
-        match lines.next() {
-            None => write!(formatter, "git ended with {}", self.status),
-            Some(first) => {
-                write!(formatter, "git: {first}")?;
-                lines.try_for_each(|line| write!(formatter, "\n{line}"))
-            }
+    fn message(&self) -> String {
+        let lines: Vec<&str> = self.complaint.lines().map(without_label).collect();
+        match lines[..] {
+            [] => format!("git ended with {}", self.status),
+            _ => format!("git: {}", lines.join("\n")),
         }
     }
 }
 
-impl std::error::Error for GitError {}
+fn without_label(line: &str) -> &str {
+    let bare = line.strip_prefix("fatal: ");
+    bare.or(line.strip_prefix("error: ")).unwrap_or(line)
+}
+
+/// git's messages quote paths and lines of patches, so only their own start and end count.
+fn is_machine_fault(line: &str) -> bool {
+    const ENDINGS: [&str; 5] = [
+        ": no space left on device",
+        ": disk quota exceeded",
+        ": disc quota exceeded",
+        ": quota exceeded",
+        " from promisor remote",
+    ];
+    let line = without_label(line).to_ascii_lowercase();
+    line.starts_with("unable to write")
+        || line.ends_with("out of diskspace")
+        || ENDINGS.iter().any(|ending| line.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_does_not_pass_for_a_full_disk() {
+        assert!(is_machine_fault("fatal: write error: Disk quota exceeded"));
+        assert!(is_machine_fault("error: unable to write file quota.c"));
+        assert!(!is_machine_fault(
+            "error: src/quota.c: patch does not apply"
+        ));
+        assert!(!is_machine_fault(
+            "error: patch failed: promisor/No space left.md:3"
+        ));
+    }
+
+    #[test]
+    fn the_log_holds_no_password() {
+        let git = Git::new("/nowhere".into(), None);
+        let call = git.run(["fetch", "https://me:secret@example.com/a"]);
+        assert!(!shown_arguments(&call.command).contains("secret"));
+    }
+}

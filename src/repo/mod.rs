@@ -13,6 +13,7 @@ pub mod forge;
 mod git;
 mod graph;
 mod pathspec;
+pub mod pull_requests;
 mod range;
 mod repository;
 mod reverts;
@@ -22,9 +23,11 @@ mod shallow;
 #[cfg(test)]
 mod tests;
 pub mod transfer;
+pub mod tree_files;
 
 pub use bisect_session::BisectSession;
 pub use checkout::{Checkout, Overlay, Switched};
+pub use commit::LONGEST_SUBJECT;
 pub use files::FileStatus;
 pub use repository::Repo;
 pub use sample::{SampleCommit, create_sample};

@@ -1,6 +1,6 @@
 //! From the names that people type to commit ids, and how commits are related.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use git2::Oid;
@@ -79,6 +79,31 @@ impl Repo {
             return walk.map(|id| Ok(id?.to_string())).collect();
         }
         self.rev_list(&[], new).arg("--first-parent").lines()
+    }
+
+    /// The merges through which `id` reached its descendant `mainline`, the innermost first.
+    pub fn merges_between(&self, id: &str, mainline: &str) -> Result<Vec<String>> {
+        let list = self.rev_list(&[id.to_owned()], mainline);
+        let lines = list.args(["--ancestry-path", "--parents"]).lines()?;
+        let descendants: HashMap<&str, &str> = lines
+            .iter()
+            .filter_map(|line| line.split_once(' '))
+            .collect();
+        let mut merges = Vec::new();
+        let mut current = mainline;
+        while let Some(parents) = descendants.get(current) {
+            let mut parents = parents.split(' ').enumerate();
+            let Some((number, parent)) =
+                parents.find(|&(_, parent)| parent == id || descendants.contains_key(parent))
+            else {
+                break;
+            };
+            if number > 0 {
+                merges.insert(0, current.to_owned());
+            }
+            current = parent;
+        }
+        Ok(merges)
     }
 
     /// The raw ids of the commits in a range that change any of `pathspecs`, which are relative

@@ -36,7 +36,9 @@ impl Scratch {
     }
 
     fn create_in(parent: &Path) -> std::io::Result<Self> {
-        let outer = permissions::temporary(0o700).prefix(PREFIX).tempdir_in(parent)?;
+        let outer = permissions::temporary(0o700)
+            .prefix(PREFIX)
+            .tempdir_in(parent)?;
         // The lock gets its name once it is held, so that no sweep finds it free.
         let lock = tempfile::NamedTempFile::new_in(outer.path())?;
         lock.as_file().lock()?;

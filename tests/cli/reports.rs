@@ -383,3 +383,31 @@ fn hostile_subjects_and_logs_stay_text_in_every_output() {
             .contains("\x07 ##[error]b <script>")
     );
 }
+
+#[test]
+fn the_merge_around_a_commit_names_its_pull_request_and_a_huge_message_is_cut() {
+    let (sandbox, ids) = Sandbox::line(1, 9);
+    sandbox.git(&["checkout", "-qb", "topic"]);
+    sandbox.write("bug", "");
+    sandbox.write(
+        "../message",
+        format!("Cache (#12)\n\n{}", "log\n".repeat(100_000)),
+    );
+    sandbox.git(&["add", "bug"]);
+    sandbox.git(&["commit", "-qF", "../message"]);
+    let culprit = sandbox.git(&["rev-parse", "HEAD"]);
+    sandbox.git(&["checkout", "-q", "main"]);
+    sandbox.git(&[
+        "merge",
+        "-q",
+        "--no-ff",
+        "topic",
+        "-m",
+        "Merge pull request #40 from a/b",
+    ]);
+    let result = sandbox
+        .search(&ids[0], &["--deterministic", STEADY])
+        .blames(&culprit);
+    assert_eq!(result["culprit"]["pull_request"], 40);
+    assert!(sandbox.culprit(&["report"]).expect(0).stdout.len() < 50_000);
+}

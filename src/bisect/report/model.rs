@@ -61,6 +61,8 @@ pub struct Report {
     /// Every tested or marked commit, oldest first.
     pub commits: Vec<TestedCommit>,
     pub runs: u64,
+    /// How many of `runs` were made by `--explain`.
+    pub explaining_runs: u64,
     pub builds: u64,
     pub seconds: f64,
     pub warnings: Vec<String>,
@@ -103,8 +105,11 @@ pub struct Culprit {
     pub author: String,
     /// RFC 3339, in the author's time zone.
     pub date: String,
+    /// Its own, or that of the merge which brought it in. `None` for a batch.
     pub pull_request: Option<u64>,
     pub pull_request_url: Option<String>,
+    /// That one, or all those of a batch.
+    pub pull_requests: Vec<u64>,
     pub url: Option<String>,
     pub body: String,
     pub parents: Vec<String>,

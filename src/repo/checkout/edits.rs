@@ -1,21 +1,88 @@
 //! Finding and undoing edits to the tracked files of a tree.
 
+use std::collections::HashSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::draft::Draft;
 use crate::repo::git::Git;
 use crate::sys::paths;
+use crate::sys::permissions::is_executable;
+use crate::sys::scratch::Scratch;
 
 /// The files that differ from `tree` in the index or on disk. Submodules are left out.
 pub fn edited_files(git: &Git, tree: &str) -> Result<Vec<PathBuf>> {
-    git.run(["update-index", "-q", "--unmerged", "--refresh"])
-        .answer()?;
-    let diff = ["diff-index", "--name-only", "-z", "--ignore-submodules"];
-    let mut paths = git.run(diff).args([tree, "--"]).paths()?;
-    paths.dedup();
-    Ok(paths)
+    Ok(edited_and_phantom(git, tree)?.0)
+}
+
+/// The edited files, and those that git calls modified though they are just as it wrote them. It
+/// does so, for one, with a file that was committed with CRLF and has since become `text`.
+pub fn edited_and_phantom(git: &Git, tree: &str) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let refresh = ["update-index", "-q", "--unmerged", "--refresh"];
+    git.run(refresh).answer()?;
+    let diff = || git.run(["diff-index", "--name-only", "-z", "--ignore-submodules"]);
+    let mut modified = diff().args([tree, "--"]).paths()?;
+    modified.dedup();
+    if modified.is_empty() {
+        return Ok(Default::default());
+    }
+    let staged = diff().args(["--cached", tree, "--"]).paths()?;
+    let on_disk = unlike_checkout(git, tree, &modified)?;
+    let edited: HashSet<PathBuf> = staged.into_iter().chain(on_disk).collect();
+    Ok(modified.into_iter().partition(|path| edited.contains(path)))
+}
+
+/// Those of `paths` that on disk are not what a checkout of `tree` would write. The index has no
+/// say in this, nor have its times and flags.
+pub fn unlike_checkout(git: &Git, tree: &str, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (draft, copies) = (Draft::of(git, tree)?, Scratch::new()?);
+    let prefix = format!("--prefix={}/", paths::to_text(copies.path()));
+    let write = draft.run(&["checkout-index", "--quiet", &prefix, "-z", "--stdin"]);
+    // It fails for a path that the tree lacks. Whatever is not written counts as different.
+    let _ = write.input_paths(paths).done();
+    let is_unlike = |path: &&PathBuf| {
+        let expected = content(&copies.path().join(path));
+        expected.is_none() || expected != content(&git.root().join(path))
+    };
+    Ok(paths.iter().filter(is_unlike).cloned().collect())
+}
+
+#[derive(PartialEq)]
+enum Content {
+    Link(PathBuf),
+    File { bytes: Vec<u8>, is_executable: bool },
+}
+
+fn content(path: &Path) -> Option<Content> {
+    let found = path.symlink_metadata().ok()?;
+    if !found.is_file() {
+        return path.read_link().ok().map(Content::Link);
+    }
+    Some(Content::File {
+        bytes: fs::read(path).ok()?,
+        is_executable: is_executable(&found),
+    })
+}
+
+/// Changes the index and the files from one tree to another. It fails rather than lose an edit.
+pub fn switch_files(git: &Git, from: &str, to: &str) -> Result<()> {
+    let switch = || git.run_here(["read-tree", "-m", "-u", from, to]).done();
+    switch().or_else(|refusal| {
+        let changed = HashSet::<PathBuf>::from_iter(changed_files(git, from, to, "DMT")?);
+        let (_, mut phantom) = edited_and_phantom(git, from)?;
+        phantom.retain(|path| changed.contains(path));
+        if phantom.is_empty() {
+            return Err(refusal);
+        }
+        // git has no objection to a file that is missing.
+        remove_files(git, &phantom)?;
+        switch().or_else(|refusal| write_from_index(git, &phantom).and(Err(refusal)))
+    })
 }
 
 /// `kinds` is a value for git's `--diff-filter`.
@@ -64,7 +131,7 @@ pub fn undo_edits(git: &Git, tree: &str, paths: &[PathBuf]) -> Result<()> {
     let reset = reset.args(["--pathspec-from-file=-", &format!("{tree}^{{tree}}")]);
     reset.input_paths(paths).done()?;
     remove_files(git, paths)?;
-    let chosen: std::collections::HashSet<&PathBuf> = paths.iter().collect();
+    let chosen: HashSet<&PathBuf> = paths.iter().collect();
     let mut missing = git.run(["ls-files", "-z", "--deleted"]).paths()?;
     missing.retain(|path| chosen.contains(path));
     write_from_index(git, &missing)

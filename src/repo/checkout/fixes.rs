@@ -4,6 +4,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::draft::Draft;
+use super::lfs;
 use super::overlay::Overlay;
 use super::untestable::Untestable;
 use crate::repo::git::{Git, GitError};
@@ -117,6 +118,7 @@ impl Fixes {
                 fixed => tree = fixed?,
             }
         }
+        lfs::check_pointers(&self.repo, commit, &tree)?;
         Ok(tree)
     }
 }

@@ -98,6 +98,10 @@ impl StartingPoint {
         Ok(())
     }
 
+    pub fn submodule_paths(&self) -> impl Iterator<Item = &Path> {
+        self.submodules.iter().map(|(path, _)| path.as_path())
+    }
+
     pub fn restore_submodules(&self, top: &Git) -> Result<()> {
         for (path, head) in &self.submodules {
             if let Some(git) = Git::of_tree(&top.root().join(path)) {

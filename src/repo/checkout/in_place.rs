@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::draft::Draft;
-use super::edits::{edited_files, remove_files, undo_edits, write_from_index};
+use super::edits::{
+    edited_and_phantom, edited_files, remove_files, switch_files, undo_edits, unlike_checkout,
+    write_from_index,
+};
 use super::fixes::Fixes;
 use super::head::{Head, StartingPoint, follow_submodules};
+use super::hidden_edits;
 use super::overlay::{Overlay, is_in_place};
 use super::recovery::{InPlaceRecord, save};
 use super::rescue::rescue;
@@ -36,6 +40,8 @@ pub struct InPlace {
     record: InPlaceRecord,
     /// Files and whole folders, ignored or not, that git did not track at the start.
     untracked: Vec<PathBuf>,
+    /// The carried files whose edits git does not show.
+    hidden: Vec<PathBuf>,
     has_warned_of_edits: bool,
     _lock: File,
 }
@@ -61,21 +67,28 @@ impl InPlace {
         }
         let home = StartingPoint::of(git)?;
         // git carries edits from commit to commit, and people who bisect rely on that.
-        let carried = if repo.is_bisecting() {
+        let mut carried = if repo.is_bisecting() {
             edited_files(git, &home.head.commit)?
         } else {
             refuse_uncommitted_changes(git)?;
             Vec::new()
         };
-        Ok(Self {
+        let (hidden, marks) = hidden_edits::find(git)?;
+        carried.extend(hidden.iter().cloned());
+        let mut borrowed = Self {
             fixes: Fixes::new(repo, &overlay)?,
             pins: pin_entries(git, &overlay.pins, &carried)?,
             untracked: git.run(["ls-files", "-z", "-o", "--directory"]).paths()?,
-            record: InPlaceRecord::new(home, carried),
+            record: InPlaceRecord::new(home, carried, marks),
+            hidden,
             repo: repo.clone(),
             has_warned_of_edits: false,
             _lock: lock,
-        })
+        };
+        if !borrowed.record.marks.is_empty() {
+            borrowed.while_busy(|this| this.record.marks.take_off(git))?;
+        }
+        Ok(borrowed)
     }
 
     pub fn switch(
@@ -105,8 +118,9 @@ impl InPlace {
 
     pub fn restore(&mut self, files: &[PathBuf], warnings: &mut Vec<String>) -> Result<()> {
         self.while_busy(|tree| {
-            tree.keep_copies(files, warnings)?;
-            write_from_index(&tree.repo.git, files)
+            let edited = unlike_checkout(&tree.repo.git, &tree.record.tree, files)?;
+            tree.keep_copies(&edited, warnings)?;
+            write_from_index(&tree.repo.git, &edited)
         })
     }
 
@@ -147,14 +161,21 @@ impl InPlace {
         edited.retain(|path| !self.record.carried.contains(path));
         self.keep_copies(&edited, warnings)?;
         undo_edits(&git, &from, &edited)?;
-        self.remove_obstacles(&from, tree)?;
+        let cleared = self.remove_obstacles(&from, tree);
+        // The tree stays at `from`, so that must get its submodules back.
+        cleared.or_else(|error| {
+            self.record
+                .parking(&self.repo)
+                .bring_back(&from)
+                .and(Err(error))
+        })?;
 
         let stale = StaleFiles::before(&git, tree)?;
         self.record.begin_switch(&self.repo, &head.commit, tree)?;
-        git.run_here(["read-tree", "-m", "-u", &from, tree])
-            .done()?;
+        switch_files(&git, &from, tree)?;
         head.point(&git)?;
         self.record.end_switch(&self.repo)?;
+        self.record.parking(&self.repo).bring_back(tree)?;
         stale.refresh(&git, &self.record.carried)
     }
 
@@ -163,9 +184,15 @@ impl InPlace {
     fn remove_obstacles(&self, from: &str, to: &str) -> Result<()> {
         let git = &self.repo.git;
         let diff = git.run(["diff-tree", "-r", "-z", "--no-renames", from, to]);
-        let mut obstacles = Vec::new();
+        let mut added = Vec::new();
         for [change, path] in diff.records()?.as_chunks().0 {
             let path = paths::from_bytes(path);
+            ensure!(
+                !self.hidden.contains(&path),
+                "that would overwrite your edits to {0}, which is marked skip-worktree or \
+                 assume-unchanged. Keep them in every commit with --pin {0}, or leave out --in-place",
+                path.display()
+            );
             if self.record.carried.contains(&path) {
                 bail!(
                     "that would overwrite your uncommitted changes to {0}. Commit or stash them, \
@@ -176,9 +203,14 @@ impl InPlace {
             let is_new = change.starts_with(b":000000") || change.starts_with(b":160000");
             let new_mode = change.get(8..14).unwrap_or_default();
             if is_new && new_mode != b"160000" && new_mode != b"000000" {
-                obstacles.extend(obstacle(git.root(), &path));
+                added.push(path);
             }
         }
+        let parking = self.record.parking(&self.repo);
+        parking.make_room(to)?;
+        parking.park_for(&added)?;
+        let obstacles = added.iter().filter_map(|path| obstacle(git.root(), path));
+        let obstacles: Vec<PathBuf> = obstacles.collect();
         if obstacles.is_empty() {
             return Ok(());
         }
@@ -212,7 +244,7 @@ impl InPlace {
             save(&self.repo.last_warning_file(), &warnings.join(" "))?;
         }
         self.record.home.restore_submodules(&self.repo.git)?;
-        InPlaceRecord::end(&self.repo)
+        self.record.end(&self.repo)
     }
 }
 
@@ -229,12 +261,17 @@ impl Drop for InPlace {
 fn refuse_uncommitted_changes(git: &Git) -> Result<()> {
     let status = git.run(["status", "--porcelain", "-z", "--no-renames"]);
     let status = status.args(["--untracked-files=no", "--ignore-submodules=untracked"]);
-    match status.records()?.first() {
+    let changes = status.records()?;
+    let (_, phantom) = edited_and_phantom(git, "HEAD")?;
+    let mut changed = changes
+        .iter()
+        .map(|change| paths::from_bytes(change.get(3..).unwrap_or_default()));
+    match changed.find(|path| !phantom.contains(path)) {
         None => Ok(()),
-        Some(change) => bail!(
+        Some(path) => bail!(
             "there are uncommitted changes, such as in {}. Commit or stash them, or leave out \
              --in-place",
-            paths::from_bytes(change.get(3..).unwrap_or_default()).display()
+            path.display()
         ),
     }
 }

@@ -9,12 +9,18 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::edits::{changed_files, edited_files, remove_files, undo_edits, unlike_both};
+use super::edits::{
+    changed_files, edited_files, remove_files, switch_files, undo_edits, unlike_both,
+    unlike_checkout,
+};
 use super::head::{Head, StartingPoint};
+use super::hidden_edits::IndexMarks;
+use super::parking::Parking;
 use super::rescue::rescue;
 use crate::repo::folders::try_lock;
 use crate::repo::repository::Repo;
 use crate::sys::files::{remove_all, write_atomically};
+use crate::sys::permissions::create_private_folder;
 
 /// Written before each change to the tree, and removed once the tree is as the user left it.
 #[derive(Serialize, Deserialize)]
@@ -23,6 +29,8 @@ pub struct InPlaceRecord {
     /// Files that the user had edited at the start.
     #[serde(skip)]
     pub carried: Vec<PathBuf>,
+    #[serde(default)]
+    pub marks: IndexMarks,
     commit: String,
     /// What the files hold: the commit with its hot fixes and pins.
     pub tree: String,
@@ -33,7 +41,7 @@ pub struct InPlaceRecord {
 }
 
 impl InPlaceRecord {
-    pub fn new(home: StartingPoint, carried: Vec<PathBuf>) -> Self {
+    pub fn new(home: StartingPoint, carried: Vec<PathBuf>, marks: IndexMarks) -> Self {
         Self {
             commit: home.head.commit.clone(),
             tree: home.head.commit.clone(),
@@ -41,6 +49,7 @@ impl InPlaceRecord {
             is_busy: false,
             home,
             carried,
+            marks,
         }
     }
 
@@ -61,7 +70,15 @@ impl InPlaceRecord {
         save(&repo.record_file(), self)
     }
 
-    pub fn end(repo: &Repo) -> Result<()> {
+    pub fn parking<'a>(&'a self, repo: &'a Repo) -> Parking<'a> {
+        Parking {
+            repo,
+            start: &self.home,
+        }
+    }
+
+    pub fn end(&self, repo: &Repo) -> Result<()> {
+        self.marks.put_back(&repo.git)?;
         Ok(remove_all(&repo.record_file())?)
     }
 
@@ -109,9 +126,19 @@ impl Repo {
             Some(note)
         } else {
             self.take_back_overlay(&record)?;
-            None
+            let parking = record.parking(self);
+            // What cannot come back is told of below.
+            let _ = parking.bring_back("HEAD");
+            let parked = parking.parked().next();
+            parked.map(|path| {
+                let (path, folder) = (path.display(), parking.folder());
+                format!(
+                    "A search in place moved your submodule {path} to {}. Move it back from there.",
+                    folder.display()
+                )
+            })
         };
-        InPlaceRecord::end(self)?;
+        record.end(self)?;
         Ok(note)
     }
 
@@ -150,9 +177,10 @@ impl Repo {
         set_aside(&[edited.as_slice(), &in_the_way].concat())?;
         undo_edits(git, &record.tree, &edited)?;
         remove_files(git, &in_the_way)?;
-        let switch = ["read-tree", "-m", "-u", &record.tree, &home.commit];
-        git.run_here(switch).done()?;
+        record.parking(self).make_room(&home.commit)?;
+        switch_files(git, &record.tree, &home.commit)?;
         home.point(git)?;
+        record.parking(self).bring_back(&home.commit)?;
         record.home.restore_submodules(git)?;
         Ok(note)
     }
@@ -162,7 +190,11 @@ impl Repo {
         let git = &self.git;
         let mut laid = changed_files(git, &record.commit, &record.tree, "ADMT")?;
         let (theirs, uncommitted) = (edited_files(git, &record.tree)?, edited_files(git, "HEAD")?);
-        laid.retain(|path| uncommitted.contains(path) && !theirs.contains(path));
+        let mut hidden = unlike_checkout(git, &record.tree, &laid)?;
+        hidden.retain(|path| git.root().join(path).exists());
+        laid.retain(|path| {
+            uncommitted.contains(path) && !theirs.contains(path) && !hidden.contains(path)
+        });
         rescue(self, &laid)?;
         undo_edits(git, "HEAD", &laid)
     }
@@ -192,7 +224,7 @@ impl Repo {
 
     pub(super) fn lock_tree(&self) -> Result<Option<File>> {
         let folder = self.tree_state();
-        fs::create_dir_all(&folder)
+        create_private_folder(&folder)
             .and_then(|()| try_lock(&folder.join("lock")))
             .with_context(|| format!("cannot write to {}", folder.display()))
     }

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::repo::repository::Repo;
 use crate::sys::files::remove_all;
+use crate::sys::permissions::create_private_folder;
 
 impl Repo {
     pub(super) fn rescue_folder(&self) -> PathBuf {
@@ -30,7 +31,8 @@ pub fn rescue(repo: &Repo, paths: &[PathBuf]) -> Result<Option<PathBuf>> {
     let folder = repo.rescue_folder().join(name);
     for path in &files {
         let copy = folder.join(path);
-        fs::create_dir_all(copy.parent().unwrap_or(&folder))
+        create_private_folder(&repo.rescue_folder())
+            .and_then(|()| fs::create_dir_all(copy.parent().unwrap_or(&folder)))
             .and_then(|()| remove_all(&copy))
             .and_then(|()| fs::copy(root.join(path), &copy))
             .with_context(|| format!("cannot keep a copy of {}", path.display()))?;

@@ -68,6 +68,7 @@ fn git_goes_on_from_a_recorded_result() {
 #[test]
 fn logs_of_every_age_read_alike() {
     for log in [
+        "git bisect start '--reset-when-found=found' 'b' 'a'\ngit bisect skip s # it's flaky",
         "git-bisect start\ngit-bisect bad b\ngit-bisect good a\ngit-bisect skip s",
         "git bisect start 'b' 'a' '--'\r\n# status: waiting\r\n\r\n  git  bisect\tskip s \r\n",
         "git\u{a0}bisect\u{a0}start\u{a0}'b'\u{a0}'a'\n\x1b[1mgit bisect skip\u{a0}s\x1b[0m",
@@ -95,4 +96,16 @@ fn logs_of_every_age_read_alike() {
     ] {
         assert_fails(bisect_log::parse(log.as_bytes()), complaint);
     }
+}
+
+#[test]
+fn a_ref_may_hold_an_apostrophe() {
+    let log = "git bisect start 'ann'\\''s'\ngit bisect good bob's\ngit bisect skip a'b'c";
+    let log = bisect_log::parse(log.as_bytes()).unwrap();
+    let expected = [
+        (Label::New, "ann's"),
+        (Label::Old, "bob's"),
+        (Label::Skip, "a'b'c"),
+    ];
+    assert_eq!(marks(&log), expected);
 }

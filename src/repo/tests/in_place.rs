@@ -221,3 +221,79 @@ fn by_hand_carries_edits_and_spares_ignored_files() {
     assert_eq!(scratch.state(), before);
     assert_eq!(repo.return_home().unwrap(), None);
 }
+
+#[test]
+fn edits_that_git_hides_are_kept() {
+    for mark in ["skip-worktree", "assume-unchanged"] {
+        let scratch = history();
+        scratch.sh(&format!("git update-index --{mark} f added; echo mine > f"));
+        let state = || scratch.state() + &scratch.sh("git ls-files -v");
+        let before = state();
+        let mut tree = borrow(&scratch, Overlay::default());
+        assert_fails(tree.switch(&scratch.id("b"), None), "--pin f");
+        drop(tree);
+        assert_eq!(state(), before);
+
+        for is_killed in [false, true] {
+            let mut tree = borrow(&scratch, pinning(&[("f", "mine")]));
+            scratch.switch(&mut tree, "b");
+            assert_eq!(scratch.sh("cat f gone; test ! -e added"), "mine\n1");
+            if is_killed {
+                kill(&scratch, tree);
+            } else {
+                drop(tree);
+            }
+            scratch.repo().recover_in_place().unwrap();
+            assert_eq!(state(), before);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_as_git_wrote_it_is_no_edit() {
+    let scratch = Scratch::new();
+    scratch.sh(r"printf 'a\r\n' > win; commit a
+        echo 'win text' > .gitattributes; git add .gitattributes; git commit -qm b; git tag b
+        git add --renormalize .; git commit -qm c");
+    let mut tree = borrow(&scratch, Overlay::default());
+    scratch.switch(&mut tree, "b");
+    scratch.sh("touch -t 200001010000 win .gitattributes; test -n \"$(git diff --name-only)\"");
+    tree.restore(&[".gitattributes".into()]).unwrap();
+    scratch.switch(&mut tree, "main");
+    assert_eq!(tree.take_warnings(), [""; 0]);
+    drop(tree);
+    assert_eq!(
+        scratch.sh("git status -sb; test ! -e .git/culprit/rescued"),
+        "## main"
+    );
+}
+
+#[test]
+fn a_submodule_makes_way_for_the_folder_that_it_once_was() {
+    let scratch = Scratch::new();
+    scratch.sh("mkdir lib; echo old > lib/f; commit a; git rm -qr lib
+        git init -q lib; (cd lib; echo new > f; commit l)
+        git submodule -q add ./lib lib; commit b; echo mine > lib/notes");
+    let before = scratch.state();
+    for is_killed in [false, true] {
+        let mut tree = borrow(&scratch, Overlay::default());
+        for (commit, expected) in [
+            ("a", "lib/f=old"),
+            ("b", "lib/f=new lib/notes=mine"),
+            ("a", "lib/f=old"),
+        ] {
+            scratch.switch(&mut tree, commit);
+            assert_eq!(files(&scratch.top), expected);
+            if commit == "a" {
+                scratch.sh("echo built > lib/f.o");
+            }
+        }
+        if is_killed {
+            kill(&scratch, tree);
+        } else {
+            drop(tree);
+        }
+        scratch.repo().recover_in_place().unwrap();
+        assert_eq!(scratch.state(), before);
+    }
+}

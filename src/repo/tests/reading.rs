@@ -263,3 +263,26 @@ fn a_diff_applies_whatever_the_user_has_configured() {
             .starts_with(b"diff --git a/")
     );
 }
+
+#[test]
+fn reverts_are_found_by_message_and_by_patch() {
+    let scratch = Scratch::new();
+    scratch.sh("seq 9 > f; commit a; echo bug >> f; touch g; commit b
+        (echo 0; cat f) > h; mv h f; commit c
+        git revert --no-edit b; git tag named; git cherry-pick b
+        git revert -n b; commit silent; echo 1 > f; commit d");
+    let (repo, id) = (scratch.repo(), |name| scratch.id(name));
+    assert_eq!(
+        repo.reverts_of(&id("b"), &id("d")).unwrap(),
+        [id("named"), id("silent")]
+    );
+    assert_eq!(repo.reverts_of(&id("c"), &id("d")).unwrap(), [""; 0]);
+    assert_eq!(
+        repo.files_added(&id("b")).unwrap(),
+        [std::path::Path::new("g")]
+    );
+    assert_eq!(
+        repo.files_added(&id("a")).unwrap(),
+        [std::path::Path::new("f")]
+    );
+}

@@ -1,0 +1,35 @@
+//! What a tree holds that no commit does.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::git::Git;
+use crate::sys::paths::from_bytes;
+
+/// The outermost files and folders that git does not track in the tree at `top`, ignored or not,
+/// relative to `top`.
+pub fn untracked(top: &Path) -> Result<Vec<PathBuf>> {
+    let paths = git(top)?.run(["ls-files", "-z", "--others", "--directory"]);
+    // This drops the slash that git puts after a folder.
+    Ok((paths.paths()?.iter().map(|path| path.iter().collect())).collect())
+}
+
+/// The files of the tree at `top` that are edited, added, or untracked and not ignored.
+pub fn uncommitted(top: &Path) -> Result<Vec<PathBuf>> {
+    let status = git(top)?.run(["status", "--porcelain", "-z", "--no-renames"]);
+    let status = status.args(["--untracked-files=all", "--ignore-submodules=all"]);
+    let records = status.records()?;
+    let paths = records.iter().filter_map(|record| record.get(3..));
+    let paths = paths.map(from_bytes);
+    Ok(paths.filter(|path| top.join(path).is_file()).collect())
+}
+
+/// The files that git tracks in the tree at `top`.
+pub fn tracked(top: &Path) -> Result<Vec<PathBuf>> {
+    git(top)?.run(["ls-files", "-z"]).paths()
+}
+
+fn git(top: &Path) -> Result<Git> {
+    Git::of_tree(top).with_context(|| format!("{} has no .git", top.display()))
+}
