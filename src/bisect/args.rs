@@ -170,6 +170,15 @@ pub struct SimulateArgs {
 
 impl Command {
     pub fn execute(self, context: &mut Context, explainer: Explainer) -> Result<u8> {
+        self.execute_with(context, explainer, |_, _, options| Ok(options))
+    }
+
+    pub fn execute_with(
+        self,
+        context: &mut Context,
+        explainer: Explainer,
+        choose_stress: start::ChooseStress,
+    ) -> Result<u8> {
         let mut say =
             |word, args: SayArgs| by_hand::say(context, &args.flags.0, word, &args.revisions);
         match self {
@@ -182,6 +191,7 @@ impl Command {
                 context,
                 &args.flags.0.with_command(&args.command),
                 explainer,
+                choose_stress,
             ),
             Self::Resume(args) => start::resume(
                 context,

@@ -60,7 +60,7 @@ pub fn demo(context: &mut Context, flags: Options, keep: bool, explainer: Explai
     let flags = flags.or(own).with_absolute_paths()?;
     std::env::set_current_dir(&project)?;
     let sample = Project::find(context, &flags)?;
-    let mut finished = search(context, &sample, explainer)?;
+    let mut finished = search(context, &sample, explainer, |_, _, options| Ok(options))?;
     let report = &mut finished.report;
     report.notes.push(format!(
         "The demo planted its bug in {}.",

@@ -22,9 +22,18 @@ pub struct Finished {
     pub status: u8,
 }
 
-pub fn run(context: &mut Context, flags: &Options, explainer: Explainer) -> Result<u8> {
+/// Replaces `--stress auto` with the condition that pays. It is built on the search, so the command
+/// line hands it in.
+pub type ChooseStress = fn(&mut Context, &Repo, Options) -> Result<Options>;
+
+pub fn run(
+    context: &mut Context,
+    flags: &Options,
+    explainer: Explainer,
+    choose_stress: ChooseStress,
+) -> Result<u8> {
     let project = Project::find(context, flags)?;
-    let finished = search(context, &project, explainer)?;
+    let finished = search(context, &project, explainer, choose_stress)?;
     publish::publish(context, &finished.report, &project.settings)?;
     Ok(finished.status)
 }
@@ -34,6 +43,7 @@ pub(super) fn search(
     context: &mut Context,
     project: &Project,
     explainer: Explainer,
+    choose_stress: ChooseStress,
 ) -> Result<Finished> {
     let mut options = project.options.clone();
     ensure!(
@@ -51,6 +61,7 @@ pub(super) fn search(
         options = adopt(options, &project.settings, session)?;
     }
     let mut begin = project.begin(context, options)?;
+    begin.options = choose_stress(context, &project.repo, begin.options)?;
     begin.adopted = adopted.is_some();
     begin.terms = adopted.as_ref().map(|session| session.terms.clone());
     let settings = begin.options.settings()?;

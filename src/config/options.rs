@@ -137,9 +137,9 @@ impl Options {
         Ok(settings)
     }
 
-    /// Flags, the file and the journal all go through the flags' parsers, so they cannot disagree.
-    /// A key that this release does not know is from a later one, and is passed over.
-    pub(super) fn parse(&self) -> Result<Settings> {
+    /// The options as they would be typed. A key that this release does not know is from a later
+    /// one, and is passed over.
+    pub fn flags(&self) -> Result<Vec<String>> {
         let mut flags = Vec::new();
         for (key, words) in &self.0 {
             match (declared(key).map(is_switch), &words[..]) {
@@ -152,7 +152,12 @@ impl Options {
                 (Some(true), _) => bail!("{key} is true or false"),
             }
         }
-        let matches = DECLARED.clone().try_get_matches_from(flags);
+        Ok(flags)
+    }
+
+    /// Flags, the file and the journal all go through the flags' parsers, so they cannot disagree.
+    pub(super) fn parse(&self) -> Result<Settings> {
+        let matches = DECLARED.clone().try_get_matches_from(self.flags()?);
         let settings = matches.and_then(|matches| Settings::from_arg_matches(&matches));
         settings.map_err(|error| {
             let whole = error.to_string();

@@ -34,6 +34,9 @@ pub enum Ending {
 pub trait Host<S: Search> {
     fn job(&mut self, search: &S, subject: &S::Subject) -> Result<Job>;
 
+    /// May decide a run's outcomes again, before it is stored or observed.
+    fn judge(&self, _observation: &mut Observation) {}
+
     /// Stores a finished run. The search sees it only after this has succeeded.
     fn record(&mut self, run: &Run<S::Subject>) -> Result<()>;
 
@@ -315,6 +318,7 @@ impl<S: Search> Loop<'_, S> {
         observation.machine.clone_from(&slot.machine);
         // A failed build starts no probe, but a budget must bound those too.
         self.spent_runs += u64::from(observation.probe_starts.max(1));
+        self.host.judge(&mut observation);
         let run = Run {
             run,
             subject,
