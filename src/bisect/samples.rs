@@ -1,5 +1,7 @@
 //! The output that a report quotes, and the command that shows the failure again.
 
+use std::collections::HashMap;
+
 use super::report::{LogSample, Report, Verdict};
 use super::stored::Stored;
 use crate::engine::search::Outcome;
@@ -58,9 +60,30 @@ pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
         report.command = Some(setup.command_line());
         let failing =
             failing.filter(|_| matches!(report.verdict, Verdict::Found | Verdict::Ambiguous));
-        report.reproduce =
-            failing.map(|run| setup.reproduce(repo, &run.subject, seed_of(seed, run.run)));
+        report.reproduce = failing.map(|run| {
+            let tries = tries_to_fail(stored, &run.subject);
+            setup.reproduce(repo, &run.subject, seed_of(seed, run.run), tries)
+        });
     }
+}
+
+/// How often to run the probe at `commit`, to see it fail 99 times in 100.
+fn tries_to_fail(stored: &Stored, commit: &str) -> u64 {
+    let mut tallies: HashMap<&str, [u32; 2]> = HashMap::new();
+    for run in stored.runs() {
+        for failed in run.observation.outcomes.iter().filter_map(Outcome::failed) {
+            tallies.entry(&run.subject).or_default()[usize::from(failed)] += 1;
+        }
+    }
+    let [passes, failures] = tallies.get(commit).copied().unwrap_or_default();
+    let is_steady = tallies.values().all(|tally| tally.contains(&0));
+    if is_steady || failures == 0 {
+        return 1;
+    }
+    // The extra passes allow for a rate that a few runs have overstated.
+    let rate = f64::from(failures) / f64::from(passes + failures + 2);
+    let tries = (0.01_f64.ln() / (1.0 - rate).ln()).ceil() as u64;
+    tries.next_multiple_of(10)
 }
 
 fn head_and_tail(text: String) -> String {

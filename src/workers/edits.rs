@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::probe::Stamp;
-use crate::repo::Checkout;
+use crate::repo::{Checkout, Overlay};
+use crate::sys::paths::Stamp;
 
 /// A scan of the files that is quicker than this is made before every repeat.
 const NEGLIGIBLE_SECONDS: f64 = 0.001;
@@ -34,16 +34,17 @@ pub struct Edits {
 }
 
 impl Edits {
-    /// Takes note of a fresh checkout.
-    pub fn watch(&mut self, checkout: &Checkout, pins: &[PathBuf]) -> Result<()> {
+    /// Takes note of a fresh checkout. In a worktree, pinned files are left to `Pins`.
+    pub fn watch(&mut self, checkout: &Checkout, overlay: &Overlay, in_place: bool) -> Result<()> {
         let root = checkout.root();
-        let pins: HashSet<&PathBuf> = pins.iter().collect();
+        let pins: HashSet<&PathBuf> = overlay.pinned_paths().collect();
         let note = |path: PathBuf| Tracked {
             stamp: stamp(root, &path),
             from_git: !pins.contains(&path),
             path,
         };
         self.files = checkout.tracked_files()?.into_iter().map(note).collect();
+        self.files.retain(|file| file.from_git || in_place);
         self.root = root.into();
         self.scan_seconds = 0.0;
         Ok(())

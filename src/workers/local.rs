@@ -14,7 +14,7 @@ use super::pool::{Event, Workers};
 use super::stop::Stop;
 use super::trial_runner::{TrialError, TrialRunner};
 use crate::probe::Trial;
-use crate::repo::Checkout;
+use crate::repo::{Checkout, Overlay};
 
 pub struct Local {
     count: usize,
@@ -27,7 +27,13 @@ pub struct Local {
 
 impl Local {
     /// Starts a worker for each of `checkouts`; one that has none runs where the user stood.
-    pub fn start(plan: &WorkerPlan, checkouts: Vec<Option<Checkout>>, logs: &Path) -> Result<Self> {
+    pub fn start(
+        plan: &WorkerPlan,
+        overlay: Overlay,
+        checkouts: Vec<Option<Checkout>>,
+        logs: &Path,
+    ) -> Result<Self> {
+        let overlay = Arc::new(overlay);
         let (report, events) = channel();
         let mut workers = Self {
             count: checkouts.len(),
@@ -39,7 +45,14 @@ impl Local {
         };
         for (worker, checkout) in checkouts.into_iter().enumerate() {
             let stop = Arc::clone(&workers.stop.flag);
-            let trial_runner = TrialRunner::new(plan.clone(), worker, checkout, logs, stop)?;
+            let trial_runner = TrialRunner::new(
+                plan.clone(),
+                Arc::clone(&overlay),
+                worker,
+                checkout,
+                logs,
+                stop,
+            )?;
             let (sender, trials) = channel();
             let report = report.clone();
             report.send(Event::Ready {

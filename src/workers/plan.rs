@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trace_ids::run_span_id;
 use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
+use crate::sys::paths::{NULL_DEVICE, is_same_file};
 
 /// Variables that would lead a probe's git from its worktree back to the user's repository.
 pub const GIT_LOCATIONS: [&str; 8] = [
@@ -19,6 +20,16 @@ pub const GIT_LOCATIONS: [&str; 8] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
     "GIT_WORK_TREE",
+];
+
+/// Files through which a step of GitHub Actions reports, and sets up later steps. What runs write
+/// there is discarded. The variables stay set, since a script may use them unchecked.
+const GITHUB_FILES: [&str; 5] = [
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
 ];
 
 /// Where the file is that a word of the command names.
@@ -42,9 +53,9 @@ pub struct WorkerPlan {
     pub prefix: PathBuf,
     /// The words that do not lead to their file from inside a checkout.
     pub locations: BTreeMap<String, FileLocation>,
-    pub pins: Vec<PathBuf>,
     /// Whether commits are laid out as files; not under `--no-checkout`.
     pub checks_out: bool,
+    pub in_place: bool,
     /// The end of the range at which the probe should pass.
     pub passing: Option<String>,
     pub trace_id: Option<String>,
@@ -70,6 +81,14 @@ impl WorkerPlan {
         let mut variables = Environment::new();
         if root != self.user_top {
             variables.extend(GIT_LOCATIONS.map(|name| (name.into(), None)));
+        }
+        let inherited = |name: &&str| std::env::var_os(name).is_some();
+        let github = GITHUB_FILES.into_iter().filter(inherited);
+        variables.extend(github.map(|name| (name.into(), text(&NULL_DEVICE))));
+        // GitHub Actions sets this to the job's tree, where a probe means the commit under test.
+        let workspace = std::env::var_os("GITHUB_WORKSPACE");
+        if workspace.is_some_and(|path| is_same_file(path.as_ref(), &self.user_top)) {
+            variables.push(("GITHUB_WORKSPACE".into(), Some(root.into())));
         }
         let chosen = self
             .probe

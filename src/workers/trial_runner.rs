@@ -10,10 +10,11 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::edits::Edits;
+use super::pins::Pins;
 use super::plan::WorkerPlan;
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{CommandLine, End, Job, Probed, Runner, Setting, Trial};
-use crate::repo::{Checkout, Switched};
+use crate::repo::{Checkout, Overlay, Switched};
 use crate::text::short_id;
 
 /// Makes sure that a commit is on this machine.
@@ -50,6 +51,7 @@ pub struct TrialRunner {
     /// The commit and patch that are checked out and built.
     prepared: Option<(Option<String>, Option<Vec<u8>>)>,
     edits: Edits,
+    pins: Pins,
     /// Whether the probe is known to be able to run.
     known_to_run: bool,
     warned: HashSet<String>,
@@ -61,6 +63,7 @@ type Attempt = Result<Probed, String>;
 impl TrialRunner {
     pub fn new(
         plan: WorkerPlan,
+        overlay: Arc<Overlay>,
         worker: usize,
         checkout: Option<Checkout>,
         logs: &Path,
@@ -68,6 +71,7 @@ impl TrialRunner {
     ) -> Result<Self> {
         Ok(Self {
             runner: Runner::new(plan.probe.clone(), Arc::clone(&stop))?,
+            pins: Pins::new(overlay, plan.in_place),
             plan,
             worker,
             logs: logs.into(),
@@ -140,9 +144,19 @@ impl TrialRunner {
         }
     }
 
+    /// Where the build and the probe run.
+    fn folder(&self, job: &Job) -> PathBuf {
+        let folder = self.root(job).join(&self.plan.prefix);
+        folder.components().collect()
+    }
+
     /// `label` sets this attempt's logs apart from others of the same trial.
     fn attempt(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Attempt> {
         let job = &trial.job;
+        if job.commit.is_none() && self.checkout.is_some() {
+            // The user's own tree is tested as it is, and this worker's checkout stays built.
+            return self.probe(trial, label, seen).map(Ok);
+        }
         let wanted = Some((job.commit.clone(), job.patch.clone()));
         let has_files = job.commit.is_some() && self.plan.checks_out;
         let is_repeat = self.prepared == wanted
@@ -155,7 +169,10 @@ impl TrialRunner {
             }
         }
         let root = self.root(job);
-        let dir: PathBuf = root.join(&self.plan.prefix).components().collect();
+        if is_repeat && has_files {
+            self.pins.restore(&root)?;
+        }
+        let dir = self.folder(job);
         // In place, git empties the folder that the user stands in rather than remove it.
         let is_empty = || dir.read_dir().is_ok_and(|mut files| files.next().is_none());
         if !dir.is_dir() || (has_files && is_empty()) {
@@ -170,7 +187,11 @@ impl TrialRunner {
             }
             self.prepared = wanted;
         }
+        self.probe(trial, label, seen).map(Ok)
+    }
 
+    fn probe(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Probed> {
+        let (root, dir) = (self.root(&trial.job), self.folder(&trial.job));
         let name = format!("{}{label}.log", trial.run);
         let probed = self.runner.probe(Setting {
             command: self
@@ -186,7 +207,7 @@ impl TrialRunner {
         seen.probe_seconds += probed.seen.probe_seconds;
         seen.status = probed.ran.end.status();
         seen.log = Some(name);
-        Ok(Ok(probed))
+        Ok(probed)
     }
 
     fn undo_edits(&mut self, seen: &mut Observation) -> bool {
@@ -215,7 +236,9 @@ impl TrialRunner {
         (self.obtain)(commit)?;
         let switched = checkout.switch(commit, job.patch.as_deref())?;
         if switched == Switched::Ready && self.plan.checks_out {
-            self.edits.watch(checkout, &self.plan.pins)?;
+            self.pins.lay_out(checkout.root())?;
+            self.edits
+                .watch(checkout, &self.pins.overlay, self.plan.in_place)?;
         }
         seen.checkouts += 1;
         seen.checkout_seconds += start.elapsed().as_secs_f64();
@@ -247,6 +270,7 @@ impl TrialRunner {
         })?;
         seen.build_seconds += ran.seconds;
         if ran.end == End::Exited(0) {
+            self.pins.accept_build(&root)?;
             self.edits.accept_build();
             return Ok(None);
         }
@@ -317,7 +341,8 @@ impl TrialRunner {
             // A patch under test may be what removes the script.
             let is_ours =
                 probed.missing.is_some() || matches!(probed.ran.end, End::NotStarted { .. });
-            if is_ours && trial.job.patch.is_none() {
+            let is_own_tree = trial.job.commit.is_none() && self.checkout.is_some();
+            if is_ours && trial.job.patch.is_none() && !is_own_tree {
                 bail!(cannot_run(probed, trial.job.commit.as_deref(), ""));
             }
             return Ok(());

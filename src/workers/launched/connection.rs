@@ -156,6 +156,16 @@ fn write_all(
     }
 }
 
+/// The names under which git-culprit is looked for on a worker's machine, in order.
+pub fn programs_to_try(chosen: Option<&str>) -> Vec<String> {
+    let own_path = std::env::current_exe().ok();
+    let own_path = own_path.and_then(|path| path.to_str().map(String::from));
+    match chosen {
+        Some(program) => vec![program.into()],
+        None => own_path.into_iter().chain(["git-culprit".into()]).collect(),
+    }
+}
+
 /// The words to append to a launcher, and what to write to its input first.
 ///
 /// ssh has a shell read the words again and srun does not, so no quoting suits both. A path that

@@ -10,6 +10,7 @@ use anyhow::Result;
 
 use super::supervisor::{LaunchSpec, Supervisor, SupervisorInput};
 use crate::probe::Trial;
+use crate::sys::machine::allow_open_files;
 use crate::workers::pool::{Event, Workers};
 
 pub struct Launched {
@@ -25,7 +26,8 @@ pub struct Launched {
 impl Launched {
     /// Deals `count` workers among the launchers.
     pub fn start(spec: LaunchSpec, count: usize) -> Result<Self> {
-        raise_file_limit(count);
+        // Each worker takes several pipes, and the usual limit of 1,024 files is soon reached.
+        allow_open_files(128 + 12 * count as u64);
         let spec = Arc::new(spec);
         let (report, events) = channel();
         let mut workers = Self {
@@ -46,19 +48,6 @@ impl Launched {
             workers.inputs.push(input);
         }
         Ok(workers)
-    }
-}
-
-/// Each worker takes several pipes, and the usual limit of 1,024 files is soon reached.
-fn raise_file_limit(workers: usize) {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-
-    let mut limit = getrlimit(Resource::Nofile);
-    let wanted = (128 + 12 * workers as u64).min(limit.maximum.unwrap_or(u64::MAX));
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        // If this fails, the workers that do not fit say so.
-        let _ = setrlimit(Resource::Nofile, limit);
     }
 }
 

@@ -18,7 +18,7 @@ use crate::workers::plan::WorkerPlan;
 use crate::workers::trial_runner::TrialError;
 
 /// Both sides must have the same protocol and the same version, or they could judge runs differently.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Every message starts so. Whatever else a line holds comes from a login script or a launcher.
@@ -43,6 +43,11 @@ pub enum ToWorker {
     Parcel(Parcel),
     /// All that was needed has been sent.
     Delivered,
+    /// In place of the payload: remove these copies of a repository, and leave.
+    Forget {
+        names: Vec<String>,
+        work_dir: Option<PathBuf>,
+    },
     Heartbeat,
 }
 
@@ -56,6 +61,7 @@ pub enum ToDriver {
         machine: String,
     },
     Ready,
+    Forgotten,
     Need {
         commit: String,
         held: Holdings,

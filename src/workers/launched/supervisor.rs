@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::connection::Connection;
+use super::connection::{Connection, programs_to_try};
 use super::protocol::{PROTOCOL, Payload, ToDriver, ToWorker, VERSION};
 use crate::probe::Trial;
 use crate::repo::Repo;
@@ -105,27 +105,18 @@ impl Supervisor {
     }
 
     pub fn run(mut self) {
-        let own_path = std::env::current_exe()
-            .ok()
-            .and_then(|path| path.to_str().map(String::from));
-        let mut program = self
-            .spec
-            .program
-            .clone()
-            .or(own_path)
-            .unwrap_or("git-culprit".into());
+        let mut programs = programs_to_try(self.spec.program.as_deref());
         let mut pause = LAUNCH_INTERVAL * (self.worker / self.spec.launchers.len()) as u32;
         let mut first_failure = None;
         while self.pause(pause) {
             let end = self
-                .run_launch(&program)
+                .run_launch(&programs[0])
                 .unwrap_or_else(|error| LaunchEnd::Lost(format!("{error:#}")));
             let (reason, restarting) = match end {
                 LaunchEnd::Closing => return,
-                LaunchEnd::ProgramNotFound(reason)
-                    if self.spec.program.is_none() && program.contains('/') =>
-                {
-                    (program, first_failure) = ("git-culprit".into(), Some(reason));
+                LaunchEnd::ProgramNotFound(reason) if programs.len() > 1 => {
+                    programs.remove(0);
+                    first_failure = Some(reason);
                     continue;
                 }
                 LaunchEnd::ProgramNotFound(reason) => {
@@ -324,7 +315,7 @@ impl Supervisor {
             ToDriver::Failed {
                 fault: TrialError::Machine(reason),
             } => return Ok(Some(LaunchEnd::Lost(format!("failed: {reason}")))),
-            ToDriver::Heartbeat => {}
+            ToDriver::Heartbeat | ToDriver::Forgotten => {}
         }
         Ok(None)
     }

@@ -15,8 +15,10 @@ use super::protocol::{
 };
 use crate::probe::Trial;
 use crate::repo::Checkout;
-use crate::repo::transfer::Mirror;
+use crate::repo::transfer::{Mirror, remove_mirrors};
 use crate::sys::files::FileCopy;
+use crate::sys::machine::host_name;
+use crate::sys::scratch::Scratch;
 use crate::workers::plan::{FileLocation, WorkerPlan};
 use crate::workers::stop::Stop;
 use crate::workers::trial_runner::{TrialError, TrialRunner};
@@ -48,8 +50,17 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
             received => return received.ok(),
         }
     };
-    let Some(ToWorker::Payload { worker, payload }) = next_order() else {
-        return Ok(());
+    let (worker, payload) = match next_order() {
+        Some(ToWorker::Payload { worker, payload }) => (worker, payload),
+        Some(ToWorker::Forget { names, work_dir }) => {
+            return send(&match remove_mirrors(&names, work_dir.as_deref()) {
+                Ok(_) => ToDriver::Forgotten,
+                Err(error) => ToDriver::Failed {
+                    fault: TrialError::Machine(format!("{error:#}")),
+                },
+            });
+        }
+        _ => return Ok(()),
     };
     let (heartbeat, timeout) = (payload.heartbeat(), DRIVER_TIMEOUT_FACTOR * payload.timeout);
     std::thread::spawn(move || {
@@ -59,8 +70,7 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
     });
 
     let work = || -> Result<()> {
-        let scratch = tempfile::Builder::new().prefix("culprit-worker-").tempdir();
-        let scratch = scratch.context("cannot make a temporary folder; set TMPDIR")?;
+        let scratch = Scratch::new()?;
         let logs = scratch.path().join("logs");
         let mut trial_runner =
             trial_runner_for(worker, *payload, scratch.path(), deliveries, &stop)?;
@@ -98,13 +108,7 @@ pub fn serve(signal: &AtomicUsize) -> Result<()> {
 
 /// Slurm's name for the node, which can differ from the host's.
 fn machine() -> String {
-    let host = || {
-        rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned()
-    };
-    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host())
+    std::env::var("SLURMD_NODENAME").unwrap_or_else(|_| host_name())
 }
 
 fn send(message: &ToDriver) -> Result<()> {
@@ -118,9 +122,11 @@ fn listen(heard: LastHeard, stop: Arc<Stop>) -> (Receiver<ToWorker>, Receiver<To
         for line in protocol::listen(std::io::stdin(), heard) {
             match line {
                 Ok(Line::Noise(_) | Line::Message(ToWorker::Heartbeat)) => {}
-                Ok(Line::Message(message @ (ToWorker::Payload { .. } | ToWorker::Trial(_)))) => {
-                    drop(order.send(message))
-                }
+                Ok(Line::Message(
+                    message @ (ToWorker::Payload { .. }
+                    | ToWorker::Trial(_)
+                    | ToWorker::Forget { .. }),
+                )) => drop(order.send(message)),
                 Ok(Line::Message(message)) => drop(delivery.send(message)),
                 Err(error) => {
                     let _ = send(&ToDriver::Failed {
@@ -163,7 +169,7 @@ fn trial_runner_for(
             Some(Checkout::worktree(
                 &mirror.repo,
                 Some(&mirror.folder),
-                overlay,
+                overlay.clone(),
             )?)
         }
         Some(mirror) => {
@@ -174,6 +180,7 @@ fn trial_runner_for(
     };
     let mut trial_runner = TrialRunner::new(
         plan,
+        Arc::new(overlay),
         worker,
         checkout,
         &scratch.join("logs"),

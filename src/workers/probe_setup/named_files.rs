@@ -4,17 +4,16 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::pinning::Pinned;
 use crate::probe::{Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
+use crate::sys::paths::Canonical;
 use crate::text::short_id;
 use crate::workers::plan::FileLocation;
-
-/// Pinned files are held in memory, stored with the search and sent to every launched worker.
-const MOST_BYTES: u64 = 256 << 20;
 
 /// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.
 const SCRIPT_ENDINGS: [&str; 14] = [
@@ -56,56 +55,11 @@ pub struct Resolver<'a> {
     /// Files that earlier words have named as output.
     pub written: Vec<PathBuf>,
     pub files: NamedFiles,
-    pub pins: BTreeMap<PathBuf, FileCopy>,
+    pub pins: Pinned,
     pub warnings: Vec<String>,
 }
 
 impl Resolver<'_> {
-    /// Pins a file, or every file in a folder.
-    pub fn pin(&mut self, path: &Path) -> Result<()> {
-        let shown = path.display();
-        let repo = self
-            .repo
-            .context("--pin needs commits that are checked out")?;
-        let source = self.here.join(path);
-        ensure!(source.exists(), "cannot pin {shown}: there is no such file");
-        let Some(from_top) = repo.path_from_top(path) else {
-            bail!(
-                "cannot pin {shown}: it is outside the repository's tree, and is used from there anyway"
-            )
-        };
-        let mut room = MOST_BYTES
-            - self
-                .pins
-                .values()
-                .map(|pin| pin.bytes.len() as u64)
-                .sum::<u64>()
-                .min(MOST_BYTES);
-        let mut waiting = vec![(source, from_top)];
-        while let Some((source, from_top)) = waiting.pop() {
-            let Ok(found) = source.metadata() else {
-                continue;
-            };
-            if found.is_file() {
-                room = room.checked_sub(found.len()).with_context(|| {
-                    format!("cannot pin {shown}: pinned files are limited to 256 MiB in all. Move it out of the repository, and name it there")
-                })?;
-                self.pins
-                    .insert(from_top.clone(), FileCopy::read(&source, from_top)?);
-            } else if found.is_dir() {
-                for entry in fs::read_dir(&source).with_context(|| format!("cannot pin {shown}"))? {
-                    let (name, inner) = entry.map(|entry| (entry.file_name(), entry.path()))?;
-                    let is_linked_folder = inner.is_symlink() && inner.is_dir();
-                    // What a test run leaves among its sources must not make it another probe.
-                    if name != ".git" && name != "__pycache__" && !is_linked_folder {
-                        waiting.push((inner, from_top.join(name)));
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
     pub fn resolve(&mut self, mention: &Mention, in_build: bool) -> Result<()> {
         let word = Path::new(&mention.path);
         let source = self.here.join(word);
@@ -131,7 +85,7 @@ impl Resolver<'_> {
         if mention.role == Role::Output {
             return Ok(());
         }
-        let is_pinned = self.pins.keys().any(|pin| pin.starts_with(&from_top));
+        let is_pinned = self.pins.has(&from_top);
         let mut location = FileLocation::InCheckout(from_top.clone());
         match repo.file_status(word)? {
             _ if is_pinned => {}
@@ -143,7 +97,9 @@ impl Resolver<'_> {
                 self.check_tracked(repo, mention, &from_top)?;
             }
             FileStatus::Tracked => {}
-            FileStatus::Untracked if source.is_file() => self.pin_untracked(mention, &from_top)?,
+            FileStatus::Untracked if source.is_file() => {
+                self.pin_untracked(repo, mention, &from_top)?
+            }
             status => {
                 if status == FileStatus::Untracked
                     && !self.in_place
@@ -191,14 +147,14 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn pin_untracked(&mut self, mention: &Mention, from_top: &Path) -> Result<()> {
+    fn pin_untracked(&mut self, repo: &Repo, mention: &Mention, from_top: &Path) -> Result<()> {
         // In the user's own tree, an untracked file is there already.
         if self.in_place && !mention.role.is_executed() {
             return Ok(());
         }
-        self.pin(Path::new(&mention.path))?;
+        self.pins.add(repo, Path::new(&mention.path))?;
         let is_compiled = |pin: &FileCopy| pin.executable && pin.bytes.contains(&0);
-        if self.pins.get(from_top).is_some_and(is_compiled) {
+        if self.pins.files.get(from_top).is_some_and(is_compiled) {
             self.warnings.push(format!(
                 "{} is untracked and not ignored, so today's copy is laid over every commit. If \
                  each commit should build its own, delete or ignore it.",
@@ -254,7 +210,7 @@ impl Resolver<'_> {
 
 /// Resolves `..` and links in the folder. The file keeps its name, which a program may look at.
 pub fn with_real_folder(path: PathBuf) -> PathBuf {
-    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    let folder = path.parent().and_then(|folder| folder.canonical().ok());
     match folder.zip(path.file_name()) {
         Some((folder, name)) => folder.join(name),
         None => path,

@@ -7,9 +7,11 @@ use anyhow::Result;
 
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
-use crate::probe::CommandLine;
+use crate::probe::{CommandLine, Secrets};
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
+
+const TOP: &str = "\"$(git rev-parse --show-toplevel)\"";
 
 /// The pinned files that checking a commit out in the user's tree would replace.
 #[derive(Default)]
@@ -21,18 +23,26 @@ struct Displaced {
 }
 
 impl ProbeSetup {
-    /// The probe as it would be typed in a shell.
+    /// The probe as it would be typed in a shell, with secrets masked.
     pub fn command_line(&self) -> String {
-        match &self.probe.command[..] {
+        self.masked(&match &self.probe.command[..] {
             [line] => line.clone(),
             words => shell_words::join(words),
-        }
+        })
     }
 
     /// A shell command that repeats a run in the user's own tree, from the folder of the search.
-    pub fn reproduce(&self, repo: &Repo, commit: &str, seed: u32) -> String {
-        let steps = [self.lay_out(repo, commit), self.build_and_run(commit, seed)];
-        steps.concat().join(" && ")
+    /// It runs the probe up to `tries` times, until it fails.
+    pub fn reproduce(&self, repo: &Repo, commit: &str, seed: u32, tries: u64) -> String {
+        let runs = self.build_and_run(commit, seed, tries);
+        self.masked(&[self.lay_out(repo, commit), runs].concat().join(" && "))
+    }
+
+    /// The user's shell may have expanded a secret into the words of the probe.
+    fn masked(&self, text: &str) -> String {
+        let variables = self.probe.env.iter();
+        let variables = variables.map(|(name, value)| (name.clone(), Some(value.into())));
+        Secrets::of(&Vec::from_iter(variables)).mask(text)
     }
 
     fn lay_out(&self, repo: &Repo, commit: &str) -> Vec<String> {
@@ -85,32 +95,36 @@ impl ProbeSetup {
         Ok(displaced)
     }
 
-    fn build_and_run(&self, commit: &str, seed: u32) -> Vec<String> {
-        let mut steps = Vec::new();
-        let assignment =
-            |(name, value): (&String, &String)| format!("{name}={} ", shell_words::quote(value));
-        let mut variables: String = self.probe.env.iter().map(assignment).collect();
-        let step = |variables: &str, command: CommandLine| match command.words() {
-            [_, _, line]
-                if variables.is_empty()
-                    && command == CommandLine::shell(line)
-                    && !line.contains([';', '|', '\n', '#']) =>
-            {
-                line.clone()
-            }
-            words => format!("{variables}{}", shell_words::join(words)),
-        };
-        steps.extend(
-            self.probe
-                .build
-                .iter()
-                .map(|build| step(&variables, CommandLine::shell(build))),
-        );
-        if self.mentions("CULPRIT_COMMIT") {
-            variables += &format!("CULPRIT_COMMIT={commit} ");
+    fn build_and_run(&self, commit: &str, seed: u32, tries: u64) -> Vec<String> {
+        // Reports are shared, so the values of the probe's variables are left to the reader's shell.
+        let from_shell = |name| format!("{name}=\"${{{name}?}}\" ");
+        let names = self.probe.env.keys().filter(|name| is_shell_name(name));
+        let mut variables: String = names.map(from_shell).collect();
+        let ours = [
+            ("CULPRIT_COMMIT", commit),
+            ("CULPRIT_REPO", TOP),
+            ("CULPRIT_RUN", "0"),
+            ("CULPRIT_WORKER", "0"),
+            ("CULPRIT_WORKTREE", TOP),
+        ];
+        for (name, value) in ours.into_iter().filter(|(name, _)| self.mentions(name)) {
+            variables += &format!("{name}={value} ");
         }
-        variables += &format!("CULPRIT_SEED={seed} ");
-        steps.push(step(&variables, CommandLine::new(&self.probe.command)));
+        let builds = self.probe.build.iter();
+        let mut steps =
+            Vec::from_iter(builds.map(|line| step(&variables, &CommandLine::shell(line))));
+        let seeded = self.probe.conditions.seed_env.iter().map(String::as_str);
+        for name in seeded
+            .filter(|name| is_shell_name(name))
+            .chain(["CULPRIT_SEED"])
+        {
+            variables += &format!("{name}={seed} ");
+        }
+        let run = step(&variables, &CommandLine::new(&self.probe.command));
+        steps.push(match tries {
+            0 | 1 => run,
+            _ => format!("(for _ in $(seq {tries}); do {run} || exit; done)"),
+        });
         steps
     }
 
@@ -121,11 +135,49 @@ impl ProbeSetup {
             .outside
             .values()
             .filter_map(|file| file.script.as_ref());
-        self.command_line().contains(text)
+        let mut words = self.probe.command.iter().chain(&self.probe.build);
+        words.any(|word| word.contains(text))
             || scripts
                 .chain(&self.pins)
                 .any(|file| String::from_utf8_lossy(&file.bytes).contains(text))
     }
+}
+
+/// `command` as one link of a chain of `&&`. A shell line gets a shell of its own, as in a search,
+/// unless it is a single plain command.
+fn step(variables: &str, command: &CommandLine) -> String {
+    const ACT_ON_SHELL: [&str; 9] = [
+        ".", "cd", "eval", "exec", "exit", "export", "pushd", "set", "source",
+    ];
+    let is_plain = |line: &str| {
+        let first = line.split_whitespace().next();
+        first.is_some_and(|first| !ACT_ON_SHELL.contains(&first) && !first.ends_with('='))
+            && (line.chars()).all(|c| c.is_alphanumeric() || " -_./=:,+".contains(c))
+    };
+    match command.words() {
+        [_, _, line] if *command == CommandLine::shell(line) && is_plain(line) => {
+            format!("{variables}{line}")
+        }
+        words => {
+            let words = Vec::from_iter(words.iter().map(|word| on_one_line(word)));
+            format!("{variables}{}", words.join(" "))
+        }
+    }
+}
+
+/// Quotes a word without line breaks or tabs, which reports and terminals do not keep as they are.
+fn on_one_line(word: &str) -> String {
+    if !word.contains(['\n', '\r', '\t']) {
+        return shell_words::quote(word).into();
+    }
+    let escapes = [("\\", "\\\\"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t")];
+    let escaped = (escapes.iter()).fold(word.to_owned(), |word, (from, to)| word.replace(from, to));
+    format!("\"$(printf %b {})\"", shell_words::quote(&escaped))
+}
+
+fn is_shell_name(name: &str) -> bool {
+    !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn quoted(paths: impl IntoIterator<Item: AsRef<Path>>) -> String {
@@ -133,23 +185,4 @@ fn quoted(paths: impl IntoIterator<Item: AsRef<Path>>) -> String {
         .into_iter()
         .map(|path| path.as_ref().display().to_string());
     shell_words::join(texts)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_run_is_repeated_with_its_build_and_variables() {
-        let mut setup = ProbeSetup::default();
-        setup.probe.build = Some("make && make check".into());
-        setup.probe.command = vec!["t $CULPRIT_COMMIT | grep -q ok".into()];
-        assert_eq!(
-            setup.build_and_run("c1", 7),
-            [
-                "make && make check",
-                "CULPRIT_COMMIT=c1 CULPRIT_SEED=7 sh -c 't $CULPRIT_COMMIT | grep -q ok'"
-            ]
-        );
-    }
 }

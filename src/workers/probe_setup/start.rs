@@ -45,6 +45,7 @@ impl ProbeSetup {
         let checkouts = (0..jobs).map(|_| repo.map(checkout).transpose());
         Ok(Box::new(Local::start(
             &plan,
+            self.overlay(),
             checkouts.collect::<Result<_>>()?,
             logs,
         )?))
@@ -83,7 +84,7 @@ impl ProbeSetup {
             user_top,
             prefix,
             locations,
-            pins: self.pins.iter().map(|pin| pin.path.clone()).collect(),
+            in_place: checks_out && settings.checkouts.in_place,
             checks_out,
             passing: self.passing.clone(),
             trace_id: self.trace_id.clone(),

@@ -1,19 +1,21 @@
 //! The probe as it is stored with a search, and what makes two probes the same.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::named_files::{Ends, NamedFiles, Resolver};
+use super::pinning::{PinDetails, Pinned};
 use crate::config::{Find, Settings};
 use crate::journal::SearchDir;
 use crate::probe::{CommandLine, ProbeSpec};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
+use crate::sys::permissions::make_private;
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -30,6 +32,7 @@ pub struct ProbeSetup {
     pub(super) folder: PathBuf,
     pub(super) files: NamedFiles,
     pub(super) pins: Vec<FileCopy>,
+    pin_details: PinDetails,
     pub(super) patches: Vec<FileCopy>,
     pub(super) cherry_picks: Vec<String>,
     clean: bool,
@@ -66,11 +69,12 @@ impl ProbeSetup {
             in_place: settings.checkouts.in_place,
             written: Vec::new(),
             files: NamedFiles::default(),
-            pins: BTreeMap::new(),
+            pins: Pinned::default(),
             warnings: Vec::new(),
         };
-        for path in settings.checkouts.pin.iter().filter(|_| repo.is_some()) {
-            resolver.pin(path)?;
+        if let Some(repo) = repo {
+            let mut paths = settings.checkouts.pin.iter();
+            paths.try_for_each(|path| resolver.pins.add(repo, path))?;
         }
         for mention in probe
             .build
@@ -91,7 +95,8 @@ impl ProbeSetup {
             }),
             folder: repo.map_or(here, |repo| repo.prefix().into()),
             files: resolver.files,
-            pins: resolver.pins.into_values().collect(),
+            pins: resolver.pins.files.into_values().collect(),
+            pin_details: resolver.pins.details,
             clean: settings.checkouts.clean,
             warnings: resolver.warnings,
             top: repo.and_then(Repo::top).map(Into::into),
@@ -167,8 +172,10 @@ impl ProbeSetup {
                 pin.executable,
             )
         };
+        // git rewrites files of a nested repository whenever it looks at it.
+        let is_content = |pin: &&FileCopy| pin.path.iter().all(|part| part != ".git");
         let probe = &self.probe;
-        let meaning = serde_json::json!([
+        let mut meaning = json!([
             [
                 probe.command,
                 probe.build,
@@ -180,7 +187,11 @@ impl ProbeSetup {
             ],
             self.folder.to_string_lossy(),
             scripts.collect::<Vec<_>>(),
-            self.pins.iter().map(pin).collect::<Vec<_>>(),
+            self.pins
+                .iter()
+                .filter(is_content)
+                .map(pin)
+                .collect::<Vec<_>>(),
             self.patches
                 .iter()
                 .map(|patch| digest(&patch.bytes))
@@ -188,12 +199,22 @@ impl ProbeSetup {
             self.cherry_picks,
             self.clean,
         ]);
+        // Later options are added only where they are used, which keeps earlier values the same.
+        let later = [(!self.pin_details.symlinks.is_empty())
+            .then(|| json!({"symlinks": self.pin_details.symlinks}))];
+        if let Some(parts) = meaning.as_array_mut() {
+            parts.extend(later.into_iter().flatten());
+        }
         digest(meaning.to_string().as_bytes())
     }
 
     pub fn save(&self, search: &SearchDir) -> Result<()> {
         let json = serde_json::to_vec(self).context("cannot store a path that is not UTF-8")?;
-        write_atomically(&search.path().join(FILE), &json)
+        let path = search.path().join(FILE);
+        write_atomically(&path, &json)?;
+        // It holds pinned files and the values of variables. Not every file system has permissions.
+        let _ = make_private(&path);
+        Ok(())
     }
 
     pub fn load(search: &SearchDir) -> Result<Self> {
@@ -215,6 +236,9 @@ impl ProbeSetup {
     pub fn overlay(&self) -> Overlay {
         Overlay {
             pins: self.pins.clone(),
+            private: self.pin_details.private.clone(),
+            symlinks: self.pin_details.symlinks.clone(),
+            empty_folders: self.pin_details.empty_folders.clone(),
             patches: self
                 .patches
                 .iter()
