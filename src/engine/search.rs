@@ -1,5 +1,7 @@
 //! What every search has in common: it proposes trials and observes outcomes, and runs nothing.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// What one run showed. "Good" and "bad" are conclusions, never outcomes.
@@ -67,6 +69,8 @@ pub struct Observation {
     pub measurement: Option<Measurement>,
     /// Where several tests are judged, those that the report holds.
     pub tests: Vec<TestResult>,
+    /// For each test that the user named, the one in the report that it was taken for.
+    pub test_ids: BTreeMap<String, String>,
     /// The names of the conditions that it ran under, such as `load`.
     pub conditions: Vec<String>,
     /// The number of the run that checked out and built what this one tested.

@@ -1,5 +1,7 @@
 //! A finished run, and the form in which it is stored.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::engine::search::{Measurement, Observation, Outcome};
@@ -33,6 +35,8 @@ struct Seen {
     unit: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     conditions: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    test_ids: BTreeMap<String, String>,
     worker: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     machine: Option<String>,
@@ -78,6 +82,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             value: it.measurement.as_ref().map(|measured| measured.value),
             unit: it.measurement.unwrap_or_default().unit,
             conditions: it.conditions,
+            test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
             build: it.build,
@@ -113,6 +118,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             measurement: it.value.map(|value| Measurement { value, unit }),
             tests: Vec::new(),
             conditions: it.conditions,
+            test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
             build: it.build,
