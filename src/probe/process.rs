@@ -42,35 +42,23 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    pub fn run(&self, descendants: &mut Descendants, log: Log) -> Result<Ran> {
-        Ok(self.run_measured(descendants, log)?.0)
-    }
-
-    /// Also returns what the command used, which is zero unless it ended by itself.
-    pub fn run_measured(
-        &self,
-        descendants: &mut Descendants,
-        mut log: Log,
-    ) -> Result<(Ran, Usage)> {
+    pub fn run(&self, descendants: &mut Descendants, mut log: Log) -> Result<Ran> {
         ensure!(!self.words.is_empty(), "no command was given");
         tracing::debug!(command = ?self.words, dir = ?self.dir, "start");
         log.mask(self.env);
-        let start = Instant::now();
         let ending = match self.spawn(descendants) {
-            Ok((child, output)) => self.attend(child, output, start, descendants, &mut log),
+            Ok((child, output, start)) => self.attend(child, output, start, descendants, &mut log),
             Err(error) => {
                 let (status, reason) = self.why_not_started(error)?;
                 log.append(format!("{reason}\n").as_bytes())?;
-                Ok(Ending::unmeasured(
-                    End::NotStarted { status, reason },
-                    start,
-                ))
+                let end = End::NotStarted { status, reason };
+                Ok(Ending::unmeasured(end, Instant::now()))
             }
         };
         let finished = log.finish();
         let (ending, (output, matched)) = (ending?, finished?);
         tracing::debug!(end = ?ending.end, seconds = ending.seconds, "end");
-        let ran = Ran {
+        Ok(Ran {
             end: if self.was_stopped(&ending.end) {
                 End::Stopped
             } else {
@@ -79,8 +67,8 @@ impl Launch<'_> {
             output,
             matched,
             seconds: ending.seconds,
-        };
-        Ok((ran, ending.usage))
+            usage: ending.usage,
+        })
     }
 
     fn stopping(&self) -> bool {
@@ -112,7 +100,8 @@ impl Launch<'_> {
         process::find_program(&self.words[0], self.dir, &search_path)
     }
 
-    fn spawn(&self, descendants: &mut Descendants) -> io::Result<(Running, PipeReader)> {
+    /// Returns the child, its output, and when it was started.
+    fn spawn(&self, descendants: &mut Descendants) -> io::Result<(Running, PipeReader, Instant)> {
         let program = self.program().ok_or(ErrorKind::NotFound)?;
         let (reader, writer) = process::pipe()?;
         let mut start = |mut command: Command, arguments: &[String]| {
@@ -126,10 +115,11 @@ impl Launch<'_> {
             command.current_dir(self.dir).env("PWD", self.dir);
             command.stdout(writer.try_clone()?);
             command.stderr(writer.try_clone()?);
-            descendants.start(command)
+            let now = Instant::now();
+            descendants.start(command).map(|child| (child, now))
         };
         let mut retries = 0..20;
-        let child = loop {
+        let started = loop {
             let direct = process::command_called(&program, &self.words[0]);
             match start(direct, &self.words[1..]) {
                 // A script that was just written can still be open in another worker's fork.
@@ -147,7 +137,7 @@ impl Launch<'_> {
                 started => break started,
             }
         };
-        Ok((child?, reader))
+        started.map(|(child, time)| (child, reader, time))
     }
 
     /// Fails if the fault lies with the machine, such as a lack of memory, and not the program.
@@ -313,5 +303,37 @@ impl<'a, 'b> Watched<'a, 'b> {
         let start = Instant::now();
         while !self.is_closed && start.elapsed() < 10 * LINGER && self.next(LINGER)? {}
         Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn ran(script: &str) -> Ran {
+        let folder = tempfile::tempdir().unwrap();
+        let launch = Launch {
+            words: &["sh", "-c", script].map(String::from),
+            dir: folder.path(),
+            env: &Vec::new(),
+            timeout: None,
+            stop: &AtomicUsize::new(0),
+            keep_children: false,
+        };
+        let log = Log::create(&folder.path().join("log"), None).unwrap();
+        launch.run(&mut Descendants::new().unwrap(), log).unwrap()
+    }
+
+    #[test]
+    fn usage_counts_the_children_of_this_command_and_no_other() {
+        const BLOCK: u64 = 512 << 20;
+        let hungry = ran(&format!(
+            "dd if=/dev/zero of=/dev/null bs={BLOCK} count=1; exit 3"
+        ));
+        let idle = ran("sleep 0.2");
+        assert_eq!(hungry.end, End::Exited(3));
+        assert!(hungry.usage.peak_bytes >= BLOCK && idle.usage.peak_bytes < BLOCK);
+        assert!(hungry.usage.cpu_seconds > idle.usage.cpu_seconds);
+        assert!(idle.seconds >= 0.2);
     }
 }

@@ -1,5 +1,6 @@
 //! A command that has ended.
 
+use crate::sys::process::Usage;
 use crate::text::without_colours_in;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +37,10 @@ pub struct Ran {
     pub output: Vec<u8>,
     /// Whether the whole output matched the log's pattern.
     pub matched: bool,
+    /// From its start to its exit, without our own work before and after.
     pub seconds: f64,
+    /// Zero unless it ended by itself.
+    pub usage: Usage,
 }
 
 impl Ran {

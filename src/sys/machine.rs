@@ -28,8 +28,10 @@ pub fn cache_dir() -> PathBuf {
         _ => ".cache",
     };
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    // std's `home_dir` may load the system's user database, which a static binary cannot do safely.
+    let variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
     let in_home = || {
-        let home = std::env::home_dir().filter(|home| home.is_dir())?;
+        let home = Some(PathBuf::from(std::env::var_os(variable)?)).filter(|home| home.is_dir())?;
         let cache = home.join(usual);
         (check_writable(&cache).is_ok() || check_writable(&home).is_ok()).then_some(cache)
     };
