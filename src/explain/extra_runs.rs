@@ -21,9 +21,9 @@ const MOST_SKIPS: u64 = 2;
 /// A step may take as many runs as the search did, or this many if that is more.
 const LEAST_ALLOWANCE: u64 = 40;
 
-pub struct Lab<'a, 'b> {
+pub struct ExtraRuns<'a, 'b> {
     pub context: &'a mut Context<'b>,
-    pub case: &'a Finding<'a>,
+    pub finding: &'a Finding<'a>,
     pub is_cut_short: bool,
     budget: Budget,
     start: Instant,
@@ -33,7 +33,7 @@ pub struct Lab<'a, 'b> {
 
 /// What the runs of one job showed.
 #[derive(Clone, Default)]
-pub struct Arm {
+pub struct JobRuns {
     pub tally: Tally,
     /// The number of each run that passed or failed, and whether it failed.
     pub runs: Vec<(u64, bool)>,
@@ -41,18 +41,18 @@ pub struct Arm {
     skip_reason: String,
 }
 
-impl Arm {
+impl JobRuns {
     /// Why no run could be judged, if so.
     pub fn untestable(&self) -> Option<&str> {
         (self.runs.is_empty() && self.skips > 0).then_some(&self.skip_reason)
     }
 }
 
-impl<'a, 'b> Lab<'a, 'b> {
-    pub fn new(context: &'a mut Context<'b>, case: &'a Finding<'a>, budget: Budget) -> Self {
+impl<'a, 'b> ExtraRuns<'a, 'b> {
+    pub fn new(context: &'a mut Context<'b>, finding: &'a Finding<'a>, budget: Budget) -> Self {
         Self {
             context,
-            case,
+            finding,
             is_cut_short: false,
             budget,
             start: Instant::now(),
@@ -77,7 +77,7 @@ impl<'a, 'b> Lab<'a, 'b> {
     /// What is left for the next runs, or why there can be none.
     pub fn budget(&mut self) -> Result<Budget> {
         ensure!(
-            !self.case.settings.checkouts.no_checkout,
+            !self.finding.settings.checkouts.no_checkout,
             "it needs the files, and --no-checkout lays out none."
         );
         let left = self
@@ -101,26 +101,27 @@ impl<'a, 'b> Lab<'a, 'b> {
         &mut self,
         doing: &str,
         jobs: &[Job],
-        choose: impl Fn(&[Arm]) -> Option<usize>,
-    ) -> Result<Vec<Arm>> {
-        let case = self.case;
+        choose: impl Fn(&[JobRuns]) -> Option<usize>,
+    ) -> Result<Vec<JobRuns>> {
+        let finding = self.finding;
         let driver = Driver {
             budget: self.budget()?,
-            seed: case.settings.state.seed.unwrap_or(0),
-            first_run: case.dir.next_run(std::iter::empty()),
+            seed: finding.settings.state.seed.unwrap_or(0),
+            first_run: finding.dir.next_run(std::iter::empty()),
             signal: self.context.signal,
         };
         let mut trials = Trials {
-            arms: vec![Arm::default(); jobs.len()],
+            seen: vec![JobRuns::default(); jobs.len()],
             choose: &choose,
-            allowance: case.report.runs.max(LEAST_ALLOWANCE),
+            allowance: finding.report.runs.max(LEAST_ALLOWANCE),
         };
-        let mut workers = case
-            .setup
-            .start(case.settings, Some(case.repo), &case.dir.logs())?;
+        let mut workers =
+            finding
+                .setup
+                .start(finding.settings, Some(finding.repo), &finding.dir.logs())?;
         self.context.ui.note(&format!("{doing}."));
-        let mut host = Bench {
-            lab: self,
+        let mut host = TrialHost {
+            extra: self,
             jobs,
             doing,
         };
@@ -129,18 +130,22 @@ impl<'a, 'b> Lab<'a, 'b> {
             Ending::Finished => {}
             _ => {
                 self.is_cut_short = true;
-                if trials.arms.iter().all(|arm| arm.runs.is_empty()) {
+                if trials
+                    .seen
+                    .iter()
+                    .all(|runs_of_job| runs_of_job.runs.is_empty())
+                {
                     self.budget()?;
                 }
             }
         }
-        Ok(trials.arms)
+        Ok(trials.seen)
     }
 }
 
 struct Trials<'a> {
-    arms: Vec<Arm>,
-    choose: &'a dyn Fn(&[Arm]) -> Option<usize>,
+    seen: Vec<JobRuns>,
+    choose: &'a dyn Fn(&[JobRuns]) -> Option<usize>,
     allowance: u64,
 }
 
@@ -148,16 +153,21 @@ impl Search for Trials<'_> {
     type Subject = usize;
 
     fn propose(&mut self, request: &Request<'_, usize>) -> Option<usize> {
-        let is_hopeless = |arm: &Arm| arm.runs.is_empty() && arm.skips >= MOST_SKIPS;
+        let is_hopeless =
+            |runs_of_job: &JobRuns| runs_of_job.runs.is_empty() && runs_of_job.skips >= MOST_SKIPS;
         // Most steps end within a few runs, so workers join in only as one proves long.
-        let finished: usize = self.arms.iter().map(|arm| arm.runs.len()).sum();
+        let finished: usize = self
+            .seen
+            .iter()
+            .map(|runs_of_job| runs_of_job.runs.len())
+            .sum();
         if self.allowance == 0
-            || self.arms.iter().any(is_hopeless)
+            || self.seen.iter().any(is_hopeless)
             || request.pending.len() > finished / 2
         {
             return None;
         }
-        let job = (self.choose)(&self.arms)?;
+        let job = (self.choose)(&self.seen)?;
         self.allowance -= 1;
         Some(job)
     }
@@ -165,20 +175,20 @@ impl Search for Trials<'_> {
     fn observe(&mut self, _: &usize, _: &Observation) {}
 }
 
-struct Bench<'a, 'b, 'c> {
-    lab: &'a mut Lab<'b, 'c>,
+struct TrialHost<'a, 'b, 'c> {
+    extra: &'a mut ExtraRuns<'b, 'c>,
     jobs: &'a [Job],
     doing: &'a str,
 }
 
-impl Host<Trials<'_>> for Bench<'_, '_, '_> {
+impl Host<Trials<'_>> for TrialHost<'_, '_, '_> {
     fn job(&mut self, _: &Trials, job: &usize) -> Result<Job> {
         Ok(self.jobs[*job].clone())
     }
 
     fn record(&mut self, run: &Run<usize>) -> Result<()> {
         let observation = &run.observation;
-        self.lab.spend(
+        self.extra.spend(
             observation.probe_starts.into(),
             observation.checkouts.into(),
         );
@@ -186,7 +196,7 @@ impl Host<Trials<'_>> for Bench<'_, '_, '_> {
     }
 
     fn observed(&mut self, trials: &mut Trials, run: &Run<usize>) -> Result<()> {
-        let arm = &mut trials.arms[run.subject];
+        let runs_of_job = &mut trials.seen[run.subject];
         let outcomes = &run.observation.outcomes;
         let tally: Tally = outcomes
             .iter()
@@ -194,20 +204,24 @@ impl Host<Trials<'_>> for Bench<'_, '_, '_> {
             .map(Tally::of)
             .sum();
         if tally.runs() > 0 {
-            arm.tally += tally;
-            arm.runs.push((run.run, tally.failures > 0));
+            runs_of_job.tally += tally;
+            runs_of_job.runs.push((run.run, tally.failures > 0));
         } else if let Some(Outcome::Untestable { reason }) = outcomes.first() {
-            arm.skips += 1;
-            arm.skip_reason.clone_from(reason);
+            runs_of_job.skips += 1;
+            runs_of_job.skip_reason.clone_from(reason);
         }
-        let finished: usize = trials.arms.iter().map(|arm| arm.runs.len()).sum();
+        let finished: usize = trials
+            .seen
+            .iter()
+            .map(|runs_of_job| runs_of_job.runs.len())
+            .sum();
         let state = format!("{}: {}", self.doing, count(finished, "run"));
-        self.lab.context.ui.activity(&state);
+        self.extra.context.ui.activity(&state);
         Ok(())
     }
 
     fn warn(&mut self, message: &str) {
-        self.lab.context.ui.warn(message);
+        self.extra.context.ui.warn(message);
     }
 }
 

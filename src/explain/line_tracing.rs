@@ -6,25 +6,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::Result;
+use similar::TextDiff;
 use tempfile::TempDir;
 
-use super::extra_runs::Arm;
+use super::extra_runs::JobRuns;
+use super::shell_tracing;
 use crate::bisect::finding::Finding;
 use crate::formats::junit::{Attempt, Failure, TestCase};
-use crate::locate::{Spectrum, changes, shell};
+use crate::locate::Spectrum;
 use crate::probe::Job;
 use crate::text::decode;
 
 /// The lines of one file that are of interest, and the file's text.
-pub struct Watched {
+pub struct WatchedFile {
     pub path: String,
     pub text: String,
     pub lines: BTreeSet<u32>,
 }
 
-impl Watched {
+impl WatchedFile {
     pub fn can_be_traced(&self) -> bool {
-        self.is_python() || shell::is_script(&self.path, &self.text)
+        self.is_python() || shell_tracing::is_script(&self.path, &self.text)
     }
 
     fn is_python(&self) -> bool {
@@ -34,19 +36,19 @@ impl Watched {
 }
 
 pub struct Tracer<'a> {
-    files: &'a [Watched],
+    files: &'a [WatchedFile],
     folder: TempDir,
     /// Runs the probe so that it leaves notes.
     pub job: Job,
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(case: &Finding, commit: &str, files: &'a [Watched]) -> Result<Self> {
+    pub fn new(finding: &Finding, commit: &str, files: &'a [WatchedFile]) -> Result<Self> {
         // Launched workers are likelier to share this folder than the temporary one.
-        let folder = tempfile::tempdir_in(std::path::absolute(case.dir.path())?)?;
-        let place = folder.path().to_string_lossy().into_owned();
+        let folder = tempfile::tempdir_in(std::path::absolute(finding.dir.path())?)?;
+        let shown = folder.path().to_string_lossy().into_owned();
         let mut job = Job::at_commit(commit.into());
-        if files.iter().any(Watched::is_python) {
+        if files.iter().any(WatchedFile::is_python) {
             let paths: Vec<&String> = files.iter().map(|file| &file.path).collect();
             fs::write(
                 folder.path().join("files.json"),
@@ -56,19 +58,21 @@ impl<'a> Tracer<'a> {
                 folder.path().join("sitecustomize.py"),
                 include_str!("tracer.py"),
             )?;
-            let own = case.setup.probe.env.get("PYTHONPATH").cloned();
+            let own = finding.setup.probe.env.get("PYTHONPATH").cloned();
             let own = own
                 .or_else(|| std::env::var("PYTHONPATH").ok())
                 .filter(|it| !it.is_empty());
-            let search_path = own.map_or(place.clone(), |own| format!("{place}:{own}"));
+            let search_path = own.map_or(shown.clone(), |own| format!("{shown}:{own}"));
             job.env.push(("PYTHONPATH".into(), search_path));
         }
         for (number, file) in files.iter().enumerate() {
-            if shell::is_script(&file.path, &file.text) {
-                let notes = format!("{}/\"${{CULPRIT_RUN-0}}\"", shell_words::quote(&place));
+            if shell_tracing::is_script(&file.path, &file.text) {
+                let notes = format!("{}/\"${{CULPRIT_RUN-0}}\"", shell_words::quote(&shown));
                 let note = |line| format!("printf '{number}\\t{line}\\t\\n' 2>/dev/null >>{notes}");
-                let noting = shell::instrument(&file.text, &file.lines, note);
-                let patch = changes::patch(&file.path, &file.text, &noting);
+                let noting = shell_tracing::instrument(&file.text, &file.lines, note);
+                let [old, new] = ["a", "b"].map(|side| format!("{side}/{}\t", file.path));
+                let diff = TextDiff::from_lines(&file.text, &noting);
+                let patch = diff.unified_diff().header(&old, &new).to_string();
                 job.patch.get_or_insert_default().extend(patch.bytes());
             }
         }
@@ -80,9 +84,9 @@ impl<'a> Tracer<'a> {
     }
 
     /// Each pytest test in a run is a test of the spectrum; any other run is one as a whole.
-    pub fn spectrum(&self, arm: &Arm) -> Spectrum {
+    pub fn spectrum(&self, runs_of_job: &JobRuns) -> Spectrum {
         let mut spectrum = Spectrum::default();
-        for &(run, run_failed) in &arm.runs {
+        for &(run, run_failed) in &runs_of_job.runs {
             let notes = fs::read(self.folder.path().join(run.to_string())).unwrap_or_default();
             let notes = decode(&notes);
             let (mut tests, mut lines) = (BTreeMap::new(), BTreeMap::<&str, Vec<_>>::new());

@@ -1,18 +1,18 @@
 //! Ranking the lines of the culprit's hunks by which runs execute them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
-use super::StepResult;
-use super::extra_runs::Lab;
-use super::line_tracing::{Tracer, Watched};
-use crate::bisect::finding::Finding;
+use super::extra_runs::ExtraRuns;
+use super::line_tracing::{Tracer, WatchedFile};
+use super::step_result::StepResult;
 use crate::engine::stats::Tally;
-use crate::locate::changes::{self, ChangedLine, FileChange};
-use crate::locate::gather::{Tests, is_cargo_test};
-use crate::locate::{Counts, Formula, Ranking, Sources, Spectrum, table};
+use crate::locate::{
+    Counts, Formula, Ranking, Sources, Spectrum, TestCommand, is_cargo_test, table,
+};
+use crate::reduce::{ChangedLines, Diff, DiffSide};
 use crate::repo::{Checkout, Switched};
 use crate::text::{count, decode, short_id};
 
@@ -24,73 +24,52 @@ const RUNS_OF_EACH: u64 = 5;
 /// A short search can miss that a probe is flaky, so one that always failed runs this often.
 const STEADY_RUNS: u64 = 3;
 
-/// The file as it is after the culprit, or before it.
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Added,
-    Removed,
-}
-
-impl Side {
-    fn of(self, change: &FileChange) -> (&String, &[ChangedLine]) {
-        match self {
-            Self::Added => (&change.new_path, &change.added),
-            Self::Removed => (&change.old_path, &change.removed),
+/// `minimal` is the part of the culprit that matters, if that is known.
+pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Diff>) -> Result<StepResult> {
+    extra.budget()?;
+    let finding = extra.finding;
+    let (part, what) = match minimal {
+        Some(part) => (part.clone(), "this part"),
+        None => (
+            Diff::parse(
+                &finding
+                    .repo
+                    .diff(Some(finding.parent()?), &finding.culprit.id, 0)?,
+            )?,
+            "the commit",
+        ),
+    };
+    let mut sides = [
+        (DiffSide::New, &*finding.culprit.id, "adds"),
+        (DiffSide::Old, finding.parent()?, "removes"),
+    ];
+    sides.rotate_left(finding.report.range.fix.into());
+    // The lines to rank are those of the side that fails. A change may have none there.
+    let has_lines = !part.lines(sides[0].0).is_empty();
+    let (side, commit, verb) = sides[usize::from(!has_lines)];
+    let mut files = Vec::new();
+    for ChangedLines { path, lines } in part.lines(side) {
+        if let Some(bytes) = finding.repo.file_at(commit, &path)? {
+            let text = decode(&bytes).into_owned();
+            files.push(WatchedFile { path, text, lines });
         }
     }
-}
-
-/// `minimal` is the part of the culprit that matters, if that is known.
-pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<StepResult> {
-    lab.budget()?;
-    let case = lab.case;
-    let whole = changes::parse(&case.repo.diff(Some(case.parent()?), &case.culprit.id, 0)?);
-    let part = minimal.map_or_else(|| whole.clone(), changes::parse);
-    // The lines to rank are those of the side that fails. A change may have none there.
-    let (failing, passing) = match case.report.range.fix {
-        false => (Side::Added, Side::Removed),
-        true => (Side::Removed, Side::Added),
-    };
-    let has_lines = part.iter().any(|change| {
-        failing
-            .of(change)
-            .1
-            .iter()
-            .any(|line| !line.text.is_empty())
-    });
-    let side = if has_lines { failing } else { passing };
-    let commit = if side == Side::Added {
-        &case.culprit.id
-    } else {
-        case.parent()?
-    };
-    let mut files = watched(case, commit, side, &part, &whole)?;
     ensure!(!files.is_empty(), "the change has no lines of text.");
 
-    let (spectrum, how) = if is_cargo_test(&case.setup.probe.command) {
-        (cargo(lab, commit, &files)?, "each test".to_owned())
+    let (spectrum, how) = if is_cargo_test(&finding.setup.probe.command) {
+        (cargo(extra, commit, &files)?, "each test".to_owned())
     } else {
-        files.retain(Watched::can_be_traced);
+        files.retain(WatchedFile::can_be_traced);
         ensure!(
             !files.is_empty(),
             "coverage can be had here for Python, shell scripts and a plain `cargo test`. With \
              per-test coverage of your own, use `git culprit locate --commit {}`.",
-            short_id(&case.culprit.id)
+            short_id(&finding.culprit.id)
         );
-        trace(lab, commit, &files, has_lines)?
+        trace(extra, commit, &files, has_lines)?
     };
     let texts: BTreeMap<String, String> = files.into_iter().map(|it| (it.path, it.text)).collect();
     let ranking = spectrum.rank(Formula::Ochiai, &texts);
-    let verb = if side == Side::Added {
-        "adds"
-    } else {
-        "removes"
-    };
-    let what = if minimal.is_some() {
-        "this part"
-    } else {
-        "the commit"
-    };
     let (result, detail) = if has_lines {
         suspects(&ranking)?
     } else {
@@ -106,62 +85,20 @@ pub fn rank(lab: &mut Lab, minimal: Option<&[u8]>) -> Result<StepResult> {
     })
 }
 
-/// The lines of `part` on one side, numbered as `commit` has them.
-fn watched(
-    case: &Finding,
-    commit: &str,
-    side: Side,
-    part: &[FileChange],
-    whole: &[FileChange],
-) -> Result<Vec<Watched>> {
-    let mut files = Vec::new();
-    for change in part.iter().filter(|change| !side.of(change).1.is_empty()) {
-        let Some(full) = whole.iter().find(|full| full.is_of_same_file(change)) else {
-            continue;
-        };
-        let (path, all) = side.of(full);
-        // A part shares its old numbers with the whole, but not its new ones.
-        let mut lines = BTreeSet::new();
-        for line in side.of(change).1 {
-            let twins = all.iter().filter(|twin| twin.text == line.text);
-            let numbers = twins.map(|twin| {
-                (
-                    twin.old.abs_diff(line.old),
-                    if side == Side::Added {
-                        twin.new
-                    } else {
-                        twin.old
-                    },
-                )
-            });
-            lines.extend(
-                numbers
-                    .filter(|(_, number)| !lines.contains(number))
-                    .min()
-                    .map(|(_, number)| number),
-            );
-        }
-        if let Some(bytes) = case.repo.file_at(commit, path)? {
-            files.push(Watched {
-                path: path.clone(),
-                text: decode(&bytes).into_owned(),
-                lines,
-            });
-        }
-    }
-    Ok(files)
-}
-
 fn trace(
-    lab: &mut Lab,
+    extra: &mut ExtraRuns,
     commit: &str,
-    files: &[Watched],
+    files: &[WatchedFile],
     fails_there: bool,
 ) -> Result<(Spectrum, String)> {
-    let tracer = Tracer::new(lab.case, commit, files)?;
-    let (old, new) = lab.case.sides();
-    let failing_side = if lab.case.report.range.fix { old } else { new };
-    let steady_runs = if lab.case.trusts_single_runs() {
+    let tracer = Tracer::new(extra.finding, commit, files)?;
+    let (old, new) = extra.finding.sides();
+    let failing_side = if extra.finding.report.range.fix {
+        old
+    } else {
+        new
+    };
+    let steady_runs = if extra.finding.trusts_single_runs() {
         1
     } else {
         STEADY_RUNS
@@ -172,45 +109,51 @@ fn trace(
         true => tally.failures.min(tally.passes) >= RUNS_OF_EACH,
     };
     let doing = format!("Tracing the changed lines at {}", short_id(commit));
-    let arms = lab.trials(&doing, std::slice::from_ref(&tracer.job), |arms| {
-        let (tally, runs) = (arms[0].tally, &arms[0].runs);
+    let seen = extra.trials(&doing, std::slice::from_ref(&tracer.job), |seen| {
+        let (tally, runs) = (seen[0].tally, &seen[0].runs);
         let is_blind = tally.failures > 0 && !runs.iter().any(|&(run, _)| tracer.has_notes(run));
         (!is_blind && !is_enough(tally)).then_some(0)
     })?;
-    let arm = &arms[0];
-    if let Some(reason) = arm.untestable() {
+    let runs_of_job = &seen[0];
+    if let Some(reason) = runs_of_job.untestable() {
         bail!("the probe cannot be run with tracing: {reason}");
     }
     ensure!(
-        arm.runs.iter().any(|&(run, _)| tracer.has_notes(run)),
+        runs_of_job
+            .runs
+            .iter()
+            .any(|&(run, _)| tracer.has_notes(run)),
         "no run was seen to execute the change. The probe may use an installed copy, run on \
          another machine, or set PYTHONPATH anew."
     );
-    Ok((tracer.spectrum(arm), count(arm.runs.len(), "run")))
+    Ok((
+        tracer.spectrum(runs_of_job),
+        count(runs_of_job.runs.len(), "run"),
+    ))
 }
 
-fn cargo(lab: &mut Lab, commit: &str, files: &[Watched]) -> Result<Spectrum> {
-    let (case, budget) = (lab.case, lab.budget()?);
+fn cargo(extra: &mut ExtraRuns, commit: &str, files: &[WatchedFile]) -> Result<Spectrum> {
+    let (finding, budget) = (extra.finding, extra.budget()?);
     let mut checkout = Checkout::worktree(
-        case.repo,
-        case.settings.state.work_dir.as_deref(),
-        case.setup.overlay(),
+        finding.repo,
+        finding.settings.state.work_dir.as_deref(),
+        finding.setup.overlay(),
     )?;
     if let Switched::Untestable(reason) = checkout.switch(commit, None)? {
         bail!("{reason}");
     }
-    lab.spend(1, 1);
-    let env: Vec<_> = case.setup.probe.env.clone().into_iter().collect();
-    let tests = Tests {
-        words: &case.setup.probe.command,
-        dir: &checkout.root().join(case.setup.folder()),
+    extra.spend(1, 1);
+    let env: Vec<_> = finding.setup.probe.env.clone().into_iter().collect();
+    let tests = TestCommand {
+        words: &finding.setup.probe.command,
+        dir: &checkout.root().join(finding.setup.folder()),
         env: &env,
-        timeout: case.settings.judging.timeout,
+        timeout: finding.settings.judging.timeout,
         deadline: budget.time.map(|time| Instant::now() + time),
     };
     let mut spectrum = tests
-        .gather(lab.context)
-        .or_else(|error| lab.budget().and(Err(error)))?;
+        .gather(extra.context)
+        .or_else(|error| extra.budget().and(Err(error)))?;
     Sources::find(&mut spectrum, checkout.root(), None);
     spectrum.retain(|path, lines| {
         let file = files.iter().find(|file| file.path == path);

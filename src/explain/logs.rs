@@ -5,13 +5,11 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use regex::Regex;
 
-use super::{StepResult, step};
+use super::step_result::{StepResult, step};
 use crate::bisect::report::{Experiment, Mark, Report, Verdict};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::journal::{Run, SearchDir};
-use crate::locate::log_folder::read_ends;
-use crate::locate::logs::Logs;
-use crate::locate::{Counts, Formula, Suspect, table};
+use crate::locate::{Counts, Formula, Logs, Suspect, read_ends, table};
 use crate::text::count;
 
 pub const HYPOTHESIS: &str = "Failing runs log something that passing runs do not.";
@@ -36,7 +34,7 @@ const ODDS: f64 = 20.0;
 /// With this many passes on the failing side, finding nothing there is an answer.
 const ENOUGH_PASSES: usize = 8;
 
-/// With fewer, not even a finding there is.
+/// With fewer, not even a difference that is found there is.
 const LEAST_PASSES: usize = 3;
 
 /// The step for the report of a flaky search, if it found something.
@@ -47,10 +45,10 @@ pub fn telling_logs(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> 
     if !is_flaky || report.verdict == Verdict::Aborted {
         return None;
     }
-    let finding = compare(dir, report, runs)
+    let found = compare(dir, report, runs)
         .ok()
         .filter(|it| it.detail.is_some())?;
-    Some(step("logs", HYPOTHESIS, Ok(finding)))
+    Some(step("logs", HYPOTHESIS, Ok(found)))
 }
 
 pub(super) fn compare(
@@ -86,10 +84,8 @@ pub(super) fn compare(
         "on the same side of the change",
     );
     match alike {
-        Ok(finding) if passing_there.len() >= ENOUGH_PASSES => Ok(finding),
-        Ok(finding) if finding.detail.is_some() && passing_there.len() >= LEAST_PASSES => {
-            Ok(finding)
-        }
+        Ok(found) if passing_there.len() >= ENOUGH_PASSES => Ok(found),
+        Ok(found) if found.detail.is_some() && passing_there.len() >= LEAST_PASSES => Ok(found),
         _ => rank(dir, &failing, &passing, "of the search"),
     }
 }

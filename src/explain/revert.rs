@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::StepResult;
-use super::extra_runs::{Arm, Lab, failures};
+use super::extra_runs::{ExtraRuns, JobRuns, failures};
+use super::step_result::StepResult;
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::probe::Job;
 use crate::text::short_id;
@@ -14,23 +14,26 @@ const UNCHANGED: usize = 1;
 /// With fewer runs to compare them with, even many reverted runs prove little.
 const LEAST_CONTROL: u64 = 4;
 
-pub fn whole(lab: &mut Lab) -> Result<StepResult> {
-    let id = &lab.case.culprit.id;
-    check(lab, id, short_id(id))
+pub fn whole(extra: &mut ExtraRuns) -> Result<StepResult> {
+    let id = &extra.finding.culprit.id;
+    check(extra, id, short_id(id))
 }
 
 /// Reverts only `patch`, a part of the culprit.
-pub fn part(lab: &mut Lab, patch: &[u8]) -> Result<StepResult> {
-    let tree = lab.case.repo.patched_tree(lab.case.parent()?, patch)?;
-    let mut finding = check(lab, &tree, "only the hunks found below")?;
-    finding.experiment += " The whole commit cannot be reverted and tested there.";
-    Ok(finding)
+pub fn part(extra: &mut ExtraRuns, patch: &[u8]) -> Result<StepResult> {
+    let tree = extra
+        .finding
+        .repo
+        .patched_tree(extra.finding.parent()?, patch)?;
+    let mut found = check(extra, &tree, "only the hunks found below")?;
+    found.experiment += " The whole commit cannot be reverted and tested there.";
+    Ok(found)
 }
 
 /// Undoes the change from the culprit's parent to `changed`.
-fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<StepResult> {
-    let (case, report) = (lab.case, lab.case.report);
-    let patch = case.repo.diff(Some(changed), case.parent()?, 3)?;
+fn check(extra: &mut ExtraRuns, changed: &str, name: &str) -> Result<StepResult> {
+    let (finding, report) = (extra.finding, extra.finding.report);
+    let patch = finding.repo.diff(Some(changed), finding.parent()?, 3)?;
     ensure!(!patch.is_empty(), "the commit changes no file.");
     let end = &report.range.new;
     let unchanged = Job::at_commit(end.clone());
@@ -38,12 +41,12 @@ fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<StepResult> {
         patch: Some(patch),
         ..unchanged.clone()
     };
-    let (old, new) = case.sides();
+    let (old, new) = finding.sides();
     let judge = Judge {
         old,
         new,
         fix: report.range.fix,
-        confidence: Some(report.confidence).filter(|_| !case.trusts_single_runs()),
+        confidence: Some(report.confidence).filter(|_| !finding.trusts_single_runs()),
     };
     let at_end = report.commits.iter().find(|commit| commit.id == *end);
     let at_end = at_end.map_or_else(Tally::default, |commit| Tally {
@@ -51,24 +54,24 @@ fn check(lab: &mut Lab, changed: &str, name: &str) -> Result<StepResult> {
         failures: commit.failures,
     });
     // A later commit could have hidden the change, so the end itself must have shown it.
-    let is_shown = |arms: &[Arm]| judge.symptoms(at_end + arms[UNCHANGED].tally) > 0;
+    let is_shown = |seen: &[JobRuns]| judge.symptoms(at_end + seen[UNCHANGED].tally) > 0;
     let doing = format!("Reverting {name} on {}", short_id(end));
-    let arms = lab.trials(&doing, &[reverted, unchanged], |arms| {
-        let (reverted, control) = (arms[REVERTED].tally, arms[UNCHANGED].tally);
+    let seen = extra.trials(&doing, &[reverted, unchanged], |seen| {
+        let (reverted, control) = (seen[REVERTED].tally, seen[UNCHANGED].tally);
         let is_decided = judge.judge(reverted, control) != Effect::Unclear;
         let lacks_control = !is_decided && (new + control).runs() < LEAST_CONTROL;
-        if reverted.runs() > 0 && (!is_shown(arms) || lacks_control) {
+        if reverted.runs() > 0 && (!is_shown(seen) || lacks_control) {
             Some(UNCHANGED)
         } else {
             (!is_decided).then_some(REVERTED)
         }
     })?;
-    if let Some(reason) = arms[REVERTED].untestable() {
+    if let Some(reason) = seen[REVERTED].untestable() {
         bail!("the revert cannot be tested on {}: {reason}", short_id(end));
     }
-    let (reverted, control) = (arms[REVERTED].tally, arms[UNCHANGED].tally);
+    let (reverted, control) = (seen[REVERTED].tally, seen[UNCHANGED].tally);
     let verdict = match (judge.judge(reverted, control), judge.fix) {
-        _ if !is_shown(&arms) => "Undecided: the new end did not show the change even unreverted",
+        _ if !is_shown(&seen) => "Undecided: the new end did not show the change even unreverted",
         (Effect::Undone, false) => "Confirmed: the failure goes away",
         (Effect::Undone, true) => "Confirmed: the failure comes back",
         (Effect::Partial, _) => "Partly confirmed: the failure rate does not go all the way back",

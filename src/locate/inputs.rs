@@ -7,37 +7,42 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, ensure};
+use walkdir::{DirEntry, WalkDir};
 
-use super::coverage::{self, Owner};
-use super::{Outcomes, Spectrum};
+use super::coverage::{self, CoverageFormat, CoverageOwner};
+use super::{Spectrum, TestOutcomes};
 use crate::formats::junit;
 use crate::text;
 
 /// A file's format is told from this much of it.
 const HEAD: usize = 64 << 10;
 
-pub fn read(coverage: &[PathBuf], reports: &[PathBuf], signal: &AtomicUsize) -> Result<Spectrum> {
-    let mut spectrum = Spectrum::new(read_outcomes(reports)?);
-    let is_coverage = |head: &[u8]| coverage::Format::of(head).is_some();
-    for path in expand(coverage, "coverage", is_coverage)? {
-        read_coverage(
-            &path,
-            Owner::File(&path.to_string_lossy()),
-            &mut spectrum,
-            signal,
-        )?;
+/// `protect` may refuse a file before it is read.
+pub fn read(
+    coverage: &[PathBuf],
+    reports: &[PathBuf],
+    protect: impl Fn(&Path) -> Result<()>,
+    signal: &AtomicUsize,
+) -> Result<Spectrum> {
+    let is_report = |head: &[u8]| text::decode(head).contains("<testsuite");
+    let reports = expand(reports, "JUnit XML", is_report)?;
+    let mut spectrum = Spectrum::new(read_outcomes(&reports)?);
+    let coverage = expand(coverage, "coverage", |head| {
+        CoverageFormat::of(head).is_some()
+    })?;
+    (reports.iter().chain(&coverage)).try_for_each(|path| protect(path))?;
+    for path in coverage {
+        let name = path.to_string_lossy();
+        read_coverage(&path, CoverageOwner::File(&name), &mut spectrum, signal)?;
     }
     Ok(spectrum)
 }
 
-pub fn read_outcomes(reports: &[PathBuf]) -> Result<Outcomes> {
-    let mut outcomes = Outcomes::default();
-    let is_report = |head: &[u8]| text::decode(head).contains("<testsuite");
-    for path in expand(reports, "JUnit XML", is_report)? {
-        let cases = fs::read(&path)
-            .map_err(Into::into)
-            .and_then(|bytes| junit::parse(&bytes));
-        for case in cases.with_context(|| cannot_read(&path))? {
+pub fn read_outcomes(reports: &BTreeSet<PathBuf>) -> Result<TestOutcomes> {
+    let mut outcomes = TestOutcomes::default();
+    for path in reports {
+        let read = || junit::parse(&fs::read(path)?);
+        for case in read().with_context(|| cannot_read(path))? {
             outcomes.add(&case);
         }
     }
@@ -47,7 +52,7 @@ pub fn read_outcomes(reports: &[PathBuf]) -> Result<Outcomes> {
 
 pub fn read_coverage(
     path: &Path,
-    owner: Owner,
+    owner: CoverageOwner,
     spectrum: &mut Spectrum,
     signal: &AtomicUsize,
 ) -> Result<()> {
@@ -74,7 +79,7 @@ fn head(input: impl Read) -> io::Result<io::Cursor<Vec<u8>>> {
     Ok(io::Cursor::new(bytes))
 }
 
-/// Gigabytes of coverage take long enough for the user to press Ctrl-C.
+/// A file whose reading ends at a signal, since coverage can take gigabytes.
 struct Stoppable<'a>(File, &'a AtomicUsize);
 
 impl Read for Stoppable<'_> {
@@ -128,20 +133,12 @@ fn matches(path: &Path) -> Vec<PathBuf> {
 
 /// The regular files at any depth, sorted. Hidden ones and links to folders are passed over.
 pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(&folder).with_context(|| cannot_read(&folder))? {
-            let entry = entry?;
-            if entry.file_name().as_encoded_bytes().starts_with(b".") {
-                continue;
-            }
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
-            } else if entry.path().is_file() {
-                files.push(entry.path());
-            }
-        }
+    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
+        let path = entry.with_context(|| cannot_read(folder))?.into_path();
+        files.extend(path.is_file().then_some(path));
     }
-    files.sort();
     Ok(files)
 }

@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::inputs::{cannot_read, files_under};
 use super::logs::Logs;
+use crate::probe::Secrets;
 use crate::text::{count, decode};
 
 /// Of a longer log, the start and the end are read.
@@ -22,7 +23,12 @@ const PASSING: [&str; 7] = [
     "pass", "passes", "passed", "passing", "success", "ok", "good",
 ];
 
-pub fn read_folder(folder: &Path, signal: &AtomicUsize) -> Result<Logs> {
+/// `protect` may refuse a log before it is read.
+pub fn read_folder(
+    folder: &Path,
+    protect: impl Fn(&Path) -> Result<()>,
+    signal: &AtomicUsize,
+) -> Result<Logs> {
     let mut runs: BTreeMap<(bool, PathBuf), Vec<PathBuf>> = BTreeMap::new();
     let mut unlabelled = Vec::new();
     for file in files_under(folder)? {
@@ -39,11 +45,12 @@ pub fn read_folder(folder: &Path, signal: &AtomicUsize) -> Result<Logs> {
             folder.display()
         );
     }
-    let mut logs = Logs::default();
+    let (mut logs, secrets) = (Logs::default(), Secrets::of(&[]));
     for ((failed, _), paths) in runs {
         ensure!(signal.load(Ordering::Relaxed) == 0, "interrupted");
         let mut files = Vec::new();
         for path in paths {
+            protect(&path)?;
             let text = read_ends(&path, LONGEST_LOG).with_context(|| cannot_read(&path))?;
             let name = path.to_string_lossy().into_owned();
             ensure!(
@@ -54,7 +61,7 @@ pub fn read_folder(folder: &Path, signal: &AtomicUsize) -> Result<Logs> {
                 let kept = LONGEST_LOG >> 21;
                 logs.warn(format!("read only the first and last {kept} MiB of {name}"));
             }
-            files.push((name, text));
+            files.push((name, secrets.mask(&text)));
         }
         logs.add_run(failed, &files);
     }
@@ -77,20 +84,20 @@ fn run_of(path: &Path) -> Option<(bool, PathBuf)> {
     let outcome = |word: &str| {
         (FAILING.contains(&word) || PASSING.contains(&word)).then(|| FAILING.contains(&word))
     };
-    let (place, failed) = names.iter().enumerate().find_map(|(place, name)| {
+    let (depth, failed) = names.iter().enumerate().find_map(|(depth, name)| {
         // The last word decides in a name such as test_bad_input.pass.log.
         Some((
-            place,
+            depth,
             name.rsplit(|c: char| !c.is_alphabetic())
                 .find_map(outcome)?,
         ))
     })?;
     // `failing-runs` holds runs, and `run-3-failed` is one.
-    let holds_runs = !names[place].contains(|c: char| c.is_ascii_digit());
+    let holds_runs = !names[depth].contains(|c: char| c.is_ascii_digit());
     Some((
         failed,
         path.iter()
-            .take(place + 1 + usize::from(holds_runs))
+            .take(depth + 1 + usize::from(holds_runs))
             .collect(),
     ))
 }

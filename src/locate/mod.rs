@@ -1,26 +1,27 @@
 //! Spectrum-based fault localization: what do failing runs do that passing runs do not?
 
-mod args;
-pub mod changes;
-pub mod command;
-pub mod coverage;
+mod changes;
+mod command;
+mod coverage;
 mod formula;
-pub mod gather;
+mod gather;
 mod inputs;
-pub mod log_folder;
-pub mod logs;
+mod log_folder;
+mod logs;
 mod outcomes;
 mod ranking;
 mod render;
-pub mod shell;
-pub mod source;
+mod source_text;
 mod sources;
 mod spectrum;
 
-pub use args::LocateArgs;
+pub use command::LocateArgs;
 pub use formula::{Counts, Formula};
-pub use outcomes::Outcomes;
-pub use ranking::{FailedSpan, Kind, Ranking, Suspect};
+pub use gather::{TestCommand, is_cargo_test};
+pub use log_folder::read_ends;
+pub use logs::Logs;
+pub use outcomes::TestOutcomes;
+pub use ranking::{FailedSpan, Ranking, Suspect, SuspectKind};
 pub use render::table;
 pub use sources::Sources;
 pub use spectrum::Spectrum;

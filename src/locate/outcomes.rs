@@ -1,17 +1,16 @@
 //! Which tests failed, and which of them a label in a coverage file stands for.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::formats::junit::{Attempt, TestCase};
 
 /// `src/a.py:12`, `A.java:12` or `"src/a.py", line 12` in a stack trace.
-static FRAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"([^\s"'():]+\.[A-Za-z]+)(?::|", line )([0-9]+)"#).expect("a valid pattern")
-});
+fn frame() -> &'static Regex {
+    regex!(r#"([^\s"'():]+\.[A-Za-z]+)(?::|", line )([0-9]+)"#)
+}
 
 /// Words that people put in the names of coverage files, beside that of the test.
 const FILE_WORDS: [&str; 6] = ["cobertura", "cov", "cover", "coverage", "lcov", "profile"];
@@ -19,7 +18,7 @@ const FILE_WORDS: [&str; 6] = ["cobertura", "cov", "cover", "coverage", "lcov", 
 pub type TestIndex = u32;
 
 #[derive(Debug)]
-pub struct Test {
+pub struct ReportedTest {
     pub id: String,
     /// Whether any attempt failed; `None` if it was skipped.
     pub failed: Option<bool>,
@@ -28,8 +27,8 @@ pub struct Test {
 }
 
 #[derive(Debug, Default)]
-pub struct Outcomes {
-    pub tests: Vec<Test>,
+pub struct TestOutcomes {
+    pub tests: Vec<ReportedTest>,
     by_id: HashMap<String, TestIndex>,
     /// The keys of the next three are [`fold`]ed.
     by_full_name: HashMap<String, Vec<TestIndex>>,
@@ -37,7 +36,7 @@ pub struct Outcomes {
     by_function: HashMap<String, Vec<TestIndex>>,
 }
 
-impl Outcomes {
+impl TestOutcomes {
     /// Takes in a test. One that is known already fails if either entry does.
     pub fn add(&mut self, case: &TestCase) -> TestIndex {
         let index = match self.by_id.get(&case.id()) {
@@ -48,7 +47,7 @@ impl Outcomes {
         for attempt in &case.attempts {
             test.failed = test.failed.max(Some(*attempt != Attempt::Passed));
             if let Attempt::Failed(failure) = attempt {
-                let frames = FRAME.captures_iter(&failure.details);
+                let frames = frame().captures_iter(&failure.details);
                 let frames = frames.filter_map(|at| Some((at[1].to_owned(), at[2].parse().ok()?)));
                 test.frames.extend(frames);
             }
@@ -80,7 +79,7 @@ impl Outcomes {
             self.by_function.entry(tail).or_default().push(index);
         }
         self.by_id.insert(id.clone(), index);
-        self.tests.push(Test {
+        self.tests.push(ReportedTest {
             id,
             failed: None,
             frames: HashSet::new(),
@@ -175,8 +174,8 @@ fn bare(file_name: &str) -> String {
 mod tests {
     use super::*;
 
-    fn outcomes(names: &[(&str, &str)]) -> Outcomes {
-        let mut outcomes = Outcomes::default();
+    fn outcomes(names: &[(&str, &str)]) -> TestOutcomes {
+        let mut outcomes = TestOutcomes::default();
         for (classname, name) in names {
             outcomes.add(&TestCase {
                 classname: classname.to_string(),

@@ -32,7 +32,7 @@ pub struct Suspect {
     pub counts: Counts,
     /// Empty if the source was not found.
     pub text: String,
-    pub kind: Kind,
+    pub kind: SuspectKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<FailedSpan>,
 }
@@ -40,7 +40,7 @@ pub struct Suspect {
 /// Log evidence of one score is listed in this order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum SuspectKind {
     #[default]
     Line,
     FailedSpan,
@@ -49,7 +49,7 @@ pub enum Kind {
     Field,
 }
 
-impl Kind {
+impl SuspectKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Line => "line",
@@ -70,7 +70,7 @@ pub struct FailedSpan {
     pub message: String,
 }
 
-/// Sorts by score, then by the key beside each suspect, and gives every suspect the ranks of its whole tie.
+/// Sorts by score, then by the key beside each suspect. Suspects that tie share their ranks.
 pub fn in_order<Key: Ord>(mut suspects: Vec<(Suspect, Key)>) -> Vec<Suspect> {
     suspects.sort_by(|(a, a_key), (b, b_key)| {
         let by_score = b.score.total_cmp(&a.score);

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Spectrum, changes, source};
+use super::{Spectrum, changes, source_text};
 use crate::repo::Repo;
+use crate::sys::paths::Canonical;
 use crate::text::{count, decode};
 
 /// A larger file is ranked without its text.
@@ -22,20 +23,20 @@ pub struct Sources {
 impl Sources {
     /// Renames each file that is found to its path from `here`, or else from `top`.
     pub fn find(spectrum: &mut Spectrum, here: &Path, top: Option<&Path>) -> Self {
-        let homes: Vec<PathBuf> = [here]
+        let bases: Vec<PathBuf> = [here]
             .into_iter()
             .chain(top)
-            .flat_map(Path::canonicalize)
+            .flat_map(|base| base.canonical())
             .collect();
         let roots: Vec<String> = spectrum.roots.iter().cloned().collect();
         let mut sources = Self::default();
         let mut taken: HashMap<String, PathBuf> = HashMap::new();
         spectrum.rename_files(|reported| {
             let reported = reported.replace('\\', "/");
-            let Some(path) = search(&reported, &roots, &homes) else {
+            let Some(path) = search(&reported, &roots, &bases) else {
                 return reported;
             };
-            let mut names = homes.iter().filter_map(|home| path.strip_prefix(home).ok());
+            let mut names = bases.iter().filter_map(|base| path.strip_prefix(base).ok());
             let is_free = |name: &&Path| {
                 taken
                     .get(&*name.to_string_lossy())
@@ -47,7 +48,7 @@ impl Sources {
                 .to_string_lossy()
                 .into_owned();
             if let Some(relative) = top
-                .and(homes.last())
+                .and(bases.last())
                 .and_then(|top| path.strip_prefix(top).ok())
             {
                 sources
@@ -63,7 +64,7 @@ impl Sources {
         spectrum.retain(|file, lines| {
             // A block in a Go profile spans its blank lines and comments too.
             if let (true, Some(text)) = (file.ends_with(".go"), sources.texts.get(file)) {
-                for (number, line) in (1..).zip(source::lines(text)) {
+                for (number, line) in (1..).zip(source_text::lines(text)) {
                     if line.is_empty() || line.trim_start().starts_with("//") {
                         lines.remove(&number);
                     }
@@ -76,10 +77,10 @@ impl Sources {
     /// Returns whether any line is left.
     pub fn leave_out_tests(&self, spectrum: &mut Spectrum) -> bool {
         spectrum.retain(|file, lines| {
-            if source::is_test_file(file) {
+            if source_text::is_test_file(file) {
                 lines.clear();
             } else if let (true, Some(text)) = (file.ends_with(".rs"), self.texts.get(file)) {
-                let tests = source::inline_tests(text);
+                let tests = source_text::inline_tests(text);
                 lines.retain(|line, _| !tests.contains(line));
             }
         })
@@ -94,21 +95,21 @@ impl Sources {
         commit: &str,
     ) -> Result<bool> {
         let parent = repo.details(commit)?.parents.into_iter().next();
-        let later = changes::parse(&repo.diff(Some(commit), "HEAD", 0)?);
+        let later = changes::touched(&repo.diff(Some(commit), "HEAD", 0)?)?;
         let names: HashMap<&str, &String> = (spectrum.files.keys())
             .map(|name| (self.from_top.get(name).unwrap_or(name).as_str(), name))
             .collect();
         let mut touched: HashMap<String, BTreeSet<u32>> = HashMap::new();
-        for change in changes::parse(&repo.diff(parent.as_deref(), commit, 0)?) {
-            let path = &change.new_path;
+        for change in changes::touched(&repo.diff(parent.as_deref(), commit, 0)?)? {
+            let path = &change.path;
             let renamed = later
                 .iter()
-                .find(|later| later.old_path == *path && !path.is_empty());
-            let today = renamed.and_then(|it| names.get(it.new_path.as_str()));
+                .find(|later| later.old_path.as_ref() == Some(path));
+            let today = renamed.and_then(|it| names.get(it.path.as_str()));
             let Some(&name) = today.or(names.get(path.as_str())) else {
                 continue;
             };
-            let mut lines = change.touched();
+            let mut lines = change.lines;
             if let (Some(then), Some(now)) = (repo.file_at(commit, path)?, self.texts.get(name)) {
                 let moved = changes::follow(&decode(&then), now);
                 lines = lines
@@ -137,7 +138,7 @@ impl Sources {
             ));
         }
         let (file, _) = spectrum.files.iter().find(|(file, lines)| {
-            let length = source::lines(&self.texts[*file]).count();
+            let length = source_text::lines(&self.texts[*file]).count();
             lines
                 .keys()
                 .next_back()
@@ -152,7 +153,7 @@ impl Sources {
 
 /// Coverage from another machine, or with a Go module's name in front, has leading folders that do
 /// not exist here. The longest tail that does is taken.
-fn search(reported: &str, roots: &[String], homes: &[PathBuf]) -> Option<PathBuf> {
+fn search(reported: &str, roots: &[String], bases: &[PathBuf]) -> Option<PathBuf> {
     let rooted = roots
         .iter()
         .map(|root| Path::new(&root.replace('\\', "/")).join(reported));
@@ -165,10 +166,10 @@ fn search(reported: &str, roots: &[String], homes: &[PathBuf]) -> Option<PathBuf
             Some(path.iter().skip(extra).collect::<PathBuf>())
         })
     });
-    let mut places = whole
+    let mut tried = whole
         .chain(tails)
-        .flat_map(|tail| homes.iter().map(move |home| home.join(&tail)));
-    places.find(|place| place.is_file())?.canonicalize().ok()
+        .flat_map(|tail| bases.iter().map(move |base| base.join(&tail)));
+    tried.find(|path| path.is_file())?.canonical().ok()
 }
 
 fn read(path: &Path) -> Option<String> {

@@ -5,28 +5,28 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 
-use super::outcomes::{Test, TestIndex};
+use super::outcomes::{ReportedTest, TestIndex};
 use super::ranking::in_order;
-use super::{Counts, Formula, Outcomes, Ranking, Suspect, source};
+use super::{Counts, Formula, Ranking, Suspect, TestOutcomes, source_text};
 use crate::text::count;
 
 /// The tests that ran each line of one file.
-pub type Lines = BTreeMap<u32, Vec<TestIndex>>;
+pub type CoveredLines = BTreeMap<u32, Vec<TestIndex>>;
 
 #[derive(Debug, Default)]
 pub struct Spectrum {
-    pub outcomes: Outcomes,
-    pub files: BTreeMap<String, Lines>,
+    pub outcomes: TestOutcomes,
+    pub files: BTreeMap<String, CoveredLines>,
     /// Folders that the coverage says its paths start from.
     pub roots: BTreeSet<String>,
     /// The tests whose coverage is known, even if they ran nothing that was measured.
     pub measured: HashSet<TestIndex>,
     /// Labels in the coverage that are the name of no test, or of several.
-    pub strangers: BTreeSet<String>,
+    pub unmatched: BTreeSet<String>,
 }
 
 impl Spectrum {
-    pub fn new(outcomes: Outcomes) -> Self {
+    pub fn new(outcomes: TestOutcomes) -> Self {
         Self {
             outcomes,
             ..Self::default()
@@ -41,7 +41,7 @@ impl Spectrum {
         }
     }
 
-    pub fn merge_file(&mut self, file: String, lines: Lines) {
+    pub fn merge_file(&mut self, file: String, lines: CoveredLines) {
         let known = self.files.entry(file).or_default();
         for (line, tests) in lines {
             known.entry(line).or_default().extend(tests);
@@ -56,7 +56,7 @@ impl Spectrum {
     }
 
     /// Lets `keep` drop lines from each file. Returns whether any line is left.
-    pub fn retain(&mut self, mut keep: impl FnMut(&str, &mut Lines)) -> bool {
+    pub fn retain(&mut self, mut keep: impl FnMut(&str, &mut CoveredLines)) -> bool {
         self.files.retain(|file, lines| {
             keep(file, lines);
             !lines.is_empty()
@@ -70,17 +70,17 @@ impl Spectrum {
         let ran_anything: HashSet<&TestIndex> = self
             .files
             .values()
-            .flat_map(Lines::values)
+            .flat_map(CoveredLines::values)
             .flatten()
             .collect();
-        if let (true, Some(stranger), Some(test)) = (
+        if let (true, Some(label), Some(test)) = (
             ran_anything.is_empty(),
-            self.strangers.first(),
+            self.unmatched.first(),
             tests.first(),
         ) {
             bail!(
                 "the names in the coverage do not match the tests in the JUnit report: the coverage \
-                 has {stranger:?}, the report has {:?}. Take both from the same run. LCOV, \
+                 has {label:?}, the report has {:?}. Take both from the same run. LCOV, \
                  Cobertura and Go profiles hold no per-test data, so run one test at a time and \
                  name each file after its test",
                 test.id
@@ -114,7 +114,7 @@ impl Spectrum {
         let mut suspects = Vec::new();
         for (file, lines) in std::mem::take(&mut self.files) {
             let source = sources.get(&file).map_or("", String::as_str);
-            let texts: Vec<&str> = source::lines(source).collect();
+            let texts: Vec<&str> = source_text::lines(source).collect();
             for (line, mut tests) in lines {
                 tests.sort_unstable();
                 tests.dedup();
@@ -129,11 +129,11 @@ impl Spectrum {
                 let (nf, np) = (all_failed - ef, all_passed - ep);
                 let counts = Counts { ef, ep, nf, np };
                 let text = (line as usize).checked_sub(1).and_then(|at| texts.get(at));
-                let text = source::excerpt(text.unwrap_or(&""));
+                let text = source_text::excerpt(text.unwrap_or(&""));
                 let tie_rule = (
                     Reverse(frames.naming(&file, line)),
-                    source::is_scaffolding(&text),
-                    Reverse(source::tokens(&file, &text)),
+                    source_text::is_scaffolding(&text),
+                    Reverse(source_text::tokens(&file, &text)),
                 );
                 let suspect = Suspect {
                     file: file.clone(),
@@ -181,11 +181,11 @@ impl Spectrum {
                 warnings.push(format!("left out {number} with no coverage: {names}"));
             }
         }
-        if !self.strangers.is_empty() {
+        if !self.unmatched.is_empty() {
             warnings.push(format!(
                 "left out the coverage under {} that no single test in the JUnit report has: {}",
-                count(self.strangers.len(), "name"),
-                some_of(self.strangers.iter().map(String::as_str))
+                count(self.unmatched.len(), "name"),
+                some_of(self.unmatched.iter().map(String::as_str))
             ));
         }
         if passed == 0 {
@@ -209,7 +209,7 @@ fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 struct Frames<'a>(HashMap<u32, Vec<&'a str>>);
 
 impl<'a> Frames<'a> {
-    fn new(tests: &'a [Test]) -> Self {
+    fn new(tests: &'a [ReportedTest]) -> Self {
         let mut by_line: HashMap<u32, Vec<&str>> = HashMap::new();
         for (path, line) in tests.iter().flat_map(|test| &test.frames) {
             by_line.entry(*line).or_default().push(path);

@@ -3,98 +3,104 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use clap::Args;
 use serde_json::json;
 
-use super::output::{Output, read_file};
-use super::report::{Kept, Listing, Reduction, Verdict};
+use super::input::read_file;
+use super::output::Content;
+use super::reducible::{Origin, Reducible};
+use super::report::{Kept, Listing, Reduction, ReductionVerdict};
 use super::stored::Fingerprint;
-use super::units::config::{Config, Settings, Syntax};
-use super::{Kind, Request};
-use crate::engine::reduce::{Selection, Units};
+use super::task::CommonArgs;
+use super::units::config::{ConfigDiff, SettingsFile, Syntax};
+use crate::config::one_of;
+use crate::engine::reduce::{Selection, Units, identity_of};
 use crate::output::Context;
-use crate::probe::{Input, Job};
-use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 
-pub struct ConfigRequest {
-    pub good: PathBuf,
-    pub bad: PathBuf,
-    pub syntax: Option<Syntax>,
-    /// Also give the probe every setting as a variable.
-    pub export: bool,
-    pub show_values: bool,
+#[derive(Args)]
+pub struct ConfigArgs {
+    /// Settings that work: .env, JSON, TOML, YAML or INI
+    good: PathBuf,
+    /// Settings that fail
+    bad: PathBuf,
+    /// The files' format [default: by their names, else by their content]
+    #[arg(long, value_parser = one_of::<Syntax>(&["env", "json", "toml", "yaml", "ini"]))]
+    format: Option<Syntax>,
+    /// Also export each candidate's settings to the probe
+    #[arg(long)]
+    env: bool,
+    /// Show values in the result and in reports, although they may be secrets
+    #[arg(long)]
+    show_values: bool,
+    /// Where to write GOOD with the fewest keys of BAD
+    #[arg(long, short)]
+    out: PathBuf,
+    #[command(flatten)]
+    common: CommonArgs,
 }
 
-struct ConfigKind<'a> {
-    request: &'a ConfigRequest,
-    file_name: PathBuf,
-    mode: Option<u32>,
+/// The keys that differ, as units.
+struct ConfigKeys {
+    diff: ConfigDiff,
+    /// Whether the probe also gets every setting as a variable.
+    export: bool,
+    show_values: bool,
     /// Every value of both files.
     secrets: Vec<String>,
 }
 
-pub fn config(context: &mut Context, request: &Request, input: &ConfigRequest) -> Result<u8> {
-    let place = request.place(context, Repo::discover().ok(), false)?;
-    let settings = &place.settings;
-    let ((good, good_mode), (bad, bad_mode)) = (read_file(&input.good)?, read_file(&input.bad)?);
-    let named = |file: &FileCopy| Syntax::of_name(&file.path.to_string_lossy());
-    let fuller = if bad.bytes.len() > good.bytes.len() {
-        &bad
-    } else {
-        &good
-    };
-    let syntax = input
-        .syntax
-        .or(named(&good))
-        .or(named(&bad))
-        .unwrap_or_else(|| Syntax::guess(&fuller.bytes));
-    let fingerprint = Fingerprint::default()
-        .with("config")
-        .with(serde_json::to_vec(&(syntax, input.export))?);
-    let fingerprint = fingerprint
-        .with(good.path.as_os_str().as_encoded_bytes())
-        .with(&good.bytes)
-        .with(&bad.bytes);
-    let read = |bytes, path: &Path| {
-        Settings::read(bytes, syntax).with_context(|| {
-            format!(
-                "cannot read {} as {} (--format names another)",
-                path.display(),
-                syntax.name()
-            )
-        })
-    };
-    let units = Config::new(read(good.bytes, &input.good)?, read(bad.bytes, &input.bad)?);
-    ensure!(
-        units.count() > 0,
-        "{} and {} differ in no key, so there is nothing to reduce",
-        input.good.display(),
-        input.bad.display()
-    );
-    let kind = ConfigKind {
-        request: input,
-        file_name: good.path,
-        mode: Some(good_mode.unwrap_or(0o600) & bad_mode.unwrap_or(0o600)),
-        secrets: units.values(),
-    };
-    request.check_outputs(
-        settings,
-        &[&input.good, &input.bad],
-        &Output::File(Vec::new(), None),
-    )?;
-    let inherited = inherited(&units).filter(|_| input.export);
-    let mut ran = request
-        .session(&kind, units, &place, fingerprint, None)?
-        .run(context)?;
-    if let Some(name) = inherited {
-        ran.ledger.warn(&format!("{name} is set in your environment, so the probe saw it even where a candidate has no such key"));
+impl ConfigArgs {
+    pub fn execute(self, context: &mut Context) -> Result<u8> {
+        let task = self.common.resolve(context, self.out, None)?;
+        let ((good, good_mode), (bad, bad_mode)) = (read_file(&self.good)?, read_file(&self.bad)?);
+        let named = |file: &FileCopy| Syntax::of_name(&file.path.to_string_lossy());
+        let fuller = std::cmp::max_by_key(&bad.bytes, &good.bytes, |bytes| bytes.len());
+        let syntax = self.format.or(named(&good)).or(named(&bad));
+        let syntax = syntax.unwrap_or_else(|| Syntax::guess(fuller));
+        let mut origin = Origin {
+            name: self.bad.display().to_string(),
+            file_name: good.path.clone(),
+            mode: Some(good_mode.unwrap_or(0o600) & bad_mode.unwrap_or(0o600)),
+            fingerprint: Fingerprint::default()
+                .with("config")
+                .with(serde_json::to_vec(&(syntax, self.env))?)
+                .with_file(&good)
+                .with(&bad.bytes),
+            ..Origin::default()
+        };
+        let read = |bytes, path: &Path| {
+            let (path, format) = (path.display(), syntax.name());
+            SettingsFile::read(bytes, syntax)
+                .with_context(|| format!("cannot read {path} as {format} (--format names another)"))
+        };
+        let diff = ConfigDiff::new(read(good.bytes, &self.good)?, read(bad.bytes, &self.bad)?);
+        ensure!(
+            !diff.differences.is_empty(),
+            "{} and {} differ in no key, so there is nothing to reduce",
+            self.good.display(),
+            self.bad.display()
+        );
+        task.check_outputs(&[&self.good, &self.bad], None)?;
+        if let Some(name) = inherited(&diff).filter(|_| self.env) {
+            origin.warnings.push(format!(
+                "{name} is set in your environment, so the probe saw it even where a candidate has \
+                 no such key"
+            ));
+        }
+        let keys = ConfigKeys {
+            export: self.env,
+            show_values: self.show_values,
+            secrets: diff.values(),
+            diff,
+        };
+        task.run(context, keys, &origin)
     }
-    request.finish(context, &kind, settings, &ran)
 }
 
 /// A key that only one of the files has, and that the environment would stand in for.
-fn inherited(units: &Config) -> Option<String> {
-    let one_sided = units
+fn inherited(diff: &ConfigDiff) -> Option<String> {
+    let one_sided = diff
         .differences
         .iter()
         .filter(|key| key.good.is_none() || key.bad.is_none());
@@ -102,48 +108,44 @@ fn inherited(units: &Config) -> Option<String> {
     names.find(|name| std::env::vars_os().any(|(set, _)| set == name.as_str()))
 }
 
-impl Kind for ConfigKind<'_> {
-    type Units = Config;
+impl Units for ConfigKeys {
+    fn count(&self) -> usize {
+        self.diff.differences.len()
+    }
 
-    const EMPTY: (&'static str, Verdict) = (
+    fn identity(&self, kept: &Selection) -> u64 {
+        identity_of(kept)
+    }
+}
+
+impl Reducible for ConfigKeys {
+    const EMPTY: (&'static str, ReductionVerdict) = (
         "the empty change fails too: the good file fails as it is. Check that the probe reads {} \
          or $CULPRIT_INPUT, and name the failure with --match",
-        Verdict::NotReproduced,
+        ReductionVerdict::NotReproduced,
     );
 
-    fn name(&self) -> String {
-        self.request.bad.display().to_string()
+    fn noun(&self) -> &'static str {
+        "key"
     }
 
-    fn job(&self, units: &Config, kept: &Selection) -> Job {
-        let file = FileCopy {
-            path: self.file_name.clone(),
-            bytes: units.render(kept),
-            executable: false,
-        };
-        Job {
-            input: Some(Input::File(file)),
-            env: if self.request.export {
-                units.variables(kept)
-            } else {
-                Vec::new()
-            },
-            ..Job::default()
-        }
+    fn content(&self, kept: &Selection) -> Content {
+        Content::File(self.diff.render(kept))
     }
 
-    fn output(&self, units: &Config, kept: &Selection) -> Output {
-        Output::File(units.render(kept), self.mode)
+    fn variables(&self, kept: &Selection) -> Vec<(String, String)> {
+        let exported = self.export.then(|| self.diff.variables(kept));
+        exported.unwrap_or_default()
     }
 
-    fn size(&self, _: &Config, kept: &Selection) -> (usize, &'static str) {
+    fn size(&self, kept: &Selection) -> (usize, &'static str) {
         (kept.len(), "differing key")
     }
 
-    fn describe(&self, units: &Config, kept: &Selection, reduction: &mut Reduction) {
+    fn describe(&self, kept: &Selection, reduction: &mut Reduction) {
         let mut columns = vec!["Key", "Change"];
         let (mut rows, mut changes) = (Vec::new(), Vec::new());
-        for difference in kept.iter().map(|unit| &units.differences[unit]) {
+        for difference in kept.iter().map(|unit| &self.diff.differences[unit]) {
             let (key, good, bad) = (&difference.key, &difference.good, &difference.bad);
             let change = match (good, bad) {
                 (None, _) => "added",
@@ -154,14 +156,14 @@ impl Kind for ConfigKind<'_> {
                 vec![key.clone(), change.into()],
                 json!({ "key": key, "change": change }),
             );
-            if self.request.show_values {
+            if self.show_values {
                 row.extend([good, bad].map(|value| value.clone().unwrap_or_default()));
                 (record["good"], record["bad"]) = (json!(good), json!(bad));
             }
             rows.push(row);
             changes.push(record);
         }
-        if self.request.show_values {
+        if self.show_values {
             columns.extend(["Good", "Bad"]);
         }
         reduction.kept = Kept::Items(changes.iter().map(|it| it["key"].clone()).collect());
@@ -169,7 +171,7 @@ impl Kind for ConfigKind<'_> {
         reduction.listing = Listing::table(&columns, rows.into_iter());
     }
 
-    /// Goes word by word, because a signature or a cut line may hold only a part of a value.
+    /// Masks word by word, because a signature or a cut line may hold only a part of a value.
     fn redact(&self, text: &str) -> String {
         let reveals = |word: &str| {
             let holds = |value: &String| match word.len() {
@@ -179,7 +181,7 @@ impl Kind for ConfigKind<'_> {
                     .any(|own| own == word),
                 _ => value.contains(word) || (value.len() >= 4 && word.contains(value.as_str())),
             };
-            !self.request.show_values && self.secrets.iter().any(holds)
+            !self.show_values && self.secrets.iter().any(holds)
         };
         let pieces = text
             .split_inclusive(|c: char| !c.is_alphanumeric())

@@ -4,7 +4,7 @@ use crate::engine::reduce::{Candidate, Minimizer, Units};
 use crate::engine::search::{Observation, Outcome};
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct RunTotals {
     pub runs: u64,
     pub builds: u64,
     /// How many of those runs and builds an earlier command made.
@@ -14,12 +14,12 @@ pub struct Ledger {
     /// The last run of the whole input.
     pub whole: Option<Observation>,
     /// Another failure of the whole input than the one that is held on to.
-    pub rival: Option<String>,
+    pub other_failure: Option<String>,
     /// When the latest run ended, in seconds since the epoch.
     busy_until: f64,
 }
 
-impl Ledger {
+impl RunTotals {
     pub fn add<U: Units>(
         &mut self,
         minimizer: &Minimizer<U>,
@@ -31,22 +31,24 @@ impl Ledger {
         let end = seen.started + seen.seconds();
         self.seconds += (end - seen.started.max(self.busy_until)).max(0.0);
         self.busy_until = self.busy_until.max(end);
-        seen.warnings.iter().for_each(|warning| self.warn(warning));
+        self.warn(&seen.warnings);
         if *candidate == minimizer.whole() {
             self.whole = Some(seen.clone());
             for outcome in &seen.outcomes {
                 if let Outcome::Fail { signature } = outcome
                     && minimizer.other_failures().contains_key(signature)
                 {
-                    self.rival = Some(signature.clone());
+                    self.other_failure = Some(signature.clone());
                 }
             }
         }
     }
 
-    pub fn warn(&mut self, warning: &str) {
-        if !self.warnings.iter().any(|known| known == warning) {
-            self.warnings.push(warning.into());
+    pub fn warn(&mut self, warnings: &[String]) {
+        for warning in warnings {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
         }
     }
 }

@@ -1,19 +1,16 @@
 //! Running a minimizer: the stored runs first, then new ones.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use anyhow::Result;
 
-use super::Kind;
-use super::output::Output;
-use super::rejudged::{Rejudged, Rule};
-use super::run_totals::Ledger;
-use super::stored::{Fingerprint, Stored};
+use super::output::Content;
+use super::reducible::{Origin, Reducible};
+use super::run_totals::RunTotals;
+use super::stored::{StoredCandidate, StoredRuns};
 use crate::config::{Budget, Settings};
-use crate::engine::reduce::{Algorithm, Candidate, Method, Minimizer, Proof, Selection, Units};
-use crate::engine::search::{Observation, Outcome, Request, Search};
+use crate::engine::reduce::{Activity, Algorithm, Candidate, Method, Minimizer, Proof};
+use crate::engine::search::{Observation, Search};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
 use crate::output::ui::Ui;
@@ -23,270 +20,227 @@ use crate::text::count;
 use crate::workers::driver::{Driver, Ending, Host};
 use crate::workers::probe_setup::ProbeSetup;
 
+/// Decides a run's outcomes in place of the probe.
+pub struct OutcomeRule<'a> {
+    /// Part of the fingerprint, since stored outcomes hold only under their own rule.
+    pub name: String,
+    /// Is also given the folder of the run's log.
+    pub apply: &'a dyn Fn(&mut Observation, &Path),
+}
+
 /// A reduction that runs a probe.
-pub struct Session<'a, K: Kind> {
-    pub kind: &'a K,
-    pub units: K::Units,
+pub struct ReductionSession<'a> {
     pub method: Method,
     pub settings: &'a Settings,
     pub repo: Option<&'a Repo>,
     pub setup: ProbeSetup,
-    pub rule: Option<Rule>,
-    /// Of the input and the way that it is cut.
-    pub fingerprint: Fingerprint,
+    pub rule: Option<OutcomeRule<'a>>,
     pub budget: Budget,
     /// Where the best result so far is kept.
     pub out: Option<&'a Path>,
-    /// The search that this is a step of. Its runs and ours are numbered and logged together.
+    /// The search that this is a step of. The runs of both are numbered and logged together.
     pub within: Option<&'a SearchDir>,
 }
 
 /// A reduction that has ended, for now or for good.
-pub struct Ran<U> {
+pub struct Reduced<U> {
     pub minimizer: Minimizer<U>,
     pub ending: Ending,
-    pub ledger: Ledger,
-    pub command: Option<String>,
-    pub stored: Option<Stored>,
-    pub logs: Option<PathBuf>,
+    pub totals: RunTotals,
+    /// `None` if the candidates were judged in this process.
+    pub probe: Option<ProbeRuns>,
 }
 
-impl<U: Units> Ran<U> {
+pub struct ProbeRuns {
+    pub command: String,
+    pub logs: PathBuf,
+    stored: StoredRuns<StoredCandidate>,
+}
+
+impl<U: Reducible> Reduced<U> {
     pub fn mark_if_finished(&self) -> Result<()> {
-        match &self.stored {
-            Some(stored) if self.minimizer.conclusion().is_some() => stored.mark_finished(),
+        match &self.probe {
+            Some(probe) if self.minimizer.conclusion().is_some() => probe.stored.mark_finished(),
             _ => Ok(()),
         }
     }
-
-    /// A reduction that runs nothing: `fails` judges each candidate in this process.
-    pub fn in_process(
-        context: &Context,
-        units: U,
-        method: Method,
-        budget: Budget,
-        fails: impl Fn(&U, &Selection) -> bool,
-    ) -> Self {
-        let (mut minimizer, mut ledger) = (Minimizer::new(units, method), Ledger::default());
-        let request = Request {
-            worker: 0,
-            machine: None,
-            current: None,
-            pending: &[],
-            workers: 1,
-        };
-        let start = Instant::now();
-        let ending = loop {
-            let Some(candidate) = minimizer.propose(&request) else {
-                break Ending::Finished;
-            };
-            if let signal @ 1.. = context.signal.load(Ordering::Relaxed) {
-                break Ending::Interrupted {
-                    signal: signal as i32,
-                };
-            } else if budget.runs.is_some_and(|limit| ledger.runs >= limit) {
-                break Ending::OutOfRuns;
-            } else if budget.time.is_some_and(|limit| start.elapsed() >= limit) {
-                break Ending::OutOfTime;
-            }
-            let seen = Observation::of(Outcome::from_failed(fails(
-                minimizer.units(&candidate),
-                &candidate.kept,
-            )));
-            minimizer.observe(&candidate, &seen);
-            ledger.add(&minimizer, &candidate, &seen);
-        };
-        ledger.seconds = start.elapsed().as_secs_f64();
-        Self {
-            minimizer,
-            ending,
-            ledger,
-            command: None,
-            stored: None,
-            logs: None,
-        }
-    }
 }
 
-impl<K: Kind> Session<'_, K> {
-    pub fn run(self, context: &mut Context) -> Result<Ran<K::Units>> {
-        let Self {
-            kind,
-            settings,
-            setup,
-            method,
-            ..
-        } = self;
-        let rule = match &self.rule {
-            None => String::new(),
-            Some(Rule::Passes) => "passes".into(),
-            Some(Rule::Prints(text)) => format!("prints {text}"),
-        };
-        let ddmin = method.algorithm == Algorithm::Ddmin;
-        let fingerprint = self
-            .fingerprint
-            .with(setup.fingerprint())
-            .with(rule)
-            .with([ddmin.into(), method.same_failure.into()]);
-        let (stored, runs) = Stored::open(settings, self.repo, fingerprint)?;
+impl ReductionSession<'_> {
+    pub fn run<U: Reducible>(
+        &self,
+        context: &mut Context,
+        units: U,
+        origin: &Origin,
+    ) -> Result<Reduced<U>> {
+        let is_ddmin = self.method.algorithm == Algorithm::Ddmin;
+        let fingerprint = (origin.fingerprint.clone())
+            .with(self.setup.fingerprint())
+            .with(self.rule.as_ref().map_or("", |rule| &rule.name))
+            .with([is_ddmin.into(), self.method.same_failure.into()]);
+        let (stored, runs) = StoredRuns::<StoredCandidate>::open(
+            self.settings,
+            self.repo,
+            "reductions",
+            fingerprint,
+        )?;
         let dir = self.within.unwrap_or(&stored.dir);
-        let (logs, seed) = (dir.logs(), stored.seed);
-        let first_run = dir.next_run(runs.iter().map(|run| run.run));
+        let driver = Driver {
+            budget: self.budget,
+            seed: stored.seed,
+            first_run: dir.next_run(runs.iter().map(|run| run.run)),
+            signal: context.signal,
+        };
+        let mut minimizer = Minimizer::new(units, self.method.clone());
+        let mut totals = RunTotals::default();
+        totals.warn(&self.setup.warnings());
+        for run in &runs {
+            let candidate = Candidate::from(&run.subject);
+            minimizer.observe(&candidate, &run.observation);
+            totals.add(&minimizer, &candidate, &run.observation);
+        }
+        totals.resumed_after = (totals.runs, totals.builds);
+        if !runs.is_empty() {
+            let runs = count(totals.runs, "run");
+            (context.ui).note(&format!("Going on after {runs}; --fresh starts again."));
+        }
 
-        let mut minimizer = Minimizer::new(self.units, method);
-        let mut host = Watcher {
-            kind,
+        let repo = self.repo.filter(|_| origin.commits.is_some());
+        let mut workers = self.setup.start(self.settings, repo, &dir.logs())?;
+        let mut host = ReductionHost {
+            session: self,
+            origin,
             ui: context.ui,
-            stored,
-            out: self.out,
-            ledger: Ledger::default(),
+            probe: ProbeRuns {
+                command: self.setup.command_line(),
+                logs: dir.logs(),
+                stored,
+            },
+            totals,
             written: None,
             told: Vec::new(),
         };
-        setup
-            .warnings()
-            .iter()
-            .for_each(|warning| host.ledger.warn(warning));
-        for run in &runs {
-            minimizer.observe(&run.subject, &run.observation);
-            host.ledger.add(&minimizer, &run.subject, &run.observation);
-        }
-        host.ledger.resumed_after = (host.ledger.runs, host.ledger.builds);
-        if !runs.is_empty() {
-            host.ui.note(&format!(
-                "Going on after {}; --fresh starts again.",
-                count(host.ledger.runs, "run")
-            ));
-        }
-
-        let mut workers = setup.start(settings, self.repo.filter(|_| K::CHECKS_OUT), &logs)?;
-        if let Some(rule) = self.rule {
-            workers = Box::new(Rejudged {
-                workers,
-                rule,
-                logs: logs.clone(),
-            });
-        }
-        let driver = Driver {
-            budget: self.budget,
-            seed,
-            first_run,
-            signal: context.signal,
-        };
-        let ending = driver.drive(&mut minimizer, &mut *workers, &mut host)?;
-        Ok(Ran {
+        Ok(Reduced {
+            ending: driver.drive(&mut minimizer, &mut *workers, &mut host)?,
             minimizer,
-            ending,
-            ledger: host.ledger,
-            command: Some(setup.command_line()),
-            stored: Some(host.stored),
-            logs: Some(logs),
+            totals: host.totals,
+            probe: Some(host.probe),
         })
     }
 }
 
-pub fn save<K: Kind>(
-    kind: &K,
-    minimizer: &Minimizer<K::Units>,
+/// Writes a candidate as a result.
+pub fn save<U: Reducible>(
+    minimizer: &Minimizer<U>,
+    origin: &Origin,
     candidate: &Candidate,
     path: &Path,
 ) -> Result<()> {
-    let output = |candidate: &Candidate| kind.output(minimizer.units(candidate), &candidate.kept);
-    let result = output(candidate);
+    let content = |candidate: &Candidate| minimizer.units(candidate).content(&candidate.kept);
+    let result = content(candidate);
     // The user may have put something into the folder since it was last written.
-    if matches!(result, Output::Folder(..)) {
-        output(&minimizer.whole()).check(path)?;
+    if matches!(result, Content::Folder(_)) {
+        content(&minimizer.whole()).check(path)?;
     }
-    result.write(path)
+    result.write(path, origin.mode)
 }
 
-struct Watcher<'a, K> {
-    kind: &'a K,
+struct ReductionHost<'a> {
+    session: &'a ReductionSession<'a>,
+    origin: &'a Origin,
     ui: &'a mut dyn Ui,
-    stored: Stored,
-    out: Option<&'a Path>,
-    ledger: Ledger,
+    probe: ProbeRuns,
+    totals: RunTotals,
     written: Option<Candidate>,
     told: Vec<String>,
 }
 
-impl<K: Kind> Watcher<'_, K> {
-    fn tell_once(&mut self, news: String) {
-        if !self.told.contains(&news) {
-            self.ui.note(&news);
-            self.told.push(news);
+impl ReductionHost<'_> {
+    fn tell_once(&mut self, news: &str) {
+        if !self.told.iter().any(|told| told == news) {
+            self.ui.note(news);
+            self.told.push(news.into());
         }
     }
 
-    fn tell_news(&mut self, minimizer: &Minimizer<K::Units>) {
+    fn tell_news<U: Reducible>(&mut self, minimizer: &Minimizer<U>) {
+        let whole = minimizer.whole();
         if let Some(signature) = minimizer.signature() {
-            let signature = self.kind.redact(signature);
-            self.tell_once(format!("Holding on to this failure: {signature}"));
+            let signature = minimizer.units(&whole).redact(signature);
+            self.tell_once(&format!("Holding on to this failure: {signature}"));
         }
-        let whole = minimizer.runs_of(&minimizer.whole());
-        if whole.failures == 0 && whole.passes >= 5 && minimizer.conclusion().is_none() {
-            self.tell_once(
-                "The input has not failed yet. Trying on, in case the failure is rare.".into(),
-            );
+        let seen = minimizer.runs_of(&whole);
+        if seen.failures == 0 && seen.passes >= 5 && minimizer.conclusion().is_none() {
+            self.tell_once("The input has not failed yet. Trying on, in case the failure is rare.");
         }
         if let Proof::Rates { .. } = minimizer.proof() {
             self.tell_once(
-                "The probe also fails without the bug, so each step now takes several failures."
-                    .into(),
+                "The probe also fails without the bug, so each step now takes several failures.",
             );
         } else if minimizer.is_flaky() {
-            self.tell_once("The failure is flaky, so passing candidates are run again.".into());
+            self.tell_once("The failure is flaky, so passing candidates are run again.");
         }
     }
 }
 
-impl<K: Kind> Host<Minimizer<K::Units>> for Watcher<'_, K> {
-    fn job(&mut self, minimizer: &Minimizer<K::Units>, candidate: &Candidate) -> Result<Job> {
-        Ok(self.kind.job(minimizer.units(candidate), &candidate.kept))
+impl<U: Reducible> Host<Minimizer<U>> for ReductionHost<'_> {
+    fn job(&mut self, minimizer: &Minimizer<U>, candidate: &Candidate) -> Result<Job> {
+        Ok(self.origin.job(minimizer.units(candidate), &candidate.kept))
+    }
+
+    fn judge(&self, observation: &mut Observation) {
+        if let Some(rule) = &self.session.rule {
+            (rule.apply)(observation, &self.probe.logs);
+        }
     }
 
     fn record(&mut self, run: &Run<Candidate>) -> Result<()> {
-        self.stored.record(run)
+        self.probe.stored.record(&Run {
+            run: run.run,
+            subject: StoredCandidate::from(&run.subject),
+            observation: run.observation.clone(),
+        })
     }
 
-    fn observed(
-        &mut self,
-        minimizer: &mut Minimizer<K::Units>,
-        run: &Run<Candidate>,
-    ) -> Result<()> {
-        self.ledger.add(minimizer, &run.subject, &run.observation);
-        self.tell_news(minimizer);
+    fn observed(&mut self, minimizer: &mut Minimizer<U>, run: &Run<Candidate>) -> Result<()> {
+        self.totals.add(minimizer, &run.subject, &run.observation);
+        // A step of a search may be after a fix or a number, which these sentences do not fit.
+        if self.session.within.is_none() {
+            self.tell_news(minimizer);
+        }
         // Whether nothing at all is a result is known only at the end.
         let best = minimizer.best().filter(|best| !best.kept.is_empty());
-        if let Some((best, out)) = best.zip(self.out)
+        if let Some((best, out)) = best.zip(self.session.out)
             && self.written.as_ref() != Some(&best)
             && (self.written.is_some() || minimizer.has_begun())
         {
             // A device or a pipe takes the last result only.
             if !out.exists() || out.is_file() || out.is_dir() {
-                save(self.kind, minimizer, &best, out)?;
+                save(minimizer, self.origin, &best, out)?;
             }
             self.written = Some(best);
         }
         Ok(())
     }
 
-    fn waiting(&mut self, minimizer: &mut Minimizer<K::Units>, _: &[Candidate]) {
+    fn waiting(&mut self, minimizer: &mut Minimizer<U>, _: &[Candidate]) {
         let best = minimizer.best().unwrap_or_else(|| minimizer.whole());
-        let units = minimizer.units(&best);
-        let (runs, all) = (
-            count(self.ledger.runs, "run"),
-            count(units.count(), units.noun()),
-        );
-        self.ui.activity(&format!(
-            "{runs}: {} of {all} left, {}",
-            best.kept.len(),
-            minimizer.doing()
-        ));
+        let (units, left) = (minimizer.units(&best), best.kept.len());
+        let runs = count(self.totals.runs, "run");
+        let all = count(units.count(), units.noun());
+        let doing = match minimizer.activity() {
+            Activity::CheckingInput => "checking that the input fails",
+            Activity::CheckingEmpty => "checking that the empty input does not fail",
+            Activity::Searching => "searching",
+            Activity::Removing => "trying removals",
+            Activity::Confirming => "confirming that no more can go",
+            Activity::ComparingRates => "comparing failure rates",
+        };
+        (self.ui).activity(&format!("{runs}: {left} of {all} left, {doing}"));
     }
 
     fn probe_aborted(&mut self) {
-        self.ledger.runs += 1;
+        self.totals.runs += 1;
     }
 
     fn warn(&mut self, message: &str) {

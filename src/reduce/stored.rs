@@ -1,10 +1,10 @@
-//! Where a reduction's runs are kept, so that the same command goes on with them.
+//! Keeping a command's runs under a fingerprint, so that the same command goes on with them.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -12,22 +12,50 @@ use crate::config::Settings;
 use crate::engine::reduce::Candidate;
 use crate::journal::{Event, Journal, Run, SearchDir, Store};
 use crate::repo::{Repo, cache_dir};
-use crate::sys::files::write_atomically;
+use crate::sys::files::{FileCopy, write_atomically};
 
 /// How many finished reductions keep their logs.
 const FINISHED_KEPT: usize = 10;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Entry {
+#[serde(bound(serialize = "Subject: Clone + Serialize"))]
+enum RunEntry<Subject> {
     Start { seed: u64 },
-    Run(Run<Candidate>),
+    Run(Run<Subject>),
 }
 
-impl Event for Entry {}
+impl<Subject: Clone + Serialize + DeserializeOwned> Event for RunEntry<Subject> {}
+
+/// A released format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredCandidate {
+    stage: u32,
+    /// The start and the end of each range of units.
+    kept: Vec<[usize; 2]>,
+}
+
+impl From<&Candidate> for StoredCandidate {
+    fn from(candidate: &Candidate) -> Self {
+        let ranges = candidate.kept.ranges().iter();
+        Self {
+            stage: candidate.stage,
+            kept: ranges.map(|range| [range.start, range.end]).collect(),
+        }
+    }
+}
+
+impl From<&StoredCandidate> for Candidate {
+    fn from(stored: &StoredCandidate) -> Self {
+        Self {
+            stage: stored.stage,
+            kept: stored.kept.iter().map(|&[start, end]| start..end).collect(),
+        }
+    }
+}
 
 /// All that gives a run its meaning. Stored reductions depend on its exact value.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fingerprint(Sha256);
 
 impl Fingerprint {
@@ -36,22 +64,28 @@ impl Fingerprint {
         self.0.update(part);
         self
     }
+
+    pub fn with_file(self, file: &FileCopy) -> Self {
+        let name = file.path.as_os_str().as_encoded_bytes();
+        self.with(name).with(&file.bytes)
+    }
 }
 
-pub struct Stored {
+pub struct StoredRuns<Subject> {
     pub dir: SearchDir,
     pub seed: u64,
-    journal: Journal<Entry>,
+    journal: Journal<RunEntry<Subject>>,
     _lock: File,
 }
 
-impl Stored {
-    /// The unfinished reduction with this fingerprint and its runs, or else a new one.
+impl<Subject: Clone + Serialize + DeserializeOwned> StoredRuns<Subject> {
+    /// The unfinished runs with this fingerprint in the state folder's `folder`, or else none yet.
     pub fn open(
         settings: &Settings,
         repo: Option<&Repo>,
+        folder: &str,
         fingerprint: Fingerprint,
-    ) -> Result<(Self, Vec<Run<Candidate>>)> {
+    ) -> Result<(Self, Vec<Run<Subject>>)> {
         let in_repo = repo.map(|repo| repo.common_dir().join("culprit"));
         let state = settings
             .state
@@ -59,12 +93,10 @@ impl Stored {
             .clone()
             .or(in_repo)
             .unwrap_or_else(cache_dir);
-        let all = std::path::absolute(state)?.join("reductions");
+        let all = std::path::absolute(state)?.join(folder);
         // A store for each, so that different reductions can run at once.
         let root = all.join(hex::encode(&fingerprint.0.finalize()[..8]));
-        let store = Store::new(root.clone());
-        // Logs may hold secrets. If this fails, so does the lock, with a better message.
-        let _ = fs::create_dir_all(&all).and_then(|()| DirBuilder::new().mode(0o700).create(&root));
+        let store = Store::new(root);
         let lock = store.lock()?;
         let unfinished = store.current().filter(|dir| !finished(dir).exists());
         let dir = match unfinished.filter(|_| !settings.state.fresh) {
@@ -83,8 +115,8 @@ impl Stored {
         let (mut seed, mut runs) = (None, Vec::new());
         for entry in contents.entries {
             match entry {
-                Entry::Start { seed: first } => seed = Some(first),
-                Entry::Run(run) => runs.push(run),
+                RunEntry::Start { seed: first } => seed = Some(first),
+                RunEntry::Run(run) => runs.push(run),
             }
         }
         let chosen = settings
@@ -93,7 +125,7 @@ impl Stored {
             .or(seed)
             .unwrap_or_else(|| fastrand::u32(..).into());
         if seed.is_none() {
-            journal.append(&Entry::Start { seed: chosen })?;
+            journal.append(&RunEntry::Start { seed: chosen })?;
         }
         Ok((
             Self {
@@ -106,13 +138,13 @@ impl Stored {
         ))
     }
 
-    pub fn record(&mut self, run: &Run<Candidate>) -> Result<()> {
-        self.journal.append(&Entry::Run(run.clone()))
+    pub fn record(&mut self, run: &Run<Subject>) -> Result<()> {
+        self.journal.append(&RunEntry::Run(run.clone()))
     }
 
     /// From now on the same command starts again.
     pub fn mark_finished(&self) -> Result<()> {
-        write_atomically(&finished(&self.dir), b"").context("cannot mark the reduction as finished")
+        write_atomically(&finished(&self.dir), b"").context("cannot mark the runs as finished")
     }
 }
 
@@ -120,7 +152,7 @@ fn finished(dir: &SearchDir) -> PathBuf {
     dir.path().join("finished")
 }
 
-/// Nothing is lost if this fails, so it says nothing.
+/// Removes the oldest finished stores. Errors are ignored, since they lose nothing.
 fn forget_old(all: &Path) {
     let finished_at = |root: &Path| {
         let dir = Store::new(root.into()).current()?;

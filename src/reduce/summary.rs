@@ -1,8 +1,8 @@
 //! From the state of a minimizer to the result that people and scripts read.
 
-use super::Kind;
-use super::report::{OtherFailure, Reduction, Runs, Verdict};
-use super::session::Ran;
+use super::reducible::{Origin, Reducible};
+use super::report::{FailureCount, OtherFailure, Reduction, ReductionVerdict};
+use super::session::Reduced;
 use crate::engine::reduce::{Conclusion, Proof};
 use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
@@ -18,28 +18,27 @@ const SAVED: &str =
 const VANISHED: &str = "Candidates that had failed stopped failing. Check that nothing around the \
     probe has changed; if the failure is that rare, lower --min-rate.";
 
-pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
-    let Ran {
-        minimizer, ledger, ..
-    } = ran;
-    let (whole, method) = (minimizer.whole(), minimizer.settings());
+pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reduction {
+    let (minimizer, totals) = (&reduced.minimizer, &reduced.totals);
+    let (whole, method) = (minimizer.whole(), minimizer.method());
     let best = minimizer.best().unwrap_or_else(|| whole.clone());
-    let (original, unit) = kind.size(minimizer.units(&whole), &whole.kept);
-    let (minimal, _) = kind.size(minimizer.units(&best), &best.kept);
+    let units = minimizer.units(&whole);
+    let (original, unit) = units.size(&whole.kept);
+    let (minimal, _) = minimizer.units(&best).size(&best.kept);
     let input = minimizer.runs_of(&whole);
     let result = if minimal < original {
         minimizer.runs_of(&best)
     } else {
         Tally::default()
     };
-    let runs = |seen: Tally| Runs {
+    let runs = |seen: Tally| FailureCount {
         runs: seen.runs(),
         failures: seen.failures,
     };
     let mut others = Vec::from_iter(minimizer.other_failures());
     others.sort_by_key(|&(_, runs)| std::cmp::Reverse(runs));
     let other = |(signature, &runs): (&String, &u64)| OtherFailure {
-        signature: kind.redact(signature),
+        signature: units.redact(signature),
         runs,
     };
     let mut reduction = Reduction {
@@ -48,8 +47,8 @@ pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
         original,
         minimal,
         reduction: original.saturating_sub(minimal) as f64 / original.max(1) as f64,
-        runs: ledger.runs,
-        builds: ledger.builds,
+        runs: totals.runs,
+        builds: totals.builds,
         cache_hits: minimizer.cache_hits(),
         failure_rate: (input + result).rate(),
         input_runs: runs(input),
@@ -57,28 +56,34 @@ pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
         confidence: (!method.deterministic).then_some(method.confidence),
         signature: minimizer
             .signature()
-            .map(|signature| kind.redact(signature)),
+            .map(|signature| units.redact(signature)),
         other_failures: others
             .into_iter()
             .take(OTHER_FAILURES_SHOWN)
             .map(other)
             .collect(),
-        input: kind.name(),
-        command: ran.command.clone(),
-        seconds: ledger.seconds,
-        warnings: ledger.warnings.clone(),
+        input: origin.name.clone(),
+        command: reduced.probe.as_ref().map(|probe| probe.command.clone()),
+        seconds: totals.seconds,
+        warnings: [&totals.warnings[..], &origin.warnings].concat(),
         ..Reduction::default()
     };
-    conclude(kind, ran, &mut reduction);
-    if minimizer.best().is_some() && reduction.verdict != Verdict::NotReproduced {
-        kind.describe(minimizer.units(&best), &best.kept, &mut reduction);
+    conclude(units, reduced, &mut reduction);
+    if minimizer.best().is_some() && reduction.verdict != ReductionVerdict::NotReproduced {
+        minimizer.units(&best).describe(&best.kept, &mut reduction);
+        for (name, id) in ["commit", "parent"]
+            .into_iter()
+            .zip(origin.commits.iter().flatten())
+        {
+            reduction.details.insert(name.into(), id.clone().into());
+        }
     } else {
         (reduction.minimal, reduction.reduction) = (original, 0.0);
     }
-    if let Some(rival) = &ledger.rival {
+    if let Some(other_failure) = &totals.other_failure {
         reduction.warnings.push(format!(
             "the input also fails in another way ({}). If that is the bug, name it with --match, or accept both with --any-failure",
-            kind.redact(rival)
+            units.redact(other_failure)
         ));
     }
     if let Proof::Rates { .. } = minimizer.proof() {
@@ -91,34 +96,34 @@ pub fn summarize<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> Reduction {
     reduction
 }
 
-fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
-    let stopped = |why: &str| (Verdict::Inconclusive, format!("{why} {GO_ON}"));
-    let (verdict, note) = match (ran.minimizer.conclusion(), &ran.ending) {
-        (Some(Conclusion::Minimal), _) => (Verdict::Minimal, String::new()),
+fn conclude<U: Reducible>(units: &U, reduced: &Reduced<U>, reduction: &mut Reduction) {
+    let stopped = |why: &str| (ReductionVerdict::Inconclusive, format!("{why} {GO_ON}"));
+    let (verdict, note) = match (reduced.minimizer.conclusion(), &reduced.ending) {
+        (Some(Conclusion::Minimal), _) => (ReductionVerdict::Minimal, String::new()),
         (Some(Conclusion::Rarer), _) => {
-            let rate = |seen: Runs| percent(seen.failures as f64 / seen.runs.max(1) as f64);
+            let rate = |seen: FailureCount| percent(seen.failures as f64 / seen.runs.max(1) as f64);
             reduction.warnings.push(format!(
                 "the result fails less often than the input ({} against {}). Either what was removed \
                  makes the bug likelier, or the probe also fails for another reason, which --match can rule out",
                 rate(reduction.result_runs),
                 rate(reduction.input_runs)
             ));
-            (Verdict::Minimal, String::new())
+            (ReductionVerdict::Minimal, String::new())
         }
         (Some(Conclusion::EmptyFails), _) => {
-            reduction.warnings.push(K::EMPTY.0.into());
-            (K::EMPTY.1, last_output(kind, ran))
+            reduction.warnings.push(U::EMPTY.0.into());
+            (U::EMPTY.1, last_output(units, reduced))
         }
         (Some(Conclusion::NotReproduced), _) => {
             reduction
                 .warnings
-                .push(not_reproduced(kind, ran, reduction.input_runs));
-            (Verdict::NotReproduced, last_output(kind, ran))
+                .push(not_reproduced(units, reduced, reduction.input_runs));
+            (ReductionVerdict::NotReproduced, last_output(units, reduced))
         }
-        (Some(Conclusion::Vanished), _) => (Verdict::Inconclusive, VANISHED.into()),
+        (Some(Conclusion::Vanished), _) => (ReductionVerdict::Inconclusive, VANISHED.into()),
         (None, Ending::Aborted { reason }) => (
-            Verdict::Aborted,
-            format!("Cause: {}\n{SAVED}", kind.redact(reason)),
+            ReductionVerdict::Aborted,
+            format!("Cause: {}\n{SAVED}", units.redact(reason)),
         ),
         (None, Ending::Interrupted { .. }) => stopped("Interrupted."),
         (None, Ending::OutOfTime) => stopped("--max-time ran out."),
@@ -130,15 +135,15 @@ fn conclude<K: Kind>(kind: &K, ran: &Ran<K::Units>, reduction: &mut Reduction) {
         .extend(Some(note).filter(|note| !note.is_empty()));
 }
 
-fn not_reproduced<K: Kind>(kind: &K, ran: &Ran<K::Units>, seen: Runs) -> String {
+fn not_reproduced<U: Reducible>(units: &U, reduced: &Reduced<U>, seen: FailureCount) -> String {
     let runs = count(seen.runs, "run");
-    match ran
-        .ledger
+    match reduced
+        .totals
         .whole
         .as_ref()
         .and_then(|run| run.outcomes.last())
     {
-        _ if ran.command.is_none() => {
+        _ if reduced.probe.is_none() => {
             "the input does not fail: its last recorded output or exception does not hold that text"
                 .into()
         }
@@ -148,7 +153,7 @@ fn not_reproduced<K: Kind>(kind: &K, ran: &Ran<K::Units>, seen: Runs) -> String 
         ),
         Some(Outcome::Untestable { reason }) => format!(
             "the input does not fail: it is untestable: {}",
-            kind.redact(reason)
+            units.redact(reason)
         ),
         _ => format!(
             "the input does not fail: it passed {runs}. The probe must exit with 1 to 127 while the \
@@ -157,12 +162,16 @@ fn not_reproduced<K: Kind>(kind: &K, ran: &Ran<K::Units>, seen: Runs) -> String 
     }
 }
 
-fn last_output<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> String {
-    let log = ran.ledger.whole.as_ref().and_then(|run| run.log.as_ref());
-    let Some((logs, log)) = ran.logs.as_ref().zip(log) else {
+fn last_output<U: Reducible>(units: &U, reduced: &Reduced<U>) -> String {
+    let log = reduced
+        .totals
+        .whole
+        .as_ref()
+        .and_then(|run| run.log.as_ref());
+    let Some((probe, log)) = reduced.probe.as_ref().zip(log) else {
         return String::new();
     };
-    let path = logs.join(log);
+    let path = probe.logs.join(log);
     let output = std::fs::read(&path).unwrap_or_default();
     let output = String::from_utf8_lossy(&output);
     match output.lines().rfind(|line| !line.trim().is_empty()) {
@@ -170,7 +179,7 @@ fn last_output<K: Kind>(kind: &K, ran: &Ran<K::Units>) -> String {
         Some(line) => format!(
             "The probe's output on the whole input is in {}. It ends:\n  {}",
             path.display(),
-            kind.redact(&line.chars().take(200).collect::<String>())
+            units.redact(&line.chars().take(200).collect::<String>())
         ),
     }
 }

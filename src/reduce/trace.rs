@@ -1,144 +1,214 @@
 //! `reduce trace`.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use clap::Args;
 use serde_json::{Value, json};
 
-use super::output::{Output, read_file};
-use super::rejudged::Rule;
-use super::report::{Kept, Listing, Reduction, Verdict};
-use super::session::{Ran, Session};
+use super::input::read_file;
+use super::output::Content;
+use super::reducible::{Origin, Reducible};
+use super::report::{Kept, Listing, Reduction, ReductionVerdict};
+use super::run_totals::RunTotals;
+use super::session::{OutcomeRule, Reduced};
 use super::stored::Fingerprint;
+use super::task::CommonArgs;
 use super::units::trace::{Sought, Trace};
-use super::{Kind, Request};
-use crate::engine::reduce::{Method, Proof, Selection};
-use crate::output::Context;
-use crate::probe::{Input, Job};
-use crate::repo::Repo;
-use crate::sys::files::FileCopy;
+use crate::config::{Budget, chance};
+use crate::engine::reduce::{Method, Minimizer, Proof, Selection};
+use crate::engine::search::{Observation, Outcome, Request, Search};
+use crate::output::{Context, Format};
+use crate::workers::driver::Ending;
 
-pub struct TraceRequest {
-    pub path: PathBuf,
-    /// Remove groups of events first, by this key of their metadata.
-    pub group_key: Option<String>,
-    pub sought: Option<Sought>,
-    /// A fixed number of replays for each candidate, and the share of them that must fail.
-    pub vote: Option<(u64, f64)>,
+#[derive(Args)]
+pub struct TraceArgs {
+    /// A list of events, an object with `events`, JSON Lines or OTLP/JSON
+    path: PathBuf,
+    /// `hierarchical` removes whole groups of events first
+    #[arg(long, default_value = "delta", value_parser = ["delta", "hierarchical"])]
+    strategy: String,
+    /// The key of an event's metadata, or the attribute of a span, that names its group
+    #[arg(long, value_name = "K", default_value = "group")]
+    group_key: String,
+    /// It is a failure if CMD prints this; without CMD, if the last recorded output holds it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["exception_contains", "pattern", "invert"])]
+    output_contains: Option<String>,
+    /// It is a failure if CMD fails and prints this; without CMD, if the last recorded exception holds it
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        conflicts_with = "pattern"
+    )]
+    exception_contains: Option<String>,
+    /// Judge each candidate by up to N replays, in place of a learned failure rate
+    #[arg(long, value_name = "N")]
+    runs: Option<u64>,
+    /// The share of --runs that must fail [default: 1]
+    #[arg(long, value_name = "P", value_parser = chance)]
+    threshold: Option<f64>,
+    /// Write the JSON report
+    #[arg(long, value_name = "FILE")]
+    report_json: Option<PathBuf>,
+    /// Write the HTML report
+    #[arg(long, value_name = "FILE")]
+    report_html: Option<PathBuf>,
+    /// Where to write the result, in the form of the input
+    #[arg(long, short, default_value = "minimal-trace.json")]
+    out: PathBuf,
+    #[command(flatten)]
+    common: CommonArgs,
 }
 
-struct TraceKind<'a> {
-    path: &'a Path,
-    mode: Option<u32>,
-    strategy: &'static str,
-}
+impl TraceArgs {
+    pub fn execute(self, context: &mut Context) -> Result<u8> {
+        let mut task = self.common.resolve(context, self.out, None)?;
+        (task.reports).extend(self.report_json.map(|path| (path, Format::Json)));
+        (task.reports).extend(self.report_html.map(|path| (path, Format::Html)));
+        let group_key = (self.strategy == "hierarchical").then_some(self.group_key);
+        let is_vote = self.runs.is_some() || self.threshold.is_some();
+        let vote = is_vote.then(|| (self.runs.unwrap_or(1), self.threshold.unwrap_or(1.0)));
 
-pub fn trace(context: &mut Context, request: &Request, input: &TraceRequest) -> Result<u8> {
-    let mut place = request.place(context, Repo::discover().ok(), false)?;
-    let path = &*input.path;
-    let (file, mode) = read_file(path)?;
-    let fingerprint = Fingerprint::default()
-        .with("trace")
-        .with(serde_json::to_vec(&(&input.group_key, input.vote))?);
-    let fingerprint = fingerprint
-        .with(file.path.as_os_str().as_encoded_bytes())
-        .with(&file.bytes);
-    let (units, warnings) = Trace::new(file.bytes, input.group_key.as_deref())
-        .with_context(|| path.display().to_string())?;
-    let kind = TraceKind {
-        path,
-        mode,
-        strategy: if input.group_key.is_some() {
-            "hierarchical"
-        } else {
-            "delta"
-        },
-    };
-    request.check_outputs(&place.settings, &[path], &Output::File(Vec::new(), None))?;
+        let (file, mode) = read_file(&self.path)?;
+        let mut origin = Origin {
+            name: self.path.display().to_string(),
+            file_name: file.path.clone(),
+            mode,
+            fingerprint: Fingerprint::default()
+                .with("trace")
+                .with(serde_json::to_vec(&(&group_key, vote))?)
+                .with_file(&file),
+            ..Origin::default()
+        };
+        let trace = Trace::new(file.bytes, group_key.as_deref());
+        let (trace, warnings) = trace.with_context(|| origin.name.clone())?;
+        origin.warnings = warnings;
+        task.check_outputs(&[&self.path], None)?;
 
-    let mut rule = None;
-    match &input.sought {
-        Some(Sought::Exception(text)) => place.settings.probe.pattern = Some(regex::escape(text)),
-        Some(Sought::Output(text)) => rule = Some(Rule::Prints(text.clone())),
-        None => {}
-    }
-    let settings = &place.settings;
-    let mut method = request.method(settings)?;
-    method.same_failure &= rule.is_none();
-    if let Some((runs, threshold)) = input.vote {
-        ensure!(
-            runs > 0 && threshold > 0.0,
-            "--runs and --threshold must be above 0"
-        );
-        // Less a rounding error, so that 70% of 10 is 7.
-        let needed = ((runs as f64 * threshold - 1e-9).ceil() as u64).clamp(1, runs);
-        (method.proof, method.deterministic) = (Proof::Vote { runs, needed }, true);
-    }
-    let mut ran = match (settings.probe.run.first(), &input.sought) {
-        (Some(_), _) => {
-            let session = request.session(&kind, units, &place, fingerprint, None)?;
-            Session {
-                method,
-                rule,
-                ..session
+        if let Some((runs, threshold)) = vote {
+            ensure!(
+                runs > 0 && threshold > 0.0,
+                "--runs and --threshold must be above 0"
+            );
+            // Less a rounding error, so that 70% of 10 is 7.
+            let needed = ((runs as f64 * threshold - 1e-9).ceil() as u64).clamp(1, runs);
+            (task.method.proof, task.method.deterministic) = (Proof::Vote { runs, needed }, true);
+        }
+        if let Some(text) = &self.exception_contains {
+            task.settings.probe.pattern = Some(regex::escape(text));
+        }
+        let sought = self.output_contains.map(Sought::Output);
+        let sought = sought.or(self.exception_contains.map(Sought::Exception));
+        task.method.same_failure &= sought.is_none();
+        let reduced = match (task.settings.probe.run.is_empty(), &sought) {
+            (false, Some(Sought::Output(text))) => {
+                let apply = |seen: &mut Observation, logs: &Path| fail_if_printed(text, seen, logs);
+                let mut session = task.session(&origin)?;
+                let name = format!("prints {text}");
+                session.rule = Some(OutcomeRule {
+                    name,
+                    apply: &apply,
+                });
+                session.run(context, trace, &origin)?
             }
-            .run(context)?
-        }
-        (None, Some(sought)) => {
-            let method = Method {
-                deterministic: true,
-                ..method
-            };
-            Ran::in_process(context, units, method, settings.budget, |trace, kept| {
-                trace.shows(kept, sought)
-            })
-        }
-        (None, None) => bail!(
-            "nothing says what a failure is. Put a replay command after `--`, or look for a recorded \
-             one with --output-contains or --exception-contains"
-        ),
-    };
-    warnings.iter().for_each(|warning| ran.ledger.warn(warning));
-    request.finish(context, &kind, settings, &ran)
+            (false, _) => task.session(&origin)?.run(context, trace, &origin)?,
+            (true, Some(sought)) => replay(
+                context,
+                trace,
+                sought,
+                task.method.clone(),
+                task.settings.budget,
+            ),
+            (true, None) => bail!(
+                "nothing says what a failure is. Put a replay command after `--`, or look for a \
+                 recorded one with --output-contains or --exception-contains"
+            ),
+        };
+        task.finish(context, &origin, &reduced)
+    }
 }
 
-impl Kind for TraceKind<'_> {
-    type Units = Trace;
+/// A run fails if it prints `text`, whatever its status.
+fn fail_if_printed(text: &str, seen: &mut Observation, logs: &Path) {
+    let log = std::fs::read(logs.join(seen.log.as_deref().unwrap_or_default()));
+    for outcome in seen.outcomes.iter_mut().filter(|it| it.failed().is_some()) {
+        *outcome = match &log {
+            Ok(output) => Outcome::from_failed(String::from_utf8_lossy(output).contains(text)),
+            Err(error) => Outcome::Untestable {
+                reason: format!("cannot read the probe's output: {error}"),
+            },
+        };
+    }
+}
 
-    const EMPTY: (&'static str, Verdict) = (
+/// Reduces without a probe: a candidate fails if its own events show what is sought.
+fn replay(
+    context: &Context,
+    trace: Trace,
+    sought: &Sought,
+    mut method: Method,
+    budget: Budget,
+) -> Reduced<Trace> {
+    method.deterministic = true;
+    let (mut minimizer, mut totals) = (Minimizer::new(trace, method), RunTotals::default());
+    let request = Request {
+        worker: 0,
+        machine: None,
+        current: None,
+        pending: &[],
+        workers: 1,
+    };
+    let start = Instant::now();
+    let ending = loop {
+        let Some(candidate) = minimizer.propose(&request) else {
+            break Ending::Finished;
+        };
+        if let Some(status) = context.interrupted() {
+            let signal = i32::from(status) - 128;
+            break Ending::Interrupted { signal };
+        } else if budget.runs.is_some_and(|limit| totals.runs >= limit) {
+            break Ending::OutOfRuns;
+        } else if budget.time.is_some_and(|limit| start.elapsed() >= limit) {
+            break Ending::OutOfTime;
+        }
+        let fails = minimizer.units(&candidate).shows(&candidate.kept, sought);
+        let seen = Observation::of(Outcome::from_failed(fails));
+        minimizer.observe(&candidate, &seen);
+        totals.add(&minimizer, &candidate, &seen);
+    };
+    totals.seconds = start.elapsed().as_secs_f64();
+    Reduced {
+        minimizer,
+        ending,
+        totals,
+        probe: None,
+    }
+}
+
+impl Reducible for Trace {
+    const EMPTY: (&'static str, ReductionVerdict) = (
         "the empty trace fails too, so the failure may have nothing to do with the events. Check \
          that the probe reads {} or $CULPRIT_INPUT, and name the failure with --match",
-        Verdict::Minimal,
+        ReductionVerdict::Minimal,
     );
 
-    fn name(&self) -> String {
-        self.path.display().to_string()
+    fn noun(&self) -> &'static str {
+        if self.is_by_group() { "group" } else { "event" }
     }
 
-    fn job(&self, units: &Trace, kept: &Selection) -> Job {
-        let path = self.path.file_name().unwrap_or_default().into();
-        let file = FileCopy {
-            path,
-            bytes: units.render(kept),
-            executable: false,
-        };
-        Job {
-            input: Some(Input::File(file)),
-            ..Job::default()
-        }
+    fn content(&self, kept: &Selection) -> Content {
+        Content::File(self.render(kept))
     }
 
-    fn output(&self, units: &Trace, kept: &Selection) -> Output {
-        Output::File(units.render(kept), self.mode)
-    }
-
-    fn size(&self, units: &Trace, kept: &Selection) -> (usize, &'static str) {
-        (units.events(kept).len(), "event")
+    fn size(&self, kept: &Selection) -> (usize, &'static str) {
+        (self.events(kept).len(), "event")
     }
 
     /// The details are those of failmin's report, under its names.
-    fn describe(&self, units: &Trace, kept: &Selection, reduction: &mut Reduction) {
-        let events = units.events(kept);
+    fn describe(&self, kept: &Selection, reduction: &mut Reduction) {
+        let events = self.events(kept);
         let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
         let critical = events.iter().map(|event| {
             let metadata = event.metadata.as_deref().and_then(parsed).unwrap_or(json!({}));
@@ -152,7 +222,7 @@ impl Kind for TraceKind<'_> {
             "evaluations": reduction.runs + reduction.cache_hits,
             "replay_calls": reduction.runs,
             "cache_hits": reduction.cache_hits,
-            "strategy": self.strategy,
+            "strategy": if self.is_hierarchical() { "hierarchical" } else { "delta" },
             "original_failure_rate": input.failures as f64 / input.runs.max(1) as f64,
         });
         reduction.details.insert("summary".into(), summary);
@@ -161,7 +231,7 @@ impl Kind for TraceKind<'_> {
             .insert("critical_elements".into(), critical.collect());
         reduction
             .details
-            .insert("minimal_trace".into(), parsed(&units.text(kept)).into());
+            .insert("minimal_trace".into(), parsed(&self.text(kept)).into());
         reduction.kept = Kept::Items(events.iter().map(|event| json!(event.id)).collect());
         let rows = events.iter().map(|event| {
             vec![

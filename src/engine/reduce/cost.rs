@@ -3,14 +3,14 @@
 use crate::engine::search::Observation;
 
 #[derive(Default)]
-pub struct Costs {
+pub struct SwitchCosts {
     switches: u32,
     switch_seconds: f64,
     runs: u32,
     run_seconds: f64,
 }
 
-impl Costs {
+impl SwitchCosts {
     pub fn add(&mut self, seen: &Observation) {
         self.switches += seen.checkouts;
         self.switch_seconds += seen.checkout_seconds + seen.build_seconds;
@@ -27,8 +27,8 @@ impl Costs {
     }
 }
 
-/// Whether one more run of a candidate is likelier to reveal a bug in it than the average run of
-/// its whole stay has been, the switch to it included.
+/// Whether to run a built candidate again. That pays while the next run is likelier to show the
+/// bug than the average run so far was, with the switch counted as runs.
 pub fn worth_staying(misses: u64, rate: f64, switch_cost: f64) -> bool {
     let hidden = (1.0 - rate).powf(misses as f64);
     rate * hidden * (switch_cost + misses as f64) > 1.0 - hidden

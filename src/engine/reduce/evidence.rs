@@ -9,27 +9,21 @@ const MEMORY: f64 = 0.95;
 
 /// What a candidate did: in one run, or in as many as its [`Proof`] takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reading {
+pub enum Answer {
     Fail,
     Pass,
     Invalid,
 }
 
 /// What it takes to believe that a candidate has the bug.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Proof {
+    #[default]
     OneFailure,
     /// `needed` failures in `runs` runs.
-    Vote {
-        runs: u64,
-        needed: u64,
-    },
+    Vote { runs: u64, needed: u64 },
     /// The probe fails at `without` even with no bug: a sequential test must favour `with`.
-    Rates {
-        without: f64,
-        with: f64,
-        odds: f64,
-    },
+    Rates { without: f64, with: f64, odds: f64 },
 }
 
 impl Proof {
@@ -40,7 +34,7 @@ impl Proof {
         if without.failures == 0 || with.rate() <= without.rate() {
             return Self::OneFailure;
         }
-        // Both estimates lean towards each other, so that their errors cost runs and not truth.
+        // Both estimates are moved towards each other, so that an error in them only costs runs.
         let third = (with.rate() - without.rate()) / 3.0;
         Self::Rates {
             without: without.interval(0.7).1.min(without.rate() + third),
@@ -49,7 +43,7 @@ impl Proof {
         }
     }
 
-    fn read(self, round: Tally) -> Option<Reading> {
+    fn read(self, round: Tally) -> Option<Answer> {
         let (proved, refuted) = match self {
             Self::OneFailure => (round.failures > 0, true),
             Self::Vote { runs, needed } => (round.failures >= needed, round.passes > runs - needed),
@@ -62,23 +56,23 @@ impl Proof {
                 (support >= odds.ln(), support <= 0.0)
             }
         };
-        (proved.then_some(Reading::Fail)).or(refuted.then_some(Reading::Pass))
+        (proved.then_some(Answer::Fail)).or(refuted.then_some(Answer::Pass))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Readings {
+pub struct Answers {
     pub failures: u64,
     pub passes: u64,
     pub invalid: u64,
 }
 
-impl Readings {
-    pub fn add(&mut self, reading: Reading) {
-        match reading {
-            Reading::Fail => self.failures += 1,
-            Reading::Pass => self.passes += 1,
-            Reading::Invalid => self.invalid += 1,
+impl Answers {
+    pub fn add(&mut self, answer: Answer) {
+        match answer {
+            Answer::Fail => self.failures += 1,
+            Answer::Pass => self.passes += 1,
+            Answer::Invalid => self.invalid += 1,
         }
     }
 
@@ -96,42 +90,36 @@ impl Readings {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Record {
-    readings: Readings,
+struct CandidateRecord {
+    answers: Answers,
     /// Every run; an untestable one counts as not failing.
     runs: Tally,
-    /// The runs that have not made a reading yet.
+    /// The runs that have not made an answer yet.
     round: Tally,
 }
 
-pub struct Evidence {
+#[derive(Default)]
+pub struct RunEvidence {
     pub proof: Proof,
-    records: HashMap<u64, Record>,
+    records: HashMap<u64, CandidateRecord>,
     /// Some candidate has both failed and not failed.
     flaky: bool,
     /// Some candidate has both failed and been untestable, so "untestable" is no firm answer.
     skips_at_random: bool,
-    /// Readings of candidates that are known to have the bug.
+    /// Answers of candidates that are known to have the bug.
     failures: f64,
     misses: f64,
-    all: Readings,
+    all: Answers,
     /// Untestable candidates of which a part went on to fail.
     misleading: u64,
     pub cache_hits: u64,
 }
 
-impl Evidence {
+impl RunEvidence {
     pub fn new(proof: Proof) -> Self {
         Self {
             proof,
-            records: HashMap::new(),
-            flaky: false,
-            skips_at_random: false,
-            failures: 0.0,
-            misses: 0.0,
-            all: Readings::default(),
-            misleading: 0,
-            cache_hits: 0,
+            ..Self::default()
         }
     }
 
@@ -143,11 +131,11 @@ impl Evidence {
         self.misses = weight - self.failures;
     }
 
-    /// Drops every reading, because `proof` replaces the rule by which they were made.
+    /// Drops every answer, because `proof` replaces the rule by which they were made.
     pub fn start_over(&mut self, proof: Proof) {
         let mut records = std::mem::take(&mut self.records);
         for record in records.values_mut() {
-            (record.readings, record.round) = Default::default();
+            (record.answers, record.round) = Default::default();
         }
         *self = Self {
             records,
@@ -156,61 +144,61 @@ impl Evidence {
         };
     }
 
-    /// Takes in one run. Returns the reading that it completes, if it completes one.
-    pub fn add(&mut self, identity: u64, run: Reading) -> Option<Reading> {
+    /// Takes in one run. Returns the answer that it completes, if it completes one.
+    pub fn add(&mut self, identity: u64, run: Answer) -> Option<Answer> {
         let record = self.records.entry(identity).or_default();
-        record.runs += Tally::of(run == Reading::Fail);
-        let reading = if run == Reading::Invalid && record.round.failures == 0 {
+        record.runs += Tally::of(run == Answer::Fail);
+        let answer = if run == Answer::Invalid && record.round.failures == 0 {
             run
         } else {
-            record.round += Tally::of(run == Reading::Fail);
+            record.round += Tally::of(run == Answer::Fail);
             self.proof.read(record.round)?
         };
         record.round = Tally::default();
-        let before = record.readings;
-        record.readings.add(reading);
-        self.all.add(reading);
-        if record.readings.failures > 0 {
-            self.flaky |= record.readings.misses() > 0;
-            self.skips_at_random |= record.readings.invalid > 0;
+        let before = record.answers;
+        record.answers.add(answer);
+        self.all.add(answer);
+        if record.answers.failures > 0 {
+            self.flaky |= record.answers.misses() > 0;
+            self.skips_at_random |= record.answers.invalid > 0;
             if before.failures == 0 {
                 self.misses += before.misses() as f64;
             }
-            if reading == Reading::Fail {
+            if answer == Answer::Fail {
                 self.failures = self.failures * MEMORY + 1.0;
                 self.misses *= MEMORY;
             } else {
                 self.misses += 1.0;
             }
         }
-        Some(reading)
+        Some(answer)
     }
 
     /// Learns from a candidate that never failed, although a part of it now has.
-    pub fn overrule(&mut self, readings: Readings) {
-        if self.is_invalid(readings) {
+    pub fn overrule(&mut self, answers: Answers) {
+        if self.is_invalid(answers) {
             self.misleading += 1;
         } else if self.flaky {
-            self.misses += readings.misses() as f64;
+            self.misses += answers.misses() as f64;
         }
     }
 
-    /// Drops the readings of every candidate, so that none is answered from the cache.
+    /// Drops the answers of every candidate, so that none is answered from the cache.
     pub fn forget(&mut self) {
         for record in self.records.values_mut() {
-            record.readings = Readings::default();
+            record.answers = Answers::default();
         }
     }
 
-    pub fn readings(&self, identity: u64) -> Readings {
-        self.record(identity).readings
+    pub fn answers(&self, identity: u64) -> Answers {
+        self.record(identity).answers
     }
 
     pub fn runs(&self, identity: u64) -> Tally {
         self.record(identity).runs
     }
 
-    fn record(&self, identity: u64) -> Record {
+    fn record(&self, identity: u64) -> CandidateRecord {
         self.records.get(&identity).copied().unwrap_or_default()
     }
 
@@ -219,8 +207,8 @@ impl Evidence {
     }
 
     /// Whether running this candidate again would only show again that it is invalid.
-    pub fn is_invalid(&self, readings: Readings) -> bool {
-        readings.only_invalid() && !self.skips_at_random
+    pub fn is_invalid(&self, answers: Answers) -> bool {
+        answers.only_invalid() && !self.skips_at_random
     }
 
     /// The chance that a candidate with the bug fails; 1 until the probe has contradicted itself.
@@ -231,10 +219,10 @@ impl Evidence {
         ((self.failures + 0.5) / (self.failures + self.misses + 1.0)).clamp(0.01, 0.95)
     }
 
-    /// How likely these readings, none a failure, are with the bug compared to without it.
-    pub fn likelihood(&self, readings: Readings) -> f64 {
-        if !self.is_invalid(readings) {
-            return (1.0 - self.rate()).powf(readings.misses() as f64);
+    /// How likely these answers, none a failure, are with the bug compared to without it.
+    pub fn likelihood(&self, answers: Answers) -> f64 {
+        if !self.is_invalid(answers) {
+            return (1.0 - self.rate()).powf(answers.misses() as f64);
         }
         let share = |part: f64, rest: u64| part / (part + rest as f64 + 1.0);
         let with_bug = share(self.misleading as f64 + 1.5, self.all.failures);
@@ -243,13 +231,13 @@ impl Evidence {
         (with_bug / without_bug).min(0.8)
     }
 
-    /// How many more readings it takes to make the bug unlikely enough to move on.
-    pub fn wanted(&self, readings: Readings) -> u64 {
+    /// How many more answers it takes to make the bug unlikely enough to move on.
+    pub fn wanted(&self, answers: Answers) -> u64 {
         const DOUBT: f64 = 0.15;
-        if self.is_invalid(readings) {
+        if self.is_invalid(answers) {
             return 0;
         }
         let enough = (DOUBT.ln() / (1.0 - self.rate()).ln()).ceil().max(1.0);
-        (enough as u64).saturating_sub(readings.total())
+        (enough as u64).saturating_sub(answers.total())
     }
 }

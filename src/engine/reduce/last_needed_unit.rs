@@ -6,16 +6,16 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::Evidence;
-use super::stage::Stage;
-use super::{Selection, Units};
+use super::evidence::RunEvidence;
+use super::selection::Selection;
+use super::stage::{UnitStage, Units};
 
 /// A unit is kept once it is this likely to be needed. A mistake costs runs, not the guarantee.
 const SURE: f64 = 0.975;
 
 /// Where the next edge is expected, learned from those found so far.
 #[derive(Default)]
-struct Prior {
+struct EdgePrior {
     /// The size of the pool when the search for this edge began.
     size: usize,
     /// Units found that did not adjoin the one before, and the units passed over to reach them.
@@ -26,12 +26,12 @@ struct Prior {
     history: [[usize; 2]; 2],
 }
 
-impl Prior {
+impl EdgePrior {
     /// The chance that the last unit of the pool is needed.
     fn neighbour(&self) -> f64 {
         let [apart, adjoining] = self.history[usize::from(self.adjoined)];
-        let hunch = if self.adjoined { 0.7 } else { 0.06 };
-        ((adjoining as f64 + hunch) / ((apart + adjoining) as f64 + 1.5)).min(0.8)
+        let guess = if self.adjoined { 0.7 } else { 0.06 };
+        ((adjoining as f64 + guess) / ((apart + adjoining) as f64 + 1.5)).min(0.8)
     }
 
     /// The chance that the edge is at or below `position`.
@@ -60,14 +60,14 @@ impl Prior {
 }
 
 /// The prior, weighted between each tested position and the next.
-struct Posterior<'a> {
-    prior: &'a Prior,
+struct EdgePosterior<'a> {
+    prior: &'a EdgePrior,
     /// The highest position of each stretch, and the stretch's likelihood.
     stretches: Vec<(usize, f64)>,
     total: f64,
 }
 
-impl Posterior<'_> {
+impl EdgePosterior<'_> {
     fn below(&self, position: usize) -> f64 {
         let (mut sum, mut before) = (0.0, 0.0);
         for &(last, likelihood) in &self.stretches {
@@ -82,23 +82,23 @@ impl Posterior<'_> {
     }
 }
 
-pub struct Hunt {
+pub struct LastNeededUnit {
     found: Selection,
     /// The units not decided yet. With `found`, they have failed.
     pool: Selection,
     /// The identity of the candidate at each position that has been tried.
     tested: BTreeMap<usize, u64>,
-    prior: Prior,
+    prior: EdgePrior,
     /// An untestable candidate stood in the way, so what was found may hold needless units.
     pub obstructed: bool,
 }
 
-impl Hunt {
+impl LastNeededUnit {
     pub fn new(pool: Selection) -> Self {
         Self {
-            prior: Prior {
+            prior: EdgePrior {
                 size: pool.len(),
-                ..Prior::default()
+                ..EdgePrior::default()
             },
             found: Selection::default(),
             pool,
@@ -135,8 +135,8 @@ impl Hunt {
     /// Draws every conclusion that needs no further run. Returns whether the pool is used up.
     pub fn settle<U: Units>(
         &mut self,
-        stage: &Stage<U>,
-        evidence: &mut Evidence,
+        stage: &UnitStage<U>,
+        evidence: &mut RunEvidence,
         cache: bool,
     ) -> bool {
         loop {
@@ -152,7 +152,7 @@ impl Hunt {
                 return false;
             }
             let identity = stage.units.identity(&self.at(position));
-            if evidence.readings(identity).total() == 0 {
+            if evidence.answers(identity).total() == 0 {
                 return false;
             }
             evidence.cache_hits += 1;
@@ -160,40 +160,40 @@ impl Hunt {
         }
     }
 
-    fn narrow(&mut self, evidence: &mut Evidence) {
+    fn narrow(&mut self, evidence: &mut RunEvidence) {
         let mut tested = self.tested.iter();
-        let Some((&edge, _)) = tested.find(|(_, id)| evidence.readings(**id).failures > 0) else {
+        let Some((&edge, _)) = tested.find(|(_, id)| evidence.answers(**id).failures > 0) else {
             return;
         };
         for identity in self.tested.split_off(&edge).into_values() {
-            let readings = evidence.readings(identity);
-            if readings.failures == 0 {
-                self.obstructed |= readings.only_invalid();
-                evidence.overrule(readings);
+            let answers = evidence.answers(identity);
+            if answers.failures == 0 {
+                self.obstructed |= answers.only_invalid();
+                evidence.overrule(answers);
             }
         }
         self.pool = self.pool.first(edge);
     }
 
     /// Whether no run that is left could well show that the last unit can go.
-    fn sure(&self, evidence: &Evidence) -> bool {
-        let open = (0..self.pool.len()).rfind(|&at| !self.spent(evidence, at));
+    fn sure(&self, evidence: &RunEvidence) -> bool {
+        let open = (0..self.pool.len()).rfind(|&at| !self.is_answered(evidence, at));
         self.tested.contains_key(&(self.pool.len() - 1))
             && open.is_none_or(|at| self.posterior(evidence, &[]).below(at) <= 1.0 - SURE)
     }
 
     /// Whether another run at this position would tell nothing new.
-    fn spent(&self, evidence: &Evidence, position: usize) -> bool {
-        let readings = self.tested.get(&position).map(|&id| evidence.readings(id));
-        readings.is_some_and(|seen| !evidence.is_flaky() || evidence.is_invalid(seen))
+    fn is_answered(&self, evidence: &RunEvidence, position: usize) -> bool {
+        let answers = self.tested.get(&position).map(|&id| evidence.answers(id));
+        answers.is_some_and(|seen| !evidence.is_flaky() || evidence.is_invalid(seen))
     }
 
-    fn keep_last<U: Units>(&mut self, stage: &Stage<U>, evidence: &Evidence) {
+    fn keep_last<U: Units>(&mut self, stage: &UnitStage<U>, evidence: &RunEvidence) {
         let mut tested = self.tested.range(1..);
-        self.obstructed |= tested.any(|(_, &id)| evidence.readings(id).only_invalid());
+        self.obstructed |= tested.any(|(_, &id)| evidence.answers(id).only_invalid());
         // A neighbour that is kept only for validity says nothing of where needed units lie.
         let last = self.tested.get(&(self.pool.len() - 1));
-        if !last.is_some_and(|&id| evidence.readings(id).only_invalid())
+        if !last.is_some_and(|&id| evidence.answers(id).only_invalid())
             || self.pool.len() < self.prior.size
         {
             self.prior.learn(self.pool.len());
@@ -206,10 +206,10 @@ impl Hunt {
     }
 
     /// Pending runs are expected to pass, which is the likelier outcome of a flaky probe.
-    fn posterior(&self, evidence: &Evidence, pending: &[usize]) -> Posterior<'_> {
+    fn posterior(&self, evidence: &RunEvidence, pending: &[usize]) -> EdgePosterior<'_> {
         let tested = self.tested.iter();
         let mut stretches: Vec<(usize, f64)> = tested
-            .map(|(&position, &id)| (position, evidence.likelihood(evidence.readings(id))))
+            .map(|(&position, &id)| (position, evidence.likelihood(evidence.answers(id))))
             .chain(pending.iter().map(|&at| (at, 1.0 - evidence.rate())))
             .chain([(self.pool.len(), 1.0)])
             .collect();
@@ -219,7 +219,7 @@ impl Hunt {
             product *= *likelihood;
             *likelihood = product;
         }
-        let mut posterior = Posterior {
+        let mut posterior = EdgePosterior {
             prior: &self.prior,
             stretches,
             total: 1.0,
@@ -229,12 +229,12 @@ impl Hunt {
     }
 
     /// The position whose run would tell the most, given those that are running.
-    fn choose(&self, evidence: &Evidence, pending: &[usize]) -> Option<usize> {
-        let spent = |position| self.spent(evidence, position);
+    fn choose(&self, evidence: &RunEvidence, pending: &[usize]) -> Option<usize> {
+        let is_answered = |position| self.is_answered(evidence, position);
         if evidence.is_flaky() {
             // The share that carries the most information runs from 1/e for a rare failure to 1/2.
             let share = 0.36 + 0.1 * evidence.rate();
-            return self.nearest(&self.posterior(evidence, pending), share, spent);
+            return self.nearest(&self.posterior(evidence, pending), share, is_answered);
         }
         let posterior = self.posterior(evidence, &[]);
         let mut bounds: Vec<f64> = pending.iter().map(|&at| posterior.below(at)).collect();
@@ -243,15 +243,17 @@ impl Hunt {
         let gaps = bounds.windows(2);
         let widest = gaps.max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
         let middle = f64::midpoint(widest[0], widest[1]);
-        self.nearest(&posterior, middle, |at| spent(at) || pending.contains(&at))
+        self.nearest(&posterior, middle, |at| {
+            is_answered(at) || pending.contains(&at)
+        })
     }
 
-    /// The position that could be the edge, is not `spent`, and has nearest to `share` below it.
+    /// The position that could be the edge, is not `is_answered`, and has nearest to `share` below it.
     fn nearest(
         &self,
-        posterior: &Posterior,
+        posterior: &EdgePosterior,
         share: f64,
-        spent: impl Fn(usize) -> bool,
+        is_answered: impl Fn(usize) -> bool,
     ) -> Option<usize> {
         let (mut low, mut high) = (0, self.pool.len());
         while low < high {
@@ -262,8 +264,8 @@ impl Hunt {
                 high = middle;
             }
         }
-        let lower = (0..low).rev().find(|&at| !spent(at));
-        let upper = (low..self.pool.len()).find(|&at| !spent(at));
+        let lower = (0..low).rev().find(|&at| !is_answered(at));
+        let upper = (low..self.pool.len()).find(|&at| !is_answered(at));
         // A run tells nothing when all the chance lies on one side of it.
         let worth = |at: &usize| {
             let below = posterior.below(*at);
@@ -277,8 +279,8 @@ impl Hunt {
 
     pub fn propose<U: Units>(
         &self,
-        stage: &Stage<U>,
-        evidence: &Evidence,
+        stage: &UnitStage<U>,
+        evidence: &RunEvidence,
         pending: &[&Selection],
     ) -> Option<Selection> {
         let positions = pending.iter().filter_map(|kept| self.position_of(kept));
@@ -289,7 +291,7 @@ impl Hunt {
             let best = self.best();
             let ahead = self.pool.iter().rev().take(pending.len() + 1);
             let mut ahead = ahead.map(|unit| stage.remove(&best, &Selection::one(unit)));
-            let new = |kept: &Selection| evidence.readings(stage.units.identity(kept)).total() == 0;
+            let new = |kept: &Selection| evidence.answers(stage.units.identity(kept)).total() == 0;
             if let Some(kept) = ahead.find(|kept| !pending.contains(&kept) && new(kept)) {
                 return Some(kept);
             }

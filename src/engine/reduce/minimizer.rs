@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::cost::Costs;
-use super::evidence::{Evidence, Proof, Reading};
-use super::last_needed_unit::Hunt;
+use super::cost::SwitchCosts;
+use super::evidence::{Answer, Proof, RunEvidence};
+use super::last_needed_unit::LastNeededUnit;
+use super::method::Method;
 use super::moves::Moves;
-use super::stage::Stage;
+use super::selection::Selection;
+use super::stage::{Candidate, UnitStage, Units};
 use super::verify::Verify;
-use super::{Candidate, Method, Selection, Units};
 use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
 
@@ -24,76 +25,88 @@ pub enum Conclusion {
     Vanished,
 }
 
+/// What the next runs are for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Activity {
+    CheckingInput,
+    CheckingEmpty,
+    Searching,
+    Removing,
+    Confirming,
+    ComparingRates,
+}
+
 pub(super) enum Phase {
     /// Does the whole input fail, and how often?
     Whole,
     Empty,
-    Hunt(Hunt),
+    Search(LastNeededUnit),
     Moves(Moves),
     Verify(Verify),
-    Audit,
+    RateCheck,
     Done(Conclusion),
 }
 
 /// What is known of the best selection of the current stage.
 #[derive(Default)]
-pub(super) struct Finish {
-    /// Untestable candidates stood in the hunt's way.
+pub(super) struct StageProgress {
+    /// Untestable candidates stood in the way of the binary search.
     pub obstructed: bool,
-    /// Something could go after the hunt, so the probe is flaky or not monotone.
+    /// A unit could go after the binary search, so the probe is flaky or not monotone.
     pub surprised: bool,
     pub one_minimal: bool,
-    pub polished: bool,
+    /// No group of neighbours can go either.
+    pub groups_tried: bool,
 }
 
 /// Runs of the best selection between the others, which show whether passes can be trusted.
 #[derive(Default)]
 pub(super) struct Recheck {
-    /// Failures that the misses since the last check would have held, had they all had the bug.
-    exposure: f64,
+    /// How many of the runs since the last check would have failed, had they all had the bug.
+    expected_failures: f64,
     done: u32,
     pub runs_left: u64,
-    /// A whole check has gone by without a failure, so the one that was believed was a fluke.
+    /// A whole check has gone by without a failure, so the failure that was believed came by chance.
     pub stale: bool,
 }
 
 pub struct Minimizer<U> {
-    pub(super) settings: Method,
+    pub(super) method: Method,
     /// Every cut so far: a run may finish after its stage has.
-    pub(super) stages: Vec<Stage<U>>,
+    pub(super) stages: Vec<UnitStage<U>>,
     pub(super) stage: usize,
     pub(super) best: Selection,
     pub(super) phase: Phase,
-    pub(super) evidence: Evidence,
-    pub(super) costs: Costs,
+    pub(super) evidence: RunEvidence,
+    pub(super) costs: SwitchCosts,
     pub(super) recheck: Recheck,
     /// Candidates whose proof needs more runs.
     pub(super) unproven: Vec<Candidate>,
-    pub(super) finish: Finish,
+    pub(super) progress: StageProgress,
     pub(super) verifications: u32,
-    /// How often work has been given up because it rested on a fluke.
-    pub(super) setbacks: u32,
+    /// How often the search has begun again, because it rested on a failure by chance.
+    pub(super) restarts: u32,
     signature: Option<String>,
     other_failures: BTreeMap<String, u64>,
 }
 
 impl<U: Units> Minimizer<U> {
-    pub fn new(units: U, settings: Method) -> Self {
-        let mut evidence = Evidence::new(settings.proof);
-        evidence.expect(settings.seen);
+    pub fn new(units: U, method: Method) -> Self {
+        let mut evidence = RunEvidence::new(method.proof);
+        evidence.expect(method.seen);
         Self {
             best: Selection::all(units.count()),
-            stages: vec![Stage { name: 0, units }],
+            stages: vec![UnitStage { name: 0, units }],
             stage: 0,
             phase: Phase::Whole,
             evidence,
-            settings,
-            costs: Costs::default(),
+            method,
+            costs: SwitchCosts::default(),
             recheck: Recheck::default(),
             unproven: Vec::new(),
-            finish: Finish::default(),
+            progress: StageProgress::default(),
             verifications: 0,
-            setbacks: 0,
+            restarts: 0,
             signature: None,
             other_failures: BTreeMap::new(),
         }
@@ -106,33 +119,33 @@ impl<U: Units> Minimizer<U> {
         }
     }
 
-    pub fn settings(&self) -> &Method {
-        &self.settings
+    pub fn method(&self) -> &Method {
+        &self.method
     }
 
     /// Whether the input is known to fail, and the empty input not to.
     pub fn has_begun(&self) -> bool {
         matches!(
             self.phase,
-            Phase::Hunt(_) | Phase::Moves(_) | Phase::Verify(_)
+            Phase::Search(_) | Phase::Moves(_) | Phase::Verify(_)
         )
     }
 
-    pub fn doing(&self) -> &'static str {
+    pub fn activity(&self) -> Activity {
         match self.phase {
-            Phase::Whole => "checking that the input fails",
-            Phase::Empty => "checking that the empty input does not fail",
-            Phase::Hunt(_) => "searching",
-            Phase::Moves(_) => "trying removals",
-            Phase::Verify(_) => "confirming that no more can go",
-            Phase::Audit | Phase::Done(_) => "comparing failure rates",
+            Phase::Whole => Activity::CheckingInput,
+            Phase::Empty => Activity::CheckingEmpty,
+            Phase::Search(_) => Activity::Searching,
+            Phase::Moves(_) => Activity::Removing,
+            Phase::Verify(_) => Activity::Confirming,
+            Phase::RateCheck | Phase::Done(_) => Activity::ComparingRates,
         }
     }
 
     /// The smallest candidate that has been seen to fail.
     pub fn best(&self) -> Option<Candidate> {
         let reproduced = match self.phase {
-            Phase::Whole => self.evidence.readings(self.whole_identity()).failures > 0,
+            Phase::Whole => self.evidence.answers(self.whole_identity()).failures > 0,
             Phase::Done(Conclusion::NotReproduced) => false,
             _ => true,
         };
@@ -154,8 +167,8 @@ impl<U: Units> Minimizer<U> {
         let leaves = stage.leaves(&self.best);
         let mut smaller = (leaves.iter().rev()).map(|u| self.best.without(&Selection::one(u)));
         let passing = smaller.find(|kept| {
-            let readings = self.evidence.readings(stage.units.identity(kept));
-            readings.passes > 0 && readings.failures == 0
+            let answers = self.evidence.answers(stage.units.identity(kept));
+            answers.passes > 0 && answers.failures == 0
         });
         passing.map(|kept| stage.candidate(kept))
     }
@@ -180,7 +193,7 @@ impl<U: Units> Minimizer<U> {
     pub fn signature(&self) -> Option<&str> {
         self.signature
             .as_deref()
-            .filter(|_| self.settings.same_failure)
+            .filter(|_| self.method.same_failure)
     }
 
     /// How often each other failure was turned down.
@@ -188,7 +201,7 @@ impl<U: Units> Minimizer<U> {
         &self.other_failures
     }
 
-    fn stage_of(&self, candidate: &Candidate) -> Option<&Stage<U>> {
+    fn stage_of(&self, candidate: &Candidate) -> Option<&UnitStage<U>> {
         let mut stages = self.stages.iter().rev();
         let stage = stages.find(|stage| stage.name == candidate.stage)?;
         (candidate.kept.end() <= stage.units.count()).then_some(stage)
@@ -204,38 +217,38 @@ impl<U: Units> Minimizer<U> {
         };
         let identity = stage.units.identity(&candidate.kept);
         let run = self.classify(outcome);
-        let reading = self.evidence.add(identity, run);
+        let answer = self.evidence.add(identity, run);
         self.unproven.retain(|other| other != candidate);
-        match reading {
+        match answer {
             None => self.unproven.push(candidate.clone()),
-            Some(reading) if candidate.stage == self.stages[self.stage].name => {
-                self.apply(&candidate.kept, identity, reading);
+            Some(answer) if candidate.stage == self.stages[self.stage].name => {
+                self.apply(&candidate.kept, identity, answer);
             }
             Some(_) => {}
         }
         while self.advance() {}
     }
 
-    fn classify(&mut self, outcome: &Outcome) -> Reading {
+    fn classify(&mut self, outcome: &Outcome) -> Answer {
         let signature = match outcome {
-            Outcome::Pass => return Reading::Pass,
-            Outcome::Untestable { .. } => return Reading::Invalid,
+            Outcome::Pass => return Answer::Pass,
+            Outcome::Untestable { .. } => return Answer::Invalid,
             Outcome::Fail { signature } => signature,
         };
         let first = self.signature.get_or_insert_with(|| signature.clone());
-        if first == signature || !self.settings.same_failure {
-            return Reading::Fail;
+        if first == signature || !self.method.same_failure {
+            return Answer::Fail;
         }
         *self.other_failures.entry(signature.clone()).or_default() += 1;
-        match self.settings.others_pass {
-            true => Reading::Pass,
-            false => Reading::Invalid,
+        match self.method.others_pass {
+            true => Answer::Pass,
+            false => Answer::Invalid,
         }
     }
 
-    fn apply(&mut self, kept: &Selection, identity: u64, reading: Reading) {
-        let failed = reading == Reading::Fail;
-        if matches!(self.phase, Phase::Hunt(_) | Phase::Moves(_)) && !self.settings.deterministic {
+    fn apply(&mut self, kept: &Selection, identity: u64, answer: Answer) {
+        let failed = answer == Answer::Fail;
+        if matches!(self.phase, Phase::Search(_) | Phase::Moves(_)) && !self.method.deterministic {
             self.schedule_recheck(*kept == self.best, failed);
         }
         match &mut self.phase {
@@ -244,26 +257,26 @@ impl<U: Units> Minimizer<U> {
             }
             // Runs that were stored under other settings can come early. The cache keeps them.
             Phase::Whole | Phase::Empty => {}
-            Phase::Hunt(hunt) => hunt.observe(kept, identity),
+            Phase::Search(search) => search.observe(kept, identity),
             _ if failed && *kept != self.best && kept.is_within(&self.best) => {
                 self.adopt(kept.clone());
             }
-            Phase::Verify(verify) => verify.observe(kept, reading),
+            Phase::Verify(verify) => verify.observe(kept, answer),
             _ => {}
         }
     }
 
-    fn schedule_recheck(&mut self, was_one: bool, failed: bool) {
+    fn schedule_recheck(&mut self, is_recheck: bool, failed: bool) {
         let recheck = &mut self.recheck;
-        if was_one && failed {
+        if is_recheck && failed {
             recheck.runs_left = 0;
-        } else if was_one {
+        } else if is_recheck {
             recheck.stale = recheck.runs_left == 1;
             recheck.runs_left = recheck.runs_left.saturating_sub(1);
         } else if !failed && recheck.runs_left == 0 {
-            recheck.exposure += self.evidence.rate();
-            if recheck.exposure >= f64::from(4 + 3 * recheck.done) {
-                (recheck.exposure, recheck.runs_left) = (0.0, self.settings.patience(0.01));
+            recheck.expected_failures += self.evidence.rate();
+            if recheck.expected_failures >= f64::from(4 + 3 * recheck.done) {
+                (recheck.expected_failures, recheck.runs_left) = (0.0, self.method.patience(0.01));
                 recheck.done += 1;
             }
         }

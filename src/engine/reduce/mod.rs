@@ -5,20 +5,20 @@
 mod cost;
 mod evidence;
 mod last_needed_unit;
+mod method;
 mod minimizer;
 mod moves;
 mod phases;
 mod proposals;
 mod rate_check;
 mod selection;
-mod settings;
 mod stage;
 #[cfg(test)]
 pub mod tests;
 mod verify;
 
 pub use evidence::Proof;
-pub use minimizer::{Conclusion, Minimizer};
+pub use method::{Algorithm, Method};
+pub use minimizer::{Activity, Conclusion, Minimizer};
 pub use selection::Selection;
-pub use settings::{Algorithm, Method};
 pub use stage::{Candidate, Units, identity_of};

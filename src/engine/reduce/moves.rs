@@ -1,20 +1,20 @@
-//! Lists of removals to try in order: classic ddmin, single units, and the finish for probes that
-//! are not monotone.
+//! Lists of removals to try in order: classic ddmin, single units, and groups of neighbours for
+//! probes that are not monotone.
 
 use std::ops::Range;
 
-use super::evidence::Evidence;
-use super::stage::Stage;
-use super::{Selection, Units};
+use super::evidence::RunEvidence;
+use super::selection::Selection;
+use super::stage::{UnitStage, Units};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Plan {
+pub enum MovePlan {
     /// Zeller and Hildebrandt's: each of so many parts alone, then without each.
     Ddmin { parts: usize },
     /// Each unit that can go alone.
     Singles,
     /// A few runs of neighbours, in case the probe is less monotone than it looks.
-    Glance,
+    Brief,
     /// Runs of neighbours of many lengths, and in a small input every pair or subset.
     Thorough,
 }
@@ -28,7 +28,7 @@ struct Move {
 }
 
 pub struct Moves {
-    pub plan: Plan,
+    pub plan: MovePlan,
     best: Selection,
     /// The units that the ranks count.
     among: Selection,
@@ -41,12 +41,12 @@ pub struct Moves {
 }
 
 impl Moves {
-    pub fn new<U: Units>(plan: Plan, stage: &Stage<U>, best: &Selection) -> Self {
+    pub fn new<U: Units>(plan: MovePlan, stage: &UnitStage<U>, best: &Selection) -> Self {
         let leaves = stage.leaves(best);
         let among = match plan {
-            Plan::Ddmin { .. } => best.clone(),
+            MovePlan::Ddmin { .. } => best.clone(),
             // Cutting a long chain of dependencies at every link would take too many runs.
-            Plan::Thorough if best.len() <= 4 * leaves.len() + 200 => best.clone(),
+            MovePlan::Thorough if best.len() <= 4 * leaves.len() + 200 => best.clone(),
             _ => leaves,
         };
         Self {
@@ -61,12 +61,12 @@ impl Moves {
     }
 
     /// The same plan, going on from a smaller selection that has failed.
-    pub fn after<U: Units>(&self, stage: &Stage<U>, best: &Selection) -> Self {
+    pub fn after<U: Units>(&self, stage: &UnitStage<U>, best: &Selection) -> Self {
         let mut next = match self.plan {
-            Plan::Ddmin { parts } => {
+            MovePlan::Ddmin { parts } => {
                 let one_part = best.len() <= self.best.len().div_ceil(parts);
                 let parts = if one_part { 2 } else { (parts - 1).max(2) };
-                Self::new(Plan::Ddmin { parts }, stage, best)
+                Self::new(MovePlan::Ddmin { parts }, stage, best)
             }
             plan => {
                 let mut next = Self::new(plan, stage, best);
@@ -80,20 +80,20 @@ impl Moves {
     }
 
     /// The next round of ddmin, if its parts can get smaller.
-    pub fn finer(&self) -> Option<Plan> {
+    pub fn finer(&self) -> Option<MovePlan> {
         match self.plan {
-            Plan::Ddmin { parts } if parts < self.best.len() => Some(Plan::Ddmin {
+            MovePlan::Ddmin { parts } if parts < self.best.len() => Some(MovePlan::Ddmin {
                 parts: (2 * parts).min(self.best.len()),
             }),
             _ => None,
         }
     }
 
-    fn candidate<U: Units>(&self, stage: &Stage<U>, step: &Move) -> Option<Selection> {
+    fn candidate<U: Units>(&self, stage: &UnitStage<U>, step: &Move) -> Option<Selection> {
         let units = self.among.pick(&step.ranks);
         let kept = match self.plan {
             _ if step.keeps => stage.closure(&units),
-            Plan::Singles | Plan::Glance => self.best.without(&units),
+            MovePlan::Singles | MovePlan::Brief => self.best.without(&units),
             _ => stage.remove(&self.best, &units),
         };
         (kept != self.best).then_some(kept)
@@ -102,8 +102,8 @@ impl Moves {
     /// Passes the moves that are answered.
     pub fn settle<U: Units>(
         &mut self,
-        stage: &Stage<U>,
-        evidence: &mut Evidence,
+        stage: &UnitStage<U>,
+        evidence: &mut RunEvidence,
         cache: bool,
     ) -> Settled {
         while let Some(step) = self.moves.get(self.next) {
@@ -111,13 +111,13 @@ impl Moves {
                 if !cache && !self.asked {
                     evidence.forget();
                 }
-                let readings = evidence.readings(stage.units.identity(&kept));
-                if readings.failures == 0 && evidence.wanted(readings) > 0 {
+                let answers = evidence.answers(stage.units.identity(&kept));
+                if answers.failures == 0 && evidence.wanted(answers) > 0 {
                     self.asked = true;
                     return Settled::Waiting;
                 }
                 evidence.cache_hits += u64::from(!self.asked);
-                if readings.failures > 0 {
+                if answers.failures > 0 {
                     return Settled::Failed(kept);
                 }
             }
@@ -129,16 +129,16 @@ impl Moves {
 
     pub fn propose<U: Units>(
         &self,
-        stage: &Stage<U>,
-        evidence: &Evidence,
+        stage: &UnitStage<U>,
+        evidence: &RunEvidence,
         pending: &[&Selection],
     ) -> Option<Selection> {
         let ahead = self.moves[self.next..].iter().take(4 * pending.len() + 1);
         let mut ahead = ahead.filter_map(|step| self.candidate(stage, step));
         ahead.find(|kept| {
-            let readings = evidence.readings(stage.units.identity(kept));
+            let answers = evidence.answers(stage.units.identity(kept));
             let running = pending.iter().filter(|other| **other == kept).count();
-            readings.failures == 0 && evidence.wanted(readings) > running as u64
+            answers.failures == 0 && evidence.wanted(answers) > running as u64
         })
     }
 }
@@ -150,7 +150,7 @@ pub enum Settled {
     Exhausted,
 }
 
-fn list(plan: Plan, count: usize) -> Vec<Move> {
+fn list(plan: MovePlan, count: usize) -> Vec<Move> {
     let windows = |width: usize, step: usize| -> Vec<Selection> {
         let starts = (0..count.saturating_sub(width - step)).step_by(step);
         let window = |start: usize| Selection::from(start..(start + width).min(count));
@@ -160,11 +160,11 @@ fn list(plan: Plan, count: usize) -> Vec<Move> {
     // Wider windows come first, whatever the count has shrunk to.
     let by_width = |width: usize| usize::MAX / 2 - width;
     match plan {
-        Plan::Ddmin { parts } => return ddmin(parts.min(count), count),
-        Plan::Singles => passes.push((0, windows(1, 1))),
-        Plan::Glance if (4..=8).contains(&count) => passes.push((0, windows(2, 1))),
-        Plan::Glance => {}
-        Plan::Thorough => {
+        MovePlan::Ddmin { parts } => return ddmin(parts.min(count), count),
+        MovePlan::Singles => passes.push((0, windows(1, 1))),
+        MovePlan::Brief if (4..=8).contains(&count) => passes.push((0, windows(2, 1))),
+        MovePlan::Brief => {}
+        MovePlan::Thorough => {
             let slide_up_to = if count <= 16 { count } else { 6 };
             for width in (1..count).rev() {
                 if width <= slide_up_to && count <= 400 {

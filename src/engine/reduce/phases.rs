@@ -1,27 +1,30 @@
 //! The order of the phases, and when each is over.
 
-use super::last_needed_unit::Hunt;
-use super::minimizer::{Finish, Phase, Recheck};
-use super::moves::{Moves, Plan, Settled};
-use super::rate_check::{Audit, audit};
-use super::verify::{Terms, Verify};
-use super::{Algorithm, Conclusion, Minimizer, Proof, Selection, Units};
+use super::evidence::Proof;
+use super::last_needed_unit::LastNeededUnit;
+use super::method::Algorithm;
+use super::minimizer::{Conclusion, Minimizer, Phase, Recheck, StageProgress};
+use super::moves::{MovePlan, Moves, Settled};
+use super::rate_check::{RateComparison, compare_rates};
+use super::selection::Selection;
+use super::stage::Units;
+use super::verify::{Verify, VerifyTerms};
 use crate::engine::stats::Tally;
 
 /// How many failures of the whole input it takes to start, when single runs are not trusted.
 pub(super) const FIRST_FAILURES: u64 = 3;
 
-const MOST_SETBACKS: u32 = 3;
+const MOST_RESTARTS: u32 = 3;
 
 impl<U: Units> Minimizer<U> {
     /// Goes on from a smaller selection that has failed.
     pub(super) fn adopt(&mut self, smaller: Selection) {
         let removed = self.best.without(&smaller);
         self.best = smaller;
-        (self.finish.one_minimal, self.finish.polished) = (false, false);
-        self.finish.surprised = true;
+        (self.progress.one_minimal, self.progress.groups_tried) = (false, false);
+        self.progress.surprised = true;
         self.phase = match &self.phase {
-            _ if self.is_empty() => Phase::Audit,
+            _ if self.is_empty() => Phase::RateCheck,
             Phase::Moves(moves) => Phase::Moves(moves.after(&self.stages[self.stage], &self.best)),
             _ => self.check_singles(removed.end()),
         };
@@ -39,28 +42,27 @@ impl<U: Units> Minimizer<U> {
     /// Takes a step that needs no run. Returns false if there is none.
     pub(super) fn advance(&mut self) -> bool {
         let stage = &self.stages[self.stage];
-        let cache = self.settings.cache;
+        let cache = self.method.cache;
         let next = match &mut self.phase {
-            Phase::Hunt(_) | Phase::Moves(_) | Phase::Verify(_) if self.recheck.stale => {
-                Some(Phase::Audit)
+            Phase::Search(_) | Phase::Moves(_) | Phase::Verify(_) if self.recheck.stale => {
+                Some(Phase::RateCheck)
             }
             Phase::Whole => self.after_whole(),
             Phase::Empty => {
-                let readings =
-                    (self.evidence).readings(stage.units.identity(&Selection::default()));
-                if readings.failures > 0 {
+                let answers = (self.evidence).answers(stage.units.identity(&Selection::default()));
+                if answers.failures > 0 {
                     self.best = Selection::default();
-                    Some(Phase::Audit)
+                    Some(Phase::RateCheck)
                 } else {
-                    (readings.total() > 0).then(|| self.begin_stage())
+                    (answers.total() > 0).then(|| self.begin_stage())
                 }
             }
-            Phase::Hunt(hunt) => {
-                let done = hunt.settle(stage, &mut self.evidence, cache);
-                self.best = hunt.best();
-                self.finish.obstructed = hunt.obstructed;
+            Phase::Search(search) => {
+                let done = search.settle(stage, &mut self.evidence, cache);
+                self.best = search.best();
+                self.progress.obstructed = search.obstructed;
                 match done {
-                    true if self.finish.obstructed => Some(self.moves(Plan::Thorough)),
+                    true if self.progress.obstructed => Some(self.moves(MovePlan::Thorough)),
                     true => Some(self.next_check()),
                     false => None,
                 }
@@ -73,9 +75,11 @@ impl<U: Units> Minimizer<U> {
                 }
                 Settled::Exhausted => {
                     match moves.plan {
-                        Plan::Singles => self.finish.one_minimal = !moves.progressed,
-                        Plan::Glance | Plan::Thorough => self.finish.polished = !moves.progressed,
-                        Plan::Ddmin { .. } => {}
+                        MovePlan::Singles => self.progress.one_minimal = !moves.progressed,
+                        MovePlan::Brief | MovePlan::Thorough => {
+                            self.progress.groups_tried = !moves.progressed
+                        }
+                        MovePlan::Ddmin { .. } => {}
                     }
                     Some(match moves.finer() {
                         Some(plan) => self.moves(plan),
@@ -84,56 +88,56 @@ impl<U: Units> Minimizer<U> {
                 }
             },
             Phase::Verify(verify) => verify.is_done().then(|| {
-                self.finish.one_minimal = true;
+                self.progress.one_minimal = true;
                 self.next_check()
             }),
-            Phase::Audit => self.after_audit(),
+            Phase::RateCheck => self.after_rate_check(),
             Phase::Done(_) => None,
         };
         next.map(|next| self.phase = next).is_some()
     }
 
     fn after_whole(&self) -> Option<Phase> {
-        let deterministic = self.settings.deterministic;
-        let seen = self.evidence.readings(self.whole_identity());
+        let deterministic = self.method.deterministic;
+        let seen = self.evidence.answers(self.whole_identity());
         let patience = match deterministic {
             true => 1,
-            false => self.settings.patience(1.0 - self.settings.confidence),
+            false => self.method.patience(1.0 - self.method.confidence),
         };
         if seen.failures == 0 {
             let invalid = seen.only_invalid() && seen.invalid >= patience.min(5);
             let hopeless = invalid || seen.passes >= patience || seen.total() >= 4 * patience;
             return hopeless.then_some(Phase::Done(Conclusion::NotReproduced));
         }
-        let measured = deterministic || self.settings.seen.failures >= FIRST_FAILURES;
+        let measured = deterministic || self.method.seen.failures >= FIRST_FAILURES;
         let enough = measured || seen.failures >= FIRST_FAILURES || seen.total() >= patience;
         enough.then_some(Phase::Empty)
     }
 
     fn begin_stage(&mut self) -> Phase {
-        self.finish = Finish::default();
-        match self.settings.algorithm {
-            Algorithm::Adaptive => Phase::Hunt(Hunt::new(self.best.clone())),
-            Algorithm::Ddmin => self.moves(Plan::Ddmin { parts: 2 }),
+        self.progress = StageProgress::default();
+        match self.method.algorithm {
+            Algorithm::Adaptive => Phase::Search(LastNeededUnit::new(self.best.clone())),
+            Algorithm::Ddmin => self.moves(MovePlan::Ddmin { parts: 2 }),
         }
     }
 
-    fn moves(&self, plan: Plan) -> Phase {
+    fn moves(&self, plan: MovePlan) -> Phase {
         Phase::Moves(Moves::new(plan, &self.stages[self.stage], &self.best))
     }
 
-    /// Only the last stage pays for the guarantee.
+    /// Checks that no single unit can go. Only the last stage does so at the confidence.
     fn check_singles(&mut self, first: usize) -> Phase {
         let stage = &self.stages[self.stage];
-        if self.settings.deterministic || stage.finer(&self.best).is_some() {
-            return self.moves(Plan::Singles);
+        if self.method.deterministic || stage.finer(&self.best).is_some() {
+            return self.moves(MovePlan::Singles);
         }
         // Each attempt could end wrongly, so they share the risk: 1/2, 1/6, 1/12 and so on.
         self.verifications += 1;
         let attempt = f64::from(self.verifications);
-        let terms = Terms {
-            risk: (1.0 - self.settings.confidence) / (attempt * (attempt + 1.0)),
-            min_rate: self.settings.min_rate,
+        let terms = VerifyTerms {
+            risk: (1.0 - self.method.confidence) / (attempt * (attempt + 1.0)),
+            min_rate: self.method.min_rate,
             expected_rate: self.evidence.rate(),
         };
         Phase::Verify(Verify::new(
@@ -146,17 +150,22 @@ impl<U: Units> Minimizer<U> {
 
     fn next_check(&mut self) -> Phase {
         if self.is_empty() {
-            return Phase::Audit;
+            return Phase::RateCheck;
         }
-        if !self.finish.one_minimal {
+        if !self.progress.one_minimal {
             return self.check_singles(0);
         }
-        if !self.finish.polished && self.settings.algorithm == Algorithm::Adaptive {
-            let rugged = self.finish.obstructed || (self.finish.surprised && !self.is_flaky());
-            return self.moves(if rugged { Plan::Thorough } else { Plan::Glance });
+        if !self.progress.groups_tried && self.method.algorithm == Algorithm::Adaptive {
+            let is_irregular =
+                self.progress.obstructed || (self.progress.surprised && !self.is_flaky());
+            return self.moves(if is_irregular {
+                MovePlan::Thorough
+            } else {
+                MovePlan::Brief
+            });
         }
         let Some(finer) = self.stages[self.stage].finer(&self.best) else {
-            return Phase::Audit;
+            return Phase::RateCheck;
         };
         self.best = finer.whole();
         self.stage = self.stages.len();
@@ -165,28 +174,28 @@ impl<U: Units> Minimizer<U> {
     }
 
     /// The runs of the whole input, those of the best selection, and what they call for.
-    pub(super) fn audit(&self) -> (Tally, Tally, Audit) {
-        let input = self.evidence.runs(self.whole_identity()) + self.settings.seen;
+    pub(super) fn compare_rates(&self) -> (Tally, Tally, RateComparison) {
+        let input = self.evidence.runs(self.whole_identity()) + self.method.seen;
         let result = (self.evidence).runs(self.stages[self.stage].units.identity(&self.best));
         let empty = self.is_empty();
-        let trusted = self.settings.deterministic || !(self.is_flaky() || self.best.is_empty());
+        let trusted = self.method.deterministic || !(self.is_flaky() || self.best.is_empty());
         let verdict = if trusted {
-            Audit::Alike
+            RateComparison::Alike
         } else {
-            audit(input, result, empty)
+            compare_rates(input, result, empty)
         };
         (input, result, verdict)
     }
 
-    fn after_audit(&mut self) -> Option<Phase> {
-        let (input, result, verdict) = self.audit();
+    fn after_rate_check(&mut self) -> Option<Phase> {
+        let (input, result, verdict) = self.compare_rates();
         let stale = self.recheck.stale;
-        let by_chance = self.best.is_empty() || result.rate() < self.settings.min_rate;
-        let retry = self.setbacks < MOST_SETBACKS;
+        let by_chance = self.best.is_empty() || result.rate() < self.method.min_rate;
+        let retry = self.restarts < MOST_RESTARTS;
         Some(match verdict {
-            Audit::RunInput | Audit::RunResult => return None,
-            Audit::Rarer if retry && (stale || by_chance) => {
-                let proof = Proof::between(result, input, self.settings.confidence);
+            RateComparison::RunInput | RateComparison::RunResult => return None,
+            RateComparison::Rarer if retry && (stale || by_chance) => {
+                let proof = Proof::between(result, input, self.method.confidence);
                 self.evidence.start_over(proof);
                 self.evidence.expect(input);
                 (self.stage, self.best) = (0, self.stages[0].whole());
@@ -195,13 +204,13 @@ impl<U: Units> Minimizer<U> {
             _ if stale && retry => self.try_again(),
             _ if stale => Phase::Done(Conclusion::Vanished),
             _ if self.is_empty() => Phase::Done(Conclusion::EmptyFails),
-            Audit::Rarer => Phase::Done(Conclusion::Rarer),
-            Audit::Alike => Phase::Done(Conclusion::Minimal),
+            RateComparison::Rarer => Phase::Done(Conclusion::Rarer),
+            RateComparison::Alike => Phase::Done(Conclusion::Minimal),
         })
     }
 
     fn try_again(&mut self) -> Phase {
-        self.setbacks += 1;
+        self.restarts += 1;
         self.recheck = Recheck::default();
         self.begin_stage()
     }

@@ -1,10 +1,11 @@
 //! The minimizer as a search: what each phase gives a free worker.
 
 use super::cost::worth_staying;
-use super::minimizer::Phase;
+use super::minimizer::{Minimizer, Phase};
 use super::phases::FIRST_FAILURES;
-use super::rate_check::Audit;
-use super::{Candidate, Minimizer, Selection, Units};
+use super::rate_check::RateComparison;
+use super::selection::Selection;
+use super::stage::{Candidate, Units};
 use crate::engine::search::{Observation, Request, Search};
 
 impl<U: Units> Search for Minimizer<U> {
@@ -24,7 +25,7 @@ impl<U: Units> Search for Minimizer<U> {
             }
         }
         let switch_cost = self
-            .settings
+            .method
             .switch_cost
             .unwrap_or_else(|| self.costs.of_switch());
         let built = request
@@ -33,33 +34,37 @@ impl<U: Units> Search for Minimizer<U> {
             .map(|built| &built.kept)
             .filter(|_| switch_cost >= 1.0);
         let undecided = |kept: &Selection| {
-            let readings = self.evidence.readings(stage.units.identity(kept));
-            !self.evidence.is_invalid(readings)
-                && worth_staying(readings.misses(), self.evidence.rate(), switch_cost)
+            let answers = self.evidence.answers(stage.units.identity(kept));
+            !self.evidence.is_invalid(answers)
+                && worth_staying(answers.misses(), self.evidence.rate(), switch_cost)
         };
         let kept = match &self.phase {
-            Phase::Hunt(hunt)
-                if built.is_some_and(|kept| hunt.is_open(kept) && undecided(kept)) =>
+            Phase::Search(search)
+                if built.is_some_and(|kept| search.is_open(kept) && undecided(kept)) =>
             {
                 built?.clone()
             }
-            Phase::Hunt(_) | Phase::Moves(_) if self.recheck.runs_left > 0 && idle(&self.best) => {
+            Phase::Search(_) | Phase::Moves(_)
+                if self.recheck.runs_left > 0 && idle(&self.best) =>
+            {
                 self.best.clone()
             }
             Phase::Whole => {
-                let seen = self.evidence.readings(self.whole_identity());
-                let wanted = match self.settings.deterministic {
+                let seen = self.evidence.answers(self.whole_identity());
+                let wanted = match self.method.deterministic {
                     true => 1,
                     false => FIRST_FAILURES.saturating_sub(seen.failures) + seen.misses(),
                 };
                 (wanted > pending.len() as u64).then(|| self.best.clone())?
             }
             Phase::Empty => Some(Selection::default()).filter(idle)?,
-            Phase::Hunt(hunt) => hunt.propose(stage, &self.evidence, &pending)?,
+            Phase::Search(search) => search.propose(stage, &self.evidence, &pending)?,
             Phase::Moves(moves) => moves.propose(stage, &self.evidence, &pending)?,
             Phase::Verify(verify) => verify.propose(&self.evidence, &pending, built)?,
-            Phase::Audit if self.audit().2 == Audit::RunInput => return Some(self.whole()),
-            Phase::Audit => self.best.clone(),
+            Phase::RateCheck if self.compare_rates().2 == RateComparison::RunInput => {
+                return Some(self.whole());
+            }
+            Phase::RateCheck => self.best.clone(),
             Phase::Done(_) => return None,
         };
         Some(stage.candidate(kept))

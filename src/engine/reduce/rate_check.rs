@@ -9,23 +9,23 @@ use crate::engine::stats::{Tally, ln_evidence_of_difference};
 const LN_ODDS: f64 = 5.3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Audit {
+pub enum RateComparison {
     RunInput,
     RunResult,
     Alike,
     Rarer,
 }
 
-pub fn audit(input: Tally, result: Tally, result_is_empty: bool) -> Audit {
+pub fn compare_rates(input: Tally, result: Tally, result_is_empty: bool) -> RateComparison {
     if input.rate() > result.rate() && ln_evidence_of_difference(input, result) >= LN_ODDS {
-        return Audit::Rarer;
+        return RateComparison::Rarer;
     }
     let enough = if result_is_empty {
         let steady = result.passes == 0 && result.failures >= 5;
         steady || result.failures >= 30 || result.runs() >= 400
     } else {
         let suspicious = input.rate() > 1.5 * result.rate() + 0.1;
-        // A result that has hardly failed again is the likeliest to be a fluke.
+        // A result that has hardly failed again is the likeliest to have failed by chance.
         let unconfirmed = result.failures < 2 || (result.failures == 2 && result.passes >= 30);
         input.runs()
             >= match (unconfirmed, suspicious) {
@@ -35,8 +35,8 @@ pub fn audit(input: Tally, result: Tally, result_is_empty: bool) -> Audit {
             }
     };
     match enough {
-        true => Audit::Alike,
-        false if input.runs() <= result.runs() => Audit::RunInput,
-        false => Audit::RunResult,
+        true => RateComparison::Alike,
+        false if input.runs() <= result.runs() => RateComparison::RunInput,
+        false => RateComparison::RunResult,
     }
 }

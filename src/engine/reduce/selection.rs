@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(from = "Vec<[usize; 2]>", into = "Vec<[usize; 2]>")]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selection {
     /// In order; none is empty, and none touches the next.
     ranges: Vec<Range<usize>>,
@@ -126,7 +123,7 @@ impl Selection {
         self.pick(&Self::all(count))
     }
 
-    /// The items at the members' places.
+    /// The items whose indices are members.
     pub fn gather<T: Clone>(&self, items: &[T]) -> Vec<T> {
         let mut gathered = Vec::with_capacity(self.len());
         for range in &self.ranges {
@@ -174,19 +171,6 @@ impl FromIterator<usize> for Selection {
     fn from_iter<I: IntoIterator<Item = usize>>(members: I) -> Self {
         let ranges = members.into_iter().map(|member| member..member + 1);
         ranges.collect()
-    }
-}
-
-impl From<Vec<[usize; 2]>> for Selection {
-    fn from(pairs: Vec<[usize; 2]>) -> Self {
-        pairs.into_iter().map(|[start, end]| start..end).collect()
-    }
-}
-
-impl From<Selection> for Vec<[usize; 2]> {
-    fn from(selection: Selection) -> Self {
-        let ranges = selection.ranges.iter();
-        ranges.map(|range| [range.start, range.end]).collect()
     }
 }
 

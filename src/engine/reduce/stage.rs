@@ -3,16 +3,11 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde::{Deserialize, Serialize};
-
-use super::Selection;
+use super::selection::Selection;
 
 /// An input cut into units, numbered from 0.
 pub trait Units: Sized {
     fn count(&self) -> usize;
-
-    /// What one unit is called: "line".
-    fn noun(&self) -> &'static str;
 
     /// The units that must stay if `unit` does. They have lower numbers than it.
     fn needs(&self, _unit: usize) -> &[usize] {
@@ -36,7 +31,7 @@ pub fn identity_of(value: &impl Hash) -> u64 {
 }
 
 /// What one trial tests.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
     /// Names the cut that `kept` refers to.
     pub stage: u32,
@@ -44,13 +39,14 @@ pub struct Candidate {
 }
 
 /// One cut of the input.
-pub struct Stage<U> {
-    /// Follows from the selections that led here, so a stored run is never taken for another cut's.
+pub struct UnitStage<U> {
+    /// A hash of the selections that led here, so that a stored run is never taken for another
+    /// cut's.
     pub name: u32,
     pub units: U,
 }
 
-impl<U: Units> Stage<U> {
+impl<U: Units> UnitStage<U> {
     pub fn finer(&self, kept: &Selection) -> Option<Self> {
         let bounds = kept.ranges().iter().flat_map(|r| [r.start, r.end]);
         let fnv = |hash: u32, bound: usize| (hash ^ bound as u32).wrapping_mul(0x0100_0193);

@@ -16,10 +16,6 @@ impl Units for Plain {
         self.0
     }
 
-    fn noun(&self) -> &'static str {
-        "unit"
-    }
-
     fn needs(&self, unit: usize) -> &[usize] {
         self.1.get(unit).map_or(&[], Vec::as_slice)
     }
@@ -29,14 +25,14 @@ impl Units for Plain {
     }
 }
 
-pub struct Reduced<U> {
+pub struct Simulated<U> {
     pub minimizer: Minimizer<U>,
     pub journal: Vec<(Candidate, Outcome)>,
     /// In units of one passing run.
     pub elapsed: f64,
 }
 
-impl<U: Units> Reduced<U> {
+impl<U: Units> Simulated<U> {
     pub fn kept(&self) -> Selection {
         self.minimizer.best().unwrap().kept
     }
@@ -45,11 +41,11 @@ impl<U: Units> Reduced<U> {
 /// Failures take longer than passes, which is the order that could mislead a parallel search.
 pub fn reduce<U: Units>(
     units: U,
-    settings: &Method,
+    method: &Method,
     jobs: usize,
     mut probe: impl FnMut(&U, &Selection) -> Outcome,
-) -> Reduced<U> {
-    let mut minimizer = Minimizer::new(units, settings.clone());
+) -> Simulated<U> {
+    let mut minimizer = Minimizer::new(units, method.clone());
     let (mut pending, mut results, mut journal) = (Vec::new(), Vec::new(), Vec::new());
     let mut elapsed = 0.0;
     loop {
@@ -73,7 +69,7 @@ pub fn reduce<U: Units>(
             (0..results.len()).min_by(|&a, &b| f64::total_cmp(&results[a].0, &results[b].0));
         let Some(first) = first else {
             assert!(minimizer.conclusion().is_some(), "it stalled");
-            return Reduced {
+            return Simulated {
                 minimizer,
                 journal,
                 elapsed,
@@ -134,10 +130,10 @@ fn steady_probes_cost_few_runs() {
         (2000, clusters, 3, 300.0),
     ];
     for (count, needed, trials, limit) in rows {
-        let [trusted, checked] = [trusting(), Method::default()].map(|settings| {
+        let [trusted, checked] = [trusting(), Method::default()].map(|method| {
             let runs = (0..trials as u64).map(|seed| {
                 let needed = needed(&mut Rng::with_seed(seed));
-                let reduced = reduce(plain(count), &settings, 1, needing(&needed, [0.0, 1.0], 0));
+                let reduced = reduce(plain(count), &method, 1, needing(&needed, [0.0, 1.0], 0));
                 assert_eq!(reduced.kept(), needed);
                 reduced.journal.len()
             });
@@ -152,7 +148,7 @@ fn steady_probes_cost_few_runs() {
 fn flaky_trials(
     count: usize,
     needed: Option<&Selection>,
-    settings: &Method,
+    method: &Method,
     rates: [f64; 2],
     jobs: usize,
     trials: u64,
@@ -161,7 +157,7 @@ fn flaky_trials(
     for seed in 0..trials {
         let random = scattered(&mut Rng::with_seed(!seed), count, 1 + seed as usize % 4);
         let needed = needed.unwrap_or(&random);
-        let reduced = reduce(plain(count), settings, jobs, needing(needed, rates, seed));
+        let reduced = reduce(plain(count), method, jobs, needing(needed, rates, seed));
         wrong += usize::from(
             reduced
                 .minimizer
@@ -188,12 +184,12 @@ fn a_bug_that_shows_in_three_runs_of_ten_is_found_cheaply() {
 fn flaky_reductions_are_exact_at_the_confidence() {
     for rate in [0.15, 0.3, 0.6, 0.9] {
         for (jobs, confidence) in [(1, 0.95), (4, 0.95), (8, 0.8)] {
-            let settings = Method {
+            let method = Method {
                 confidence,
                 ..Method::default()
             };
             let trials = if rate < 0.5 { 20 } else { 60 };
-            let (wrong, _) = flaky_trials(24, None, &settings, [0.0, rate], jobs, trials);
+            let (wrong, _) = flaky_trials(24, None, &method, [0.0, rate], jobs, trials);
             let allowed = ((1.0 - confidence) * trials as f64).round() as usize;
             assert!(
                 wrong <= allowed,
@@ -271,12 +267,12 @@ fn rates_that_are_known_are_used_from_the_start() {
         passes: 95,
         failures: 5,
     };
-    let settings = Method {
+    let method = Method {
         seen,
         proof: Proof::between(without, seen, 0.95),
         ..Method::default()
     };
-    assert!(flaky_trials(20, None, &settings, [0.05, 0.4], 1, 20).0 <= 1);
+    assert!(flaky_trials(20, None, &method, [0.05, 0.4], 1, 20).0 <= 1);
 }
 
 #[test]
@@ -298,8 +294,8 @@ fn an_input_that_never_fails_and_one_that_always_does_are_named() {
         (Outcome::from_failed(true), Conclusion::EmptyFails, [2, 10]),
     ];
     for (outcome, conclusion, runs) in cases {
-        for (settings, runs) in [trusting(), Method::default()].iter().zip(runs) {
-            let reduced = reduce(plain(100), settings, 1, |_, _| outcome.clone());
+        for (method, runs) in [trusting(), Method::default()].iter().zip(runs) {
+            let reduced = reduce(plain(100), method, 1, |_, _| outcome.clone());
             assert_eq!(reduced.minimizer.conclusion(), Some(conclusion));
             assert_eq!(reduced.journal.len(), runs);
         }
@@ -351,9 +347,9 @@ fn the_faulty_quicksort_comes_down_to_its_true_minimum() {
             }
             Outcome::from_failed(!numbers.is_sorted())
         };
-        for settings in [&trusting(), &Method::default(), &ddmin] {
+        for method in [&trusting(), &Method::default(), &ddmin] {
             for jobs in [1, 2, 4, 8] {
-                assert_eq!(reduce(plain(18), settings, jobs, probe).kept().len(), 4);
+                assert_eq!(reduce(plain(18), method, jobs, probe).kept().len(), 4);
             }
         }
     }
@@ -435,12 +431,12 @@ fn workers_shorten_the_wait() {
 fn a_costly_build_is_used_for_several_runs() {
     let needed = [3, 40, 77].into_iter().collect();
     let [free, costly] = [0.0, 30.0].map(|cost| {
-        let settings = Method {
+        let method = Method {
             switch_cost: Some(cost),
             ..Method::default()
         };
         let time = |seed| {
-            let reduced = reduce(plain(100), &settings, 1, needing(&needed, [0.0, 0.3], seed));
+            let reduced = reduce(plain(100), &method, 1, needing(&needed, [0.0, 0.3], seed));
             assert_eq!(reduced.kept(), needed);
             reduced.journal.len() + 30 * reduced.journal.chunk_by(|a, b| a.0 == b.0).count()
         };
@@ -484,8 +480,8 @@ proptest! {
             chance => Outcome::from_failed(chance == 1),
         };
         let algorithm = if ddmin { Algorithm::Ddmin } else { Algorithm::Adaptive };
-        let settings = Method { algorithm, deterministic, cache, ..Method::default() };
-        let reduced = reduce(Plain(count, needs.clone()), &settings, jobs, |_, kept| probe(kept));
+        let method = Method { algorithm, deterministic, cache, ..Method::default() };
+        let reduced = reduce(Plain(count, needs.clone()), &method, jobs, |_, kept| probe(kept));
         let (kept, failure) = (reduced.kept(), Outcome::from_failed(true));
         prop_assert!(reduced.journal.iter().all(|(candidate, _)| closed(&candidate.kept)));
         prop_assert!(reduced.journal.iter().any(|(candidate, outcome)| candidate.kept == kept && *outcome == failure));

@@ -6,21 +6,21 @@
 //! `risk`, however the runs are chosen. Dividing by the best `q` only makes it smaller. To end
 //! wrongly, every unit that could go must reach it, so the risk does not grow with their number.
 
-use super::Selection;
-use super::evidence::{Evidence, Reading, Readings};
+use super::evidence::{Answer, Answers, RunEvidence};
+use super::selection::Selection;
 use crate::engine::stats::Tally;
 
 pub struct Verify {
     best: Selection,
     /// Runs from before this began are left out: `best` was chosen because of them.
-    own: Readings,
-    /// Each unit that could go alone, and the readings without it.
-    units: Vec<(usize, Readings)>,
-    terms: Terms,
+    own: Answers,
+    /// Each unit that could go alone, and the answers without it.
+    units: Vec<(usize, Answers)>,
+    terms: VerifyTerms,
 }
 
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct VerifyTerms {
     pub risk: f64,
     pub min_rate: f64,
     /// The rate expected beforehand. A poor guess costs runs, not the guarantee.
@@ -29,27 +29,27 @@ pub struct Terms {
 
 impl Verify {
     /// Starts with the units from `first` on, since those before it were tried a moment ago.
-    pub fn new(best: &Selection, leaves: &Selection, first: usize, terms: Terms) -> Self {
-        let mut units: Vec<_> = leaves.iter().map(|u| (u, Readings::default())).collect();
+    pub fn new(best: &Selection, leaves: &Selection, first: usize, terms: VerifyTerms) -> Self {
+        let mut units: Vec<_> = leaves.iter().map(|u| (u, Answers::default())).collect();
         let earlier = units.partition_point(|&(unit, _)| unit < first);
         units.rotate_left(earlier);
         Self {
             best: best.clone(),
-            own: Readings::default(),
+            own: Answers::default(),
             units,
             terms,
         }
     }
 
-    pub fn observe(&mut self, kept: &Selection, reading: Reading) {
+    pub fn observe(&mut self, kept: &Selection, answer: Answer) {
         if *kept == self.best {
-            self.own.add(reading);
-        } else if let Some(place) = self.place_of(kept) {
-            self.units[place].1.add(reading);
+            self.own.add(answer);
+        } else if let Some(index) = self.index_of(kept) {
+            self.units[index].1.add(answer);
         }
     }
 
-    fn place_of(&self, kept: &Selection) -> Option<usize> {
+    fn index_of(&self, kept: &Selection) -> Option<usize> {
         let missing = self.best.without(kept);
         if missing.len() != 1 || !kept.is_within(&self.best) {
             return None;
@@ -82,8 +82,8 @@ impl Verify {
         high
     }
 
-    /// The misses still owed by each unit, if the result fails at `rate` in `more` further runs.
-    fn owed(&self, more: u64, rate: f64) -> impl Iterator<Item = u64> {
+    /// How many more misses each unit needs, if the result fails at `rate` in `more` further runs.
+    fn missing_runs(&self, more: u64, rate: f64) -> impl Iterator<Item = u64> {
         let failures = (more as f64 * rate).round() as u64;
         let passing = self.misses_needed(
             Tally {
@@ -100,50 +100,51 @@ impl Verify {
             },
             1.0,
         );
-        self.units.iter().map(move |(_, readings)| {
-            let needed = if readings.only_invalid() {
+        self.units.iter().map(move |(_, answers)| {
+            let needed = if answers.only_invalid() {
                 invalid.min(passing)
             } else {
                 passing
             };
-            needed.saturating_sub(readings.misses())
+            needed.saturating_sub(answers.misses())
         })
     }
 
     pub fn is_done(&self) -> bool {
-        self.owed(0, 0.0).all(|owed| owed == 0)
+        self.missing_runs(0, 0.0)
+            .all(|missing_runs| missing_runs == 0)
     }
 
-    /// Runs of the result sharpen its rate and so spare runs of every unit: this finds the
-    /// cheapest mix. The units go first, because a failure among them makes the rest moot.
+    /// Runs of the result pin down its rate, which spares runs of every unit, so this finds the
+    /// cheapest mix. The units go first, because a failure among them ends the check.
     /// They take turns, unless the worker has `built` one at a cost.
     pub fn propose(
         &self,
-        evidence: &Evidence,
+        evidence: &RunEvidence,
         pending: &[&Selection],
         built: Option<&Selection>,
     ) -> Option<Selection> {
         let rate =
             (self.own.failures as f64 + 8.0 * evidence.rate()) / (self.own.total() + 8) as f64;
         let sizes = [0, 1, 2, 3, 5, 8, 12, 20, 32, 50, 80, 130, 200, 400];
-        let cost = |&more: &u64| more + self.owed(more, rate).sum::<u64>();
+        let cost = |&more: &u64| more + self.missing_runs(more, rate).sum::<u64>();
         let more = sizes.into_iter().min_by_key(cost)?;
 
         let mut running = vec![0; self.units.len()];
-        for place in pending.iter().filter_map(|kept| self.place_of(kept)) {
-            running[place] += 1;
+        for index in pending.iter().filter_map(|kept| self.index_of(kept)) {
+            running[index] += 1;
         }
-        let owing = self.owed(more, rate).enumerate();
-        let owing = owing.filter(|&(place, owed)| owed > running[place]);
-        let built = built.and_then(|kept| self.place_of(kept));
-        let least = owing.min_by_key(|&(place, _)| {
+        let open = self.missing_runs(more, rate).enumerate();
+        let open = open.filter(|&(index, missing_runs)| missing_runs > running[index]);
+        let built = built.and_then(|kept| self.index_of(kept));
+        let least = open.min_by_key(|&(index, _)| {
             (
-                Some(place) != built,
-                self.units[place].1.misses() + running[place],
+                Some(index) != built,
+                self.units[index].1.misses() + running[index],
             )
         });
-        if let Some((place, _)) = least {
-            return Some(self.best.without(&Selection::one(self.units[place].0)));
+        if let Some((index, _)) = least {
+            return Some(self.best.without(&Selection::one(self.units[index].0)));
         }
         let running = pending.iter().filter(|kept| ***kept == self.best).count();
         (more > running as u64).then(|| self.best.clone())

@@ -7,27 +7,27 @@ use std::io::Read;
 use anyhow::{Context as _, Result, bail};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::Owner;
+use super::owner::CoverageOwner;
 use crate::locate::Spectrum;
 use crate::locate::outcomes::TestIndex;
-use crate::locate::spectrum::Lines;
+use crate::locate::spectrum::CoveredLines;
 
-pub fn read(input: impl Read, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
-    let mut reader = Reader {
+pub fn read(input: impl Read, owner: CoverageOwner, spectrum: &mut Spectrum) -> Result<()> {
+    let mut reader = ContextReader {
         spectrum,
         contexts: HashMap::new(),
         executed: Vec::new(),
-        lines: Lines::new(),
+        lines: CoveredLines::new(),
         tests: Vec::new(),
     };
     // serde_json takes a byte at a time, which only the standard library's own buffer makes fast.
     let mut json = serde_json::Deserializer::from_reader(std::io::BufReader::new(input));
-    let parsed = At(Level::Top, &mut reader).deserialize(&mut json);
+    let parsed = Seed(JsonPosition::Top, &mut reader).deserialize(&mut json);
     parsed
         .and_then(|()| json.end())
         .context("this is not whole coverage.py JSON")?;
 
-    let Reader {
+    let ContextReader {
         contexts, executed, ..
     } = reader;
     if contexts.values().any(|tests| !tests.is_empty()) {
@@ -49,24 +49,24 @@ pub fn read(input: impl Read, owner: Owner, spectrum: &mut Spectrum) -> Result<(
     let unknown = contexts
         .into_iter()
         .filter(|(name, tests)| tests.is_empty() && !name.is_empty());
-    spectrum.strangers.extend(unknown.map(|(name, _)| name));
+    spectrum.unmatched.extend(unknown.map(|(name, _)| name));
     Ok(())
 }
 
-struct Reader<'a> {
+struct ContextReader<'a> {
     spectrum: &'a mut Spectrum,
     /// The tests of each context seen so far.
     contexts: HashMap<String, Vec<TestIndex>>,
     /// The lines that ran at all, for a file that holds the coverage of one test.
     executed: Vec<(String, Vec<u32>)>,
     /// What has been read of the current file, and of the current line.
-    lines: Lines,
+    lines: CoveredLines,
     tests: Vec<TestIndex>,
 }
 
 /// The way down `{"files": {FILE: {"contexts": {LINE: [CONTEXT]}}}}`.
 #[derive(Clone, Copy)]
-enum Level<'a> {
+enum JsonPosition<'a> {
     Top,
     Files,
     File(&'a str),
@@ -75,49 +75,53 @@ enum Level<'a> {
     Context,
 }
 
-struct At<'a, 'b>(Level<'a>, &'a mut Reader<'b>);
+struct Seed<'a, 'b>(JsonPosition<'a>, &'a mut ContextReader<'b>);
 
-impl<'de> DeserializeSeed<'de> for At<'_, '_> {
+impl<'de> DeserializeSeed<'de> for Seed<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         match self.0 {
-            Level::Context => deserializer.deserialize_str(self),
-            Level::Line => deserializer.deserialize_seq(self),
+            JsonPosition::Context => deserializer.deserialize_str(self),
+            JsonPosition::Line => deserializer.deserialize_seq(self),
             _ => deserializer.deserialize_map(self),
         }
     }
 }
 
-impl<'de> Visitor<'de> for At<'_, '_> {
+impl<'de> Visitor<'de> for Seed<'_, '_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self.0 {
-            Level::Context => "the name of a context",
-            Level::Line => "a list of contexts",
+            JsonPosition::Context => "the name of a context",
+            JsonPosition::Line => "a list of contexts",
             _ => "an object",
         })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let At(level, reader) = self;
+        let Seed(level, reader) = self;
         while let Some(key) = map.next_key::<String>()? {
             match (level, key.as_str()) {
-                (Level::Top, "files") => map.next_value_seed(At(Level::Files, reader))?,
-                (Level::Files, file) => {
-                    map.next_value_seed(At(Level::File(file), reader))?;
+                (JsonPosition::Top, "files") => {
+                    map.next_value_seed(Seed(JsonPosition::Files, reader))?
+                }
+                (JsonPosition::Files, file) => {
+                    map.next_value_seed(Seed(JsonPosition::File(file), reader))?;
                     reader
                         .spectrum
                         .merge_file(key, std::mem::take(&mut reader.lines));
                 }
-                (Level::File(_), "contexts") => map.next_value_seed(At(Level::Contexts, reader))?,
-                (Level::File(file), "executed_lines") => {
+                (JsonPosition::File(_), "contexts") => {
+                    map.next_value_seed(Seed(JsonPosition::Contexts, reader))?
+                }
+                (JsonPosition::File(file), "executed_lines") => {
                     reader.executed.push((file.into(), map.next_value()?));
                 }
-                (Level::Contexts, line) => {
+                (JsonPosition::Contexts, line) => {
                     let line: i64 = line.parse().map_err(de::Error::custom)?;
-                    map.next_value_seed(At(Level::Line, reader))?;
+                    map.next_value_seed(Seed(JsonPosition::Line, reader))?;
                     let tests = std::mem::take(&mut reader.tests);
                     // An empty module has a line 0.
                     if let (Ok(line @ 1..), false) = (u32::try_from(line), tests.is_empty()) {
@@ -132,7 +136,7 @@ impl<'de> Visitor<'de> for At<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut contexts: A) -> Result<(), A::Error> {
         while contexts
-            .next_element_seed(At(Level::Context, self.1))?
+            .next_element_seed(Seed(JsonPosition::Context, self.1))?
             .is_some()
         {}
         Ok(())

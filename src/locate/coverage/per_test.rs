@@ -2,18 +2,18 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::Owner;
+use super::owner::CoverageOwner;
 use crate::formats::xml::{self, Node};
-use crate::locate::{Spectrum, source};
+use crate::locate::{Spectrum, source_text};
 
 /// No block of Go is longer. The limit keeps a damaged profile from filling the memory.
 const LONGEST_BLOCK: u32 = 100_000;
 
 /// A `TN:` line that names a test makes the records after it that test's.
-pub fn lcov(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
+pub fn lcov(text: &str, owner: CoverageOwner, spectrum: &mut Spectrum) -> Result<()> {
     let mut name = "";
     let mut record: Option<(&str, Vec<u32>)> = None;
-    for (line, number) in source::lines(text).map(str::trim).zip(1u64..) {
+    for (line, number) in source_text::lines(text).map(str::trim).zip(1u64..) {
         match line.split_once(':').unwrap_or((line, "")) {
             ("TN", value) => name = value.trim(),
             ("SF", file) => {
@@ -35,7 +35,7 @@ pub fn lcov(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
                 match (test, record.take()) {
                     (Some(test), Some((file, lines))) => spectrum.cover(test, file, lines),
                     _ if name.is_empty() => drop(owner.claim(spectrum)),
-                    (None, _) => drop(spectrum.strangers.insert(name.into())),
+                    (None, _) => drop(spectrum.unmatched.insert(name.into())),
                     _ => {}
                 }
             }
@@ -49,7 +49,7 @@ pub fn lcov(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
     Ok(())
 }
 
-pub fn cobertura(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
+pub fn cobertura(text: &str, owner: CoverageOwner, spectrum: &mut Spectrum) -> Result<()> {
     let Some(test) = owner.claim(spectrum) else {
         return Ok(());
     };
@@ -84,11 +84,11 @@ pub fn cobertura(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()
     })
 }
 
-pub fn go(text: &str, owner: Owner, spectrum: &mut Spectrum) -> Result<()> {
+pub fn go(text: &str, owner: CoverageOwner, spectrum: &mut Spectrum) -> Result<()> {
     let Some(test) = owner.claim(spectrum) else {
         return Ok(());
     };
-    for (line, number) in source::lines(text).map(str::trim).zip(1u64..) {
+    for (line, number) in source_text::lines(text).map(str::trim).zip(1u64..) {
         if line.is_empty() || line.starts_with("mode:") {
             continue;
         }

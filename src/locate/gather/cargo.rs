@@ -5,17 +5,17 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Session, with_options};
+use super::tools::{ToolRunner, program as file_name, with_options};
 use crate::formats::junit::{Attempt, Failure, TestCase};
 use crate::locate::Spectrum;
-use crate::locate::coverage::{self, Owner};
+use crate::locate::coverage::{self, CoverageOwner};
 use crate::locate::inputs::files_under;
+use crate::sys::permissions::set_executable;
 
 /// Unlike RUSTFLAGS, a wrapper leaves the user's flags in force and dependencies uninstrumented.
 const WRAPPER: &str = "#!/bin/sh\nexec \"$@\" -C instrument-coverage\n";
@@ -31,26 +31,26 @@ exit 0
 const RUN_ONE: &str =
     r#". "$0/env"; cd "$(cat "$0/dir")" && export LLVM_PROFILE_FILE="$1" && shift && exec "$@""#;
 
-pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
-    let llvm = Llvm::find(session, words)?;
-    session.context.ui.note("Building the tests with coverage");
-    let build = Build::new(session, words)?;
-    let tests = build.tests(session)?;
+pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
+    let llvm = Llvm::find(tools, words)?;
+    tools.context.ui.note("Building the tests with coverage");
+    let build = CoverageBuild::new(tools, words)?;
+    let tests = build.tests(tools)?;
     let with_ignored = words
         .iter()
         .any(|word| word == "--ignored" || word == "--include-ignored");
     let mut spectrum = Spectrum::default();
     for (test, number) in tests.iter().zip(1..) {
         let state = format!("Test {number} of {}: {}", tests.len(), test.name);
-        session.context.ui.activity(&state);
-        let profiles = tempfile::tempdir_in(session.scratch)?;
-        let case = test.run(session, profiles.path(), with_ignored)?;
+        tools.context.ui.activity(&state);
+        let profiles = tempfile::tempdir_in(tools.scratch)?;
+        let case = test.run(tools, profiles.path(), with_ignored)?;
         let index = spectrum.outcomes.add(&case);
         let objects = std::iter::once(&test.program).chain(&build.binaries);
         if !case.skipped()
-            && let Some(lcov) = llvm.export(session, profiles.path(), objects)?
+            && let Some(lcov) = llvm.export(tools, profiles.path(), objects)?
         {
-            coverage::read(lcov.as_bytes(), Owner::Test(index), &mut spectrum)?;
+            coverage::read(lcov.as_bytes(), CoverageOwner::Test(index), &mut spectrum)?;
         }
     }
     // Macros and generics bring in lines of the standard library and of dependencies.
@@ -62,7 +62,7 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
     Ok(spectrum)
 }
 
-struct Build {
+struct CoverageBuild {
     workspace: PathBuf,
     /// Each test program, and the name of its target.
     programs: Vec<(String, String)>,
@@ -70,8 +70,8 @@ struct Build {
     binaries: BTreeSet<String>,
 }
 
-impl Build {
-    fn new(session: &Session, words: &[String]) -> Result<Self> {
+impl CoverageBuild {
+    fn new(tools: &ToolRunner, words: &[String]) -> Result<Self> {
         let mut ask = vec![
             words[0].as_str(),
             "metadata",
@@ -85,7 +85,7 @@ impl Build {
             let length = if words[at].contains('=') { 1 } else { 2 };
             ask.extend(words[at..].iter().take(length).map(String::as_str));
         }
-        let (output, metadata) = session.capture(&ask, &[])?;
+        let (output, metadata) = tools.capture(&ask, &[])?;
         ensure!(
             output.succeeded(),
             "cargo cannot read the project:{}",
@@ -102,9 +102,8 @@ impl Build {
         {
             fs::write(&wrapper, WRAPPER)?;
         }
-        fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755))?;
-        let [runner, notes, unused] =
-            ["runner.sh", "notes", "%m.profraw"].map(|it| session.file(it));
+        set_executable(Path::new(&wrapper), true)?;
+        let [runner, notes, unused] = ["runner.sh", "notes", "%m.profraw"].map(|it| tools.file(it));
         fs::write(&runner, RUNNER)?;
         fs::create_dir(&notes)?;
         let options = [
@@ -116,11 +115,12 @@ impl Build {
         ];
         let env = [
             ("CARGO_TARGET_DIR", target.as_str()),
+            ("CARGO_BUILD_BUILD_DIR", &target),
             ("RUSTC_WORKSPACE_WRAPPER", &wrapper),
             ("LLVM_PROFILE_FILE", &unused),
             ("CULPRIT_NOTES", &notes),
         ];
-        let (output, messages) = session.capture(&with_options(words, options), &env)?;
+        let (output, messages) = tools.capture(&with_options(words, options), &env)?;
         let messages = messages
             .lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok());
@@ -147,9 +147,9 @@ impl Build {
     }
 
     /// What the runner noted. Doctests are left out: cargo deletes their programs.
-    fn tests(&self, session: &Session) -> Result<Vec<Test>> {
+    fn tests(&self, tools: &ToolRunner) -> Result<Vec<CargoTest>> {
         let mut tests = Vec::new();
-        for note in fs::read_dir(session.file("notes"))? {
+        for note in fs::read_dir(tools.file("notes"))? {
             let note = note?.path();
             let program = fs::read_to_string(note.join("program"))?;
             let Some((_, target)) = self.programs.iter().find(|(known, _)| *known == program)
@@ -168,9 +168,9 @@ impl Build {
                 .lines()
                 .filter_map(|line| line.strip_suffix(": test"));
             tests.extend(names.map(|name| {
-                Test {
+                CargoTest {
                     target: if is_shared {
-                        super::program(&program)
+                        file_name(&program)
                     } else {
                         target
                     }
@@ -196,7 +196,7 @@ fn text(value: &Value) -> &str {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Test {
+struct CargoTest {
     target: String,
     name: String,
     program: String,
@@ -204,13 +204,13 @@ struct Test {
     note: String,
 }
 
-impl Test {
-    fn run(&self, session: &Session, profiles: &Path, with_ignored: bool) -> Result<TestCase> {
+impl CargoTest {
+    fn run(&self, tools: &ToolRunner, profiles: &Path, with_ignored: bool) -> Result<TestCase> {
         let pattern = format!("{}/%p-%m.profraw", profiles.display());
         let mut words = vec!["sh", "-c", RUN_ONE, &self.note, &pattern, &self.program];
         words.extend(["--exact", &self.name]);
         words.extend(with_ignored.then_some("--include-ignored"));
-        let output = session.run(&words, &[], session.tests.timeout)?;
+        let output = tools.run(&words, &[], tools.tests.timeout)?;
         let attempt = if output.succeeded() {
             (!output.text.contains(" 0 passed; 0 failed;")).then_some(Attempt::Passed)
         } else {
@@ -235,12 +235,12 @@ struct Llvm {
 }
 
 impl Llvm {
-    fn find(session: &Session, words: &[String]) -> Result<Self> {
+    fn find(tools: &ToolRunner, words: &[String]) -> Result<Self> {
         let toolchain = words.get(1).filter(|word| word.starts_with('+'));
         let rustc = |question: &str| {
             let words = ["rustc"].into_iter().chain(toolchain.map(String::as_str));
             let (output, answer) =
-                session.capture(&words.chain([question]).collect::<Vec<_>>(), &[])?;
+                tools.capture(&words.chain([question]).collect::<Vec<_>>(), &[])?;
             ensure!(
                 output.succeeded(),
                 "rustc does not run. Install it with rustup:{}",
@@ -261,7 +261,7 @@ impl Llvm {
             }
             let bundled = format!("{}/../bin/{name}", libraries.trim());
             for program in [bundled, format!("{name}-{major}"), name.into()] {
-                let output = session.run(&[&program, "--version"], &[], None)?;
+                let output = tools.run(&[&program, "--version"], &[], None)?;
                 if output.text.contains(&format!("version {major}.")) {
                     return Ok(program);
                 }
@@ -280,7 +280,7 @@ impl Llvm {
     /// The profiles in a folder as LCOV. A test that crashed or was ended leaves none.
     fn export<'a>(
         &self,
-        session: &Session,
+        tools: &ToolRunner,
         profiles: &Path,
         objects: impl Iterator<Item = &'a String>,
     ) -> Result<Option<String>> {
@@ -289,7 +289,7 @@ impl Llvm {
         if raw.is_empty() {
             return Ok(None);
         }
-        let merged = session.file("test.profdata");
+        let merged = tools.file("test.profdata");
         let mut merge = [&self.profdata, "merge", "-sparse", "-o", &merged]
             .map(String::from)
             .to_vec();
@@ -302,7 +302,7 @@ impl Llvm {
         let mut lcov = String::new();
         for words in [merge, export] {
             let output;
-            (output, lcov) = session.capture(&words, &[])?;
+            (output, lcov) = tools.capture(&words, &[])?;
             ensure!(
                 output.succeeded(),
                 "{} failed. `rustup component add llvm-tools` installs one that fits rustc:{}",

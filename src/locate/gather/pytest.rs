@@ -1,21 +1,21 @@
 //! One run of pytest, in which pytest-cov records a context for each test.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Session, with_options};
+use super::tools::{ToolRunner, with_options};
 use crate::locate::Spectrum;
-use crate::locate::coverage::Owner;
+use crate::locate::coverage::CoverageOwner;
 use crate::locate::inputs::{read_coverage, read_outcomes};
 use crate::probe::End;
 
 /// Stands in for the project's own, which could turn contexts off or demand a percentage.
 const SETTINGS: &str = "[report]\nignore_errors = True\n[json]\nshow_contexts = True\n";
 
-pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
+pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
     let [settings, coverage, junit, data] =
-        ["coveragerc", "coverage.json", "junit.xml", "data"].map(|name| session.file(name));
+        ["coveragerc", "coverage.json", "junit.xml", "data"].map(|name| tools.file(name));
     std::fs::write(&settings, SETTINGS)?;
     let mut options = vec![
         format!("--cov-config={settings}"),
@@ -29,7 +29,7 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
     {
         options.push("--cov=.".into());
     }
-    session.context.ui.note(&format!(
+    tools.context.ui.note(&format!(
         "Running {} with coverage",
         shell_words::join(words)
     ));
@@ -38,7 +38,7 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
         ("COVERAGE_FILE", data.as_str()),
         ("COVERAGE_CORE", "ctrace"),
     ];
-    let output = session.run(&with_options(words, options), &env, session.tests.timeout)?;
+    let output = tools.run(&with_options(words, options), &env, tools.tests.timeout)?;
     let said = |text| output.text.contains(text);
     match &output.end {
         End::NotStarted { reason, .. } => {
@@ -57,7 +57,7 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
         End::Exited(0 | 1) if Path::new(&junit).exists() => {}
         _ => bail!("pytest did not run the tests:{}", output.tail()),
     }
-    let mut spectrum = Spectrum::new(read_outcomes(&[PathBuf::from(junit)])?);
+    let mut spectrum = Spectrum::new(read_outcomes(&[junit.into()].into())?);
     ensure!(
         Path::new(&coverage).exists(),
         "pytest measured no coverage. Leave out --no-cov, and name the code under test with \
@@ -66,9 +66,9 @@ pub fn gather(session: &mut Session, words: &[String]) -> Result<Spectrum> {
     );
     read_coverage(
         Path::new(&coverage),
-        Owner::File(""),
+        CoverageOwner::File(""),
         &mut spectrum,
-        session.context.signal,
+        tools.context.signal,
     )?;
     Ok(spectrum)
 }

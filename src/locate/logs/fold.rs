@@ -1,23 +1,17 @@
 //! Folding away what differs between any two runs: ids, times, numbers and temporary paths.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 use crate::text::without_colours;
 
-use crate::locate::source::excerpt;
+use crate::locate::source_text::excerpt;
 
 const TIME: &str = "<time>";
 const ID: &str = "<id>";
 const NUMBER: &str = "<n>";
 
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
-static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+fn volatile() -> &'static Regex {
+    regex!(
         r#"(?x-u)
         (?<time>
             (?: \d{4}[-/]\d\d[-/]\d\d[T\ ]
@@ -30,14 +24,14 @@ static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
         | (?<duration> \b\d+(?:\.\d+)? \ ? (?:ns|us|(?u:[µμ])s|ms|s)\b )
         | (?<number> (?:\B-)? \b\d+ (?:[.,]\d+)* (?:e[-+]?\d+)? \b )
         | (?<word> [A-Za-z0-9]*\d[A-Za-z0-9]* | \b[a-f]{6,}\b )
-        "#,
+        "#
     )
-});
+}
 
 /// The text with a placeholder for each volatile part, and single spaces.
 pub fn fold(text: &str) -> String {
     let text = without_colours(text);
-    let folded = VOLATILE.replace_all(&text, |found: &Captures| {
+    let folded = volatile().replace_all(&text, |found: &Captures| {
         let is = |group| found.name(group).is_some();
         match &found[0] {
             _ if is("time") || is("duration") => TIME.to_owned(),
@@ -91,15 +85,13 @@ pub fn says_nothing(folded: &str) -> bool {
 
 /// Whether a field of this name holds an id or a time, whatever its value looks like.
 pub fn is_volatile_key(key: &str) -> bool {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x)
+    let key_pattern = regex!(
+        r"(?x)
             (?i: (^|[._@-]) (id|uuid|guid|pid|tid|ts|time|timestamp|date|at|seed|duration|elapsed
                              |latency|ms|us|ns|secs|seconds|traceparent|busy|idle) $ )
-            | [a-z](Id|ID|At|Time|Ms)$",
-        )
-    });
-    KEY.is_match(key)
+            | [a-z](Id|ID|At|Time|Ms)$"
+    );
+    key_pattern.is_match(key)
 }
 
 #[cfg(test)]

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::Sighting;
 use super::fold::fold;
-use super::records::{Sink, event, field};
-use crate::locate::source::excerpt;
-use crate::locate::{FailedSpan, Kind};
+use super::item::{LogItem, Sink, event, field};
+use crate::locate::source_text::excerpt;
+use crate::locate::{FailedSpan, SuspectKind};
 
 /// No more parents are followed, which also ends a cycle.
 const MOST_PARENTS: usize = 64;
@@ -49,20 +48,20 @@ pub fn read(documents: &[(Value, u32)], sink: Sink) {
             let parents = std::iter::successors(parent(&span), parent).take(MOST_PARENTS);
             let mut parents: Vec<String> = parents.map(|it| excerpt(text(it, "name"))).collect();
             parents.reverse();
-            let mut sighting = Sighting::new(Kind::FailedSpan, name.clone(), line);
-            sighting.span = Some(FailedSpan {
+            let mut item = LogItem::new(SuspectKind::FailedSpan, name.clone(), line);
+            item.span = Some(FailedSpan {
                 parents,
                 attributes: attributes(span),
                 message: excerpt(text(status, "message")),
             });
-            sink(sighting);
+            sink(item);
         }
         fields(&name, span, line, sink);
-        for happening in list(span, "events") {
-            event(&format!("{name}: {}", text(happening, "name")), line, sink);
-            fields(&name, happening, line, sink);
+        for span_event in list(span, "events") {
+            event(&format!("{name}: {}", text(span_event, "name")), line, sink);
+            fields(&name, span_event, line, sink);
         }
-        sink(Sighting::new(Kind::Span, name, line));
+        sink(LogItem::new(SuspectKind::Span, name, line));
     }
 }
 

@@ -1,33 +1,16 @@
 //! What a log says, whether it is plain text, JSON Lines or a mixture.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::{Map, Value};
 
-use super::fold::{fold, is_volatile_key, pattern, says_nothing};
-use super::{Sighting, otlp};
-use crate::locate::Kind;
+use super::fold::fold;
+use super::item::{LogItem, Sink, event, field};
+use super::otlp;
+use crate::locate::SuspectKind;
 use crate::text::without_colours;
-
-pub type Sink<'a> = &'a mut dyn FnMut(Sighting);
 
 /// Where structlog, tracing, pino, zap and their like put the text of an event.
 const MESSAGE_KEYS: [&str; 4] = ["event", "message", "msg", "body"];
-
-/// What says where an event comes from, and so tells no more than the event does.
-const ORIGIN_KEYS: [&str; 10] = [
-    "level",
-    "levelname",
-    "severity",
-    "logger",
-    "target",
-    "filename",
-    "line_number",
-    "lineno",
-    "caller",
-    "func_name",
-];
 
 /// No more of a line of plain text is looked at.
 const LONGEST_LINE: usize = 4096;
@@ -59,7 +42,7 @@ pub fn read(text: &str, sink: Sink) -> bool {
         }
     }
     let (mut traces, mut whole) = (Vec::new(), true);
-    for (line, number) in crate::locate::source::lines(text).zip(1..) {
+    for (line, number) in crate::locate::source_text::lines(text).zip(1..) {
         match parse_line(line) {
             Ok(document) if otlp::is_document(&document) => traces.push((document, number)),
             Ok(Value::Object(record)) => read_record(&record, number, sink),
@@ -75,9 +58,9 @@ pub fn read(text: &str, sink: Sink) -> bool {
 
 /// Python writes `NaN` and `Infinity`, which JSON does not have.
 fn parse_line(line: &str) -> serde_json::Result<Value> {
-    static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(": ?)(NaN|-?Infinity)\b"#));
+    let not_finite = regex!(r#"(": ?)(NaN|-?Infinity)\b"#);
     serde_json::from_str(line)
-        .or_else(|_| serde_json::from_str(&NOT_FINITE.replace_all(line, r#"$1"$2""#)))
+        .or_else(|_| serde_json::from_str(&not_finite.replace_all(line, r#"$1"$2""#)))
 }
 
 fn read_documents(documents: Vec<(Value, u32)>, sink: Sink) {
@@ -91,15 +74,13 @@ fn read_documents(documents: Vec<(Value, u32)>, sink: Sink) {
 
 /// `key=value` pairs, as in logfmt, are fields; the rest is the event.
 fn read_plain(line: &str, number: u32, sink: Sink) {
-    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(^|[ {])([A-Za-z_][A-Za-z0-9_.]*)=("[^"]*"|'[^']*'|[^ =,}]+)"#)
-    });
+    let pair_pattern = regex!(r#"(^|[ {])([A-Za-z_][A-Za-z0-9_.]*)=("[^"]*"|'[^']*'|[^ =,}]+)"#);
     let line = line
         .char_indices()
         .nth(LONGEST_LINE)
         .map_or(line, |(end, _)| &line[..end]);
     let line = without_colours(line);
-    let rest = PAIR.replace_all(&line, |pair: &Captures| {
+    let rest = pair_pattern.replace_all(&line, |pair: &Captures| {
         let (key, value) = (&pair[2], pair[3].trim_matches(['"', '\'']));
         if MESSAGE_KEYS.contains(&key) {
             return format!("{}{value}", &pair[1]);
@@ -139,7 +120,7 @@ fn read_record(record: &Map<String, Value>, line: u32, sink: Sink) {
         for (key, value) in span.iter().filter(|(key, _)| *key != "name") {
             json_field(&name, key, value, line, sink);
         }
-        sink(Sighting::new(Kind::Span, name, line));
+        sink(LogItem::new(SuspectKind::Span, name, line));
     }
 }
 
@@ -157,33 +138,5 @@ fn json_field(span: &str, key: &str, value: &Value, line: u32, sink: Sink) {
         }
         Value::String(text) => field(span, key, text, line, sink),
         other => field(span, key, &other.to_string(), line, sink),
-    }
-}
-
-pub fn event(text: &str, line: u32, sink: Sink) {
-    let text = fold(text);
-    if !says_nothing(&text) {
-        sink(Sighting::new(Kind::Event, text, line));
-    }
-}
-
-/// `span` is the folded name of the span that has the field, or empty.
-pub fn field(span: &str, key: &str, value: &str, line: u32, sink: Sink) {
-    if is_volatile_key(key) || ORIGIN_KEYS.contains(&key) {
-        return;
-    }
-    let name = match span {
-        "" => fold(key),
-        span => format!("{span}: {}", fold(key)),
-    };
-    if let Ok(value) = value.strip_suffix(".0").unwrap_or(value).parse::<i32>() {
-        let mut sighting = Sighting::new(Kind::Field, format!("{name}={value}"), line);
-        sighting.number_of = Some(name);
-        return sink(sighting);
-    }
-    // A stack trace ends in what was raised.
-    let value = fold(value.trim_end().lines().last().unwrap_or_default());
-    if value.is_empty() || !says_nothing(&value) {
-        sink(Sighting::new(Kind::Field, format!("{name}={value}"), line));
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{TITLES, View, figures, label, place, rank, score, span_details};
-use crate::locate::{Formula, Suspect, source};
+use super::view::{RankingView, TITLES, figures, label, place, rank, score, span_details};
+use crate::locate::{Formula, Suspect, source_text};
 use crate::output::page;
 
 /// How many suspects the table has without `--top`.
@@ -20,7 +20,7 @@ const MOST_SHADED: usize = 2000;
 
 const LONGEST_LINE: usize = 400;
 
-pub fn render(view: &View) -> String {
+pub fn render(view: &RankingView) -> String {
     let sections = view.sections(SHOWN);
     let shading = Shading::new(&view.ranking.suspects);
     let listed = sections[0].shown;
@@ -91,7 +91,7 @@ impl Shading {
 }
 
 /// The lines of one file; `null` stands for lines that are left out.
-fn listing(view: &View, file: &str, most: usize, shading: &Shading) -> Vec<Value> {
+fn listing(view: &RankingView, file: &str, most: usize, shading: &Shading) -> Vec<Value> {
     let suspects = &view.ranking.suspects;
     let own = suspects.iter().filter(|it| it.file == file);
     let by_line: HashMap<u32, &Suspect> = own.map(|it| (it.line, it)).collect();
@@ -102,7 +102,7 @@ fn listing(view: &View, file: &str, most: usize, shading: &Shading) -> Vec<Value
     let near: BTreeSet<u32> = leading
         .flat_map(|it| it.line.saturating_sub(CONTEXT)..=it.line.saturating_add(CONTEXT))
         .collect();
-    let texts: Vec<&str> = source::lines(&view.sources[file]).collect();
+    let texts: Vec<&str> = source_text::lines(&view.sources[file]).collect();
     let is_short = texts.len() <= LONGEST_WHOLE;
     let mut lines: Vec<Value> = Vec::new();
     for (number, text) in (1..).zip(texts) {

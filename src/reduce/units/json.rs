@@ -213,13 +213,13 @@ impl Outline {
 
 /// One value of a text, for reading.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
+pub struct JsonValue<'a> {
     pub text: &'a str,
     pub outline: &'a Outline,
     pub index: usize,
 }
 
-impl<'a> Value<'a> {
+impl<'a> JsonValue<'a> {
     pub fn node(self) -> &'a JsonNode {
         &self.outline.nodes[self.index]
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::tree::{Branch, Entry, Tree};
+use super::tree::{Branch, Leaf, Tree, TreeEntry};
 
 /// Sections of keys. Those before any section, and all of a .env file, are in one without a name.
 pub fn read(text: &str, ini: bool) -> Result<Tree> {
@@ -56,28 +56,21 @@ pub fn read(text: &str, ini: bool) -> Result<Tree> {
                 value = format!("{value}\n{}", next.trim_end_matches('\n'));
             };
         }
-        let tree = Tree::Leaf {
+        let tree = Tree::Leaf(Leaf {
             text,
             value,
             quoted: false,
-        };
+        });
         if let Some((_, section)) = sections.last_mut() {
-            section.entries.push(Entry {
-                name: name.into(),
-                lead,
-                tail: String::new(),
-                tree,
-            });
+            section
+                .entries
+                .push(TreeEntry::new(name.into(), lead, tree));
         }
     }
-    let entries = sections.into_iter().map(|(name, section)| Entry {
-        name,
-        lead: String::new(),
-        tail: String::new(),
-        tree: section.finish(),
-    });
+    let entry =
+        |(name, section): (_, Branch)| TreeEntry::new(name, String::new(), section.finish());
     Ok(Branch {
-        entries: entries.collect(),
+        entries: sections.into_iter().map(entry).collect(),
         close: remarks,
         ..Branch::default()
     }
@@ -131,18 +124,4 @@ fn unquote(written: &str) -> Option<String> {
     } else {
         value + rest
     })
-}
-
-pub fn write(tree: &Tree, output: &mut String) {
-    match tree {
-        Tree::Leaf { text, .. } => output.push_str(text),
-        Tree::Branch(branch) => {
-            output.push_str(&branch.open);
-            for entry in &branch.entries {
-                output.push_str(&entry.lead);
-                write(&entry.tree, output);
-            }
-            output.push_str(&branch.close);
-        }
-    }
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::tree::{Branch, Entry, Tree, check_depth};
-use crate::reduce::units::json::{Outline, Value};
+use super::tree::{Branch, Leaf, Tree, TreeEntry, check_depth};
+use crate::reduce::units::json::{JsonValue, Outline};
 
 /// The tree, and the text before and after it.
 pub fn read(text: &str) -> Result<(Tree, [String; 2])> {
@@ -12,7 +12,7 @@ pub fn read(text: &str) -> Result<(Tree, [String; 2])> {
         outline.roots().count() == 1,
         "it holds more than one JSON value"
     );
-    let root = Value {
+    let root = JsonValue {
         text,
         outline: &outline,
         index: 0,
@@ -24,17 +24,17 @@ pub fn read(text: &str) -> Result<(Tree, [String; 2])> {
     ))
 }
 
-fn tree(value: Value) -> Result<Tree> {
+fn tree(value: JsonValue) -> Result<Tree> {
     check_depth(value.node().depth)?;
     if !value.is_object() && !value.is_array() {
-        return Ok(Tree::Leaf {
+        return Ok(Tree::Leaf(Leaf {
             text: value.raw().into(),
             value: value.string(),
             quoted: value.raw().starts_with('"'),
-        });
+        }));
     }
     let (text, span) = (value.text, &value.node().value);
-    let children: Vec<Value> = value.children().collect();
+    let children: Vec<JsonValue> = value.children().collect();
     let open = &text[span.start
         ..children
             .first()
@@ -46,16 +46,16 @@ fn tree(value: Value) -> Result<Tree> {
         .rfind('\n')
         .map(|at| &open[at - usize::from(open[..at].ends_with('\r'))..]);
     let mut entries = Vec::new();
-    for (place, child) in children.iter().enumerate() {
+    for (index, child) in children.iter().enumerate() {
         let node = child.node();
-        entries.push(Entry {
+        entries.push(TreeEntry {
             name: if value.is_array() {
-                place.to_string()
+                index.to_string()
             } else {
                 child.key().into()
             },
             lead: text[node.key.start..node.value.start].into(),
-            tail: match place + 1 < children.len() {
+            tail: match index + 1 < children.len() {
                 true => text[node.value.end..node.tail_end].into(),
                 false => format!(
                     ",{}",
@@ -72,20 +72,4 @@ fn tree(value: Value) -> Result<Tree> {
         entries,
     }
     .finish())
-}
-
-pub fn write(tree: &Tree, output: &mut String) {
-    let branch = match tree {
-        Tree::Leaf { text, .. } => return output.push_str(text),
-        Tree::Branch(branch) => branch,
-    };
-    output.push_str(&branch.open);
-    for (place, entry) in branch.entries.iter().enumerate() {
-        output.push_str(&entry.lead);
-        write(&entry.tree, output);
-        if place + 1 < branch.entries.len() {
-            output.push_str(&entry.tail);
-        }
-    }
-    output.push_str(&branch.close);
 }

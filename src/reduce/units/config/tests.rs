@@ -1,14 +1,15 @@
 use super::*;
+use crate::engine::reduce::Selection;
 
-fn config(syntax: Syntax, good: &[u8], bad: &[u8]) -> Config {
+fn config(syntax: Syntax, good: &[u8], bad: &[u8]) -> ConfigDiff {
     let read = |bytes: &[u8]| {
-        Settings::read(bytes.into(), syntax)
+        SettingsFile::read(bytes.into(), syntax)
             .unwrap_or_else(|error| panic!("{error}: {}", String::from_utf8_lossy(bytes)))
     };
-    Config::new(read(good), read(bad))
+    ConfigDiff::new(read(good), read(bad))
 }
 
-fn keys(config: &Config) -> Vec<&str> {
+fn keys(config: &ConfigDiff) -> Vec<&str> {
     config
         .differences
         .iter()
@@ -17,7 +18,7 @@ fn keys(config: &Config) -> Vec<&str> {
 }
 
 /// Every candidate must be readable, and differ from the good file in its own keys and no other.
-fn check(syntax: Syntax, good: &str, bad: &str, expected: &[&str]) -> Config {
+fn check(syntax: Syntax, good: &str, bad: &str, expected: &[&str]) -> ConfigDiff {
     assert_eq!(Syntax::guess(good.as_bytes()), syntax);
     let whole = config(syntax, good.as_bytes(), bad.as_bytes());
     assert_eq!(keys(&whole), expected);
@@ -33,7 +34,7 @@ fn check(syntax: Syntax, good: &str, bad: &str, expected: &[&str]) -> Config {
             "{shown}"
         );
         assert_eq!(
-            config(syntax, &candidate, bad.as_bytes()).count(),
+            config(syntax, &candidate, bad.as_bytes()).differences.len(),
             expected.len() - kept.len(),
             "{shown}"
         );
@@ -41,7 +42,7 @@ fn check(syntax: Syntax, good: &str, bad: &str, expected: &[&str]) -> Config {
     whole
 }
 
-fn text(config: &Config, kept: &[usize]) -> String {
+fn text(config: &ConfigDiff, kept: &[usize]) -> String {
     String::from_utf8(config.render(&kept.iter().copied().collect())).unwrap()
 }
 
@@ -157,7 +158,7 @@ fn bad_files_are_refused_without_quoting_them() {
         (Syntax::Yaml, "- ".repeat(9999), "limit of 64 levels"),
         (Syntax::Yaml, doubling, "aliases expand past the limit"),
     ] {
-        let error = Settings::read(text.into(), syntax)
+        let error = SettingsFile::read(text.into(), syntax)
             .err()
             .unwrap()
             .to_string();

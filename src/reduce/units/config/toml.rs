@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
-use super::tree::{Branch, Entry, Tree, check_depth, item_names};
+use super::tree::{Branch, Leaf, Tree, TreeEntry, check_depth, item_names};
 
 pub fn read(text: &str) -> Result<(Tree, DocumentMut)> {
     // The library's own message quotes the line, which may be secret.
@@ -26,16 +26,16 @@ fn tree(item: &Item, depth: usize) -> Result<Tree> {
             .map(|(name, item)| (name.into(), item))
             .collect(),
         (None, None | Some(Value::Array(_))) => (0..)
-            .map_while(|place: usize| Some((place.to_string(), item.get(place)?)))
+            .map_while(|index: usize| Some((index.to_string(), item.get(index)?)))
             .collect(),
         (None, Some(value)) => {
             let text = value.clone().decorated("", "").to_string();
             let quoted = value.is_str();
-            return Ok(Tree::Leaf {
+            return Ok(Tree::Leaf(Leaf {
                 value: value.as_str().unwrap_or(&text).into(),
                 text,
                 quoted,
-            });
+            }));
         }
     };
     let mut branch = Branch {
@@ -44,19 +44,16 @@ fn tree(item: &Item, depth: usize) -> Result<Tree> {
     };
     for (name, item) in children {
         let tree = tree(item, depth + 1)?;
-        branch.entries.push(Entry {
-            name,
-            lead: String::new(),
-            tail: String::new(),
-            tree,
-        });
+        branch
+            .entries
+            .push(TreeEntry::new(name, String::new(), tree));
     }
     Ok(branch.finish())
 }
 
-fn place_of(list: &Item, name: &str) -> Option<usize> {
+fn index_of(list: &Item, name: &str) -> Option<usize> {
     name.parse().ok().or_else(|| {
-        let items = (0..).map_while(|place: usize| list.get(place));
+        let items = (0..).map_while(|index: usize| list.get(index));
         let names = item_names(items.map(|item| item.get("name")?.as_str()).collect());
         names.iter().position(|own| own == name)
     })
@@ -74,12 +71,12 @@ pub fn apply(ours: &mut Item, theirs: Option<&Item>, path: &[(String, bool)]) ->
         return Some(());
     };
     if *in_list {
-        let theirs = theirs.and_then(|list| list.get(place_of(list, name)?));
-        match (place_of(ours, name), theirs, ours) {
-            (Some(place), Some(_), list) => apply(list.get_mut(place)?, theirs, rest)?,
-            (Some(place), None, Item::ArrayOfTables(list)) => drop(list.remove(place)),
-            (Some(place), None, list) => drop(list.as_array_mut()?.remove(place)),
-            // By way of an inline table, which has no place of its own in a document.
+        let theirs = theirs.and_then(|list| list.get(index_of(list, name)?));
+        match (index_of(ours, name), theirs, ours) {
+            (Some(index), Some(_), list) => apply(list.get_mut(index)?, theirs, rest)?,
+            (Some(index), None, Item::ArrayOfTables(list)) => drop(list.remove(index)),
+            (Some(index), None, list) => drop(list.as_array_mut()?.remove(index)),
+            // By way of an inline table, which is not tied to a position in the other document.
             (None, _, Item::ArrayOfTables(list)) => list.push(
                 Item::Value(theirs?.clone().into_value().ok()?)
                     .into_table()

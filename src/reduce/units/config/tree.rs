@@ -10,14 +10,17 @@ const NAMED: &str = "name=";
 
 #[derive(Clone, Debug)]
 pub enum Tree {
-    Leaf {
-        /// As it is written.
-        text: String,
-        value: String,
-        /// Tells `"1"` from `1`.
-        quoted: bool,
-    },
+    Leaf(Leaf),
     Branch(Branch),
+}
+
+#[derive(Clone, Debug)]
+pub struct Leaf {
+    /// As it is written.
+    pub text: String,
+    pub value: String,
+    /// Tells `"1"` from `1`.
+    pub quoted: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,17 +29,28 @@ pub struct Branch {
     /// The text before and after the entries.
     pub open: String,
     pub close: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TreeEntry>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
-    /// The key, or the place in a list.
+pub struct TreeEntry {
+    /// The key, or the index in a list.
     pub name: String,
     /// The text before the value, and that between it and the next entry.
     pub lead: String,
     pub tail: String,
     pub tree: Tree,
+}
+
+impl TreeEntry {
+    pub fn new(name: String, lead: String, tree: Tree) -> Self {
+        Self {
+            name,
+            lead,
+            tail: String::new(),
+            tree,
+        }
+    }
 }
 
 pub fn check_depth(depth: usize) -> Result<()> {
@@ -48,10 +62,10 @@ pub fn check_depth(depth: usize) -> Result<()> {
 }
 
 /// Items go by their `name` fields if all have one, as in lock files and Kubernetes' lists;
-/// otherwise by their places.
+/// otherwise by their indices.
 pub fn item_names(own: Vec<Option<&str>>) -> Vec<String> {
     let Some(own) = own.iter().copied().collect::<Option<Vec<_>>>() else {
-        return (0..own.len()).map(|place| place.to_string()).collect();
+        return (0..own.len()).map(|index| index.to_string()).collect();
     };
     let mut seen: HashMap<&str, usize> = HashMap::new();
     let name = |own| match *seen.entry(own).and_modify(|times| *times += 1).or_insert(1) {
@@ -122,52 +136,42 @@ impl Tree {
         let Self::Branch(table) = self else {
             return None;
         };
-        match &table
-            .entries
-            .iter()
-            .find(|entry| entry.name == "name")?
-            .tree
-        {
-            Self::Leaf {
-                value,
-                quoted: true,
-                ..
-            } => Some(value),
+        let entry = table.entries.iter().find(|entry| entry.name == "name")?;
+        match &entry.tree {
+            Self::Leaf(leaf) if leaf.quoted => Some(&leaf.value),
             _ => None,
         }
     }
 
+    /// Writes it as it was read. YAML and TOML have writers of their own.
+    pub fn write(&self, output: &mut String) {
+        let branch = match self {
+            Self::Leaf(leaf) => return output.push_str(&leaf.text),
+            Self::Branch(branch) => branch,
+        };
+        output.push_str(&branch.open);
+        for (index, entry) in branch.entries.iter().enumerate() {
+            output.push_str(&entry.lead);
+            entry.tree.write(output);
+            if index + 1 < branch.entries.len() {
+                output.push_str(&entry.tail);
+            }
+        }
+        output.push_str(&branch.close);
+    }
+
     fn same(&self, other: &Self) -> bool {
         match (self, other) {
-            (
-                Self::Leaf {
-                    value: a,
-                    quoted: x,
-                    ..
-                },
-                Self::Leaf {
-                    value: b,
-                    quoted: y,
-                    ..
-                },
-            ) => (a, x) == (b, y),
+            (Self::Leaf(a), Self::Leaf(b)) => (&a.value, a.quoted) == (&b.value, b.quoted),
             (Self::Branch(a), Self::Branch(b)) => {
                 let theirs = b.by_name();
-                let matched = |entry: &Entry| {
-                    theirs
-                        .get(&*entry.name)
-                        .is_some_and(|tree| entry.tree.same(tree))
+                let has_match = |(entry, beside): (&TreeEntry, &TreeEntry)| {
+                    let other = theirs.get(&*entry.name);
+                    (!a.list || entry.name == beside.name)
+                        && other.is_some_and(|tree| entry.tree.same(tree))
                 };
-                let in_order = || {
-                    a.entries
-                        .iter()
-                        .zip(&b.entries)
-                        .all(|(x, y)| x.name == y.name)
-                };
-                a.list == b.list
-                    && (!a.list || in_order())
-                    && a.entries.len() == b.entries.len()
-                    && a.entries.iter().all(matched)
+                (a.list, a.entries.len()) == (b.list, b.entries.len())
+                    && a.entries.iter().zip(&b.entries).all(has_match)
             }
             _ => false,
         }
@@ -176,7 +180,7 @@ impl Tree {
     /// On one line.
     pub fn shown(&self) -> String {
         let branch = match self {
-            Self::Leaf { value, .. } => return value.clone(),
+            Self::Leaf(leaf) => return leaf.value.clone(),
             Self::Branch(branch) => branch,
         };
         let entries = branch.entries.iter().map(|entry| match branch.list {
@@ -202,23 +206,23 @@ impl Tree {
     }
 }
 
-/// One step from a branch to an entry: its name, and whether the branch is a list.
-pub type Path = Vec<(String, bool)>;
+/// The way to an entry. Each step has a name, and whether the branch is a list.
+pub type KeyPath = Vec<(String, bool)>;
 
 /// `good`, with each difference from `bad` made for which `take` says so. The differences come in
 /// the same order whatever it says.
 pub fn merge(
     good: Option<&Tree>,
     bad: Option<&Tree>,
-    path: &mut Path,
-    take: &mut impl FnMut(&Path, Option<&Tree>, Option<&Tree>) -> bool,
+    path: &mut KeyPath,
+    take: &mut impl FnMut(&KeyPath, Option<&Tree>, Option<&Tree>) -> bool,
 ) -> Option<Tree> {
     let nothing = Branch::default();
     let is_item = path.last().is_some_and(|(_, in_list)| *in_list);
     let splits = |branch: &Branch| !is_item && !branch.list && !branch.entries.is_empty();
     let (ours, theirs) = match (good, bad) {
         (Some(Tree::Branch(a)), Some(Tree::Branch(b))) if !a.list && !b.list => (a, b),
-        // Other lists are single values: which item became which is anybody's guess.
+        // Other lists are single values: nothing tells which item became which.
         (Some(Tree::Branch(a)), Some(Tree::Branch(b)))
             if a.list && b.list && a.lines_up_with(b) =>
         {
@@ -240,7 +244,7 @@ pub fn merge(
         path.push((name.into(), ours.list));
         let tree = merge(old.get(name).copied(), new.get(name).copied(), path, take);
         path.pop();
-        entries.extend(tree.map(|tree| Entry {
+        entries.extend(tree.map(|tree| TreeEntry {
             name: name.into(),
             lead: entry.lead.clone(),
             tail: entry.tail.clone(),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow, bail, ensure};
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::tree::{Branch, Entry, Tree, check_depth};
+use super::tree::{Branch, Leaf, Tree, TreeEntry, check_depth};
 
 /// Bounds what aliases may expand to.
 const MOST_VALUES: usize = 200_000;
@@ -14,7 +14,7 @@ const MOST_VALUES: usize = 200_000;
 /// Marks the list that stands for a file of several documents.
 const DOCUMENTS: &str = "---";
 
-struct Reader<'a> {
+struct YamlReader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     /// Each anchor's tree, its count of values and its height.
     anchors: HashMap<usize, (Tree, usize, usize)>,
@@ -24,7 +24,7 @@ struct Reader<'a> {
 
 pub fn read(text: &str) -> Result<Tree> {
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader {
+    let mut reader = YamlReader {
         parser,
         anchors: HashMap::new(),
         values: 0,
@@ -38,14 +38,14 @@ pub fn read(text: &str) -> Result<Tree> {
             _ => {}
         }
     }
-    documents.retain(|tree| !matches!(tree, Tree::Leaf { text, .. } if text.is_empty()));
+    documents.retain(|tree| !matches!(tree, Tree::Leaf(leaf) if leaf.text.is_empty()));
     if documents.len() <= 1 {
         return Ok(documents.pop().unwrap_or(Tree::Branch(Branch::default())));
     }
     let entries = documents
         .into_iter()
         .enumerate()
-        .map(|(place, tree)| entry(place.to_string(), String::new(), tree));
+        .map(|(index, tree)| TreeEntry::new(index.to_string(), String::new(), tree));
     Ok(Branch {
         list: true,
         close: DOCUMENTS.into(),
@@ -55,16 +55,7 @@ pub fn read(text: &str) -> Result<Tree> {
     .finish())
 }
 
-fn entry(name: String, lead: String, tree: Tree) -> Entry {
-    Entry {
-        name,
-        lead,
-        tail: String::new(),
-        tree,
-    }
-}
-
-impl<'a> Reader<'a> {
+impl<'a> YamlReader<'a> {
     fn event(&mut self) -> Result<Event<'a>> {
         let event = self.parser.next().transpose();
         let event =
@@ -118,11 +109,13 @@ impl<'a> Reader<'a> {
         let mut entries = Vec::new();
         while let Some(first) = self.tree(depth + 1)? {
             match first {
-                _ if list => entries.push(entry(entries.len().to_string(), "-".into(), first)),
-                Tree::Leaf { text, value, .. } => {
+                _ if list => {
+                    entries.push(TreeEntry::new(entries.len().to_string(), "-".into(), first))
+                }
+                Tree::Leaf(Leaf { text, value, .. }) => {
                     entries.extend(
                         self.tree(depth + 1)?
-                            .map(|tree| entry(value, text + ":", tree)),
+                            .map(|tree| TreeEntry::new(value, text + ":", tree)),
                     );
                 }
                 Tree::Branch(_) => {
@@ -159,11 +152,11 @@ fn scalar(value: &str, style: ScalarStyle, tag: &str) -> Tree {
     let special = ["true", "false", "yes", "no", "on", "off", "y", "n", "null"];
     let plainly_text =
         value.starts_with(char::is_alphabetic) && !special.contains(&&*value.to_lowercase());
-    Tree::Leaf {
+    Tree::Leaf(Leaf {
         text: format!("{tag}{written}"),
         value: format!("{tag}{value}"),
         quoted: style != ScalarStyle::Plain || plainly_text,
-    }
+    })
 }
 
 pub fn write(tree: &Tree, output: &mut String) {
@@ -184,7 +177,7 @@ pub fn write(tree: &Tree, output: &mut String) {
 /// Writes what follows a key, from the blank or line break after it to the end of its last line.
 fn write_value(tree: &Tree, indent: usize, output: &mut String) {
     let (inline, entries) = match tree {
-        Tree::Leaf { text, .. } => (text.clone(), &[][..]),
+        Tree::Leaf(leaf) => (leaf.text.clone(), &[][..]),
         Tree::Branch(branch) => match (&branch.entries[..], branch.list) {
             ([], true) => (format!("{}[]", branch.open), &[][..]),
             ([], false) => (format!("{}{{}}", branch.open), &[][..]),
@@ -197,8 +190,8 @@ fn write_value(tree: &Tree, indent: usize, output: &mut String) {
         output.extend([" ", &inline]);
     }
     output.push(if shares_line { ' ' } else { '\n' });
-    for (place, entry) in entries.iter().enumerate() {
-        if place > 0 || !shares_line {
+    for (index, entry) in entries.iter().enumerate() {
+        if index > 0 || !shares_line {
             output.push_str(&" ".repeat(indent));
         }
         output.push_str(&entry.lead);

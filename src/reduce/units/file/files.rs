@@ -24,7 +24,7 @@ const HASHED_BYTES: usize = 1 << 14;
 const SHOWN_BYTES: usize = 4096;
 
 /// A file as it was given.
-struct Source {
+struct SourceFile {
     path: PathBuf,
     executable: bool,
     encoding: Encoding,
@@ -33,8 +33,8 @@ struct Source {
 
 /// What is left of a file when a stage begins.
 #[derive(Clone)]
-struct Document {
-    source: Rc<Source>,
+struct Remainder {
+    source: Rc<SourceFile>,
     /// The bytes of the source that are left.
     origin: Selection,
     /// Those of them that must stay, counted among those that are left.
@@ -44,8 +44,8 @@ struct Document {
 }
 
 pub struct Files {
-    documents: Vec<(Document, Cut)>,
-    /// The first unit of each document, and the count of all.
+    remainders: Vec<(Remainder, Cut)>,
+    /// The first unit of each remainder, and the count of all.
     firsts: Vec<usize>,
     holders: Vec<Option<usize>>,
     /// The cuts that were asked for, and which of them this is.
@@ -58,7 +58,7 @@ impl Files {
     /// `plan` starts with [`By::File`] for a folder, and only then.
     pub fn new(files: Vec<FileCopy>, plan: &[By], keep: &[Regex]) -> Result<Self> {
         let folder = plan.first() == Some(&By::File);
-        let mut documents = Vec::new();
+        let mut remainders = Vec::new();
         for file in files {
             let (encoding, text) = if plan.iter().all(|by| matches!(by, By::File | By::Byte)) {
                 (Encoding::Utf8 { bom: false }, file.bytes)
@@ -73,9 +73,9 @@ impl Files {
             let name = file.path.as_os_str().as_encoded_bytes();
             let named = folder && keep.iter().any(|pattern| pattern.is_match(name));
             let matches = keep.iter().flat_map(|pattern| pattern.find_iter(&text));
-            // An empty match, such as that of `^$`, stands for the character at its place.
+            // An empty match, such as that of `^$`, stands for the character at its position.
             let matches = matches.map(|m| m.start()..m.end().max(m.start() + 1).min(text.len()));
-            documents.push(Document {
+            remainders.push(Remainder {
                 origin: Selection::all(text.len()),
                 fixed: if named {
                     Selection::all(text.len())
@@ -83,7 +83,7 @@ impl Files {
                     matches.collect()
                 },
                 pinned: named,
-                source: Rc::new(Source {
+                source: Rc::new(SourceFile {
                     path: file.path,
                     executable: file.executable,
                     encoding,
@@ -91,29 +91,29 @@ impl Files {
                 }),
             });
         }
-        let first = Self::cut(documents, plan.into(), 0, Depth::Only(0));
+        let first = Self::cut(remainders, plan.into(), 0, Depth::Only(0));
         let finer = (first.count() == 0).then(|| first.finer(&Selection::default()));
         Ok(finer.flatten().unwrap_or(first))
     }
 
-    fn cut(documents: Vec<Document>, plan: Rc<[By]>, step: usize, depth: Depth) -> Self {
+    fn cut(remainders: Vec<Remainder>, plan: Rc<[By]>, step: usize, depth: Depth) -> Self {
         let mut files = Self {
-            documents: Vec::new(),
+            remainders: Vec::new(),
             firsts: vec![0],
             holders: Vec::new(),
             plan,
             step,
             depth,
         };
-        for document in documents {
-            let by = files.cut_for(&document.source, files.plan[step]);
+        for remainder in remainders {
+            let by = files.cut_for(&remainder.source, files.plan[step]);
             let cut = match by {
                 // One byte stands for the whole file, which may be empty.
                 By::File => {
-                    let stays = document.pinned || !document.fixed.is_empty();
+                    let stays = remainder.pinned || !remainder.fixed.is_empty();
                     Cut::new(b"-", by, depth, &Selection::all(usize::from(stays)))
                 }
-                _ => Cut::new(&document.text(), by, depth, &document.fixed),
+                _ => Cut::new(&remainder.text(), by, depth, &remainder.fixed),
             };
             let first = files.count();
             if depth == Depth::All {
@@ -123,12 +123,12 @@ impl Files {
                     .extend(holders.map(|holder| Some(first + holder?)));
             }
             files.firsts.push(first + cut.count());
-            files.documents.push((document, cut));
+            files.remainders.push((remainder, cut));
         }
         files
     }
 
-    fn cut_for(&self, source: &Source, by: By) -> By {
+    fn cut_for(&self, source: &SourceFile, by: By) -> By {
         let extension = source
             .path
             .extension()
@@ -141,57 +141,61 @@ impl Files {
         }
     }
 
+    pub fn by(&self) -> By {
+        self.plan[self.step]
+    }
+
     pub fn is_folder(&self) -> bool {
         self.plan[0] == By::File
     }
 
     /// Each file that is left, and its bytes that are, counted as in `fixed`.
-    fn left(&self, kept: &Selection) -> impl Iterator<Item = (&Document, &Cut, Selection)> {
+    fn left(&self, kept: &Selection) -> impl Iterator<Item = (&Remainder, &Cut, Selection)> {
         let dropped = Selection::all(self.count()).without(kept);
-        let spans = self.documents.iter().zip(self.firsts.windows(2));
-        spans.filter_map(move |((document, cut), span)| {
+        let spans = self.remainders.iter().zip(self.firsts.windows(2));
+        spans.filter_map(move |((remainder, cut), span)| {
             let left = cut.left_without(&dropped.window(span[0]..span[1]));
-            match self.plan[self.step] {
+            match self.by() {
                 By::File if left.is_empty() => None,
-                By::File => Some((document, cut, Selection::all(document.origin.len()))),
-                _ => Some((document, cut, left)),
+                By::File => Some((remainder, cut, Selection::all(remainder.origin.len()))),
+                _ => Some((remainder, cut, left)),
             }
         })
     }
 
-    fn documents_of(&self, kept: &Selection) -> Vec<Document> {
-        let whole_files = self.plan[self.step] == By::File;
-        let shrink = |(document, cut, left): (&Document, &Cut, Selection)| Document {
-            origin: document.origin.pick(&left),
+    fn remainders_of(&self, kept: &Selection) -> Vec<Remainder> {
+        let whole_files = self.by() == By::File;
+        let shrink = |(remainder, cut, left): (&Remainder, &Cut, Selection)| Remainder {
+            origin: remainder.origin.pick(&left),
             fixed: left.ranks_of(if whole_files {
-                &document.fixed
+                &remainder.fixed
             } else {
                 &cut.fixed
             }),
-            ..document.clone()
+            ..remainder.clone()
         };
         self.left(kept).map(shrink).collect()
     }
 
     pub fn render(&self, kept: &Selection) -> Vec<FileCopy> {
-        let copy = |document: Document| FileCopy {
-            bytes: document.source.encoding.encode(document.text()),
-            path: document.source.path.clone(),
-            executable: document.source.executable,
+        let copy = |remainder: Remainder| FileCopy {
+            bytes: remainder.source.encoding.encode(remainder.text()),
+            path: remainder.source.path.clone(),
+            executable: remainder.source.executable,
         };
-        self.documents_of(kept).into_iter().map(copy).collect()
+        self.remainders_of(kept).into_iter().map(copy).collect()
     }
 
     /// A single file, and where each of its pieces begins in the finest cut asked for.
-    fn pieces(&self, kept: &Selection) -> Option<(Document, Positions)> {
-        let document = self.documents_of(kept).pop()?;
-        let by = self.cut_for(&document.source, *self.plan.last()?);
-        let (starts, _) = by.pieces(&document.text());
-        Some((document, starts))
+    fn pieces(&self, kept: &Selection) -> Option<(Remainder, Positions)> {
+        let remainder = self.remainders_of(kept).pop()?;
+        let by = self.cut_for(&remainder.source, *self.plan.last()?);
+        let (starts, _) = by.pieces(&remainder.text());
+        Some((remainder, starts))
     }
 
     /// A folder is counted in files, and a file in the finest unit asked for.
-    pub fn size(&self, kept: &Selection) -> (usize, &'static str) {
+    pub fn measure(&self, kept: &Selection) -> (usize, &'static str) {
         if self.is_folder() {
             return (self.left(kept).count(), By::File.noun());
         }
@@ -201,19 +205,19 @@ impl Files {
 
     /// The lines of a single file on which the units that are left began.
     pub fn line_numbers(&self, kept: &Selection) -> Selection {
-        let Some((document, starts)) = self.pieces(kept) else {
+        let Some((remainder, starts)) = self.pieces(kept) else {
             return Selection::default();
         };
-        let lines = pieces::lines(&document.source.text);
-        let bytes = document.origin.iter().enumerate();
+        let lines = pieces::lines(&remainder.source.text);
+        let bytes = remainder.origin.iter().enumerate();
         let firsts = bytes.filter(|&(at, _)| starts.contains(at));
         firsts.map(|(_, at)| lines.count_below(at + 1)).collect()
     }
 
     /// Each line that is left of a single file, after the number of the line where it began.
     pub fn lines(&self, kept: &Selection) -> impl ExactSizeIterator<Item = (usize, String)> {
-        let origin = self.documents_of(kept).remove(0).origin;
-        let source = &self.documents[0].0.source.text;
+        let origin = self.remainders_of(kept).remove(0).origin;
+        let source = &self.remainders[0].0.source.text;
         let text = origin.gather(source);
         let (starts, source_lines) = (pieces::lines(&text), pieces::lines(source));
         (0..starts.len()).map(move |line| {
@@ -228,7 +232,7 @@ impl Files {
     }
 }
 
-impl Document {
+impl Remainder {
     fn text(&self) -> Vec<u8> {
         self.origin.gather(&self.source.text)
     }
@@ -239,37 +243,33 @@ impl Units for Files {
         self.firsts[self.firsts.len() - 1]
     }
 
-    fn noun(&self) -> &'static str {
-        self.plan[self.step].noun()
-    }
-
     fn needs(&self, unit: usize) -> &[usize] {
         self.holders.get(unit).map_or(&[], Option::as_slice)
     }
 
     fn identity(&self, kept: &Selection) -> u64 {
-        let documents = self.documents_of(kept);
-        let small = documents
+        let remainders = self.remainders_of(kept);
+        let small = remainders
             .iter()
-            .map(|document| document.origin.len())
+            .map(|remainder| remainder.origin.len())
             .sum::<usize>()
             <= HASHED_BYTES;
-        let identities = documents.iter().map(|document| match small {
-            true => identity_of(&(&document.source.path, document.text())),
-            false => identity_of(&(&document.source.path, &document.origin)),
+        let identities = remainders.iter().map(|remainder| match small {
+            true => identity_of(&(&remainder.source.path, remainder.text())),
+            false => identity_of(&(&remainder.source.path, &remainder.origin)),
         });
         identity_of(&identities.collect::<Vec<u64>>())
     }
 
     fn finer(&self, kept: &Selection) -> Option<Self> {
-        let documents = self.documents_of(kept);
-        let cut = |step, depth| Self::cut(documents.clone(), Rc::clone(&self.plan), step, depth);
+        let remainders = self.remainders_of(kept);
+        let cut = |step, depth| Self::cut(remainders.clone(), Rc::clone(&self.plan), step, depth);
         let (mut step, mut depth) = (self.step, self.depth);
         loop {
             let same_step = match depth {
                 Depth::Only(depth) if self.plan[step] == By::Json => {
                     let deeper = cut(step, Depth::Only(depth + 1));
-                    let mut cuts = deeper.documents.iter();
+                    let mut cuts = deeper.remainders.iter();
                     if depth < DEEPEST_LEVEL && cuts.any(|(_, cut)| cut.has_values()) {
                         Some(deeper)
                     } else {

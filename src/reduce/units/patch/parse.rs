@@ -1,10 +1,46 @@
 //! Reading git's own patches.
 
-use anyhow::{Context, Result};
+use std::ops::Range;
 
-use super::{FileChange, Hunk, Line, Step};
+use anyhow::{Context, Result};
+use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 
 const START: &[u8] = b"diff --git ";
+
+/// With its line break, if it has one.
+pub type LineBytes = Vec<u8>;
+
+pub enum HunkStep {
+    Context(LineBytes),
+    /// A line added, removed or replaced. `change` numbers it among all of the patch.
+    Change {
+        change: usize,
+        old: Option<LineBytes>,
+        new: Option<LineBytes>,
+    },
+}
+
+pub struct Hunk {
+    /// How many lines of the old file and of the new one lie before it.
+    pub offsets: [usize; 2],
+    pub steps: Vec<HunkStep>,
+    pub changes: Range<usize>,
+}
+
+pub struct FileChange {
+    /// The old path and the new one.
+    pub paths: [String; 2],
+    /// What the header does, if that is a change of its own: "rename", "delete".
+    pub action: Option<&'static str>,
+    /// All that comes before `---`; for a change that cannot be split, all of it.
+    pub header: Vec<u8>,
+    /// What follows `---` and `+++`.
+    pub labels: [Vec<u8>; 2],
+    /// The lines of a deleted file are all part of its one change, so its hunk has none of its own.
+    pub hunks: Vec<Hunk>,
+    /// The header's own change comes first.
+    pub changes: Range<usize>,
+}
 
 pub fn files(diff: &[u8]) -> Result<Vec<FileChange>> {
     let lines: Vec<&[u8]> = diff.split_inclusive(|&byte| byte == b'\n').collect();
@@ -17,7 +53,7 @@ pub fn files(diff: &[u8]) -> Result<Vec<FileChange>> {
     let mut changes = 0;
     let sections = starts.windows(2).map(|span| &lines[span[0]..span[1]]);
     sections
-        .map(|section| file(section, &mut changes))
+        .map(|section| file(section, &mut changes).context("cannot read git's patch"))
         .collect()
 }
 
@@ -43,24 +79,26 @@ fn file(lines: &[&[u8]], changes: &mut usize) -> Result<FileChange> {
     let action = whole
         .or(field("rename to ").map(|_| "rename"))
         .or(field("new mode").map(|_| "change mode"));
-    let path = field("rename to ").map_or_else(
-        || {
-            let both = &lines[0][START.len()..];
-            unquote(&both[..both.len().saturating_sub(1) / 2]).replacen("a/", "", 1)
-        },
-        |name| unquote(name.strip_suffix(b"\n").unwrap_or(name)),
-    );
+    let section = lines.concat();
+    let parsed = PatchSet::parse_bytes(&section, ParseOptions::gitdiff()).next();
+    let parsed = parsed.context("it is empty")??;
+    let paths = match parsed.operation() {
+        FileOperation::Rename { from, to } | FileOperation::Copy { from, to } => [&from[..], to],
+        FileOperation::Modify { modified: path, .. }
+        | FileOperation::Create(path)
+        | FileOperation::Delete(path) => [&path[2..]; 2],
+    };
     let first = *changes;
     *changes += usize::from(action.is_some());
     let mut file = FileChange {
-        path,
+        paths: paths.map(|path| String::from_utf8_lossy(path).into()),
         action,
-        header: lines.concat(),
+        header: section.clone(),
         labels: Default::default(),
         hunks: Vec::new(),
         changes: 0..0,
     };
-    if let (None, [old, new, rest @ ..]) = (whole, body) {
+    if let (None, [old, new, ..]) = (whole, body) {
         // The ids and the similarity hold for the whole change only.
         let stale = |line: &[u8]| line.starts_with(b"index ") || line.starts_with(b"similarity ");
         file.header = header
@@ -69,60 +107,47 @@ fn file(lines: &[&[u8]], changes: &mut usize) -> Result<FileChange> {
             .flat_map(|line| line.to_vec())
             .collect();
         file.labels = [old, new].map(|line| line[4..].to_vec());
-        for lines in rest.chunk_by(|_, next| !next.starts_with(b"@@ ")) {
-            let unreadable = || format!("cannot read a hunk of {} in git's patch", file.path);
-            file.hunks
-                .push(hunk(lines, changes).with_context(unreadable)?);
-        }
+    }
+    if let (None | Some("delete"), Some(patch)) = (whole, parsed.patch().as_text()) {
+        let deletion = whole.map(|_| first);
+        let hunks = patch.hunks().iter().map(|it| hunk(it, deletion, changes));
+        file.hunks = hunks.collect();
     }
     file.changes = first..*changes;
     Ok(file)
 }
 
-fn hunk(lines: &[&[u8]], changes: &mut usize) -> Option<Hunk> {
-    let heading = String::from_utf8_lossy(lines[0]);
-    let old = heading.strip_prefix("@@ -")?.split(' ').next()?;
-    let (start, length) = old.split_once(',').unwrap_or((old, "1"));
-    let old_offset = start
-        .parse::<usize>()
-        .ok()?
-        .checked_sub(usize::from(length != "0"))?;
-
-    let mut marked: Vec<(u8, Line)> = Vec::new();
-    for line in &lines[1..] {
-        match line.split_first()? {
-            (b'\\', _) => drop(marked.last_mut()?.1.pop()),
-            (&mark, text) => marked.push((mark, text.to_vec())),
-        }
-    }
+/// Numbers its changes from `changes` on, unless they are all part of one `deletion`.
+fn hunk(hunk: &diffy::Hunk<[u8]>, deletion: Option<usize>, changes: &mut usize) -> Hunk {
+    let is_context = |line: &diffy::Line<[u8]>| matches!(line, diffy::Line::Context(_));
     let (first, mut steps) = (*changes, Vec::new());
-    for block in marked.chunk_by(|a, b| (a.0 == b' ') == (b.0 == b' ')) {
-        let side = |mark: u8| {
-            block
-                .iter()
-                .filter(move |line| line.0 == mark)
-                .map(|line| line.1.clone())
-        };
-        steps.extend(side(b' ').map(Step::Context));
-        for (old, new) in pair(side(b'-').collect(), side(b'+').collect()) {
-            steps.push(Step::Change {
-                change: *changes,
-                old,
-                new,
-            });
-            *changes += 1;
+    for block in hunk.lines().chunk_by(|a, b| is_context(a) == is_context(b)) {
+        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        for line in block {
+            match line {
+                diffy::Line::Context(line) => steps.push(HunkStep::Context(line.to_vec())),
+                diffy::Line::Delete(line) => removed.push(line.to_vec()),
+                diffy::Line::Insert(line) => added.push(line.to_vec()),
+            }
+        }
+        for (old, new) in pair(removed, added) {
+            let change = deletion.unwrap_or(*changes);
+            steps.push(HunkStep::Change { change, old, new });
+            *changes += usize::from(deletion.is_none());
         }
     }
-    Some(Hunk {
-        old_offset,
+    // An empty side is numbered by the line before it.
+    let offset = |side: diffy::HunkRange| side.start() - usize::from(!side.is_empty());
+    Hunk {
+        offsets: [hunk.old_range(), hunk.new_range()].map(offset),
         steps,
         changes: first..*changes,
-    })
+    }
 }
 
 /// Matches each removed line with the added line that replaces it, so that an edit is made or not
 /// made, and never leaves both versions or neither.
-fn pair(old: Vec<Line>, new: Vec<Line>) -> Vec<(Option<Line>, Option<Line>)> {
+fn pair(old: Vec<LineBytes>, new: Vec<LineBytes>) -> Vec<(Option<LineBytes>, Option<LineBytes>)> {
     const LOOK_AHEAD: usize = 20;
     let in_step = old.len() == new.len();
     let mut new = std::collections::VecDeque::from(new);
@@ -130,14 +155,14 @@ fn pair(old: Vec<Line>, new: Vec<Line>) -> Vec<(Option<Line>, Option<Line>)> {
     for line in old {
         let start =
             |line: &[u8]| String::from_utf8_lossy(&line[..line.len().min(200)]).into_owned();
-        let likeness = |other: &Line| strsim::sorensen_dice(&start(&line), &start(other));
+        let likeness = |other: &LineBytes| strsim::sorensen_dice(&start(&line), &start(other));
         let alike = new.iter().take(LOOK_AHEAD).map(likeness).enumerate();
         let alike = alike.filter(|&(_, likeness)| likeness >= 0.5);
         let partner = match in_step {
             true => Some(0),
             false => alike
                 .min_by(|a, b| b.1.total_cmp(&a.1))
-                .map(|(place, _)| place),
+                .map(|(index, _)| index),
         };
         pairs.extend(
             new.drain(..partner.unwrap_or(0))
@@ -147,24 +172,4 @@ fn pair(old: Vec<Line>, new: Vec<Line>) -> Vec<(Option<Line>, Option<Line>)> {
     }
     pairs.extend(new.into_iter().map(|added| (None, Some(added))));
     pairs
-}
-
-/// A path as git quotes it, for showing.
-fn unquote(path: &[u8]) -> String {
-    let [b'"', quoted @ .., b'"'] = path else {
-        return String::from_utf8_lossy(path).into();
-    };
-    let (mut bytes, mut rest) = (Vec::new(), quoted);
-    while !rest.is_empty() {
-        let (byte, length) = match *rest {
-            [b'\\', a @ b'0'..=b'3', b, c, ..] => ((a & 7) << 6 | (b & 7) << 3 | (c & 7), 4),
-            [b'\\', b't', ..] => (b'\t', 2),
-            [b'\\', b'n', ..] => (b'\n', 2),
-            [b'\\', other, ..] => (other, 2),
-            _ => (rest[0], 1),
-        };
-        bytes.push(byte);
-        rest = &rest[length..];
-    }
-    String::from_utf8_lossy(&bytes).into()
 }

@@ -2,12 +2,15 @@
 
 use serde::Serialize;
 
-use super::{CONTEXT_LINES, FileChange, Hunk, Line, Step};
+use super::parse::{FileChange, Hunk, HunkStep, LineBytes};
 use crate::engine::reduce::Selection;
+
+/// The context that a patch must come with, and that its parts are given.
+pub const CONTEXT_LINES: usize = 3;
 
 /// A hunk of a patch, or a change to a whole file.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Part {
+pub struct KeptHunk {
     pub file: String,
     /// `@@ -1,3 +1,4 @@`, or what is done to the file: `rename`, `delete`, `binary`.
     pub hunk: String,
@@ -15,9 +18,14 @@ pub struct Part {
     pub added: Vec<String>,
 }
 
-pub fn file(file: &FileChange, changes: &Selection, patch: &mut Vec<u8>, parts: &mut Vec<Part>) {
-    let part = |hunk: String| Part {
-        file: file.path.clone(),
+pub fn file(
+    file: &FileChange,
+    changes: &Selection,
+    patch: &mut Vec<u8>,
+    parts: &mut Vec<KeptHunk>,
+) {
+    let part = |hunk: String| KeptHunk {
+        file: file.paths[1].clone(),
         hunk,
         removed: Vec::new(),
         added: Vec::new(),
@@ -38,7 +46,7 @@ pub fn file(file: &FileChange, changes: &Selection, patch: &mut Vec<u8>, parts: 
     let hunks: Vec<&Hunk> = file
         .hunks
         .iter()
-        .filter(|hunk| changes.overlaps(&hunk.changes))
+        .filter(|hunk| !hunk.changes.is_empty() && changes.overlaps(&hunk.changes))
         .collect();
     if !hunks.is_empty() {
         patch.extend([b"--- ", &old[..], b"+++ ", &new].concat());
@@ -46,8 +54,9 @@ pub fn file(file: &FileChange, changes: &Selection, patch: &mut Vec<u8>, parts: 
     let (mut removed, mut added) = (0, 0);
     for hunk in hunks {
         let lines = marked(hunk, changes);
-        let count =
-            |lines: &[(u8, Line)], mark: u8| lines.iter().filter(|line| line.0 == mark).count();
+        let count = |lines: &[(u8, LineBytes)], mark: u8| {
+            lines.iter().filter(|line| line.0 == mark).count()
+        };
         let near =
             |at: usize| at.saturating_sub(CONTEXT_LINES)..(at + CONTEXT_LINES + 1).min(lines.len());
         let shown: Selection = (0..lines.len())
@@ -58,7 +67,7 @@ pub fn file(file: &FileChange, changes: &Selection, patch: &mut Vec<u8>, parts: 
         for range in shown.ranges() {
             let lines = &lines[range.clone()];
             let (minus, plus) = (count(lines, b'-'), count(lines, b'+'));
-            let offset = hunk.old_offset + range.start - added_here;
+            let offset = hunk.offsets[0] + range.start - added_here;
             let span = |offset: usize, length: usize| {
                 format!("{},{length}", offset + usize::from(length > 0))
             };
@@ -90,16 +99,16 @@ pub fn file(file: &FileChange, changes: &Selection, patch: &mut Vec<u8>, parts: 
 }
 
 /// The hunk's lines with their marks. A line whose removal is left out becomes context.
-fn marked(hunk: &Hunk, changes: &Selection) -> Vec<(u8, Line)> {
+fn marked(hunk: &Hunk, changes: &Selection) -> Vec<(u8, LineBytes)> {
     let mut lines = Vec::new();
     for step in &hunk.steps {
         match step {
-            Step::Context(line) => lines.push((b' ', line.clone())),
-            Step::Change { change, old, new } if changes.contains(*change) => {
+            HunkStep::Context(line) => lines.push((b' ', line.clone())),
+            HunkStep::Change { change, old, new } if changes.contains(*change) => {
                 lines.extend(old.clone().map(|line| (b'-', line)));
                 lines.extend(new.clone().map(|line| (b'+', line)));
             }
-            Step::Change { old, .. } => lines.extend(old.clone().map(|line| (b' ', line))),
+            HunkStep::Change { old, .. } => lines.extend(old.clone().map(|line| (b' ', line))),
         }
     }
     // A line that had no line break gets one if it is no longer the last.

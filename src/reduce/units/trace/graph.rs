@@ -4,25 +4,25 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
-use super::Event;
+use super::read::TraceEvent;
 
 /// The events that each event depends on, and warnings.
 ///
 /// A span's parent may be missing, as it is whenever one service exports its share of a trace.
-pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<String>)> {
+pub fn resolve(events: &[TraceEvent], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<String>)> {
     // The ids of spans are hexadecimal, in either case.
-    let key = |event: &Event, id: &str| match spans {
+    let key = |event: &TraceEvent, id: &str| match spans {
         true => (event.scope.to_lowercase(), id.to_lowercase()),
         false => (String::new(), id.to_owned()),
     };
-    let mut places = HashMap::new();
-    for (place, event) in events.iter().enumerate() {
-        if let Some(first) = places.insert(key(event, &event.id), place) {
+    let mut indices = HashMap::new();
+    for (index, event) in events.iter().enumerate() {
+        if let Some(first) = indices.insert(key(event, &event.id), index) {
             bail!(
                 "duplicate id `{}`: events {} and {} both have it",
                 event.id,
                 first + 1,
-                place + 1
+                index + 1
             );
         }
     }
@@ -30,8 +30,8 @@ pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<St
     let mut needs = vec![Vec::new(); events.len()];
     for (event, needs) in events.iter().zip(&mut needs) {
         for id in &event.dependencies {
-            match places.get(&key(event, id)) {
-                Some(&place) => needs.push(place),
+            match indices.get(&key(event, id)) {
+                Some(&index) => needs.push(index),
                 None => missing.push(format!("`{}` depends on `{id}`", event.id)),
             }
         }
@@ -54,7 +54,7 @@ pub fn resolve(events: &[Event], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<St
 }
 
 /// Every event after those that it depends on, and otherwise in the file's order.
-pub fn order(events: &[Event], needs: &[Vec<usize>]) -> Result<Vec<usize>> {
+pub fn order(events: &[TraceEvent], needs: &[Vec<usize>]) -> Result<Vec<usize>> {
     let mut order = Vec::with_capacity(events.len());
     let (mut entered, mut placed) = (vec![false; events.len()], vec![false; events.len()]);
     for start in 0..events.len() {

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Event;
-use crate::reduce::units::json::{Outline, Value};
+use crate::reduce::units::json::{JsonValue, Outline};
 
 const OUTPUT_KINDS: [&str; 3] = ["model_output", "assistant_message", "tool_result"];
 const EXCEPTION_KINDS: [&str; 2] = ["exception", "error"];
@@ -14,15 +13,31 @@ const OUTPUT_ATTRIBUTES: [&str; 4] = [
     "gen_ai.output.messages",
 ];
 
+pub struct TraceEvent {
+    pub id: String,
+    pub kind: String,
+    pub dependencies: Vec<String>,
+    /// As it is written.
+    pub metadata: Option<String>,
+    /// Ids are unique within this: a span's trace.
+    pub(super) scope: String,
+    pub(super) group: Option<String>,
+    /// What a replay without a command takes for the run's output, and for its exception.
+    pub(super) output: Option<String>,
+    pub(super) exception: Option<String>,
+    /// Its number in the outline of the text.
+    pub(super) node: usize,
+}
+
 /// The events, and whether they are OTLP spans.
 pub fn events(
     text: &str,
     outline: &Outline,
     group_key: Option<&str>,
-) -> Result<(Vec<Event>, bool)> {
+) -> Result<(Vec<TraceEvent>, bool)> {
     let (mut records, mut spans) = (Vec::new(), Vec::new());
     for index in outline.roots() {
-        let root = Value {
+        let root = JsonValue {
             text,
             outline,
             index,
@@ -57,39 +72,42 @@ pub fn events(
     Ok((events.collect::<Result<_>>()?, true))
 }
 
-fn any_of<'a>(object: Value<'a>, names: &[&str]) -> Option<Value<'a>> {
+fn any_of<'a>(object: JsonValue<'a>, names: &[&str]) -> Option<JsonValue<'a>> {
     names.iter().find_map(|name| object.get(name))
 }
 
-fn items(list: Option<Value<'_>>) -> impl Iterator<Item = Value<'_>> {
-    list.into_iter().flat_map(Value::children)
+fn items(list: Option<JsonValue<'_>>) -> impl Iterator<Item = JsonValue<'_>> {
+    list.into_iter().flat_map(JsonValue::children)
 }
 
-fn event(record: Value, group_key: Option<&str>) -> Result<Event> {
-    let Some(id) = record.get("id").map(Value::string) else {
+fn event(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
+    let Some(id) = record.get("id").map(JsonValue::string) else {
         bail!(
             "line {}: an event has no `id`. A trace is a list of events, an object with `events`, \
              JSON Lines or OTLP/JSON; `reduce file --by json` takes any other JSON",
             record.line()
         );
     };
-    let kind = record.get("type").map(Value::string).unwrap_or_default();
+    let kind = record
+        .get("type")
+        .map(JsonValue::string)
+        .unwrap_or_default();
     let dependencies = record.get("dependencies");
     ensure!(
-        dependencies.is_none_or(Value::is_array),
+        dependencies.is_none_or(JsonValue::is_array),
         "line {}: the `dependencies` of `{id}` must be a list of ids",
         record.line()
     );
     let (output, metadata) = (record.get("output"), record.get("metadata"));
-    let filled = |value: &Value| !matches!(value.raw(), "\"\"" | "0" | "false" | "[]" | "{}");
-    let shown = |value: Option<Value>| value.map_or("null", Value::raw).to_owned();
-    Ok(Event {
-        dependencies: items(dependencies).map(Value::string).collect(),
+    let filled = |value: &JsonValue| !matches!(value.raw(), "\"\"" | "0" | "false" | "[]" | "{}");
+    let shown = |value: Option<JsonValue>| value.map_or("null", JsonValue::raw).to_owned();
+    Ok(TraceEvent {
+        dependencies: items(dependencies).map(JsonValue::string).collect(),
         metadata: metadata.map(|metadata| metadata.raw().to_owned()),
         scope: String::new(),
         group: group_key
             .and_then(|key| metadata?.get(key))
-            .map(Value::string),
+            .map(JsonValue::string),
         output: OUTPUT_KINDS.contains(&&*kind).then(|| shown(output)),
         exception: (EXCEPTION_KINDS.contains(&&*kind))
             .then(|| shown(output.filter(filled).or(record.get("input")))),
@@ -99,10 +117,10 @@ fn event(record: Value, group_key: Option<&str>) -> Result<Event> {
     })
 }
 
-fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
+fn span(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
     let field = |names: &[&str]| {
         any_of(record, names)
-            .map(Value::string)
+            .map(JsonValue::string)
             .filter(|text| !text.is_empty())
     };
     let Some(id) = field(&["spanId", "span_id"]) else {
@@ -112,7 +130,7 @@ fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
         .filter(|id| id.bytes().any(|digit| digit != b'0'));
     let raised = items(record.get("events"))
         .flat_map(|event| ["exception.type", "exception.message"].map(|key| attribute(event, key)));
-    let failed = |status: &Value| {
+    let failed = |status: &JsonValue| {
         status
             .get("code")
             .is_some_and(|code| matches!(&*code.string(), "2" | "STATUS_CODE_ERROR"))
@@ -124,9 +142,9 @@ fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
     let exception: Vec<String> = raised
         .chain([status])
         .flatten()
-        .map(Value::string)
+        .map(JsonValue::string)
         .collect();
-    Ok(Event {
+    Ok(TraceEvent {
         id,
         kind: field(&["name"]).unwrap_or_default(),
         dependencies: parent.into_iter().collect(),
@@ -134,7 +152,7 @@ fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
         scope: field(&["traceId", "trace_id"]).unwrap_or_default(),
         group: group_key
             .and_then(|key| attribute(record, key))
-            .map(Value::string),
+            .map(JsonValue::string),
         output: OUTPUT_ATTRIBUTES
             .iter()
             .find_map(|key| attribute(record, key))
@@ -145,8 +163,8 @@ fn span(record: Value, group_key: Option<&str>) -> Result<Event> {
     })
 }
 
-fn attribute<'a>(owner: Value<'a>, key: &str) -> Option<Value<'a>> {
-    let named = |pair: &Value| pair.get("key").is_some_and(|name| name.string() == key);
+fn attribute<'a>(owner: JsonValue<'a>, key: &str) -> Option<JsonValue<'a>> {
+    let named = |pair: &JsonValue| pair.get("key").is_some_and(|name| name.string() == key);
     items(owner.get("attributes"))
         .find(named)?
         .get("value")?

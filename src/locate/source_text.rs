@@ -1,16 +1,13 @@
 //! What can be told from the text and the path of a source file, in any language.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
+
+use crate::output::document::shorten;
 
 /// Minified code has lines of any length.
 const LONGEST_LINE: usize = 400;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 pub fn lines(source: &str) -> impl Iterator<Item = &str> {
     let separator = if source.contains('\n') { '\n' } else { '\r' };
@@ -19,22 +16,17 @@ pub fn lines(source: &str) -> impl Iterator<Item = &str> {
 
 /// A line as it is shown in a list.
 pub fn excerpt(line: &str) -> String {
-    let line = line.trim();
-    match line.char_indices().nth(LONGEST_LINE) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line.to_owned(),
-    }
+    shorten(line.trim(), LONGEST_LINE)
 }
 
 /// The number of names, literals and operators in a line: each is a thing that can be wrong.
 pub fn tokens(path: &str, line: &str) -> usize {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|#|[-+*/%<>=!&|^~?]+"#));
+    let token_pattern = regex!(r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|#|[-+*/%<>=!&|^~?]+"#);
     let is_script = [".py", ".rb", ".sh", ".pl"]
         .iter()
         .any(|end| path.ends_with(end));
     let comment = if is_script { "#" } else { "//" };
-    let tokens = TOKEN.find_iter(line).map(|token| token.as_str());
+    let tokens = token_pattern.find_iter(line).map(|token| token.as_str());
     tokens
         .take_while(|token| !token.starts_with(comment))
         .count()
@@ -42,43 +34,38 @@ pub fn tokens(path: &str, line: &str) -> usize {
 
 /// Whether a line only declares, imports, closes or steps through something: that seldom goes wrong.
 pub fn is_scaffolding(line: &str) -> bool {
-    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"^((pub|async|export)\S* )*(for|foreach|def|fn|func|function|class|import|from|with|try)\b",
-        )
-    });
-    OPENING.is_match(line) || line.chars().all(|c| "()[]{},;".contains(c))
+    let opening = regex!(
+        r"^((pub|async|export)\S* )*(for|foreach|def|fn|func|function|class|import|from|with|try)\b"
+    );
+    opening.is_match(line) || line.chars().all(|c| "()[]{},;".contains(c))
 }
 
 /// Whether the usual conventions mark `path` as a file of tests.
 pub fn is_test_file(path: &str) -> bool {
-    static TEST_PATH: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?x)
+    let test_path = regex!(
+        r"(?x)
             (^|/) (tests? | __tests__ | spec) /
             | (^|/) (test_[^/]* | tests? | conftest) \.\w+$
             | (_tests? | _spec | \.test | \.spec) \.\w+$
-            | [a-z0-9](Tests? | IT) \.(java | kt | scala | cs | php | swift)$",
-        )
-    });
+            | [a-z0-9](Tests? | IT) \.(java | kt | scala | cs | php | swift)$"
+    );
     // The folders above a project say nothing about it.
     let own_part = match path.rmatch_indices('/').nth(1) {
         Some((at, _)) if path.starts_with('/') => &path[at..],
         _ => path,
     };
-    TEST_PATH.is_match(own_part)
+    test_path.is_match(own_part)
 }
 
 /// The lines of Rust items under `#[cfg(test)]` or `#[test]`. An item ends at the first line that
 /// closes it at its own indentation.
 pub fn inline_tests(source: &str) -> HashSet<u32> {
-    static ATTRIBUTE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^\s*#\[(cfg\((all\()?test\b|(\w+::)*test\b)"));
+    let attribute = regex!(r"^\s*#\[(cfg\((all\()?test\b|(\w+::)*test\b)");
     let mut found = HashSet::new();
     let mut item_indent = None;
     for (number, line) in (1..).zip(lines(source)) {
         let indent = line.len() - line.trim_start().len();
-        if item_indent.is_none() && ATTRIBUTE.is_match(line) {
+        if item_indent.is_none() && attribute.is_match(line) {
             item_indent = Some(indent);
         }
         if let Some(own) = item_indent {

@@ -1,9 +1,8 @@
 //! Coverage for shell scripts, which have no tracer that every `sh` shares.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 /// Words that go on with or close a compound command, so that nothing may stand before them.
 const CONTINUERS: [&str; 9] = [
@@ -11,13 +10,9 @@ const CONTINUERS: [&str; 9] = [
 ];
 
 pub fn is_script(path: &str, text: &str) -> bool {
-    static SHEBANG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#!.*[/ ](ba|da|k|a)?sh\b"));
-    SHEBANG.is_match(text)
+    let shebang = regex!(r"^#!.*[/ ](ba|da|k|a)?sh\b");
+    shebang.is_match(text)
         || !text.starts_with("#!") && (path.ends_with(".sh") || path.ends_with(".bash"))
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
 }
 
 /// Puts the command `note(line)` before each of `lines` at which a command starts. `$?`, `set -e`
@@ -83,8 +78,7 @@ impl Lexer {
 
     /// Follows the quotes of a line, and returns it without its comment.
     fn scan<'a>(&mut self, line: &'a str) -> &'a str {
-        static DOCUMENT: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"^<<-?\s*["'\\]?([^\s"'<;&|)]+)"#));
+        let document = regex!(r#"^<<-?\s*["'\\]?([^\s"'<;&|)]+)"#);
         let mut characters = line.char_indices();
         while let Some((at, character)) = characters.next() {
             let (closer, before) = (self.closers.last().copied(), &line[..at]);
@@ -98,7 +92,7 @@ impl Lexer {
                 '\'' | '"' => self.closers.push(character),
                 '#' if before.is_empty() || before.ends_with([' ', '\t', ';']) => return before,
                 '<' if !before.ends_with('<') && !before.contains("((") => {
-                    let opened = DOCUMENT.captures(&line[at..]);
+                    let opened = document.captures(&line[at..]);
                     self.documents
                         .extend(opened.map(|found| found[1].to_owned()));
                 }

@@ -1,6 +1,6 @@
 //! How a reduction searches, and what it trusts.
 
-use super::Proof;
+use super::evidence::Proof;
 use crate::engine::stats::Tally;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Method {
     pub confidence: f64,
     /// The rarest failure worth looking for.
     pub min_rate: f64,
-    /// Trust single readings.
+    /// Trust single answers.
     pub deterministic: bool,
     pub proof: Proof,
     /// Runs of the whole input that were made elsewhere.
@@ -48,7 +48,7 @@ impl Default for Method {
 }
 
 impl Method {
-    /// After so many passes, a failure at `min_rate` has been missed with a chance of `risk`.
+    /// How many passes it takes until a failure at `min_rate` is missed with a chance of `risk`.
     pub fn patience(&self, risk: f64) -> u64 {
         (risk.ln() / (1.0 - self.min_rate).ln()).ceil().max(1.0) as u64
     }

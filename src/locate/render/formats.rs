@@ -1,0 +1,104 @@
+//! A ranking as text, JSON, Markdown and JUnit XML.
+
+use serde::Serialize;
+
+use super::html;
+use super::view::{
+    RankingSection, RankingView, TITLES, figures, label, place, rank, score, span_details,
+};
+use crate::locate::{Ranking, Suspect, SuspectKind};
+use crate::output::junit::{Case, Status, Suite};
+use crate::output::text::Text;
+use crate::output::{Block, Cell, Document, Format, Render, SCHEMA, json};
+
+/// How many suspects a person is shown without `--top`.
+const SHOWN: usize = 10;
+
+impl Render for RankingView<'_> {
+    fn json(&self) -> String {
+        #[derive(Serialize)]
+        struct Versioned {
+            schema: u32,
+            #[serde(flatten)]
+            ranking: Ranking,
+        }
+        let mut ranking = self.ranking.clone();
+        ranking.suspects.truncate(self.top.unwrap_or(usize::MAX));
+        ranking.missing.truncate(self.top.unwrap_or(usize::MAX));
+        json::render(&Versioned {
+            schema: SCHEMA,
+            ranking,
+        })
+    }
+
+    fn document(&self, format: Format) -> Document {
+        let mut document = Document::new(self.summary());
+        for section in self.sections(SHOWN) {
+            document.heading(section.title);
+            document.add(rows(section.shown, format));
+            document.blocks.extend(section.remark.map(Block::Caption));
+        }
+        document.paragraphs([self.legend()]);
+        // A terminal has had the warnings on standard error.
+        if format != Format::Text {
+            document.warnings(&self.ranking.warnings);
+        }
+        document
+    }
+
+    fn html(&self) -> String {
+        html::render(self)
+    }
+
+    fn junit(&self) -> Vec<Suite> {
+        let case = |suspect: &Suspect| Case {
+            name: format!("{} {}{}", place(suspect), label(suspect), suspect.text),
+            status: Status::Failed,
+            message: format!("rank {}, score {}", rank(suspect), score(suspect)),
+            details: format!(
+                "{}\n{}",
+                table(std::slice::from_ref(suspect)),
+                self.legend()
+            ),
+        };
+        let suite = |(section, name): (RankingSection, &str)| Suite {
+            name: name.into(),
+            properties: vec![
+                ("formula", self.ranking.formula.name().into()),
+                ("passed", self.ranking.passed.to_string()),
+                ("failed", self.ranking.failed.to_string()),
+            ],
+            cases: section.shown.iter().map(case).collect(),
+            ..Suite::default()
+        };
+        let names = ["git-culprit.locate", "git-culprit.locate.missing"];
+        let sections = self.sections(SHOWN).into_iter();
+        sections.zip(names).map(suite).collect()
+    }
+}
+
+/// Suspects in aligned columns under a row of titles; empty if there are none.
+pub fn table(suspects: &[Suspect]) -> String {
+    let mut text = Text::default();
+    text.blocks(&[rows(suspects, Format::Text)]);
+    let lines = text.lines.iter().filter_map(|line| line.text.get(2..));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn rows(suspects: &[Suspect], format: Format) -> Block {
+    let row = |suspect: &Suspect| {
+        // A terminal has no room for the name of a log.
+        let (place, label) = match format == Format::Text && suspect.kind != SuspectKind::Line {
+            true => (suspect.kind.name().into(), String::new()),
+            false => (place(suspect), label(suspect)),
+        };
+        let what = Cell {
+            below: span_details(suspect),
+            ..Cell::from(label + &suspect.text)
+        };
+        let cells = figures(suspect).into_iter().chain([place]).map(Cell::from);
+        cells.chain([what]).collect()
+    };
+    let titles = TITLES.into_iter().chain(["where", "what"]).map(Into::into);
+    Block::Table(titles.collect(), suspects.iter().map(row).collect())
+}
