@@ -8,7 +8,7 @@ jobs:
   test:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: make && make test
 
   culprit:
@@ -20,7 +20,7 @@ jobs:
       contents: read
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - id: search
         uses: OWNER/git-culprit@main # Where you keep git-culprit.
         with:
@@ -32,4 +32,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ steps.search.outputs.pull-request }}
           REPORTS: ${{ steps.search.outputs.reports }}
-        run: gh pr comment "$NUMBER" --body-file "$REPORTS/report.md"
+        # GitHub refuses a longer text. The whole report is in the run's summary.
+        run: head -c 65000 "$REPORTS/report.md" | gh pr comment "$NUMBER" --body-file -

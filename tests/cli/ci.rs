@@ -55,7 +55,7 @@ fn run_action(
     let mut command = origin.command("bash");
     command
         .arg(format!("{PROJECT}/action/search.sh"))
-        .current_dir(clone);
+        .current_dir(&clone);
     command.env(
         "PATH",
         format!("{programs}:{}", std::env::var("PATH").unwrap()),
@@ -66,11 +66,13 @@ fn run_action(
     command.env("RUNNER_TEMP", runner.join("temp"));
     command.env("GITHUB_OUTPUT", runner.join("outputs"));
     command.env("GITHUB_STEP_SUMMARY", runner.join("summary"));
-    command.envs(
-        inputs
-            .iter()
-            .map(|(name, value)| (format!("INPUT_{name}"), value)),
-    );
+    command.env("GITHUB_WORKSPACE", &clone);
+    command.env("GITHUB_REPOSITORY", "us/project");
+    for (name, value) in inputs {
+        let is_input = !name.starts_with("TRIGGER_");
+        let prefix = if is_input { "INPUT_" } else { "" };
+        command.env(format!("{prefix}{name}"), value);
+    }
     (
         Ran::of(&mut command),
         outputs(&origin.read(runner.join("outputs"))),
@@ -158,6 +160,74 @@ fn the_action_evaluates_no_input_and_fails_when_the_search_cannot_work() {
 }
 
 #[test]
+fn commands_run_as_steps_do_and_the_workspace_is_the_commit_under_test() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(4, 2);
+    let workspace = origin.outside("job/clone");
+    let build = format!("[[ 'a b' == a* ]]\ncp {}/n built\n", workspace.display());
+    let probe = "cmp n built || exit 255\ntest ! -e \"$GITHUB_WORKSPACE/bug\" | cat\necho done\n";
+    let inputs = [
+        ("BUILD", &*build),
+        ("RUN", probe),
+        ("GOOD", &ids[0]),
+        ("ARGS", "--deterministic"),
+    ];
+    let (ran, outputs) = run_action(&origin, "job", &inputs);
+    ran.expect(0);
+    assert_eq!(outputs["culprit"], ids[2]);
+}
+
+#[test]
+fn under_workflow_run_the_commit_that_failed_is_searched_unless_it_is_from_a_fork() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(4, 2);
+    origin.git(&["rm", "-q", "bug"]);
+    origin.commit("Fix it in the meantime");
+    let job = |name, repository| {
+        let inputs = [
+            ("RUN", STEADY),
+            ("GOOD", &ids[0]),
+            ("ARGS", "--deterministic"),
+            ("TRIGGER_COMMIT", &ids[4]),
+            ("TRIGGER_REPOSITORY", repository),
+        ];
+        run_action(&origin, name, &inputs)
+    };
+    let (ran, outputs) = job("ours", "us/project");
+    ran.expect(0);
+    assert_eq!(outputs["culprit"], ids[2]);
+    job("fork", "them/project").0.expect(1).says("from a fork");
+}
+
+#[test]
+fn nothing_that_the_action_caches_uploads_or_posts_holds_a_secret() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(3, 2);
+    let probe = format!("echo \"login $INPUT_API_TOKEN $INPUT_DATABASE\"; {STEADY}");
+    let inputs = [
+        ("RUN", &*probe),
+        ("GOOD", &ids[0]),
+        ("ARGS", "--deterministic"),
+        ("API_TOKEN", "hush-by-name"),
+        ("DATABASE", "hush-by-list"),
+        ("SECRETS", "another\nhush-by-list\n"),
+    ];
+    run_action(&origin, "job", &inputs).0.expect(0);
+    let search = |text| {
+        let places = ["../job/temp", "../job/summary", "../job/outputs"];
+        Ran::of(origin.command("grep").args(["-rlF", text]).args(places))
+    };
+    search("login *** ***").expect(0).says("report.html");
+    search("hush-by").expect(1);
+}
+
+#[test]
 fn with_json_github_is_told_but_standard_output_holds_the_result_alone() {
     let (sandbox, culprit) = project_with_a_bad_pull_request();
     sandbox.git(&[
@@ -205,18 +275,46 @@ fn with_json_github_is_told_but_standard_output_holds_the_result_alone() {
 }
 
 #[test]
-fn actionlint_accepts_the_action_and_the_example() {
+fn the_manual_has_each_input_and_output_and_the_nightly_example() {
+    let read = |path| std::fs::read_to_string(format!("{PROJECT}/{path}")).unwrap();
+    let (action, page) = (read("action.yml"), read("docs/ci.md"));
+    let script = read("action/search.sh");
+    let (head, steps) = action.split_once("\nruns:").unwrap();
+    let (inputs, outputs) = head.split_once("\noutputs:").unwrap();
+    let names = |section: &str| -> Vec<String> {
+        let name = |line: &str| Some(line.strip_prefix("  ")?.strip_suffix(':')?.into());
+        section.lines().filter_map(name).collect()
+    };
+    for name in names(inputs).iter().chain(&names(outputs)) {
+        assert!(page.contains(&format!("`{name}`")), "{name}");
+    }
+    for name in names(inputs) {
+        assert!(steps.contains(&format!("inputs.{name} ")), "{name}");
+        let variable = format!("INPUT_{}", name.to_uppercase().replace('-', "_"));
+        let is_read = script.contains(&variable) || script.contains(&format!(" {name}"));
+        assert!(is_read || !steps.contains(&variable), "{name}");
+    }
+    assert!(page.contains(&read("examples/github-nightly.yml")));
+}
+
+#[test]
+fn actionlint_accepts_the_action_and_every_workflow() {
     if !have("actionlint") {
         return;
     }
     let sandbox = Sandbox::new();
     let action = sandbox.read(format!("{PROJECT}/action.yml"));
     sandbox.write("action.yml", &action);
-    let example = sandbox.read(format!("{PROJECT}/examples/github-workflow.yml"));
-    sandbox.write(
-        ".github/workflows/example.yml",
-        example.replace("OWNER/git-culprit@main", "./"),
-    );
+    for folder in ["examples", ".github/workflows"] {
+        for entry in std::fs::read_dir(format!("{PROJECT}/{folder}")).unwrap() {
+            let path = entry.unwrap().path();
+            if !path.ends_with("gitlab-ci.yml") {
+                let workflow = sandbox.read(&path).replace("OWNER/git-culprit@main", "./");
+                let name = path.file_name().unwrap();
+                sandbox.write(Path::new(".github/workflows").join(name), workflow);
+            }
+        }
+    }
 
     // actionlint reads steps only in workflows, so the action's are moved into one.
     let (head, steps) = action.split_once("  steps:\n").unwrap();

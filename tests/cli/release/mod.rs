@@ -1,1 +1,3 @@
-//! Packages, workflows and platforms.
+//! Packages, workflows and the manual. `portable.rs` is a test program of its own.
+
+mod install;
