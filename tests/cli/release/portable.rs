@@ -1,0 +1,193 @@
+//! What must work on every system. These tests are a program of their own, since the others need
+//! Unix. Their probe is this program too, so most need neither git nor a shell.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_git-culprit");
+
+/// Not a test: the probe, when `ROLE` is set. It fails if the candidate holds a needle.
+#[test]
+fn probe() {
+    let Ok(role) = std::env::var("ROLE") else {
+        return;
+    };
+    let notes = PathBuf::from(std::env::var_os("NOTES").unwrap());
+    if role == "child" {
+        // The system releases this lock when the process ends, which is how the tests can tell.
+        let lock = File::create(notes.join("lock")).unwrap();
+        lock.lock().unwrap();
+        fs::write(notes.join("started"), "").unwrap();
+        return std::thread::sleep(Duration::from_secs(300));
+    }
+    let candidate = fs::read_to_string(std::env::var_os("CULPRIT_INPUT").unwrap()).unwrap();
+    if !candidate.contains("needle") {
+        return;
+    }
+    println!("found the needle");
+    if role != "fail" && role != "crash" {
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        let child = child.args(["--exact", "probe"]).env("ROLE", "child");
+        let mut child = child.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        if role == "hang" {
+            child.as_mut().unwrap().wait().unwrap();
+        }
+        wait_until(|| notes.join("started").exists());
+    }
+    match role.as_str() {
+        "crash" => std::process::abort(),
+        _ => std::process::exit(1),
+    }
+}
+
+fn wait_until(mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(folder.work()).unwrap();
+        fs::write(folder.work().join("in.txt"), "hay\r\nneedle\r\nhay\r\n").unwrap();
+        folder
+    }
+
+    fn work(&self) -> PathBuf {
+        self.0.path().join("a földer")
+    }
+
+    fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.work());
+        command.env("XDG_CACHE_HOME", self.0.path().join("cache"));
+        command.env("GIT_CONFIG_GLOBAL", self.0.path().join("gitconfig"));
+        command.env_remove("GITHUB_ACTIONS").stdin(Stdio::null());
+        command.env("NOTES", self.0.path());
+        command
+    }
+
+    fn reduce(&self, role: &str, options: &[&str]) -> Command {
+        let fixed = ["reduce", "file", "in.txt", "--out=out.txt", "--json"];
+        let mut command = self.command(BINARY, &fixed);
+        command.args(["--deterministic", "--by=line"]).args(options);
+        command.arg("--").arg(std::env::current_exe().unwrap());
+        command.args(["--exact", "probe", "--nocapture", "{}"]);
+        command.env("ROLE", role);
+        command
+    }
+
+    /// Starts a reduction, and waits until its probe hangs with a child.
+    fn start_hanging(&self) -> Child {
+        let search = self.reduce("hang", &[]).stdout(Stdio::null()).spawn();
+        wait_until(|| self.0.path().join("started").exists());
+        search.unwrap()
+    }
+
+    fn has_child(&self) -> bool {
+        let lock = File::open(self.0.path().join("lock"));
+        lock.is_ok_and(|lock| lock.try_lock().is_err())
+    }
+
+    fn result(&self) -> String {
+        fs::read_to_string(self.work().join("out.txt")).unwrap()
+    }
+}
+
+/// Runs a command that must end with `status`, and returns all that it printed.
+#[track_caller]
+fn run(mut command: Command, status: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+    assert_eq!(output.status.code(), Some(status), "{stdout}\n{stderr}");
+    (stdout, stderr)
+}
+
+#[test]
+fn help_and_the_simulator_need_nothing_else() {
+    let folder = Folder::new();
+    let printed = |arguments| run(folder.command(BINARY, arguments), 0).0;
+    assert!(printed(&["run", "--help"]).contains("--good"));
+    assert!(printed(&["completions", "powershell"]).contains("git-culprit"));
+    let rates = ["--old-rate=0", "--new-rate=1"];
+    let simulate = [["simulate", "--json"], ["--commits=8", "--trials=3"], rates].concat();
+    assert!(printed(&simulate).contains("\"schema\""));
+}
+
+#[test]
+fn a_file_is_reduced_by_the_status_and_the_output_of_a_probe() {
+    let folder = Folder::new();
+    run(folder.reduce("fail", &["--match=the needle$", "-j2"]), 0);
+    assert_eq!(folder.result(), "needle\r\n");
+}
+
+#[test]
+fn a_crash_is_told_from_a_failure() {
+    let folder = Folder::new();
+    let (stdout, _) = run(folder.reduce("crash", &["--on-crash=abort"]), 7);
+    assert!(stdout.contains("SIGABRT"), "{stdout}");
+}
+
+#[test]
+fn what_a_probe_leaves_behind_is_ended() {
+    let folder = Folder::new();
+    run(folder.reduce("leave", &[]), 0);
+    assert!(folder.0.path().join("started").exists() && !folder.has_child());
+}
+
+#[test]
+fn a_timeout_ends_the_probe_with_its_children() {
+    let folder = Folder::new();
+    let options = ["--timeout=2s", "--on-timeout=fail", "--max-runs=1"];
+    run(folder.reduce("hang", &options), 6);
+    assert!(!folder.has_child());
+}
+
+#[test]
+fn a_killed_search_takes_its_probes_along_and_frees_its_lock() {
+    let folder = Folder::new();
+    let mut search = folder.start_hanging();
+    let (_, refusal) = run(folder.reduce("fail", &[]), 1);
+    assert!(refusal.contains("another"), "{refusal}");
+    assert!(folder.has_child());
+    search.kill().unwrap();
+    search.wait().unwrap();
+    wait_until(|| !folder.has_child());
+    run(folder.reduce("fail", &[]), 0);
+    assert_eq!(folder.result(), "needle\r\n");
+}
+
+#[test]
+fn with_git_a_script_finds_the_culprit_in_two_worktrees() {
+    let folder = Folder::new();
+    let git = |arguments: &[&str]| {
+        let mut command = folder.command("git", &["-c", "user.name=T", "-c", "user.email=t@t"]);
+        command.args(arguments);
+        run(command, 0).0.trim().to_owned()
+    };
+    git(&["init", "-q"]);
+    let script = "#!/bin/sh\ntest \"$(cat built)\" -lt 3\n";
+    fs::write(folder.work().join("check.sh"), script).unwrap();
+    for number in 0..6 {
+        fs::write(folder.work().join("n"), number.to_string()).unwrap();
+        git(&["add", "."]);
+        git(&["commit", "-qm", &format!("Commit {number}")]);
+    }
+    let options = ["run", "--json", "--deterministic", "-j2", "--good=HEAD~5"];
+    let mut search = folder.command(BINARY, &options);
+    search.args(["--build=cp n built", "--", "sh", "check.sh"]);
+    let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
+    assert_eq!(result["culprit"]["id"], git(&["rev-parse", "HEAD~2"]));
+    assert!(!Path::exists(&folder.work().join("built")));
+    run(folder.command(BINARY, &["reset"]), 0);
+}
