@@ -17,6 +17,7 @@ pub struct Store {
 /// The folder of one search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SearchDir {
+    number: u64,
     path: PathBuf,
 }
 
@@ -124,8 +125,8 @@ impl Store {
     }
 
     pub fn set_current(&self, search: &SearchDir) -> Result<()> {
-        let name = search.path.file_name().unwrap_or_default();
-        write_atomically(&self.root.join("current"), name.as_encoded_bytes())
+        let number = search.number().to_string();
+        write_atomically(&self.root.join("current"), number.as_bytes())
     }
 
     /// Makes the folder of a new search.
@@ -145,6 +146,7 @@ impl Store {
 
     fn search(&self, number: u64) -> SearchDir {
         SearchDir {
+            number,
             path: self.root.join("searches").join(number.to_string()),
         }
     }
@@ -163,6 +165,11 @@ impl Store {
 }
 
 impl SearchDir {
+    /// What `list` shows and `--search` takes.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
