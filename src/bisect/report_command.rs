@@ -2,10 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::report::publish;
 use super::status::current_report;
 use crate::config::Options;
-use crate::output::{Context, Format, targets};
+use crate::output::{Context, Format, Render, targets};
 
 /// Prints the result, and writes the files that `--report` names. Those of `bisect.toml` are a
 /// search's to write.
@@ -19,11 +18,11 @@ pub fn report(context: &mut Context, flags: &Options, format: Option<Format>) ->
     targets::check_targets(&typed)?;
     let report = current_report(context, flags)?;
     for path in &typed.output.report {
-        targets::write_report(context, path, |format| report.render(format))?;
+        context.write_report(&report, path, Format::of_path(path)?)?;
     }
     context.json &= format != Some(Format::Text);
     match format {
-        None | Some(Format::Text) => publish::print(context, &report),
+        None | Some(Format::Text) => context.print_result(&report),
         Some(format) => context.ui.print(&report.render(format)),
     }
     Ok(0)

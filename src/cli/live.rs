@@ -33,11 +33,7 @@ impl LiveArea {
 
     pub fn activity(&mut self, line: &str) {
         // A new kind of activity shows at once, as it may be the last news for a long while.
-        let kind = line
-            .split([' ', ':'])
-            .next()
-            .unwrap_or("")
-            .replace(char::is_numeric, "");
+        let kind = progress::activity_kind(line);
         if self.activity.as_ref() != Some(&kind) || self.is_due() {
             self.draw(|_| vec![escape::terminal(&escape::one_line(line))]);
             self.activity = Some(kind);

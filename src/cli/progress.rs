@@ -1,19 +1,20 @@
 //! How a search in progress reads: as a panel in a terminal, and as sparse lines in a log.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use console::{StyledObject, style};
 
 use crate::output::escape;
-use crate::output::numbers::{duration, percent};
-use crate::output::ui::Progress;
+use crate::output::numbers::{duration, percent, quantity};
+use crate::output::ui::{Measured, Progress};
 use crate::text::{count, short_id};
 
 const WIDEST_PICTURE: usize = 48;
 
 /// The least time between two lines of a log, and the most that it stays silent.
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
-const LOG_HEARTBEAT: Duration = Duration::from_secs(300);
+const LOG_HEARTBEAT: Duration = Duration::from_secs(60);
 
 pub struct Glyphs {
     /// From no probability to the most.
@@ -48,15 +49,15 @@ pub fn panel(progress: &Progress, width: usize, glyphs: &Glyphs) -> Vec<String> 
         None => String::new(),
     };
     let picture_width = width.saturating_sub("old  new".len()).min(WIDEST_PICTURE);
-    let mut lines = vec![
-        format!("{}{left}", painted(suspects(progress)).bold()),
-        format!(
+    let mut lines = vec![format!("{}{left}", painted(state(progress)).bold())];
+    if !progress.profile.is_empty() {
+        lines.push(format!(
             "{} {} {}",
             painted("old").dim(),
             painted(picture(&progress.profile, picture_width, glyphs)).magenta(),
             painted("new").dim()
-        ),
-    ];
+        ));
+    }
     let mut row = |label: &str, value: String| {
         let label = if width < 50 {
             label.into()
@@ -65,8 +66,8 @@ pub fn panel(progress: &Progress, width: usize, glyphs: &Glyphs) -> Vec<String> 
         };
         lines.push(format!("{} {value}", painted(label).dim()));
     };
-    if progress.runs > 0 {
-        row("fails", rates(progress));
+    if let Some((label, sides)) = measured(progress) {
+        row(label, sides);
     }
     if let Some((commit, probability)) = &progress.leader {
         let subject = escape::terminal(&escape::one_line(&commit.subject));
@@ -108,12 +109,14 @@ fn testing(progress: &Progress) -> String {
 /// The state as one line of a log.
 pub fn line(progress: &Progress) -> String {
     let mut line = format!(
-        "{} in {}: {}; fails {}",
+        "{} in {}: {}",
         count(progress.runs, "run"),
         duration(progress.seconds),
-        suspects(progress),
-        rates(progress)
+        state(progress)
     );
+    if let Some((label, sides)) = measured(progress) {
+        line += &format!("; {label} {sides}");
+    }
     if let Some((commit, probability)) = &progress.leader {
         line += &format!(
             "; likeliest {} ({})",
@@ -121,28 +124,53 @@ pub fn line(progress: &Progress) -> String {
             percent(*probability)
         );
     }
+    if let Some(id) = progress.testing.first() {
+        line += &format!("; testing {}", short_id(id));
+    }
     if let Some(seconds) = progress.seconds_left {
         line += &format!("; about {} to go", rough_duration(seconds));
     }
     line
 }
 
-fn suspects(progress: &Progress) -> String {
+fn state(progress: &Progress) -> String {
     if let Some(distance) = progress.stepped_back {
         return format!("looking for a good commit, {distance} back so far");
     }
-    match progress.suspects_left {
-        1 => "1 suspect left, being confirmed".into(),
-        suspects => format!("{suspects} suspects left"),
+    let tests = progress.tests;
+    let tests = tests.map(|(settled, all)| format!("{settled} of {} settled", count(all, "test")));
+    let suspects = match (progress.confirming, progress.suspects_left) {
+        (Some(tosses), _) => Some(format!("confirming by coin, toss {}", tosses.max(1))),
+        (None, 0) => None,
+        (None, left) => Some(format!("{} left", count(left, "suspect"))),
+    };
+    let parts: Vec<String> = tests.into_iter().chain(suspects).collect();
+    match parts.is_empty() {
+        true => "searching".into(),
+        false => parts.join(", "),
     }
 }
 
-fn rates(progress: &Progress) -> String {
-    format!(
-        "{} before, {} after",
-        percent(progress.old_rate),
-        percent(progress.new_rate)
-    )
+/// A label, and what runs have shown on each side of the likeliest change that has had any.
+fn measured(progress: &Progress) -> Option<(&'static str, String)> {
+    let sides = [(&progress.before, "before"), (&progress.after, "after")];
+    let sides = sides.into_iter().filter_map(|(side, when)| {
+        Some(match side.as_ref()? {
+            Measured::Runs { failures, runs } => ("fails", format!("{failures} of {runs} {when}")),
+            Measured::Median { value, unit } => {
+                let value = escape::one_line(&quantity(*value, unit));
+                ("median", escape::terminal(&format!("{value} {when}")))
+            }
+        })
+    });
+    let (labels, sides): (Vec<&str>, Vec<String>) = sides.unzip();
+    Some((labels.first()?, sides.join(", ")))
+}
+
+/// What tells one activity from another: the first word of its line, less any number.
+pub fn activity_kind(line: &str) -> String {
+    let word = line.split([' ', ':']).next().unwrap_or_default();
+    word.replace(char::is_numeric, "")
 }
 
 /// An estimate, without digits that it cannot back.
@@ -180,33 +208,44 @@ fn painted<Text>(text: Text) -> StyledObject<Text> {
 #[derive(Default)]
 pub struct Pacer {
     written: Option<Instant>,
-    runs: u64,
+    /// How many lines in a row have had nothing new.
+    repeats: u32,
+    runs: Option<u64>,
     activity: String,
+    kinds: HashSet<String>,
 }
 
 impl Pacer {
     /// A fast search gets a line each time that its runs double, and a slow one for every run.
-    pub fn wants_progress(&mut self, progress: &Progress) -> bool {
-        let news = progress.runs != self.runs;
-        let wanted = (news && progress.runs >= 2 * self.runs) || self.is_due(news);
+    pub fn wants_progress(&mut self, runs: u64, now: Instant) -> bool {
+        let is_news = self.runs != Some(runs);
+        let has_doubled = is_news && runs >= 2 * self.runs.unwrap_or(0);
+        let wanted = self.takes_line(has_doubled, is_news, now);
         if wanted {
-            (self.written, self.runs) = (Some(Instant::now()), progress.runs);
+            self.runs = Some(runs);
         }
         wanted
     }
 
-    pub fn wants_activity(&mut self, line: &str) -> bool {
-        let wanted = self.written.is_none() || self.is_due(line != self.activity);
+    /// A new kind of activity gets a line at once, as it may be the last news for a long while.
+    pub fn wants_activity(&mut self, line: &str, now: Instant) -> bool {
+        let is_new_kind = self.kinds.insert(activity_kind(line));
+        let wanted = self.takes_line(is_new_kind, line != self.activity, now);
         if wanted {
-            (self.written, self.activity) = (Some(Instant::now()), line.into());
+            self.activity = line.into();
         }
         wanted
     }
 
-    fn is_due(&self, news: bool) -> bool {
-        let silence = if news { LOG_INTERVAL } else { LOG_HEARTBEAT };
-        self.written
-            .is_some_and(|written| written.elapsed() >= silence)
+    /// While nothing is new, as in a long build, the silences grow up to the heartbeat.
+    fn takes_line(&mut self, is_urgent: bool, is_news: bool, now: Instant) -> bool {
+        let repeats = if is_news { 0 } else { self.repeats + 1 };
+        let silence = (LOG_INTERVAL * repeats.max(1)).min(LOG_HEARTBEAT);
+        let is_due = is_urgent || self.written.is_none_or(|written| now >= written + silence);
+        if is_due {
+            (self.written, self.repeats) = (Some(now), repeats);
+        }
+        is_due
     }
 }
 
@@ -225,17 +264,44 @@ mod tests {
 
     #[test]
     fn a_fast_search_writes_few_lines_to_a_log() {
-        let mut pacer = Pacer::default();
-        let wanted = |&runs: &u64| {
-            pacer.wants_progress(&Progress {
-                runs,
-                ..Progress::default()
-            })
-        };
-        let written: Vec<u64> = (0..100)
-            .flat_map(|runs| [runs, runs])
-            .filter(wanted)
+        let (mut pacer, now) = (Pacer::default(), Instant::now());
+        let states = (0..100).flat_map(|runs| [runs, runs]);
+        let written: Vec<u64> = states
+            .filter(|&runs| pacer.wants_progress(runs, now))
             .collect();
-        assert_eq!(written, [1, 2, 4, 8, 16, 32, 64]);
+        assert_eq!(written, [0, 1, 2, 4, 8, 16, 32, 64]);
+    }
+
+    #[test]
+    fn a_log_is_not_silent_through_a_long_first_build() {
+        let (mut pacer, start) = (Pacer::default(), Instant::now());
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let written: Vec<u64> = (0..300)
+            .filter(|&it| pacer.wants_progress(0, at(it)))
+            .collect();
+        assert_eq!(written, [0, 15, 45, 90, 150, 210, 270]);
+    }
+
+    #[test]
+    fn a_line_shows_only_what_runs_have_measured() {
+        let mut progress = Progress {
+            suspects_left: 40,
+            ..Progress::default()
+        };
+        assert_eq!(line(&progress), "0 runs in 0.0s: 40 suspects left");
+        progress.after = Some(Measured::Runs {
+            failures: 1,
+            runs: 3,
+        });
+        assert!(line(&progress).ends_with("left; fails 1 of 3 after"));
+        let median = |value| {
+            let unit = "s".into();
+            Some(Measured::Median { value, unit })
+        };
+        (progress.before, progress.after) = (median(0.41), median(0.53));
+        (progress.tests, progress.confirming) = (Some((2, 5)), Some(3));
+        let end =
+            "2 of 5 tests settled, confirming by coin, toss 3; median 410 ms before, 530 ms after";
+        assert!(line(&progress).ends_with(end), "{}", line(&progress));
     }
 }

@@ -1,6 +1,7 @@
 //! The [`Ui`] of a terminal, or of a log when there is none.
 
 use std::io::{self, ErrorKind, Write};
+use std::time::Instant;
 
 use console::{Style, Term, measure_text_width, style};
 
@@ -95,7 +96,7 @@ impl Ui for Terminal {
     fn activity(&mut self, line: &str) {
         match &mut self.live {
             Some(live) => live.activity(line),
-            None if self.pacer.wants_activity(line) => self.note(line),
+            None if self.pacer.wants_activity(line, Instant::now()) => self.note(line),
             None => {}
         }
     }
@@ -103,7 +104,9 @@ impl Ui for Terminal {
     fn progress(&mut self, progress: &Progress) {
         match &mut self.live {
             Some(live) => live.progress(progress),
-            None if self.pacer.wants_progress(progress) => self.note(&progress::line(progress)),
+            None if self.pacer.wants_progress(progress.runs, Instant::now()) => {
+                self.note(&progress::line(progress))
+            }
             None => {}
         }
     }
@@ -152,6 +155,13 @@ fn paint(Line { tone, text }: &Line, width: Option<usize>) -> String {
     match tone {
         Tone::Plain => text.clone(),
         Tone::Prose => wrapped(),
+        Tone::Item => {
+            let rows = wrap(
+                text.trim_start(),
+                width.map(|width| width.saturating_sub(4)),
+            );
+            escape::terminal(&format!("  {}", rows.replace('\n', "\n    ")))
+        }
         Tone::Strong => style(text).bold().to_string(),
         Tone::Faint => style(text).dim().to_string(),
         Tone::Warning => style(wrapped()).yellow().to_string(),

@@ -6,6 +6,7 @@ pub struct Document {
     pub title: String,
     /// A word above the title of a page, such as the verdict.
     pub badge: Option<String>,
+    pub subtitle: Option<Cell>,
     pub blocks: Vec<Block>,
 }
 
@@ -17,9 +18,11 @@ pub enum Block {
     /// A paragraph of less weight, such as a legend.
     Caption(String),
     Warning(String),
+    /// Short paragraphs that belong together.
+    List(Vec<String>),
     /// Large numbers and their labels. Only a page shows them.
     Figures(Vec<(String, String)>),
-    /// Labels and their values.
+    /// Labels and their values. A value with no label belongs to the label above it.
     Facts(Vec<(String, Cell)>),
     /// Columns of numbers are aligned to the right. A table without rows is left out.
     Table(Vec<String>, Vec<Vec<Cell>>),
@@ -27,6 +30,8 @@ pub enum Block {
     Code(String, &'static str),
     /// Blocks that a reader opens under this title. A terminal leaves them out.
     Folded(String, Vec<Block>),
+    /// Blocks whose sections a page sets side by side. Only a page shows them.
+    Columns(Vec<Block>),
     /// Markup that is already escaped, such as a chart. Only a page shows it.
     Html(String),
 }
@@ -39,6 +44,8 @@ pub struct Cell {
     pub url: Option<String>,
     /// Lines of less weight that a table shows under the cell's row.
     pub below: Vec<String>,
+    /// What a page shows in place of the text, already escaped.
+    pub markup: Option<String>,
 }
 
 impl Cell {
@@ -46,6 +53,13 @@ impl Cell {
         Self {
             is_code: true,
             ..Self::from(text.into())
+        }
+    }
+
+    pub fn with_markup(self, markup: String) -> Self {
+        Self {
+            markup: Some(markup),
+            ..self
         }
     }
 
@@ -99,6 +113,10 @@ impl Document {
         self.blocks.extend(texts.map(Block::Warning));
     }
 
+    pub fn list(&mut self, items: impl IntoIterator<Item = String>) {
+        self.add(Block::List(items.into_iter().collect()));
+    }
+
     pub fn facts(&mut self, facts: impl IntoIterator<Item = (impl Into<String>, impl Into<Cell>)>) {
         let facts = facts.into_iter();
         let facts = facts.map(|(label, value)| (label.into(), value.into()));
@@ -138,9 +156,10 @@ impl Block {
     pub(super) fn is_empty(&self) -> bool {
         match self {
             Self::Facts(facts) => facts.is_empty(),
+            Self::List(items) => items.is_empty(),
             Self::Table(_, rows) => rows.is_empty(),
             Self::Paragraph(text) | Self::Code(text, _) => text.trim().is_empty(),
-            Self::Folded(_, blocks) => blocks.iter().all(Self::is_empty),
+            Self::Folded(_, blocks) | Self::Columns(blocks) => blocks.iter().all(Self::is_empty),
             _ => false,
         }
     }
@@ -150,7 +169,7 @@ impl Block {
 pub(super) fn is_numeric(rows: &[Vec<Cell>], column: usize) -> bool {
     let is_number = |cell: &Cell| {
         let is_part = |part: char| part.is_ascii_digit() || ".%<>-–×∞".contains(part);
-        !cell.is_code && cell.text.chars().all(is_part)
+        !cell.is_code && cell.markup.is_none() && cell.text.chars().all(is_part)
     };
     rows.iter().filter_map(|row| row.get(column)).all(is_number)
 }

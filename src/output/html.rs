@@ -9,11 +9,14 @@ const LONGEST_CELL: usize = 500;
 
 pub fn render(document: &Document) -> String {
     let badge = document.badge.iter();
-    let badge = badge.map(|word| format!("<span class=\"badge accent\">{}</span>", xml(word)));
+    let badge = badge.map(|word| format!("<span class=\"badge {0}\">{0}</span>", xml(word)));
+    let subtitle = document.subtitle.iter();
+    let subtitle = subtitle.map(|text| format!("<p class=\"subtitle\">{}</p>", cell(text)));
     let body = format!(
-        "<header>{}<h1>{}</h1></header>\n{}",
+        "<header>{}<h1>{}</h1>{}</header>\n{}",
         badge.collect::<String>(),
         xml(&document.title),
+        subtitle.collect::<String>(),
         sections(&document.blocks)
     );
     page::wrap(&document.title, &body)
@@ -21,11 +24,15 @@ pub fn render(document: &Document) -> String {
 
 /// A section for each heading, and one for the blocks before the first.
 fn sections(all: &[Block]) -> String {
-    let sections = all.chunk_by(|_, next| !matches!(next, Block::Heading(_)));
-    let sections = sections.map(blocks).filter(|content| !content.is_empty());
-    sections
-        .map(|content| format!("<section>\n{content}</section>\n"))
-        .collect()
+    let stands_alone = |block: &Block| matches!(block, Block::Columns(_));
+    let sections = all.chunk_by(|block, next| {
+        !stands_alone(block) && !stands_alone(next) && !matches!(next, Block::Heading(_))
+    });
+    let section = |section: &[Block]| match blocks(section) {
+        content if content.is_empty() || stands_alone(&section[0]) => content,
+        content => format!("<section>\n{content}</section>\n"),
+    };
+    sections.map(section).collect()
 }
 
 fn blocks(blocks: &[Block]) -> String {
@@ -41,6 +48,7 @@ fn block(block: &Block) -> String {
         Block::Warning(text) => {
             paragraph("<p class=\"warning\"><b class=\"warn\">Warning:</b> ", text)
         }
+        Block::List(items) => items.iter().map(|item| paragraph("<p>", item)).collect(),
         Block::Figures(figures) => {
             let figure = |(value, label): &(String, String)| {
                 format!("<div><b>{}</b> {}</div>", xml(value), xml(label))
@@ -61,6 +69,7 @@ fn block(block: &Block) -> String {
             xml(title),
             blocks(content)
         ),
+        Block::Columns(content) => format!("<div class=\"columns\">\n{}</div>", sections(content)),
         Block::Html(markup) => markup.clone(),
     }
 }
@@ -94,6 +103,9 @@ fn code(text: &str, language: &str) -> String {
 }
 
 fn cell(cell: &Cell) -> String {
+    if let Some(markup) = &cell.markup {
+        return markup.clone();
+    }
     let mut shown = xml(&shorten(&cell.text, LONGEST_CELL));
     if cell.is_code {
         shown = format!("<code>{shown}</code>");

@@ -12,6 +12,13 @@ const LONGEST_CELL: usize = 120;
 pub fn render(document: &Document) -> String {
     let title = markdown(&shorten(&document.title, LONGEST_FACT));
     let mut shown = format!("## {title}\n");
+    if let Some(subtitle) = document
+        .subtitle
+        .iter()
+        .find(|it| !it.text.trim().is_empty())
+    {
+        shown += &format!("\n**{}**\n", cell(subtitle, LONGEST_FACT));
+    }
     for block in blocks(&document.blocks) {
         if shown.len() + block.len() > LONGEST_DOCUMENT {
             return shown
@@ -34,9 +41,17 @@ fn block(block: &Block) -> Option<String> {
         Block::Heading(title) => format!("### {}", prose(title)),
         Block::Paragraph(text) | Block::Caption(text) => paragraph(text),
         Block::Warning(text) => format!("**Warning:** {}", paragraph(text)),
+        Block::List(items) => {
+            let item = |item: &String| format!("- {}\n", paragraph(item));
+            items.iter().map(item).collect()
+        }
         Block::Facts(facts) => {
             let fact = |(label, value): &(String, Cell)| {
-                format!("- **{}:** {}\n", markdown(label), cell(value, LONGEST_FACT))
+                let value = cell(value, LONGEST_FACT);
+                match &**label {
+                    "" => format!("  <br>{value}\n"),
+                    _ => format!("- **{}:** {value}\n", markdown(label)),
+                }
             };
             facts.iter().map(fact).collect()
         }
@@ -48,7 +63,7 @@ fn block(block: &Block) -> Option<String> {
             escape::xml(&escape::one_line(title)),
             blocks(content).collect::<String>()
         ),
-        Block::Figures(_) | Block::Html(_) => return None,
+        Block::Figures(_) | Block::Columns(_) | Block::Html(_) => return None,
     })
 }
 

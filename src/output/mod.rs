@@ -1,5 +1,6 @@
 //! What every result is drawn with: escaping, numbers, pages, and the files that they go to.
 
+pub mod chart;
 mod context;
 pub mod document;
 pub mod escape;

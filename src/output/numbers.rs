@@ -31,6 +31,17 @@ pub fn duration(seconds: f64) -> String {
 /// A measurement with three digits that count: "410 ms", "1.29 MiB", "12400 ops". `s` and `B` are
 /// scaled, and any other unit is left as it is.
 pub fn quantity(value: f64, unit: &str) -> String {
+    scaled(value, unit, 3)
+}
+
+/// Two measurements, with as many digits as it takes to tell them apart.
+pub fn quantities(values: [f64; 2], unit: &str) -> [String; 2] {
+    let shown = |digits| values.map(|value| scaled(value, unit, digits));
+    let apart = (3..12).map(shown).find(|[one, other]| one != other);
+    apart.unwrap_or_else(|| shown(3))
+}
+
+fn scaled(value: f64, unit: &str, digits: i32) -> String {
     const KIB: f64 = 1024.0;
     let scales: &[(f64, &str)] = match unit {
         "s" => &[(1e-9, "ns"), (1e-6, "µs"), (1e-3, "ms"), (1.0, "s")],
@@ -44,15 +55,23 @@ pub fn quantity(value: f64, unit: &str) -> String {
     };
     let fitting = scales.iter().rfind(|(size, _)| value.abs() >= *size);
     let (size, unit) = fitting.copied().unwrap_or((1.0, unit));
-    let number = significant(value / size, 3);
+    // Only a count is whole by nature: "10 KiB" beside "10.0 KiB" would read as two sizes.
+    let number = match size == 1.0 && unit != "s" || value == 0.0 {
+        true => significant(value, digits),
+        false => rounded(value / size, digits),
+    };
     format!("{number} {unit}").trim_end().to_owned()
 }
 
 /// `value` with this many digits that count, or all those of its whole part.
 pub fn significant(value: f64, digits: i32) -> String {
-    if value.fract() == 0.0 {
-        return format!("{value:.0}");
+    match value.fract() == 0.0 {
+        true => format!("{value:.0}"),
+        false => rounded(value, digits),
     }
+}
+
+fn rounded(value: f64, digits: i32) -> String {
     let decimals = digits - 1 - value.abs().log10().floor() as i32;
     format!("{value:.*}", decimals.clamp(0, 15) as usize)
 }
@@ -83,6 +102,8 @@ mod tests {
         ];
         let shown = ["410 ms", "61.3 s", "0 s", "1.50 KiB", "12400 ops", "-0.500"];
         assert_eq!(measured.map(|(value, unit)| quantity(value, unit)), shown);
+        let close = quantities([1536.0, 1538.0], "B");
+        assert_eq!(close, ["1.500 KiB", "1.502 KiB"]);
     }
 
     #[test]

@@ -19,6 +19,9 @@ pub struct Text {
 pub fn lines(document: &Document) -> Vec<Line> {
     let mut text = Text::default();
     text.add(Tone::Strong, "", &document.title);
+    if let Some(subtitle) = &document.subtitle {
+        text.add(Tone::Plain, "", &escape::one_line(&subtitle.text));
+    }
     text.blocks(&document.blocks);
     text.lines
 }
@@ -50,7 +53,7 @@ impl Text {
 
     fn block(&mut self, block: &Block) {
         match block {
-            Block::Figures(_) | Block::Folded(..) | Block::Html(_) => return,
+            Block::Figures(_) | Block::Folded(..) | Block::Columns(_) | Block::Html(_) => return,
             Block::Heading(_) | Block::Caption(_) => {}
             _ if self.follows_heading => {}
             _ => self.gap(),
@@ -60,6 +63,13 @@ impl Text {
             Block::Paragraph(text) => self.add(Tone::Prose, "", text),
             Block::Caption(text) => self.add(Tone::Faint, "  ", text),
             Block::Warning(text) => self.add(Tone::Warning, "", &format!("Warning: {text}")),
+            Block::List(items) => {
+                for item in items {
+                    let (sentence, quoted) = item.split_once('\n').unwrap_or((item, ""));
+                    self.add(Tone::Item, "  ", sentence);
+                    self.add(Tone::Plain, "  ", quoted);
+                }
+            }
             Block::Facts(facts) => self.facts(facts),
             Block::Table(columns, rows) => self.table(columns, rows),
             Block::Code(text, "diff") => {
@@ -68,7 +78,7 @@ impl Text {
                 }
             }
             Block::Code(text, _) => self.add(Tone::Plain, "  ", text),
-            Block::Figures(_) | Block::Folded(..) | Block::Html(_) => {}
+            Block::Figures(_) | Block::Folded(..) | Block::Columns(_) | Block::Html(_) => {}
         }
     }
 

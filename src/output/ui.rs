@@ -41,6 +41,8 @@ pub enum Tone {
     Plain,
     /// Plain, and may be wrapped to fit a terminal.
     Prose,
+    /// Indented prose. Where it is wrapped, the rest is indented further.
+    Item,
     Strong,
     Faint,
     Warning,

@@ -55,7 +55,7 @@ fn the_panel_fits_a_narrow_terminal_and_leaves_nothing_behind() {
     let during = screen.showing(" 4 runs");
     assert_eq!(during.matches("suspects left").count(), 1, "{during}");
     assert!(
-        during.contains('█') && during.contains("% before"),
+        during.contains('█') && during.contains("fails 0 of "),
         "{during}"
     );
     assert!(

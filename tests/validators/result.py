@@ -10,11 +10,14 @@ from jsonschema import Draft202012Validator
 def closed(node):
     """The published schema lets later releases add fields. Today's must all be described."""
     if "required" in node:
-        node["additionalProperties"] = False
+        node["unevaluatedProperties"] = False
     return node
 
 
 schema = json.loads(Path(sys.argv[1]).read_bytes(), object_hook=closed)
+# An entry of `culprits` adds fields to a culprit, so each use is closed and not the definition.
+del schema["$defs"]["culprit"]["unevaluatedProperties"]
+schema["$defs"]["result"]["properties"]["culprit"]["unevaluatedProperties"] = False
 Draft202012Validator.check_schema(schema)
 for path in sys.argv[2:]:
     Draft202012Validator(schema).validate(json.loads(Path(path).read_bytes()))

@@ -8,10 +8,10 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::{Range, Report};
+use super::model::{Range, Report, Verdict};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
-use crate::output::SCHEMA;
+use crate::output::{SCHEMA, json};
 
 /// A failure to write does not stop a search: [`EventLog::finished`] reports it.
 pub struct EventLog {
@@ -59,6 +59,9 @@ impl EventLog {
                 "commit": run.subject,
                 "outcome": outcome,
                 "detail": detail,
+                "value": seen.measurement.as_ref().map(|measured| measured.value),
+                "unit": seen.measurement.as_ref().map(|measured| &measured.unit),
+                "conditions": seen.conditions,
                 "status": seen.status,
                 "worker": seen.worker,
                 "machine": seen.machine,
@@ -69,6 +72,12 @@ impl EventLog {
             });
             self.write("run", fields);
         }
+    }
+
+    /// One of several tests has its verdict.
+    pub fn test_verdict(&mut self, name: &str, verdict: Verdict, culprit: Option<&str>) {
+        let fields = json!({ "name": name, "verdict": verdict, "culprit": culprit });
+        self.write("test", fields);
     }
 
     pub fn warning(&mut self, message: &str) {
@@ -95,7 +104,7 @@ impl EventLog {
             line.extend(fields);
         }
         if let Ok(file) = &mut self.file
-            && let Err(error) = file.write_all(super::json::line(&line).as_bytes())
+            && let Err(error) = file.write_all(json::line(&line).as_bytes())
         {
             self.file = Err(error);
         }

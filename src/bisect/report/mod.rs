@@ -2,30 +2,18 @@
 
 mod charts;
 pub mod events;
-pub mod github;
-pub mod html;
-pub mod junit;
-pub mod markdown;
+mod github;
+mod junit;
+mod layout;
+mod measurements;
 mod model;
 pub mod otlp;
 pub mod publish;
+mod render;
 #[cfg(test)]
 mod tests;
-pub mod text;
-pub mod wording;
+mod text;
+mod triage;
+mod wording;
 
 pub use model::*;
-
-use crate::output::{Format, json};
-
-impl Report {
-    pub fn render(&self, format: Format) -> String {
-        match format {
-            Format::Text => text::render(self),
-            Format::Json => json::render(self),
-            Format::Markdown => markdown::render(self),
-            Format::Html => html::render(self),
-            Format::Junit => junit::render(self),
-        }
-    }
-}

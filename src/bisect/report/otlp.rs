@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, Verdict};
+use super::model::{Report, Verdict};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
+use crate::output::json;
 use crate::sys::clock::now;
 use crate::workers::trace_ids::{Stage, span_id};
 
@@ -30,7 +31,7 @@ pub fn render(trace_id: &str, report: &Report, runs: &[Run<String>]) -> String {
     let spans: Vec<Value> = spans.map(|span| span.encode(trace_id)).collect();
     let version = env!("CARGO_PKG_VERSION");
     let service = json!({ "service.name": "git-culprit", "service.version": version });
-    super::json::line(&json!({
+    json::line(&json!({
         "resourceSpans": [{
             "resource": { "attributes": attributes(&service) },
             "scopeSpans": [{
@@ -103,6 +104,7 @@ fn stages(run: &Run<String>) -> Vec<Span> {
         let attributes = json!({
             "vcs.ref.head.revision": run.subject,
             "culprit.run": run.run,
+            "culprit.value": seen.measurement.as_ref().map(|measured| measured.value),
             "culprit.worker": seen.worker,
             "host.name": seen.machine,
         });

@@ -5,15 +5,15 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::{Report, github, markdown, text};
+use super::github;
+use super::model::Report;
 use crate::config::Settings;
-use crate::output::{Context, json, targets};
+use crate::output::{Context, Format, Render};
 
 /// Prints the result of a search and writes its reports. A file that cannot be written costs a
 /// warning: the verdict and its exit status stand.
 pub fn publish(context: &mut Context, report: &Report, settings: &Settings) -> Result<()> {
-    print(context, report);
-    targets::write_reports(context, settings, |format| report.render(format));
+    context.publish(report, &settings.output.report);
     if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
         tell_github(context, report);
     }
@@ -22,16 +22,15 @@ pub fn publish(context: &mut Context, report: &Report, settings: &Settings) -> R
 
 /// Prints the result as text, or as JSON if that was asked for.
 pub fn print(context: &mut Context, report: &Report) {
-    if context.json {
-        context.ui.print(&json::render(report));
-    } else {
-        context.ui.print_lines(&text::lines(report));
-    }
+    context.print_result(report);
 }
 
 fn tell_github(context: &mut Context, report: &Report) {
     let files = [
-        ("GITHUB_STEP_SUMMARY", markdown::render(report) + "\n"),
+        (
+            "GITHUB_STEP_SUMMARY",
+            report.render(Format::Markdown) + "\n",
+        ),
         ("GITHUB_OUTPUT", github::outputs(report)),
     ];
     for (variable, content) in files {
@@ -46,10 +45,10 @@ fn tell_github(context: &mut Context, report: &Report) {
         }
     }
     // The runner reads commands from both streams.
-    let annotation = github::annotation(report);
+    let annotations = github::annotations(report);
     if context.json {
-        context.ui.print_aside(&annotation);
+        context.ui.print_aside(&annotations);
     } else {
-        context.ui.print(&annotation);
+        context.ui.print(&annotations);
     }
 }

@@ -1,7 +1,8 @@
 //! Every verdict in every format.
 
-use super::*;
-use crate::output::{Format, SCHEMA, escape, json};
+use super::github;
+use super::model::*;
+use crate::output::{Format, Render, SCHEMA, escape, json};
 
 const VERDICTS: [Verdict; 7] = [
     Verdict::Found,
@@ -97,6 +98,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
         seconds: 75.0,
         warnings: vec![text()],
         notes: vec![text()],
+        adapted: vec![text()],
         range: Range {
             old: vec![id('0')],
             new: id('f'),
@@ -128,11 +130,238 @@ fn sample(verdict: Verdict, text: &str) -> Report {
     }
 }
 
+const FOR_PEOPLE: [Format; 4] = [Format::Text, Format::Markdown, Format::Html, Format::Junit];
+
+fn confirmation(kind: ConfirmationKind) -> Option<Confirmation> {
+    let runs = |failures, runs| Runs { runs, failures };
+    Some(Confirmation {
+        kind,
+        tosses: 5,
+        culprit: runs(7, 8),
+        parent: runs(0, 6),
+    })
+}
+
+fn metric(before: f64, after: f64, unit: &str, spread: f64) -> Metric {
+    let level = |median| Level {
+        runs: 3,
+        median: Some(median),
+    };
+    let ratio = (before > 0.0).then(|| after / before);
+    Metric {
+        name: "time".into(),
+        unit: unit.into(),
+        parent: level(before),
+        culprit: level(after),
+        ratio,
+        low: ratio.map(|ratio| ratio / spread),
+        high: ratio.map(|ratio| ratio * spread),
+        share: Some(0.6),
+        ..Metric::default()
+    }
+}
+
+fn slowdown(text: &str) -> Report {
+    let mut report = sample(Verdict::Found, text);
+    report.metric = Some(Metric {
+        name: text.into(),
+        ..metric(0.41, 0.53, "s", 1.06)
+    });
+    report.commits[0].values = vec![0.40, 0.41, 0.42, 0.41, 0.40, 0.41];
+    report.commits[1].values = vec![0.52, 0.53, 0.53, 0.54, 9.0];
+    report
+}
+
+/// The commit `b` breaks one test and `c` two. A fourth was flaky all along.
+fn nightly(text: &str) -> Report {
+    let mut report = sample(Verdict::Found, text);
+    let blame = |digit, tests: &[&str]| Blame {
+        commit: Culprit {
+            id: id(digit),
+            pull_request: Some(7),
+            ..report.culprit.clone().unwrap()
+        },
+        tests: tests.iter().map(|name| format!("{name} {text}")).collect(),
+        confirmation: confirmation(ConfirmationKind::Runs),
+        ..Blame::default()
+    };
+    let test = |name, culprit: Option<char>, failures: [u64; 2]| TestVerdict {
+        name: format!("{name} {text}"),
+        verdict: culprit.map_or(Verdict::NoChange, |_| Verdict::Found),
+        culprit: culprit.map(id),
+        note: Some(text.into()),
+        commits: failures.map(|failures| Runs { runs: 4, failures }).into(),
+        ..TestVerdict::default()
+    };
+    report.culprits = vec![blame('b', &["eof"]), blame('c', &["bom", "crlf"])];
+    report.tests = Some(vec![
+        test("net", None, [1, 2]),
+        test("eof", Some('b'), [0, 4]),
+        test("bom", Some('c'), [0, 0]),
+        test("crlf", Some('c'), [0, 0]),
+    ]);
+    report
+}
+
+#[track_caller]
+fn every_format_says(report: &Report, words: &str) {
+    for shown in FOR_PEOPLE.map(|format| report.render(format)) {
+        assert!(shown.contains(words), "no {words:?} in {shown}");
+    }
+}
+
+#[test]
+fn a_confidence_says_what_it_holds_against() {
+    let mut report = sample(Verdict::Found, "text");
+    every_format_says(&report, "provided that runs are independent");
+    report.confirmation = confirmation(ConfirmationKind::Runs);
+    let proof = "In 14 runs in random order, it failed 7 of 8 and its parent 0 of 6.";
+    every_format_says(&report, proof);
+    every_format_says(
+        &report,
+        "drift or a bad worker. To rule out an unlucky build",
+    );
+    report.confirmation = confirmation(ConfirmationKind::Builds);
+    every_format_says(&report, "or builds that differ by luck");
+}
+
+#[test]
+fn an_early_stop_claims_no_confidence() {
+    let mut report = sample(Verdict::NoChange, "text");
+    report.stopped_early = Some("Both ends fail alike.".into());
+    every_format_says(&report, "Both ends fail alike.");
+    for shown in FOR_PEOPLE.map(|format| report.render(format)) {
+        assert!(
+            !shown.contains("95%") && !shown.contains("failure rate"),
+            "{shown}"
+        );
+    }
+    assert!(report.render(Format::Junit).contains("<error "));
+}
+
+#[test]
+fn the_runs_add_up() {
+    let mut report = sample(Verdict::NoChange, "text");
+    (report.runs, report.explaining_runs) = (50, 8);
+    every_format_says(&report, "and 2 gave no result that counts");
+    (report.rates.old.runs, report.rates.new.failures) = (15, 8);
+    let text = report.render(Format::Text);
+    assert!(
+        text.contains("All other runs:      1 of 5 runs failed"),
+        "{text}"
+    );
+}
+
+#[test]
+fn only_an_ambiguous_verdict_names_an_unlikely_candidate() {
+    for verdict in [Verdict::Inconclusive, Verdict::Ambiguous] {
+        let mut report = sample(verdict, "text");
+        report.candidates[1].probability = 0.0009;
+        let is_named = report.render(Format::Markdown).contains("ccccccccc");
+        assert_eq!(is_named, verdict == Verdict::Ambiguous);
+    }
+}
+
+#[test]
+fn a_chart_has_room_for_a_rare_failure() {
+    let mut report = sample(Verdict::Found, "text");
+    let rate = |failures, high| Rate {
+        runs: 1000,
+        failures,
+        low: 0.0,
+        high,
+    };
+    (report.rates.old, report.rates.new) = (rate(0, 0.003), rate(30, 0.042));
+    let page = report.render(Format::Html);
+    assert!(
+        page.contains(r#"cx="60.00%""#) && page.contains("≥5%"),
+        "{page}"
+    );
+}
+
+#[test]
+fn a_step_of_a_number_reads_in_its_direction() {
+    let steps = [
+        (
+            metric(0.53, 0.41, "s", 1.06),
+            "1.29× faster (1.22 to 1.37): 530 ms, then 410 ms",
+        ),
+        (
+            metric(10240.0, 10252.0, "B", 1.0),
+            "1.0012× larger: 10.00 KiB, then 10.01 KiB",
+        ),
+        (
+            metric(900.0, 450.0, "ops", 1.0),
+            "2.00× lower: 900 ops, then 450 ops",
+        ),
+        (metric(0.0, 3.0, "", 1.0), "0, then 3"),
+        (
+            metric(0.41, 0.42, "s", 1.06),
+            "410 ms, then 420 ms, which is within the noise",
+        ),
+    ];
+    for (metric, words) in steps {
+        assert_eq!(metric.change().unwrap(), words);
+    }
+    let report = slowdown("time");
+    let step = "1.29× slower (1.22 to 1.37): 410 ms, then 530 ms";
+    every_format_says(&report, step);
+    every_format_says(&report, "60% of the whole difference");
+    assert!(github::annotations(&report).contains(step));
+    assert!(github::outputs(&report).contains("\nmetric-after=0.53\n"));
+}
+
+#[test]
+fn an_outlier_does_not_flatten_the_plot() {
+    let text = slowdown("time").render(Format::Text);
+    let rows = "  aaaaaaaaa   6 runs     410 ms  │ · ●  ·                               │
+  bbbbbbbbb   5 runs     530 ms  │                               ·  ● ·›│ ← step
+";
+    assert!(text.contains(rows), "{text}");
+}
+
+#[test]
+fn several_tests_are_listed_by_culprit() {
+    let report = nightly("x");
+    for shown in FOR_PEOPLE.map(|format| report.render(format)) {
+        let parts = [
+            "Traced 3 of 4 tests to 2 commits",
+            "ccccccccc breaks 2 tests",
+            "crlf x",
+            "bbbbbbbbb breaks 1 test",
+            "1 test with no culprit",
+            "3 of 8 runs failed",
+        ];
+        let places = parts.map(|part| shown.find(part));
+        assert!(places[0].is_some() && places.is_sorted(), "{shown}");
+    }
+    let framed = r#"<td class="fail" title="4 of 4 runs failed" data-culprit>"#;
+    assert!(report.render(Format::Html).contains(framed));
+    let junit = report.render(Format::Junit);
+    assert!(junit.contains(r#"name="eof x"><failure message="bbbbbbbbb breaks 1 test"#));
+    assert!(junit.contains(r#"name="net x"><system-out>no-change"#));
+    let error = format!("::error title=git-culprit::{} breaks 2 tests", id('c'));
+    assert!(github::annotations(&report).contains(&error));
+}
+
+#[test]
+fn several_steps_are_listed_oldest_first_with_their_directions() {
+    let mut report = nightly("x");
+    report.tests = None;
+    report.culprits.iter_mut().for_each(|it| it.tests.clear());
+    report.culprits[1].direction = Direction::Fix;
+    every_format_says(&report, "Found 2 commits at which the failure rate moves");
+    every_format_says(&report, "bbbbbbbbb is a regression");
+    every_format_says(&report, "ccccccccc is a fix");
+    report.culprits.remove(0);
+    every_format_says(&report, "is the first fixed commit");
+}
+
 #[test]
 fn a_verdict_opens_with_the_words_of_git_bisect() {
     let (b, c) = (id('b'), id('c'));
     let opens = |report: &Report, words: String| {
-        let text = text::render(report);
+        let text = report.render(Format::Text);
         assert!(text.starts_with(&words), "{text}");
     };
     let mut found = sample(Verdict::Found, "text");
@@ -160,7 +389,7 @@ fn a_verdict_opens_with_the_words_of_git_bisect() {
 #[test]
 fn only_a_found_commit_is_blamed_and_a_pull_request_is_always_named() {
     for verdict in VERDICTS {
-        for format in [Format::Text, Format::Markdown, Format::Html, Format::Junit] {
+        for format in FOR_PEOPLE {
             let shown = sample(verdict, "text").render(format);
             assert_eq!(
                 shown.contains("is the first bad"),
@@ -192,7 +421,11 @@ fn an_empty_result_renders_without_stray_numbers() {
 #[test]
 fn hostile_text_stays_text() {
     let hostile = "::a::\x1b]0;t\x07\0 ##[b] \"><script>]]>\r::c::\n```\n</pre>\n  ::d::\u{9b}";
-    for report in VERDICTS.map(|verdict| sample(verdict, hostile)) {
+    let plain = VERDICTS.map(|verdict| sample(verdict, hostile));
+    for report in plain
+        .into_iter()
+        .chain([slowdown(hostile), nightly(hostile)])
+    {
         for format in FORMATS {
             let shown = report.render(format);
             assert!(
@@ -216,13 +449,14 @@ fn hostile_text_stays_text() {
             report
         );
         assert_eq!(
-            crate::formats::junit::parse(junit::render(&report).as_bytes())
+            crate::formats::junit::parse(report.render(Format::Junit).as_bytes())
                 .unwrap()
                 .len(),
-            3
+            1 + report.tests.as_ref().map_or(2, Vec::len)
         );
-        assert_eq!(github::outputs(&report).lines().count(), 7);
-        assert_eq!(github::annotation(&report).lines().count(), 1);
+        assert_eq!(github::outputs(&report).lines().count(), 15);
+        let annotations = github::annotations(&report);
+        assert_eq!(annotations.lines().count(), 1 + report.culprits.len());
     }
 }
 
@@ -231,5 +465,5 @@ fn markdown_of_a_large_search_fits_a_comment() {
     let mut report = sample(Verdict::Ambiguous, &"long ".repeat(2000));
     report.commits = vec![report.commits[0].clone(); 100];
     report.candidates = vec![report.candidates[0].clone(); 100];
-    assert!(markdown::render(&report).chars().count() < 65_536);
+    assert!(report.render(Format::Markdown).chars().count() < 65_536);
 }

@@ -1,8 +1,37 @@
 //! What a result says, in plain words that every format shares. Nothing here is escaped.
 
-use super::{Mark, Rate, Report, TestedCommit, Verdict};
+use super::model::{
+    Blame, Candidate, Confirmation, ConfirmationKind, Culprit, Direction, Mark, Rate, Report,
+    TestVerdict, TestedCommit, Verdict,
+};
+use crate::output::Cell;
 use crate::output::numbers::{duration, exact_percent, percent};
 use crate::text::{count, short_id};
+
+/// A commit that is less likely than this is not worth a reader's time.
+const LEAST_PROBABILITY: f64 = 0.001;
+
+/// "19 of 88 runs failed".
+pub fn tally(failures: u64, runs: u64) -> String {
+    format!("{failures} of {} failed", count(runs, "run"))
+}
+
+/// "a", "a and b", "a, b and c".
+fn listed(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// Each candidate of an ambiguous verdict, and the likely ones of any other.
+fn worth_naming(verdict: Verdict, candidates: &[Candidate]) -> impl Iterator<Item = &Candidate> {
+    let least = match verdict {
+        Verdict::Ambiguous => 0.0,
+        _ => LEAST_PROBABILITY,
+    };
+    candidates.iter().filter(move |it| it.probability >= least)
+}
 
 impl Verdict {
     /// Its name in JSON.
@@ -20,11 +49,6 @@ impl Verdict {
 }
 
 impl Rate {
-    /// "19 of 88 runs failed".
-    pub fn tally(&self) -> String {
-        format!("{} of {} failed", self.failures, count(self.runs, "run"))
-    }
-
     /// "14% to 31%".
     pub fn interval(&self) -> String {
         format!("{} to {}", percent(self.low), percent(self.high))
@@ -41,14 +65,126 @@ impl TestedCommit {
         self.judged().saturating_sub(self.failures)
     }
 
-    /// "3 of 12 runs failed", or why nothing is known.
+    /// "3 of 12 runs failed", "12 runs" where they measured a number, or why nothing is known.
     pub fn tally(&self) -> String {
         match (self.judged(), &self.skip_reason) {
             (0, Some(reason)) if !reason.is_empty() => format!("untestable: {reason}"),
             (0, _) if self.skips > 0 || self.mark == Mark::Skip => "untestable".into(),
             (0, _) => "not run".into(),
-            (runs, _) => format!("{} of {} failed", self.failures, count(runs, "run")),
+            (runs, _) if !self.values.is_empty() => count(runs, "run"),
+            (runs, _) => tally(self.failures, runs),
         }
+    }
+}
+
+impl Culprit {
+    /// "Pull request #12" with its link, or all those of a batch.
+    pub fn landing(&self) -> Option<Cell> {
+        let text = match (self.pull_request, &self.pull_requests[..]) {
+            (Some(number), _) => format!("Pull request #{number}"),
+            (None, []) => return None,
+            (None, batch) => {
+                let batch: Vec<String> = batch.iter().map(|number| format!("#{number}")).collect();
+                format!("Pull requests {}, as one batch", listed(&batch))
+            }
+        };
+        Some(Cell::from(text).linked(self.pull_request_url.as_deref()))
+    }
+
+    pub fn facts(&self) -> Vec<(&'static str, Cell)> {
+        let day = self.date.get(..10).unwrap_or(&self.date);
+        let mut facts = vec![
+            ("Commit", Cell::code(&self.id).linked(self.url.as_deref())),
+            ("Author", format!("{}, {day}", self.author).into()),
+        ];
+        facts.extend(self.landing().map(|landing| ("Landed by", landing)));
+        facts
+    }
+}
+
+impl Confirmation {
+    /// What the experiment by coin showed. Runs that measure a number do not fail.
+    pub fn proof(&self, culprit: &Culprit, is_measured: bool) -> String {
+        let (own, parent) = (self.culprit, self.parent);
+        let runs = count(own.runs + parent.runs, "run");
+        let parents = match culprit.parents.len() {
+            0 | 1 => "its parent",
+            _ => "its parents",
+        };
+        if is_measured {
+            return format!(
+                "The step showed in {runs} in random order: {} on it and {} on {parents}.",
+                own.runs, parent.runs
+            );
+        }
+        format!(
+            "In {runs} in random order, it failed {} of {} and {parents} {} of {}.",
+            own.failures, own.runs, parent.failures, parent.runs
+        )
+    }
+}
+
+impl Blame {
+    /// "breaks 3 tests", "is a fix".
+    pub fn effect(&self) -> String {
+        match (self.direction, self.tests.len()) {
+            (Direction::Regression, 0) => "is a regression".into(),
+            (Direction::Fix, 0) => "is a fix".into(),
+            (Direction::Regression, tests) => format!("breaks {}", count(tests, "test")),
+            (Direction::Fix, tests) => format!("fixes {}", count(tests, "test")),
+        }
+    }
+
+    /// "9ffbcb385 breaks 3 tests: Tidy the pager".
+    pub fn headline(&self) -> String {
+        let Culprit { id, subject, .. } = &self.commit;
+        format!("{} {}: {subject}", short_id(id), self.effect())
+    }
+
+    /// A sentence for the size of the step, and one for the experiment that confirmed it.
+    pub fn evidence(&self) -> Vec<String> {
+        let (old, new) = (&self.rates.old, &self.rates.new);
+        let mut sentences = match &self.metric {
+            Some(metric) => metric.sentences(),
+            None if old.runs.min(new.runs) == 0 => Vec::new(),
+            None => vec![format!(
+                "Before it, {}; with it, {} of {}.",
+                tally(old.failures, old.runs),
+                new.failures,
+                new.runs
+            )],
+        };
+        let proof = |it: &Confirmation| it.proof(&self.commit, self.metric.is_some());
+        sentences.extend(self.confirmation.as_ref().map(proof));
+        sentences
+    }
+}
+
+impl TestVerdict {
+    /// What is known of a test that has no culprit.
+    pub fn standing(&self) -> String {
+        const MOST_NAMED: usize = 3;
+        let mut candidates = worth_naming(self.verdict, &self.candidates);
+        let known = match self.verdict {
+            Verdict::Ambiguous => {
+                let named = candidates.by_ref().take(MOST_NAMED);
+                let mut named: Vec<String> = named.map(|it| short_id(&it.id).into()).collect();
+                if let more @ 1.. = candidates.count() {
+                    named.push(format!("{more} more"));
+                }
+                Some(format!("one of {}", listed(&named)))
+            }
+            Verdict::Inconclusive | Verdict::Aborted => candidates.next().map(|best| {
+                let (id, chance) = (short_id(&best.id), percent(best.probability));
+                format!("likeliest so far {id} ({chance})")
+            }),
+            _ => None,
+        };
+        let failures = self.commits.iter().map(|runs| runs.failures).sum();
+        let runs = self.commits.iter().map(|runs| runs.runs).sum();
+        let seen = (runs > 0).then(|| tally(failures, runs));
+        let parts = [self.note.clone(), known.or(seen)].into_iter().flatten();
+        parts.collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -59,9 +195,37 @@ pub struct PullRequest<'a> {
 }
 
 impl Report {
+    /// Whether the result is a list of culprits, and not one verdict.
+    pub fn is_triage(&self) -> bool {
+        self.tests.is_some() || self.culprits.len() > usize::from(self.verdict == Verdict::Found)
+    }
+
+    pub fn is_blamed(&self, id: &str) -> bool {
+        self.blamed().any(|culprit| culprit.id == id)
+    }
+
+    /// Whether `id` is a parent of a blamed commit.
+    pub fn is_parent(&self, id: &str) -> bool {
+        let mut parents = self.blamed().flat_map(|culprit| &culprit.parents);
+        parents.any(|parent| parent == id)
+    }
+
+    fn blamed(&self) -> impl Iterator<Item = &Culprit> {
+        let all = self.culprits.iter().map(|blame| &blame.commit);
+        all.chain(&self.culprit)
+    }
+
+    /// Whether the change, or the only one that was found, is for the better.
+    pub fn is_fix(&self) -> bool {
+        match &self.culprits[..] {
+            [only] => only.direction == Direction::Fix,
+            _ => self.range.fix,
+        }
+    }
+
     /// What the commits after the change are called.
     pub fn term(&self) -> &str {
-        let usual = if self.range.fix { "fixed" } else { "bad" };
+        let usual = if self.is_fix() { "fixed" } else { "bad" };
         self.range.term.as_deref().unwrap_or(usual)
     }
 
@@ -106,6 +270,8 @@ impl Report {
     pub fn headline(&self) -> String {
         let term = self.term();
         match (self.verdict, &self.culprit) {
+            _ if self.stopped_early.is_some() => "Stopped early: no commit is blamed".into(),
+            _ if self.is_triage() => self.triage_headline(),
             (Verdict::Found, Some(culprit)) => {
                 format!("{} is the first {term} commit", short_id(&culprit.id))
             }
@@ -115,83 +281,209 @@ impl Report {
             ),
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
             (Verdict::Untestable, _) => "Nothing in the range could be tested".into(),
-            (Verdict::NoChange, _) => format!(
-                "No commit is to blame: the failure rate does not {} over this range",
-                if self.range.fix { "fall" } else { "rise" }
-            ),
+            (Verdict::NoChange, _) => match &self.metric {
+                Some(metric) => format!(
+                    "No commit is to blame: {} takes no step for the {} over this range",
+                    metric.name,
+                    if self.range.fix { "better" } else { "worse" }
+                ),
+                None => format!(
+                    "No commit is to blame: the failure rate does not {} over this range",
+                    if self.range.fix { "fall" } else { "rise" }
+                ),
+            },
             (Verdict::Aborted, _) => "The search was aborted".into(),
             (Verdict::Inconclusive | Verdict::Found, _) => "No verdict yet".into(),
         }
     }
 
-    /// The headline with the culprit's subject and pull request.
+    fn triage_headline(&self) -> String {
+        let commits = count(self.culprits.len(), "commit");
+        let found = match &self.tests {
+            Some(tests) => {
+                let all = count(tests.len(), "test");
+                match tests.iter().filter(|test| test.culprit.is_some()).count() {
+                    0 => format!("No culprit found for {all}"),
+                    some if some == tests.len() => format!("Traced {all} to {commits}"),
+                    some => format!("Traced {some} of {all} to {commits}"),
+                }
+            }
+            None => {
+                let metric = self.metric.as_ref();
+                let what = metric.map_or("the failure rate", |metric| &metric.name);
+                format!("Found {commits} at which {what} moves")
+            }
+        };
+        match self.verdict {
+            Verdict::Inconclusive => format!("{found} so far"),
+            Verdict::Aborted => format!("{found} before the search was aborted"),
+            _ => found,
+        }
+    }
+
+    /// The result in one line: the headline, with the culprit's subject, pull request and step.
     pub fn summary(&self) -> String {
         let mut summary = self.headline();
+        if self.is_triage() {
+            return summary;
+        }
         if let Some(culprit) = &self.culprit {
             summary += &format!(": {}", culprit.subject);
         }
         if let Some(PullRequest { number, .. }) = self.pull_request() {
             summary += &format!(" (pull request #{number})");
         }
+        let metric = self.metric.as_ref().filter(|_| self.culprit.is_some());
+        let more = metric.and_then(|metric| metric.change());
+        if let Some(more) = more.or_else(|| self.stopped_early.clone()) {
+            summary += &format!(". {more}");
+        }
         summary
     }
 
-    /// The old side and the new side, each with its name. A side that never ran is left out.
-    pub fn sides(&self) -> Vec<(&'static str, &Rate)> {
-        let names = match self.verdict {
+    /// What the old side and the new side are called.
+    pub fn side_names(&self) -> [&'static str; 2] {
+        match self.verdict {
             Verdict::Found => ["Without this commit", "With this commit"],
             Verdict::Ambiguous => ["Before the change", "After the change"],
             _ => ["Older commits", "Newer commits"],
+        }
+    }
+
+    /// The failure rate of each side that has been run, where one rate is searched.
+    pub fn sides(&self) -> Vec<(&'static str, &Rate)> {
+        let has_rates = self.metric.is_none() && !self.is_triage();
+        let sides = self.side_names().into_iter();
+        let sides = sides.zip([&self.rates.old, &self.rates.new]);
+        sides.filter(|(_, it)| has_rates && it.runs > 0).collect()
+    }
+
+    /// A line for each side, and one for the runs that are on neither, so that they add up.
+    pub fn side_lines(&self) -> Vec<String> {
+        let line = |name: &str, runs: String| format!("{:<20} {runs}", format!("{name}:"));
+        let sides = self.sides();
+        let side = |&(name, rate): &(&str, &Rate)| {
+            let mut runs = tally(rate.failures, rate.runs);
+            if !self.deterministic && self.stopped_early.is_none() {
+                runs += &format!(" (failure rate {})", rate.interval());
+            }
+            line(name, runs)
         };
-        let sides = names.into_iter().zip([&self.rates.old, &self.rates.new]);
-        sides.filter(|(_, rate)| rate.runs > 0).collect()
+        let mut lines: Vec<String> = sides.iter().map(side).collect();
+        let rest = |all: fn(&TestedCommit) -> u64, one: fn(&Rate) -> u64| {
+            let on_sides = sides.iter().map(|(_, rate)| one(rate)).sum();
+            let all: u64 = self.commits.iter().map(all).sum();
+            all.checked_sub(on_sides)
+        };
+        if let Some(runs @ 1..) = rest(TestedCommit::judged, |rate| rate.runs)
+            && let Some(failures) = rest(|commit| commit.failures, |rate| rate.failures)
+            && !sides.is_empty()
+        {
+            lines.push(line("All other runs", tally(failures, runs)));
+        }
+        lines
+    }
+
+    /// What speaks for the one verdict: the step of a number, and the culprit against its parent.
+    pub fn proof(&self) -> Vec<String> {
+        if self.is_triage() {
+            return Vec::new();
+        }
+        let Some(culprit) = &self.culprit else {
+            let between = match self.verdict {
+                Verdict::Ambiguous => "Across the candidates",
+                _ => "From the oldest measured commit to the newest",
+            };
+            let change = self.metric.iter().filter_map(|metric| metric.change());
+            return change.map(|it| format!("{between}: {it}.")).collect();
+        };
+        let metric = self.metric.as_ref();
+        let mut sentences = metric.map(|it| it.sentences()).unwrap_or_default();
+        sentences.extend(match &self.confirmation {
+            Some(confirmation) => Some(confirmation.proof(culprit, metric.is_some())),
+            None => self.contrast(culprit).filter(|_| metric.is_none()),
+        });
+        sentences
     }
 
     /// The runs of the culprit itself against those of its parents.
-    pub fn contrast(&self) -> Option<String> {
-        let culprit = self.culprit.as_ref()?;
+    fn contrast(&self, culprit: &Culprit) -> Option<String> {
         let run = |id: &String| {
-            self.commits
-                .iter()
-                .find(|commit| commit.id == *id && commit.judged() > 0)
+            let mut commits = self.commits.iter();
+            commits.find(|commit| commit.id == *id && commit.judged() > 0)
         };
-        let own = run(&culprit.id)?;
+        let own = run(&culprit.id)?.tally();
         let parents = culprit.parents.iter().filter_map(run).map(|parent| {
-            format!(
-                "; at its parent {}, {} of {}",
-                short_id(&parent.id),
-                parent.failures,
-                parent.judged()
-            )
+            let (id, runs) = (short_id(&parent.id), parent.judged());
+            format!("; at its parent {id}, {} of {runs}", parent.failures)
         });
-        Some(format!(
-            "At the commit itself, {}{}.",
-            own.tally(),
-            parents.collect::<String>()
-        ))
+        let parents: String = parents.collect();
+        Some(format!("At the commit itself, {own}{parents}."))
     }
 
-    /// How far the verdict can be trusted, if it is one that has a confidence.
-    pub fn assurance(&self) -> Option<String> {
-        let risk = exact_percent(1.0 - self.confidence);
-        let mistake = match self.verdict {
-            Verdict::Found => "blames wrongly",
-            Verdict::Ambiguous => "misses the commit",
-            Verdict::NoChange => "misses a change",
-            _ => return None,
-        };
-        if self.deterministic {
-            return Some(
-                "Single runs were trusted: this holds only if the probe is never flaky.".into(),
-            );
+    /// The weakest experiment that a blamed commit won. `None` if one of them had none.
+    fn confirmed_by(&self) -> Option<ConfirmationKind> {
+        let all = self.culprits.iter().map(|blame| &blame.confirmation);
+        let mut kinds = all.chain(self.culprit.as_ref().map(|_| &self.confirmation));
+        kinds.try_fold(None, |weakest, confirmation| {
+            match (weakest, confirmation) {
+                (_, None) => None,
+                (Some(ConfirmationKind::Runs), _) => Some(weakest),
+                (_, Some(confirmation)) => Some(Some(confirmation.kind)),
+            }
+        })?
+    }
+
+    /// The mistake that the confidence bounds, if the runs give one.
+    fn bounded_mistake(&self) -> Option<&'static str> {
+        match self.verdict {
+            _ if self.stopped_early.is_some() || self.runs == 0 => None,
+            _ if self.is_triage() && !self.culprits.is_empty() => Some("is wrong"),
+            Verdict::Found => Some("blames wrongly"),
+            Verdict::Ambiguous => Some("misses the commit"),
+            Verdict::NoChange => Some("misses a change"),
+            _ => None,
         }
-        let confidence = exact_percent(self.confidence);
+    }
+
+    fn trusts_single_runs(&self) -> bool {
+        self.deterministic && self.confirmed_by().is_none()
+    }
+
+    /// "95%", if the verdict has a confidence.
+    pub fn stated_confidence(&self) -> Option<String> {
+        let applies = self.bounded_mistake().is_some() && !self.trusts_single_runs();
+        applies.then(|| exact_percent(self.confidence))
+    }
+
+    /// How far the verdict can be trusted, and what that holds against.
+    pub fn assurance(&self) -> Option<String> {
+        let mistake = self.bounded_mistake()?;
+        let Some(confidence) = self.stated_confidence() else {
+            let trusted = "Single runs were trusted: this holds only if the probe is never flaky.";
+            return Some(trusted.into());
+        };
+        let risk = exact_percent(1.0 - self.confidence);
+        let holds = match self.confirmed_by() {
+            Some(ConfirmationKind::Builds) => {
+                "even with outages, bursts, drift, a bad worker or builds that differ by luck"
+            }
+            Some(ConfirmationKind::Runs) => {
+                "even with outages, bursts, drift or a bad worker. To rule out an unlucky build \
+                 too, use `--confirm builds`"
+            }
+            None => "provided that runs are independent, with no outage or burst",
+        };
+        let (scope, subject) = match self.is_triage() && !self.culprits.is_empty() {
+            true => (" for each commit", "such a blame"),
+            false => ("", "such a search"),
+        };
         Some(format!(
-            "Confidence {confidence}: such a search {mistake} at most {risk} of the time."
+            "Confidence {confidence}{scope}: {subject} {mistake} at most {risk} of the time, {holds}."
         ))
     }
 
-    /// "149 runs on 14 commits, in a range of 1023, took 31s".
+    /// "149 runs on 14 commits, in a range of 1023, took 31s."
     pub fn effort(&self) -> String {
         let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
         let mut effort = format!(
@@ -203,17 +495,55 @@ impl Report {
         if self.seconds > 0.0 {
             effort += &format!(", took {}", duration(self.seconds));
         }
-        effort
+        effort + "."
     }
 
-    /// The title of the list of candidates, where that list tells the reader something.
-    pub fn candidates_title(&self) -> Option<&'static str> {
-        match self.verdict {
-            _ if self.candidates.is_empty() => None,
-            Verdict::Ambiguous => Some("Candidates"),
-            Verdict::Inconclusive => Some("Best candidates so far"),
-            Verdict::Aborted if self.sides().len() == 2 => Some("Best candidates so far"),
-            _ => None,
-        }
+    /// Why the number of runs is not the number of results, where it is not.
+    pub fn run_totals(&self) -> Option<String> {
+        let results: u64 = self.commits.iter().map(TestedCommit::judged).sum();
+        let searching = self.runs.saturating_sub(self.explaining_runs);
+        let parts = [
+            (self.explaining_runs, "served `--explain`"),
+            (
+                searching.saturating_sub(results),
+                "gave no result that counts",
+            ),
+        ];
+        let parts = parts.iter().filter(|(runs, _)| *runs > 0);
+        let parts: Vec<String> = parts.map(|(runs, what)| format!("{runs} {what}")).collect();
+        let sentences = [
+            (!parts.is_empty()).then(|| format!("Of the runs, {}.", listed(&parts))),
+            (results > searching)
+                .then(|| format!("With reruns and earlier results, {results} count.")),
+        ];
+        let sentences: Vec<String> = sentences.into_iter().flatten().collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    /// The candidates and their title, where they tell the reader something.
+    pub fn named_candidates(&self) -> Option<(&'static str, Vec<&Candidate>)> {
+        let title = match self.verdict {
+            _ if self.tests.is_some() => return None,
+            Verdict::Ambiguous => "Candidates",
+            Verdict::Inconclusive => "Best candidates so far",
+            Verdict::Aborted if self.sides().len() == 2 => "Best candidates so far",
+            _ => return None,
+        };
+        let named: Vec<&Candidate> = worth_naming(self.verdict, &self.candidates).collect();
+        (!named.is_empty()).then_some((title, named))
+    }
+
+    /// The places in `commits` of about `limit` tested commits, spread over the range. The ends,
+    /// the blamed commits and their parents are always among them.
+    pub fn drawn_commits(&self, limit: usize) -> Vec<usize> {
+        let places = 0..self.commits.len();
+        let tested: Vec<usize> = places.filter(|&at| self.commits[at].runs > 0).collect();
+        let stride = tested.len().div_ceil(limit);
+        let kept = tested.iter().enumerate().filter(|&(number, &at)| {
+            let id = &self.commits[at].id;
+            let is_last = number + 1 == tested.len();
+            number % stride == 0 || is_last || self.is_blamed(id) || self.is_parent(id)
+        });
+        kept.map(|(_, &at)| at).collect()
     }
 }

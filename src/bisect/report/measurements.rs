@@ -1,0 +1,142 @@
+//! A searched number in words, and its measurements along the history as text.
+
+use super::model::{Metric, Report, TestedCommit};
+use crate::engine::stats::median;
+use crate::output::numbers::{percent, quantities, quantity};
+use crate::text::{count, short_id};
+
+const PLOT_WIDTH: usize = 36;
+const PLOT_ROWS: usize = 20;
+
+impl Metric {
+    /// "1.29× slower (1.22 to 1.37): 410 ms, then 530 ms". `None` until both sides are measured.
+    pub fn change(&self) -> Option<String> {
+        let medians = [self.parent.median?, self.culprit.median?];
+        let [before, after] = quantities(medians, &self.unit);
+        if medians[0] == medians[1] {
+            return Some(format!("{before}, then the same"));
+        }
+        let Some(ratio) = self.ratio else {
+            return Some(format!("{before}, then {after}"));
+        };
+        let rose = ratio >= 1.0;
+        let word = match (&*self.unit, &*self.name, rose) {
+            ("s", _, true) if !self.higher_is_better => "slower",
+            ("s", _, false) if !self.higher_is_better => "faster",
+            ("B", "memory", true) => "more memory",
+            ("B", "memory", false) => "less memory",
+            ("B", _, true) => "larger",
+            ("B", _, false) => "smaller",
+            (.., true) => "higher",
+            (.., false) => "lower",
+        };
+        let factor = |ratio: f64| if rose { ratio } else { ratio.recip() };
+        // Two digits of the difference show, however small it is.
+        let decimals = (1.0 - (factor(ratio) - 1.0).log10().floor()).clamp(2.0, 9.0) as usize;
+        let shown = |ratio: f64| format!("{:.decimals$}", factor(ratio));
+        let interval = match self.low.zip(self.high) {
+            Some((low, high)) if low < 1.0 && 1.0 < high => {
+                return Some(format!("{before}, then {after}, which is within the noise"));
+            }
+            Some((low, high)) if low < high => {
+                let [least, most] = if rose { [low, high] } else { [high, low] };
+                format!(" ({} to {})", shown(least), shown(most))
+            }
+            _ => String::new(),
+        };
+        let times = shown(ratio);
+        Some(format!("{times}× {word}{interval}: {before}, then {after}"))
+    }
+
+    /// The step, and how much of the difference between the ends it is.
+    pub fn sentences(&self) -> Vec<String> {
+        let share = self.share.map(|share| match share {
+            ..=0.0 => "The ends differ the other way.".to_owned(),
+            ..0.95 => format!(
+                "That is {} of the whole difference between the ends.",
+                percent(share)
+            ),
+            ..1.1 => "That is about the whole difference between the ends.".to_owned(),
+            _ => "That is more than the whole difference between the ends.".to_owned(),
+        });
+        let change = self.change().map(|change| change + ".");
+        change.into_iter().chain(share).collect()
+    }
+}
+
+/// The stretch of values that a plot shows. It holds each commit's median, and leaves outliers out.
+pub struct Scale {
+    low: f64,
+    high: f64,
+}
+
+impl Scale {
+    pub fn of(commits: &[TestedCommit]) -> Option<Self> {
+        let mut values: Vec<f64> = commits.iter().flat_map(|it| &it.values).copied().collect();
+        values.sort_by(f64::total_cmp);
+        let last = values.len().checked_sub(1)?;
+        let medians = commits.iter().filter_map(|commit| median(&commit.values));
+        let bulk = (values[last / 10], values[last - last / 10]);
+        let (low, high) = medians.fold(bulk, |(low, high), it| (low.min(it), high.max(it)));
+        let near = low - (high - low) / 2.0..=high + (high - low) / 2.0;
+        let near = values.into_iter().filter(|value| near.contains(value));
+        let (low, high) = near.fold((low, high), |(low, high), it| (low.min(it), high.max(it)));
+        Some(Self { low, high })
+    }
+
+    /// From 0 to 1, and beyond for an outlier.
+    pub fn place(&self, value: f64) -> f64 {
+        match (value - self.low) / (self.high - self.low) {
+            place if place.is_nan() => 0.5,
+            place => place,
+        }
+    }
+
+    /// The places and names of its ends; of its one value, if it has only that.
+    pub fn labels(&self, unit: &str) -> Vec<(f64, String)> {
+        let [low, high] = quantities([self.low, self.high], unit);
+        match low == high {
+            true => vec![(0.5, low)],
+            false => vec![(0.0, low), (1.0, high)],
+        }
+    }
+}
+
+/// A row for each measured commit, oldest first, with a dot for each of its measurements.
+pub fn plot(report: &Report) -> Option<String> {
+    let (unit, scale) = (&report.metric.as_ref()?.unit, Scale::of(&report.commits)?);
+    let row = |commit: &TestedCommit| {
+        let median = median(&commit.values)?;
+        let mut dots = [' '; PLOT_WIDTH + 2];
+        let values = commit.values.iter().map(|&value| (value, '·'));
+        for (value, dot) in values.chain([(median, '●')]) {
+            match scale.place(value) {
+                ..0.0 => dots[0] = '‹',
+                place @ ..=1.0 => {
+                    dots[1 + (place * (PLOT_WIDTH - 1) as f64).round() as usize] = dot
+                }
+                _ => dots[PLOT_WIDTH + 1] = '›',
+            }
+        }
+        let label = format!(
+            "{:9} {:>8} {:>10}",
+            short_id(&commit.id),
+            count(commit.values.len(), "run"),
+            quantity(median, unit)
+        );
+        let arrow = match report.is_blamed(&commit.id) {
+            true => " ← step",
+            false => "",
+        };
+        Some((label, format!("│{}│{arrow}", String::from_iter(dots))))
+    };
+    let drawn = report.drawn_commits(PLOT_ROWS).into_iter();
+    let mut rows: Vec<(String, String)> = drawn.filter_map(|at| row(&report.commits[at])).collect();
+    if let [(_, low), (_, high)] = &scale.labels(unit)[..] {
+        let rest = (PLOT_WIDTH + 3).saturating_sub(low.chars().count());
+        rows.push((String::new(), format!("{low} {high:>rest$}")));
+    }
+    let width = rows.iter().map(|(label, _)| label.chars().count()).max()?;
+    let line = |(label, dots): &(String, String)| format!("{label:width$}  {dots}\n");
+    Some(rows.iter().map(line).collect())
+}
