@@ -27,7 +27,10 @@ use terminal::Terminal;
     name = "git-culprit",
     bin_name = "git-culprit",
     version,
-    max_term_width = 100
+    max_term_width = 100,
+    after_help = "To begin:
+  git culprit demo
+  git culprit run --good v1.4 --build make -- ./run-tests"
 )]
 struct Cli {
     /// Run as if started in DIR
