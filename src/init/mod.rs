@@ -1,7 +1,6 @@
 //! `init` and `probes`: the ready-made probes, and a first `bisect.toml` that uses one.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
@@ -203,11 +202,8 @@ pub fn init(context: &mut Context, name: Option<&str>, force: bool) -> Result<u8
         }
     }
     write_atomically(Path::new(SCRIPT_NAME), probe.script.as_bytes())?;
-    let mode = fs::metadata(SCRIPT_NAME)?.permissions().mode();
-    fs::set_permissions(
-        SCRIPT_NAME,
-        PermissionsExt::from_mode(mode | (mode & 0o444) >> 2),
-    )
+    let mode = crate::sys::permissions::mode(&fs::metadata(SCRIPT_NAME)?);
+    crate::sys::permissions::set_mode(Path::new(SCRIPT_NAME), mode | (mode & 0o444) >> 2)
     .with_context(|| format!("cannot make {SCRIPT_NAME} executable"))?;
     write_atomically(Path::new(FILE_NAME), probe.configuration().as_bytes())?;
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -42,10 +41,8 @@ pub struct Staged {
 impl Staged {
     pub fn new(input: &Input) -> Result<Self> {
         // A candidate may hold secrets.
-        let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new()
+        let folder = crate::sys::permissions::temporary(0o700)
             .prefix("culprit-")
-            .permissions(private)
             .tempdir();
         let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
         let path = folder.path().join(input.name());
@@ -122,7 +119,7 @@ impl Staged {
             {
                 fs::copy(source, target)?;
             } else {
-                symlink(source, target)?;
+                crate::sys::paths::symlink(source, target)?;
             }
         }
         Ok(())

@@ -36,7 +36,7 @@ impl Judge {
         };
         let crash = || match ran.end {
             End::Killed { signal } => {
-                let name = signal_hook::low_level::signal_name(signal).unwrap_or("unknown");
+                let name = crate::sys::signals::name(signal);
                 format!("the probe was killed by signal {signal} ({name})")
             }
             _ => format!("the probe exited with status {status}"),
