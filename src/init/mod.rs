@@ -204,7 +204,7 @@ pub fn init(context: &mut Context, name: Option<&str>, force: bool) -> Result<u8
     write_atomically(Path::new(SCRIPT_NAME), probe.script.as_bytes())?;
     let mode = crate::sys::permissions::mode(&fs::metadata(SCRIPT_NAME)?);
     crate::sys::permissions::set_mode(Path::new(SCRIPT_NAME), mode | (mode & 0o444) >> 2)
-    .with_context(|| format!("cannot make {SCRIPT_NAME} executable"))?;
+        .with_context(|| format!("cannot make {SCRIPT_NAME} executable"))?;
     write_atomically(Path::new(FILE_NAME), probe.configuration().as_bytes())?;
 
     let next = if probe.name == TEMPLATE.name {

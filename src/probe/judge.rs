@@ -5,6 +5,8 @@ use regex::bytes::Regex;
 
 use super::log::compile_pattern;
 use super::ran::{End, Ran};
+use super::reasons;
+use super::runner_output::RunnerOutput;
 use super::signature::{kind_of_error, signature, without_data};
 use super::spec::{Input, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;
@@ -42,6 +44,10 @@ impl Judge {
             _ => format!("the probe exited with status {status}"),
         };
         Ok(match (status, self.spec.on_crash) {
+            // The ready-made probes end their output with these words.
+            (125, _) if ran.last_line() == "no test ran" => Some(untestable(reasons::none_ran(
+                "the probe exited with status 125",
+            ))),
             (125, _) => Some(untestable("the probe exited with status 125".into())),
             (..128, _) => None,
             (_, OnCrash::Skip) => Some(untestable(crash())),
@@ -55,7 +61,15 @@ impl Judge {
     }
 
     pub fn by_status(&self, ran: &Ran, input: Option<&Input>) -> Outcome {
-        match (ran.end.status().unwrap_or(1), self.spec.invert) {
+        let status = ran.end.status().unwrap_or(1);
+        // A candidate may hold any text, and `--match` may ask for this very message.
+        if !(self.spec.trusts_status || ran.matched || input.is_some())
+            && let Some(line) = RunnerOutput::new(&ran.output).no_test_ran(status)
+        {
+            let evidence = format!("the probe printed {line:?} (--no-detect goes by its status)");
+            return untestable(reasons::none_ran(&evidence));
+        }
+        match (status, self.spec.invert) {
             (0, false) | (1.., true) => Outcome::Pass,
             // Such a script decides for itself which failure is the one.
             (0, true) => self.failure(ran.matched, "interesting".into()),
@@ -68,25 +82,28 @@ impl Judge {
             kind,
             message,
             details,
+            output,
         }) = attempt
         else {
             return Outcome::Pass;
         };
-        let text = format!("{kind}: {message}\n{message}\n{details}");
         // The run's output holds other tests' failures too, so it serves only if the report is mute.
         let matched = match &self.pattern {
-            _ if message.is_empty() && details.is_empty() => ran.matched,
-            pattern => pattern
-                .as_ref()
-                .is_some_and(|p| p.is_match(&without_colours_in(text.as_bytes()))),
+            _ if message.is_empty() && details.is_empty() && output.is_empty() => ran.matched,
+            Some(pattern) => {
+                let text = format!("{kind}: {message}\n{message}\n{details}\n{output}");
+                pattern.is_match(&without_colours_in(text.as_bytes()))
+            }
+            None => false,
         };
         let first_line = message.lines().next().unwrap_or_default();
-        let signature = match kind_of_error(details.as_bytes(), &[]) {
-            _ if !kind.is_empty() && !message.is_empty() => {
-                format!("{kind}: {}", without_data(first_line))
-            }
-            found if found.is_empty() => kind_of_error(first_line.as_bytes(), &[]),
-            found => found,
+        let signature = if !kind.is_empty() && !message.is_empty() {
+            format!("{kind}: {}", without_data(first_line))
+        } else {
+            let mut found = [details, first_line]
+                .into_iter()
+                .map(|text| kind_of_error(text.as_bytes(), &[]));
+            found.find(|found| !found.is_empty()).unwrap_or_default()
         };
         self.failure(matched, signature.trim_end_matches([':', ' ']).into())
     }

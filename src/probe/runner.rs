@@ -1,11 +1,13 @@
 //! One worker's way to run the build and the probe.
 
-use std::ffi::OsString;
+use std::collections::HashSet;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::command::CommandLine;
 use super::disk::check_disk;
@@ -14,8 +16,9 @@ use super::judge::Judge;
 use super::log::Log;
 use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
-use super::spec::{Input, ProbeSpec, Trial};
-use super::test_report::ReportWatch;
+use super::reading::Reading;
+use super::runner_output::{Cache, GO_TEST, RunnerOutput};
+use super::spec::{Job, ProbeSpec, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::sys::descendants::Descendants;
 
@@ -46,6 +49,8 @@ pub struct Runner {
     stop: Arc<AtomicUsize>,
     /// The reports that the last run wrote.
     reports: Vec<PathBuf>,
+    /// Set once `go test` has replayed a result.
+    go_flags: Option<String>,
 }
 
 impl Runner {
@@ -56,6 +61,7 @@ impl Runner {
             descendants: Descendants::new()?,
             stop,
             reports: Vec::new(),
+            go_flags: None,
         })
     }
 
@@ -93,66 +99,110 @@ impl Runner {
     }
 
     pub fn probe(&mut self, mut setting: Setting) -> Result<Probed> {
-        self.remove_reports();
-        let spec = &self.judge.spec;
         let staged = stage(&mut setting)?;
         let (command, dir) = match &staged {
-            Some(staged) => staged.adapt_command(&setting.command, setting.dir, spec.invert)?,
+            Some(staged) => {
+                staged.adapt_command(&setting.command, setting.dir, self.judge.spec.invert)?
+            }
             None => (setting.command, setting.dir.into()),
         };
-        let location = spec.junit.as_ref().map(|junit| expand(junit, &setting.env));
-        let watch = location.map(|location| ReportWatch::before_run(&dir, location));
-        let Trial { job, seed, .. } = setting.trial;
-        let imposed = spec
-            .conditions
-            .impose(&job.conditions, *seed, &mut setting.env)?;
-        let launch = Launch {
-            words: command.words(),
+        let list = self.list_tests(&setting.trial.job)?;
+        let path = list.as_ref().map(|list| list.as_os_str().into());
+        setting.env.push(("CULPRIT_TESTS".into(), path));
+        let setting = Setting {
+            command,
             dir: &dir,
-            env: &setting.env,
+            ..setting
+        };
+        let mut probed = self.run(&setting)?;
+        let Some(cache) = RunnerOutput::new(&probed.ran.output).replayed_from() else {
+            return Ok(probed);
+        };
+        let Cache { runner, remedy, .. } = cache;
+        if *runner == GO_TEST && self.go_flags.is_none() && !self.judge.spec.trusts_status {
+            self.go_flags = Some(format!("{} {remedy}", self.own_go_flags(&setting)?));
+            probed = self.run(&setting)?;
+            probed.seen.warnings.push(format!(
+                "{runner} replayed a cached result, so the probe now gets {remedy} in GOFLAGS."
+            ));
+        } else {
+            probed.seen.warnings.push(format!(
+                "{runner} replayed a cached result instead of running the test, which hides a \
+                 flaky failure. Add {remedy}, and start again."
+            ));
+        }
+        Ok(probed)
+    }
+
+    fn run(&mut self, setting: &Setting) -> Result<Probed> {
+        self.remove_reports();
+        let spec = &self.judge.spec;
+        let Trial { job, seed, .. } = setting.trial;
+        let mut env = setting.env.clone();
+        let go_flags = self.go_flags.iter();
+        env.extend(go_flags.map(|flags| ("GOFLAGS".into(), Some(flags.trim().into()))));
+        let mut reading = Reading::before_run(&self.judge, job, setting.dir, &setting.env);
+        let imposed = spec.conditions.impose(&job.conditions, *seed, &mut env)?;
+        let launch = Launch {
+            words: setting.command.words(),
+            dir: setting.dir,
+            env: &env,
             timeout: spec.timeout,
             stop: &self.stop,
             keep_children: false,
         };
         let log = Log::create(setting.log, self.judge.pattern.as_ref())?;
         let ran = launch.run(&mut self.descendants, log)?;
-        let seen = Observation {
+        let mut seen = Observation {
             probe_starts: 1,
             probe_seconds: ran.seconds,
             conditions: imposed.names.clone(),
             ..Observation::default()
         };
         drop(imposed);
-        check_disk(&ran, &dir)?;
+        check_disk(&ran, setting.dir)?;
+        let outcomes = reading.outcomes(&ran, &mut seen);
+        self.reports = reading.files;
         Ok(Probed {
             seen,
-            outcomes: self.outcomes(&ran, watch, setting.trial.job.input.as_ref()),
-            missing: missing_entry(&command, &dir, &ran),
+            outcomes,
+            missing: missing_entry(&setting.command, setting.dir, &ran),
             ran,
         })
     }
 
-    fn outcomes(
-        &mut self,
-        ran: &Ran,
-        watch: Option<ReportWatch>,
-        input: Option<&Input>,
-    ) -> Result<Vec<Outcome>> {
-        if let Some(outcome) = self.judge.by_end(ran, input)? {
-            return Ok(vec![outcome]);
-        }
-        let (Some(watch), Some(test)) = (watch, &self.judge.spec.test) else {
-            return Ok(vec![self.judge.by_status(ran, input)]);
+    /// The file for `CULPRIT_TESTS`, with ids as the report has them. There is none while a name
+    /// is not resolved, since the probe could not tell which test it means.
+    fn list_tests(&self, job: &Job) -> Result<Option<TempPath>> {
+        let named: HashSet<&String> = self.judge.spec.named_tests().collect();
+        let line = |name: &String| match job.test_ids.get(name) {
+            Some(id) => Some(format!("{id}\n")),
+            None => (!named.contains(name)).then(|| format!("{name}\n")),
         };
-        let reading = watch.read(test)?;
-        self.reports = reading.files;
-        Ok(match reading.attempts {
-            Ok(attempts) => attempts
-                .iter()
-                .map(|one| self.judge.by_attempt(one, ran))
-                .collect(),
-            Err(reason) => vec![Outcome::Untestable { reason }],
-        })
+        let lines: Option<String> = job.tests.iter().flatten().map(line).collect();
+        let Some(lines) = lines.filter(|lines| !lines.is_empty()) else {
+            return Ok(None);
+        };
+        let written = NamedTempFile::with_prefix("culprit-tests-")
+            .and_then(|mut file| file.write_all(lines.as_bytes()).map(|()| file));
+        let file = written.context("cannot write a temporary file; set TMPDIR")?;
+        Ok(Some(file.into_temp_path()))
+    }
+
+    /// The variable would hide the flags that the user has set with `go env -w`.
+    fn own_go_flags(&mut self, setting: &Setting) -> Result<String> {
+        let launch = Launch {
+            words: &["go", "env", "GOFLAGS"].map(String::from),
+            dir: setting.dir,
+            env: &setting.env,
+            timeout: self.judge.spec.timeout,
+            stop: &self.stop,
+            keep_children: false,
+        };
+        let ran = launch.run(&mut self.descendants, Log::create(setting.log, None)?)?;
+        let printed = String::from_utf8_lossy(&ran.output);
+        let flags = printed.lines().find(|line| line.starts_with('-'));
+        Ok(flags.unwrap_or_default().into())
     }
 
     /// A runner such as Gradle skips a test whose report is there, and a report that is rewritten
@@ -178,20 +228,6 @@ fn stage(setting: &mut Setting) -> Result<Option<Staged>> {
             .push((input::VARIABLE.into(), Some(staged.path.clone().into())));
     }
     Ok(staged)
-}
-
-/// Fills in `$CULPRIT_WORKER` and its like, with which workers keep their reports apart.
-fn expand(location: &str, env: &Environment) -> String {
-    let ours = env.iter().filter(|(name, _)| name.starts_with("CULPRIT_"));
-    ours.fold(location.into(), |location, (name, value)| {
-        let value = value
-            .as_ref()
-            .map(|value: &OsString| value.to_string_lossy())
-            .unwrap_or_default();
-        location
-            .replace(&format!("${{{name}}}"), &value)
-            .replace(&format!("${name}"), &value)
-    })
 }
 
 /// An interpreter that cannot find its script fails like any test, mostly with status 1 or 2.

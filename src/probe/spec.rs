@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::conditions::Conditions;
 use crate::sys::files::FileCopy;
@@ -35,6 +36,62 @@ pub enum OnCrash {
     Skip,
 }
 
+/// Where a run's number comes from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Metric {
+    Time,
+    Cpu,
+    Memory,
+    /// Of a file, a folder or the files of a glob.
+    Size(String),
+    /// The first group of a regular expression, in the output.
+    Pattern(String),
+    /// What a benchmark tool wrote to `file`, or else printed.
+    Benchmark {
+        file: Option<String>,
+        name: Option<String>,
+    },
+}
+
+impl Metric {
+    /// What results call it.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Time => "time".into(),
+            Self::Cpu => "cpu".into(),
+            Self::Memory => "memory".into(),
+            Self::Size(path) => format!("size of {path}"),
+            Self::Pattern(_) => "number".into(),
+            Self::Benchmark { name, .. } => name.clone().unwrap_or("benchmark".into()),
+        }
+    }
+
+    /// `None` where the probe chooses it.
+    pub fn unit(&self) -> Option<&'static str> {
+        match self {
+            Self::Time | Self::Cpu => Some("s"),
+            Self::Memory | Self::Size(_) => Some("B"),
+            Self::Pattern(_) | Self::Benchmark { .. } => None,
+        }
+    }
+
+    /// Whether other work on the machine may change the number.
+    pub fn is_disturbed_by_load(&self) -> bool {
+        self.unit() != Some("B")
+    }
+
+    pub fn result_file(&self) -> Option<&str> {
+        match self {
+            Self::Benchmark { file, .. } => file.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+/// For each name that the user typed, the full name of the test or benchmark that it stands for.
+pub type TestIds = BTreeMap<String, String>;
+
 /// The user's probe, the same for every trial of a search.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -48,7 +105,16 @@ pub struct ProbeSpec {
     pub pattern: Option<String>,
     /// The one test to judge, in the JUnit XML that the probe writes to `junit`.
     pub test: Option<String>,
+    /// In place of `test`, where several are named.
+    pub tests: Vec<String>,
+    /// Judge every test of the report.
+    pub each_test: bool,
     pub junit: Option<String>,
+    pub metric: Option<Metric>,
+    /// Runs that do not count, after each checkout.
+    pub warmup: u32,
+    /// Go by the exit status even where the runner says that no test ran, or replays a result.
+    pub trusts_status: bool,
     pub on_other: OnOther,
     pub timeout: Option<Duration>,
     pub on_timeout: OnTimeout,
@@ -56,6 +122,29 @@ pub struct ProbeSpec {
     /// Status 0 means that the bug is there, as in C-Reduce's scripts.
     pub invert: bool,
     pub conditions: Conditions,
+}
+
+impl ProbeSpec {
+    pub fn named_tests(&self) -> impl Iterator<Item = &String> {
+        self.test.iter().chain(&self.tests)
+    }
+
+    pub fn judges_several(&self) -> bool {
+        self.each_test || !self.tests.is_empty()
+    }
+
+    /// Whether a run must have its machine to itself.
+    pub fn is_timed(&self) -> bool {
+        self.metric
+            .as_ref()
+            .is_some_and(Metric::is_disturbed_by_load)
+    }
+
+    /// What gives a run its meaning beyond the options of the first release, if anything does.
+    pub fn later_meaning(&self) -> Option<Value> {
+        (self.judges_several() || self.metric.is_some() || self.warmup > 0)
+            .then(|| json!([self.tests, self.each_test, self.metric, self.warmup]))
+    }
 }
 
 /// What one trial puts in front of the probe.
@@ -74,6 +163,8 @@ pub struct Job {
     pub fresh: bool,
     /// The tests that are still of interest, for `CULPRIT_TESTS`; `None` asks for all.
     pub tests: Option<Vec<String>>,
+    /// The names that are resolved already. Any other takes its closest match in this run.
+    pub test_ids: TestIds,
     /// Beside those of the probe.
     pub conditions: Conditions,
 }

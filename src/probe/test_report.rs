@@ -1,125 +1,139 @@
-//! Finding one test in the JUnit XML that a run has written, and in no older report.
+//! The result of each test in the JUnit reports of a run.
 
-use std::collections::HashMap;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use crate::formats::junit::{self, Attempt};
+use super::judge::Judge;
+use super::ran::Ran;
+use super::reasons;
+use super::runner_output::RunnerOutput;
+use super::spec::TestIds;
+use crate::engine::search::{Outcome, TestResult};
+use crate::formats::junit::{self, TestCase};
 
-const LARGEST_REPORT: u64 = 256 << 20;
-
-/// Changes whenever a file is written, replaced or given other permissions.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Stamp([i64; 6]);
-
-impl Stamp {
-    pub fn of(file: &fs::Metadata) -> Self {
-        let (inode, size) = (file.ino() as i64, file.size() as i64);
-        Self([
-            inode,
-            size,
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ])
-    }
+/// The reports of one run.
+pub struct TestReport<'a> {
+    pub cases: Vec<TestCase>,
+    /// Why a test may be missing from `cases` although it ran.
+    pub problem: Option<String>,
+    pub ran: &'a Ran,
+    /// The folder that the probe ran in.
+    pub dir: &'a Path,
 }
 
-/// The reports that were there before a run.
-pub struct ReportWatch {
-    dir: PathBuf,
-    location: String,
-    stale: HashMap<PathBuf, Stamp>,
+pub struct Results {
+    /// What the run as a whole counts as.
+    pub outcomes: Vec<Outcome>,
+    /// The named tests under their names as typed, then all others that ran.
+    pub tests: Vec<TestResult>,
+    pub ids: TestIds,
 }
 
-pub struct Reading {
-    /// The test's attempts, or why there are none.
-    pub attempts: Result<Vec<Attempt>, String>,
-    /// The reports that the run wrote.
-    pub files: Vec<PathBuf>,
-}
-
-impl ReportWatch {
-    /// `location` is a file, a folder or a glob, relative to `dir`.
-    pub fn before_run(dir: &Path, location: String) -> Self {
-        Self {
-            stale: reports(dir, &location),
-            dir: dir.into(),
-            location,
-        }
-    }
-
-    /// Fails if `test` names several tests.
-    pub fn read(&self, test: &str) -> Result<Reading> {
-        let mut fresh: Vec<PathBuf> = reports(&self.dir, &self.location)
-            .into_iter()
-            .filter(|(path, stamp)| self.stale.get(path) != Some(stamp))
-            .map(|(path, _)| path)
-            .collect();
-        fresh.sort();
-        let (mut cases, mut files, mut unreadable) = (Vec::new(), Vec::new(), None);
-        for path in fresh {
-            match parse(&path) {
-                Ok(parsed) => {
-                    cases.extend(parsed);
-                    files.push(path);
-                }
-                Err(error) => {
-                    let name = path.strip_prefix(&self.dir).unwrap_or(&path).display();
-                    unreadable = Some(format!("cannot read {name}: {error:#}"));
-                }
-            }
-        }
-        let attempts = match (junit::select(&cases, test)?, unreadable) {
-            (Some(case), _) if case.skipped() => Err(format!("the test {test} was skipped")),
-            (Some(case), _) => Ok(case.attempts.clone()),
-            (None, Some(unreadable)) => Err(unreadable),
-            (None, None) if files.is_empty() => {
-                Err(format!("the probe wrote no report to {}", self.location))
-            }
-            (None, None) => {
-                let names: Vec<String> = cases.iter().map(junit::TestCase::id).collect();
-                let nearest = crate::text::nearest(test, names.iter().map(String::as_str));
-                let hint = nearest.map_or(String::new(), |name| format!(" (nearest: {name})"));
-                Err(format!("the report has no test {test}{hint}"))
-            }
+impl TestReport<'_> {
+    /// A name that is in `resolved` means that very test. Fails if another stands for several.
+    pub fn results(&self, judge: &Judge, resolved: &TestIds) -> Result<Results> {
+        let all_ids = junit::distinct_ids(&self.cases);
+        let outcomes_of = |case: &TestCase| -> Vec<Outcome> {
+            let attempts = case.attempts.iter();
+            attempts
+                .map(|one| judge.by_attempt(one, self.ran))
+                .collect()
         };
-        Ok(Reading { attempts, files })
+        let (mut tests, mut ids) = (Vec::new(), TestIds::new());
+        let mut is_named = vec![false; self.cases.len()];
+        for name in judge.spec.named_tests() {
+            let found = match resolved.get(name) {
+                Some(id) => junit::position_of(&self.cases, id),
+                None => self.select(name)?,
+            };
+            let outcomes = match found.map(|place| &self.cases[place]) {
+                Some(case) if case.skipped() => untestable(format!("the test {name} was skipped")),
+                Some(case) => outcomes_of(case),
+                None if resolved.contains_key(name) => untestable(self.why_missing(name, &[])),
+                None => untestable(self.why_missing(name, &all_ids)),
+            };
+            if let Some(place) = found {
+                is_named[place] = true;
+                ids.insert(name.clone(), all_ids[place].clone());
+            }
+            let name = name.clone();
+            tests.push(TestResult { name, outcomes });
+        }
+        let named = tests.len();
+        for ((case, name), is_named) in self.cases.iter().zip(all_ids).zip(is_named) {
+            if !is_named && !case.skipped() {
+                let outcomes = outcomes_of(case);
+                tests.push(TestResult { name, outcomes });
+            }
+        }
+        let outcomes = match &tests[..named] {
+            _ if judge.spec.each_test => self.summary(&tests),
+            [only] => only.outcomes.clone(),
+            several => self.summary(several),
+        };
+        if self.cases.is_empty() && self.problem.is_some() {
+            tests.clear();
+        }
+        Ok(Results {
+            outcomes,
+            tests,
+            ids,
+        })
+    }
+
+    /// pytest reports a file by its path from the root of its configuration, which may be a
+    /// subfolder. So leading folders of a file that exists may be dropped, unless that names
+    /// another file.
+    fn select(&self, name: &str) -> Result<Option<usize>> {
+        let is_file = |name: &str| {
+            let path = name.split_once("::").map(|(path, _)| self.dir.join(path));
+            path.is_some_and(|path| path.is_file())
+        };
+        let mut found = junit::best_match(&self.cases, name)?;
+        let path = name.split("::").next().filter(|_| is_file(name));
+        for (slash, _) in path.unwrap_or_default().match_indices('/') {
+            let shorter = &name[slash + 1..];
+            if found.is_none() && !is_file(shorter) {
+                found = junit::whole_match(&self.cases, shorter);
+            }
+        }
+        Ok(found)
+    }
+
+    fn why_missing(&self, name: &str, on_offer: &[String]) -> String {
+        self.why_incomplete().unwrap_or_else(|| {
+            let nearest = crate::text::nearest(name, on_offer.iter().map(String::as_str));
+            let hint = nearest.map_or(String::new(), |name| format!(" (nearest: {name})"));
+            reasons::absent(&format!("test {name}{hint}"))
+        })
+    }
+
+    fn why_incomplete(&self) -> Option<String> {
+        let output = RunnerOutput::new(&self.ran.output);
+        let status = self.ran.end.status().unwrap_or_default();
+        match (output.obstacle().filter(|_| status != 0), &self.problem) {
+            (Some(obstacle), _) => Some(format!("the test did not run: the code {obstacle}")),
+            (None, Some(problem)) => {
+                let none_ran = output.no_test_ran(status).map(reasons::none_ran);
+                Some(none_ran.unwrap_or_else(|| problem.clone()))
+            }
+            (None, None) => None,
+        }
+    }
+
+    /// The first failure, or else a pass, or else why there is neither.
+    fn summary(&self, tests: &[TestResult]) -> Vec<Outcome> {
+        let outcomes = tests.iter().flat_map(|test| &test.outcomes);
+        let rank = |outcome: &&Outcome| std::cmp::Reverse(outcome.failed());
+        let none_ran = || reasons::none_ran("the report is empty, or all its tests were skipped");
+        match outcomes.min_by_key(rank) {
+            Some(outcome) => vec![outcome.clone()],
+            None => untestable(self.why_incomplete().unwrap_or_else(none_ran)),
+        }
     }
 }
 
-fn parse(path: &Path) -> Result<Vec<junit::TestCase>> {
-    anyhow::ensure!(
-        path.metadata()?.len() <= LARGEST_REPORT,
-        "it is over 256 MiB"
-    );
-    junit::parse(&fs::read(path)?)
-}
-
-fn reports(dir: &Path, location: &str) -> HashMap<PathBuf, Stamp> {
-    let escaped = |path: &Path| glob::Pattern::escape(&path.to_string_lossy());
-    let matching = |pattern: String| glob::glob(&pattern).into_iter().flatten().flatten();
-    let named = dir.join(location);
-    let places: Vec<PathBuf> = if named.exists() {
-        vec![named]
-    } else {
-        let pattern = Path::new(&escaped(dir)).join(location);
-        matching(pattern.to_string_lossy().into_owned()).collect()
-    };
-    let files = places.into_iter().flat_map(|place| {
-        if place.is_dir() {
-            matching(format!("{}/**/*.xml", escaped(&place))).collect()
-        } else {
-            vec![place]
-        }
-    });
-    let stamped = |path: PathBuf| {
-        let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
-        Some((path, Stamp::of(&file)))
-    };
-    files.filter_map(stamped).collect()
+fn untestable(reason: String) -> Vec<Outcome> {
+    vec![Outcome::Untestable { reason }]
 }

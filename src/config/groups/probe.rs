@@ -1,5 +1,7 @@
 //! What is run, and how its end is judged.
 
+mod metric;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -7,10 +9,13 @@ use clap::Args;
 
 use super::Settings;
 use crate::config::values::{assignment, one_of, span};
-use crate::probe::{OnCrash, OnOther, OnTimeout, ProbeSpec};
+use crate::probe::{Metric, OnCrash, OnOther, OnTimeout, ProbeSpec};
+pub use metric::{Measuring, MinChange};
 
+// Only a search of commits takes `each-test` and `Measuring`, so they are no members of the group.
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Probe")]
+#[group(args = ["run", "probe", "build", "env", "pattern", "test", "junit"])]
 pub struct Probe {
     #[arg(long)]
     pub run: Vec<String>,
@@ -26,12 +31,17 @@ pub struct Probe {
     /// Count a failure only if its output matches
     #[arg(long = "match", value_name = "REGEX")]
     pub pattern: Option<String>,
-    /// Judge this one test in the report named by --junit
+    /// Judge this test in the report named by --junit (repeatable)
     #[arg(long, value_name = "NAME")]
-    pub test: Option<String>,
+    pub test: Vec<String>,
+    /// Give a verdict for each test of --junit that fails at the new end
+    #[arg(long)]
+    pub each_test: bool,
     /// The JUnit XML that the probe writes: a file, a folder or a glob
     #[arg(long, value_name = "PATH")]
     pub junit: Option<String>,
+    #[command(flatten)]
+    pub measuring: Measuring,
 }
 
 /// These may change when a search is resumed.
@@ -57,7 +67,7 @@ impl Probe {
         if let Some(pattern) = &self.pattern {
             regex::bytes::Regex::new(pattern).context("--match is not a regular expression")?;
         }
-        Ok(())
+        self.measuring.check()
     }
 }
 
@@ -77,18 +87,49 @@ impl Judging {
 impl Settings {
     /// The probe as the user wrote it. Its command is empty if none was given.
     pub fn probe_spec(&self) -> Result<ProbeSpec> {
-        let probe = self.probe.clone();
+        let mut probe = self.probe.clone();
+        let metric = probe.measuring.metric();
+        let mut seen = std::collections::HashSet::new();
+        probe.test.retain(|name| seen.insert(name.clone()));
+        let judges_tests = probe.each_test || !probe.test.is_empty();
         ensure!(
-            probe.test.is_some() == probe.junit.is_some(),
-            "--test and --junit go together: the test's name, and the report that the probe writes"
+            probe.junit.is_some() || !probe.each_test,
+            "--each-test needs --junit, the report that the probe writes"
         );
+        ensure!(
+            judges_tests == probe.junit.is_some(),
+            "--test and --junit go together: the test's name, and the report that the probe \
+             writes. --each-test judges every test that fails"
+        );
+        ensure!(
+            !probe.each_test || probe.test.is_empty(),
+            "give either --each-test or --test. --no-each-test overrides bisect.toml"
+        );
+        ensure!(
+            metric.is_none() || !judges_tests && probe.pattern.is_none(),
+            "a search for a number judges no failure, so it takes none of --test, --each-test and \
+             --match"
+        );
+        // The size of what is built, or of a tracked file, needs no probe.
+        if probe.run.is_empty() && matches!(metric, Some(Metric::Size(_))) {
+            probe.run = vec!["exit 0".into()];
+        }
+        let (test, tests) = match probe.test.len() {
+            1 => (probe.test.pop(), Vec::new()),
+            _ => (None, probe.test),
+        };
         Ok(self.judging.applied_to(ProbeSpec {
             command: probe.run,
             build: probe.build,
             env: probe.env.into_iter().collect(),
             pattern: probe.pattern,
-            test: probe.test,
+            test,
+            tests,
+            each_test: probe.each_test,
             junit: probe.junit,
+            metric,
+            warmup: probe.measuring.warmup(),
+            trusts_status: self.checkouts.no_detect,
             conditions: self.provoking.conditions(),
             ..ProbeSpec::default()
         }))

@@ -24,6 +24,8 @@ pub struct Failure {
     pub message: String,
     /// The stack trace, and any output that the report keeps with this attempt.
     pub details: String,
+    /// What the test printed, if the report keeps that with the test.
+    pub output: String,
 }
 
 impl TestCase {
@@ -38,5 +40,11 @@ impl TestCase {
         } else {
             format!("{}::{}", self.classname, self.name)
         }
+    }
+
+    /// Tells apart tests of one name in different files or suites.
+    pub(super) fn qualified_id(&self) -> String {
+        let place = self.file.as_ref().unwrap_or(&self.suite);
+        format!("{place}::{}", self.id())
     }
 }

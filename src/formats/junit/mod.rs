@@ -1,11 +1,13 @@
 //! JUnit XML, in the dialects that test runners write.
 
 mod case;
+mod merge;
 mod names;
 mod read;
 #[cfg(test)]
 mod tests;
 
 pub use case::{Attempt, Failure, TestCase};
-pub use names::select;
+pub use merge::merge;
+pub use names::{best_match, distinct_ids, position_of, select, whole_match};
 pub use read::parse;

@@ -1,5 +1,7 @@
 //! Finding a test by the names that people type.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 
 use super::case::TestCase;
@@ -10,27 +12,26 @@ const CHOICES_SHOWN: usize = 20;
 /// The test that `name` stands for, or `None` if the report has none. Several are an error.
 ///
 /// The name may be bare, a pytest node id, `Class#method`, `Class.method`, `module::path`, or a
-/// jest title with or without its `describe` blocks. A closer match hides looser ones.
+/// title with or without its file and `describe` blocks. A closer match hides looser ones.
 pub fn select<'a>(cases: &'a [TestCase], name: &str) -> Result<Option<&'a TestCase>> {
-    let typed = Typed::new(name);
-    let matches: Vec<(Closeness, &TestCase)> = cases
-        .iter()
-        .filter_map(|case| Some((typed.closeness(case)?, case)))
-        .collect();
+    Ok(best_match(cases, name)?.map(|place| &cases[place]))
+}
+
+/// The place of the test that [`select`] finds.
+pub fn best_match(cases: &[TestCase], name: &str) -> Result<Option<usize>> {
+    let matches = Typed::new(name).matches(cases);
     let closest = matches.iter().map(|(closeness, _)| *closeness).min();
-    let chosen: Vec<&TestCase> = matches
+    let chosen: Vec<usize> = matches
         .into_iter()
-        .filter_map(|(closeness, case)| (Some(closeness) == closest).then_some(case))
+        .filter_map(|(closeness, place)| (Some(closeness) == closest).then_some(place))
         .collect();
     if chosen.len() < 2 {
         return Ok(chosen.first().copied());
     }
+    let ids = distinct_ids(cases);
     let mut message = format!("{name:?} names {} tests; choose one of:", chosen.len());
-    for case in chosen.iter().take(CHOICES_SHOWN) {
-        let id = case.id();
-        let is_shared = chosen.iter().filter(|other| other.id() == id).count() > 1;
-        message += "\n  ";
-        message += &if is_shared { qualified_id(case) } else { id };
+    for &place in chosen.iter().take(CHOICES_SHOWN) {
+        message += &format!("\n  {}", ids[place]);
     }
     if chosen.len() > CHOICES_SHOWN {
         message += &format!("\n  and {} more", chosen.len() - CHOICES_SHOWN);
@@ -38,10 +39,36 @@ pub fn select<'a>(cases: &'a [TestCase], name: &str) -> Result<Option<&'a TestCa
     bail!(message)
 }
 
-/// Tells apart tests of one name in different files or suites.
-fn qualified_id(case: &TestCase) -> String {
-    let place = case.file.as_ref().unwrap_or(&case.suite);
-    format!("{place}::{}", case.id())
+/// The place of the test whose full name is `name`, in any spelling.
+pub fn whole_match(cases: &[TestCase], name: &str) -> Option<usize> {
+    let closest = Typed::new(name).matches(cases).into_iter().min()?;
+    (closest.0 <= Closeness::Whole).then_some(closest.1)
+}
+
+/// The id of each test, with its file or suite where another test has the same.
+pub fn distinct_ids(cases: &[TestCase]) -> Vec<String> {
+    let mut ids: Vec<String> = cases.iter().map(TestCase::id).collect();
+    let mut first = HashMap::with_capacity(ids.len());
+    let mut shared = Vec::new();
+    for (place, id) in ids.iter().enumerate() {
+        let earlier = *first.entry(id).or_insert(place);
+        if earlier != place {
+            shared.extend([earlier, place]);
+        }
+    }
+    for place in shared {
+        ids[place] = cases[place].qualified_id();
+    }
+    ids
+}
+
+/// The place of the one test that has this id, which [`distinct_ids`] gave for any report.
+pub fn position_of(cases: &[TestCase], id: &str) -> Option<usize> {
+    let has_id = |case: &TestCase| {
+        id.ends_with(&case.name) && (case.id() == id || case.qualified_id() == id)
+    };
+    let mut places = (0..cases.len()).filter(|&place| has_id(&cases[place]));
+    places.next().filter(|_| places.next().is_none())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,8 +78,6 @@ enum Closeness {
     BareName,
     /// The last parts of the full name.
     Tail,
-    /// The full name under more folders, as when pytest's root is a subfolder.
-    Longer,
     WithoutParameters,
     /// The last words of a title.
     LastWords,
@@ -101,11 +126,28 @@ impl<'a> Typed<'a> {
         }
     }
 
+    /// How closely each test matches, if it does, and its place.
+    fn matches(&self, cases: &[TestCase]) -> Vec<(Closeness, usize)> {
+        // Every match has this word, and looking for it is quick.
+        let head = self.text.split(['[', '(']).next().unwrap_or_default();
+        let mut words = head.split(|c: char| !c.is_alphanumeric());
+        let word = words.rfind(|word| !word.is_empty()).unwrap_or_default();
+        let cases = cases.iter().enumerate().filter(|(_, case)| {
+            let place = case.file.as_ref().unwrap_or(&case.suite);
+            [&case.name, &case.classname, place]
+                .iter()
+                .any(|part| part.contains(word))
+        });
+        cases
+            .filter_map(|(place, case)| Some((self.closeness(case)?, place)))
+            .collect()
+    }
+
     fn closeness(&self, case: &TestCase) -> Option<Closeness> {
         let id = case.id();
         // nextest prints the binary, a space and the test.
         let spaced = format!("{} {}", case.classname, case.name);
-        if [id.as_str(), &spaced, &qualified_id(case)].contains(&self.text) {
+        if [id.as_str(), &spaced, &case.qualified_id()].contains(&self.text) {
             return Some(Closeness::Verbatim);
         }
         let own = Path::new(&case.name);
@@ -114,24 +156,23 @@ impl<'a> Typed<'a> {
         } else {
             parts(&case.classname)
         };
-        let has_class = !full.is_empty();
         full.extend(own.parts);
         let typed = &self.path.parts;
         let same_parameters = self.path.parameters == own.parameters;
         let is_tail = !typed.is_empty() && full.ends_with(typed);
+        // vitest has the file as the class, and node has the `describe` blocks.
+        let full_title = title(if id == case.name { &case.name } else { &spaced });
         let title = title(&case.name);
         let under_suite = title.strip_prefix(&case.suite).map(str::trim_start);
-        if same_parameters && *typed == full {
+        if same_parameters && *typed == full || self.title == full_title {
             Some(Closeness::Whole)
         } else if self.title == title {
             Some(Closeness::BareName)
         } else if same_parameters && is_tail {
             Some(Closeness::Tail)
-        } else if same_parameters && has_class && typed.ends_with(&full) {
-            Some(Closeness::Longer)
         } else if is_tail && self.path.parameters.is_empty() {
             Some(Closeness::WithoutParameters)
-        } else if title.ends_with(&format!(" {}", self.title))
+        } else if full_title.ends_with(&format!(" {}", self.title))
             && (self.title.contains(' ') || under_suite == Some(&self.title))
         {
             Some(Closeness::LastWords)

@@ -45,6 +45,7 @@ struct Entry {
     failures: Vec<Failure>,
     /// Attempts that failed after the first one had.
     reruns: Vec<Failure>,
+    output: String,
 }
 
 impl Entry {
@@ -63,7 +64,10 @@ impl Entry {
             first
         });
         let own = match own {
-            Some(failure) => Some(Attempt::Failed(failure)),
+            Some(failure) => Some(Attempt::Failed(Failure {
+                output: self.output.trim().to_owned(),
+                ..failure
+            })),
             None => (!self.skipped).then_some(Attempt::Passed),
         };
         let failed = |failures: Vec<Failure>| failures.into_iter().map(Attempt::Failed);
@@ -82,6 +86,7 @@ struct Reader {
     suites: Vec<Suite>,
     entry: Option<Entry>,
     failure: Option<Failure>,
+    is_in_output: bool,
     cases: Vec<TestCase>,
     indexes: HashMap<(String, String, String, Option<String>), usize>,
 }
@@ -108,10 +113,17 @@ impl Reader {
                 let Some(suite) = self.suites.last() else {
                     bail!("a <testcase> stands outside any <testsuite>");
                 };
+                let mut classname = value("classname");
+                // node gives every test this class, and each `describe` block a suite.
+                if classname == "test" && !self.from_pytest {
+                    let names = self.suites.iter().map(|suite| suite.name.as_str());
+                    let blocks: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
+                    classname = blocks.join(" > ");
+                }
                 self.entry = Some(Entry {
                     case: TestCase {
                         suite: suite.name.clone(),
-                        classname: value("classname"),
+                        classname,
                         name: value("name"),
                         file: element.attribute("file").or_else(|| suite.file.clone()),
                         attempts: Vec::new(),
@@ -124,12 +136,13 @@ impl Reader {
                 let Some(entry) = &mut self.entry else {
                     return Ok(());
                 };
+                self.is_in_output = name == "system-out" || name == "system-err";
                 entry.skipped |= name == "skipped";
                 if entry.list_for(name).is_some() {
                     self.failure = Some(Failure {
                         kind: value("type"),
                         message: value("message"),
-                        details: String::new(),
+                        ..Failure::default()
                     });
                 }
             }
@@ -140,10 +153,14 @@ impl Reader {
     fn text(&mut self, text: &str) {
         if let Some(failure) = &mut self.failure {
             failure.details.push_str(text);
+        } else if let Some(entry) = self.entry.as_mut().filter(|_| self.is_in_output) {
+            entry.output.push_str(text);
         }
     }
 
     fn close(&mut self, name: &str) {
+        self.text("\n");
+        self.is_in_output = false;
         match name {
             "testsuites" | "testsuite" => {
                 if let Some(suite) = self.suites.pop() {

@@ -78,11 +78,6 @@ fn tests_are_found_by_the_names_that_people_type() {
     for (report, name, id) in [
         (PYTEST, "tests/test_cart.py::TestCart::test_total", total),
         (PYTEST, "./tests/test_cart.py::TestCart::test_total", total),
-        (
-            PYTEST,
-            "app/tests/test_cart.py::TestCart::test_total",
-            total,
-        ),
         (PYTEST, "TestCart.test_total", total),
         (PYTEST, "test_cart.py::TestCart::test_add[c::d/e.py]", add),
         (PYTEST, "test_add[c::d/e.py]", add),
@@ -110,6 +105,7 @@ fn tests_are_found_by_the_names_that_people_type() {
 fn a_part_of_a_name_finds_nothing() {
     for (report, name) in [
         (PYTEST, "total"),
+        (PYTEST, "app/tests/test_cart.py::TestCart::test_total"),
         (PYTEST, ""),
         (PYTEST, "test_add[x]"),
         (PYTEST, "tests/test_other.py::test_fails"),

@@ -5,7 +5,8 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::rules::recognise;
-use super::words::without_data;
+use super::words::{bare_words, without_data};
+use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
 use crate::sys::files::FileCopy;
 use crate::text::without_colours_in;
 
@@ -15,10 +16,33 @@ const READ: usize = 64 << 10;
 /// What a failure with this status (128 + N for signal N) and this output is recognised by.
 /// `input` is the candidate that the probe was given, if any: what comes from there is data.
 pub fn signature(status: i32, output: &[u8], input: &[FileCopy]) -> String {
-    match kind_of_error(&without_echo(output, input), input) {
+    let signature = match kind_of_error(&without_echo(output, input), input) {
         kind if kind.is_empty() => format!("status {status}"),
         kind => format!("status {status}: {kind}"),
+    };
+    // An error in compiling a candidate is its result, and no obstacle.
+    match RunnerOutput::new(output)
+        .obstacle()
+        .filter(|_| input.is_empty())
+    {
+        Some(obstacle) => format!("{signature} ({obstacle})"),
+        None => signature,
     }
+}
+
+/// Whether this is the signature of an error in compiling, linking, importing or collecting.
+pub fn failed_before_tests(signature: &str) -> bool {
+    without_obstacle(signature) != signature
+}
+
+/// Whether two signatures have the same words. Stored ones may lack the marks around them.
+pub fn same_signature(a: &str, b: &str) -> bool {
+    bare_words(without_obstacle(a)).eq(bare_words(without_obstacle(b)))
+}
+
+fn without_obstacle(signature: &str) -> &str {
+    let without = |obstacle: &&str| signature.strip_suffix(&format!(" ({obstacle})"));
+    OBSTACLES.iter().find_map(without).unwrap_or(signature)
 }
 
 /// Empty if the output does not tell.
@@ -63,10 +87,8 @@ fn telling_line(output: &str, input: &[FileCopy]) -> String {
             .collect()
     });
     // A program's ordinary output is mostly its input, rearranged.
-    let is_data = |kind: &String| {
-        kind.split(' ')
-            .all(|word| data.iter().any(|text| text.contains(word)))
-    };
+    let is_data =
+        |kind: &String| bare_words(kind).all(|word| data.iter().any(|text| text.contains(word)));
     let troubles = lines.clone().filter(is_trouble).map(without_data);
     let others = lines
         .map(without_data)

@@ -6,5 +6,5 @@ mod rules;
 mod tests;
 mod words;
 
-pub use kind::{kind_of_error, signature};
+pub use kind::{failed_before_tests, kind_of_error, same_signature, signature};
 pub use words::without_data;

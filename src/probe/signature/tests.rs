@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::kind::{kind_of_error, signature};
+use super::kind::{failed_before_tests, kind_of_error, same_signature, signature};
 use super::words::without_data;
 use crate::sys::files::FileCopy;
 
@@ -11,7 +11,7 @@ use crate::sys::files::FileCopy;
 const KINDS: &[(&str, &str)] = &[
     (
         "Traceback (most recent call last):\n  File \"/t/@/p.py\", line 3, in <module>\n    f()\n  File \"p.py\", line 9, in total\n    int(x)\n    ^^^^^^\nValueError: invalid literal for int() with base 10: '@'\n",
-        "ValueError: invalid literal for int with base",
+        "ValueError: invalid literal for int … with base …",
     ),
     (
         "Traceback (most recent call last):\n  File \"p.py\", line 9, in total\n    row[k]\nKeyError: '@'\n",
@@ -39,11 +39,11 @@ const KINDS: &[(&str, &str)] = &[
     ),
     (
         "thread 'main' panicked at src/a.rs:4:5:\ncalled `Result::unwrap()` on an `Err` value: Bad(\"@\")\n",
-        "panicked: called on an value",
+        "panicked: called … on an … value",
     ),
     (
         "panic: runtime error: index out of range [@] with length 3\n\ngoroutine 1 [running]:\nexit status 2\n",
-        "panic: index out of range with length",
+        "panic: index out of range … with length …",
     ),
     (
         "--- FAIL: TestSum (0.@s)\n    a_test.go:9: got @\nFAIL\n",
@@ -59,15 +59,15 @@ const KINDS: &[(&str, &str)] = &[
     ),
     (
         "/t/@.js:1\nx.y\n  ^\n\nTypeError: Cannot read properties of undefined (reading '@')\n    at f (/t/a.js:1:3)\n\nNode.js v20.1.0\n",
-        "TypeError: Cannot read properties of undefined",
+        "TypeError: Cannot read properties of undefined …",
     ),
     (
         "a.rb:3:in `/': divided by @ (ZeroDivisionError)\n",
-        "ZeroDivisionError: divided by",
+        "ZeroDivisionError: divided by …",
     ),
     (
         "@.c: In function ‘main’:\n@.c:3:5: \x1B[1;31merror: \x1B[0m‘v@’ undeclared (first use in this function)\r\n",
-        "error: undeclared",
+        "error: … undeclared …",
     ),
     (
         "error[E0308]: mismatched types\n --> @.rs:2:5\nerror: aborting due to @ previous errors\n",
@@ -99,7 +99,7 @@ const KINDS: &[(&str, &str)] = &[
     ),
     (
         "read @ rows\nBUG: can't balance the books at /tmp/@/x\ndone in @ms\n",
-        "BUG can't balance the books at",
+        "BUG: can't balance the books at …",
     ),
     ("+ test @ = 1\nno header\n+ exit 1\n", "no header"),
     ("@\n", ""),
@@ -126,6 +126,23 @@ fn the_status_is_part_of_the_signature() {
 }
 
 #[test]
+fn a_build_error_is_marked_and_still_equals_its_unmarked_form() {
+    let marked = signature(2, b"a.c:3:5: error: 'v' undeclared here\n", &[]);
+    assert_eq!(
+        marked,
+        "status 2: error: … undeclared here (does not build)"
+    );
+    assert!(failed_before_tests(&marked));
+    assert!(!failed_before_tests(&signature(
+        2,
+        b"error: bad sum\n",
+        &[]
+    )));
+    assert!(same_signature(&marked, "status 2: error: undeclared here"));
+    assert!(!same_signature(&marked, "status 2: error: undeclared"));
+}
+
+#[test]
 fn what_a_probe_repeats_of_its_input_does_not_count() {
     let input = [FileCopy {
         path: "in".into(),
@@ -146,6 +163,6 @@ proptest! {
 
     #[test]
     fn quoted_data_never_counts(data in "[^\"\\\\\n]{0,40}") {
-        prop_assert_eq!(without_data(&format!("bad value \"{data}\" here")), "bad value here");
+        prop_assert_eq!(without_data(&format!("bad value \"{data}\" here")), "bad value … here");
     }
 }

@@ -3,25 +3,51 @@
 /// Messages tend to name the problem first and quote the data last.
 const MOST_WORDS: usize = 6;
 
-/// The first words of a message, but for numbers, paths, ids and whatever is quoted or bracketed.
+/// Stands where data was left out.
+const GAP: &str = "…";
+
+/// The first words of a message, with a gap for numbers, paths, ids and whatever is quoted or
+/// bracketed.
 pub fn without_data(message: &str) -> String {
-    let mut kept = Vec::new();
-    let plain = without_enclosed(message);
-    for word in plain.split_whitespace() {
+    let (mut kept, mut words) = (Vec::<String>::new(), 0);
+    let mut has_gap = false;
+    for word in without_enclosed(message).split_whitespace() {
         let bare = word.trim_matches(|c: char| !c.is_alphanumeric() && c != '/');
         let is_id = bare.len() >= 8 && bare.chars().all(|c| c.is_ascii_hexdigit());
         let is_prose = bare
             .chars()
             .all(|c| c.is_alphabetic() || "_-':".contains(c));
-        if is_prose && !is_id && !bare.is_empty() {
-            kept.push(bare);
+        if words == MOST_WORDS {
+            has_gap = true;
+            break;
+        } else if is_prose && !is_id && !bare.is_empty() {
+            // What precedes a sentence is a time or a place, and no part of it.
+            if has_gap && (words > 0 || bare.starts_with(char::is_lowercase)) {
+                kept.push(GAP.into());
+            }
+            let stop = if word.ends_with([':', ',']) {
+                &word[word.len() - 1..]
+            } else {
+                ""
+            };
+            kept.push(format!("{bare}{stop}"));
+            (words, has_gap) = (words + 1, false);
+        } else if word == GAP || !bare.is_empty() {
+            has_gap = words > 0 || !word.ends_with(':');
         }
         // What follows "bad row:" is data; what follows "sh:" or "error:" is the message.
-        if kept.len() == MOST_WORDS || kept.len() > 1 && is_prose && word.ends_with(':') {
+        if words > 1 && is_prose && word.ends_with(':') {
             break;
         }
     }
-    kept.join(" ")
+    kept.extend((has_gap && words > 0).then(|| GAP.into()));
+    kept.join(" ").trim_end_matches([':', ',']).into()
+}
+
+/// The words of a signature, without its gaps and punctuation.
+pub fn bare_words(signature: &str) -> impl Iterator<Item = &str> {
+    let words = signature.split(' ').filter(|&word| word != GAP);
+    words.map(|word| word.trim_end_matches([':', ',']))
 }
 
 fn without_enclosed(message: &str) -> String {
@@ -48,7 +74,7 @@ fn without_enclosed(message: &str) -> String {
                     '{' => '}',
                     quote => quote,
                 });
-                plain.push(' ');
+                plain.extend([" ", GAP, " "]);
             }
             _ if closers.is_empty() => plain.push(character),
             _ => {}

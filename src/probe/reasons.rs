@@ -1,0 +1,24 @@
+//! The reasons for an untestable run that a search decides by. They are stored as text.
+
+const NO_TEST_RAN: &str = "no test ran";
+const ABSENT: &str = "the report has no ";
+
+/// `evidence` is how the runner said so.
+pub fn none_ran(evidence: &str) -> String {
+    format!("{NO_TEST_RAN}: {evidence}")
+}
+
+/// `what` is "test NAME" or "benchmark NAME", with any hint after it.
+pub fn absent(what: &str) -> String {
+    format!("{ABSENT}{what}")
+}
+
+/// Whether a run was untestable because its runner found no test to run.
+pub fn no_test_ran(reason: &str) -> bool {
+    reason.starts_with(NO_TEST_RAN)
+}
+
+/// Whether a run was untestable because the commit lacks the test or benchmark that was asked for.
+pub fn test_is_absent(reason: &str) -> bool {
+    reason.starts_with(ABSENT) || no_test_ran(reason)
+}
