@@ -5,7 +5,6 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::escape;
-use serde_json::{Value, json};
 
 const STYLE: &str = include_str!("page.css");
 
@@ -52,20 +51,6 @@ pub fn fill(template: &'static str, values: &impl Serialize) -> String {
     environment
         .render_named_str("page.html", template, Serde(values))
         .unwrap_or_else(|error| panic!("a built-in template is wrong: {error:#}"))
-}
-
-/// Each line of a patch or a ranking, with the class that colours it.
-pub fn patch_lines(detail: Option<&str>) -> Vec<Value> {
-    let lines = detail.unwrap_or("").lines().map(|line| {
-        let class = match line.chars().next() {
-            Some('+') => "pass",
-            Some('-') => "fail",
-            Some('@') => "accent",
-            _ => "",
-        };
-        json!({ "class": class, "text": line })
-    });
-    lines.collect()
 }
 
 #[cfg(test)]

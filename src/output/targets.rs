@@ -2,12 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::context::Context;
 use super::format::Format;
 use crate::config::Settings;
-use crate::sys::files::write_atomically;
 use crate::sys::paths::{Canonical, is_same_file};
 use crate::sys::permissions;
 
@@ -120,27 +118,4 @@ pub fn check_writable(path: &Path) -> Result<()> {
         Ok(())
     };
     check().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Writes every `--report` file of any kind of result, and warns of those that fail.
-pub fn write_reports(
-    context: &mut Context,
-    settings: &Settings,
-    render: impl Fn(Format) -> String,
-) {
-    for path in settings.output.report.iter() {
-        if let Err(error) = write_report(context, path, &render) {
-            context.ui.warn(&format!("{error:#}"));
-        }
-    }
-}
-
-pub fn write_report(
-    context: &mut Context,
-    path: &Path,
-    render: impl Fn(Format) -> String,
-) -> Result<()> {
-    write_atomically(path, render(Format::of_path(path)?).as_bytes())?;
-    context.ui.note(&format!("Wrote {}", path.display()));
-    Ok(())
 }

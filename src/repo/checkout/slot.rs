@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::repo::folders::{entries, remove_free, take_free, try_lock};
 use crate::repo::repository::Repo;
-pub use crate::sys::files::remove_all as remove;
+use crate::sys::files::remove_all;
 use crate::sys::machine::cache_dir;
 use crate::sys::paths::{self, Canonical};
 use crate::sys::permissions::create_private_folder;
@@ -100,7 +100,7 @@ pub fn unregister(common_dir: &Path, is_chosen: &dyn Fn(&Path) -> bool) -> io::R
         let link = fs::read(entry.join("gitdir")).unwrap_or_default();
         let link = paths::from_bytes(link.trim_ascii_end());
         if link.parent().is_some_and(is_chosen) {
-            remove(&entry)?;
+            remove_all(&entry)?;
         }
     }
     // This only succeeds once it is empty.

@@ -87,8 +87,8 @@ fn searching_in_place_or_by_hand() {
 #[test]
 fn reducing_and_explaining() {
     changes_nothing(&[
-        "culprit reduce commit c3 --deterministic --out ../patch '! grep -qx 27 asset.bin'",
+        "culprit reduce commit c3 --deterministic --out ../patch -- '! grep -qx 27 asset.bin'",
         r#"culprit run --good c2 --bad c3 --deterministic --explain --in-place "$STEADY""#,
-        "culprit reduce file input --deterministic --out ../small '! grep -q 3 {}'",
+        "culprit reduce file input --deterministic --out ../small -- '! grep -q 3 {}'",
     ]);
 }

@@ -61,7 +61,7 @@ fn reset_drops_finished_reductions_and_with_all_the_others() {
                 "--deterministic",
                 "--out=../small",
             ];
-            let reduce = [&reduce[..], &["--max-runs", runs, probe]].concat();
+            let reduce = [&reduce[..], &["--max-runs", runs, "--", probe]].concat();
             sandbox.culprit(&reduce).expect(status);
         }
         let stored = || {
