@@ -2,16 +2,17 @@
 
 pub mod driver;
 mod edits;
+mod environment;
 pub mod launched;
 mod local;
 mod pins;
 mod plan;
 mod pool;
 pub mod probe_setup;
-mod relocation;
 pub mod simulated;
 mod stop;
 pub mod trace_ids;
 mod trial_runner;
+mod turns;
 
 pub use pool::{Event, Workers};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::environment::{EnvironmentPlan, point_at_checkout};
 use super::trace_ids::run_span_id;
 use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
 use crate::sys::paths::{NULL_DEVICE, is_same_file};
@@ -31,6 +32,9 @@ const GITHUB_FILES: [&str; 5] = [
     "GITHUB_STATE",
     "GITHUB_STEP_SUMMARY",
 ];
+
+/// The name of the folder beside a machine's worktrees that holds what `--setup` has installed.
+pub const SETUP_CACHE: &str = "setups";
 
 /// Where the file is that a word of the command names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +63,11 @@ pub struct WorkerPlan {
     /// The end of the range at which the probe should pass.
     pub passing: Option<String>,
     pub trace_id: Option<String>,
+    pub environment: EnvironmentPlan,
+    /// The folder that holds what `--setup` has installed.
+    pub setup_cache: PathBuf,
+    /// Whether a run of the probe must wait until the machine's other workers are idle.
+    pub runs_alone: bool,
 }
 
 impl WorkerPlan {
@@ -76,7 +85,7 @@ impl WorkerPlan {
         })
     }
 
-    pub fn environment(&self, trial: &Trial, worker: usize, root: &Path) -> Environment {
+    pub fn variables(&self, trial: &Trial, worker: usize, root: &Path) -> Environment {
         let text = |value: &dyn ToString| Some(OsString::from(value.to_string()));
         let mut variables = Environment::new();
         if root != self.user_top {
@@ -96,6 +105,9 @@ impl WorkerPlan {
             .iter()
             .chain(trial.job.env.iter().map(|(n, v)| (n, v)));
         variables.extend(chosen.map(|(name, value)| (name.clone(), text(value))));
+        if root != self.user_top {
+            point_at_checkout(&self.environment, &self.user_top, root, &mut variables);
+        }
         let ours = [
             ("CULPRIT_COMMIT", trial.job.commit.as_ref().map(Into::into)),
             ("CULPRIT_RUN", text(&trial.run)),

@@ -10,11 +10,14 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::edits::Edits;
+use super::environment::{Dependencies, PythonImports};
 use super::pins::Pins;
 use super::plan::WorkerPlan;
+use super::turns::Turns;
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::{CommandLine, End, Job, Probed, Runner, Setting, Trial};
-use crate::repo::{Checkout, Overlay, Switched};
+use crate::probe::{CommandLine, End, Environment, Job, Probed, Runner, Setting, Trial};
+use crate::repo::{Checkout, Overlay, Switched, tree_files};
+use crate::sys::files::remove_all;
 use crate::text::short_id;
 
 /// Makes sure that a commit is on this machine.
@@ -52,6 +55,10 @@ pub struct TrialRunner {
     prepared: Option<(Option<String>, Option<Vec<u8>>)>,
     edits: Edits,
     pins: Pins,
+    /// `None` unless the checkout is a worktree.
+    dependencies: Option<Dependencies>,
+    python: Option<PythonImports>,
+    turns: Option<Turns>,
     /// Whether the probe is known to be able to run.
     known_to_run: bool,
     warned: HashSet<String>,
@@ -69,7 +76,25 @@ impl TrialRunner {
         logs: &Path,
         stop: Arc<AtomicUsize>,
     ) -> Result<Self> {
+        let worktree = checkout
+            .as_ref()
+            .filter(|_| plan.checks_out && !plan.in_place);
+        let dependencies = worktree.map(|worktree| {
+            let (environment, cache) = (plan.environment.clone(), plan.setup_cache.clone());
+            Dependencies::new(
+                environment,
+                &plan.user_top,
+                worktree.root(),
+                cache,
+                Arc::clone(&stop),
+            )
+        });
+        let packages = plan.environment.python.as_deref();
+        let turns = || Turns::new(&plan.user_top, Arc::clone(&stop));
         Ok(Self {
+            dependencies,
+            python: packages.map(PythonImports::new).transpose()?,
+            turns: plan.runs_alone.then(turns).transpose()?,
             runner: Runner::new(plan.probe.clone(), Arc::clone(&stop))?,
             pins: Pins::new(overlay, plan.in_place),
             plan,
@@ -152,11 +177,25 @@ impl TrialRunner {
 
     /// `label` sets this attempt's logs apart from others of the same trial.
     fn attempt(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Attempt> {
-        let job = &trial.job;
-        if job.commit.is_none() && self.checkout.is_some() {
-            // The user's own tree is tested as it is, and this worker's checkout stays built.
-            return self.probe(trial, label, seen).map(Ok);
+        // The user's own tree is tested as it is, and this worker's checkout stays built.
+        if trial.job.commit.is_some() || self.checkout.is_none() {
+            let _turn = self.turns.as_ref().map(Turns::shared).transpose()?;
+            if let Some(reason) = self.prepare(trial, label, seen)? {
+                return Ok(Err(reason));
+            }
         }
+        let _turn = self.turns.as_ref().map(Turns::alone).transpose()?;
+        self.probe(trial, label, seen).map(Ok)
+    }
+
+    /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
+    fn prepare(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let job = &trial.job;
         let wanted = Some((job.commit.clone(), job.patch.clone()));
         let has_files = job.commit.is_some() && self.plan.checks_out;
         let is_repeat = self.prepared == wanted
@@ -165,29 +204,47 @@ impl TrialRunner {
         if !is_repeat {
             self.prepared = None;
             if let Some(reason) = self.switch(job, seen)? {
-                return Ok(Err(reason));
+                return Ok(Some(reason));
             }
         }
-        let root = self.root(job);
         if is_repeat && has_files {
-            self.pins.restore(&root)?;
+            self.pins.restore(&self.root(job))?;
         }
         let dir = self.folder(job);
         // In place, git empties the folder that the user stands in rather than remove it.
         let is_empty = || dir.read_dir().is_ok_and(|mut files| files.next().is_none());
         if !dir.is_dir() || (has_files && is_empty()) {
             let prefix = self.plan.prefix.display();
-            return Ok(Err(format!(
+            return Ok(Some(format!(
                 "the folder {prefix}, where the probe runs, is not in this commit"
             )));
         }
-        if !is_repeat || self.runner.builds_input() {
-            if let Some(reason) = self.build(trial, label, &dir, seen)? {
-                return Ok(Err(reason));
-            }
-            self.prepared = wanted;
+        let mut failure = None;
+        if !is_repeat {
+            failure = self.set_up(trial, label, seen)?;
         }
-        self.probe(trial, label, seen).map(Ok)
+        if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
+            failure = self.build(trial, label, seen)?;
+        }
+        if failure.is_none()
+            && self
+                .dependencies
+                .as_ref()
+                .is_some_and(Dependencies::are_missing)
+        {
+            failure = self.set_up(trial, label, seen)?;
+        }
+        self.prepared = wanted.filter(|_| failure.is_none());
+        Ok(failure)
+    }
+
+    fn variables(&self, trial: &Trial) -> Environment {
+        let root = self.root(&trial.job);
+        let mut variables = self.plan.variables(trial, self.worker, &root);
+        if let Some(python) = self.python.as_ref().filter(|_| trial.job.commit.is_some()) {
+            python.watch(&mut variables);
+        }
+        variables
     }
 
     fn probe(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Probed> {
@@ -198,13 +255,24 @@ impl TrialRunner {
                 .plan
                 .locate(&CommandLine::new(&self.plan.probe.command), &root),
             dir: &dir,
-            env: self.plan.environment(trial, self.worker, &root),
+            env: self.variables(trial),
             trial,
             log: &self.logs.join(&name),
         })?;
+        if let Some(python) = &self.python
+            && let Some(file) = python.stray_import(&self.plan.user_top)?
+        {
+            bail!(TrialError::Probe(format!(
+                "Python imported {} from your own tree, and not from the commit under test. Have \
+                 the probe use relative paths or $CULPRIT_WORKTREE, or search --in-place. If that \
+                 file is part of the probe, add --no-detect",
+                file.display()
+            )));
+        }
         self.edits.count_run(probed.ran.seconds);
         seen.probe_starts += probed.seen.probe_starts;
         seen.probe_seconds += probed.seen.probe_seconds;
+        seen.build_seconds += probed.seen.build_seconds;
         seen.status = probed.ran.end.status();
         seen.log = Some(name);
         Ok(probed)
@@ -234,8 +302,22 @@ impl TrialRunner {
             .context("there is no repository to check out")?;
         self.runner.leave(checkout.root());
         (self.obtain)(commit)?;
+        let overlay = &self.pins.overlay;
+        if let Some(dependencies) = &mut self.dependencies {
+            dependencies.take_out(overlay.clean)?;
+            // A probe that builds by itself would have to compile everything in each fresh run.
+            let root = checkout.root();
+            if job.fresh && self.plan.probe.build.is_some() && root.join(".git").exists() {
+                for path in tree_files::untracked(root).unwrap_or_default() {
+                    remove_all(&root.join(path))?;
+                }
+            }
+        }
         let switched = checkout.switch(commit, job.patch.as_deref())?;
         if switched == Switched::Ready && self.plan.checks_out {
+            if let Some(dependencies) = &mut self.dependencies {
+                dependencies.put_in(checkout, overlay)?;
+            }
             self.pins.lay_out(checkout.root())?;
             self.edits
                 .watch(checkout, &self.pins.overlay, self.plan.in_place)?;
@@ -248,23 +330,58 @@ impl TrialRunner {
         })
     }
 
+    /// Puts in the dependencies that the checkout lacks. Returns why `--setup` failed, if it did.
+    fn set_up(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let Some(mut dependencies) = self.dependencies.take() else {
+            return Ok(None);
+        };
+        let (start, before) = (Instant::now(), seen.build_seconds);
+        let run = |line: &str| self.run_step("setup", line, trial, label, seen);
+        let failure = (dependencies.place_links()).and_then(|()| dependencies.set_up(run));
+        if self.plan.environment.setup.is_some() {
+            seen.build_seconds = before + start.elapsed().as_secs_f64();
+        }
+        seen.warnings.append(&mut dependencies.warnings);
+        self.dependencies = Some(dependencies);
+        failure
+    }
+
     /// Returns why the build failed, if it did.
     fn build(
         &mut self,
         trial: &Trial,
         label: &str,
-        dir: &Path,
         seen: &mut Observation,
     ) -> Result<Option<String>> {
-        let Some(build) = &self.plan.probe.build else {
-            return Ok(None);
-        };
+        if let Some(python) = &self.python {
+            python.note_checkout()?;
+        }
+        match self.plan.probe.build.clone() {
+            Some(line) => self.run_step("build", &line, trial, label, seen),
+            None => Ok(None),
+        }
+    }
+
+    /// Runs the build or the setup. Returns why it failed, if it did.
+    fn run_step(
+        &mut self,
+        step: &str,
+        line: &str,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
         let root = self.root(&trial.job);
-        let name = format!("{}{label}-build.log", trial.run);
+        let name = format!("{}{label}-{step}.log", trial.run);
         let ran = self.runner.build(Setting {
-            command: self.plan.locate(&CommandLine::shell(build), &root),
-            dir,
-            env: self.plan.environment(trial, self.worker, &root),
+            command: self.plan.locate(&CommandLine::shell(line), &root),
+            dir: &self.folder(&trial.job),
+            env: self.variables(trial),
             trial,
             log: &self.logs.join(&name),
         })?;
@@ -275,10 +392,11 @@ impl TrialRunner {
             return Ok(None);
         }
         seen.log = Some(name);
-        let status = ran.end.status().context("the build was stopped")?;
+        let status = ran.end.status();
+        let status = status.with_context(|| format!("the {step} was stopped"))?;
         Ok(Some(match ran.last_line().as_str() {
-            "" => format!("the build failed with status {status}"),
-            line => format!("the build failed with status {status}: {line}"),
+            "" => format!("the {step} failed with status {status}"),
+            line => format!("the {step} failed with status {status}: {line}"),
         }))
     }
 
@@ -311,6 +429,7 @@ impl TrialRunner {
         let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
         seen.measurement = probed.seen.measurement;
         seen.tests = probed.seen.tests;
+        seen.test_ids = probed.seen.test_ids;
         seen.conditions = probed.seen.conditions;
         seen.warnings.extend(probed.seen.warnings);
         let outcomes = match probed.outcomes {

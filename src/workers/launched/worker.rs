@@ -19,7 +19,7 @@ use crate::repo::transfer::{Mirror, remove_mirrors};
 use crate::sys::files::FileCopy;
 use crate::sys::machine::host_name;
 use crate::sys::scratch::Scratch;
-use crate::workers::plan::{FileLocation, WorkerPlan};
+use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
 use crate::workers::stop::Stop;
 use crate::workers::trial_runner::{TrialError, TrialRunner};
 
@@ -163,6 +163,7 @@ fn trial_runner_for(
         .transpose()?;
     let checkout = match &mirror {
         Some(mirror) if plan.checks_out => {
+            plan.setup_cache = mirror.folder.with_file_name(SETUP_CACHE);
             for commit in &overlay.cherry_picks {
                 obtain(mirror, commit, &deliveries)?;
             }

@@ -8,11 +8,13 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::pinning::Pinned;
+use super::uncommitted::laid_over;
 use crate::probe::{Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::Canonical;
 use crate::text::short_id;
+use crate::workers::environment::Link;
 use crate::workers::plan::FileLocation;
 
 /// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.
@@ -56,6 +58,8 @@ pub struct Resolver<'a> {
     pub written: Vec<PathBuf>,
     pub files: NamedFiles,
     pub pins: Pinned,
+    pub links: &'a [Link],
+    pub adapted: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -74,6 +78,13 @@ impl Resolver<'_> {
         }
         let leaves_folder = word.is_absolute() || word.starts_with("..");
         if !mention.names_file() || !(leaves_folder || source.exists()) {
+            return Ok(());
+        }
+        if let Some(copy) = self.in_link(&source) {
+            if leaves_folder {
+                let location = FileLocation::InCheckoutIfBuilt(copy);
+                self.files.redirected.insert(mention.path.clone(), location);
+            }
             return Ok(());
         }
         let Some((repo, from_top)) = self
@@ -120,6 +131,15 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    /// Where a checkout has its copy of `path`, if a link covers it.
+    fn in_link(&self, path: &Path) -> Option<PathBuf> {
+        let (top, path) = (self.repo?.top()?, with_real_folder(path.into()));
+        self.links.iter().find_map(|link| {
+            let inside = path.strip_prefix(link.source(top).canonical().ok()?).ok()?;
+            Some(link.path.iter().chain(inside).collect())
+        })
+    }
+
     fn note_outside(&mut self, mention: &Mention, path: PathBuf) -> Result<()> {
         // A bare repository's folder is full of names such as HEAD and config.
         let is_plain_word = !mention.path.contains('/') && mention.path != "..";
@@ -160,6 +180,8 @@ impl Resolver<'_> {
                  each commit should build its own, delete or ignore it.",
                 mention.path
             ));
+        } else if !self.in_place {
+            self.adapted.push(laid_over(&mention.path));
         }
         Ok(())
     }

@@ -110,7 +110,8 @@ impl ProbeSetup {
         for (name, value) in ours.into_iter().filter(|(name, _)| self.mentions(name)) {
             variables += &format!("{name}={value} ");
         }
-        let builds = self.probe.build.iter();
+        let setup = self.environment.setup.iter().map(|setup| &setup.command);
+        let builds = setup.chain(&self.probe.build);
         let mut steps =
             Vec::from_iter(builds.map(|line| step(&variables, &CommandLine::shell(line))));
         let seeded = self.probe.conditions.seed_env.iter().map(String::as_str);
@@ -121,10 +122,11 @@ impl ProbeSetup {
             variables += &format!("{name}={seed} ");
         }
         let run = step(&variables, &CommandLine::new(&self.probe.command));
-        steps.push(match tries {
+        let runs = match tries {
             0 | 1 => run,
             _ => format!("(for _ in $(seq {tries}); do {run} || exit; done)"),
-        });
+        };
+        steps.push(self.probe.conditions.stressed_in_shell(&runs));
         steps
     }
 

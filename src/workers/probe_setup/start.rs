@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::repo::{Checkout, Repo};
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
-use crate::workers::plan::{FileLocation, WorkerPlan};
+use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
 use crate::workers::pool::Workers;
 
 impl ProbeSetup {
@@ -51,7 +51,12 @@ impl ProbeSetup {
         )?))
     }
 
-    fn plan(&self, settings: &Settings, repo: Option<&Repo>, logs: &Path) -> Result<WorkerPlan> {
+    pub(super) fn plan(
+        &self,
+        settings: &Settings,
+        repo: Option<&Repo>,
+        logs: &Path,
+    ) -> Result<WorkerPlan> {
         let (user_top, prefix) = match repo {
             Some(repo) => (
                 repo.top().unwrap_or(repo.common_dir()).into(),
@@ -79,7 +84,12 @@ impl ProbeSetup {
                 locations.insert(word.clone(), FileLocation::At(with_real_folder(path)));
             }
         }
+        let in_worktrees = checks_out && !settings.checkouts.in_place;
+        let worktrees = repo.map(|it| it.worktrees_folder(settings.state.work_dir.as_deref()));
         Ok(WorkerPlan {
+            environment: (in_worktrees.then(|| self.environment.clone())).unwrap_or_default(),
+            setup_cache: worktrees.unwrap_or_default().join(SETUP_CACHE),
+            runs_alone: false,
             probe: settings.judging.applied_to(self.probe.clone()),
             user_top,
             prefix,

@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::detection::{Findings, UserTree, detect};
 use super::named_files::{Ends, NamedFiles, Resolver};
 use super::pinning::{PinDetails, Pinned};
+use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
 use crate::journal::SearchDir;
 use crate::probe::{CommandLine, ProbeSpec};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::permissions::make_private;
+use crate::workers::environment::{EnvironmentPlan, LinkKind};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -32,12 +35,15 @@ pub struct ProbeSetup {
     pub(super) folder: PathBuf,
     pub(super) files: NamedFiles,
     pub(super) pins: Vec<FileCopy>,
-    pin_details: PinDetails,
+    pub(super) pin_details: PinDetails,
     pub(super) patches: Vec<FileCopy>,
     pub(super) cherry_picks: Vec<String>,
     clean: bool,
+    no_detect: bool,
     warnings: Vec<String>,
     adapted: Vec<String>,
+    uncommitted: Vec<String>,
+    pub(super) environment: EnvironmentPlan,
     /// The top of the tree that the pins were read from.
     top: Option<PathBuf>,
 }
@@ -62,30 +68,57 @@ impl ProbeSetup {
         }
         check_combinations(settings, repo)?;
 
+        let checkouts = &settings.checkouts;
+        let mut pins = Pinned::default();
+        if let Some(repo) = repo {
+            (checkouts.pin.iter()).try_for_each(|path| pins.add(repo, path))?;
+        }
+        let mentions = CommandLine::new(&probe.command).mentions();
+        let in_worktrees = repo.filter(|_| !checkouts.in_place && !checkouts.no_checkout);
+        let (mut found, mut uncommitted) = (Findings::default(), None);
+        if let Some(repo) = in_worktrees {
+            let tree = UserTree::read(repo, &probe, &pins)?;
+            found = detect(&tree, checkouts, ends)?;
+            let mut work = Uncommitted::read(repo)?;
+            work.files.retain(|file| !found.is_linked(file));
+            if !checkouts.no_detect {
+                let tests = Vec::from_iter(probe.test.as_deref());
+                let pinned = work.pin_named_tests(&mentions, &tests, &mut pins)?;
+                found.adapted.extend(pinned);
+            }
+            uncommitted = Some(work);
+        } else if checkouts.setup.is_some() {
+            found.warnings.push(
+                "--setup is not run, since the probe runs in your own tree and it would change \
+                 your dependencies. If that is what you want, make it part of --build."
+                    .into(),
+            );
+        }
+
         let mut resolver = Resolver {
-            repo: repo.filter(|_| !settings.checkouts.no_checkout),
+            repo: repo.filter(|_| !checkouts.no_checkout),
             here: here.clone(),
             ends,
-            in_place: settings.checkouts.in_place,
+            in_place: checkouts.in_place,
             written: Vec::new(),
             files: NamedFiles::default(),
-            pins: Pinned::default(),
-            warnings: Vec::new(),
+            pins,
+            links: &found.plan.links,
+            adapted: found.adapted,
+            warnings: found.warnings,
         };
-        if let Some(repo) = repo {
-            let mut paths = settings.checkouts.pin.iter();
-            paths.try_for_each(|path| resolver.pins.add(repo, path))?;
+        let installing = found.plan.setup.iter().map(|setup| &setup.command);
+        for line in installing.chain(&probe.build) {
+            for mention in CommandLine::shell(line).mentions() {
+                resolver.resolve(&mention, true)?;
+            }
         }
-        for mention in probe
-            .build
-            .iter()
-            .flat_map(|build| CommandLine::shell(build).mentions())
-        {
-            resolver.resolve(&mention, true)?;
+        for mention in &mentions {
+            resolver.resolve(mention, false)?;
         }
-        for mention in CommandLine::new(&probe.command).mentions() {
-            resolver.resolve(&mention, false)?;
-        }
+        let left_out = uncommitted.map(|work| work.left_out(&resolver.pins));
+        let (uncommitted, warning) = left_out.unwrap_or_default();
+        resolver.warnings.extend(warning);
 
         let mut setup = Self {
             probe,
@@ -97,8 +130,12 @@ impl ProbeSetup {
             files: resolver.files,
             pins: resolver.pins.files.into_values().collect(),
             pin_details: resolver.pins.details,
-            clean: settings.checkouts.clean,
+            clean: checkouts.clean,
+            no_detect: checkouts.no_detect,
             warnings: resolver.warnings,
+            adapted: resolver.adapted,
+            uncommitted,
+            environment: found.plan,
             top: repo.and_then(Repo::top).map(Into::into),
             ..Self::default()
         };
@@ -125,6 +162,12 @@ impl ProbeSetup {
     /// A sentence for each thing that was adapted without being asked for.
     pub fn adapted(&self) -> Vec<String> {
         self.adapted.clone()
+    }
+
+    /// The first of the user's edited and untracked files that no checkout gets, tests first, as
+    /// they would be typed after `--pin`.
+    pub fn uncommitted(&self) -> Vec<String> {
+        self.uncommitted.clone()
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -200,8 +243,17 @@ impl ProbeSetup {
             self.clean,
         ]);
         // Later options are added only where they are used, which keeps earlier values the same.
-        let later = [(!self.pin_details.symlinks.is_empty())
-            .then(|| json!({"symlinks": self.pin_details.symlinks}))];
+        let links = self.environment.links.iter();
+        let links = Vec::from_iter(links.filter(|link| link.kind == LinkKind::Asked));
+        let symlinks = &self.pin_details.symlinks;
+        let later = [
+            (!symlinks.is_empty()).then(|| json!({"symlinks": symlinks})),
+            (!links.is_empty()).then(|| json!({"links": links})),
+            (self.environment.setup.as_ref()).map(|setup| json!({"setup": setup})),
+            self.no_detect.then(|| json!("no-detect")),
+            (probe.conditions != Default::default())
+                .then(|| json!({"conditions": probe.conditions})),
+        ];
         if let Some(parts) = meaning.as_array_mut() {
             parts.extend(later.into_iter().flatten());
         }
@@ -251,6 +303,10 @@ impl ProbeSetup {
 }
 
 pub(super) fn check_combinations(settings: &Settings, repo: Option<&Repo>) -> Result<()> {
+    ensure!(
+        settings.checkouts.setup.is_some() || settings.checkouts.setup_key.is_empty(),
+        "--setup-key says when --setup runs again, so it needs --setup"
+    );
     if repo.is_none() {
         return Ok(());
     }

@@ -1,0 +1,257 @@
+//! The dependencies in one worktree: copies of the user's, and what `--setup` installs.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::{Result, ensure};
+
+use super::copying::{Copier, Rewritten};
+use super::plan::{EnvironmentPlan, Link, LinkKind};
+use super::relocation::Moves;
+use super::setup_cache::Entry;
+use super::shelf::Shelf;
+use crate::repo::{Checkout, Overlay, tree_files};
+use crate::sys::files::remove_all;
+use crate::sys::paths::Canonical;
+
+pub struct Dependencies {
+    plan: EnvironmentPlan,
+    user_top: PathBuf,
+    root: PathBuf,
+    cache: PathBuf,
+    stop: Arc<AtomicUsize>,
+    shelf: Shelf,
+    /// The files of the commit that is checked out.
+    tracked: Vec<PathBuf>,
+    pinned: Vec<PathBuf>,
+    /// The links whose copies have been brought up to date.
+    copied: HashSet<PathBuf>,
+    /// The key of the setup whose results this worktree has, and their paths.
+    installed: Option<(String, Vec<PathBuf>)>,
+    pub warnings: Vec<String>,
+}
+
+impl Dependencies {
+    /// `cache` is the folder that holds the results of `--setup`.
+    pub fn new(
+        plan: EnvironmentPlan,
+        user_top: &Path,
+        root: &Path,
+        cache: PathBuf,
+        stop: Arc<AtomicUsize>,
+    ) -> Self {
+        Self {
+            plan,
+            user_top: user_top.into(),
+            root: root.into(),
+            cache,
+            stop,
+            shelf: Shelf::beside(root),
+            tracked: Vec::new(),
+            pinned: Vec::new(),
+            copied: HashSet::new(),
+            installed: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Comes before a change of commit. With `renew`, what runs have done to the copies is undone.
+    pub fn take_out(&mut self, renew: bool) -> Result<()> {
+        if renew {
+            self.copied.clear();
+            self.installed = None;
+        }
+        self.shelf.take_back()
+    }
+
+    /// Comes after a change of commit.
+    pub fn put_in(&mut self, checkout: &Checkout, overlay: &Overlay) -> Result<()> {
+        if !self.plan.links.is_empty() || self.plan.setup.is_some() {
+            self.tracked = checkout.tracked_files()?;
+            self.pinned = overlay.pinned_paths().cloned().collect();
+        }
+        self.place_links()
+    }
+
+    /// Whether a run or a build has removed any of them, as `git clean` does.
+    pub fn are_missing(&self) -> bool {
+        self.shelf.placed().any(|path| !self.shelf.is_placed(path))
+    }
+
+    /// Puts in the copies that are not there.
+    pub fn place_links(&mut self) -> Result<()> {
+        // `--setup` installs into the virtual environment, which makes that one of its results.
+        let has_setup = self.plan.setup.is_some();
+        let mut links = self.plan.links.clone();
+        links.retain(|link| !(has_setup && link.is_venv()));
+        links.iter().try_for_each(|link| self.place(link))
+    }
+
+    fn place(&mut self, link: &Link) -> Result<()> {
+        let (source, copy) = (link.source(&self.user_top), self.root.join(&link.path));
+        let has_no_folder = !copy.parent().is_some_and(Path::is_dir);
+        if self.shelf.is_placed(&link.path)
+            || self.is_in_commit(&link.path)
+            || link.kind == LinkKind::Found && has_no_folder
+        {
+            return Ok(());
+        }
+        let Ok(real) = source.canonical() else {
+            let shown = source.display();
+            ensure!(
+                link.kind != LinkKind::Asked,
+                "--link: {shown} is not on this machine. --pin sends files to workers, and --setup \
+                 installs them there"
+            );
+            self.warnings.push(format!(
+                "{shown} is not on a worker's machine, so its checkouts lack it. --setup would \
+                 install dependencies there."
+            ));
+            return Ok(());
+        };
+        if self.shelf.place(&link.path)? && self.copied.contains(&link.path) {
+            return Ok(());
+        }
+        tracing::debug!(?source, ?copy, "copying dependencies");
+        let copier = Copier {
+            moves: Moves(vec![
+                (real.clone(), copy.clone()),
+                (source, copy.clone()),
+                (self.user_top.clone(), self.root.clone()),
+            ]),
+            rewritten: match link.kind {
+                LinkKind::Leftover => Rewritten::All,
+                _ => Rewritten::Installed,
+            },
+            stop: &self.stop,
+        };
+        copier.copy(&real, &copy)?;
+        if link.outside.is_some() {
+            // No commit ignores this folder, and a probe may ask git whether the tree is clean.
+            remove_all(&copy.join(".gitignore"))?;
+            fs::write(copy.join(".gitignore"), "*\n")?;
+        }
+        self.copied.insert(link.path.clone());
+        Ok(())
+    }
+
+    /// A commit that tracks a folder of dependencies keeps its own.
+    fn is_in_commit(&self, path: &Path) -> bool {
+        self.tracked.iter().any(|file| file.starts_with(path))
+    }
+
+    /// Puts in what `--setup` installs at this commit. If the cache lacks that, `run` is given the
+    /// command. It returns why the command failed, if it did, and so does this.
+    pub fn set_up(
+        &mut self,
+        run: impl FnOnce(&str) -> Result<Option<String>>,
+    ) -> Result<Option<String>> {
+        let Some(setup) = self.plan.setup.clone() else {
+            return Ok(None);
+        };
+        let key = setup.key(&self.root, self.tracked.iter().chain(&self.pinned));
+        if let Some((_, paths)) = self.installed.take().filter(|(had, _)| *had == key)
+            && self.place_again(&paths)?
+        {
+            self.installed = Some((key, paths));
+            return Ok(None);
+        }
+        let entry = Entry::take(&self.cache, &key, &self.stop)?;
+        tracing::debug!(key, is_cached = entry.contents().is_some(), "setup");
+        let paths = if let Some(contents) = entry.contents() {
+            for path in &contents.paths {
+                if !self.is_in_commit(path) {
+                    self.shelf.place(path)?;
+                    entry.restore(&contents, path, &self.root, &self.stop)?;
+                }
+            }
+            contents.paths
+        } else {
+            // Only in an empty checkout can the command's results be told from all else.
+            for path in self.results()? {
+                remove_all(&self.root.join(path))?;
+            }
+            for link in self.plan.links.clone().iter().filter(|link| link.is_venv()) {
+                self.copied.remove(&link.path);
+                self.place(link)?;
+            }
+            if let Some(reason) = run(&setup.command)? {
+                return Ok(Some(reason));
+            }
+            self.remove_built_sources()?;
+            let paths = self.results()?;
+            paths.iter().try_for_each(|path| self.shelf.adopt(path))?;
+            entry.store(&self.root, &paths, &self.stop)?;
+            paths
+        };
+        self.installed = Some((key, paths));
+        Ok(None)
+    }
+
+    /// Returns whether all of them were still kept.
+    fn place_again(&mut self, paths: &[PathBuf]) -> Result<bool> {
+        for path in paths {
+            if !(self.shelf.is_placed(path) || self.is_in_commit(path) || self.shelf.place(path)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What is in the checkout beside the commit, the pins and the links.
+    fn results(&self) -> Result<Vec<PathBuf>> {
+        let links = self.plan.links.iter().filter(|link| !link.is_venv());
+        let kept = Vec::from_iter(links.map(|link| &link.path).chain(&self.pinned));
+        let (mut waiting, mut results) = (tree_files::untracked(&self.root)?, Vec::new());
+        while let Some(path) = waiting.pop() {
+            match kept.iter().find(|kept| kept.starts_with(&path)) {
+                None => results.push(path),
+                Some(kept) if **kept == path => {}
+                Some(_) => {
+                    for entry in fs::read_dir(self.root.join(&path))? {
+                        waiting.push(path.join(entry?.file_name()));
+                    }
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    /// Installers also build the project itself. Kept, that would stand in for every commit with
+    /// the same key files.
+    fn remove_built_sources(&mut self) -> Result<()> {
+        for path in self.results()? {
+            let whole = self.root.join(&path);
+            if is_built_by_installer(&whole) {
+                remove_all(&whole)?;
+                self.warnings.push(format!(
+                    "--setup also builds {} from one commit's sources, so that is not kept. If the \
+                     probe needs it, make it with --build.",
+                    path.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_built_by_installer(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let builds_on_install = |folder: &Path| {
+        let manifest = fs::read_to_string(folder.join("package.json")).unwrap_or_default();
+        let scripts = ["\"prepare\"", "\"prepublish\"", "install\":"];
+        scripts.iter().any(|script| manifest.contains(script))
+    };
+    match &*name {
+        "dist" | "build" | "lib" | "out" | "esm" | "cjs" => {
+            path.ancestors().skip(1).take(3).any(builds_on_install)
+        }
+        _ => {
+            (name.ends_with(".so") || name.ends_with(".pyd"))
+                && path.with_file_name("__init__.py").exists()
+        }
+    }
+}

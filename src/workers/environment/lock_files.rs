@@ -1,0 +1,136 @@
+//! The files that say what a project depends on.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::text::decode;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ecosystem {
+    Node,
+    Python,
+    /// Installs into a folder that only `--link` brings along.
+    Vendored,
+    /// Its build tool fetches what each commit needs.
+    Fetched,
+}
+
+/// Whose lock file or list of requirements this is.
+pub fn lock_file_of(path: &Path) -> Option<Ecosystem> {
+    let name = path.file_name()?.to_str()?;
+    let is_requirements = name.contains("requirements")
+        || (path.parent()).is_some_and(|folder| folder.ends_with("requirements"));
+    Some(match name {
+        "package-lock.json"
+        | "npm-shrinkwrap.json"
+        | "yarn.lock"
+        | "pnpm-lock.yaml"
+        | "bun.lock"
+        | "bun.lockb" => Ecosystem::Node,
+        "uv.lock" | "poetry.lock" | "pdm.lock" | "Pipfile.lock" | "pylock.toml" => {
+            Ecosystem::Python
+        }
+        _ if is_requirements && name.ends_with(".txt") => Ecosystem::Python,
+        "Gemfile.lock" | "composer.lock" | "mix.lock" | "Podfile.lock" | "conan.lock" => {
+            Ecosystem::Vendored
+        }
+        "Cargo.lock" | "go.sum" | "packages.lock.json" | "gradle.lockfile" => Ecosystem::Fetched,
+        _ => return None,
+    })
+}
+
+/// Whether this is a key file of `--setup` when none is named.
+pub fn is_usual_key(path: &Path) -> bool {
+    const MANIFESTS: [&str; 12] = [
+        "package.json",
+        "pnpm-workspace.yaml",
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "Pipfile",
+        "environment.yml",
+        "Gemfile",
+        "composer.json",
+        "go.mod",
+        "conanfile.txt",
+        "vcpkg.json",
+    ];
+    lock_file_of(path).is_some() || MANIFESTS.iter().any(|name| path.ends_with(name))
+}
+
+/// The file's content without the project's own version, which every release changes.
+pub fn required_by(path: &Path, bytes: &[u8]) -> Vec<u8> {
+    let text = decode(bytes);
+    let plain = match path.file_name().and_then(|name| name.to_str()) {
+        Some("package.json" | "package-lock.json" | "npm-shrinkwrap.json" | "composer.json") => {
+            of_json(&text)
+        }
+        Some("pyproject.toml" | "Cargo.toml" | "uv.lock" | "Cargo.lock") => of_toml(&text),
+        _ => None,
+    };
+    plain.map_or_else(|| bytes.into(), String::into_bytes)
+}
+
+fn of_json(text: &str) -> Option<String> {
+    let mut file: Value = serde_json::from_str(text).ok()?;
+    file.as_object_mut()?.shift_remove("version");
+    let packages = file.get_mut("packages").and_then(Value::as_object_mut);
+    for (place, package) in packages.into_iter().flatten() {
+        if !place.contains("node_modules") {
+            package.as_object_mut()?.shift_remove("version");
+        }
+    }
+    Some(file.to_string())
+}
+
+fn of_toml(text: &str) -> Option<String> {
+    let mut file: Value = toml::from_str(text).ok()?;
+    let forget = |table: Option<&mut Value>| table?.as_object_mut()?.shift_remove("version");
+    for table in ["/project", "/tool/poetry", "/package", "/workspace/package"] {
+        forget(file.pointer_mut(table));
+    }
+    let locked = file.get_mut("package").and_then(Value::as_array_mut);
+    for package in locked.into_iter().flatten() {
+        let source = &package["source"];
+        if source.is_null() || source.get("editable").or(source.get("virtual")).is_some() {
+            forget(Some(package));
+        }
+    }
+    Some(file.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_changes_no_requirement_and_an_upgrade_does() {
+        let files = [
+            (
+                "package.json",
+                "\u{feff}{\"version\": \"OWN\", \"dependencies\": {\"a\": \"DEP\"}}",
+            ),
+            (
+                "package-lock.json",
+                r#"{"version": "OWN", "packages": {"": {"version": "OWN"}, "node_modules/a": {"version": "DEP"}}}"#,
+            ),
+            (
+                "pyproject.toml",
+                "[project]\r\nversion = 'OWN'\r\ndependencies = ['a==DEP']",
+            ),
+            (
+                "uv.lock",
+                "[[package]]\nversion = 'OWN'\nsource = {editable = '.'}\n[[package]]\nversion = 'DEP'\nsource = {registry = 'r'}",
+            ),
+        ];
+        for (name, form) in files {
+            let with = |own, dependency| {
+                let text = form.replace("OWN", own).replace("DEP", dependency);
+                required_by(Path::new(name), text.as_bytes())
+            };
+            assert_eq!(with("1", "1"), with("2", "1"), "{name}");
+            assert_ne!(with("1", "1"), with("1", "2"), "{name}");
+        }
+    }
+}

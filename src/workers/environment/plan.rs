@@ -1,0 +1,73 @@
+//! What each checkout is given beside its commit. It is decided once, and stored with the search.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Paths are from the top of the tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EnvironmentPlan {
+    pub links: Vec<Link>,
+    pub setup: Option<Setup>,
+    /// Whether variables that lead into the user's tree are made to lead into the checkout.
+    pub moves_variables: bool,
+    /// The folders of `PATH` in the user's tree that no commit has. Their tools must still be found.
+    pub tool_folders: Vec<PathBuf>,
+    /// Set if Python's imports are to be watched. Holds the project's own packages.
+    pub python: Option<Vec<Package>>,
+}
+
+/// A file or folder of the user's, of which each checkout gets a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub path: PathBuf,
+    /// Where the original is, if not at `path` in the user's tree.
+    pub outside: Option<PathBuf>,
+    pub kind: LinkKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LinkKind {
+    /// Named by `--link`.
+    Asked,
+    /// Of use only to commits that have the folder that it is in.
+    Found,
+    Venv {
+        is_active: bool,
+    },
+    /// Anything else in the user's tree, which may hold that tree's path anywhere, as a build does.
+    Leftover,
+}
+
+impl Link {
+    pub fn source(&self, user_top: &Path) -> PathBuf {
+        user_top.join(self.outside.as_ref().unwrap_or(&self.path))
+    }
+
+    pub fn is_venv(&self) -> bool {
+        matches!(self.kind, LinkKind::Venv { .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub command: String,
+    /// Globs for the key files, or for folders of them.
+    pub keys: Vec<String>,
+    /// Whether the usual lock files and manifests are key files too.
+    pub has_usual_keys: bool,
+    /// A digest of all else that decides what the command installs.
+    pub context: String,
+}
+
+/// A top-level Python package or module of the project.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Package {
+    pub name: String,
+    /// The folder with `pyproject.toml` or the like.
+    pub project: PathBuf,
+    /// Where in that folder the user's tree has the package: `src`, `lib` or nothing.
+    pub layout: String,
+}
