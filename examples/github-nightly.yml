@@ -51,7 +51,4 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           REPORTS: ${{ steps.search.outputs.reports }}
-        # GitHub refuses a longer text. The whole report is in the run's summary.
-        run: |
-          head -c 65000 "$REPORTS/report.md" |
-            gh issue create --title "Nightly failures of $(date +%F)" --body-file -
+        run: gh issue create --title "Nightly failures of $(date +%F)" --body-file "$REPORTS/report.md"

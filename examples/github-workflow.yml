@@ -32,5 +32,4 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ steps.search.outputs.pull-request }}
           REPORTS: ${{ steps.search.outputs.reports }}
-        # GitHub refuses a longer text. The whole report is in the run's summary.
-        run: head -c 65000 "$REPORTS/report.md" | gh pr comment "$NUMBER" --body-file -
+        run: gh pr comment "$NUMBER" --body-file "$REPORTS/report.md"

@@ -74,9 +74,8 @@ class Packages:
             run(tools / "pip", "install", "--quiet", "maturin>=1.9,<2")
         options = [*self.options, f"--out={out}"]
         if sys.platform == "linux":
-            # A static program runs with either C library.
-            options += ["--compatibility", "manylinux2014", "musllinux_1_2"]
-            options += ["--auditwheel=skip"]
+            # A static program needs nothing of the system's C library.
+            options += ["--compatibility=manylinux2014", "--auditwheel=skip"]
         run(tools / "maturin", "build", *options)
         return next(out.glob("*.whl"))
 
