@@ -7,6 +7,7 @@ command -v cargo >/dev/null || { echo "cargo is not installed" >&2; exit 255; }
 # Workers that shared a target folder would run each other's binaries.
 manifest=$(cargo locate-project --workspace --message-format plain) || exit 125
 export CARGO_TARGET_DIR="${manifest%/*}/target"
+export CARGO_BUILD_BUILD_DIR="$CARGO_TARGET_DIR"
 
 build() {
     case " $* " in

@@ -19,5 +19,25 @@ fi
 [ "$stage" = --build-only ] && exit 0
 
 cd $folder || exit 125
-ctest --show-only "$@" | grep -q '^Total Tests: [1-9]' || { echo "no test to run" >&2; exit 125; }
-ctest --output-on-failure "$@" || exit 1
+
+log=$(mktemp) || exit 255
+trap 'cat "$log"; rm -f "$log"' EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+no_test() { echo "no test ran" >>"$log"; exit 125; }
+
+# Only the tests that the search still asks for. A later -R wins, and CMake limits a pattern's size.
+if [ -n "${CULPRIT_TESTS-}" ] && [ "$(wc -c <"$CULPRIT_TESTS")" -lt 8000 ]; then
+    set -- -R "$(sed 's/[][\\.*+?^$|()]/\\&/g; s/.*/^&$/' "$CULPRIT_TESTS" | paste -sd '|' -)" "$@"
+fi
+
+# The numbers of the chosen tests, without the fixtures that they bring along.
+chosen=$(ctest --show-only "$@" -FA . | sed -n 's/^ *Test *#\([0-9]*\):.*/\1/p' | paste -sd '|' -)
+[ -n "$chosen" ] || no_test
+
+ctest --output-on-failure "$@" >"$log" 2>&1
+status=$?
+# A test that is disabled, skips itself or lacks its program has not run.
+grep -E "^ *([0-9]+/[0-9]+)? +Test +#($chosen): " "$log" | grep -Eqv '\*\*\*(Not Run|Skipped)' || no_test
+[ $status -eq 0 ] || exit 1

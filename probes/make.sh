@@ -28,8 +28,14 @@ trap 'cat "$log"; rm -f "$log"' EXIT
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
-# LC_MESSAGES keeps the messages below in English.
-LC_MESSAGES=C make "$@" >"$log" 2>&1 && exit 0
+# These keep the messages below in English, and in their usual form.
+unset MAKELEVEL
+if LC_MESSAGES=C make "$@" >"$log" 2>&1; then
+    # A file or folder of the target's name satisfies make.
+    tail -n 1 "$log" | grep -Eq '^g?make: (Nothing to be done|.* is up to date)' || exit 0
+    echo "no test ran" >>"$log"
+    exit 125
+fi
 # A test target often compiles its tests first, and make exits with 2 either way.
 grep -Eq -e '^[^ ]+:[0-9]+:[0-9]+: (fatal )?error: ' -e 'ld returned|linker command failed' \
     -e 'No rule to make target' "$log" && exit 125

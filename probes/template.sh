@@ -9,6 +9,7 @@ build() {
 
 # Run the one test that you care about, once. Do not retry: the search counts the failures.
 # CULPRIT_SEED is a new number for each run, for tests that take a seed.
+# Where CULPRIT_TESTS is set, it names a file that lists the only tests that need to run.
 check() {
     [ $# -gt 0 ] || { echo "$0: put your test's command in check()" >&2; exit 255; }
     "$@"

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::config::FILE_NAME;
 use crate::output::{Context, SCHEMA, json};
 use crate::sys::files::write_atomically;
+use crate::sys::permissions::set_executable;
 
 const SCRIPT_NAME: &str = "culprit-probe.sh";
 
@@ -18,6 +19,8 @@ pub struct ReadyProbe {
     script: &'static str,
     /// Names of files that show the project's type; `*` stands for any stem.
     signs: &'static [&'static str],
+    /// A command that installs dependencies, and whether it suits every project of the type.
+    setup: Option<(&'static str, bool)>,
     /// Arguments for building once per checkout, if there is a build.
     build: Option<&'static str>,
     /// Arguments for a run after that build.
@@ -33,6 +36,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "cargo test",
         script: include_str!("../../probes/cargo.sh"),
         signs: &["Cargo.toml"],
+        setup: None,
         build: Some(" --build-only"),
         run: "",
         example: "cache::evicts_oldest",
@@ -42,6 +46,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "go test",
         script: include_str!("../../probes/go.sh"),
         signs: &["go.mod", "go.work"],
+        setup: None,
         build: Some(" --build-only"),
         run: "",
         example: "./cache -run TestEvictsOldest",
@@ -59,6 +64,10 @@ pub const PROBES: [ReadyProbe; 8] = [
             "conftest.py",
             "requirements.txt",
         ],
+        setup: Some((
+            "python3 -m venv .venv && .venv/bin/pip install -e . pytest",
+            false,
+        )),
         build: None,
         run: "",
         example: "tests/test_cache.py::test_evicts_oldest",
@@ -68,6 +77,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "dotnet test",
         script: include_str!("../../probes/dotnet.sh"),
         signs: &["*.sln", "*.slnx", "*.csproj", "*.fsproj", "*.vbproj"],
+        setup: None,
         build: Some(" --build-only"),
         run: " --no-build",
         example: "--filter EvictsOldest",
@@ -77,6 +87,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "CMake and CTest",
         script: include_str!("../../probes/ctest.sh"),
         signs: &["CMakeLists.txt"],
+        setup: None,
         build: Some(" --build-only"),
         run: " --no-build",
         example: "-R evicts_oldest",
@@ -86,6 +97,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "npm test",
         script: include_str!("../../probes/npm.sh"),
         signs: &["package.json"],
+        setup: Some(("./culprit-probe.sh --setup", true)),
         build: Some(" --build-only"),
         run: " --no-build",
         example: "test/cache.test.js",
@@ -95,6 +107,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "make test, or make check",
         script: include_str!("../../probes/make.sh"),
         signs: &["Makefile", "GNUmakefile", "makefile", "configure"],
+        setup: None,
         build: Some(" --build-only"),
         run: " --no-build",
         example: "test-cache",
@@ -104,6 +117,7 @@ pub const PROBES: [ReadyProbe; 8] = [
         about: "any other project; fill it in",
         script: include_str!("../../probes/template.sh"),
         signs: &[],
+        setup: Some(("./install-dependencies", false)),
         build: Some(" --build-only"),
         run: " --no-build",
         example: "./run-tests cache",
@@ -149,6 +163,15 @@ impl ReadyProbe {
             )
         });
         let build = build.unwrap_or_default();
+        let setup = self.setup.map(|(command, suits_all)| {
+            let off = if suits_all { "" } else { "# " };
+            format!(
+                "# Installs dependencies, once for each content of the lock files, or of `setup-key`.\n\
+                 # Without it, every commit is tested with those that you have installed.\n\
+                 {off}setup = \"{command}\"\n"
+            )
+        });
+        let setup = setup.unwrap_or_default();
         format!(
             r#"# Settings for `git culprit run`, started in this folder. Each key is also a flag, and flags win.
 
@@ -173,7 +196,7 @@ impl ReadyProbe {
 # The probe for {about}.
 # A command after `git culprit run --` replaces this whole table.
 [probes.{name}]
-{build}# One test is faster than all of them, and other failures cannot mislead the search:
+{setup}{build}# One test is faster than all of them, and other failures cannot mislead the search:
 # run = "./{SCRIPT_NAME}{run} {example}"
 run = "./{SCRIPT_NAME}{run}"
 # Today's copy of these files is laid over every commit. Add a test that is newer than the bug.
@@ -202,8 +225,7 @@ pub fn init(context: &mut Context, name: Option<&str>, force: bool) -> Result<u8
         }
     }
     write_atomically(Path::new(SCRIPT_NAME), probe.script.as_bytes())?;
-    let mode = crate::sys::permissions::mode(&fs::metadata(SCRIPT_NAME)?);
-    crate::sys::permissions::set_mode(Path::new(SCRIPT_NAME), mode | (mode & 0o444) >> 2)
+    set_executable(Path::new(SCRIPT_NAME), true)
         .with_context(|| format!("cannot make {SCRIPT_NAME} executable"))?;
     write_atomically(Path::new(FILE_NAME), probe.configuration().as_bytes())?;
 

@@ -6,11 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
 
 use super::command::CommandLine;
 use super::spec::Input;
 use crate::sys::files::FileCopy;
+use crate::sys::scratch::Scratch;
 
 pub const VARIABLE: &str = "CULPRIT_INPUT";
 
@@ -34,17 +34,13 @@ impl Input {
 
 /// A candidate on disk, for one run.
 pub struct Staged {
-    folder: TempDir,
+    folder: Scratch,
     pub path: PathBuf,
 }
 
 impl Staged {
     pub fn new(input: &Input) -> Result<Self> {
-        // A candidate may hold secrets.
-        let folder = crate::sys::permissions::temporary(0o700)
-            .prefix("culprit-")
-            .tempdir();
-        let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
+        let folder = Scratch::new()?;
         let path = folder.path().join(input.name());
         let parent = match input {
             Input::File(_) => folder.path(),

@@ -1,13 +1,11 @@
 //! One worker's way to run the build and the probe.
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempPath};
 
 use super::command::CommandLine;
 use super::disk::check_disk;
@@ -21,6 +19,9 @@ use super::runner_output::{Cache, GO_TEST, RunnerOutput};
 use super::spec::{Job, ProbeSpec, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::sys::descendants::Descendants;
+use crate::sys::scratch::Scratch;
+
+const TEST_LIST: &str = "tests.txt";
 
 /// Where and how one command of a trial runs.
 pub struct Setting<'a> {
@@ -107,7 +108,7 @@ impl Runner {
             None => (setting.command, setting.dir.into()),
         };
         let list = self.list_tests(&setting.trial.job)?;
-        let path = list.as_ref().map(|list| list.as_os_str().into());
+        let path = list.as_ref().map(|list| list.path().join(TEST_LIST).into());
         setting.env.push(("CULPRIT_TESTS".into(), path));
         let setting = Setting {
             command,
@@ -171,9 +172,9 @@ impl Runner {
         })
     }
 
-    /// The file for `CULPRIT_TESTS`, with ids as the report has them. There is none while a name
-    /// is not resolved, since the probe could not tell which test it means.
-    fn list_tests(&self, job: &Job) -> Result<Option<TempPath>> {
+    /// A folder with the file for `CULPRIT_TESTS`, which has ids as the report does. There is none
+    /// while a name is not resolved, since the probe could not tell which test it means.
+    fn list_tests(&self, job: &Job) -> Result<Option<Scratch>> {
         let named: HashSet<&String> = self.judge.spec.named_tests().collect();
         let line = |name: &String| match job.test_ids.get(name) {
             Some(id) => Some(format!("{id}\n")),
@@ -183,10 +184,10 @@ impl Runner {
         let Some(lines) = lines.filter(|lines| !lines.is_empty()) else {
             return Ok(None);
         };
-        let written = NamedTempFile::with_prefix("culprit-tests-")
-            .and_then(|mut file| file.write_all(lines.as_bytes()).map(|()| file));
-        let file = written.context("cannot write a temporary file; set TMPDIR")?;
-        Ok(Some(file.into_temp_path()))
+        let folder = Scratch::new()?;
+        let written = std::fs::write(folder.path().join(TEST_LIST), lines);
+        written.context("cannot write a temporary file; set TMPDIR")?;
+        Ok(Some(folder))
     }
 
     /// The variable would hide the flags that the user has set with `go env -w`.

@@ -143,8 +143,15 @@ mod tests {
         let name = "it's a \"$(name)\" *";
         for word in ["{}", "'{}'", "\"{}\"", "\"$(printf %s {})\""] {
             let line = fill_braces(&format!("printf '<%s>' {word}"), "INPUT");
-            let printed = duct::cmd!("sh", "-c", &line).env("INPUT", name).read();
-            assert_eq!(printed.unwrap(), format!("<{name}>"), "{line}");
+            let printed = std::process::Command::new("sh")
+                .args(["-c", &line])
+                .env("INPUT", name)
+                .output();
+            assert_eq!(
+                printed.unwrap().stdout,
+                format!("<{name}>").as_bytes(),
+                "{line}"
+            );
         }
     }
 
