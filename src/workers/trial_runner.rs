@@ -59,6 +59,7 @@ pub struct TrialRunner {
     dependencies: Option<Dependencies>,
     python: Option<PythonImports>,
     turns: Option<Turns>,
+    warmups_due: u32,
     /// Whether the probe is known to be able to run.
     known_to_run: bool,
     warned: HashSet<String>,
@@ -105,6 +106,7 @@ impl TrialRunner {
             checkout,
             obtain: Box::new(|_| Ok(())),
             prepared: None,
+            warmups_due: 0,
             edits: Edits::default(),
             known_to_run: false,
             warned: HashSet::new(),
@@ -185,6 +187,9 @@ impl TrialRunner {
             }
         }
         let _turn = self.turns.as_ref().map(Turns::alone).transpose()?;
+        if trial.job.commit.is_some() || self.checkout.is_none() {
+            self.warm_up(trial, label, seen)?;
+        }
         self.probe(trial, label, seen).map(Ok)
     }
 
@@ -236,6 +241,19 @@ impl TrialRunner {
         }
         self.prepared = wanted.filter(|_| failure.is_none());
         Ok(failure)
+    }
+
+    /// The first runs of a build fill caches, so they do not count, and their time is the build's.
+    fn warm_up(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<()> {
+        for _ in 0..std::mem::take(&mut self.warmups_due) {
+            let label = format!("{label}-warmup");
+            let ran = self.probe(trial, &label, &mut Observation::default())?.ran;
+            seen.build_seconds += ran.seconds;
+            if ran.end.status().is_none() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn variables(&self, trial: &Trial) -> Environment {
@@ -358,6 +376,7 @@ impl TrialRunner {
         label: &str,
         seen: &mut Observation,
     ) -> Result<Option<String>> {
+        self.warmups_due = self.plan.probe.warmup;
         if let Some(python) = &self.python {
             python.note_checkout()?;
         }

@@ -54,7 +54,7 @@ pub struct Resolver<'a> {
     pub here: PathBuf,
     pub ends: Option<Ends<'a>>,
     pub in_place: bool,
-    /// Files that earlier words have named as output.
+    /// Files that the options or earlier words have named as output.
     pub written: Vec<PathBuf>,
     pub files: NamedFiles,
     pub pins: Pinned,
@@ -169,7 +169,8 @@ impl Resolver<'_> {
 
     fn pin_untracked(&mut self, repo: &Repo, mention: &Mention, from_top: &Path) -> Result<()> {
         // In the user's own tree, an untracked file is there already.
-        if self.in_place && !mention.role.is_executed() {
+        let is_there = self.in_place && !mention.role.is_executed();
+        if is_there || self.written.contains(&self.here.join(&mention.path)) {
             return Ok(());
         }
         self.pins.add(repo, Path::new(&mention.path))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::named_files::with_real_folder;
-use super::stored::{ProbeSetup, check_combinations};
+use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
 use crate::repo::{Checkout, Repo};
 use crate::workers::launched::Launched;
@@ -23,12 +23,12 @@ impl ProbeSetup {
         check_combinations(settings, repo)?;
         let plan = self.plan(settings, repo, logs)?;
         let jobs = settings.running.jobs();
-        if let Some(junit) = &self.probe.junit {
-            let is_shared = junit.starts_with('/') || !plan.checks_out;
+        for report in result_files(&self.probe) {
+            let is_shared = report.starts_with('/') || !plan.checks_out;
             ensure!(
-                jobs == 1 || !is_shared || junit.contains("CULPRIT_"),
-                "workers would overwrite each other's report {junit}. Put $CULPRIT_WORKER in its \
-                 name, in --junit and in the probe, or use --jobs 1"
+                jobs == 1 || !is_shared || report.contains("CULPRIT_"),
+                "workers would overwrite each other's report {report}. Put $CULPRIT_WORKER in its \
+                 name, in the option and in the probe, or use --jobs 1"
             );
         }
         if !settings.running.launcher.is_empty() {
@@ -89,7 +89,7 @@ impl ProbeSetup {
         Ok(WorkerPlan {
             environment: (in_worktrees.then(|| self.environment.clone())).unwrap_or_default(),
             setup_cache: worktrees.unwrap_or_default().join(SETUP_CACHE),
-            runs_alone: false,
+            runs_alone: self.probe.is_timed() && settings.running.jobs() > 1,
             probe: settings.judging.applied_to(self.probe.clone()),
             user_top,
             prefix,

@@ -14,7 +14,7 @@ use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
 use crate::journal::SearchDir;
-use crate::probe::{CommandLine, ProbeSpec};
+use crate::probe::{CommandLine, Metric, ProbeSpec};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::permissions::make_private;
@@ -82,7 +82,7 @@ impl ProbeSetup {
             let mut work = Uncommitted::read(repo)?;
             work.files.retain(|file| !found.is_linked(file));
             if !checkouts.no_detect {
-                let tests = Vec::from_iter(probe.test.as_deref());
+                let tests = Vec::from_iter(probe.named_tests().map(String::as_str));
                 let pinned = work.pin_named_tests(&mentions, &tests, &mut pins)?;
                 found.adapted.extend(pinned);
             }
@@ -95,12 +95,18 @@ impl ProbeSetup {
             );
         }
 
+        let sized = match &probe.metric {
+            Some(Metric::Size(path)) => Some(path.as_str()),
+            _ => None,
+        };
+        let written = result_files(&probe).chain(sized);
+        let written = Vec::from_iter(written.map(|path| here.join(path)));
         let mut resolver = Resolver {
             repo: repo.filter(|_| !checkouts.no_checkout),
             here: here.clone(),
             ends,
             in_place: checkouts.in_place,
-            written: Vec::new(),
+            written,
             files: NamedFiles::default(),
             pins,
             links: &found.plan.links,
@@ -250,6 +256,7 @@ impl ProbeSetup {
             (!symlinks.is_empty()).then(|| json!({"symlinks": symlinks})),
             (!links.is_empty()).then(|| json!({"links": links})),
             (self.environment.setup.as_ref()).map(|setup| json!({"setup": setup})),
+            probe.later_meaning(),
             self.no_detect.then(|| json!("no-detect")),
             (probe.conditions != Default::default())
                 .then(|| json!({"conditions": probe.conditions})),
@@ -300,6 +307,12 @@ impl ProbeSetup {
             clean: self.clean,
         }
     }
+}
+
+/// The files in which the probe reports its results.
+pub(super) fn result_files(probe: &ProbeSpec) -> impl Iterator<Item = &str> {
+    let of_metric = probe.metric.as_ref().and_then(Metric::result_file);
+    probe.junit.as_deref().into_iter().chain(of_metric)
 }
 
 pub(super) fn check_combinations(settings: &Settings, repo: Option<&Repo>) -> Result<()> {

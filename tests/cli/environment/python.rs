@@ -1,0 +1,138 @@
+//! Python imports the project from the checkout, however it is installed.
+
+use std::path::{Path, PathBuf};
+
+use super::{CULPRIT, contents, path_with, project, search, sentences, steady};
+use crate::support::{Ran, Sandbox, have};
+
+/// The package `calc`, in the folder that `layout` gives for each commit.
+fn python_project(layout: impl Fn(usize) -> &'static str) -> Option<(Sandbox, Vec<String>)> {
+    let ignored = ".venv\n__pycache__\n_version.py\n";
+    have("python3").then(|| {
+        project(ignored, |sandbox, n, is_bad| {
+            sandbox.git(&["rm", "-rq", "--ignore-unmatch", "calc", "src"]);
+            sandbox.write("pyproject.toml", "[project]\nname = 'calc'\n");
+            let package = Path::new(layout(n)).join("calc/__init__.py");
+            sandbox.write(package, format!("two = 2 + {}\n", u8::from(is_bad)));
+            sandbox.write("tests/test_two.py", "import calc\nassert calc.two == 2\n");
+        })
+    })
+}
+
+/// Makes a virtual environment with the program `tester`, and returns its `site-packages`.
+fn make_venv(sandbox: &Sandbox, venv: &Path) -> PathBuf {
+    let arguments = ["-m", "venv", "--without-pip"];
+    Ran::of(sandbox.command("python3").args(arguments).arg(venv)).expect(0);
+    let python = venv.join("bin/python");
+    sandbox.script(venv.join("bin/tester"), "");
+    let run = "exec(open('tests/test_two.py').read())";
+    let tester = format!("#!{}\n{run}\n", python.display());
+    sandbox.write(venv.join("bin/tester"), tester);
+    let mut versions = venv.join("lib").read_dir().unwrap();
+    versions
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("site-packages")
+}
+
+/// As setuptools installs a flat project.
+fn install_finder(sandbox: &Sandbox, site: &Path) {
+    let finder = format!(
+        "import importlib.util, sys
+MAPPING = {{'calc': {:?}}}
+class Finder:
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name in MAPPING:
+            return importlib.util.spec_from_file_location(name, MAPPING[name] + '/__init__.py')
+sys.meta_path.append(Finder)",
+        sandbox.dir.join("calc")
+    );
+    sandbox.write(site.join("__editable___calc_finder.py"), finder);
+    sandbox.write(site.join("calc.pth"), "import __editable___calc_finder");
+}
+
+fn install_path(sandbox: &Sandbox, site: &Path) {
+    sandbox.write(
+        site.join("calc.pth"),
+        sandbox.dir.join("src").to_str().unwrap(),
+    );
+}
+
+#[test]
+fn an_editable_install_leads_into_the_checkout_also_where_the_layout_was_another() {
+    let Some((sandbox, ids)) = python_project(|n| if n < 3 { "" } else { "src" }) else {
+        return;
+    };
+    let venv = sandbox.dir.join(".venv");
+    install_path(&sandbox, &make_venv(&sandbox, &venv));
+    let result = search(&sandbox, &ids[0], &[".venv/bin/tester"]).blames(&ids[CULPRIT]);
+    assert_eq!(
+        sentences(&result, "adapted"),
+        "Each checkout gets a copy of your virtual environment .venv.\n\
+         Python imports calc from the checkout."
+    );
+    // A first line cannot hold a space.
+    let absolute = venv.join("bin/tester").display().to_string();
+    search(&sandbox, &ids[0], &["--work-dir", "../a b", &absolute]).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn an_install_in_the_checkout_leaves_the_active_environment_as_it_was() {
+    let Some((sandbox, ids)) = python_project(|_| "") else {
+        return;
+    };
+    let venv = sandbox.outside("venv");
+    install_finder(&sandbox, &make_venv(&sandbox, &venv));
+    let before = contents(&venv);
+    let build = "python -c 'import sys; open(sys.prefix + \"/installed\", \"w\")'";
+    // With -I, only the copy's own files can lead into the checkout.
+    let arguments = ["--build", build, "--", "python", "-I", "tests/test_two.py"];
+    let mut command = steady(&sandbox, &ids[0], &arguments);
+    command.env("VIRTUAL_ENV", &venv);
+    Ran::of(command.env("PATH", path_with(&venv.join("bin")))).blames(&ids[CULPRIT]);
+    assert_eq!(contents(&venv), before);
+}
+
+#[test]
+fn a_python_that_only_a_script_knows_of_imports_the_checkout_too() {
+    type Install = fn(&Sandbox, &Path);
+    let copy: Install = |sandbox, site| sandbox.write(site.join("calc/__init__.py"), "two = 3");
+    for (layout, install) in [
+        ("src", install_path as Install),
+        ("", install_finder),
+        ("src", copy),
+    ] {
+        let Some((sandbox, ids)) = python_project(|_| layout) else {
+            return;
+        };
+        install(&sandbox, &make_venv(&sandbox, &sandbox.outside("venv")));
+        search(&sandbox, &ids[0], &["$NOTES/venv/bin/tester"]).blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
+fn pythonpath_leads_into_the_checkout_which_has_the_generated_version() {
+    let Some((sandbox, ids)) = python_project(|_| "src") else {
+        return;
+    };
+    sandbox.write("src/calc/_version.py", "");
+    let probe = "import calc._version; assert calc.two == 2";
+    let mut command = steady(&sandbox, &ids[0], &["--", "python3", "-c", probe]);
+    let ran = Ran::of(command.env("PYTHONPATH", sandbox.dir.join("src")));
+    let adapted = sentences(&ran.blames(&ids[CULPRIT]), "adapted");
+    assert!(adapted.contains("PYTHONPATH leads into") && adapted.contains("src/calc/_version.py"));
+}
+
+#[test]
+fn an_import_from_the_users_tree_stops_the_search() {
+    let Some((sandbox, ids)) = python_project(|_| "src") else {
+        return;
+    };
+    let source = sandbox.dir.join("src");
+    let probe = format!("import sys; sys.path.insert(0, {source:?}); import calc");
+    let ran = search(&sandbox, &ids[0], &["--", "python3", "-c", &probe]).expect(7);
+    ran.says("Python imported src/calc/__init__.py from your own tree");
+}
