@@ -16,7 +16,7 @@ use crate::workers::environment::{LinkKind, Setup};
 
 pub fn add_links(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> Result<()> {
     for typed in &options.link {
-        let shown = typed.display();
+        let shown = typed.strip_prefix(&tree.here).unwrap_or(typed).display();
         ensure!(typed.exists(), "--link {shown}: there is no such file");
         let path = tree.repo.path_from_top(typed).with_context(|| {
             format!("--link {shown}: it is outside the repository's tree, and is used from there")
@@ -46,7 +46,7 @@ pub fn add_setup(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> 
     let mut keys = Vec::new();
     let mut has_match = options.setup_key.is_empty();
     for typed in &options.setup_key {
-        let shown = typed.display();
+        let shown = typed.strip_prefix(&tree.here).unwrap_or(typed).display();
         let key = (tree.repo.path_from_top(typed))
             .with_context(|| format!("--setup-key {shown}: it is outside the repository's tree"))?;
         let key = match tree.top.join(&key).exists() {

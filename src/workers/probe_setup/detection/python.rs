@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::findings::{Findings, UserTree, listed};
-use crate::sys::paths::{Canonical, to_text};
+use crate::sys::paths::{Canonical, from_bytes, to_text};
+use crate::sys::process;
 use crate::workers::environment::{Link, LinkKind, Package};
 use crate::workers::probe_setup::uncommitted::is_test;
 
@@ -154,8 +156,9 @@ fn active_venv(tree: &UserTree) -> Option<PathBuf> {
                 "pipenv" => &["--venv"],
                 _ => return venv_of(&program),
             };
-            let asked = duct::cmd(program, question).dir(&tree.here);
-            Some(asked.stdin_null().stderr_null().read().ok()?.trim().into())
+            let mut command = Command::new(program);
+            let asked = process::output(command.args(question).current_dir(&tree.here)).ok()?;
+            (asked.status.success()).then(|| from_bytes(asked.stdout.trim_ascii()))
         })
     })
 }
