@@ -84,6 +84,23 @@ impl Chart {
     }
 }
 
+/// A caption that ends in a key to the dots: the class of each kind, and what it stands for.
+pub fn legend(text: &str, kinds: &[(&str, &str)]) -> Block {
+    let kind = |&(class, meaning): &(&str, &str)| {
+        let dot = match class {
+            "pass" => '○',
+            "muted" => '◌',
+            _ => '●',
+        };
+        format!(
+            r#" <span class="key {class}">{dot} {}</span>"#,
+            xml(meaning)
+        )
+    };
+    let kinds: String = kinds.iter().map(kind).collect();
+    Block::Html(format!(r#"<p class="caption">{}{kinds}</p>"#, xml(text)))
+}
+
 /// What lies outside the chart is drawn on its edge.
 fn percent(share: f64) -> String {
     let share = if share > 0.0 { share.min(1.0) } else { 0.0 };

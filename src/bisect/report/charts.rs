@@ -5,10 +5,15 @@ use super::model::{Report, Step, TestedCommit, TossedSide, Verdict};
 use super::wording::tally;
 use crate::engine::stats::median;
 use crate::output::Block;
-use crate::output::chart::Chart;
+use crate::output::chart::{Chart, legend};
 use crate::output::numbers::{duration, exact_percent, percent, quantity};
 use crate::text::{count, short_id};
 
+const OUTCOMES: [(&str, &str); 3] = [
+    ("fail", "failed"),
+    ("pass", "passed"),
+    ("muted", "untestable"),
+];
 const MOST_DOTS_OF_A_COMMIT: usize = 100;
 
 fn heading(title: &str) -> Block {
@@ -25,6 +30,10 @@ pub fn outcome_class(failed: Option<bool>) -> &'static str {
         Some(false) => "pass",
         None => "muted",
     }
+}
+
+fn step_class(step: &Step) -> &'static str {
+    step.value.map_or(outcome_class(step.failed), |_| "faint")
 }
 
 /// The least round failure rate that has room for both sides' intervals, so that a rare failure
@@ -248,12 +257,13 @@ impl Clock {
         let mut steps = steps.to_vec();
         steps.sort_by_key(|step| step.failed);
         for step in steps {
-            let class = match step.value {
-                Some(_) => "faint",
-                None => outcome_class(step.failed),
-            };
             let title = format!("Run {}", step.runs);
-            chart.dot((self.place(step), y(step)), radius, class, &title);
+            chart.dot(
+                (self.place(step), y(step)),
+                radius,
+                step_class(step),
+                &title,
+            );
         }
     }
 }
@@ -280,7 +290,7 @@ pub fn confirming_runs(report: &Report) -> Option<Vec<Block>> {
     let clock = Clock::of(&steps)?;
     let is_own = |step: &Step| step.toss == Some(TossedSide::Commit);
     let label = "The confirming runs over time";
-    let (chart, legend) = match value_chart(report, label, 110) {
+    let (chart, kinds) = match value_chart(report, label, 110) {
         Some((mut chart, scale, unit)) => {
             for (step, value) in steps.iter().filter_map(|step| Some((step, step.value?))) {
                 let (place, class) = (clock.place(step), outcome_class(Some(is_own(step))));
@@ -291,14 +301,14 @@ pub fn confirming_runs(report: &Report) -> Option<Vec<Block>> {
                     &quantity(value, unit),
                 );
             }
-            (chart, "● the commit, ○ its parent")
+            (chart, &[("fail", "the commit"), ("pass", "its parent")][..])
         }
         None => {
             let mut chart = Chart::new(label, 36);
             chart.level(1.0, "commit");
             chart.level(0.0, "parent");
             clock.draw(&mut chart, &steps, 4.5, |step| f64::from(is_own(step)));
-            (chart, "● failed, ○ passed")
+            (chart, &OUTCOMES[..2])
         }
     };
     let runs = confirmation.culprit.runs + confirmation.parent.runs;
@@ -312,12 +322,12 @@ pub fn confirming_runs(report: &Report) -> Option<Vec<Block>> {
     };
     let text = format!(
         "A coin chose between the commit and its parent {tosses}, so whatever the machine did \
-         could hit either alike. {legend}.{drawn}"
+         could hit either alike.{drawn}"
     );
     let title = heading("The confirming runs");
     Some(vec![
         title,
-        Block::Caption(text),
+        legend(&text, kinds),
         chart.block(&clock.axis()),
     ])
 }
@@ -330,13 +340,11 @@ pub fn over_time(report: &Report) -> Option<Vec<Block>> {
     places.level(1.0, "new");
     places.level(0.0, "old");
     clock.draw(&mut places, &steps, 2.5, |step| step.position);
-    let legend = match report.metric {
-        Some(_) => "",
-        None => ": ● failed, ○ passed, ◌ untestable",
-    };
+    let is_drawn = |kind: &(&str, &str)| steps.iter().any(|step| step_class(step) == kind.0);
+    let kinds: Vec<_> = OUTCOMES.into_iter().filter(is_drawn).collect();
     let mut blocks = vec![
         heading("The runs over time"),
-        Block::Caption(format!("Where each run was made{legend}")),
+        legend("Where each run was made", &kinds),
         places.block(&clock.axis()),
     ];
     if report.is_triage() || report.verdict == Verdict::NoChange {
