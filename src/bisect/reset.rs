@@ -14,6 +14,7 @@ use crate::repo::transfer::remove_mirrors;
 use crate::sys::machine::cache_dir;
 use crate::sys::scratch;
 use crate::text::count;
+use crate::workers::launched::forget;
 
 #[derive(Default)]
 struct Dropped {
@@ -61,17 +62,42 @@ fn reset_project(
     }
     let stored = store.searches().into_iter().flat_map(Stored::read);
     let ours = stored.filter(|stored| stored.begin.home == repo.common_dir());
-    let mut used: Vec<Settings> = ours.map(|stored| stored.settings).collect();
-    used.push(project.settings.clone());
-    let work_dirs = used
-        .iter()
-        .map(|settings| settings.state.work_dir.as_deref());
+    let ours: Vec<Stored> = ours.collect();
+    let ending = ours.iter().filter(|stored| searches.contains(&stored.dir));
+    remove_remote_copies(context, repo, ending.map(|stored| &stored.settings));
+    let used = ours.iter().map(|stored| &stored.settings);
+    let used = used.chain([&project.settings]);
+    let work_dirs = used.map(|settings| settings.state.work_dir.as_deref());
     for work_dir in work_dirs.chain([None]).collect::<BTreeSet<_>>() {
         dropped.worktrees += repo.remove_worktrees(work_dir)?;
         dropped.worktrees += remove_mirrors(&repo.mirror_names(), work_dir)?;
     }
     dropped.searches = searches.len();
     searches.iter().try_for_each(|search| store.remove(search))
+}
+
+/// Starts a worker through each launcher that was `used`. One that cannot be reached costs a warning.
+fn remove_remote_copies<'a>(
+    context: &mut Context,
+    repo: &Repo,
+    used: impl Iterator<Item = &'a Settings>,
+) {
+    let places = used.flat_map(|settings| {
+        let program = settings.running.worker_program.as_deref();
+        let work_dir = settings.state.work_dir.as_deref();
+        let launchers = settings.running.launcher.iter();
+        launchers.map(move |launcher| (launcher, program, work_dir))
+    });
+    for (launcher, program, work_dir) in places.collect::<BTreeSet<_>>() {
+        let doing = format!("Removing the copies of the repository behind `{launcher}`");
+        context.ui.activity(&doing);
+        if let Err(error) = forget(launcher, program, &repo.mirror_names(), work_dir) {
+            context.ui.warn(&format!(
+                "the copies of the repository behind `{launcher}` stay. To free the space, delete \
+                 `workers` in that machine's cache folder or --work-dir. The cause: {error:#}"
+            ));
+        }
+    }
 }
 
 /// The same command would go on with an unfinished one, so only `all` drops those.

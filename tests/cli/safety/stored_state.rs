@@ -79,3 +79,27 @@ fn reset_drops_finished_reductions_and_with_all_the_others() {
         assert_eq!(stored(), 0);
     }
 }
+
+#[test]
+fn reset_reaches_the_copies_behind_a_launcher_or_says_that_they_stay() {
+    let (sandbox, ids) = Sandbox::line(2, 1);
+    let cache = sandbox.outside("far");
+    let launcher = format!("XDG_CACHE_HOME='{}' exec \"$@\"", cache.display());
+    let copies = || {
+        cache
+            .join("git-culprit/workers")
+            .read_dir()
+            .unwrap()
+            .count()
+    };
+    for (at_reset, left) in [(&*launcher, 0), ("exit 1", 1)] {
+        sandbox.script("../launch", &launcher);
+        let search = ["--deterministic", "--launcher=../launch", STEADY];
+        sandbox.search(&ids[0], &search).blames(&ids[1]);
+        assert_eq!(copies(), 1);
+        sandbox.script("../launch", at_reset);
+        let reset = sandbox.culprit(&["reset"]).expect(0);
+        assert_eq!(copies(), left);
+        assert_eq!(reset.stderr.contains("warning:"), left > 0, "{reset:?}");
+    }
+}
