@@ -27,6 +27,9 @@ const SETTINGS: [&str; 6] = [
     "advice.graftFileDeprecated=false",
 ];
 
+/// Matches the keys of git's configuration that say when a hook runs.
+pub const HOOK_EVENTS: &str = r"^hook\..+\.event$";
+
 /// A variable that holds the value for the settings that switch hooks off.
 const ALWAYS_FALSE: &str = "CULPRIT_HOOKS_ENABLED";
 
@@ -99,12 +102,7 @@ impl Git {
         static KNOWN: Mutex<BTreeMap<PathBuf, Vec<String>>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         let hooks = known.entry(self.dir.clone()).or_insert_with(|| {
-            let keys = [
-                "config",
-                "--name-only",
-                "--get-regexp",
-                r"^hook\..+\.event$",
-            ];
+            let keys = ["config", "--name-only", "--get-regexp", HOOK_EVENTS];
             let keys = self.call().args(keys).lines().unwrap_or_default();
             let hooks = keys.iter().filter_map(|key| key.strip_suffix(".event"));
             hooks.map(str::to_owned).collect()

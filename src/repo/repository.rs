@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::folders::entries;
 use super::git::{self, Git};
 use crate::sys::paths::Canonical;
+use crate::sys::permissions::is_executable;
 
 /// The user's repository. Commit ids are full and in lower-case hex.
 #[derive(Clone, Debug)]
@@ -74,6 +75,17 @@ impl Repo {
             let remotes = self.git.run(["remote"]).lines().ok()?;
             url(&[remotes.first()?]).ok()
         })
+    }
+
+    /// Whether the user has a hook for `event`, as a file or in git's configuration.
+    pub fn has_hook(&self, event: &str) -> bool {
+        // Our other calls turn the folder of hooks off.
+        let ask = || git::discovering(self.git.root()).env("GIT_DIR", self.git.dir());
+        let file = ask().args(["rev-parse", "--path-format=absolute", "--git-path"]);
+        let file = file.arg(format!("hooks/{event}")).path();
+        let defined = ask().args(["config", "--fixed-value", "--get-regexp"]);
+        file.is_ok_and(|file| file.metadata().is_ok_and(|found| is_executable(&found)))
+            || defined.args([git::HOOK_EVENTS, event]).done().is_ok()
     }
 
     /// libgit2's view, if it can be trusted. It is opened anew each time, so that it never holds

@@ -286,3 +286,19 @@ fn reverts_are_found_by_message_and_by_patch() {
         [std::path::Path::new("f")]
     );
 }
+
+#[test]
+fn a_hook_is_found_wherever_git_would_find_it() {
+    let scratch = Scratch::new();
+    for (step, is_found) in [
+        ("mkdir -p .git/hooks; : > .git/hooks/post-checkout", false),
+        ("chmod +x .git/hooks/post-checkout", true),
+        ("git config core.hooksPath mine", false),
+        ("cp -pr .git/hooks mine", true),
+        ("rm -r mine; git config hook.a.event pre-push", false),
+        ("git config --add hook.a.event post-checkout", true),
+    ] {
+        scratch.sh(step);
+        assert_eq!(scratch.repo().has_hook("post-checkout"), is_found, "{step}");
+    }
+}
