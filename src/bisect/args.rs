@@ -2,28 +2,31 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::finding::Explainer;
+use super::simulate::SimulateArgs;
 use super::stored::Word;
-use super::{by_hand, demo, git_log, report_command, reset, simulate, start, status};
-use crate::config::{Options, chance, cost, flags};
+use super::{by_hand, demo, git_log, list, report_command, reset, simulate, start, status};
+use crate::config::{Options, flags};
+use crate::engine::search::Measurement;
+use crate::formats::quantity;
 use crate::output::{Context, Format};
 
-flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "Output");
-flags!(ResumeFlags: "deepen", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
-flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "Probe", "no-checkout", "State");
+flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "Measuring", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "-search", "Output");
+flags!(ResumeFlags: "deepen", "all-steps", "each-test", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
+flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "Probe", "Measuring", "no-checkout", "State", "-search");
 flags!(DemoFlags: "seed", "jobs", "Output");
 flags!(StateFlags: "State", "-seed", "-fresh");
-flags!(ReplayFlags: "no-checkout", "State", "-seed", "-fresh");
+flags!(ListFlags: "State", "-seed", "-fresh", "-search");
+flags!(ReplayFlags: "no-checkout", "State", "-seed", "-fresh", "-search");
 flags!(ReportFlags: "report", "State", "-seed", "-fresh");
-flags!(SimulateFlags: "good", "bad", "first-parent", "descend", "Certainty", "jobs");
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Find the commit that changed the probe's failure rate
-    #[command(after_help = RUN_HELP)]
+    /// Find the commit that made a test fail, or a number worse
+    #[command(after_help = RUN_HELP, mut_args = usual_first)]
     Run(Box<RunArgs>),
     /// Go on with the last search
     Resume(Box<ResumeArgs>),
@@ -35,6 +38,8 @@ pub enum Command {
     Pass(SayArgs),
     /// Record one run that failed
     Fail(SayArgs),
+    /// Record one measurement, in a search for a number
+    Value(ValueArgs),
     /// Mark a commit as certainly from before the change
     #[command(visible_alias = "old")]
     Good(SayArgs),
@@ -43,10 +48,12 @@ pub enum Command {
     Bad(SayArgs),
     /// Mark commits, or ranges such as A..B, as untestable
     Skip(SayArgs),
-    /// Take back the last pass, fail, good, bad or skip
+    /// Take back the last pass, fail, value, good, bad or skip
     Undo(StateFlags),
     /// Show where the last search stands
     Status(StateFlags),
+    /// List the stored searches
+    List(ListFlags),
     /// Print the last search as a log that `git bisect replay` accepts
     Log(StateFlags),
     /// Start a search by hand from a log of git bisect
@@ -66,6 +73,14 @@ Exit status: 0 found, 1 bad usage, 2 ambiguous, 3 merge base is bad, 4 nothing t
 5 no change, 6 inconclusive, 7 aborted, 130 or 143 interrupted.
 
 Example: git culprit run --good v1.4 --build make -- ./run-tests";
+
+/// Options without a heading come first in the help.
+fn usual_first(option: clap::Arg) -> clap::Arg {
+    match option.get_long() {
+        Some("good" | "build" | "match" | "jobs" | "report") => option.help_heading(None),
+        _ => option,
+    }
+}
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -90,6 +105,9 @@ pub struct DemoArgs {
     /// Leave the repository in place afterwards
     #[arg(long)]
     keep: bool,
+    /// Plant a slowdown in place of a flaky failure
+    #[arg(long)]
+    slowdown: bool,
     #[command(flatten)]
     flags: DemoFlags,
 }
@@ -113,6 +131,19 @@ pub struct SayArgs {
     revisions: Vec<String>,
     #[command(flatten)]
     flags: StateFlags,
+}
+
+#[derive(Args)]
+pub struct ValueArgs {
+    /// A number, with or without a unit: 512, 1.2ms, "3 MB"
+    #[arg(value_name = "NUMBER", allow_hyphen_values = true, value_parser = measurement)]
+    value: Measurement,
+    #[command(flatten)]
+    said: SayArgs,
+}
+
+fn measurement(text: &str) -> Result<Measurement> {
+    quantity::parse(text).context("expected a finite number, as 512 or 1.2ms")
 }
 
 #[derive(Args)]
@@ -141,33 +172,6 @@ pub struct ReportArgs {
     flags: ReportFlags,
 }
 
-#[derive(Args)]
-pub struct SimulateArgs {
-    /// Simulate a line of this many suspects, in place of this repository's commits after --good
-    #[arg(long, value_name = "N", required_unless_present = "good", conflicts_with_all = ["good", "bad"])]
-    commits: Option<u32>,
-    /// The true failure rate before the change, hidden from the search
-    #[arg(long, value_name = "P", value_parser = chance)]
-    old_rate: f64,
-    /// The true failure rate after it; a lower one makes it a search for a fix
-    #[arg(long, value_name = "Q", value_parser = chance)]
-    new_rate: f64,
-    /// What a change of checkout costs, in probe runs
-    #[arg(long, value_name = "C", default_value_t = 0.0, value_parser = cost)]
-    build_cost: f64,
-    /// How many searches to simulate
-    #[arg(long, value_name = "T", default_value_t = 200)]
-    trials: u64,
-    /// Seed for the culprits and the runs
-    #[arg(long, value_name = "S", default_value_t = 0)]
-    seed: u64,
-    /// Count a search as undecided after this many runs [default: 1000000]
-    #[arg(long, value_name = "N")]
-    max_runs: Option<u64>,
-    #[command(flatten)]
-    flags: SimulateFlags,
-}
-
 impl Command {
     pub fn execute(self, context: &mut Context, explainer: Explainer) -> Result<u8> {
         self.execute_with(context, explainer, |_, _, options| Ok(options))
@@ -180,13 +184,20 @@ impl Command {
         choose_stress: start::ChooseStress,
     ) -> Result<u8> {
         let mut say =
-            |word, args: SayArgs| by_hand::say(context, &args.flags.0, word, &args.revisions);
+            |word, args: SayArgs| by_hand::say(context, &args.flags.0, word, None, &args.revisions);
         match self {
             Self::Pass(args) => say(Word::Pass, args),
             Self::Fail(args) => say(Word::Fail, args),
             Self::Good(args) => say(Word::Good, args),
             Self::Bad(args) => say(Word::Bad, args),
             Self::Skip(args) => say(Word::Skip, args),
+            Self::Value(ValueArgs { value, said }) => by_hand::say(
+                context,
+                &said.flags.0,
+                Word::Pass,
+                Some(value),
+                &said.revisions,
+            ),
             Self::Run(args) => start::run(
                 context,
                 &args.flags.0.with_command(&args.command),
@@ -198,25 +209,18 @@ impl Command {
                 &args.flags.0.with_command(&args.command),
                 explainer,
             ),
-            Self::Demo(args) => demo::demo(context, args.flags.0, args.keep, explainer),
+            Self::Demo(args) => {
+                demo::demo(context, args.flags.0, args.keep, args.slowdown, explainer)
+            }
             Self::Start(args) => by_hand::start(context, &args.options()?),
             Self::Undo(flags) => by_hand::undo(context, &flags.0),
             Self::Status(flags) => status::status(context, &flags.0),
+            Self::List(flags) => list::list(context, &flags.0),
             Self::Log(flags) => git_log::log(context, &flags.0),
             Self::Replay(args) => git_log::replay(context, &args.flags.0, &args.file),
             Self::Reset(args) => reset::reset(context, &args.flags.0, args.all),
             Self::Report(args) => report_command::report(context, &args.flags.0, args.format),
-            Self::Simulate(args) => {
-                let flags = args
-                    .flags
-                    .0
-                    .with("old-rate", [args.old_rate])
-                    .with("new-rate", [args.new_rate])
-                    .with("build-cost", [args.build_cost])
-                    .with("seed", [args.seed])
-                    .with("max-runs", args.max_runs);
-                simulate::simulate(context, flags, args.commits, args.trials)
-            }
+            Self::Simulate(args) => simulate::simulate(context, *args),
         }
     }
 }

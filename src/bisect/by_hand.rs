@@ -1,4 +1,4 @@
-//! A search in which a person tests: `start`, `pass`, `fail`, `good`, `bad`, `skip` and `undo`.
+//! A search in which a person tests: `start`, `pass`, `fail`, `value`, `good`, `bad`, `skip` and `undo`.
 
 use std::fs::File;
 
@@ -6,13 +6,15 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::project::Project;
 use super::report::{CommitSummary, Report, publish};
-use super::result::{assemble, verdict_of};
+use super::result::assemble;
 use super::session::Session;
-use super::start::{new_setup, read_history};
 use super::stored::{Begin, Ends, Entry, Said, Stop, Stored, Word};
+use super::stored_trial::StoredToss;
+use super::{follow_ups, history};
 use crate::config::Options;
-use crate::engine::search::{Request, Search};
-use crate::output::Context;
+use crate::engine::bisect::{Purpose, Trial};
+use crate::engine::search::{Measurement, Request, Search};
+use crate::output::{Context, escape};
 use crate::text::{count, short_id};
 
 pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
@@ -21,9 +23,9 @@ pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
     let settings = begin.options.settings()?;
     let setup = flags
         .has("run")
-        .then(|| new_setup(&project.repo, &settings, &Ends::of(&settings.range)));
+        .then(|| project.new_setup(&settings, &Ends::of(&settings.range)));
     let setup = setup.transpose()?;
-    let (history, warning) = read_history(&project.repo, &settings)?;
+    let (history, warning) = history::read(&project.repo, &settings)?;
     warning.iter().for_each(|warning| context.ui.warn(warning));
     begin.fingerprint = setup.as_ref().map(|setup| setup.fingerprint());
     let (mut stored, session, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
@@ -53,10 +55,21 @@ pub(super) fn begin_by_hand(
     Ok((stored, session?, lock))
 }
 
-pub fn say(context: &mut Context, flags: &Options, word: Word, revisions: &[String]) -> Result<u8> {
+/// `value` goes with `pass`.
+pub fn say(
+    context: &mut Context,
+    flags: &Options,
+    word: Word,
+    value: Option<Measurement>,
+    revisions: &[String],
+) -> Result<u8> {
     let project = Project::find(context, flags)?;
     let (mut stored, _lock) = project.open_current()?;
     let mut session = Session::replay(&project.repo, &stored, true)?;
+    if matches!(word, Word::Pass | Word::Fail) {
+        check_kind(&stored, &session, value.as_ref())?;
+    }
+    let asked = next_trial(&stored, &mut session);
     let mut commits = Vec::new();
     for revision in revisions {
         commits.extend(if word == Word::Skip {
@@ -67,7 +80,8 @@ pub fn say(context: &mut Context, flags: &Options, word: Word, revisions: &[Stri
     }
     if revisions.is_empty() {
         commits.push(match stored.settings.checkouts.no_checkout {
-            true => next_commit(&stored, &mut session)
+            true => asked
+                .map(|trial| session.id(trial.commit))
                 .context("no commit is waiting to be tested: name one")?,
             _ => project.repo.resolve("HEAD")?,
         });
@@ -90,13 +104,19 @@ pub fn say(context: &mut Context, flags: &Options, word: Word, revisions: &[Stri
     } else {
         count(commits.len(), "commit")
     };
-    let entry = Entry::Said(Said {
-        word,
-        commits,
+    let tossed = asked
+        .filter(|trial| commits == [session.id(trial.commit)])
+        .and_then(|trial| trial.tossed());
+    let said = Said {
         ends: ends.clone(),
-    });
+        toss: tossed.map(|tossed| StoredToss::new(tossed, session.search.commits())),
+        value: value.map(|it| (it.value, it.unit)),
+        ..Said::new(word, commits)
+    };
+    let (name, is_first_number) = (said.name(), said.value.is_some() && stored.unit().is_none());
+    let entry = Entry::Said(said);
     // Nothing is stored unless the search can take it.
-    if ends.is_some() {
+    if ends.is_some() || is_first_number {
         let mut draft = stored.draft()?;
         draft.append(entry.clone())?;
         session = Session::replay(&project.repo, &draft, true)?;
@@ -104,10 +124,31 @@ pub fn say(context: &mut Context, flags: &Options, word: Word, revisions: &[Stri
         session.take(&entry)?;
     }
     stored.append(entry)?;
-    context
-        .ui
-        .note(&format!("Recorded: {} {which}", word.name()));
+    context.ui.note(&format!("Recorded: {name} {which}"));
     go_on(context, &project, &mut stored, session)
+}
+
+/// One search holds numbers of one unit, or else passes and failures.
+fn check_kind(stored: &Stored, session: &Session, value: Option<&Measurement>) -> Result<()> {
+    let seeks_number = session.search.plan().question.measure.is_some();
+    let Some(value) = value else {
+        ensure!(
+            !seeks_number,
+            "this search is for a number. Say `git culprit value NUMBER`, or `skip`"
+        );
+        return Ok(());
+    };
+    ensure!(
+        seeks_number || session.log.runs == 0,
+        "this search has passes and failures. `git culprit start` begins one for a number"
+    );
+    let unit = stored.unit().unwrap_or(&value.unit);
+    ensure!(
+        unit == value.unit,
+        "the earlier numbers are in `{unit}` and this one is in `{}`. Give each in the same kind of unit",
+        value.unit
+    );
+    Ok(())
 }
 
 fn is_in_search(session: &Session, id: &str) -> bool {
@@ -120,7 +161,7 @@ fn is_in_search(session: &Session, id: &str) -> bool {
 fn moved_ends(session: &Session, word: Word, commits: &[String]) -> Option<Ends> {
     let Ends { old, new } = session.ends.clone();
     match (word, commits) {
-        _ if !session.is_looking_back() => None,
+        _ if !session.is_stepping_back() => None,
         (Word::Good, _) => Some(Ends {
             old: commits.to_vec(),
             new,
@@ -142,11 +183,9 @@ pub fn undo(context: &mut Context, flags: &Options) -> Result<u8> {
         .context("nothing was marked by hand, so there is nothing to undo")?;
     stored.append(Entry::Undo)?;
     let ids: Vec<&str> = said.commits.iter().take(3).map(|id| short_id(id)).collect();
-    context.ui.note(&format!(
-        "Took back: {} {}",
-        said.word.name(),
-        ids.join(" ")
-    ));
+    context
+        .ui
+        .note(&format!("Took back: {} {}", said.name(), ids.join(" ")));
     let session = Session::replay(&project.repo, &stored, true)?;
     go_on(context, &project, &mut stored, session)
 }
@@ -162,12 +201,19 @@ pub(super) fn go_on(
         stored.append(Entry::Ends(ends))?;
         session = Session::replay(&project.repo, stored, true)?;
     }
+    for note in follow_ups::start(&project.repo, stored, &mut session)? {
+        context.ui.note(&note);
+    }
     let checks_out = stored.begin.by_hand && !stored.settings.checkouts.no_checkout;
-    if let Some(conclusion) = session.search.conclusion() {
+    if let Some(conclusion) = session
+        .search
+        .conclusion()
+        .filter(|_| !session.search.is_open())
+    {
         let way_back =
             checks_out.then(|| "`git culprit reset` returns to where you started.".to_owned());
         let stop = Stop {
-            verdict: verdict_of(&conclusion, &session),
+            verdict: session.verdict_of(&conclusion),
             notes: way_back.into_iter().collect(),
             ..Stop::default()
         };
@@ -190,9 +236,7 @@ pub(super) fn go_on(
             .warnings
             .iter()
             .for_each(|warning| context.ui.warn(warning));
-        context
-            .ui
-            .print(&prompt(&report, stored, session.search.suspects_left()));
+        context.ui.print(&prompt(&report, stored, &mut session));
     }
     Ok(0)
 }
@@ -204,18 +248,20 @@ pub(super) fn standing(
     session: &mut Session,
 ) -> Result<Report> {
     let mut report = assemble(&project.repo, stored, session)?;
-    if let Some(id) = next_commit(stored, session) {
+    if let Some(trial) = next_trial(stored, session) {
+        let id = session.id(trial.commit);
         let subject = project.repo.subject(&id)?;
         report.next = Some(CommitSummary { id, subject });
     }
     Ok(report)
 }
 
-fn next_commit(stored: &Stored, session: &mut Session) -> Option<String> {
+fn next_trial(stored: &Stored, session: &mut Session) -> Option<Trial> {
     let observed = stored
         .last_said()
         .filter(|said| matches!(said.word, Word::Pass | Word::Fail));
     let current = observed.and_then(|said| session.find(said.commits.last()?));
+    let current = current.map(|commit| Trial::new(commit, Purpose::Explore));
     let request = Request {
         worker: 0,
         machine: None,
@@ -223,11 +269,13 @@ fn next_commit(stored: &Stored, session: &mut Session) -> Option<String> {
         pending: &[],
         workers: 1,
     };
-    let next = session.search.propose(&request)?;
-    Some(session.id(next))
+    session
+        .search
+        .is_open()
+        .then(|| session.search.propose(&request))?
 }
 
-pub(super) fn prompt(report: &Report, stored: &Stored, suspects_left: usize) -> String {
+pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) -> String {
     let Some(next) = &report.next else {
         return "No commit that can still be tested would tell anything more.\n".into();
     };
@@ -240,18 +288,34 @@ pub(super) fn prompt(report: &Report, stored: &Stored, suspects_left: usize) -> 
     } else {
         format!(" {}", short_id(&next.id))
     };
-    let left = match report.range.old.is_empty() {
-        true => "No good commit is known yet; `git culprit good REV` names one".to_owned(),
-        false => format!("{} left", count(suspects_left, "suspect")),
+    let trial = next_trial(stored, session);
+    let tossed = trial.and_then(|trial| trial.tossed());
+    let state = match tossed {
+        Some(tossed) => format!(
+            "Confirming {}, in runs that a coin deals to it and its parent",
+            session.short_id(tossed.pair.commit)
+        ),
+        None if report.range.old.is_empty() => {
+            "No good commit is known yet; `git culprit good REV` names one".to_owned()
+        }
+        None => format!("{} left", count(session.search.suspects_left(), "suspect")),
     };
+    let what = match (trial.is_some_and(|trial| trial.fresh), again) {
+        (true, _) => "this commit in a clean build",
+        (_, true) => "this commit once more",
+        _ => "this commit",
+    };
+    let answer = match report.metric {
+        Some(_) => format!("value NUMBER{which}`"),
+        None => format!("pass{which}` or `fail`"),
+    };
+    let way_out = tossed.map_or(
+        "",
+        |_| "`git culprit resume --confirm off` goes on without confirming.\n",
+    );
     format!(
-        "{left}. Test {}:\n[{}] {}\nThen say `git culprit pass{which}` or `fail` for one run, `good` or `bad` if you are certain, or `skip`.\n",
-        if again {
-            "this commit once more"
-        } else {
-            "this commit"
-        },
+        "{state}. Test {what}:\n[{}] {}\nThen say `git culprit {answer} for one run, `good` or `bad` if you are certain, or `skip`.\n{way_out}",
         next.id,
-        crate::output::escape::terminal(&crate::output::escape::one_line(&next.subject)),
+        escape::terminal(&escape::one_line(&next.subject)),
     )
 }

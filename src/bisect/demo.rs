@@ -1,4 +1,4 @@
-//! `demo`: a small repository with a flaky test, and the real search on it.
+//! `demo`: a small repository with a flaky test or a slowdown, and the real search on it.
 
 use anyhow::{Context as _, Result};
 
@@ -9,11 +9,14 @@ use super::start::search;
 use crate::config::Options;
 use crate::output::{Context, targets};
 use crate::repo::{SampleCommit, create_sample};
+use crate::sys::scratch::Scratch;
 use crate::text::short_id;
 
 const COMMITS: usize = 200;
 
 const TEST: &str = include_str!("demo/test.sh");
+const BENCH: &str = include_str!("demo/bench.sh");
+const PAGER_SLOW: &str = include_str!("demo/pager-slow.sh");
 const PAGER_BEFORE: &str = include_str!("demo/pager-before.sh");
 const PAGER_AFTER: &str = include_str!("demo/pager-after.sh");
 
@@ -29,34 +32,50 @@ const PAGES: [&str; 7] = [
 ];
 
 /// With `keep`, the repository is left in place to be looked at.
-pub fn demo(context: &mut Context, flags: Options, keep: bool, explainer: Explainer) -> Result<u8> {
+pub fn demo(
+    context: &mut Context,
+    flags: Options,
+    keep: bool,
+    slowdown: bool,
+    explainer: Explainer,
+) -> Result<u8> {
     let asked = flags.settings()?;
     targets::check_targets(&asked)?;
     let seed = asked.state.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let culprit = fastrand::Rng::with_seed(seed).usize(COMMITS / 8..COMMITS - COMMITS / 8);
-    let folder = tempfile::Builder::new()
-        .prefix("git-culprit-demo-")
-        .disable_cleanup(keep)
-        .tempdir();
-    let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
-    let project = folder.path().join("pager");
+    let scratch = Scratch::new()?;
+    let project = match keep {
+        true => tempfile::Builder::new()
+            .prefix("git-culprit-demo-")
+            .tempdir()
+            .context("cannot make a temporary folder; set TMPDIR")?
+            .keep(),
+        false => scratch.path().to_owned(),
+    };
+    let project = project.join("pager");
+    let planted = if slowdown { PAGER_SLOW } else { PAGER_AFTER };
     let ids = create_sample(
         &project,
-        (0..=COMMITS).map(|number| commit(number, culprit)),
+        (0..=COMMITS).map(|number| commit(number, culprit, planted)),
     )?;
+    let (symptom, metric, script) = match slowdown {
+        true => ("its benchmark is slower", " --metric time", "bench.sh"),
+        false => ("its test fails about one run in four", "", "test.sh"),
+    };
     context.ui.note(&format!(
-        "Made a repository of {COMMITS} commits. Since one of them, its test fails about one run in four.\n\
-         Running: git culprit run --good {} --confidence 99.9% -- sh test.sh",
+        "Made a repository of {COMMITS} commits. Since one of them, {symptom}.\n\
+         Running: git culprit run --good {} --confidence 99.9%{metric} -- sh {script}",
         short_id(&ids[0])
     ));
     let own = Options::default()
         .with("good", [&ids[0]])
-        .with("run", ["sh", "test.sh"])
+        .with("run", ["sh", script])
+        .with("metric", slowdown.then_some("time"))
         .with("confidence", [0.999])
         // A stated cost makes the seed alone decide the search.
         .with("build-cost", [5])
         .with("seed", [seed])
-        .with("work-dir", [folder.path().join("work").display()]);
+        .with("work-dir", [project.with_file_name("work").display()]);
     let flags = flags.or(own).with_absolute_paths()?;
     std::env::set_current_dir(&project)?;
     let sample = Project::find(context, &flags)?;
@@ -77,14 +96,18 @@ pub fn demo(context: &mut Context, flags: Options, keep: bool, explainer: Explai
     Ok(finished.status)
 }
 
-fn commit(number: usize, culprit: usize) -> SampleCommit {
+fn commit(number: usize, culprit: usize, planted: &str) -> SampleCommit {
     let file = |name: &str, text: &str| (name.to_owned(), text.to_owned());
     let (subject, files) = match number {
         0 => (
             "Add the pager and its test".into(),
-            vec![file("test.sh", TEST), file("pager.sh", PAGER_BEFORE)],
+            vec![
+                file("test.sh", TEST),
+                file("bench.sh", BENCH),
+                file("pager.sh", PAGER_BEFORE),
+            ],
         ),
-        _ if number == culprit => ("Tidy the pager".into(), vec![file("pager.sh", PAGER_AFTER)]),
+        _ if number == culprit => ("Tidy the pager".into(), vec![file("pager.sh", planted)]),
         _ => {
             let page = PAGES[number % PAGES.len()];
             let subject = format!("{} the {page} page", CHORES[number % CHORES.len()]);

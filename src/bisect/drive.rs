@@ -8,15 +8,16 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::plan::Loaded;
-use super::progress_log::{Audience, Watcher};
+use super::progress_log::{Audience, Watcher, WatcherState};
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
-use super::result::{assemble, verdict_of};
+use super::result::assemble;
 use super::session::Session;
-use super::start::Finished;
 use super::stored::{Entry, Stop, Stored};
+use super::{adopted, early_stop, follow_ups};
 use crate::config::Budget;
-use crate::engine::bisect::Conclusion;
+use crate::engine::bisect::{CommitSearch, Conclusion, Reason};
+use crate::engine::search::Observation;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
@@ -25,6 +26,25 @@ use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::trace_ids::new_trace_id;
 
 const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
+
+/// A result, and the exit status that goes with it.
+pub struct Finished {
+    pub report: Report,
+    pub status: u8,
+}
+
+/// A search while one command runs it.
+struct Running<'a, 'c> {
+    context: &'a mut Context<'c>,
+    project: &'a Project,
+    stored: &'a mut Stored,
+    setup: ProbeSetup,
+    session: Session,
+    audience: Audience,
+    warnings: Vec<String>,
+    started: Instant,
+    runs_before: u64,
+}
 
 /// `loaded` spares reading the range again, and `warning` is one to give at the start.
 pub fn carry_on(
@@ -36,19 +56,26 @@ pub fn carry_on(
     warning: Option<String>,
     explainer: Explainer,
 ) -> Result<Finished> {
-    let settings = stored.settings.clone();
-    setup.trace_id = settings.output.otlp_file.as_ref().map(|_| new_trace_id());
+    setup.trace_id = stored
+        .settings
+        .output
+        .otlp_file
+        .as_ref()
+        .map(|_| new_trace_id());
     let mut session = match loaded {
         Some(loaded) => Session::replay_on(loaded, stored)?,
-        None => project.deepening(context, &settings, || {
+        None => project.deepening(context, &stored.settings, || {
             Session::replay(&project.repo, stored, false)
         })?,
     };
-    let mut audience = Audience::new(&settings, &session, stored)?;
+    let mut audience = Audience::new(&stored.settings, &mut session, stored)?;
+    setup
+        .adapted()
+        .iter()
+        .for_each(|sentence| context.ui.note(sentence));
     let warnings: Vec<String> = setup
         .warnings()
-        .iter()
-        .cloned()
+        .into_iter()
         .chain(warning)
         .chain(stored.warning.clone())
         .collect();
@@ -56,145 +83,264 @@ pub fn carry_on(
         .iter()
         .chain(&session.log.warnings)
         .for_each(|warning| audience.warn(context, warning));
-
-    let (start, runs_before) = (Instant::now(), session.log.runs);
-    let budget_left = |session: &Session| {
-        settings.budget.less(
-            session.log.runs - runs_before,
-            start.elapsed().as_secs_f64(),
-        )
+    let (started, runs_before) = (Instant::now(), session.log.runs);
+    let mut running = Running {
+        context,
+        project,
+        stored,
+        setup,
+        session,
+        audience,
+        warnings,
+        started,
+        runs_before,
     };
-    let ending = loop {
-        let budget = budget_left(&session);
-        setup.passing = setup.passing.or_else(|| session.ends.old.first().cloned());
-        let ending = drive(
-            context,
-            project,
-            stored,
-            &mut session,
-            &setup,
-            &mut audience,
-            budget,
-        )?;
-        if ending != Ending::Finished {
-            break ending;
+    let stop = running.search()?;
+    running.finish(stop, explainer)
+}
+
+impl Running<'_, '_> {
+    fn budget_left(&self) -> Budget {
+        let runs = self.session.log.runs - self.runs_before;
+        self.stored
+            .settings
+            .budget
+            .less(runs, self.started.elapsed().as_secs_f64())
+    }
+
+    /// Drives the search, and again for as long as what it finds calls for more.
+    fn search(&mut self) -> Result<Stop> {
+        self.announce();
+        loop {
+            let ending = self.drive()?;
+            if ending != Ending::Finished {
+                return Ok(self.stop_for(&ending));
+            }
+            let was_halted = std::mem::take(&mut self.session.search.is_halted);
+            if self.move_ends()? {
+                self.session = Session::replay(&self.project.repo, self.stored, false)?;
+                self.announce();
+                continue;
+            }
+            if let Some(stop) = self.early_stop(was_halted) {
+                return Ok(stop);
+            }
+            let further = follow_ups::start(&self.project.repo, self.stored, &mut self.session)?;
+            further.iter().for_each(|note| self.context.ui.note(note));
+            if further.is_empty() && !was_halted {
+                return Ok(self.stop_for(&ending));
+            }
         }
-        let is_cut_short = matches!(session.search.conclusion(), Some(Conclusion::CutShort(_)));
-        if let Some(ends) = session.found_ends() {
-            context.ui.note(&format!(
+    }
+
+    fn announce(&mut self) {
+        if !self.session.search.is_open() {
+            return;
+        }
+        let suspects = count(self.session.search.main().suspects(), "commit");
+        let new = short_id(&self.session.ends.new);
+        self.context
+            .ui
+            .note(&match self.session.is_stepping_back() {
+                true => format!(
+                    "No good commit was named, so the search steps back from {new} to find one."
+                ),
+                false => format!("Searching {suspects} up to {new}."),
+            });
+    }
+
+    fn next_run(&self) -> u64 {
+        self.stored
+            .dir
+            .next_run(self.stored.runs().map(|run| run.run))
+    }
+
+    fn drive(&mut self) -> Result<Ending> {
+        // A conclusion may still wait for runs that check it, unless the last command gave it.
+        let was_given = self
+            .stored
+            .entries
+            .iter()
+            .rev()
+            .find(|entry| !matches!(entry, Entry::Begin(_)));
+        let is_checked = matches!(was_given, Some(Entry::Stop(stop)) if stop.is_final());
+        if !self.session.search.is_open() && (is_checked || self.stored.runs().next().is_none()) {
+            return Ok(Ending::Finished);
+        }
+        let (repo, settings) = (&self.project.repo, &self.stored.settings);
+        self.setup.passing = self
+            .setup
+            .passing
+            .take()
+            .or_else(|| self.session.ends.old.first().cloned());
+        let driver = Driver {
+            budget: self.budget_left(),
+            seed: settings.state.seed.unwrap_or(0),
+            first_run: self.next_run(),
+            signal: self.context.signal,
+        };
+        let mut workers = self
+            .setup
+            .start(settings, Some(repo), &self.stored.dir.logs())?;
+        let has_uncommitted = !self.setup.uncommitted().is_empty();
+        let needs_pause = |search: &mut CommitSearch, stored: &Stored| {
+            adopted::wider_ends(stored).is_some()
+                || has_uncommitted && early_stop::only_passes(search, stored)
+        };
+        let mut watcher = Watcher {
+            state: WatcherState::new(
+                self.stored,
+                self.session.search.commits().clone(),
+                workers.count(),
+            ),
+            context: self.context,
+            repo,
+            stored: self.stored,
+            log: &mut self.session.log,
+            audience: &mut self.audience,
+            needs_pause: &needs_pause,
+        };
+        driver.drive(&mut self.session.search, workers.as_mut(), &mut watcher)
+    }
+
+    /// Returns whether the range is now another.
+    fn move_ends(&mut self) -> Result<bool> {
+        if let Some(ends) = self.session.found_ends() {
+            self.context.ui.note(&format!(
                 "{} is from before the change.",
                 short_id(&ends.old[0])
             ));
-            stored.append(Entry::Ends(ends))?;
-        } else if !(is_cut_short && project.deepen(context, &settings)?) {
-            break ending;
+            self.stored.append(Entry::Ends(ends))?;
+        } else if let Some((ends, warning)) = adopted::wider_ends(self.stored) {
+            self.audience.warn(self.context, &warning);
+            self.warnings.push(warning);
+            self.stored.append(Entry::Ends(ends))?;
+        } else {
+            let is_cut_short = matches!(
+                self.session.search.conclusion(),
+                Some(Conclusion::CutShort(_))
+            );
+            return Ok(is_cut_short && self.project.deepen(self.context, &self.stored.settings)?);
         }
-        session = Session::replay(&project.repo, stored, false)?;
-    };
+        Ok(true)
+    }
 
-    // Giving the user's tree back may have failed, or set edits aside.
-    let left_in_tree = project.repo.recover_in_place();
-    let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
-    // Under --json the result goes to a program, and whoever watches must learn the way out too.
-    if let (Ending::Aborted { reason }, true) = (&ending, context.json) {
-        context.ui.warn(reason);
-    }
-    let mut stop = stop_for(&ending, &mut session);
-    stop.warnings = warnings
-        .into_iter()
-        .chain(audience.worker_warnings())
-        .chain(left_in_tree)
-        .collect();
-    stop.aborted_runs = audience.aborted_runs;
-    stored.append(Entry::Stop(stop))?;
-    let mut report = assemble(&project.repo, stored, &mut session)?;
-    if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
-        record_in_bisect(&project.repo, &report)?;
-    }
-    // The verdict is stored by now, so nothing that happens while it is explained can lose it.
-    let budget = budget_left(&session);
-    if let Some(stop) = explained(context, project, explainer, stored, &setup, &report, budget) {
-        stored.append(Entry::Stop(stop))?;
-        report = assemble(&project.repo, stored, &mut session)?;
-    }
-    write_trace(context, stored, &setup, &report);
-    audience.finish(context, &report);
-    let status = context
-        .interrupted()
-        .unwrap_or(report.verdict.exit_status());
-    Ok(Finished { report, status })
-}
-
-fn drive(
-    context: &mut Context,
-    project: &Project,
-    stored: &mut Stored,
-    session: &mut Session,
-    setup: &ProbeSetup,
-    audience: &mut Audience,
-    budget: Budget,
-) -> Result<Ending> {
-    if session.search.conclusion().is_some() {
-        return Ok(Ending::Finished);
-    }
-    let new = short_id(&session.ends.new);
-    context.ui.note(&match session.is_looking_back() {
-        true => {
-            format!("No good commit was named, so the search steps back from {new} to find one.")
-        }
-        false => format!(
-            "Searching {} up to {new}.",
-            count(session.search.suspects(), "commit")
-        ),
-    });
-    let driver = Driver {
-        budget,
-        seed: stored.settings.state.seed.unwrap_or(0),
-        first_run: stored.dir.next_run(stored.runs().map(|run| run.run)),
-        signal: context.signal,
-    };
-    let mut workers = setup.start(&stored.settings, Some(&project.repo), &stored.dir.logs())?;
-    let mut watcher = Watcher::new(
-        context,
-        &project.repo,
-        stored,
-        &mut session.log,
-        audience,
-        session.search.commits().clone(),
-        workers.count(),
-    );
-    driver.drive(&mut session.search, workers.as_mut(), &mut watcher)
-}
-
-fn stop_for(ending: &Ending, session: &mut Session) -> Stop {
-    let (verdict, notes) = match ending {
-        Ending::Finished => match session.search.conclusion() {
-            Some(conclusion) => (verdict_of(&conclusion, session), Vec::new()),
-            None => {
-                let note = "No commit that can still be run would tell anything more.";
-                (Verdict::Inconclusive, vec![note.to_owned()])
+    fn early_stop(&mut self, was_halted: bool) -> Option<Stop> {
+        let (conclusion, uncommitted) =
+            (self.session.search.conclusion(), self.setup.uncommitted());
+        let mut runs = 0;
+        let mut run = || {
+            let seen = self.run_on_own_files()?;
+            runs += 1;
+            Some(seen)
+        };
+        let stop = match &conclusion {
+            None if was_halted => early_stop::for_uncommitted(&uncommitted, &mut run),
+            None => None,
+            Some(conclusion) => {
+                early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
-        },
-        Ending::OutOfRuns => (
-            Verdict::Inconclusive,
-            vec![format!("--max-runs is used up. {GO_ON}")],
-        ),
-        Ending::OutOfTime => (
-            Verdict::Inconclusive,
-            vec![format!("--max-time is used up. {GO_ON}")],
-        ),
-        Ending::Interrupted { .. } => {
-            (Verdict::Inconclusive, vec![format!("Interrupted. {GO_ON}")])
+        };
+        self.audience.aborted_runs += runs;
+        stop
+    }
+
+    /// The user's files tell something only if they are those of the new end.
+    fn run_on_own_files(&self) -> Option<Observation> {
+        let repo = &self.project.repo;
+        repo.resolve("HEAD")
+            .ok()
+            .filter(|head| *head == self.session.ends.new)?;
+        let (settings, logs) = (&self.stored.settings, self.stored.dir.logs());
+        self.setup
+            .run_on_own_files(settings, repo, &logs, self.next_run(), self.context.signal)
+    }
+
+    fn stop_for(&mut self, ending: &Ending) -> Stop {
+        let open = |cause: &str| (Verdict::Inconclusive, vec![format!("{cause} {GO_ON}")]);
+        let search = &mut self.session.search;
+        // The step that was asked for is found, and only one before it is still sought.
+        let seeks_more = search.parts.iter().any(|part| {
+            part.follow_up
+                .is_some_and(|it| it.reason == Reason::EarlierStep)
+        });
+        let is_budget = matches!(ending, Ending::OutOfRuns | Ending::OutOfTime);
+        let conclusion = search
+            .conclusion()
+            .filter(|_| *ending == Ending::Finished || is_budget && seeks_more);
+        let has_given_up = search
+            .parts
+            .iter()
+            .any(|part| part.bisection.has_given_up());
+        let (verdict, notes) = match (conclusion, ending) {
+            (Some(conclusion), _) => (self.session.verdict_of(&conclusion), Vec::new()),
+            (_, Ending::Finished) if has_given_up => open(
+                "One commit after another looked guilty, and then did no worse than its parent: the results follow something other than the commit.",
+            ),
+            (_, Ending::Finished) => (
+                Verdict::Inconclusive,
+                vec!["No commit that can still be run would tell anything more.".into()],
+            ),
+            (_, Ending::OutOfRuns) => open("--max-runs is used up."),
+            (_, Ending::OutOfTime) => open("--max-time is used up."),
+            (_, Ending::Interrupted { .. }) => open("Interrupted."),
+            (_, Ending::Aborted { reason }) => {
+                // Under --json the result goes to a program, and whoever watches must learn the way out too.
+                if self.context.json {
+                    self.context.ui.warn(reason);
+                }
+                (
+                    Verdict::Aborted,
+                    vec![format!("Cause: {reason}"), GO_ON.to_owned()],
+                )
+            }
+        };
+        Stop {
+            verdict,
+            notes,
+            ..Stop::default()
         }
-        Ending::Aborted { reason } => (
-            Verdict::Aborted,
-            vec![format!("Cause: {reason}"), GO_ON.to_owned()],
-        ),
-    };
-    Stop {
-        verdict,
-        notes,
-        ..Stop::default()
+    }
+
+    fn finish(mut self, mut stop: Stop, explainer: Explainer) -> Result<Finished> {
+        let budget = self.budget_left();
+        let Self {
+            context,
+            project,
+            stored,
+            setup,
+            ..
+        } = self;
+        // Giving the user's tree back may have failed, or set edits aside.
+        let left_in_tree = project.repo.recover_in_place();
+        let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
+        stop.warnings = self
+            .warnings
+            .into_iter()
+            .chain(self.audience.worker_warnings())
+            .chain(left_in_tree)
+            .collect();
+        stop.aborted_runs = self.audience.aborted_runs;
+        stored.append(Entry::Stop(stop))?;
+        let mut report = assemble(&project.repo, stored, &mut self.session)?;
+        if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
+            record_in_bisect(&project.repo, &report)?;
+        }
+        // The verdict is stored by now, so nothing that happens while it is explained can lose it.
+        if let Some(stop) = explained(context, project, explainer, stored, &setup, &report, budget)
+        {
+            stored.append(Entry::Stop(Stop {
+                aborted_runs: 0,
+                ..stop
+            }))?;
+            report = assemble(&project.repo, stored, &mut self.session)?;
+        }
+        write_trace(context, stored, &setup, &report);
+        self.audience.finish(context, &report);
+        let status = context
+            .interrupted()
+            .unwrap_or(report.verdict.exit_status());
+        Ok(Finished { report, status })
     }
 }
 

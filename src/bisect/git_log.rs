@@ -106,11 +106,7 @@ pub fn replay(context: &mut Context, flags: &Options, file: &Path) -> Result<u8>
                 Label::New => Word::Bad,
                 Label::Skip => Word::Skip,
             };
-            said.push(Said {
-                word,
-                commits: repo.list(revision)?,
-                ends: None,
-            });
+            said.push(Said::new(word, repo.list(revision)?));
         }
     }
     let marked = |word| {

@@ -1,15 +1,23 @@
 //! The commands that search for a commit.
 
+mod adopted;
 mod args;
 mod by_hand;
+mod culprits;
 mod demo;
 mod describe;
 mod drive;
+mod early_stop;
 mod explaining;
 pub mod finding;
+mod follow_ups;
 mod git_log;
+mod history;
+mod list;
+mod metric;
 mod notes;
 mod plan;
+mod progress;
 mod progress_log;
 mod project;
 pub mod report;
@@ -19,11 +27,10 @@ mod result;
 mod samples;
 mod session;
 mod simulate;
-mod simulation;
 mod start;
 mod status;
 mod stored;
-#[cfg(test)]
-mod tests;
+mod stored_trial;
+mod warnings;
 
 pub use args::Command;

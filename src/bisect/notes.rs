@@ -1,10 +1,14 @@
 //! Sentences that explain a result, and say what to do about it.
 
 use super::report::{Mark, Report};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::metric;
 use super::samples::output;
 use super::session::Session;
 use super::stored::Stored;
-use crate::engine::bisect::{Bisection, Conclusion, DoubtfulEnd, Index, Side};
+use crate::engine::bisect::{Conclusion, Index, Reason, Steps, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
@@ -13,29 +17,6 @@ use crate::text::{count, short_id};
 
 const LAST_LINES: usize = 8;
 const LONGEST_LINE: usize = 200;
-
-pub fn doubtful_end(search: &Bisection, stored: &Stored, end: &DoubtfulEnd) -> String {
-    let id = search.commits().id(end.commit);
-    let label = if end.side == Side::Old { "good" } else { "bad" };
-    let runs = count(end.tally.runs(), "run");
-    let (did, causes) = match end.tally.failures {
-        0 => (
-            "passed",
-            "Unless the failure is rare, the likely causes are: the ends are swapped, the probe \
-              tests an installed copy and not the checkout, or it does not exit with a failing status",
-        ),
-        _ => (
-            "failed",
-            "The likely causes are: the ends are swapped, the probe needs untracked files that a fresh \
-              checkout lacks (see --pin and --build), or it tests an installed copy and not the checkout",
-        ),
-    };
-    let output = last_output(stored, stored.runs().rfind(|run| run.subject == id));
-    format!(
-        "the {label} end {} {did} every time in {runs}. {causes}.{output}",
-        short_id(&id)
-    )
-}
 
 pub fn why_untestable(stored: &Stored) -> String {
     let last = stored
@@ -56,7 +37,7 @@ pub fn why_untestable(stored: &Stored) -> String {
     )
 }
 
-fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
+pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     let Some(output) = run.and_then(|run| output(stored, run)) else {
         return String::new();
     };
@@ -83,12 +64,124 @@ pub fn about(
     conclusion: &Conclusion,
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    session: &mut Session,
     report: &Report,
 ) -> Vec<String> {
-    let name = |commit: Index| short_id(&session.id(commit)).to_owned();
+    let mut notes = match conclusion {
+        // The verdict of each test has its own note.
+        Conclusion::Found(_) | Conclusion::NoChange | Conclusion::NeverPassed(_)
+            if session.search.watches_tests() =>
+        {
+            let has_none = session.search.parts.is_empty();
+            Vec::from_iter(
+                has_none.then(|| format!("No test failed in {}.", count(report.runs, "run"))),
+            )
+        }
+        Conclusion::NoChange if report.metric.is_some() => {
+            metric::about_no_change(stored, session, report)
+        }
+        _ => about_conclusion(conclusion, repo, stored, session, report),
+    };
+    notes.extend(about_follow_ups(session));
+    notes.extend(about_other_tests(stored, session));
+    notes.extend(metric::about_other_steps(session, report));
+    notes
+}
+
+fn about_follow_ups(session: &mut Session) -> Vec<String> {
+    if session.search.plan().steps != Steps::One {
+        let mut notes = Vec::new();
+        for part in 1..session.search.parts.len() {
+            if let Some(Conclusion::Ambiguous(among)) =
+                session.search.parts[part].bisection.conclusion()
+                && let [first, .., last] = among[..]
+            {
+                let (first, last) = (session.short_id(first), session.short_id(last));
+                notes.push(format!(
+                    "There is another step among the untestable commits from {first} to {last}."
+                ));
+            }
+        }
+        let shortest = session.search.shortest_stretch();
+        notes.extend((shortest > 1).then(|| {
+            format!("A change that was undone within {shortest} commits could be missed.")
+        }));
+        return notes;
+    }
+    let first = session
+        .search
+        .main()
+        .conclusion()
+        .filter(|_| !session.search.watches_tests());
+    let mut notes = Vec::new();
+    for part in 0..session.search.parts.len() {
+        let own = &mut session.search.parts[part];
+        let Some(follow_up) = own.follow_up else {
+            continue;
+        };
+        let revert = follow_up.stretch.old;
+        notes.push(match (follow_up.reason, own.bisection.conclusion(), revert.map(|it| session.short_id(it))) {
+            (Reason::Revert, None | Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)), Some(revert)) => match first {
+                Some(Conclusion::Found(first)) if part == 1 => format!(
+                    "{} made the same change earlier, but {revert} reverted it.",
+                    session.short_id(first)
+                ),
+                _ => format!("An earlier commit made the same change, but {revert} reverted it."),
+            },
+            (Reason::Revert, _, Some(revert)) => {
+                format!("{revert} reverts the blamed commit, but the runs show no change from there to the new end.")
+            }
+            (Reason::EarlierStep, Some(Conclusion::Found(_)), _) => "The failure rate moves in more than one step.".into(),
+            (Reason::EarlierStep, ..) => format!(
+                "The parent {} seems to fail more than the old end, so there may be an earlier step, which was not found.",
+                session.short_id(follow_up.stretch.new)
+            ),
+            _ => continue,
+        });
+    }
+    notes.dedup();
+    notes
+}
+
+/// Tests that the reports show to fail at the failing end, and that this search does not judge.
+fn about_other_tests(stored: &Stored, session: &mut Session) -> Option<String> {
+    let end = session.search.failing_end();
+    let search = &session.search;
+    let at_end = search.runs().filter(|(trial, _)| trial.commit == end);
+    let failing = at_end
+        .flat_map(|(_, tests)| &tests.failed)
+        .map(|&test| search.names.name(test));
+    let named = &stored.settings.probe.test;
+    let others = BTreeSet::from_iter(failing.filter(|name| !named.iter().any(|own| own == name)));
+    let example = others
+        .first()
+        .filter(|_| search.plan().watched != Watched::Failing)?;
+    Some(format!(
+        "{} failed at {} too, such as {example}. `git culprit resume --each-test` gives each a verdict, and reuses these runs.",
+        count(others.len(), "other test"),
+        session.short_id(end)
+    ))
+}
+
+fn about_conclusion(
+    conclusion: &Conclusion,
+    repo: &Repo,
+    stored: &Stored,
+    session: &mut Session,
+    report: &Report,
+) -> Vec<String> {
+    let oldest_tested = session.search.main().oldest_tested();
+    let name = |commit: Index| session.short_id(commit);
     match conclusion {
-        Conclusion::Found(culprit) => about_culprit(*culprit, repo, session, report),
+        Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),
+        Conclusion::NeverPassed(commit) => vec![format!(
+            "The test has failed ever since it was added, in {} {}. Before that commit the probe does not reach it. \
+             To see whether older code passes it, lay it over every commit with --pin.",
+            name(*commit),
+            repo.subject(&session.id(*commit)).unwrap_or_default()
+        )],
+        // The stop has the words for these.
+        Conclusion::AlwaysFails | Conclusion::NoTestRan => Vec::new(),
         Conclusion::Ambiguous(_) => {
             let merge = report.merges.last().map(|merge| {
                 format!(
@@ -104,10 +197,10 @@ pub fn about(
                     .to_owned()])
                 .collect()
         }
-        Conclusion::Hidden(_) if session.is_looking_back() => vec![format!(
+        Conclusion::Hidden(_) if session.is_stepping_back() => vec![format!(
             "The failure rate is the same as far back as the probe can be run, which is to {}. Name an older \
              commit with --good, and make it testable with --patch or --pin. {}",
-            session.search.oldest_tested().map(name).unwrap_or_default(),
+            oldest_tested.map(name).unwrap_or_default(),
             why_untestable(stored)
         )],
         Conclusion::Hidden(_) => vec![format!(
@@ -138,7 +231,13 @@ pub fn about(
     }
 }
 
-fn about_culprit(culprit: Index, repo: &Repo, session: &Session, report: &Report) -> Vec<String> {
+fn about_culprit(
+    culprit: Index,
+    repo: &Repo,
+    stored: &Stored,
+    session: &Session,
+    report: &Report,
+) -> Vec<String> {
     let commits = session.search.commits();
     let is_good = |&parent: &Index| {
         let id = commits.id(parent);
@@ -162,6 +261,7 @@ fn about_culprit(culprit: Index, repo: &Repo, session: &Session, report: &Report
     } else if parents.len() > 1 && report.merges.is_empty() {
         notes.push("This is a merge. --descend finds the commit inside it.".to_owned());
     }
+    notes.extend(about_new_test(repo, stored, &commits.id(culprit)).filter(|_| !report.range.fix));
     let mainline = commits.first_on_mainline(culprit);
     if mainline != culprit && report.merges.is_empty() {
         let id = commits.id(mainline);
@@ -172,6 +272,44 @@ fn about_culprit(culprit: Index, repo: &Repo, session: &Session, report: &Report
         ));
     }
     notes
+}
+
+/// A commit that adds a failing test has broken nothing.
+fn about_new_test(repo: &Repo, stored: &Stored, culprit: &str) -> Option<String> {
+    let has_failed = |run: &&Run<String>| {
+        run.observation
+            .outcomes
+            .iter()
+            .any(|it| it.failed() == Some(true))
+    };
+    let said = output(
+        stored,
+        stored
+            .runs()
+            .filter(has_failed)
+            .rfind(|run| run.subject == culprit)?,
+    )?;
+    let failing_file = |path: &PathBuf| {
+        let (whole, name) = (
+            path.to_string_lossy().to_lowercase(),
+            path.file_name().unwrap_or_default().to_string_lossy(),
+        );
+        // Runners list the files that pass too, but give a line only for a failure.
+        let is_named = [":", "\", line"]
+            .iter()
+            .any(|after| said.contains(&format!("{name}{after}")));
+        (whole.contains("test") || whole.contains("spec")) && is_named
+    };
+    let path = repo
+        .files_added(culprit)
+        .ok()?
+        .into_iter()
+        .find(failing_file)?;
+    Some(format!(
+        "This commit added {0}, where the failure is: the test has failed ever since it was added. To see whether \
+         older code passes it, search with --pin {0}",
+        shell_words::quote(&path.to_string_lossy())
+    ))
 }
 
 fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<String> {
@@ -185,7 +323,7 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
     };
     let swapped = should_fail.runs > 0 && should_fail.failures == 0 && should_pass.failures > 0;
     let finding = if failures == 0 {
-        "The probe never failed.".to_owned()
+        "The probe never failed. If the failure is rare, `git culprit flaky` finds what makes it common.".to_owned()
     } else if swapped || should_pass.low > should_fail.high {
         let other = if report.range.fix {
             "regression"
@@ -193,7 +331,7 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
             "fix"
         };
         format!("The failure rate moves the other way. To find where, use --find {other}.")
-    } else if session.is_looking_back() {
+    } else if session.is_stepping_back() {
         format!(
             "It always failed, as far back as the root commit {}.",
             short_id(&session.id(0))
@@ -205,5 +343,9 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
         let rate = exact_percent(stored.settings.certainty.min_rate);
         format!("A change smaller than one from 0% to {rate} could be missed; --min-rate sets that floor.")
     });
-    [finding].into_iter().chain(floor).collect()
+    let marks = stored.begin.adopted.then(|| {
+        "The ends are marks taken over from git bisect, and one run of a flaky test may have set one wrongly. \
+         `git bisect log` shows them; give wider ends with --good and --bad.".to_owned()
+    });
+    [finding].into_iter().chain(floor).chain(marks).collect()
 }

@@ -3,8 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::stored::Ends;
-use crate::config::Settings;
-use crate::engine::bisect::{Commits, Plan, Question, Scope, Weights, ladder};
+use crate::config::{self, Settings};
+use crate::engine::bisect::{
+    Commits, Measure, MinChange, Plan, Question, Scope, Steps, Watched, Weights, first_parent_line,
+};
+use crate::probe::{failed_before_tests, test_is_absent};
 use crate::repo::Repo;
 
 /// Below this, ruling a change out would take more runs than anyone has.
@@ -21,6 +24,8 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
     let question = Question {
         fix: settings.range.seeks_fix(),
         confidence: settings.certainty.confidence,
+        confirm: settings.certainty.confirm(),
+        measure: settings.probe.measuring.metric().map(|_| measure(settings)),
         min_rate: settings.certainty.min_rate,
         deterministic: settings.certainty.deterministic,
         old_rate: settings.knowledge.old_rate,
@@ -47,16 +52,50 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
         (_, true) => Scope::Mainline,
         _ => Scope::Whole,
     };
+    let watched = match &settings.probe.test[..] {
+        _ if settings.probe.each_test => Watched::Failing,
+        [] | [_] => Watched::Probe,
+        several => Watched::Named(several.to_vec()),
+    };
+    ensure!(
+        !settings.range.all_steps || watched == Watched::Probe,
+        "--all-steps follows one test or one number. Name it with --test, or leave --all-steps out"
+    );
+    // In a search for a fix the old end should fail, and with --match the user says which failure counts.
+    let tells_failures_apart = !question.fix && settings.probe.pattern.is_none();
+    let has_known_rate = question.old_rate.or(question.new_rate).is_some();
     Ok(Plan {
+        is_before_tests: tells_failures_apart.then_some(failed_before_tests),
+        lacks_test: (!question.fix && question.measure.is_none()).then_some(test_is_absent),
+        stops_early: !settings.certainty.keep_going && !has_known_rate,
+        starts_at_failing_end: !settings.probe.test.is_empty(),
+        steps: if settings.range.all_steps {
+            Steps::AllLarge
+        } else {
+            Steps::One
+        },
         question,
         scope,
+        watched,
+        stretch: None,
         seed: settings.state.seed.unwrap_or(0),
         switch_cost: settings.knowledge.build_cost,
         weights: Weights::default(),
     })
 }
 
-/// The commits between the ends and the plan for them; with no old end, those to look back over.
+pub fn measure(settings: &Settings) -> Measure {
+    let measuring = &settings.probe.measuring;
+    Measure {
+        higher_is_better: measuring.higher_is_better,
+        min_change: match &measuring.min_change {
+            config::MinChange::Relative(share) => MinChange::Share(*share),
+            config::MinChange::Absolute(amount) => MinChange::Amount(amount.value),
+        },
+    }
+}
+
+/// The commits between the ends and the plan for them; with no old end, those to step back over.
 pub fn load(repo: &Repo, settings: &Settings, ends: &Ends) -> Result<Loaded> {
     let mut plan = plan(settings)?;
     let mut warnings = Vec::new();
@@ -70,15 +109,12 @@ pub fn load(repo: &Repo, settings: &Settings, ends: &Ends) -> Result<Loaded> {
             "the bad commit has no parent, so there is nothing to search"
         );
         let chain: Vec<Vec<u8>> = chain.iter().map(hex::decode).collect::<Result<_, _>>()?;
-        let (commits, weights) = ladder(&chain);
+        let (commits, weights) = first_parent_line(&chain);
         return Ok(Loaded {
             commits,
             plan: Plan {
                 weights,
-                scope: Scope::Ladder {
-                    shallow,
-                    same_failure: !plan.question.fix && settings.probe.pattern.is_none(),
-                },
+                scope: Scope::StepBack { shallow },
                 ..plan
             },
             warnings,

@@ -1,28 +1,31 @@
 //! What happens around each run: the journal, the event log, progress and early warnings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::notes;
+use super::report::Report;
 use super::report::events::EventLog;
-use super::report::{CommitSummary, Report};
 use super::result::range;
-use super::session::{RunLog, Session};
-use super::stored::{Entry, Stored};
+use super::session::{RunLog, Session, verdict_of};
+use super::stored::Stored;
+use super::{culprits, notes, progress, warnings};
 use crate::config::Settings;
-use crate::engine::bisect::{Bisection, Commits, Index};
-use crate::engine::search::Outcome;
+use crate::engine::bisect::{CommitSearch, Commits, Conclusion, Side, Test, Trial};
+use crate::engine::search::{Measurement, Outcome};
 use crate::journal::Run;
 use crate::output::Context;
 use crate::output::ui::Progress;
 use crate::probe::Job;
 use crate::repo::Repo;
+use crate::text::{count, short_id};
 use crate::workers::driver::Host;
 
-const PROFILE_SLICES: usize = 60;
+/// A failure at the lowest usual rate has nearly always shown by this many runs. Until then, passes
+/// at the end that should fail are no cause for alarm.
+const WORRYING_PASSES: usize = 45;
 
 /// With this many commits untestable and none testable, the user should look at the probe.
 const WORRYING_SKIPS: usize = 3;
@@ -32,11 +35,13 @@ pub struct Audience {
     events: Option<EventLog>,
     told: HashSet<String>,
     worker_warnings: Vec<String>,
+    /// The tests whose verdicts have been shown.
+    settled: HashSet<Test>,
     pub aborted_runs: u64,
 }
 
 impl Audience {
-    pub fn new(settings: &Settings, session: &Session, stored: &Stored) -> Result<Self> {
+    pub fn new(settings: &Settings, session: &mut Session, stored: &Stored) -> Result<Self> {
         let resumed = stored.runs().next().is_some();
         let mut events = settings
             .output
@@ -51,6 +56,7 @@ impl Audience {
             events,
             told: HashSet::new(),
             worker_warnings: Vec::new(),
+            settled: HashSet::new(),
             aborted_runs: 0,
         })
     }
@@ -80,14 +86,23 @@ impl Audience {
     }
 }
 
+/// Says whether the search must pause, so that the caller can look at how it is set up.
+pub type NeedsPause<'a> = &'a dyn Fn(&mut CommitSearch, &Stored) -> bool;
+
 pub struct Watcher<'a, 'c> {
-    context: &'a mut Context<'c>,
-    repo: &'a Repo,
-    stored: &'a mut Stored,
-    log: &'a mut RunLog,
-    audience: &'a mut Audience,
+    pub context: &'a mut Context<'c>,
+    pub repo: &'a Repo,
+    pub stored: &'a mut Stored,
+    pub log: &'a mut RunLog,
+    pub audience: &'a mut Audience,
+    pub needs_pause: NeedsPause<'a>,
+    pub state: WatcherState,
+}
+
+pub struct WatcherState {
     commits: Arc<Commits>,
-    is_looking_back: bool,
+    /// The tests that the typed names were taken for, at the end that should fail.
+    test_ids: BTreeMap<String, String>,
     workers: usize,
     started: Instant,
     seconds_before: f64,
@@ -98,107 +113,128 @@ pub struct Watcher<'a, 'c> {
     earliest: Instant,
 }
 
-impl<'a, 'c> Watcher<'a, 'c> {
-    pub fn new(
-        context: &'a mut Context<'c>,
-        repo: &'a Repo,
-        stored: &'a mut Stored,
-        log: &'a mut RunLog,
-        audience: &'a mut Audience,
-        commits: Arc<Commits>,
-        workers: usize,
-    ) -> Self {
-        let started = Instant::now();
-        let seconds_before = stored.seconds();
-
+impl WatcherState {
+    pub fn new(stored: &Stored, commits: Arc<Commits>, workers: usize) -> Self {
+        let mut resolved = stored.runs().map(|run| &run.observation.test_ids);
         Self {
-            is_looking_back: stored.ends().old.is_empty(),
-            context,
-            repo,
-            stored,
-            log,
-            audience,
             commits,
+            test_ids: resolved
+                .find(|ids| !ids.is_empty())
+                .cloned()
+                .unwrap_or_default(),
             workers,
-            started,
-            seconds_before,
-            progress: Progress::default(),
+            started: Instant::now(),
+            seconds_before: stored.seconds(),
+            progress: Progress {
+                stepped_back: stored.ends().old.is_empty().then_some(0),
+                ..Progress::default()
+            },
             is_stale: true,
-            earliest: started,
+            earliest: Instant::now(),
         }
     }
+}
 
-    fn update_progress(&mut self, search: &mut Bisection) {
-        let start = Instant::now();
-        (self.progress.old_rate, self.progress.new_rate) = search.estimated_rates();
-        self.progress.profile = search.profile(PROFILE_SLICES);
-        if self.is_looking_back {
-            let tip = self.commits.tip();
-            self.progress.stepped_back = Some(tip - search.oldest_tested().unwrap_or(tip));
-        } else {
-            self.update_suspects(search);
-        }
-        // On a huge range this takes a while, and must stay a small share of the time.
-        self.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
-        self.is_stale = false;
-    }
-
-    fn update_suspects(&mut self, search: &mut Bisection) {
-        let (leader, probability) = search.leader();
-        let id = search.commits().id(leader);
-        let known = self
-            .progress
-            .leader
-            .take()
-            .map(|(commit, _)| commit)
-            .filter(|commit| commit.id == id);
-        let look_up = || {
-            let subject = self.repo.subject(&id).ok()?;
-            Some(CommitSummary {
-                id: id.clone(),
-                subject,
-            })
-        };
-        let leader = (probability >= 0.1)
-            .then(|| known.or_else(look_up))
-            .flatten();
-        self.progress.leader = leader.map(|commit| (commit, probability));
-        self.progress.suspects_left = search.suspects_left();
-        self.progress.seconds_left = search.seconds_left(self.workers);
-    }
-
-    fn warn_of_setup(&mut self, search: &Bisection) {
-        for end in search.doubtful_ends() {
-            if self.audience.is_news(&format!("end {}", end.commit)) {
-                self.audience.warn(
-                    self.context,
-                    &notes::doubtful_end(search, self.stored, &end),
-                );
-            }
-        }
-        let only_skips = self.log.steps.iter().all(|step| step.failed.is_none());
-        if only_skips && self.log.steps.len() == WORRYING_SKIPS {
+impl Watcher<'_, '_> {
+    fn warn_of_setup(&mut self, search: &mut CommitSearch) {
+        let steps = &self.log.steps;
+        if steps.len() == WORRYING_SKIPS
+            && steps.iter().all(|step| step.failed.is_none())
+            && search.is_open()
+        {
             let cause = notes::why_untestable(self.stored);
             self.audience.warn(
                 self.context,
                 &format!("no commit could be tested so far. {cause}"),
             );
         }
+        if search.watches_tests() || search.parts.len() > 1 || !search.is_open() {
+            return;
+        }
+        let ends = search.main().doubtful_ends();
+        let never_failed = steps.iter().all(|step| step.failed != Some(true));
+        let is_plain = ends.iter().any(|end| end.side == Side::Old)
+            && ends.iter().any(|end| end.side == Side::New)
+            || self.stored.settings.certainty.deterministic
+            || never_failed && steps.len() >= WORRYING_PASSES
+            || self.stored.settings.certainty.keep_going
+                && steps.iter().all(|step| step.failed != Some(false));
+        for end in ends.iter().filter(|_| is_plain) {
+            if self.audience.is_news(&format!("end {}", end.commit)) {
+                let warning = warnings::doubtful_end(&self.state.commits, self.stored, end);
+                self.audience.warn(self.context, &warning);
+            }
+        }
+    }
+
+    fn check_unit(&mut self, measured: &Measurement) -> Result<()> {
+        let measuring = &self.stored.settings.probe.measuring;
+        if measured.value > 0.0 {
+            measuring.min_change.relative_to(measured)?;
+        }
+        if measured.unit.ends_with("/s") && !measuring.higher_is_better {
+            let warning = format!(
+                "the number is in {}, but lower counts as better. If more is better, start again with --higher-is-better",
+                measured.unit
+            );
+            self.log.warn(&warning);
+            self.audience.warn(self.context, &warning);
+        }
+        Ok(())
+    }
+
+    /// Shows the verdict of each test as soon as it has one.
+    fn tell_verdicts(&mut self, search: &mut CommitSearch) {
+        for (part, mut tests) in search.deciding_parts() {
+            let own = &mut search.parts[part].bisection;
+            let Some(conclusion) = own.conclusion() else {
+                continue;
+            };
+            tests.retain(|&test| self.audience.settled.insert(test));
+            let Some(&first) = tests.first() else {
+                continue;
+            };
+            let culprit = match conclusion {
+                Conclusion::Found(commit) => Some(self.state.commits.id(commit)),
+                _ => None,
+            };
+            let outcome = match &culprit {
+                Some(id) => format!(
+                    "{} {}",
+                    short_id(id),
+                    self.repo.subject(id).unwrap_or_default()
+                ),
+                None => culprits::phrase(own, &conclusion).unwrap_or_default(),
+            };
+            let more =
+                (tests.len() > 1).then(|| format!(" and {}", count(tests.len() - 1, "other test")));
+            self.context.ui.note(&format!(
+                "{}{}: {outcome}",
+                search.names.name(first),
+                more.unwrap_or_default()
+            ));
+            if let Some(events) = &mut self.audience.events {
+                let verdict = verdict_of(&conclusion);
+                tests.iter().for_each(|&test| {
+                    events.test_verdict(search.names.name(test), verdict, culprit.as_deref())
+                });
+            }
+        }
     }
 }
 
-impl Host<Bisection> for Watcher<'_, '_> {
-    fn job(&mut self, search: &Bisection, &commit: &Index) -> Result<Job> {
-        Ok(Job::at_commit(search.commits().id(commit)))
+impl Host<CommitSearch> for Watcher<'_, '_> {
+    fn job(&mut self, search: &CommitSearch, trial: &Trial) -> Result<Job> {
+        Ok(Job {
+            fresh: trial.fresh,
+            tests: trial.narrowed.then(|| search.open_tests()),
+            test_ids: self.state.test_ids.clone(),
+            ..Job::at_commit(search.commits().id(trial.commit))
+        })
     }
 
-    fn record(&mut self, run: &Run<Index>) -> Result<()> {
-        let run = Run {
-            run: run.run,
-            subject: self.commits.id(run.subject),
-            observation: run.observation.clone(),
-        };
-        self.stored.append(Entry::Run(run.clone()))?;
+    fn record(&mut self, run: &Run<Trial>) -> Result<()> {
+        let run = self.stored.append_run(run, &self.state.commits)?;
         self.audience
             .events
             .iter_mut()
@@ -208,31 +244,57 @@ impl Host<Bisection> for Watcher<'_, '_> {
             Some(false) => "pass",
             None => "skip",
         };
-        self.progress.last = Some((run.subject, word));
+        if self.state.test_ids.is_empty() {
+            self.state.test_ids = run.observation.test_ids;
+        }
+        self.state.progress.last = Some((run.subject, word));
         Ok(())
     }
 
-    fn observed(&mut self, search: &mut Bisection, run: &Run<Index>) -> Result<()> {
+    fn observed(&mut self, search: &mut CommitSearch, run: &Run<Trial>) -> Result<()> {
         self.log.add(search, Some(run.subject), &run.observation);
-        for warning in run.observation.warnings.iter().chain(&search.notices()) {
-            self.audience.warn(self.context, warning);
+        let notices = search
+            .notices()
+            .into_iter()
+            .map(|notice| warnings::sentence(&notice, &self.state.commits));
+        for warning in run.observation.warnings.iter().cloned().chain(notices) {
+            self.audience.warn(self.context, &warning);
         }
+        run.observation
+            .measurement
+            .iter()
+            .try_for_each(|measured| self.check_unit(measured))?;
+        if search.watches_tests() && self.state.progress.stepped_back.is_none() {
+            self.tell_verdicts(search);
+        }
+        search.is_halted |= (self.needs_pause)(search, self.stored);
         self.warn_of_setup(search);
-        self.is_stale = true;
+        self.state.is_stale = true;
         Ok(())
     }
 
-    fn waiting(&mut self, search: &mut Bisection, pending: &[Index]) {
-        if self.is_stale && Instant::now() >= self.earliest {
-            self.update_progress(search);
+    fn waiting(&mut self, search: &mut CommitSearch, pending: &[Trial]) {
+        let state = &mut self.state;
+        let start = Instant::now();
+        if state.is_stale && start >= state.earliest {
+            progress::update(
+                &mut state.progress,
+                search,
+                self.repo,
+                self.stored.unit(),
+                state.workers,
+            );
+            // On a huge range this takes a while, and must stay a small share of the time.
+            state.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
+            state.is_stale = false;
         }
-        (self.progress.runs, self.progress.builds) = (self.log.runs, self.log.builds);
-        self.progress.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
-        self.progress.testing = pending
+        (state.progress.runs, state.progress.builds) = (self.log.runs, self.log.builds);
+        state.progress.seconds = state.seconds_before + state.started.elapsed().as_secs_f64();
+        state.progress.testing = pending
             .iter()
-            .map(|&commit| search.commits().id(commit))
+            .map(|trial| state.commits.id(trial.commit))
             .collect();
-        self.context.ui.progress(&self.progress);
+        self.context.ui.progress(&state.progress);
     }
 
     fn probe_aborted(&mut self) {

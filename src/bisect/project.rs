@@ -5,15 +5,16 @@ use std::fs::File;
 use anyhow::{Context as _, Result, ensure};
 
 use super::plan;
-use super::stored::{Begin, Stored};
+use super::stored::{Begin, Ends, Stored};
 use crate::config::{self, Options, Settings};
 use crate::journal::{SearchDir, Store};
 use crate::output::Context;
 use crate::repo::Repo;
 use crate::sys::clock::now;
+use crate::workers::probe_setup::{self, ProbeSetup};
 
 /// The options that say which search this is.
-pub const IDENTITY: &[&str] = &["Range", "-deepen", "prior", "seed"];
+pub const IDENTITY: &[&str] = &["Range", "-deepen", "-all-steps", "prior", "seed"];
 
 pub struct Project {
     pub repo: Repo,
@@ -43,8 +44,23 @@ impl Project {
         })
     }
 
+    /// The search that `--search` names, or else the one that was worked on last.
+    pub fn chosen(&self) -> Result<Option<SearchDir>> {
+        let Some(number) = self.settings.state.search else {
+            return Ok(self.store.current());
+        };
+        let found = self
+            .store
+            .searches()
+            .into_iter()
+            .find(|dir| dir.number() == number);
+        let unknown =
+            || format!("there is no search {number}. `git culprit list` shows the stored ones");
+        found.map(Some).with_context(unknown)
+    }
+
     fn current(&self) -> Result<SearchDir> {
-        self.store.current().context(
+        self.chosen()?.context(
             "there is no search here. Start one with `git culprit run` or `git culprit start`",
         )
     }
@@ -53,11 +69,13 @@ impl Project {
         Stored::read(self.current()?)
     }
 
-    /// The current search, and the lock that must be held while it is written to.
+    /// The chosen search, which becomes the current one, and the lock to hold while it is written to.
     pub fn open_current(&self) -> Result<(Stored, File)> {
         self.current()?;
         let lock = self.store.lock()?;
-        Ok((Stored::open(self.current()?)?, lock))
+        let stored = Stored::open(self.current()?)?;
+        self.store.set_current(&stored.dir)?;
+        Ok((stored, lock))
     }
 
     /// Runs `action`, and once more after fetching the history that a shallow clone lacks, if
@@ -118,6 +136,14 @@ impl Project {
             home: repo.common_dir().to_owned(),
             ..Begin::default()
         })
+    }
+
+    pub fn new_setup(&self, settings: &Settings, ends: &Ends) -> Result<ProbeSetup> {
+        let ends = probe_setup::Ends {
+            old: &ends.old,
+            new: &ends.new,
+        };
+        ProbeSetup::new(settings, Some(&self.repo), Some(ends))
     }
 
     /// Stores a new search, with a seed of its own unless it was given one.

@@ -2,18 +2,19 @@
 
 use anyhow::Result;
 
-use super::report::{Candidate, Mark, Range, Rate, Rates, Report, Step, TestedCommit, Verdict};
+use super::culprits::{blame, candidates, rates, test_verdicts};
+use super::metric::metric;
+use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
-use super::{describe, notes};
-use crate::engine::bisect::{Conclusion, Index, Side};
-use crate::engine::stats::Tally;
+use super::{describe, notes, warnings};
+use crate::engine::bisect::{Conclusion, Side, Steps, Warning};
 use crate::output::SCHEMA;
 use crate::repo::Repo;
 use crate::repo::bisect_log::Terms;
+use crate::workers::probe_setup::ProbeSetup;
 
-const MOST_CANDIDATES: usize = 10;
 const MOST_STEPS: usize = 400;
 const PROFILE_SLICES: usize = 200;
 
@@ -24,56 +25,43 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
     let conclusion = session.search.conclusion();
     let is_open = matches!(stop.verdict, Verdict::Inconclusive | Verdict::Aborted);
     let conclusion =
-        conclusion.filter(|found| !is_open || verdict_of(found, session) == stop.verdict);
+        conclusion.filter(|found| !is_open || session.verdict_of(found) == stop.verdict);
     let confidence = stored.settings.certainty.confidence;
-    let (old, new) = session.search.tallies();
     let mut report = Report {
         schema: SCHEMA,
         verdict: match &conclusion {
-            Some(conclusion) => verdict_of(conclusion, session),
-            None if is_open => stop.verdict,
+            Some(conclusion) => session.verdict_of(conclusion),
+            None if is_open || stop.stopped_early.is_some() => stop.verdict,
             None => Verdict::Inconclusive,
         },
         confidence,
         deterministic: stored.settings.certainty.deterministic,
-        candidates: candidates(repo, session, conclusion.as_ref())?,
-        rates: Rates {
-            old: rate(old, confidence),
-            new: rate(new, confidence),
-        },
+        rates: rates(session.search.foremost(), confidence),
         commits: tested_commits(repo, session)?,
         runs: session.log.runs,
         builds: session.log.builds,
         seconds: stored.seconds(),
-        warnings: warnings(stored, session, &stop),
+        warnings: all_warnings(stored, session, &stop),
+        adapted: ProbeSetup::load(&stored.dir)
+            .map(|setup| setup.adapted())
+            .unwrap_or_default(),
         range: range(stored, session),
-        profile: session.search.profile(PROFILE_SLICES),
+        profile: session.search.foremost().profile(PROFILE_SLICES),
         steps: thinned(&session.log.steps),
         explanation: stop.explanation,
+        stopped_early: stop.stopped_early,
         ..Report::default()
     };
-    for entry in &stored.entries {
-        let Entry::Stop(stop) = entry else { continue };
-        report.runs += stop.aborted_runs;
-        if let Some(spent) = &stop.explaining {
-            report.runs += spent.runs;
-            report.builds += spent.builds;
-            report.seconds += spent.seconds;
-        }
+    if !session.is_stepping_back() && report.stopped_early.is_none() {
+        report.candidates = candidates(repo, session.search.foremost(), conclusion.as_ref())?;
     }
-    for merge in session.search.merges() {
+    add_other_runs(&mut report, stored);
+    for merge in session.search.foremost().merges() {
         report
             .merges
             .push(describe::merge(repo, &session.id(merge))?);
     }
-    if let (Some(Conclusion::Found(culprit)), Verdict::Found) = (&conclusion, report.verdict) {
-        let mainline = session.search.commits().first_on_mainline(*culprit);
-        report.culprit = Some(describe::commit(
-            repo,
-            &session.id(*culprit),
-            &session.id(mainline),
-        )?);
-    }
+    add_culprits(&mut report, repo, stored, session)?;
     add_samples(&mut report, repo, stored);
     if let Some(conclusion) = &conclusion {
         report.notes = notes::about(conclusion, repo, stored, session, &report);
@@ -83,25 +71,55 @@ pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<R
     Ok(report)
 }
 
-pub fn verdict_of(conclusion: &Conclusion, session: &Session) -> Verdict {
-    match conclusion {
-        Conclusion::NoChange => Verdict::NoChange,
-        Conclusion::Untestable => Verdict::Untestable,
-        // A rung of the ladder stands for many commits.
-        _ if session.is_looking_back() => Verdict::Inconclusive,
-        Conclusion::Found(_) => Verdict::Found,
-        Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => Verdict::Ambiguous,
-        Conclusion::MergeBaseBad(_) => Verdict::MergeBaseBad,
-        Conclusion::CutShort(_) => Verdict::Inconclusive,
+/// The runs that the journal counts, but does not hold.
+fn add_other_runs(report: &mut Report, stored: &Stored) {
+    for entry in &stored.entries {
+        let Entry::Stop(stop) = entry else { continue };
+        report.runs += stop.aborted_runs;
+        if let Some(spent) = &stop.explaining {
+            report.runs += spent.runs;
+            report.explaining_runs += spent.runs;
+            report.builds += spent.builds;
+            report.seconds += spent.seconds;
+        }
     }
 }
 
-pub fn range(stored: &Stored, session: &Session) -> Range {
+/// Where several culprits are sought, those that are found stand while others are open.
+fn add_culprits(
+    report: &mut Report,
+    repo: &Repo,
+    stored: &Stored,
+    session: &mut Session,
+) -> Result<()> {
+    let seeks_several = session.search.watches_tests() || session.search.plan().steps != Steps::One;
+    if report.verdict == Verdict::Found || seeks_several && !session.is_stepping_back() {
+        let first = session.search.first_to_look_at();
+        for blamed in session.search.blamed() {
+            let blame = blame(repo, stored, session, &blamed)?;
+            if Some(blamed) == first {
+                report.culprit = Some(blame.commit.clone());
+                report.confirmation.clone_from(&blame.confirmation);
+                report.metric.clone_from(&blame.metric);
+            }
+            report.culprits.push(blame);
+        }
+    }
+    if report.culprit.is_none() {
+        report.metric = metric(stored, session, None);
+    }
+    if session.search.watches_tests() {
+        report.tests = Some(test_verdicts(repo, session, &report.commits)?);
+    }
+    Ok(())
+}
+
+pub fn range(stored: &Stored, session: &mut Session) -> Range {
     Range {
         old: session.ends.old.clone(),
         new: session.ends.new.clone(),
         fix: stored.settings.range.seeks_fix(),
-        suspects: session.search.suspects(),
+        suspects: session.search.main().suspects(),
         term: stored
             .begin
             .terms
@@ -109,52 +127,6 @@ pub fn range(stored: &Stored, session: &Session) -> Range {
             .filter(|terms| *terms != Terms::default())
             .map(|terms| terms.new),
     }
-}
-
-fn rate(tally: Tally, confidence: f64) -> Rate {
-    let (low, high) = tally.interval(confidence);
-    Rate {
-        runs: tally.runs(),
-        failures: tally.failures,
-        low,
-        high,
-    }
-}
-
-fn candidates(
-    repo: &Repo,
-    session: &mut Session,
-    conclusion: Option<&Conclusion>,
-) -> Result<Vec<Candidate>> {
-    if session.is_looking_back() {
-        return Ok(Vec::new());
-    }
-    let mut ranked: Vec<(Index, f64)> = session.search.probabilities().collect();
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    match conclusion {
-        Some(Conclusion::NoChange | Conclusion::Untestable) => ranked.clear(),
-        Some(Conclusion::MergeBaseBad(base)) => ranked.retain(|(commit, _)| commit == base),
-        Some(Conclusion::Ambiguous(named) | Conclusion::Hidden(named)) => {
-            ranked.retain(|(commit, _)| named.binary_search(commit).is_ok());
-        }
-        _ => {
-            let floor = ranked.first().map_or(0.0, |best| best.1 / 1000.0);
-            ranked.truncate(MOST_CANDIDATES);
-            ranked.retain(|&(_, probability)| probability > floor);
-        }
-    }
-    let ids: Vec<String> = ranked
-        .iter()
-        .map(|&(commit, _)| session.id(commit))
-        .collect();
-    let described = repo.subjects(&ids)?.into_iter().zip(ids).zip(ranked);
-    Ok(described
-        .map(|((subject, id), (_, probability))| Candidate {
-            id,
-            subject,
-            probability,
-        })
-        .collect())
 }
 
 fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit>> {
@@ -173,30 +145,46 @@ fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit
             None if record.untestable => Mark::Skip,
             None => Mark::Undecided,
         },
-        position: session.search.position(commit),
+        position: session.search.main().position(commit),
         skip_reason: record.skip_reason,
-        values: Vec::new(),
+        values: record.values,
     });
     Ok(tested.collect())
 }
 
-fn warnings(stored: &Stored, session: &mut Session, stop: &Stop) -> Vec<String> {
-    let mut all = [
-        stop.warnings.clone(),
-        session.log.warnings.clone(),
-        session.search.notices(),
-        session.search.doubts(),
-    ]
-    .concat();
+fn all_warnings(stored: &Stored, session: &mut Session, stop: &Stop) -> Vec<String> {
+    let commits = session.search.commits().clone();
+    let mut typed = session.search.notices();
+    if !session.search.watches_tests() && stop.stopped_early.is_none() {
+        let has_looked_further =
+            session.search.blamed().len() > 1 || session.search.plan().steps != Steps::One;
+        let doubts = session.search.foremost().doubts().into_iter();
+        typed.extend(
+            doubts.filter(|doubt| {
+                !(has_looked_further && matches!(doubt, Warning::SecondStep { .. }))
+            }),
+        );
+    }
+    let mut all = [stop.warnings.clone(), session.log.warnings.clone()].concat();
+    all.extend(
+        typed
+            .iter()
+            .map(|warning| warnings::sentence(warning, &commits)),
+    );
     // Once a change is found, an end that has shown nothing yet was merely unlucky.
-    if !matches!(
-        session.search.conclusion(),
-        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
-    ) {
-        let ends = session.search.doubtful_ends();
+    let is_explained = matches!(
+        session.search.main().conclusion(),
+        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_) | Conclusion::NeverPassed(_))
+    );
+    if !is_explained
+        && stop.stopped_early.is_none()
+        && !session.search.watches_tests()
+        && session.search.parts.len() == 1
+    {
+        let ends = session.search.main().doubtful_ends();
         all.extend(
             ends.iter()
-                .map(|end| notes::doubtful_end(&session.search, stored, end)),
+                .map(|end| warnings::doubtful_end(&commits, stored, end)),
         );
     }
     let mut seen = std::collections::HashSet::new();

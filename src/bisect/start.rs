@@ -2,25 +2,20 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::drive::carry_on;
+use super::drive::{Finished, carry_on};
 use super::finding::Explainer;
 use super::plan::{self, NothingOnPaths};
 use super::project::{IDENTITY, Project};
 use super::report::{Report, Verdict, publish};
+use super::session::Session;
 use super::stored::{Begin, Ends, Entry, Said, Stored, Word};
+use super::{adopted, by_hand, history};
 use crate::config::{Options, Range, Settings};
-use crate::formats::history;
 use crate::output::{Context, SCHEMA, targets};
-use crate::repo::{BisectSession, Repo};
+use crate::repo::Repo;
 use crate::sys::clock::now;
 use crate::text::count;
-use crate::workers::probe_setup::{self, ProbeSetup, is_in_path};
-
-/// A result, and the exit status that goes with it.
-pub struct Finished {
-    pub report: Report,
-    pub status: u8,
-}
+use crate::workers::probe_setup::{ProbeSetup, is_in_path};
 
 /// Replaces `--stress auto` with the condition that pays. It is built on the search, so the command
 /// line hands it in.
@@ -58,7 +53,7 @@ pub(super) fn search(
     }
     if let Some(session) = &adopted {
         context.ui.note("Taking over the git bisect in progress.");
-        options = adopt(options, &project.settings, session)?;
+        options = adopted::options(options, &project.settings, session)?;
     }
     let mut begin = project.begin(context, options)?;
     begin.options = choose_stress(context, &project.repo, begin.options)?;
@@ -74,9 +69,9 @@ pub(super) fn search(
         }
         loaded => loaded?,
     };
-    let setup = new_setup(&project.repo, &settings, &ends)?;
+    let setup = project.new_setup(&settings, &ends)?;
     begin.fingerprint = Some(setup.fingerprint());
-    let (history, warning) = read_history(&project.repo, &settings)?;
+    let (history, warning) = history::read(&project.repo, &settings)?;
 
     let _lock = project.store.lock()?;
     let mut stored = match unfinished(project, &begin, &settings) {
@@ -100,11 +95,7 @@ pub(super) fn search(
         stored.append(history)?;
     }
     if let Some(session) = adopted.filter(|session| !session.skipped.is_empty()) {
-        stored.append(Entry::Said(Said {
-            word: Word::Skip,
-            commits: session.skipped,
-            ends: None,
-        }))?;
+        stored.append(Entry::Said(Said::new(Word::Skip, session.skipped)))?;
     }
     let loaded = Some(loaded).filter(|_| stored.ends() == ends);
     let finished = carry_on(
@@ -142,6 +133,7 @@ pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> R
         project.options.clone().without(IDENTITY)
     };
     let options = given
+        .without(&["search"])
         .or(carried_over(&stored.begin, &project))
         .with_absolute_paths()?;
     let settings = options.settings()?;
@@ -149,7 +141,16 @@ pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> R
     targets::check_targets(&settings)?;
     let setup = match options.has("run") {
         _ if has_probe => ProbeSetup::load(&stored.dir)?,
-        true => new_setup(&project.repo, &settings, &stored.ends())?,
+        true => project.new_setup(&settings, &stored.ends())?,
+        false if flags.has("confirm") || flags.has("all-steps") => {
+            stored.append(Entry::Begin(Box::new(Begin {
+                at: now(),
+                options,
+                ..stored.begin.clone()
+            })))?;
+            let session = Session::replay(&project.repo, &stored, true)?;
+            return by_hand::go_on(context, &project, &mut stored, session);
+        }
         false => {
             bail!("this search has no probe. Go on by hand, or give one: git culprit resume -- CMD")
         }
@@ -196,42 +197,11 @@ fn carried_over(begin: &Begin, project: &Project) -> Options {
     }
 }
 
-/// Works in the user's tree, as `git bisect run` would, unless there are several workers.
-fn adopt(options: Options, settings: &Settings, session: &BisectSession) -> Result<Options> {
-    ensure!(
-        options.has("bad") || session.bad.is_some() || session.good.is_empty(),
-        "the git bisect in progress has no {0} commit. Name one with `git bisect {0} REV` or --bad",
-        session.terms.new
-    );
-    let has_one_tree = settings.running.jobs() == 1 && settings.running.launcher.is_empty();
-    let checks_out = !settings.checkouts.no_checkout && !session.no_checkout;
-    let of_session = Options::default()
-        .with("bad", &session.bad)
-        .with("first-parent", [session.first_parent])
-        .with("no-checkout", [session.no_checkout])
-        .with("in-place", [checks_out && has_one_tree]);
-    let paths = settings.range.path.iter().chain(&session.pathspecs);
-    Ok(options
-        .with("good", &session.good)
-        .with("path", paths)
-        .or(of_session))
-}
-
-pub(super) fn new_setup(repo: &Repo, options: &Settings, ends: &Ends) -> Result<ProbeSetup> {
-    ProbeSetup::new(
-        options,
-        Some(repo),
-        Some(probe_setup::Ends {
-            old: &ends.old,
-            new: &ends.new,
-        }),
-    )
-}
-
 /// The newest unfinished search of the same range with the same probe, or with none yet.
 fn unfinished(project: &Project, begin: &Begin, settings: &Settings) -> Option<Stored> {
     let identity = |settings: &Settings| Range {
         deepen: false,
+        all_steps: false,
         ..settings.range.clone()
     };
     let is_same = |stored: &Stored| {
@@ -264,45 +234,6 @@ fn announce_resume(context: &mut Context, stored: &Stored) {
         ),
         false => format!("Resuming the search, with {runs} done."),
     });
-}
-
-/// The usable results of `--history`, and a warning about the others.
-pub(super) fn read_history(
-    repo: &Repo,
-    options: &Settings,
-) -> Result<(Option<Entry>, Option<String>)> {
-    let Some(path) = &options.knowledge.history else {
-        return Ok(Default::default());
-    };
-    let rows = history::read(path)?;
-    if rows.is_empty() {
-        let warning = format!("--history: {} holds no pass or failure", path.display());
-        return Ok((None, Some(warning)));
-    }
-    let revisions: Vec<String> = rows.iter().map(|(revision, _)| revision.clone()).collect();
-    let ids = repo.resolve_all(&revisions)?;
-    let unknown: Vec<&String> = revisions
-        .iter()
-        .zip(&ids)
-        .filter(|(_, id)| id.is_none())
-        .map(|(name, _)| name)
-        .collect();
-    let warning = unknown.first().map(|first| {
-        format!(
-            "--history: left out {} for unknown commits, such as {first}",
-            count(unknown.len(), "result")
-        )
-    });
-    let results = ids
-        .into_iter()
-        .zip(&rows)
-        .filter_map(|(id, (_, outcome))| id.zip(outcome.failed()));
-    Ok((
-        Some(Entry::History {
-            results: results.collect(),
-        }),
-        warning,
-    ))
 }
 
 fn nothing_on_paths(options: &Settings, error: &anyhow::Error) -> Result<Finished> {

@@ -35,10 +35,9 @@ pub fn status(context: &mut Context, flags: &Options) -> Result<u8> {
         return Ok(0);
     }
     if stored.begin.by_hand && report.next.is_some() {
-        context.ui.print(&format!(
-            "\n{}",
-            prompt(&report, &stored, session.search.suspects_left())
-        ));
+        context
+            .ui
+            .print(&format!("\n{}", prompt(&report, &stored, &mut session)));
     }
     if stored.runs().next().is_some() {
         context.ui.note(&format!(

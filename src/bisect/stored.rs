@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use super::finding::Spent;
 use super::report::{Experiment, Verdict};
+use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
 use crate::config::{Options, Range, Settings};
+use crate::engine::bisect::{Commits, TestNames, Trial};
+use crate::engine::search::Observation;
 use crate::journal::{Contents, Event, Journal, Run, SearchDir};
 use crate::repo::bisect_log::Terms;
 
@@ -17,13 +20,20 @@ use crate::repo::bisect_log::Terms;
 pub enum Entry {
     /// A command took the search up. Its settings hold from here on.
     Begin(Box<Begin>),
-    /// The ends moved: an old one was found by looking back.
+    /// The ends moved: an old one was found by stepping back, or a mark was doubted.
     Ends(Ends),
     /// Results from before the search.
     History {
         results: Vec<PastResult>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        values: Vec<(String, f64)>,
     },
-    Run(Run<String>),
+    /// Tests that no earlier report held. Runs name them by number.
+    Tests {
+        names: Vec<String>,
+    },
+    Run(Box<StoredTrial>),
+    FollowUp(StoredFollowUp),
     Said(Said),
     /// Takes back the last `Said` that still stands.
     Undo,
@@ -31,18 +41,30 @@ pub enum Entry {
 }
 
 impl Event for Entry {
-    /// Version 1 held options as typed values, and not as words.
+    /// Version 1 held options as typed values, and not as words. It confirmed nothing and never
+    /// stopped early, so a search that it finished keeps those rules, and with them its verdict.
     fn from_version_1(events: &mut [Value]) {
-        let options = events
+        let verdict = events
+            .last()
+            .and_then(|last| Verdict::deserialize(last.get("verdict")?).ok());
+        let is_finished = verdict.is_some_and(is_final);
+        for options in events
             .iter_mut()
-            .filter_map(|event| event.get_mut("options"));
-        for value in options
-            .filter_map(Value::as_object_mut)
-            .flat_map(|all| all.values_mut())
+            .filter_map(|event| event.get_mut("options")?.as_object_mut())
         {
-            *value = Options::words_of(value).unwrap_or_default().into();
+            if is_finished {
+                options.insert("confirm".into(), "off".into());
+                options.insert("keep-going".into(), true.into());
+            }
+            for value in options.values_mut() {
+                *value = Options::words_of(value).unwrap_or_default().into();
+            }
         }
     }
+}
+
+fn is_final(verdict: Verdict) -> bool {
+    !matches!(verdict, Verdict::Inconclusive | Verdict::Aborted)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +85,7 @@ pub struct Begin {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ends {
-    /// Empty while the search looks back for one.
+    /// Empty while the search steps back for one.
     pub old: Vec<String>,
     pub new: String,
 }
@@ -79,6 +101,29 @@ pub struct Said {
     /// Set if that moved an end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ends: Option<Ends>,
+    /// Set if it is the run that a coin asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub toss: Option<StoredToss>,
+    /// With `pass`, the number that the run gave, and its unit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<(f64, String)>,
+}
+
+impl Said {
+    pub fn new(word: Word, commits: Vec<String>) -> Self {
+        Self {
+            word,
+            commits,
+            ends: None,
+            toss: None,
+            value: None,
+        }
+    }
+
+    /// The command that says it.
+    pub fn name(&self) -> &'static str {
+        self.value.as_ref().map_or(self.word.name(), |_| "value")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,7 +137,7 @@ pub enum Word {
 }
 
 impl Word {
-    pub fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
             Self::Pass => "pass",
             Self::Fail => "fail",
@@ -108,10 +153,13 @@ impl Word {
 #[serde(default)]
 pub struct Stop {
     pub verdict: Verdict,
-    /// Starts of the probe that ended the search, and so have no outcome.
+    /// Starts of the probe that have no outcome here: they ended the search, or tried the user's files.
     pub aborted_runs: u64,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// Why it stopped before the runs gave the confidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_early: Option<String>,
     pub explanation: Vec<Experiment>,
     /// What `--explain` cost in this command.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,6 +167,12 @@ pub struct Stop {
     /// Whether every step of `--explain` got to its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub explained: bool,
+}
+
+impl Stop {
+    pub fn is_final(&self) -> bool {
+        is_final(self.verdict)
+    }
 }
 
 /// A stored search, less what was undone.
@@ -129,6 +183,7 @@ pub struct Stored {
     /// What its options come to.
     pub settings: Settings,
     pub entries: Vec<Entry>,
+    pub tests: TestNames,
     /// What the user should know about the state of the journal.
     pub warning: Option<String>,
     /// `None` if the search is only being looked at.
@@ -169,6 +224,7 @@ impl Stored {
             begin: Begin::default(),
             settings: Options::default().settings()?,
             entries: Vec::new(),
+            tests: TestNames::default(),
             warning: contents.warning,
             journal,
         };
@@ -191,18 +247,52 @@ impl Stored {
         self.apply(entry)
     }
 
+    /// Stores a run, after the names of the tests that are new in it.
+    pub fn append_run(&mut self, run: &Run<Trial>, commits: &Commits) -> Result<Run<String>> {
+        let known = self.tests.all().len();
+        let tests = self.tests.results(&run.observation.tests);
+        if let names @ [_, ..] = &self.tests.all()[known..] {
+            self.append(Entry::Tests {
+                names: names.to_vec(),
+            })?;
+        }
+        let observation = Observation {
+            tests: Vec::new(),
+            ..run.observation.clone()
+        };
+        let stored = Run {
+            run: run.run,
+            subject: commits.id(run.subject.commit),
+            observation,
+        };
+        self.append(Entry::Run(
+            StoredTrial::new(stored.clone(), run.subject, tests, commits).into(),
+        ))?;
+        Ok(stored)
+    }
+
     fn apply(&mut self, entry: Entry) -> Result<()> {
         match &entry {
             Entry::Begin(begin) => {
                 self.settings = begin.options.settings()?;
                 self.begin = (**begin).clone();
             }
+            Entry::Tests { names } => names.iter().for_each(|name| _ = self.tests.number(name)),
             Entry::Undo => {
                 let last = self
                     .entries
                     .iter()
                     .rposition(|entry| matches!(entry, Entry::Said(_)));
-                last.map(|place| self.entries.remove(place));
+                // What followed from it goes with it.
+                for later in self
+                    .entries
+                    .split_off(last.unwrap_or(self.entries.len()))
+                    .into_iter()
+                    .skip(1)
+                {
+                    self.entries
+                        .extend(Some(later).filter(|later| !matches!(later, Entry::FollowUp(_))));
+                }
             }
             _ => {}
         }
@@ -221,9 +311,22 @@ impl Stored {
             .unwrap_or_else(|| Ends::of(&self.settings.range))
     }
 
-    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run<String>> {
+    pub fn trials(&self) -> impl DoubleEndedIterator<Item = &StoredTrial> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Run(run) => Some(run),
+            Entry::Run(trial) => Some(&**trial),
+            _ => None,
+        })
+    }
+
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run<String>> {
+        self.trials().map(|trial| &trial.run)
+    }
+
+    /// The unit of the numbers that were measured or told; `None` if there are none.
+    pub fn unit(&self) -> Option<&str> {
+        self.entries.iter().find_map(|entry| match entry {
+            Entry::Run(trial) => Some(&*trial.run.observation.measurement.as_ref()?.unit),
+            Entry::Said(said) => Some(&*said.value.as_ref()?.1),
             _ => None,
         })
     }
@@ -244,8 +347,7 @@ impl Stored {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.stop()
-            .is_some_and(|stop| !matches!(stop.verdict, Verdict::Inconclusive | Verdict::Aborted))
+        self.stop().is_some_and(Stop::is_final)
     }
 
     /// The time spent running probes, over all invocations, killed ones too.
@@ -258,7 +360,7 @@ impl Stored {
                 return None;
             };
             let ends = entries.iter().filter_map(|entry| match entry {
-                Entry::Run(run) => Some(run.observation.started + run.observation.seconds()),
+                Entry::Run(it) => Some(it.run.observation.started + it.run.observation.seconds()),
                 _ => None,
             });
             Some(ends.fold(begin.at, f64::max) - begin.at)

@@ -15,6 +15,11 @@ const SUREST: f64 = 0.995;
 /// A block ends early once its bet is this sure.
 const SURE_ENOUGH: f64 = 0.97;
 
+/// Each bet is made four ways, and the gains are averaged. The first trusts the guess. The others
+/// allow that a whole block on the subject, or on the control, looks like the other side with these
+/// chances, as in an outage or with an unlucky build.
+const SLIPS: [(f64, f64); 4] = [(0.0, 0.0), (0.5, 0.0), (0.0, 0.4), (0.3, 0.2)];
+
 const LONGEST_BLOCK: u32 = 400;
 
 /// What one run showed.
@@ -40,6 +45,12 @@ pub enum Guess {
 }
 
 impl Guess {
+    /// Leaves the stake as it is, whatever the runs show.
+    pub const NO_BET: Self = Self::Rates {
+        control: 0.5,
+        subject: 0.5,
+    };
+
     /// From earlier readings of each side, for a subject that should read higher, or lower.
     /// `None` for numbers until both sides have been read.
     pub fn learned(control: &[Reading], subject: &[Reading], higher: bool) -> Option<Self> {
@@ -188,31 +199,30 @@ struct Block {
 
 impl Block {
     /// The chance, by the readings alone, that the block ran on the subject.
-    fn bet(&self) -> f64 {
-        (1.0 / (1.0 + (-self.ln_odds).exp())).clamp(1.0 - SUREST, SUREST)
+    fn bet(&self, (subject_slips, control_slips): (f64, f64)) -> f64 {
+        let odds = self.ln_odds.clamp(-50.0, 50.0).exp();
+        let on_subject = (1.0 - subject_slips) * odds + subject_slips;
+        let on_control = control_slips * odds + 1.0 - control_slips;
+        (on_subject / (on_subject + on_control)).clamp(1.0 - SUREST, SUREST)
     }
 
-    fn ln_gain(&self) -> f64 {
-        let right = if self.toss.on_subject {
-            self.bet()
-        } else {
-            1.0 - self.bet()
-        };
-        (2.0 * right).ln()
+    fn ln_gain(&self, slips: (f64, f64)) -> f64 {
+        let bet = self.bet(slips);
+        (2.0 * if self.toss.on_subject { bet } else { 1.0 - bet }).ln()
     }
 
     /// This must not depend on the coin.
     fn is_whole(&self) -> bool {
         self.runs >= self.toss.length + u32::from(self.toss.warm_up)
-            || !(1.0 - SURE_ENOUGH..SURE_ENOUGH).contains(&self.bet())
+            || !(1.0 - SURE_ENOUGH..SURE_ENOUGH).contains(&self.bet(SLIPS[0]))
     }
 }
 
 /// The bets on one subject against one control.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Experiment {
-    /// The log of what the closed blocks have multiplied the stake by.
-    ln_gain: f64,
+    /// For each way to bet, the log of its share of the stake times what the closed blocks gained.
+    ln_gains: [f64; 4],
     open: Vec<Block>,
     pub tosses: u64,
     /// The readings that counted, on each side.
@@ -220,7 +230,28 @@ pub struct Experiment {
     pub control: Vec<Reading>,
 }
 
+impl Default for Experiment {
+    fn default() -> Self {
+        Self::with_shares([0.94, 0.02, 0.02, 0.02])
+    }
+}
+
 impl Experiment {
+    /// For a machine that has shown that its runs are not independent.
+    pub fn wary() -> Self {
+        Self::with_shares([0.25; 4])
+    }
+
+    fn with_shares(shares: [f64; 4]) -> Self {
+        Self {
+            ln_gains: shares.map(f64::ln),
+            open: Vec::new(),
+            tosses: 0,
+            subject: Vec::new(),
+            control: Vec::new(),
+        }
+    }
+
     /// Takes in one run of a toss; `None` if it was untestable. `guess` is asked at the block's
     /// first run, and must not have seen that run.
     pub fn observe(&mut self, toss: Toss, reading: Option<Reading>, guess: impl FnOnce() -> Guess) {
@@ -259,15 +290,19 @@ impl Experiment {
 
     /// Settles a block as it stands. The reason must have nothing to do with its coin.
     pub fn close(&mut self, number: u64) {
-        let closed = self
+        for block in self
             .open
-            .extract_if(.., |block| block.toss.number == number);
-        self.ln_gain += closed.map(|block| block.ln_gain()).sum::<f64>();
+            .extract_if(.., |block| block.toss.number == number)
+        {
+            for (ln_gain, slips) in self.ln_gains.iter_mut().zip(SLIPS) {
+                *ln_gain += block.ln_gain(slips);
+            }
+        }
     }
 
     /// What the finished blocks have multiplied the stake by.
     pub fn gain(&self) -> f64 {
-        self.ln_gain.exp()
+        self.ln_gains.iter().map(|ln_gain| ln_gain.exp()).sum()
     }
 
     /// Whether the sides differ. If they do not, this is ever true with a chance of at most `stake`.
@@ -288,14 +323,10 @@ mod tests {
             (0..150).any(|number| {
                 let toss = Toss::new(seed, number, 3, false);
                 let guess = Guess::learned(&experiment.control, &experiment.subject, true);
-                let no_bet = Guess::Rates {
-                    control: 0.5,
-                    subject: 0.5,
-                };
                 loop {
                     time += 1;
                     let reading = read(&mut rng, time, toss.on_subject);
-                    experiment.observe(toss, Some(reading), || guess.unwrap_or(no_bet));
+                    experiment.observe(toss, Some(reading), || guess.unwrap_or(Guess::NO_BET));
                     if experiment.unfinished().next().is_none() {
                         break experiment.proves(0.05);
                     }

@@ -1,6 +1,6 @@
 //! Distributions and tests: the only user of statrs.
 
-use statrs::distribution::{Beta, ContinuousCDF, Normal};
+use statrs::distribution::{Beta, ContinuousCDF, Normal, StudentsT};
 use statrs::function::beta::ln_beta;
 
 /// Above this shape statrs' beta distribution is inexact, and the normal one is close enough.
@@ -127,6 +127,54 @@ pub fn spread(values: &[f64]) -> f64 {
     let centre = median(values).unwrap_or(0.0);
     let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
     1.4826 * median(&distances).unwrap_or(0.0)
+}
+
+/// The chance that a standard normal variable lies below `z`.
+pub fn normal_below(z: f64) -> f64 {
+    Normal::standard().cdf(z)
+}
+
+/// An interval for the median of `after` over that of `before`. `None` unless all values are above
+/// zero, and there are enough to tell the noise.
+pub fn ratio_interval(before: &[f64], after: &[f64], confidence: f64) -> Option<(f64, f64)> {
+    let [before, after] =
+        [before, after].map(|side| Vec::from_iter(side.iter().map(|value| value.ln())));
+    let (low, high) = (median(&before)?, median(&after)?);
+    let errors = before
+        .iter()
+        .map(|y| y - low)
+        .chain(after.iter().map(|y| y - high));
+    let errors: Vec<f64> = errors.collect();
+    let freedom = errors.len() as f64 - 2.0;
+    // An outlier counts as four deviations. With few values the median distance can be zero, so
+    // their mean distance bounds it.
+    let typical = spread(&errors)
+        .max(errors.iter().map(|error| error.abs()).sum::<f64>() / errors.len() as f64 / 2.0);
+    let squares: f64 = errors
+        .iter()
+        .map(|error| error.abs().min(4.0 * typical).powi(2))
+        .sum();
+    // A median is less exact than a mean by this factor.
+    let error =
+        1.25 * (squares / freedom * (1.0 / before.len() as f64 + 1.0 / after.len() as f64)).sqrt();
+    let reach = student_reach(confidence, freedom) * error;
+    let interval = ((high - low - reach).exp(), (high - low + reach).exp());
+    (freedom >= 1.0 && errors.iter().chain([&interval.1]).all(|it| it.is_finite()))
+        .then_some(interval)
+}
+
+/// How many standard errors an interval at this confidence reaches to each side.
+fn student_reach(confidence: f64, freedom: f64) -> f64 {
+    let law = StudentsT::new(0.0, 1.0, freedom.clamp(1.0, 1000.0));
+    law.map_or(f64::INFINITY, |law| {
+        law.inverse_cdf(f64::midpoint(1.0, confidence.min(0.99999)))
+    })
+}
+
+/// The log of a sum, from the logs of its terms.
+pub fn ln_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    let top = terms.clone().fold(f64::MIN, f64::max);
+    top + terms.map(|term| (term - top).exp()).sum::<f64>().ln()
 }
 
 /// The entropy of a yes-or-no outcome, in nats.

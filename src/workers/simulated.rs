@@ -1,14 +1,21 @@
-//! Workers that run nothing: a clock that jumps, and outcomes drawn from rates that the search
+//! Workers that run nothing: a clock that jumps, and results from a truth that the search
 //! never sees.
 
 use std::time::Duration;
 
 use super::{Event, Workers};
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::Trial;
+use crate::probe::{Job, Trial};
 
-/// The failure rate of a commit on a worker; `None` if it cannot be tested.
-pub type FailureRate<'a> = &'a dyn Fn(&str, usize) -> Option<f64>;
+/// A run, as the truth sees it.
+pub struct Turn<'a> {
+    pub job: &'a Job,
+    pub worker: usize,
+    pub is_new_build: bool,
+}
+
+/// Gives a run's outcomes, and its number or its tests.
+pub type Truth<'a> = &'a mut dyn FnMut(Turn) -> Observation;
 
 /// Times are in units of one passing run.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +29,7 @@ pub struct Machines {
 
 pub struct Simulated<'a> {
     machines: Machines,
-    failure_rate: FailureRate<'a>,
-    rng: fastrand::Rng,
+    truth: Truth<'a>,
     now: f64,
     checkouts: Vec<Option<String>>,
     /// With the time at which each happens; the soonest last.
@@ -31,15 +37,14 @@ pub struct Simulated<'a> {
 }
 
 impl<'a> Simulated<'a> {
-    pub fn new(machines: Machines, failure_rate: FailureRate<'a>, seed: u64) -> Self {
+    pub fn new(machines: Machines, truth: Truth<'a>) -> Self {
         let ready = |worker| Event::Ready {
             worker,
             machine: machines.launched.then(|| format!("node{worker}")),
         };
         Self {
             machines,
-            failure_rate,
-            rng: fastrand::Rng::with_seed(seed),
+            truth,
             now: 0.0,
             checkouts: vec![None; machines.count],
             coming: (0..machines.count)
@@ -56,15 +61,13 @@ impl Workers for Simulated<'_> {
     }
 
     fn start(&mut self, worker: usize, trial: Trial) {
-        let commit = trial.job.commit;
-        let outcome = match (self.failure_rate)(commit.as_deref().unwrap_or_default(), worker) {
-            Some(rate) => Outcome::from_failed(self.rng.f64() < rate),
-            None => Outcome::Untestable {
-                reason: String::new(),
-            },
-        };
-        let switched = self.checkouts[worker] != commit;
-        self.checkouts[worker] = commit;
+        let switched = self.checkouts[worker] != trial.job.commit || trial.job.fresh;
+        let seen = (self.truth)(Turn {
+            job: &trial.job,
+            worker,
+            is_new_build: switched,
+        });
+        self.checkouts[worker] = trial.job.commit;
         let observation = Observation {
             checkouts: switched.into(),
             started: self.now,
@@ -73,12 +76,12 @@ impl Workers for Simulated<'_> {
             } else {
                 0.0
             },
-            probe_seconds: if outcome == Outcome::Pass {
+            probe_seconds: if seen.outcomes == [Outcome::Pass] {
                 1.0
             } else {
                 self.machines.failure_time
             },
-            ..Observation::of(outcome)
+            ..seen
         };
         let end = self.now + observation.seconds();
         let place = self.coming.partition_point(|&(time, _)| time > end);

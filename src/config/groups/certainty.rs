@@ -1,9 +1,17 @@
 //! How sure a verdict must be.
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::config::values::chance;
+use crate::engine::bisect::Confirm;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Confirming {
+    Runs,
+    Builds,
+    Off,
+}
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Certainty")]
@@ -17,9 +25,25 @@ pub struct Certainty {
     /// Trust single runs
     #[arg(long)]
     pub deterministic: bool,
+    /// How a commit must beat its parent: in runs whose order a coin decides, with a new build for
+    /// each toss too, or not at all [default: runs; off with --deterministic]
+    #[arg(long)]
+    confirm: Option<Confirming>,
+    /// Do not stop early when an end is plainly wrong
+    #[arg(long)]
+    pub keep_going: bool,
 }
 
 impl Certainty {
+    pub fn confirm(&self) -> Confirm {
+        match self.confirm {
+            Some(Confirming::Builds) => Confirm::Builds,
+            Some(Confirming::Off) => Confirm::Off,
+            None if self.deterministic => Confirm::Off,
+            Some(Confirming::Runs) | None => Confirm::Runs,
+        }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         ensure!(
             (0.5..1.0).contains(&self.confidence),

@@ -35,6 +35,9 @@ pub struct Range {
     /// Blame a mainline commit, then go on inside the merge
     #[arg(long)]
     pub descend: bool,
+    /// Find every commit at which the failure rate or the number moves, either way
+    #[arg(long)]
+    pub all_steps: bool,
     /// Fetch the rest of a shallow clone's history if the search needs it
     #[arg(long)]
     pub deepen: bool,

@@ -13,6 +13,9 @@ pub struct State {
     /// Start again, even if the same search is unfinished
     #[arg(long)]
     pub fresh: bool,
+    /// Use this search, as `git culprit list` numbers it [default: the last]
+    #[arg(long, value_name = "N")]
+    pub search: Option<u64>,
     /// Where searches are stored [default: culprit/ in git's folder]
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,

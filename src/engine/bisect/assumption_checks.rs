@@ -1,15 +1,18 @@
-//! Checks of what the guarantee assumes: independent runs, one change, one kind of failure.
+//! Looking for signs that the ends, the probe or the machine are not what they are taken for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::bisection::{Bisection, Conclusion};
 use super::commits::Index;
+use super::commits::Role;
 use super::evidence::Side;
+use super::failure_kinds::RUNS_AT_A_FAILING_END;
 use super::graph::Kind;
-use super::search::{Bisection, Conclusion, Scope};
+use super::plan::Scope;
 use super::stage::DOUBTFUL_END_RUNS;
+use super::warning::{Burst, Warning};
 use super::worker_comparison::Crowding;
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
-use crate::text::{count, short_id};
 
 /// The odds against chance at which results are said to fit no single change.
 const MISFIT_ODDS: f64 = 200.0;
@@ -24,6 +27,9 @@ pub struct DoubtfulEnd {
 impl Bisection {
     pub fn doubtful_ends(&self) -> Vec<DoubtfulEnd> {
         let stage = &self.stages[0];
+        if stage.model.measure.is_some() {
+            return Vec::new();
+        }
         let enough = if stage.model.steady {
             1
         } else {
@@ -51,44 +57,89 @@ impl Bisection {
         ends.filter_map(doubt).collect()
     }
 
+    /// Whether no run has ever passed, and both ends fail in one and the same way.
+    pub(super) fn ends_fail_alike(&self) -> bool {
+        let stage = &self.stages[0];
+        let enough = if stage.model.steady {
+            1
+        } else {
+            RUNS_AT_A_FAILING_END
+        };
+        let runs = |side| {
+            let runs = self.history.at(*self.ends(side).first()?)?;
+            (runs.tally.failures >= enough).then_some(&runs.signatures)
+        };
+        let ends = runs(Side::Old).zip(runs(Side::New));
+        stage.evidence().total.passes == 0
+            && !stage.open_ended
+            && ends.is_some_and(|(old, new)| !old.is_disjoint(new))
+    }
+
+    pub(super) fn ends_lack_test(&self) -> bool {
+        let stage = &self.stages[0];
+        let lacks_test = |side| {
+            let runs = self
+                .ends(side)
+                .first()
+                .and_then(|&end| self.history.at(end));
+            runs.is_some_and(|runs| !runs.signatures.is_empty())
+        };
+        let has_run = || {
+            self.history
+                .commits
+                .values()
+                .any(|runs| runs.tally.runs() > 0)
+        };
+        !has_run() && lacks_test(Side::New) && (stage.open_ended || lacks_test(Side::Old))
+    }
+
     /// Decisions that the search has taken on its own, which the user should hear of at once.
-    pub fn notices(&self) -> Vec<String> {
-        let workers = self.dismissed.iter().map(|oddity| {
-            let runner = &self.ledger.runners[oddity.runner];
-            let place = runner.machine.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
-            format!(
-                "worker {}{place} is unlike the others: on the same commits it failed {} and they failed {}. \
-                 Its results are left out, and it gets no more runs",
-                runner.worker, share(oddity.own), share(oddity.others)
-            )
+    pub fn notices(&self) -> Vec<Warning> {
+        let workers = self.dismissed.iter().map(|odd| {
+            let id = &self.history.workers[odd.worker];
+            Warning::OddWorker {
+                worker: id.worker,
+                machine: id.machine.clone(),
+                own: odd.own,
+                others: odd.others,
+            }
         });
-        let strays = self.strays.iter().map(|&commit| {
-            format!(
-                "{} is older than the range but already behaves like the new end, so runs on the branch that \
-                 forked there are left out",
-                self.name(commit)
-            )
-        });
+        let strays = self
+            .strays
+            .iter()
+            .map(|&commit| match self.commits.parents(commit) {
+                [] if self.commits.role(commit) == Role::InRange => {
+                    Warning::ImportedHistory(commit)
+                }
+                _ => Warning::OlderBranch(commit),
+            });
         let evidence = self.stages[0].evidence();
         let skipped_bases = evidence.sites.iter().filter(|site| {
             evidence.graph.kind(site.node) == Kind::MergeBase && evidence.is_untestable(site.node)
         });
-        let bases = skipped_bases.map(|site| {
-            let name = self.name(evidence.graph.commit(site.node));
-            format!("the merge base {name} cannot be tested, so the change may be older than it")
-        });
-        workers.chain(strays).chain(bases).collect()
+        let bases = skipped_bases
+            .map(|site| Warning::UntestableMergeBase(evidence.graph.commit(site.node)));
+        let builds = self.builds.disagreement().map(Warning::BuildsDisagree);
+        workers
+            .chain(strays)
+            .chain(bases)
+            .chain(self.refuted.clone())
+            .chain(builds)
+            .collect()
     }
 
     /// Reasons to doubt the result as it stands.
-    pub fn doubts(&mut self) -> Vec<String> {
+    pub fn doubts(&mut self) -> Vec<Warning> {
         let mut doubts = Vec::new();
         let conclusion = self.conclusion();
         if let Some(Conclusion::Found(culprit)) = conclusion {
             doubts.extend(self.doubts_about(culprit));
         }
-        if conclusion.is_some() {
-            let sides = self.calm_and_rough();
+        if matches!(conclusion, Some(Conclusion::NeverPassed(_))) {
+            return doubts;
+        }
+        if conclusion.is_some() || self.refuted.is_some() {
+            let sides = self.passing_and_failing();
             doubts.extend(sides.iter().find_map(|side| self.crowding(&ids(side))));
             // Runs stay on a commit, so commits that differ would together look like bursts.
             let halves = sides
@@ -112,19 +163,19 @@ impl Bisection {
     }
 
     /// The tested commits on the side that fails less, and the others.
-    fn calm_and_rough(&mut self) -> [Vec<(Index, Tally)>; 2] {
-        let mut tallies: BTreeMap<Index, Tally> = BTreeMap::new();
-        for entry in self.ledger.counted() {
-            *tallies.entry(entry.commit).or_default() += entry.tally();
-        }
-        let calm = self.calm_commits();
-        let is_calm = |(commit, _): &(Index, Tally)| calm.contains(commit);
-        tallies.into_iter().partition(is_calm).into()
+    fn passing_and_failing(&mut self) -> [Vec<(Index, Tally)>; 2] {
+        let passing = self.passing_commits();
+        let tallies = self
+            .history
+            .commits
+            .iter()
+            .map(|(&commit, runs)| (commit, runs.tally));
+        let is_passing = |(commit, _): &(Index, Tally)| passing.contains(commit);
+        tallies.partition(is_passing).into()
     }
 
-    fn doubts_about(&mut self, culprit: Index) -> Vec<String> {
+    fn doubts_about(&mut self, culprit: Index) -> Vec<Warning> {
         let mut doubts = Vec::new();
-        let name = self.name(culprit);
         let parents = self.commits.parents(culprit);
         let compared = if self.plan.scope == Scope::Mainline {
             &parents[..parents.len().min(1)]
@@ -135,15 +186,10 @@ impl Bisection {
             .iter()
             .any(|&parent| self.commits.tree(parent) == self.commits.tree(culprit))
         {
-            doubts.push(format!(
-                "{name} has the same tree as its parent, so the probe must depend on something else, such as \
-                 git history or the time. If it reads history, say so with --reads-history"
-            ));
+            doubts.push(Warning::SameTreeAsParent(culprit));
         }
-        if self.plan.weights.is_bystander(culprit) {
-            doubts.push(format!(
-                "the runs cleared every commit that touches --path; {name} does not touch it"
-            ));
+        if self.plan.weights.is_off_paths(culprit) {
+            doubts.push(Warning::OffPaths(culprit));
         }
         let (old, new) = self.tallies();
         let contradictions = if self.plan.question.fix {
@@ -151,96 +197,117 @@ impl Bisection {
         } else {
             old.failures + new.passes
         };
-        if self.plan.question.deterministic && contradictions > 0 {
-            doubts.push(format!(
-                "{} contradicted this result, so the probe is not deterministic. Search again without --deterministic",
-                count(contradictions, "run")
-            ));
+        if self.stages[0].model.steady && contradictions > 0 {
+            doubts.push(Warning::Contradicted(contradictions));
         }
         doubts
     }
 
-    fn crowding(&self, commits: &BTreeSet<Index>) -> Option<String> {
+    fn crowding(&self, commits: &BTreeSet<Index>) -> Option<Warning> {
         let crowding = Crowding::of(
-            self.ledger
-                .entries
+            self.history
+                .entries()
                 .iter()
                 .filter(|entry| commits.contains(&entry.commit)),
         );
-        crowding.changes_the_rate().then(|| {
-            format!(
-                "running in parallel changes the failure rate: the probe failed {} beside another run and {} \
-                 on its own. It may share a port, a file or the processor; check the result with --jobs 1",
-                share(crowding.together), share(crowding.alone)
-            )
-        })
+        let Crowding { together, alone } = crowding;
+        crowding
+            .changes_the_rate()
+            .then_some(Warning::Crowding { together, alone })
     }
 
     /// Independent runs fail as often after a failure as after a pass.
-    fn bursts(&self, commits: &BTreeSet<Index>) -> Option<String> {
+    fn bursts(&self, commits: &BTreeSet<Index>) -> Option<Warning> {
         let mut after = [Tally::default(); 2];
         let mut last: BTreeMap<usize, Tally> = BTreeMap::new();
         for entry in self
-            .ledger
+            .history
             .counted()
             .filter(|entry| entry.tally().runs() > 0)
         {
-            let Some(runner) = entry.runner.filter(|_| commits.contains(&entry.commit)) else {
+            let Some(worker) = entry.worker.filter(|_| commits.contains(&entry.commit)) else {
                 continue;
             };
-            if let Some(previous) = last.insert(runner, entry.tally()) {
+            if let Some(previous) = last.insert(worker, entry.tally()) {
                 after[previous.failures as usize] += entry.tally();
             }
         }
         (ln_evidence_of_difference(after[0], after[1]) > MISFIT_ODDS.ln()).then(|| {
-            format!(
-                "failures come in bursts or patterns: the probe failed {} after a failure and {} after a pass. \
-                 The confidence assumes independent runs; look for load, or state that outlives a run",
-                share(after[1]), share(after[0])
-            )
+            Warning::Bursts {
+                after_failure: after[1],
+                after_pass: after[0],
+                worst: self.worst_burst(commits),
+            }
         })
     }
 
-    fn second_step(&mut self, side: Side) -> Option<String> {
+    /// The run of results on these commits that has the most failures beyond their usual rate.
+    fn worst_burst(&self, commits: &BTreeSet<Index>) -> Burst {
+        let entries = self
+            .history
+            .counted()
+            .filter(|entry| entry.worker.is_some() && commits.contains(&entry.commit));
+        let entries: Vec<_> = entries.filter(|entry| entry.tally().runs() > 0).collect();
+        let threshold = f64::midpoint(
+            entries
+                .iter()
+                .map(|entry| entry.tally())
+                .sum::<Tally>()
+                .rate(),
+            1.0,
+        ) * 0.9;
+        let (mut excess, mut start, mut best) = (0.0, 0, (0.0, 0..0));
+        for (index, entry) in entries.iter().enumerate() {
+            if excess <= 0.0 {
+                (excess, start) = (0.0, index);
+            }
+            excess += entry.tally().rate() - threshold;
+            if excess > best.0 {
+                best = (excess, start..index + 1);
+            }
+        }
+        let burst = &entries[best.1];
+        let failing = burst.iter().filter(|entry| entry.tally().failures > 0);
+        Burst {
+            from: burst.first().map_or(0.0, |entry| entry.started),
+            to: burst.last().map_or(0.0, |entry| entry.ended),
+            tally: burst.iter().map(|entry| entry.tally()).sum(),
+            commits: BTreeSet::from_iter(failing.map(|entry| entry.commit)).len(),
+        }
+    }
+
+    pub(super) fn second_step(&mut self, side: Side) -> Option<Warning> {
         let tested = self.tested_on(side);
         let (before, after) = tested.split_at(step_in(&tested)?);
-        Some(format!(
-            "the results fit no single change: there is a second step between {} and {}, from failing {} \
-             to failing {}. Search that range too",
-            self.name(before.last()?.0),
-            self.name(after.first()?.0),
-            share(total(before)),
-            share(total(after))
-        ))
+        Some(Warning::SecondStep {
+            before: (before.last()?.0, total(before)),
+            after: (after.first()?.0, total(after)),
+        })
     }
 
     /// A commit on the failing side that shares no kind of failure with the failing end.
-    fn other_failure(&mut self) -> Option<String> {
+    fn other_failure(&mut self) -> Option<Warning> {
         let (failing, _) = self.stages[self.active].failing_and_passing_sides();
         let on_side = BTreeMap::from_iter(self.tested_on(failing));
         let has_no_sides = matches!(
             self.conclusion(),
-            Some(Conclusion::NoChange | Conclusion::Hidden(_))
+            Some(Conclusion::NoChange | Conclusion::AlwaysFails | Conclusion::Hidden(_))
         );
-        let mut kinds = Vec::from_iter(self.ledger.signatures());
+        let mut kinds = Vec::from_iter(
+            self.history
+                .failing()
+                .map(|(commit, runs)| (commit, &runs.signatures)),
+        );
         kinds.retain(|(commit, _)| has_no_sides || on_side.contains_key(commit));
         if failing == Side::Old {
             kinds.reverse();
         }
         let (end, wanted) = kinds.pop()?;
-        let (other, found) = kinds.iter().find(|(_, found)| found.is_disjoint(&wanted))?;
-        Some(format!(
-            "the failure changes along the range: {} fails with `{}` but {} with `{}`. If these are different \
-             bugs, pick one with --match",
-            self.name(end),
-            wanted.first()?,
-            self.name(*other),
-            found.first()?
-        ))
-    }
-
-    fn name(&self, commit: Index) -> String {
-        short_id(&self.commits.id(commit)).to_owned()
+        let (other, found) = kinds.iter().find(|(_, found)| found.is_disjoint(wanted))?;
+        Some(Warning::OtherFailure {
+            end: (end, wanted.first()?.clone()),
+            other: (*other, found.first()?.clone()),
+        })
     }
 }
 
@@ -261,8 +328,4 @@ fn ids(tested: &[(Index, Tally)]) -> BTreeSet<Index> {
 
 fn total(tested: &[(Index, Tally)]) -> Tally {
     tested.iter().map(|&(_, tally)| tally).sum()
-}
-
-fn share(tally: Tally) -> String {
-    format!("{} of {}", tally.failures, count(tally.runs(), "run"))
 }

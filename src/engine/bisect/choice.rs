@@ -25,7 +25,7 @@ const WORTH_OF_RATES: f64 = 0.25;
 const BEYOND_LEVELS: f64 = 1.5;
 
 /// The stopping rule allows for a rare failure on the other side, and so wants a few at the culprit.
-const FAILURES_TO_CONVICT: u64 = 3;
+const FAILURES_TO_NAME: u64 = 3;
 
 /// Past this cost of a build, in runs, no more repeats are spent on learning the rates.
 const DEAR_BUILD: f64 = 300.0;
@@ -41,6 +41,9 @@ pub struct Position<'a> {
     pub affords_a_check: bool,
     /// Whether failures can be compared.
     pub has_signatures: bool,
+    /// Whether some run failed before it reached any test.
+    pub has_early_failure: bool,
+    pub machine: usize,
 }
 
 /// The hypotheses that the next run should tell apart: the live classes, then no change.
@@ -78,6 +81,8 @@ pub struct Chooser<'a> {
     pub expected: (&'a [bool], bool),
     /// Whether the commits that have been run have told all that is needed of them.
     pub only_untried: bool,
+    /// Whether a culprit will be put to the coin, so that it need not meet the stopping rule.
+    pub confirms: bool,
 }
 
 impl Chooser<'_> {
@@ -119,14 +124,36 @@ impl Chooser<'_> {
             .map(|(node, _)| node)
     }
 
+    /// What one run of each commit would tell, given the share of each class that it contains.
+    pub fn information(&self, position: &Position, shares: &[Vec<f64>]) -> Vec<f64> {
+        let hypotheses = self.hypotheses(position);
+        let of = |shares: &Vec<f64>| {
+            let contains = hypotheses
+                .classes
+                .iter()
+                .map(|&class| shares[class])
+                .chain([0.0]);
+            let next = Move {
+                node: 0,
+                appeal: 1.0,
+                contains: contains.collect(),
+            };
+            hypotheses.yield_of(&hypotheses.weights, &next).once
+        };
+        shares.iter().map(of).collect()
+    }
+
     /// Whether to get another failure now costs less than the chance of building this commit again.
     fn may_be_needed_again(&self, node: Node, position: &Position) -> bool {
         let evidence = self.evidence;
         let belief = self.posterior.classes[evidence.class_of(node)];
         let chance = self.posterior.of_node(node, evidence);
-        (1..FAILURES_TO_CONVICT).contains(&evidence.tally(node).failures)
+        (1..FAILURES_TO_NAME).contains(&evidence.tally(node).failures)
             && chance * position.switch_cost * belief.rates.high > 1.0
-            && !(self.model.steady || self.only_untried || evidence.is_untestable(node))
+            && !(self.model.steady
+                || self.only_untried
+                || self.confirms
+                || evidence.is_untestable(node))
     }
 
     /// Leaving a commit too soon costs a build to come back. Early on, repeats also teach the
@@ -155,7 +182,8 @@ impl Chooser<'_> {
             } else {
                 0.0
             };
-        if model.steady || lead <= 0.5 || !(no_change || evidence.is_exhausted(chosen)) {
+        let needs_rule = no_change || !self.confirms && evidence.is_exhausted(chosen);
+        if model.steady || lead <= 0.5 || !needs_rule {
             return;
         }
         let rivals = posterior.rivals(chosen, no_change, model, evidence);
@@ -165,13 +193,14 @@ impl Chooser<'_> {
             .collect();
         if !no_change {
             // Runs against the other rivals wear this one down too, so it counts for half.
+            let rate = model.measure.map_or(evidence.total.rate(), |_| 0.5);
             let same = Rates {
-                low: evidence.total.rate(),
-                high: evidence.total.rate(),
+                low: rate,
+                high: rate,
             };
             doubts.push((
                 beliefs.len() - 1,
-                posterior.same_rate_ratio(evidence) / 2.0,
+                posterior.same_rate_ratio(model, evidence) / 2.0,
                 same,
             ));
         }

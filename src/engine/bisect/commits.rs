@@ -76,6 +76,18 @@ impl Commits {
         descends
     }
 
+    /// For each commit, whether it is `head` or an ancestor of it.
+    pub fn ancestors(&self, head: Index) -> Vec<bool> {
+        let mut is_before = vec![false; self.len()];
+        is_before[head as usize] = true;
+        for commit in (0..=head).rev() {
+            for &parent in self.parents(commit) {
+                is_before[parent as usize] |= is_before[commit as usize];
+            }
+        }
+        is_before
+    }
+
     /// The oldest commit on the new end's first-parent chain that contains `commit`.
     pub fn first_on_mainline(&self, commit: Index) -> Index {
         let contains = self.descendants(commit);

@@ -8,7 +8,11 @@ const SLOW_PROBE_SECONDS: f64 = 5.0;
 /// A check that the verdict does not need is made if its change of checkout takes less than this.
 const AFFORDABLE_SECONDS: f64 = 20.0;
 
-#[derive(Default)]
+/// Each toss gets a build of its own if that costs less than so many runs, or so many seconds.
+const CHEAP_IN_RUNS: f64 = 2.0;
+const CHEAP_IN_SECONDS: f64 = 1.0;
+
+#[derive(Clone, Default)]
 pub struct Costs {
     /// What the user says that a change of checkout costs, in runs.
     stated: Option<f64>,
@@ -16,10 +20,12 @@ pub struct Costs {
     /// The probe alone, and the whole trial, just after a change of checkout.
     first_probe: Average,
     first_trial: Average,
+    /// The longest build, in seconds. A build of its own starts from nothing, and takes as long.
+    longest_build: f64,
 }
 
 /// A mean that forgets, so that a cold first build soon stops counting.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Average {
     mean: Option<f64>,
     count: u32,
@@ -54,6 +60,7 @@ impl Costs {
         } else {
             self.first_probe.add(observation.probe_seconds);
             self.first_trial.add(observation.seconds());
+            self.longest_build = self.longest_build.max(observation.build_seconds);
         }
     }
 
@@ -73,6 +80,15 @@ impl Costs {
 
     pub fn affords_a_check(&self) -> bool {
         self.switch_cost() * self.run_seconds().unwrap_or(0.0) < AFFORDABLE_SECONDS
+    }
+
+    pub fn builds_are_cheap(&self) -> bool {
+        self.run_seconds().is_some_and(|run| {
+            let cost = self
+                .stated
+                .unwrap_or(self.switch_cost().max(self.longest_build / run));
+            cost <= CHEAP_IN_RUNS || cost * run < CHEAP_IN_SECONDS
+        })
     }
 
     pub fn needs_a_repeat(&self) -> bool {

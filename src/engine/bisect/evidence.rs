@@ -18,9 +18,9 @@ pub enum Side {
     New,
 }
 
-/// A commit that has been run, is being run, or was marked.
+/// A commit that has been run, is being run, or was marked. Its place in the list is its site.
 #[derive(Clone, Debug, Default)]
-pub struct Site {
+pub struct Tested {
     pub node: Node,
     pub tally: Tally,
     pub skips: u32,
@@ -29,7 +29,7 @@ pub struct Site {
     pub mark: Option<Side>,
 }
 
-impl Site {
+impl Tested {
     pub fn attempts(&self) -> u64 {
         self.tally.runs() + u64::from(self.skips)
     }
@@ -50,6 +50,8 @@ pub struct Class {
     pub excluded: bool,
     /// A bit for each site: whether it contains the members.
     within: Vec<u64>,
+    /// Differs between classes that results from before the search tell apart.
+    past: u64,
 }
 
 impl Class {
@@ -62,13 +64,33 @@ impl Class {
     }
 }
 
+/// One measured number.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub value: f64,
+    pub machine: usize,
+    /// The commit; for one outside the graph, the end that it lies beyond.
+    pub node: Node,
+    site: Result<usize, Side>,
+}
+
+impl Sample {
+    /// Whether its commit contains the members of the class.
+    pub fn is_after(&self, class: &Class) -> bool {
+        self.site
+            .map_or_else(|side| side == Side::New, |site| class.is_within(site))
+    }
+}
+
+#[derive(Clone)]
 pub struct Evidence {
     pub graph: Graph,
-    pub sites: Vec<Site>,
+    pub sites: Vec<Tested>,
     pub classes: Vec<Class>,
     pub total: Tally,
     /// Changes whenever the classes do, or what can be tested.
     pub revision: u64,
+    samples: Vec<Sample>,
     site_of: BTreeMap<Node, usize>,
     class_of: Vec<u32>,
     /// Nodes that must not be run, whatever their results were.
@@ -82,6 +104,7 @@ impl Evidence {
             classes: vec![Class::default()],
             total: Tally::default(),
             revision: 0,
+            samples: Vec::new(),
             site_of: BTreeMap::new(),
             class_of: vec![0; graph.len()],
             barred: vec![false; graph.len()],
@@ -99,7 +122,7 @@ impl Evidence {
         self.site_of.get(&node).copied()
     }
 
-    pub fn site(&self, node: Node) -> Option<&Site> {
+    pub fn site(&self, node: Node) -> Option<&Tested> {
         self.site_index(node).map(|index| &self.sites[index])
     }
 
@@ -146,9 +169,9 @@ impl Evidence {
             return index;
         }
         let index = self.sites.len();
-        self.sites.push(Site {
+        self.sites.push(Tested {
             node,
-            ..Site::default()
+            ..Tested::default()
         });
         self.site_of.insert(node, index);
         let mut halves = vec![[u32::MAX; 2]; self.classes.len()];
@@ -196,6 +219,72 @@ impl Evidence {
         }
     }
 
+    /// Adds the number that a run gave, on a node or on one side of all suspects.
+    pub fn add_value(&mut self, at: Result<Node, Side>, value: f64, machine: usize) {
+        let node = at.unwrap_or_else(|side| {
+            if side == Side::New {
+                self.graph.tip()
+            } else {
+                0
+            }
+        });
+        let site = at.map(|node| self.open_site(node));
+        self.samples.push(Sample {
+            value,
+            machine,
+            node,
+            site,
+        });
+    }
+
+    /// In the order in which they were measured.
+    pub fn samples(&self) -> impl Iterator<Item = Sample> {
+        let samples = self.samples.iter().copied();
+        samples.filter(|sample| sample.site.is_err() || !self.barred[sample.node])
+    }
+
+    /// Adds results from before the search. There may be one for every commit, so their commits do
+    /// not become sites: the classes are split once, by the results that contain their members.
+    pub fn add_past(&mut self, results: &[(Node, Tally)]) {
+        let mut after = vec![(Tally::default(), 0u64); self.graph.len()];
+        for batch in results.chunks(64) {
+            let heads: Vec<Node> = batch.iter().map(|&(node, _)| node).collect();
+            let (mut last, mut sum) = (0, (Tally::default(), 0u64));
+            for (after, mask) in after.iter_mut().zip(self.graph.ancestors(&heads)) {
+                if mask != last {
+                    let containing = batch
+                        .iter()
+                        .enumerate()
+                        .filter(|(bit, _)| mask >> bit & 1 == 1);
+                    let label = fastrand::Rng::with_seed(mask ^ heads[0] as u64).u64(..);
+                    (last, sum) = (
+                        mask,
+                        (
+                            containing.map(|(_, result)| result.1).sum(),
+                            label * u64::from(mask != 0),
+                        ),
+                    );
+                }
+                *after = (after.0 + sum.0, after.1.wrapping_add(sum.1));
+            }
+        }
+        self.total += results.iter().map(|result| result.1).sum();
+        let (mut parts, mut classes) = (BTreeMap::new(), Vec::new());
+        for (class, (tally, past)) in self.class_of.iter_mut().zip(after) {
+            *class = *parts.entry((*class, past)).or_insert_with(|| {
+                let whole = &self.classes[*class as usize];
+                classes.push(Class {
+                    after: whole.after + tally,
+                    past,
+                    ..whole.clone()
+                });
+                classes.len() as u32 - 1
+            });
+        }
+        self.classes = classes;
+        self.recount();
+    }
+
     pub fn add_skip(&mut self, node: Node) {
         let index = self.open_site(node);
         self.sites[index].skips += 1;
@@ -221,7 +310,7 @@ impl Evidence {
         self.recount();
     }
 
-    pub fn acquit(&mut self, node: Node) {
+    pub fn rule_out(&mut self, node: Node) {
         self.reweigh(&[node], 0.0);
     }
 
@@ -265,10 +354,13 @@ impl Evidence {
             let tells = site.mark.is_some() || !self.is_untestable(site.node);
             telling[index / 64] |= u64::from(tells) << (index % 64);
         }
-        let own = &self.classes[class].within;
+        let Class {
+            within: own, past, ..
+        } = &self.classes[class];
         let alike = |other: &Class| {
             let words = other.within.iter().zip(own).zip(&telling);
             other.is_possible()
+                && other.past == *past
                 && words
                     .into_iter()
                     .all(|((a, b), tells)| (a ^ b) & tells == 0)

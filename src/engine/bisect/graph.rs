@@ -1,7 +1,7 @@
 //! The commits that one stage of a search chooses among, and who descends from whom.
 
 use super::commits::{Commits, Index, Role};
-use super::prior::Weights;
+use super::plan::{Stretch, Weights};
 
 /// A commit's place in a [`Graph`]. Parents come before children.
 pub type Node = usize;
@@ -16,9 +16,10 @@ pub enum Kind {
     MergeBase,
     Suspect,
     /// In the range, but not on the paths that the user named.
-    Bystander,
+    OffPaths,
 }
 
+#[derive(Clone)]
 pub struct Graph {
     /// Sorted, so that a commit's node can be found by halving.
     commits: Vec<Index>,
@@ -48,8 +49,8 @@ impl Graph {
     }
 
     /// Some commits of a line, each taken as the child of the one before.
-    pub fn ladder(commits: &Commits, weights: &Weights, rungs: Vec<Index>) -> Self {
-        let graph = Self::build(commits, weights, rungs, None, |_| 1);
+    pub fn strides(commits: &Commits, weights: &Weights, stops: Vec<Index>) -> Self {
+        let graph = Self::build(commits, weights, stops, None, |_| 1);
         Self {
             parents: (0..graph.tip() as u32).collect(),
             parent_ends: (0..graph.len() as u32).collect(),
@@ -57,19 +58,39 @@ impl Graph {
         }
     }
 
+    /// A part of the range, or of its mainline.
+    pub fn stretch(commits: &Commits, weights: &Weights, stretch: Stretch, mainline: bool) -> Self {
+        let before = stretch
+            .old
+            .map_or(vec![false; commits.len()], |old| commits.ancestors(old));
+        let followed = |commit: Index| match before[commit as usize] {
+            true => 0,
+            false if mainline => 1,
+            false => usize::MAX,
+        };
+        let mut is_member = vec![false; commits.len()];
+        is_member[stretch.new as usize] = true;
+        for commit in (0..=stretch.new).rev() {
+            for &parent in commits.parents(commit).iter().take(followed(commit)) {
+                is_member[parent as usize] |= is_member[commit as usize];
+            }
+        }
+        let members = commits
+            .indices()
+            .filter(|&commit| is_member[commit as usize]);
+        Self::build(
+            commits,
+            weights,
+            members.chain(stretch.old).collect(),
+            stretch.old,
+            followed,
+        )
+    }
+
     /// A merge and the first-parent chains that it brought in. Its first parent is the old end.
     pub fn inside_merge(commits: &Commits, weights: &Weights, merge: Index) -> Self {
         let parents = commits.parents(merge);
-        let mut before = vec![false; commits.len()];
-        before[parents[0] as usize] = true;
-        for commit in (0..=parents[0]).rev() {
-            if before[commit as usize] {
-                commits
-                    .parents(commit)
-                    .iter()
-                    .for_each(|&parent| before[parent as usize] = true);
-            }
-        }
+        let before = commits.ancestors(parents[0]);
         let mut members = vec![merge, parents[0]];
         for &side in &parents[1..] {
             for commit in commits.first_parents(side) {
@@ -101,12 +122,13 @@ impl Graph {
             Role::Old => Kind::Old,
             Role::MergeBase if inner_old.is_none() => Kind::MergeBase,
             role if !role.in_range() || followed(commit) == 0 => Kind::Boundary,
-            _ if weights.is_bystander(commit) => Kind::Bystander,
+            _ if weights.is_off_paths(commit) => Kind::OffPaths,
             _ => Kind::Suspect,
         };
         let mut anchored = vec![false; commits.len()];
         for commit in commits.indices() {
-            anchored[commit as usize] = matches!(kind(commit), Kind::Old | Kind::MergeBase)
+            let is_end = matches!(kind(commit), Kind::Old | Kind::MergeBase);
+            anchored[commit as usize] = inner_old.map_or(is_end, |old| commit == old)
                 || commits
                     .parents(commit)
                     .iter()
@@ -212,6 +234,11 @@ impl Graph {
                 .fold(masks[node], |mask, parent| mask | masks[parent]);
         }
         masks
+    }
+
+    /// Whether the node starts a history of its own, which the range merges into that of its old end.
+    pub fn is_imported_root(&self, node: Node) -> bool {
+        self.parents(node).next().is_none() && !self.anchored[node] && self.anchored[self.tip()]
     }
 
     /// The nodes that descend from `boundary` and from no old end: a branch that forked earlier.

@@ -1,31 +1,49 @@
-//! The search for a commit. No files, processes, clocks or git.
-//!
-//! `docs/method.md` gives the statistics.
+//! The search for a commit. `docs/method.md` gives the statistics.
 
 mod assumption_checks;
+mod bisection;
+mod blame;
+mod build_comparison;
 mod choice;
+mod commit_search;
 mod commits;
+mod confirming;
 mod cost;
 mod evidence;
+mod failure_kinds;
+mod further_steps;
 mod graph;
 mod levels;
+mod next_trial;
+mod plan;
 mod posterior;
 mod prior;
 mod rates;
 mod run_history;
-mod search;
 mod shortlist;
 mod stage;
+mod stakes;
 mod step_back;
+mod strides;
 mod summary;
+mod test_results;
+mod trial;
+mod values;
+mod warning;
 mod worker_checks;
 mod worker_comparison;
 mod worst_case;
 
 pub use assumption_checks::DoubtfulEnd;
+pub use bisection::{Bisection, Conclusion};
+pub use blame::Blamed;
+pub use commit_search::{CommitSearch, Event, FollowUp, Reason};
 pub use commits::{Commits, Index, Lookup, Role};
 pub use evidence::Side;
-pub use posterior::Question;
-pub use prior::Weights;
-pub use search::{Bisection, Conclusion, Plan, Scope};
-pub use step_back::ladder;
+pub use plan::{
+    Confirm, Measure, MinChange, Plan, Question, Scope, Steps, Stretch, Watched, Weights,
+};
+pub use strides::first_parent_line;
+pub use test_results::{Test, TestNames, TestResults};
+pub use trial::{Pair, Purpose, Tossed, Trial};
+pub use warning::{Burst, Warning};

@@ -1,10 +1,14 @@
 //! What the evidence says: the probability of each class, and whether the stopping rule is met.
 
+use std::sync::Arc;
+
 use super::evidence::{Class, Evidence};
 use super::graph::Node;
-use super::rates::{RatePrior, Rates, Sides};
+use super::plan::{Measure, Question};
+use super::rates::{Fit, RatePrior, Rates, Sides};
+use super::values::Values;
 use super::worst_case::{self, Rival, angle};
-use crate::engine::stats::Tally;
+use crate::engine::stats::{Tally, ln_sum};
 
 /// Deterministic results are settled when no other explanation has as few contradictions.
 const STEADY_RISK: f64 = 1e-25;
@@ -12,31 +16,7 @@ const STEADY_RISK: f64 = 1e-25;
 /// A class this many nats below the best, at its own best rates, is not worth averaging over rates.
 const NEGLIGIBLE: f64 = 40.0;
 
-/// What the user asked for, and what they know.
-#[derive(Clone, Debug)]
-pub struct Question {
-    /// Whether the failure rate falls from old to new.
-    pub fix: bool,
-    pub confidence: f64,
-    pub min_rate: f64,
-    pub deterministic: bool,
-    pub old_rate: Option<f64>,
-    pub new_rate: Option<f64>,
-}
-
-impl Default for Question {
-    fn default() -> Self {
-        Self {
-            fix: false,
-            confidence: 0.95,
-            min_rate: 0.05,
-            deterministic: false,
-            old_rate: None,
-            new_rate: None,
-        }
-    }
-}
-
+#[derive(Clone)]
 pub struct Model {
     pub fix: bool,
     pub steady: bool,
@@ -47,6 +27,9 @@ pub struct Model {
     /// The smallest change that `no-change` rules out, as an angle.
     gap: f64,
     prior: RatePrior,
+    pub measure: Option<Measure>,
+    /// The power to which likelihoods are raised: below 1 once they have been seen to mislead.
+    pub trust: f64,
 }
 
 impl Model {
@@ -56,10 +39,12 @@ impl Model {
         let told_gap = high
             .map(|high| angle(high) - angle(low.unwrap_or(0.0)))
             .filter(|&gap| gap > 0.0);
-        let steady = question.deterministic;
+        let steady = question.deterministic && question.measure.is_none();
         Self {
             fix: question.fix,
             steady,
+            measure: question.measure,
+            trust: 1.0,
             rates_told: old.and(new).is_some(),
             risk: if steady { STEADY_RISK } else { risk },
             gap: angle(question.min_rate).min(told_gap.unwrap_or(f64::INFINITY)),
@@ -103,6 +88,7 @@ pub struct Belief {
     pub rates: Rates,
 }
 
+#[derive(Clone)]
 pub struct Posterior {
     /// For each class, that the culprit is in it.
     pub classes: Vec<Belief>,
@@ -114,47 +100,69 @@ pub struct Posterior {
     ln_evidence: f64,
     /// For each class, the log of its share of the prior, and its best log likelihood.
     ln_bounds: Vec<(f64, f64)>,
+    /// Set where a number is searched.
+    pub values: Option<Arc<Values>>,
+}
+
+/// For each class its log share of the prior and its best log likelihood; each class's fit; and
+/// that of no change.
+type Fits = (Vec<(f64, f64)>, Vec<Option<Fit>>, Fit);
+
+fn fit_rates(model: &Model, evidence: &Evidence, shares: impl Iterator<Item = f64>) -> Fits {
+    let sides = |class| model.sides(class, evidence.total);
+    let best_fit = |class| {
+        let Sides { low, high } = sides(class);
+        low.ln_best_likelihood() + high.ln_best_likelihood()
+    };
+    let bounds: Vec<(f64, f64)> = shares.zip(evidence.classes.iter().map(best_fit)).collect();
+    let weigh = |&(share, fit): &(f64, f64)| share + model.trust * fit;
+    let floor = match model.steady {
+        true => f64::MIN,
+        false => bounds.iter().map(weigh).fold(f64::MIN, f64::max) - NEGLIGIBLE,
+    };
+    // Leaving a class out makes the average smaller, and so the stopping rule stricter.
+    let fit = |(class, bound)| (weigh(bound) > floor).then(|| model.prior.fit_change(sides(class)));
+    let fits = evidence.classes.iter().zip(&bounds).map(fit).collect();
+    (bounds, fits, model.prior.fit_no_change(evidence.total))
+}
+
+fn fit_values(values: &Values, evidence: &Evidence, shares: impl Iterator<Item = f64>) -> Fits {
+    let fit =
+        |(class, share): (&Class, f64)| match class.is_possible().then(|| values.fit_change(class))
+        {
+            Some(fitted) => ((share, fitted.ln_marked), Some(fitted.fit)),
+            None => ((share, 0.0), None),
+        };
+    let (bounds, fits) = evidence.classes.iter().zip(shares).map(fit).unzip();
+    (bounds, fits, values.fit_no_change())
 }
 
 impl Posterior {
     pub fn new(model: &Model, evidence: &Evidence) -> Self {
         let mass = |class: &Class| if class.is_possible() { class.mass } else { 0.0 };
         let total_mass: f64 = evidence.classes.iter().map(mass).sum();
-        let sides = |class| model.sides(class, evidence.total);
-        let bound = |class| {
-            let Sides { low, high } = sides(class);
-            (
-                (mass(class) / total_mass).ln(),
-                low.ln_best_likelihood() + high.ln_best_likelihood(),
-            )
-        };
-        let ln_bounds: Vec<(f64, f64)> = evidence.classes.iter().map(bound).collect();
-        let best = ln_bounds
+        let shares = evidence
+            .classes
             .iter()
-            .map(|(share, fit)| share + fit)
-            .fold(f64::MIN, f64::max);
-        let floor = if model.steady {
-            f64::MIN
-        } else {
-            best - NEGLIGIBLE
+            .map(|class| (mass(class) / total_mass).ln());
+        let values = model
+            .measure
+            .map(|measure| Values::new(measure, model.fix, evidence));
+        let (ln_bounds, mut fits, mut same) = match &values {
+            Some(values) => fit_values(values, evidence, shares),
+            None => fit_rates(model, evidence, shares),
         };
-
-        // Leaving a class out makes the average smaller, and so the stopping rule stricter.
-        let fit = |(class, &(share, bound))| {
-            let mut fit = (share + bound > floor).then(|| model.prior.fit_change(sides(class)))?;
-            fit.ln_weight += share;
-            Some(fit)
-        };
-        let fits: Vec<_> = evidence.classes.iter().zip(&ln_bounds).map(fit).collect();
-        let same = model.prior.fit_no_change(evidence.total);
-        let all = || {
+        same.ln_weight *= model.trust;
+        for (fit, (share, _)) in fits.iter_mut().zip(&ln_bounds) {
+            fit.iter_mut()
+                .for_each(|fit| fit.ln_weight = model.trust * fit.ln_weight + share);
+        }
+        let ln_evidence = ln_sum(
             fits.iter()
                 .flatten()
                 .chain([&same])
-                .map(|fit| fit.ln_weight)
-        };
-        let top = all().fold(f64::MIN, f64::max);
-        let ln_evidence = top + all().map(|weight| (weight - top).exp()).sum::<f64>().ln();
+                .map(|fit| fit.ln_weight),
+        );
 
         let mut no_change = Belief {
             probability: (same.ln_weight - ln_evidence).exp(),
@@ -184,7 +192,13 @@ impl Posterior {
             leader,
             ln_evidence,
             ln_bounds,
+            values: values.map(Arc::new),
         }
+    }
+
+    /// A measured number on the scale of the guesses.
+    pub fn on_scale(&self, value: f64) -> Option<f64> {
+        self.values.as_ref()?.on_scale(value)
     }
 
     /// The probability that the culprit is in one of the chosen classes.
@@ -223,8 +237,11 @@ impl Posterior {
         if model.steady {
             return self.outside(chosen) + self.no_change.probability <= model.risk;
         }
+        if self.values.is_some() {
+            return self.of(chosen) >= 1.0 - model.risk / 5.0;
+        }
         self.of(chosen) > 0.5
-            && self.same_rate_ratio(evidence) <= model.risk
+            && self.same_rate_ratio(model, evidence) <= model.risk
             && worst_case::stay_within(
                 &self.rivals(chosen, false, model, evidence),
                 0.0,
@@ -251,8 +268,11 @@ impl Posterior {
     }
 
     /// The stopping rule's ratio where both sides have the same rate, and every blame is wrong.
-    pub fn same_rate_ratio(&self, evidence: &Evidence) -> f64 {
-        (evidence.total.ln_best_likelihood() - self.ln_evidence).exp()
+    pub fn same_rate_ratio(&self, model: &Model, evidence: &Evidence) -> f64 {
+        if self.values.is_some() {
+            return self.no_change.probability;
+        }
+        (model.trust * evidence.total.ln_best_likelihood() - self.ln_evidence).exp()
     }
 
     /// The classes that were not chosen, each at its best rates; with `marked_change`, at its
@@ -266,11 +286,20 @@ impl Posterior {
     ) -> Vec<Rival> {
         let gap = if marked_change { model.gap } else { 0.0 };
         // Together, the classes below this could move the sum by a millionth of the limit.
-        let floor = self.ln_evidence + (model.risk * 1e-6 / chosen.len() as f64).ln();
+        let floor = (model.risk * 1e-6 / chosen.len() as f64).ln();
         let rival = |(index, &(share, bound)): (usize, &(f64, f64))| {
-            let sides = model.sides(&evidence.classes[index], evidence.total);
-            (!chosen[index] && share + bound > floor)
-                .then(|| Rival::new(index, share - self.ln_evidence, sides, gap))
+            let (sides, belief) = (
+                model.sides(&evidence.classes[index], evidence.total),
+                self.classes[index],
+            );
+            let ln_ratio = share + model.trust * bound - self.ln_evidence;
+            (!chosen[index] && ln_ratio > floor).then(|| match self.values {
+                Some(_) if marked_change => {
+                    Rival::fixed(index, ln_ratio.min(50.0).exp(), belief.rates)
+                }
+                Some(_) => Rival::fixed(index, belief.probability, belief.rates),
+                None => Rival::new(index, share - self.ln_evidence, sides, gap, model.trust),
+            })
         };
         self.ln_bounds
             .iter()

@@ -1,35 +1,21 @@
 //! How likely each commit is to be the culprit before anything has been run.
 
-use super::commits::{Commits, Index};
+use super::commits::Commits;
 use super::graph::{Graph, Kind, Node};
+use super::plan::Weights;
 
 /// The weight of a commit that cannot be the culprit unless the probe looks at more than the tree.
 /// It is not zero, so such a probe costs runs and not the answer.
 const SAME_TREE: f64 = 1e-3;
 
-/// The weight of all bystanders together, as a share of the suspects'. It is enough to make the
+/// The weight of all commits off the paths together, as a share of the suspects'. It is enough to make the
 /// stopping rule clear the ones just before the culprit.
-const BYSTANDERS: f64 = 0.25;
+const OFF_PATHS: f64 = 0.25;
 
 /// Each 32 pairs of distant commits with the same tree cost a pass over the graph.
 const MOST_DISTANT_TWINS: usize = 256;
 
-/// What the user said about which commits are likelier.
-#[derive(Clone, Debug, Default)]
-pub struct Weights {
-    /// A factor for each commit; empty if all are 1.
-    pub factors: Vec<f64>,
-    /// Whether each commit is on the paths that the user named; empty if none were named.
-    pub on_paths: Vec<bool>,
-    /// Whether commits with the same tree behave alike.
-    pub pool_trees: bool,
-}
-
 impl Weights {
-    pub(super) fn is_bystander(&self, commit: Index) -> bool {
-        self.on_paths.get(commit as usize) == Some(&false)
-    }
-
     pub(super) fn over(&self, graph: &Graph, commits: &Commits) -> Vec<f64> {
         let factor = |node| {
             self.factors
@@ -46,14 +32,14 @@ impl Weights {
                 .for_each(|node| priors[node] *= SAME_TREE);
         }
         let total = |kind| graph.of_kind(kind).map(|node| priors[node]).sum::<f64>();
-        let (suspects, bystanders) = (total(Kind::Suspect), total(Kind::Bystander));
-        let (bystander_scale, typical) = match graph.of_kind(Kind::Suspect).count() {
+        let (suspects, off_paths) = (total(Kind::Suspect), total(Kind::OffPaths));
+        let (off_paths_scale, typical) = match graph.of_kind(Kind::Suspect).count() {
             0 => (
                 1.0,
-                bystanders / graph.of_kind(Kind::Bystander).count() as f64,
+                off_paths / graph.of_kind(Kind::OffPaths).count() as f64,
             ),
             count => (
-                (BYSTANDERS * suspects / bystanders).min(BYSTANDERS),
+                (OFF_PATHS * suspects / off_paths).min(OFF_PATHS),
                 suspects / count as f64,
             ),
         };
@@ -61,7 +47,7 @@ impl Weights {
             match graph.kind(node) {
                 Kind::Old => *prior = 0.0,
                 Kind::Boundary | Kind::MergeBase => *prior = typical,
-                Kind::Bystander => *prior *= bystander_scale,
+                Kind::OffPaths => *prior *= off_paths_scale,
                 Kind::Suspect => {}
             }
         }

@@ -35,6 +35,7 @@ pub struct Fit {
     pub rates: Rates,
 }
 
+#[derive(Clone)]
 pub struct RatePrior {
     /// The log weight, and the laws of the low and the high rate, given a change.
     changed: Vec<(f64, Law, Law)>,

@@ -14,8 +14,9 @@ const DRAWS: usize = 64;
 const DRIFT: f64 = 0.15;
 
 /// With `--path`, a commit on the paths is tested unless another tells several times as much.
-const BYSTANDER_APPEAL: f64 = 0.2;
+const OFF_PATHS_APPEAL: f64 = 0.2;
 
+#[derive(Clone)]
 pub struct Candidate {
     pub node: Node,
     /// The factor on its information: mostly the chance that it can be tested.
@@ -24,7 +25,7 @@ pub struct Candidate {
     pub shares: Vec<f64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Shortlist {
     /// Commits that are not sites yet.
     pub candidates: Vec<Candidate>,
@@ -112,7 +113,8 @@ fn draw(evidence: &Evidence, shares: &[f64]) -> Vec<Node> {
     drawn
 }
 
-fn weigh_ancestors(evidence: &Evidence, heads: &[Node]) -> Vec<Vec<f64>> {
+/// For each of at most 64 heads, the share of each class that it contains.
+pub fn weigh_ancestors(evidence: &Evidence, heads: &[Node]) -> Vec<Vec<f64>> {
     let mut shares = vec![vec![0.0; evidence.classes.len()]; heads.len()];
     let masks = evidence.graph.ancestors(heads);
     let mut stretch = 0.0;
@@ -140,8 +142,8 @@ fn weigh_ancestors(evidence: &Evidence, heads: &[Node]) -> Vec<Vec<f64>> {
 fn appeals(evidence: &Evidence) -> Vec<f64> {
     let graph = &evidence.graph;
     let by_kind = |node| {
-        if graph.kind(node) == Kind::Bystander {
-            BYSTANDER_APPEAL
+        if graph.kind(node) == Kind::OffPaths {
+            OFF_PATHS_APPEAL
         } else {
             1.0
         }

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::bisection::{Bisection, Conclusion};
 use super::commits::Index;
 use super::evidence::Side;
 use super::graph::Kind;
-use super::search::{Bisection, Conclusion, Scope};
+use super::plan::Scope;
 use crate::engine::search::Outcome;
-use crate::engine::stats::{Tally, entropy};
+use crate::engine::stats::{Tally, entropy, median};
 
 /// What is known of one tested, marked or skipped commit.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,12 +19,13 @@ pub struct Record {
     /// Set only once it is known at the confidence.
     pub side: Option<Side>,
     pub untestable: bool,
+    pub values: Vec<f64>,
 }
 
 impl Bisection {
     /// How many commits could be blamed at the start.
     pub fn suspects(&self) -> usize {
-        if let Scope::Ladder { .. } = self.plan.scope {
+        if let Scope::StepBack { .. } = self.plan.scope {
             return (self.commits.len() - 1).max(1);
         }
         self.stages[0]
@@ -57,7 +59,13 @@ impl Bisection {
             left += (wanted / chance).ceil().clamp(0.0, size);
             wanted -= chance * size;
         }
-        left as usize
+        // Commits from before the range are weighed too, and are not counted as suspects.
+        (left as usize).min(self.suspects_here())
+    }
+
+    fn suspects_here(&self) -> usize {
+        let graph = &self.stages[self.active].evidence().graph;
+        graph.of_kind(Kind::Suspect).count().max(1)
     }
 
     /// Every commit that may be the culprit, oldest first, with its probability.
@@ -94,8 +102,14 @@ impl Bisection {
         profile
     }
 
-    fn change_is_unlikely(&mut self) -> bool {
+    pub fn change_is_unlikely(&mut self) -> bool {
         self.stages[self.active].view().2.no_change.probability > 0.5
+    }
+
+    /// Whether the runs are slow to tell anything, as those of a test that was flaky all along.
+    pub(super) fn is_unclear(&mut self) -> bool {
+        let (old, new) = self.estimated_rates();
+        self.change_is_unlikely() || (new - old).abs() < 0.5
     }
 
     /// The runs before and after the likeliest change; those on the ends if there seems to be none.
@@ -114,6 +128,31 @@ impl Bisection {
         let (_, evidence, posterior) = self.stages[self.active].view();
         let after = evidence.classes[posterior.leader].after;
         (evidence.total - after, after)
+    }
+
+    /// The numbers before and after the likeliest change.
+    pub fn values(&mut self) -> [Vec<f64>; 2] {
+        let (_, evidence, posterior) = self.stages[self.active].view();
+        let leader = &evidence.classes[posterior.leader];
+        let side = |is_after| {
+            evidence
+                .samples()
+                .filter(move |sample| sample.is_after(leader) == is_after)
+        };
+        [false, true].map(|is_after| side(is_after).map(|sample| sample.value).collect())
+    }
+
+    /// How far the rate or the number moves at the likeliest change.
+    pub(super) fn step_size(&mut self) -> f64 {
+        let (old, new) = self.tallies();
+        let [before, after] = self.values().map(|side| median(&side));
+        (after.unwrap_or(new.rate()) - before.unwrap_or(old.rate())).abs()
+    }
+
+    /// Whether the number seems to move a little at many commits.
+    pub fn creeps(&mut self) -> bool {
+        let values = &self.stages[0].view().2.values;
+        values.as_ref().is_some_and(|values| values.creeps())
     }
 
     /// The expected failure rates before and after the change.
@@ -145,7 +184,7 @@ impl Bisection {
         let to_confirm = if model.steady {
             0.0
         } else {
-            (posterior.same_rate_ratio(evidence) / model.risk).ln()
+            (posterior.same_rate_ratio(model, evidence) / model.risk).ln()
         };
         let to_learn = to_confirm.max(to_find + 1.0);
         let runs = (OVERHEAD * to_learn / per_run.max(1e-6) / workers as f64).max(1.0);
@@ -169,23 +208,30 @@ impl Bisection {
     }
 
     /// The tested commits on the side that fails less; all of them if nothing changed.
-    pub(super) fn calm_commits(&mut self) -> BTreeSet<Index> {
+    pub(super) fn passing_commits(&mut self) -> BTreeSet<Index> {
         let (failing, passing) = self.stages[self.active].failing_and_passing_sides();
-        let mut calm = self.tested_on(passing);
+        let mut passing = self.tested_on(passing);
         if self.conclusion() == Some(Conclusion::NoChange) {
-            calm.extend(self.tested_on(failing));
+            passing.extend(self.tested_on(failing));
         }
-        calm.into_iter().map(|(commit, _)| commit).collect()
+        passing.into_iter().map(|(commit, _)| commit).collect()
     }
 
     pub fn records(&mut self) -> BTreeMap<Index, Record> {
         let mut records: BTreeMap<Index, Record> = BTreeMap::new();
-        for entry in self.ledger.counted() {
+        for (&commit, &tally) in &self.history.past {
+            records.entry(commit).or_default().tally = tally;
+        }
+        for entry in self.history.counted() {
             let record = records.entry(entry.commit).or_default();
-            record.tally += entry.tally();
-            if let Outcome::Untestable { reason } = &entry.outcome {
-                record.skips += 1;
-                record.skip_reason = Some(reason.clone()).filter(|reason| !reason.is_empty());
+            record.values.extend(entry.value);
+            match (self.kinds.failed(&entry.outcome), &entry.outcome) {
+                (_, Outcome::Untestable { reason })
+                | (None, Outcome::Fail { signature: reason }) => {
+                    record.skips += 1;
+                    record.skip_reason = Some(reason.clone()).filter(|reason| !reason.is_empty());
+                }
+                _ => record.tally += entry.tally(),
             }
         }
         for &commit in &self.skipped {
@@ -194,13 +240,36 @@ impl Bisection {
         for &(commit, side) in &self.marks {
             records.entry(commit).or_default().side = Some(side);
         }
+        // A named commit settles the side of every other.
+        let named = match self.conclusion() {
+            Some(Conclusion::Found(commit)) => Some(self.commits.descendants(commit)),
+            _ => None,
+        };
         for (&commit, record) in &mut records {
             record.untestable |= record.tally.runs() == 0 && record.skips > 0;
             if record.side.is_none() && !record.untestable {
-                record.side = self.proven_side(commit);
+                record.side = match &named {
+                    Some(is_after) if self.is_in_use(commit) => {
+                        Some(if is_after[commit as usize] {
+                            Side::New
+                        } else {
+                            Side::Old
+                        })
+                    }
+                    _ => self.proven_side(commit),
+                };
             }
         }
         records
+    }
+
+    fn is_in_use(&self, commit: Index) -> bool {
+        let mut stages = self.stages[..=self.active]
+            .iter()
+            .map(|stage| stage.evidence())
+            .rev();
+        stages.find_map(|evidence| Some(!evidence.is_barred(evidence.graph.node(commit)?)))
+            == Some(true)
     }
 
     fn proven_side(&mut self, commit: Index) -> Option<Side> {

@@ -1,41 +1,43 @@
-//! Acting on what `crew` finds: dismissing a worker, and runs that check a conclusion.
+//! Dismissing a worker that is unlike the others, and runs that check a conclusion.
 
+use super::bisection::{Bisection, Conclusion};
 use super::commits::Index;
 use super::evidence::Side;
 use super::graph::Node;
-use super::search::{Bisection, Conclusion};
+use super::trial::Trial;
 use super::worker_comparison::{self, Crowding};
 use crate::engine::search::Request;
 
 impl Bisection {
-    pub(super) fn is_dismissed(&self, runner: usize) -> bool {
-        self.dismissed.iter().any(|oddity| oddity.runner == runner)
+    pub(super) fn is_dismissed(&self, worker: usize) -> bool {
+        self.dismissed.iter().any(|odd| odd.worker == worker)
     }
 
     pub(super) fn compare_workers(&mut self) {
-        let entries = self.ledger.entries.len();
-        if self.ledger.runners.len() < 2 || entries < self.next_comparison {
+        let entries = self.history.entries().len();
+        if self.history.workers.len() < 2 || entries < self.next_comparison {
             return;
         }
-        // A comparison reads the whole ledger, so they grow rarer as it grows.
+        // A comparison reads the whole history, so they grow rarer as it grows.
         self.next_comparison = entries + entries / 32;
-        if let Some(oddity) = worker_comparison::odd_worker(&self.ledger) {
-            let own = self
-                .ledger
-                .entries
-                .iter_mut()
-                .filter(|entry| entry.runner == Some(oddity.runner));
-            own.for_each(|entry| entry.counts = false);
-            self.dismissed.push(oddity);
-
+        if let Some(odd) = worker_comparison::odd_worker(&self.history) {
+            self.history
+                .leave_out(|entry| entry.worker == Some(odd.worker));
+            self.dismissed.push(odd);
+            // Its runs were in the experiments too.
+            self.stakes = std::mem::take(&mut self.stakes).all_lost();
             self.rebuild();
         }
     }
 
-    /// The commits that the conclusion rests on, where that is on one other worker's word.
-    fn wanting_a_witness(&mut self, runner: usize) -> Vec<Index> {
+    /// The commits that the conclusion rests on, where that is on one other worker's word. A coin
+    /// deals the workers to both sides, so a confirmed commit needs none.
+    fn wanting_a_second_worker(&mut self, worker: usize) -> Vec<Index> {
         let (conclusion, (old, new)) = (self.conclusion(), self.estimated_rates());
-        let (stage, ledger) = (&self.stages[self.active], &self.ledger);
+        if self.confirmation().is_some() || self.plan.question.measure.is_some() {
+            return Vec::new();
+        }
+        let (stage, history) = (&self.stages[self.active], &self.history);
         let graph = &stage.evidence().graph;
         let mut wanted: Vec<Node> = Vec::new();
         if let Some(Conclusion::Found(culprit)) = conclusion
@@ -46,7 +48,7 @@ impl Bisection {
                 .map(|parent| (parent, (old, new)))
                 .chain([(culprit, (new, old))]);
             let doubted = sides.filter(|&(node, rates)| {
-                worker_comparison::needs_witness(ledger, graph.commit(node), rates, runner)
+                worker_comparison::needs_second_worker(history, graph.commit(node), rates, worker)
             });
             wanted.extend(doubted.map(|(node, _)| node));
         } else if conclusion == Some(Conclusion::NoChange) {
@@ -56,7 +58,7 @@ impl Bisection {
                 .take(1)
                 .chain(stage.ends(Side::New));
             wanted.extend(ends.filter(|&&end| {
-                worker_comparison::needs_second_opinion(ledger, graph.commit(end), runner)
+                worker_comparison::needs_second_opinion(history, graph.commit(end), worker)
             }));
         }
         wanted.retain(|&node| !stage.evidence().is_untestable(node));
@@ -66,37 +68,40 @@ impl Bisection {
     /// Once the search is concluded: the tested commits that should not fail at all, if they fail
     /// so often in parallel that it is worth seeing whether they do on their own.
     pub(super) fn wanting_a_run_alone(&mut self) -> Vec<Index> {
-        if self.conclusion().is_none() || !self.ledger.entries.iter().any(|entry| entry.crowded) {
+        if self.history.workers.len() < 2 || self.conclusion().is_none() {
             return Vec::new();
         }
-        let calm = self.calm_commits();
-        let on_calm = || {
-            self.ledger
-                .entries
+        let passing = self.passing_commits();
+        let on_passing = || {
+            self.history
+                .entries()
                 .iter()
-                .filter(|entry| calm.contains(&entry.commit))
+                .filter(|entry| passing.contains(&entry.commit))
         };
-        let failed_check = on_calm().any(|entry| !entry.counts && entry.tally().runs() == 0);
-        if failed_check || !Crowding::of(on_calm()).is_worth_a_run_alone() {
+        let failed_check = on_passing().any(|entry| !entry.counts && entry.tally().runs() == 0);
+        if failed_check || !Crowding::of(on_passing()).is_worth_a_run_alone() {
             return Vec::new();
         }
-        calm.into_iter().collect()
+        passing.into_iter().collect()
     }
 
     /// Runs that come after the conclusion, to check the workers that it rests on.
     pub(super) fn propose_check(
         &mut self,
-        request: &Request<'_, Index>,
-        runner: usize,
+        request: &Request<'_, Trial>,
+        worker: usize,
     ) -> Option<Index> {
         let wanted = match request.machine {
-            Some(_) if request.workers > 1 => self.wanting_a_witness(runner),
+            Some(_) if request.workers > 1 => self.wanting_a_second_worker(worker),
             None if request.pending.is_empty() => self.wanting_a_run_alone(),
             _ => Vec::new(),
         };
-        let current = request.current.filter(|current| wanted.contains(current));
+        let current = request
+            .current
+            .map(|trial| &trial.commit)
+            .filter(|current| wanted.contains(current));
         current
-            .or(wanted.get(runner % wanted.len().max(1)))
+            .or(wanted.get(worker % wanted.len().max(1)))
             .copied()
     }
 }

@@ -1,10 +1,10 @@
-//! Guards against the workers themselves: one that is unlike the others, or all of them getting
+//! Comparing the workers: one that is unlike the others, or all of them getting
 //! in each other's way.
 
 use std::collections::BTreeMap;
 
 use super::commits::Index;
-use super::run_history::{Entry, Ledger};
+use super::run_history::{Entry, RunHistory};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 
 /// The chance of dismissing any sound worker, at one look.
@@ -16,7 +16,7 @@ const CLEAR: f64 = 4.0;
 const MOST_SUSPECTED: usize = 8;
 
 /// The odds that a second worker's runs must give to one side of the change.
-const WITNESS_ODDS: f64 = 200.0;
+const SECOND_WORKER_ODDS: f64 = 200.0;
 
 /// The runs that a second worker must add to an end before the ends are called alike.
 const SECOND_OPINION_RUNS: u64 = 12;
@@ -28,8 +28,9 @@ const CROWDING_ODDS: f64 = 50.0;
 const CROWDING_RATE: f64 = 0.25;
 
 /// A worker whose failure rate departs from the others' on the same commits.
-pub struct Oddity {
-    pub runner: usize,
+#[derive(Clone)]
+pub struct OddWorker {
+    pub worker: usize,
     pub own: Tally,
     pub others: Tally,
 }
@@ -39,8 +40,8 @@ struct Table(BTreeMap<Index, BTreeMap<usize, Tally>>);
 
 /// The worker that is unlike the others, once chance cannot explain a difference between workers
 /// and it is clear whose fault that is.
-pub fn odd_worker(ledger: &Ledger) -> Option<Oddity> {
-    let table = Table::of(ledger);
+pub fn odd_worker(history: &RunHistory) -> Option<OddWorker> {
+    let table = Table::of(history);
     let mut departures = table.departures();
     departures.sort_by(|a, b| b.0.total_cmp(&a.0));
     let strength = departures.first()?.0 / (departures.len() as f64 / FALSE_DISMISSAL).ln();
@@ -51,9 +52,9 @@ pub fn odd_worker(ledger: &Ledger) -> Option<Oddity> {
     let suspects = departures
         .into_iter()
         .take(MOST_SUSPECTED)
-        .map(|(_, oddity)| oddity);
+        .map(|(_, odd)| odd);
     let mut suspects: Vec<_> = suspects
-        .map(|oddity| (table.discord_without(oddity.runner), oddity))
+        .map(|odd| (table.discord_without(odd.worker), odd))
         .collect();
     suspects.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut suspects = suspects.into_iter();
@@ -62,7 +63,7 @@ pub fn odd_worker(ledger: &Ledger) -> Option<Oddity> {
         return Some(first);
     }
     // It is one's word against the other's. A sound worker tells commits apart.
-    match [&first, &second].map(|oddity| table.contrast(oddity.runner) > CLEAR) {
+    match [&first, &second].map(|odd| table.contrast(odd.worker) > CLEAR) {
         [false, true] => Some(first),
         [true, false] => Some(second),
         _ if strength < 4.0 => None,
@@ -72,16 +73,17 @@ pub fn odd_worker(ledger: &Ledger) -> Option<Oddity> {
 }
 
 impl Table {
-    fn of(ledger: &Ledger) -> Self {
+    fn of(history: &RunHistory) -> Self {
         let mut table = Self(BTreeMap::new());
-        for entry in ledger.counted().filter(|entry| entry.tally().runs() > 0) {
-            let current = |&runner: &usize| ledger.runners[runner].invocation == ledger.invocation;
-            if let Some(runner) = entry.runner.filter(current) {
+        for entry in history.counted().filter(|entry| entry.tally().runs() > 0) {
+            let current =
+                |&worker: &usize| history.workers[worker].invocation == history.invocation;
+            if let Some(worker) = entry.worker.filter(current) {
                 *table
                     .0
                     .entry(entry.commit)
                     .or_default()
-                    .entry(runner)
+                    .entry(worker)
                     .or_default() += entry.tally();
             }
         }
@@ -90,24 +92,24 @@ impl Table {
 
     /// For each worker, on the commits that it shares, the log of how unlikely its failure count
     /// is by chance, by Chernoff's bound.
-    fn departures(&self) -> Vec<(f64, Oddity)> {
+    fn departures(&self) -> Vec<(f64, OddWorker)> {
         let mut shared: BTreeMap<usize, (Tally, Tally, f64)> = BTreeMap::new();
-        for runners in self.0.values().filter(|runners| runners.len() > 1) {
-            let all: Tally = runners.values().copied().sum();
-            for (&runner, &tally) in runners {
-                let (own, others, expected) = shared.entry(runner).or_default();
+        for workers in self.0.values().filter(|workers| workers.len() > 1) {
+            let all: Tally = workers.values().copied().sum();
+            for (&worker, &tally) in workers {
+                let (own, others, expected) = shared.entry(worker).or_default();
                 *own += tally;
                 *others += all - tally;
                 *expected += tally.runs() as f64 * all.rate();
             }
         }
-        let departure = |(runner, (own, others, expected)): (usize, (Tally, Tally, f64))| {
+        let departure = |(worker, (own, others, expected)): (usize, (Tally, Tally, f64))| {
             let surprise =
                 own.ln_best_likelihood() - own.ln_likelihood(expected / own.runs() as f64);
             (
                 surprise,
-                Oddity {
-                    runner,
+                OddWorker {
+                    worker,
                     own,
                     others,
                 },
@@ -117,12 +119,12 @@ impl Table {
     }
 
     /// How much the other workers disagree with each other.
-    fn discord_without(&self, runner: usize) -> f64 {
-        let others = |runners: &BTreeMap<usize, Tally>| {
+    fn discord_without(&self, worker: usize) -> f64 {
+        let others = |workers: &BTreeMap<usize, Tally>| {
             spread(
-                runners
+                workers
                     .iter()
-                    .filter(|(other, _)| **other != runner)
+                    .filter(|(other, _)| **other != worker)
                     .map(|(_, &tally)| tally),
             )
         };
@@ -130,11 +132,11 @@ impl Table {
     }
 
     /// How much a worker's results differ from commit to commit.
-    fn contrast(&self, runner: usize) -> f64 {
+    fn contrast(&self, worker: usize) -> f64 {
         spread(
             self.0
                 .values()
-                .filter_map(|runners| runners.get(&runner).copied()),
+                .filter_map(|workers| workers.get(&worker).copied()),
         )
     }
 }
@@ -146,46 +148,51 @@ fn spread(tallies: impl Iterator<Item = Tally> + Clone) -> f64 {
     (separate - tallies.sum::<Tally>().ln_best_likelihood() - by_chance).max(0.0)
 }
 
-/// Whether `runner` should run `commit`, because its side of the change rests on one other
+/// Whether `worker` should run `commit`, because its side of the change rests on one other
 /// worker's word. `rates` are the failure rate of that side, and of the other.
-pub fn needs_witness(ledger: &Ledger, commit: Index, rates: (f64, f64), runner: usize) -> bool {
+pub fn needs_second_worker(
+    history: &RunHistory,
+    commit: Index,
+    rates: (f64, f64),
+    worker: usize,
+) -> bool {
     let clamped = |rate: f64| rate.clamp(1e-4, 1.0 - 1e-4);
     let support = |tally: Tally| {
         tally.ln_likelihood(clamped(rates.0)) - tally.ln_likelihood(clamped(rates.1))
     };
     let patience = 10.0 + 20.0 / (rates.0 - rates.1).abs().max(1e-3);
-    without_chief(ledger, commit, runner, support).is_some_and(|others| {
-        support(others) < WITNESS_ODDS.ln() && (others.runs() as f64) < patience
+    without_busiest(history, commit, worker, support).is_some_and(|others| {
+        support(others) < SECOND_WORKER_ODDS.ln() && (others.runs() as f64) < patience
     })
 }
 
-/// Whether `runner` should run an end, because its failure rate rests on one other worker's word.
-pub fn needs_second_opinion(ledger: &Ledger, end: Index, runner: usize) -> bool {
-    let others = without_chief(ledger, end, runner, |tally| tally.runs() as f64);
+/// Whether `worker` should run an end, because its failure rate rests on one other worker's word.
+pub fn needs_second_opinion(history: &RunHistory, end: Index, worker: usize) -> bool {
+    let others = without_busiest(history, end, worker, |tally| tally.runs() as f64);
     others.is_some_and(|others| others.runs() < SECOND_OPINION_RUNS)
 }
 
 /// The commit's runs, less those of the worker whose runs weigh the most. `None` if that is
-/// `runner`, or if `runner` cannot test the commit.
-fn without_chief(
-    ledger: &Ledger,
+/// `worker`, or if `worker` cannot test the commit.
+fn without_busiest(
+    history: &RunHistory,
     commit: Index,
-    runner: usize,
+    worker: usize,
     weight: impl Fn(Tally) -> f64,
 ) -> Option<Tally> {
     let mut by_runner: BTreeMap<Option<usize>, Tally> = BTreeMap::new();
-    for entry in ledger.counted().filter(|entry| entry.commit == commit) {
-        if entry.runner == Some(runner) && entry.tally().runs() == 0 {
+    for entry in history.counted().filter(|entry| entry.commit == commit) {
+        if entry.worker == Some(worker) && entry.tally().runs() == 0 {
             return None;
         }
-        *by_runner.entry(entry.runner).or_default() += entry.tally();
+        *by_runner.entry(entry.worker).or_default() += entry.tally();
     }
     let all: Tally = by_runner.values().copied().sum();
     match by_runner
         .into_iter()
         .max_by(|a, b| weight(a.1).total_cmp(&weight(b.1)))
     {
-        Some((chief, own)) => (chief != Some(runner)).then(|| all - own),
+        Some((busiest, own)) => (busiest != Some(worker)).then(|| all - own),
         None => Some(all),
     }
 }
@@ -200,7 +207,7 @@ pub struct Crowding {
 impl Crowding {
     pub fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
         let mut crowding = Self::default();
-        for entry in entries.filter(|entry| entry.runner.is_some()) {
+        for entry in entries.filter(|entry| entry.worker.is_some()) {
             *(if entry.crowded {
                 &mut crowding.together
             } else {

@@ -22,6 +22,8 @@ pub struct Rival {
     /// The log of its prior over the likelihood averaged over the whole prior.
     ln_scale: f64,
     sides: Sides,
+    /// The power to which its likelihood is raised.
+    trust: f64,
     pub rates: Rates,
     /// Its term of the stopping rule at those rates.
     pub ratio: f64,
@@ -29,12 +31,13 @@ pub struct Rival {
 
 impl Rival {
     /// The high rate must be at least `gap` above the low one, as angles.
-    pub fn new(class: usize, ln_scale: f64, sides: Sides, gap: f64) -> Self {
+    pub fn new(class: usize, ln_scale: f64, sides: Sides, gap: f64, trust: f64) -> Self {
         let rates = best_rates(sides.low.into(), sides.high.into(), gap);
         let mut rival = Self {
             class,
             ln_scale,
             sides,
+            trust,
             rates,
             ratio: 0.0,
         };
@@ -42,9 +45,22 @@ impl Rival {
         rival
     }
 
+    /// One whose term does not depend on the rates.
+    pub fn fixed(class: usize, ratio: f64, rates: Rates) -> Self {
+        Self {
+            class,
+            ln_scale: ratio.ln(),
+            sides: Sides::default(),
+            trust: 1.0,
+            rates,
+            ratio,
+        }
+    }
+
     fn ratio_at(&self, rates: Rates) -> f64 {
         let Sides { low, high } = self.sides;
-        (self.ln_scale + low.ln_likelihood(rates.low) + high.ln_likelihood(rates.high)).exp()
+        let ln_likelihood = low.ln_likelihood(rates.low) + high.ln_likelihood(rates.high);
+        (self.ln_scale + self.trust * ln_likelihood).exp()
     }
 }
 
@@ -197,9 +213,10 @@ mod tests {
                 };
                 Rival::new(
                     class,
-                    -rng.f64() - Rival::new(class, 0.0, sides, gap).ratio.ln(),
+                    -rng.f64() - Rival::new(class, 0.0, sides, gap, 1.0).ratio.ln(),
                     sides,
                     gap,
+                    1.0,
                 )
             };
             let rivals: Vec<Rival> = (0..6).map(rival).collect();

@@ -4,17 +4,22 @@ mod assumptions;
 mod costs;
 mod guarantee;
 mod histories;
+mod numbers;
+mod several;
+mod worlds;
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
 
-use super::simulation::{Simulation, Totals};
+use super::searches::{Simulation, Totals};
+use super::world::{Change, World};
 use crate::config::Budget;
 use crate::engine::bisect::{
-    Bisection, Commits, Conclusion, Index, Plan, Role, Scope, Side, Weights,
+    Bisection, CommitSearch, Commits, Conclusion, Confirm, Index, Plan, Purpose, Role, Scope, Side,
+    Trial, Warning, Weights,
 };
 use crate::engine::search::{Observation, Outcome, Search};
-use crate::workers::simulated::Machines;
+use crate::workers::simulated::{Machines, Turn};
 
 fn simulation(commits: Commits, old_rate: f64, new_rate: f64) -> Simulation {
     let mut plan = Plan {
@@ -35,8 +40,11 @@ fn simulation(commits: Commits, old_rate: f64, new_rate: f64) -> Simulation {
     Simulation {
         commits: commits.into(),
         plan,
-        old_rate,
-        new_rate,
+        change: Change::Rate {
+            old: old_rate,
+            new: new_rate,
+        },
+        world: World::Independent,
         machines,
         budget,
     }
@@ -52,6 +60,10 @@ impl Simulation {
         self.run(trials, &AtomicUsize::new(0)).unwrap()
     }
 
+    fn deterministic(&mut self) {
+        (self.plan.question.deterministic, self.plan.question.confirm) = (true, Confirm::Off);
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self
@@ -59,8 +71,31 @@ impl Simulation {
 
     /// One search, with the failure rate of each commit on each worker.
     fn on(&self, seed: u64, rate: impl Fn(Index, usize) -> Option<f64>) -> (Bisection, Totals) {
-        let by_id = |id: &str, worker| rate(Index::from_str_radix(id, 16).unwrap(), worker);
-        self.search(&by_id, seed, &AtomicUsize::new(0)).unwrap()
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut search, totals) = self.seeing(seed, |commit, turn| {
+            let outcome =
+                rate(commit, turn.worker).map(|rate| Outcome::from_failed(rng.f64() < rate));
+            Observation::of(outcome.unwrap_or(Outcome::Untestable {
+                reason: String::new(),
+            }))
+        });
+        (search.foremost().clone(), totals)
+    }
+
+    /// One search, with all that each run shows.
+    fn seeing(
+        &self,
+        seed: u64,
+        mut run: impl FnMut(Index, &Turn) -> Observation,
+    ) -> (CommitSearch, Totals) {
+        let mut by_id = |turn: Turn| {
+            run(
+                Index::from_str_radix(turn.job.commit.as_ref().unwrap(), 16).unwrap(),
+                &turn,
+            )
+        };
+        self.search(&mut by_id, None, seed, &AtomicUsize::new(0))
+            .unwrap()
     }
 
     fn concludes(&self, rate: impl Fn(Index) -> Option<f64>) -> Conclusion {
@@ -73,11 +108,7 @@ impl Simulation {
     /// This search as it is, and with `--deterministic`.
     fn concludes_either_way(self, rate: impl Fn(Index) -> Option<f64>) -> Conclusion {
         let flaky = self.concludes(&rate);
-        assert_eq!(
-            flaky,
-            self.with(|it| it.plan.question.deterministic = true)
-                .concludes(&rate)
-        );
+        assert_eq!(flaky, self.with(Self::deterministic).concludes(&rate));
         flaky
     }
 }

@@ -28,12 +28,10 @@ fn a_worker_unlike_the_others_causes_no_false_blame() {
             };
             let (mut search, _) = with_workers(count, true).on(seed, rate);
             right += u32::from(search.conclusion() == Some(Conclusion::Found(culprit)));
-            named += u32::from(
-                search
-                    .notices()
-                    .concat()
-                    .contains("worker 1 on node1 is unlike"),
-            );
+            named += u32::from(matches!(
+                search.notices()[..],
+                [Warning::OddWorker { worker: 1, .. }, ..]
+            ));
         }
         assert!(
             right >= 38 && named >= 10,
@@ -54,17 +52,26 @@ fn sound_searches_draw_hardly_any_warning() {
 }
 
 /// What a search says of a list of commits and whether each run failed.
-fn doubts_after(runs: impl IntoIterator<Item = (Index, bool)>) -> String {
-    let mut search = Bisection::new(Commits::line(4).into(), Plan::default());
+fn doubts_after(runs: impl IntoIterator<Item = (Index, bool)>) -> Vec<Warning> {
+    let mut search = unconfirmed();
     for (commit, failed) in runs {
-        search.observe(&commit, &Observation::of(Outcome::from_failed(failed)));
+        search.observe(
+            &Trial::new(commit, Purpose::Explore),
+            &Observation::of(Outcome::from_failed(failed)),
+        );
     }
-    search.doubts().concat()
+    search.main().doubts()
+}
+
+fn unconfirmed() -> CommitSearch {
+    let mut plan = Plan::default();
+    plan.question.confirm = Confirm::Off;
+    CommitSearch::new(Commits::line(4).into(), plan)
 }
 
 #[test]
 fn crowding_is_named_even_where_it_looks_like_a_step() {
-    let mut search = Bisection::new(Commits::line(4).into(), Plan::default());
+    let mut search = unconfirmed();
     // Two runs at a time fail at the old end; then one at a time passes at the new.
     let together = (0..40).map(|run| (0, run % 2, run / 2));
     for (commit, worker, start) in together.chain((20..220).map(|start| (4, 0, start))) {
@@ -74,9 +81,12 @@ fn crowding_is_named_even_where_it_looks_like_a_step() {
             probe_seconds: 1.0,
             ..Observation::of(Outcome::from_failed(commit == 0))
         };
-        search.observe(&commit, &run);
+        search.observe(&Trial::new(commit, Purpose::Explore), &run);
     }
-    assert!(search.doubts().concat().contains("running in parallel"));
+    assert!(matches!(
+        search.main().doubts()[..],
+        [Warning::Crowding { .. }, ..]
+    ));
 }
 
 #[test]
@@ -88,16 +98,14 @@ fn bursts_and_second_steps_are_named() {
             .collect::<Vec<_>>()
     };
     let (good, bad, worse) = (runs(1, 0.0), runs(2, 0.6), runs(4, 1.0));
-    assert_eq!(doubts_after([good.clone(), bad.clone()].concat()), "");
+    assert_eq!(doubts_after([good.clone(), bad.clone()].concat()), []);
     let two_steps = doubts_after([good.clone(), bad, worse].concat());
-    assert!(two_steps.contains("second step") && !two_steps.contains("bursts"));
+    assert!(matches!(two_steps[..], [Warning::SecondStep { .. }]));
     let wrong_way = [(0, true); 5].into_iter().chain([(4, false); 200]);
-    assert_eq!(doubts_after(wrong_way), "");
-    assert!(
-        doubts_after(
-            good.into_iter()
-                .chain((0..80).map(|run| (2, run / 10 % 2 == 0)))
-        )
-        .contains("bursts")
-    );
+    assert_eq!(doubts_after(wrong_way), []);
+    let in_turns = (0..80).map(|run| (2, run / 10 % 2 == 0));
+    assert!(matches!(
+        doubts_after(good.into_iter().chain(in_turns))[..],
+        [Warning::Bursts { .. }]
+    ));
 }

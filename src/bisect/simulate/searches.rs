@@ -5,20 +5,21 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
 
+use super::world::{Change, Planted, World};
 use crate::config::Budget;
-use crate::engine::bisect::{Bisection, Commits, Conclusion, Index, Lookup, Plan, Scope};
+use crate::engine::bisect::{CommitSearch, Commits, Conclusion, Index, Lookup, Plan, Scope, Trial};
 use crate::journal::Run;
 use crate::probe::Job;
 use crate::workers::Workers;
-use crate::workers::driver::{Driver, Host};
-use crate::workers::simulated::{FailureRate, Machines, Simulated};
+use crate::workers::driver::{Driver, Ending, Host};
+use crate::workers::simulated::{Machines, Simulated, Truth, Turn};
 
 /// The truth of a simulated search, which the engine never sees, and how it is run.
 pub struct Simulation {
     pub commits: Arc<Commits>,
     pub plan: Plan,
-    pub old_rate: f64,
-    pub new_rate: f64,
+    pub change: Change,
+    pub world: World,
     pub machines: Machines,
     pub budget: Budget,
 }
@@ -48,12 +49,16 @@ impl std::iter::Sum for Totals {
     }
 }
 
-impl Host<Bisection> for Totals {
-    fn job(&mut self, search: &Bisection, &commit: &Index) -> Result<Job> {
-        Ok(Job::at_commit(search.commits().id(commit)))
+impl Host<CommitSearch> for Totals {
+    fn job(&mut self, search: &CommitSearch, trial: &Trial) -> Result<Job> {
+        Ok(Job {
+            fresh: trial.fresh,
+            tests: trial.narrowed.then(|| search.open_tests()),
+            ..Job::at_commit(search.commits().id(trial.commit))
+        })
     }
 
-    fn record(&mut self, run: &Run<Index>) -> Result<()> {
+    fn record(&mut self, run: &Run<Trial>) -> Result<()> {
         self.runs += u64::from(run.observation.probe_starts);
         self.builds += u64::from(run.observation.checkouts);
         Ok(())
@@ -102,32 +107,47 @@ impl Simulation {
         })
     }
 
-    fn trial(
+    /// One search for this culprit.
+    pub fn trial(
         &self,
         culprit: Index,
         lookup: &Lookup,
         seed: u64,
         signal: &AtomicUsize,
     ) -> Result<Totals> {
-        let changed = self.commits.descendants(culprit);
-        let failure_rate = |id: &str, _| {
-            let commit = lookup.find(&self.commits, id)?;
-            Some(if changed[commit as usize] {
-                self.new_rate
-            } else {
-                self.old_rate
-            })
+        let mut planted = Planted::new(
+            &self.world,
+            self.change,
+            &self.commits,
+            culprit,
+            fastrand::Rng::with_seed(seed),
+        );
+        let revert = planted.revert;
+        let mut truth = |turn: Turn| {
+            let id = turn.job.commit.as_deref().unwrap_or_default();
+            planted.run(lookup.find(&self.commits, id).unwrap_or(0), &turn)
         };
-        let (mut search, mut totals) = self.search(&failure_rate, seed, signal)?;
-        let blameworthy = match self.plan.scope {
-            Scope::Mainline => self.commits.first_on_mainline(culprit),
-            _ => culprit,
+        let (mut search, mut totals) = self.search(&mut truth, revert, seed, signal)?;
+        let is_guilty = |commit: Index| {
+            planted
+                .culprits
+                .iter()
+                .any(|&culprit| match self.plan.scope {
+                    Scope::Mainline => self.commits.first_on_mainline(culprit) == commit,
+                    _ => culprit == commit,
+                })
         };
-        let blameworthy = Some(blameworthy).filter(|_| self.old_rate != self.new_rate);
         match search.conclusion() {
-            Some(Conclusion::Found(blamed)) if Some(blamed) == blameworthy => totals.right = 1,
+            Some(Conclusion::Found(_))
+                if search
+                    .blamed()
+                    .iter()
+                    .all(|blamed| is_guilty(blamed.commit)) =>
+            {
+                totals.right = 1
+            }
             Some(Conclusion::Found(_) | Conclusion::MergeBaseBad(_)) => totals.wrong = 1,
-            Some(Conclusion::NoChange) if blameworthy.is_none() => totals.right = 1,
+            Some(Conclusion::NoChange) if planted.culprits.is_empty() => totals.right = 1,
             _ => {}
         }
         Ok(if signal.load(Ordering::Relaxed) == 0 {
@@ -137,33 +157,44 @@ impl Simulation {
         })
     }
 
-    /// One search to its end, and what it cost.
+    /// One search to its end, and what it cost. `revert` is a commit and the one that takes it back.
     pub fn search(
         &self,
-        failure_rate: FailureRate,
+        truth: Truth,
+        revert: Option<(Index, Index)>,
         seed: u64,
         signal: &AtomicUsize,
-    ) -> Result<(Bisection, Totals)> {
-        let mut search = Bisection::new(
+    ) -> Result<(CommitSearch, Totals)> {
+        let mut search = CommitSearch::new(
             Arc::clone(&self.commits),
             Plan {
                 seed: !seed,
                 ..self.plan.clone()
             },
         );
-        let mut workers = Simulated::new(self.machines, failure_rate, seed);
         let mut totals = Totals {
             trials: 1,
             ..Totals::default()
         };
-        Driver {
-            budget: self.budget,
-            seed,
-            first_run: 1,
-            signal,
+        loop {
+            let mut workers = Simulated::new(self.machines, truth);
+            let driver = Driver {
+                budget: self.budget.less(totals.runs, 0.0),
+                seed,
+                first_run: totals.runs + 1,
+                signal,
+            };
+            let ending = driver.drive(&mut search, &mut workers, &mut totals)?;
+            totals.time += workers.elapsed();
+            let further = search.wanted_follow_ups(|culprit| {
+                Vec::from_iter(revert.filter(|it| it.0 == culprit).map(|it| it.1))
+            });
+            if ending != Ending::Finished || further.is_empty() {
+                return Ok((search, totals));
+            }
+            further
+                .into_iter()
+                .for_each(|(follow_up, tests)| search.follow_up(follow_up, tests));
         }
-        .drive(&mut search, &mut workers, &mut totals)?;
-        totals.time = workers.elapsed();
-        Ok((search, totals))
     }
 }

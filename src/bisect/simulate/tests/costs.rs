@@ -37,7 +37,7 @@ fn very_slow_builds_are_hardly_more_than_gits() {
 #[test]
 fn a_deterministic_search_takes_gits_runs_and_the_two_ends() {
     let totals = search(Commits::line(1024))
-        .with(|it| it.plan.question.deterministic = true)
+        .with(Simulation::deterministic)
         .totals(200);
     assert_eq!((totals.right, totals.runs), (200, 200 * 12));
 }
@@ -88,14 +88,15 @@ fn commits_with_the_same_tree_are_told_apart_only_if_the_probe_does() {
     let commits = line_with_trees(512, |commit| (commit / 128).into());
     let run = |pool, culprit| {
         let pooled = |it: &mut Simulation| {
-            (it.plan.weights.pool_trees, it.plan.question.deterministic) = (pool, true)
+            it.plan.weights.pool_trees = pool;
+            it.deterministic();
         };
         let (mut search, totals) = search(commits.clone())
             .with(pooled)
             .on(1, |commit, _| step(culprit, commit));
         assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
-        (totals.runs, search.doubts().concat())
+        (totals.runs, search.doubts())
     };
     assert!(run(true, 256).0 + 4 < run(false, 256).0);
-    assert!(run(true, 300).1.contains("same tree as its parent"));
+    assert_eq!(run(true, 300).1, [Warning::SameTreeAsParent(300)]);
 }

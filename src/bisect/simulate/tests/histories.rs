@@ -133,8 +133,11 @@ fn one_contradicting_result_is_outweighed() {
                 }
             })
         };
-        let simulation =
-            search(Commits::line(32)).with(|it| it.plan.question.deterministic = deterministic);
+        let simulation = search(Commits::line(32)).with(|it| {
+            if deterministic {
+                it.deterministic()
+            }
+        });
         let (mut search, _) = simulation.on(1, |commit, _| liar(commit));
         // Single runs were to be trusted, so the lie stands there.
         assert_eq!(
@@ -196,7 +199,7 @@ fn a_branch_that_forked_before_the_bug_is_not_taken_for_the_fix() {
             })
         });
         assert_eq!(search.conclusion(), Some(Conclusion::Found(24)));
-        assert!(search.notices().concat().contains("older than the range"));
+        assert_eq!(search.notices(), [Warning::OlderBranch(1)]);
     }
 }
 
@@ -273,7 +276,10 @@ fn a_culprit_off_the_named_paths_is_found_and_its_neighbour_on_them_is_not_blame
         let (mut search, _) =
             simulation.on(1, |commit, _| step(culprit, commit).map(|bad| bad * rate));
         assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
-        assert_eq!(search.doubts().concat().contains("--path"), culprit == 37);
+        assert_eq!(
+            search.doubts().contains(&Warning::OffPaths(37)),
+            culprit == 37
+        );
     }
 }
 

@@ -1,0 +1,119 @@
+//! Stopping early when the set-up is plainly wrong, and saying what to do about it.
+
+use super::notes::{last_output, why_untestable};
+use super::report::Verdict;
+use super::stored::{Stop, Stored};
+use crate::engine::bisect::{CommitSearch, Conclusion};
+use crate::engine::search::{Observation, Outcome};
+use crate::text::count;
+
+/// After this many runs with no failure, the user's uncommitted files are tried.
+const PASSES_BEFORE_COMPARING: usize = 12;
+
+/// They must fail this often in a row, so that a flaky test is not taken for their doing.
+const OWN_FAILURES: usize = 2;
+
+const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the same.";
+
+/// Runs the probe once on a copy of the user's own files, if that can be done.
+pub type RunOnOwnFiles<'a> = &'a mut dyn FnMut() -> Option<Observation>;
+
+/// Whether it is just the time to ask if only the user's uncommitted files show the failure.
+pub fn only_passes(search: &CommitSearch, stored: &Stored) -> bool {
+    let plan = search.plan();
+    let has_passed = |outcome: &Outcome| *outcome == Outcome::Pass;
+    plan.stops_early
+        && !plan.question.fix
+        && plan.question.measure.is_none()
+        && stored.runs().take(PASSES_BEFORE_COMPARING + 1).count() == PASSES_BEFORE_COMPARING
+        && stored
+            .runs()
+            .flat_map(|run| &run.observation.outcomes)
+            .all(has_passed)
+}
+
+/// The stop for a probe that passes in every checkout, if it fails with the user's own files.
+pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Stop> {
+    let fails = |seen: Observation| {
+        seen.outcomes
+            .iter()
+            .any(|outcome| outcome.failed() == Some(true))
+    };
+    (0..OWN_FAILURES).all(|_| run().is_some_and(fails)).then(|| {
+        stop(
+            "The probe passed in every checkout, but fails with your own files, which have changes that are not committed.".into(),
+            format!("To lay those over every commit, search again with {}", pins(uncommitted)),
+        )
+    })
+}
+
+/// The stop for a conclusion that is reached early; `None` for the others.
+pub fn for_conclusion(
+    conclusion: &Conclusion,
+    stored: &Stored,
+    uncommitted: &[String],
+    run: RunOnOwnFiles,
+) -> Option<Stop> {
+    let lacking = match uncommitted {
+        [] => "give it ignored files with --link PATH, or use --in-place".to_owned(),
+        _ => format!(
+            "lay your uncommitted files over it with {}, give it ignored ones with --link PATH, or use --in-place",
+            pins(uncommitted)
+        ),
+    };
+    match conclusion {
+        Conclusion::NoTestRan => Some(stop(
+            format!("No test ran, at either end. {}", why_untestable(stored)),
+            format!("Check the test's name and path. If a checkout lacks something, {lacking}."),
+        )),
+        Conclusion::AlwaysFails => {
+            let last = stored.runs().rfind(|run| {
+                run.observation
+                    .outcomes
+                    .iter()
+                    .any(|it| it.failed() == Some(true))
+            });
+            let reason = format!(
+                "The probe failed in all {}, and in the same way at both ends.{}",
+                count(stored.runs().count(), "run"),
+                last_output(stored, last)
+            );
+            let older = match stored.settings.range.seeks_fix() {
+                true => "the failure is not fixed at the new end",
+                false => {
+                    "the failure is older than the range: name an older --good, or use --find fix if it was fixed since"
+                }
+            };
+            let is_alike = run().map(|own| {
+                last.is_some_and(|last| last.observation.outcomes.last() == own.outcomes.last())
+            });
+            let advice = match is_alike {
+                Some(true) => format!(
+                    "It fails in that way with your own files too. So either the command is at fault, or {older}."
+                ),
+                Some(false) => format!(
+                    "It does not fail in that way with your own files, so a checkout lacks something: {lacking}."
+                ),
+                None => format!(
+                    "If it does not fail so in your own tree, a checkout lacks something: {lacking}. Else either the command is at fault, or {older}."
+                ),
+            };
+            Some(stop(reason, advice))
+        }
+        _ => None,
+    }
+}
+
+fn pins(uncommitted: &[String]) -> String {
+    let flags = uncommitted.iter().take(3).flat_map(|path| ["--pin", path]);
+    shell_words::join(flags)
+}
+
+fn stop(reason: String, advice: String) -> Stop {
+    Stop {
+        verdict: Verdict::NoChange,
+        stopped_early: Some(reason),
+        notes: vec![advice, KEEP_GOING.into()],
+        ..Stop::default()
+    }
+}

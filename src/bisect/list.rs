@@ -1,0 +1,99 @@
+//! `list`: the stored searches, one to a line.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::project::Project;
+use super::report::Verdict;
+use super::status::last_report;
+use super::stored::{Entry, Stored};
+use crate::config::Options;
+use crate::output::{Context, SCHEMA, escape};
+use crate::text::{count, short_id};
+
+#[derive(Serialize)]
+struct Listed {
+    number: u64,
+    current: bool,
+    /// RFC 3339, in UTC.
+    started: String,
+    old: Vec<String>,
+    new: String,
+    verdict: Verdict,
+    culprits: Vec<String>,
+    runs: u64,
+    command: Option<String>,
+}
+
+pub fn list(context: &mut Context, flags: &Options) -> Result<u8> {
+    let project = Project::find(context, flags)?;
+    let mut searches = Vec::new();
+    for dir in project.store.searches().into_iter().rev() {
+        let number = dir.number();
+        match Stored::read(dir).and_then(|stored| listed(&project, &stored)) {
+            Ok(search) => searches.push(search),
+            Err(error) => context
+                .ui
+                .warn(&format!("search {number} cannot be read: {error:#}")),
+        }
+    }
+    if context.json {
+        let result = serde_json::json!({ "schema": SCHEMA, "searches": searches });
+        context.ui.print(&format!("{result:#}\n"));
+    } else if searches.is_empty() {
+        context.ui.note("No search is stored here.");
+    } else {
+        searches
+            .iter()
+            .for_each(|search| context.ui.print(&search.line()));
+    }
+    Ok(0)
+}
+
+fn listed(project: &Project, stored: &Stored) -> Result<Listed> {
+    let report = last_report(project, stored)?;
+    let started = match stored.entries.first() {
+        Some(Entry::Begin(first)) => Duration::try_from_secs_f64(first.at)?,
+        _ => Duration::ZERO,
+    };
+    Ok(Listed {
+        number: stored.dir.number(),
+        current: project.store.current().as_ref() == Some(&stored.dir),
+        started: humantime::format_rfc3339_seconds(UNIX_EPOCH + started).to_string(),
+        old: report.range.old,
+        new: report.range.new,
+        verdict: report.verdict,
+        culprits: report
+            .culprits
+            .into_iter()
+            .map(|blame| blame.commit.id)
+            .collect(),
+        runs: report.runs,
+        command: report.command,
+    })
+}
+
+impl Listed {
+    fn line(&self) -> String {
+        let verdict = serde_json::json!(self.verdict);
+        let outcome = match &self.culprits[..] {
+            [] => verdict.as_str().unwrap_or_default().to_owned(),
+            [one] => format!("found {}", short_id(one)),
+            several => format!("found {}", count(several.len(), "commit")),
+        };
+        format!(
+            "{} {:<3} {}  {}..{}  {outcome:<16} {:>9}  {}\n",
+            if self.current { '*' } else { ' ' },
+            self.number,
+            self.started,
+            self.old.first().map_or("", |old| short_id(old)),
+            short_id(&self.new),
+            count(self.runs, "run"),
+            escape::terminal(&escape::one_line(
+                self.command.as_deref().unwrap_or("(by hand)")
+            ))
+        )
+    }
+}

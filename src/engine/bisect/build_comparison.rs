@@ -1,0 +1,64 @@
+//! Noticing that results follow the build, and not the commit.
+
+use std::collections::BTreeMap;
+
+use super::commits::Index;
+use crate::engine::stats::{Tally, ln_evidence_of_difference};
+
+/// The odds against chance at which builds are said to disagree.
+const ODDS: f64 = 100.0;
+
+/// Two sets of builds of one commit, and how often each failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Disagreement {
+    pub commit: Index,
+    pub one: Tally,
+    pub others: Tally,
+}
+
+#[derive(Clone, Default)]
+struct Builds {
+    all: Tally,
+    each: BTreeMap<u64, Tally>,
+    /// The build of the last run, and whether it failed.
+    last: Option<(u64, bool)>,
+}
+
+#[derive(Clone, Default)]
+pub struct BuildComparison {
+    commits: BTreeMap<Index, Builds>,
+    /// How often a run differed from the one before it at its commit: in the same build, and in
+    /// another. This shows what builds with a run or two each cannot show one by one.
+    changes: [Tally; 2],
+    found: Option<Disagreement>,
+}
+
+impl BuildComparison {
+    pub fn add(&mut self, commit: Index, build: u64, failed: bool) {
+        let builds = self.commits.entry(commit).or_default();
+        builds.all += Tally::of(failed);
+        let one = builds.each.entry(build).or_default();
+        *one += Tally::of(failed);
+        let (one, others) = (*one, builds.all - *one);
+        let mut follows_builds = false;
+        if let Some((last_build, last_failed)) = builds.last.replace((build, failed)) {
+            self.changes[usize::from(build != last_build)] += Tally::of(failed != last_failed);
+            let [within, between] = self.changes;
+            follows_builds = build != last_build
+                && failed != last_failed
+                && between.rate() > within.rate()
+                && ln_evidence_of_difference(within, between) > ODDS.ln();
+        }
+        if follows_builds || ln_evidence_of_difference(one, others) > ODDS.ln() {
+            self.found.get_or_insert(Disagreement {
+                commit,
+                one,
+                others,
+            });
+        }
+    }
+
+    pub fn disagreement(&self) -> Option<Disagreement> {
+        self.found
+    }
+}

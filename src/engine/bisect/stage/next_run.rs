@@ -1,0 +1,244 @@
+//! What an open stage runs next: a check of the setup, or else the most informative commit.
+
+use super::standing::{DOUBTFUL_END_RUNS, Stage, Standing};
+use crate::engine::bisect::choice::{Chooser, Position};
+use crate::engine::bisect::evidence::Side;
+use crate::engine::bisect::failure_kinds::RUNS_AT_A_FAILING_END;
+use crate::engine::bisect::graph::Node;
+use crate::engine::bisect::shortlist::weigh_ancestors;
+use crate::engine::stats::Tally;
+
+impl Stage {
+    /// A run that is due before any other, to see whether the search is set up rightly.
+    pub fn due_check(&mut self, position: &Position) -> Option<Node> {
+        let node = match self.standing() {
+            Standing::Settled(_) | Standing::Confirmed(_) => None,
+            Standing::Owes(nodes) => free(nodes, position),
+            Standing::Open | Standing::Leads(_) => free(self.first_checks(position), position)
+                .or_else(|| free(self.failure_to_compare(position), position)),
+        };
+        node.map(|node| self.opened(node))
+    }
+
+    /// `None` if the stage is settled, or has nothing to run until a pending trial ends.
+    pub fn explore(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Node> {
+        if !matches!(self.standing(), Standing::Open | Standing::Leads(_)) {
+            return None;
+        }
+        let next = self.end_to_measure(position);
+        let next = next.or_else(|| self.choosing(|chooser| chooser.choose(position, rng))?);
+        // A check that costs a build waits until the commit is left anyway.
+        let is_leaving = next.is_none() || next != position.current;
+        let check = free(self.doubted_end(false, position), position).filter(|_| is_leaving);
+        let last_resort = || {
+            position
+                .pending
+                .is_empty()
+                .then(|| free(self.last_resorts(), position))?
+        };
+        let node = check.or(next).or_else(last_resort)?;
+        Some(self.opened(node))
+    }
+
+    /// Other workers can reckon with a pending run only once its commit is a site.
+    fn opened(&mut self, node: Node) -> Node {
+        if self.evidence.site(node).is_none() {
+            self.evidence_mut().open_site(node);
+        }
+        node
+    }
+
+    /// What one run of each of at most 64 nodes would tell, in nats.
+    pub fn information(&mut self, nodes: &[Node], position: &Position) -> Vec<f64> {
+        let shares = weigh_ancestors(&self.evidence, nodes);
+        self.view();
+        self.with_chooser(|chooser| chooser.information(position, &shares))
+            .unwrap_or_default()
+    }
+
+    /// Until a number is seen to change, its ends are measured in turn: nothing differs more.
+    fn end_to_measure(&mut self, position: &Position) -> Option<Node> {
+        let testable = |side| {
+            let ends = self.reachable_ends(side).iter().copied();
+            ends.into_iter()
+                .find(|&end| !self.evidence.is_untestable(end))
+        };
+        let ends = [testable(Side::Old)?, testable(Side::New)?];
+        let (_, evidence, posterior) = self.view();
+        let values = posterior.values.as_ref()?;
+        let runs = |end| {
+            let here = evidence
+                .samples()
+                .filter(|sample| sample.node == end && sample.machine == position.machine);
+            (here.count() + position.pending.iter().filter(|&&node| node == end).count()) as f64
+        };
+        let is_known = ends.iter().all(|&end| runs(end) >= 1.0) && evidence.total.runs() >= 3;
+        if is_known && (posterior.no_change.probability < 0.3 || values.creeps()) {
+            return None;
+        }
+        // With dear builds, an end is measured several times over before it is left.
+        let lag = |end| {
+            runs(end)
+                - if position.current == Some(end) {
+                    position.switch_cost.sqrt()
+                } else {
+                    0.0
+                }
+        };
+        Some(if lag(ends[0]) <= lag(ends[1]) {
+            ends[0]
+        } else {
+            ends[1]
+        })
+    }
+
+    fn choosing<T>(&mut self, ask: impl FnOnce(&Chooser) -> T) -> Option<T> {
+        self.refresh_shortlist();
+        self.with_chooser(ask)
+    }
+
+    fn with_chooser<T>(&mut self, ask: impl FnOnce(&Chooser) -> T) -> Option<T> {
+        let hidden = self.hidden_classes();
+        let Self {
+            model,
+            evidence,
+            shortlist,
+            posterior,
+            ..
+        } = &*self;
+        let posterior = posterior.as_ref()?;
+        let named = evidence.lookalikes(posterior.leader);
+        let unchanged = posterior.no_change.probability + posterior.of(&hidden);
+        let expected = if unchanged > posterior.of(&named) - 1e-9 {
+            (&*hidden, true)
+        } else {
+            (&*named, false)
+        };
+        let is_among_skips = evidence
+            .sites
+            .iter()
+            .any(|site| site.skips > 0 && named[evidence.class_of(site.node)]);
+        let only_untried =
+            is_among_skips && posterior.proves_culprit_among(&named, model, evidence);
+        Some(ask(&Chooser {
+            model,
+            evidence,
+            posterior,
+            shortlist,
+            expected,
+            only_untried,
+            confirms: self.confirms,
+        }))
+    }
+
+    /// Runs that promise nothing, but may let the stage settle.
+    fn last_resorts(&mut self) -> Vec<Node> {
+        let (_, evidence, posterior) = self.view();
+        let likely = evidence
+            .classes
+            .iter()
+            .zip(&posterior.classes)
+            .filter(|(_, belief)| belief.probability > 1e-6);
+        let untried: Vec<Node> = likely.filter_map(|(class, _)| class.untried).collect();
+        [untried, self.retries(&self.every_class())].concat()
+    }
+
+    /// Runs that show soon whether the probe and the range are what the user thinks they are.
+    fn first_checks(&self, position: &Position) -> Vec<Node> {
+        let evidence = &self.evidence;
+        let (failing, passing) = self.failing_and_passing_sides();
+        let mut due = self.obligations();
+        if evidence.total.runs() == 0 && evidence.sites.iter().any(|site| site.skips > 0) {
+            due.extend(self.untried(self.reachable_ends(failing)));
+            due.extend(self.untried(self.reachable_ends(passing)));
+        }
+        if position.has_early_failure {
+            due.extend(self.untried(self.reachable_ends(passing)).take(1));
+        }
+        due.extend(self.doubted_end(true, position));
+        due.extend(self.ends_to_compare(position));
+        due
+    }
+
+    /// While every run has failed, the ends show whether they fail in the same way.
+    fn ends_to_compare(&self, position: &Position) -> Vec<Node> {
+        const RUNS_BEFORE_COMPARING: u64 = 7;
+        let (evidence, total) = (&self.evidence, self.evidence.total);
+        if !position.has_signatures
+            || total.passes > 0
+            || total.failures < RUNS_BEFORE_COMPARING
+            || self.open_ended
+        {
+            return Vec::new();
+        }
+        let (failing, passing) = self.failing_and_passing_sides();
+        let ends = [passing, failing]
+            .into_iter()
+            .filter_map(|side| self.ends(side).first().copied());
+        let is_due = |&end: &Node| {
+            !evidence.is_untestable(end) && evidence.tally(end).runs() < RUNS_AT_A_FAILING_END
+        };
+        ends.filter(is_due).take(1).collect()
+    }
+
+    /// While every result is the same, the end that promises the other result is the test.
+    /// `at_once` asks whether it is worth leaving another commit for.
+    fn doubted_end(&self, at_once: bool, position: &Position) -> Vec<Node> {
+        let evidence = &self.evidence;
+        if at_once && !position.affords_a_check
+            || self.model.steady
+            || self.model.measure.is_some()
+            || evidence.sites.iter().any(|site| site.mark.is_some())
+        {
+            return Vec::new();
+        }
+        let (failing, passing) = self.failing_and_passing_sides();
+        let tested = evidence.sites.iter().filter(|site| site.tally.runs() > 0);
+        let tested = tested.count();
+        let soon = at_once && (tested >= 3 || evidence.total.runs() >= 4);
+        let ends = match evidence.total {
+            Tally { failures: 0, .. } if soon || tested >= 3 => self.reachable_ends(failing),
+            Tally { passes: 0, .. } if soon || tested >= 5 => self.reachable_ends(passing),
+            _ => &[],
+        };
+        let end = ends
+            .iter()
+            .copied()
+            .find(|&end| !evidence.is_untestable(end));
+        let enough = match evidence.total.passes {
+            0 if position.has_signatures => RUNS_AT_A_FAILING_END,
+            _ => DOUBTFUL_END_RUNS,
+        };
+        Vec::from_iter(end.filter(|&end| evidence.tally(end).runs() < enough))
+    }
+
+    /// The failing end, once one suspect leads: its failure shows whether the search has followed
+    /// another bug. Stepping back goes by that failure, and so wants it after the first that it sees.
+    fn failure_to_compare(&mut self, position: &Position) -> Vec<Node> {
+        let (failing, _) = self.failing_and_passing_sides();
+        let ends = self.reachable_ends(failing).to_vec();
+        let steps_back = self.open_ended;
+        let wanted = position.has_signatures && position.affords_a_check;
+        let (_, evidence, posterior) = self.view();
+        let belief = posterior.classes[posterior.leader];
+        let leads = evidence.classes[posterior.leader].size == 1 && belief.probability > 0.5;
+        let is_due = |&end: &Node| {
+            let tally = evidence.tally(end);
+            tally.failures == 0
+                && (tally.runs() as f64) < 2.0 / belief.rates.high
+                && !evidence.is_untestable(end)
+        };
+        ends.into_iter()
+            .take(usize::from(
+                position.has_early_failure || wanted && (leads || steps_back),
+            ))
+            .filter(is_due)
+            .collect()
+    }
+}
+
+fn free(nodes: Vec<Node>, position: &Position) -> Option<Node> {
+    nodes
+        .into_iter()
+        .find(|node| !position.pending.contains(node))
+}
