@@ -165,7 +165,7 @@ impl InPlace {
         // The tree stays at `from`, so that must get its submodules back.
         cleared.or_else(|error| {
             self.record
-                .parking(&self.repo)
+                .moved_submodules(&self.repo)
                 .bring_back(&from)
                 .and(Err(error))
         })?;
@@ -175,7 +175,7 @@ impl InPlace {
         switch_files(&git, &from, tree)?;
         head.point(&git)?;
         self.record.end_switch(&self.repo)?;
-        self.record.parking(&self.repo).bring_back(tree)?;
+        self.record.moved_submodules(&self.repo).bring_back(tree)?;
         stale.refresh(&git, &self.record.carried)
     }
 
@@ -206,9 +206,9 @@ impl InPlace {
                 added.push(path);
             }
         }
-        let parking = self.record.parking(&self.repo);
-        parking.make_room(to)?;
-        parking.park_for(&added)?;
+        let submodules = self.record.moved_submodules(&self.repo);
+        submodules.make_room(to)?;
+        submodules.move_aside_for(&added)?;
         let obstacles = added.iter().filter_map(|path| obstacle(git.root(), path));
         let obstacles: Vec<PathBuf> = obstacles.collect();
         if obstacles.is_empty() {

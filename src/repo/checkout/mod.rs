@@ -8,16 +8,16 @@ mod head;
 mod hidden_edits;
 mod in_place;
 mod lfs;
+mod moved_submodules;
 mod overlay;
-mod parking;
 mod recovery;
 mod rescue;
-mod slot;
 mod stale;
 mod submodules;
 mod switching;
 mod untestable;
 mod worktree;
+mod worktree_folder;
 
 pub use overlay::Overlay;
 pub use switching::{Checkout, Switched};

@@ -15,7 +15,7 @@ use super::edits::{
 };
 use super::head::{Head, StartingPoint};
 use super::hidden_edits::IndexMarks;
-use super::parking::Parking;
+use super::moved_submodules::MovedSubmodules;
 use super::rescue::rescue;
 use crate::repo::folders::try_lock;
 use crate::repo::repository::Repo;
@@ -70,8 +70,8 @@ impl InPlaceRecord {
         save(&repo.record_file(), self)
     }
 
-    pub fn parking<'a>(&'a self, repo: &'a Repo) -> Parking<'a> {
-        Parking {
+    pub fn moved_submodules<'a>(&'a self, repo: &'a Repo) -> MovedSubmodules<'a> {
+        MovedSubmodules {
             repo,
             start: &self.home,
         }
@@ -126,12 +126,12 @@ impl Repo {
             Some(note)
         } else {
             self.take_back_overlay(&record)?;
-            let parking = record.parking(self);
+            let submodules = record.moved_submodules(self);
             // What cannot come back is told of below.
-            let _ = parking.bring_back("HEAD");
-            let parked = parking.parked().next();
-            parked.map(|path| {
-                let (path, folder) = (path.display(), parking.folder());
+            let _ = submodules.bring_back("HEAD");
+            let moved = submodules.paths().next();
+            moved.map(|path| {
+                let (path, folder) = (path.display(), submodules.folder());
                 format!(
                     "A search in place moved your submodule {path} to {}. Move it back from there.",
                     folder.display()
@@ -177,10 +177,10 @@ impl Repo {
         set_aside(&[edited.as_slice(), &in_the_way].concat())?;
         undo_edits(git, &record.tree, &edited)?;
         remove_files(git, &in_the_way)?;
-        record.parking(self).make_room(&home.commit)?;
+        record.moved_submodules(self).make_room(&home.commit)?;
         switch_files(git, &record.tree, &home.commit)?;
         home.point(git)?;
-        record.parking(self).bring_back(&home.commit)?;
+        record.moved_submodules(self).bring_back(&home.commit)?;
         record.home.restore_submodules(git)?;
         Ok(note)
     }

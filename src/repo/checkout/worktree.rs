@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::fixes::Fixes;
 use super::overlay::{Overlay, write_pin};
-use super::slot::{self, Slot};
 use super::stale::StaleFiles;
 use super::submodules::{self, Submodule};
 use super::untestable::Untestable;
+use super::worktree_folder::{self, WorktreeFolder};
 use crate::repo::folders::entries;
 use crate::repo::git::{Git, GitError};
 use crate::repo::repository::Repo;
@@ -27,7 +27,7 @@ const SPARSE_SETTING: &str = "core.sparseCheckout";
 
 pub struct Worktree {
     source: Source,
-    slot: Slot,
+    folder: WorktreeFolder,
     overlay: Overlay,
     fixes: Fixes,
     /// Submodules that the user has no copy of, and that could not be cloned.
@@ -44,19 +44,19 @@ struct Source {
 impl Worktree {
     pub fn take(repo: &Repo, work_dir: Option<&Path>, overlay: Overlay) -> Result<Self> {
         let fixes = Fixes::new(repo, &overlay)?;
-        let slot = Slot::take(repo, work_dir)?;
+        let folder = WorktreeFolder::take(repo, work_dir)?;
         // A new worktree inherits the user's sparse patterns; an old one may have others.
-        if let Some(ours) = Git::of_tree(&slot.tree)
+        if let Some(ours) = Git::of_tree(&folder.tree)
             && sparse_patterns(&ours) != sparse_patterns(&repo.git)
         {
-            remove_all(&slot.tree)?;
+            remove_all(&folder.tree)?;
         }
         Ok(Self {
             source: Source {
                 git: repo.git.clone(),
                 common_dir: repo.common_dir.clone(),
             },
-            slot,
+            folder,
             overlay,
             fixes,
             unavailable: HashSet::new(),
@@ -64,11 +64,11 @@ impl Worktree {
     }
 
     pub fn root(&self) -> PathBuf {
-        self.slot.tree.clone()
+        self.folder.tree.clone()
     }
 
     pub fn git(&self) -> Result<Git> {
-        let git = self.source.worktree_at(&self.slot.tree);
+        let git = self.source.worktree_at(&self.folder.tree);
         git.context("the worktree is gone")
     }
 
@@ -79,10 +79,10 @@ impl Worktree {
         warnings: &mut Vec<String>,
     ) -> Result<()> {
         let tree = self.fixes.tree(commit, patch, warnings)?;
-        self.slot.renew()?;
+        self.folder.renew()?;
         self.lay_out(&self.source.clone(), &self.root(), commit, &tree, warnings)?;
         let mut pins = self.overlay.pins.iter();
-        pins.try_for_each(|pin| write_pin(&self.slot.tree, pin))
+        pins.try_for_each(|pin| write_pin(&self.folder.tree, pin))
     }
 
     /// Makes `root` hold `tree` and nothing else, with HEAD at `commit`; then its submodules.
@@ -115,9 +115,9 @@ impl Worktree {
     }
 
     fn add(&self, source: &Source, root: &Path, commit: &str) -> Result<Git> {
-        let _registry = self.slot.registry_lock()?;
+        let _registry = self.folder.registry_lock()?;
         remove_all(root).with_context(|| format!("cannot remove {}", root.display()))?;
-        slot::unregister(&source.common_dir, &|tree| tree == root)?;
+        worktree_folder::unregister(&source.common_dir, &|tree| tree == root)?;
         let add = source.git.run(["-c", "worktree.useRelativePaths=false"]);
         let add = add.args(["worktree", "add", "--quiet", "--detach", "--no-checkout"]);
         add.arg(root).arg(commit).done()?;
@@ -137,7 +137,7 @@ impl Worktree {
 
     /// Checks out and cleans one repository, and returns its submodules.
     fn force(&self, git: &Git, commit: &str, tree: &str) -> Result<Vec<Submodule>> {
-        // The slot is ours, so any lock in it was left by a process that was killed.
+        // The folder is ours, so any lock in it was left by a process that was killed.
         for file in entries(git.dir()).chain(entries(&git.dir().join("reftable"))) {
             if file.extension().is_some_and(|end| end == "lock") {
                 remove_all(&file)?;
@@ -170,7 +170,7 @@ impl Worktree {
 
     fn clean(&self, git: &Git) -> Result<()> {
         let pins = self.overlay.pins.iter();
-        let pins = pins.map(|pin| self.slot.tree.join(&pin.path));
+        let pins = pins.map(|pin| self.folder.tree.join(&pin.path));
         let kept = pins.filter_map(|pin| Some(exclusion(pin.strip_prefix(git.root()).ok()?)));
         let clean = git.run(["clean", "--quiet", "-ffd"]).args(kept);
         clean.args(self.overlay.clean.then_some("-x")).done()
@@ -210,10 +210,10 @@ impl Worktree {
         root: &Path,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Source>> {
-        let shown = root.strip_prefix(&self.slot.tree)?;
+        let shown = root.strip_prefix(&self.folder.tree)?;
         let hash = Sha256::digest(shown.as_os_str().as_encoded_bytes());
         let clone = format!(".modules/{}", hex::encode(&hash[..8]));
-        let clone = self.slot.folder.join(clone);
+        let clone = self.folder.path.join(clone);
         let shown = shown.display();
         let url = || submodule.url(&parent.git);
 

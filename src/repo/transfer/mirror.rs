@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::parcel::{Holdings, Origin, Parcel, is_plain};
+use super::messages::{KnownCommits, Origin, PackHeader, is_plain};
 use crate::repo::folders::{entries, remove_free, take_free};
 use crate::repo::git::Git;
 use crate::repo::repository::Repo;
@@ -60,8 +60,8 @@ impl Mirror {
         self.repo.git.has_commit(&format!("{RECEIVED}{commit}"))
     }
 
-    pub fn holdings(&self) -> Result<Holdings> {
-        let mut holdings = Holdings::new();
+    pub fn holdings(&self) -> Result<KnownCommits> {
+        let mut known = KnownCommits::new();
         let mut waiting = vec![self.repo.common_dir.clone()];
         while let Some(dir) = waiting.pop() {
             if !dir.join("HEAD").is_file() {
@@ -76,10 +76,10 @@ impl Mirror {
                 RECEIVED,
             ];
             let commits = Git::new(dir.clone(), None).run(newest).lines()?;
-            holdings.insert(dir.strip_prefix(&self.repo.common_dir)?.into(), commits);
+            known.insert(dir.strip_prefix(&self.repo.common_dir)?.into(), commits);
             waiting.push(dir.join("modules"));
         }
-        Ok(holdings)
+        Ok(known)
     }
 
     /// Where a pack is to be written before `receive`.
@@ -87,15 +87,15 @@ impl Mirror {
         self.folder.join("incoming.pack")
     }
 
-    pub fn receive(&self, parcel: &Parcel) -> Result<()> {
-        let git = self.store(&parcel.module)?;
+    pub fn receive(&self, header: &PackHeader) -> Result<()> {
+        let git = self.store(&header.module)?;
         let index = git.run(["index-pack", "--stdin", "--fix-thin"]);
         index.input_file(File::open(self.inbox())?).done()?;
         fs::remove_file(self.inbox())?;
 
         let list = git.dir().join("shallow");
         let mut shallow = fs::read_to_string(&list).unwrap_or_default();
-        for id in &parcel.shallow {
+        for id in &header.shallow {
             if !shallow.contains(id) {
                 shallow += &format!("{id}\n");
             }
@@ -105,13 +105,13 @@ impl Mirror {
             fs::rename(list.with_extension("new"), list)?;
         }
         // The copy is ours alone, so a lock in it was left by a worker that was killed.
-        let received = format!("{RECEIVED}{}", parcel.commit);
+        let received = format!("{RECEIVED}{}", header.commit);
         let refs = || {
-            parcel
+            header
                 .tags
                 .iter()
                 .map(|(id, name)| (id, name))
-                .chain([(&parcel.commit, &received)])
+                .chain([(&header.commit, &received)])
         };
         for (_, name) in refs().filter(|(_, name)| is_plain(Path::new(name))) {
             let _ = fs::remove_file(git.dir().join(format!("{name}.lock")));

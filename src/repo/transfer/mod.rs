@@ -3,9 +3,10 @@
 //! The sender makes packs of what the receiver lacks; the receiver keeps them in a bare
 //! repository of its own, laid out so that checkouts find submodules in it as in any clone.
 
+mod messages;
 mod mirror;
-mod parcel;
 mod sender;
 
+pub use messages::{KnownCommits, Origin, PackHeader};
+pub use messages::{KnownCommits as Holdings, PackHeader as Parcel};
 pub use mirror::{Mirror, remove_mirrors};
-pub use parcel::{Holdings, Origin, Parcel};

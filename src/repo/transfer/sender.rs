@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::parcel::{Holdings, Origin, Parcel, is_plain};
+use super::messages::{KnownCommits, Origin, PackHeader, is_plain};
 use crate::repo::git::Git;
 use crate::repo::repository::{Repo, is_partial_clone};
 use crate::sys::machine::host_name;
@@ -67,8 +67,8 @@ impl Repo {
         &self,
         origin: &Origin,
         commit: &str,
-        held: &Holdings,
-        send: &mut dyn FnMut(&mut dyn Read, Parcel) -> Result<()>,
+        held: &KnownCommits,
+        send: &mut dyn FnMut(&mut dyn Read, PackHeader) -> Result<()>,
     ) -> Result<()> {
         let sender = Sender {
             git: self.git.clone(),
@@ -94,8 +94,8 @@ impl Sender {
         &self,
         commit: &str,
         boundary: Option<Vec<String>>,
-        held: &Holdings,
-        send: &mut dyn FnMut(&mut dyn Read, Parcel) -> Result<()>,
+        held: &KnownCommits,
+        send: &mut dyn FnMut(&mut dyn Read, PackHeader) -> Result<()>,
     ) -> Result<()> {
         let theirs = held.get(&self.module).map_or(&[][..], Vec::as_slice);
         if theirs.iter().any(|id| id == commit) {
@@ -136,7 +136,7 @@ impl Sender {
         request.extend(tags.iter().map(|(id, _)| id.clone()));
         request.extend([commit.into(), "--not".into()]);
         request.extend(known);
-        let parcel = Parcel {
+        let header = PackHeader {
             module: self.module.clone(),
             commit: commit.into(),
             shallow: boundary.unwrap_or_else(|| vec![commit.into()]),
@@ -154,7 +154,7 @@ impl Sender {
         self.git
             .run(pack)
             .input_lines(request)
-            .read(|pack| send(pack, parcel))
+            .read(|pack| send(pack, header))
     }
 
     /// Refuses a commit that a receiver would silently check out with other content.

@@ -18,29 +18,29 @@ use crate::sys::paths::{self, Canonical};
 use crate::sys::permissions::create_private_folder;
 
 /// A numbered folder that is ours until this is dropped, or the process dies.
-pub struct Slot {
-    pub folder: PathBuf,
+pub struct WorktreeFolder {
+    pub path: PathBuf,
     /// Has the name of the user's tree, which some builds rely on.
     pub tree: PathBuf,
     lock: File,
 }
 
-impl Slot {
+impl WorktreeFolder {
     pub fn take(repo: &Repo, work_dir: Option<&Path>) -> Result<Self> {
         let pool = repo.worktrees_folder(work_dir);
-        let (folder, lock) = take_free(&pool).with_context(|| {
+        let (path, lock) = take_free(&pool).with_context(|| {
             let pool = pool.display();
             format!("cannot make a worktree in {pool}; name another --work-dir")
         })?;
-        let tree = folder.join(name(repo));
-        Ok(Self { folder, tree, lock })
+        let tree = path.join(name(repo));
+        Ok(Self { path, tree, lock })
     }
 
     /// Takes the lock again if someone has emptied the cache, and the lock's file with it.
     pub fn renew(&mut self) -> Result<()> {
-        let path = self.folder.with_extension("lock");
+        let path = self.path.with_extension("lock");
         if !path.exists() {
-            create_private_folder(&self.folder)?;
+            create_private_folder(&self.path)?;
             self.lock = try_lock(&path)?.context("another search has taken this worktree")?;
         }
         Ok(())
@@ -49,8 +49,8 @@ impl Slot {
     /// Waits until no other worktree of this repository is being added or removed. git fails when
     /// it meets one that is half made.
     pub fn registry_lock(&self) -> Result<File> {
-        create_private_folder(&self.folder)?;
-        let lock = File::create(self.folder.with_file_name("registry.lock"))?;
+        create_private_folder(&self.path)?;
+        let lock = File::create(self.path.with_file_name("registry.lock"))?;
         lock.lock()?;
         Ok(lock)
     }

@@ -13,24 +13,24 @@ use super::untestable::Untestable;
 use crate::repo::repository::Repo;
 use crate::sys::permissions::create_private_folder;
 
-pub struct Parking<'a> {
+pub struct MovedSubmodules<'a> {
     pub repo: &'a Repo,
     pub start: &'a StartingPoint,
 }
 
-impl Parking<'_> {
+impl MovedSubmodules<'_> {
     pub fn folder(&self) -> PathBuf {
         self.repo.rescue_folder().join("submodules")
     }
 
     /// The submodules that are out of the tree.
-    pub fn parked(&self) -> impl Iterator<Item = &Path> {
-        let is_parked = |path: &&Path| self.folder().join(path).join(".git").exists();
-        self.start.submodule_paths().filter(is_parked)
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let is_moved = |path: &&Path| self.folder().join(path).join(".git").exists();
+        self.start.submodule_paths().filter(is_moved)
     }
 
-    /// Parks the submodules that stand where `files` are to be written.
-    pub fn park_for(&self, files: &[PathBuf]) -> Result<()> {
+    /// Moves aside the submodules that stand where `files` are to be written.
+    pub fn move_aside_for(&self, files: &[PathBuf]) -> Result<()> {
         for path in self.start.submodule_paths() {
             let (from, to) = (self.repo.git.root().join(path), self.folder().join(path));
             let collides = |file: &PathBuf| file.starts_with(path) || path.starts_with(file);
@@ -46,10 +46,10 @@ impl Parking<'_> {
         Ok(())
     }
 
-    /// Sets aside what runs have left where `tree` has a parked submodule.
+    /// Sets aside what runs have left where `tree` has a submodule that was moved aside.
     pub fn make_room(&self, tree: &str) -> Result<()> {
         let git = &self.repo.git;
-        for path in self.parked() {
+        for path in self.paths() {
             if self.is_submodule_in(tree, path)? {
                 let left = git.run(["ls-files", "-z", "-o", "--"]).literal();
                 let left = left.arg(path).paths()?;
@@ -62,7 +62,7 @@ impl Parking<'_> {
 
     /// Brings back the submodules that `tree`, which is checked out, has.
     pub fn bring_back(&self, tree: &str) -> Result<()> {
-        for path in self.parked() {
+        for path in self.paths() {
             if self.is_submodule_in(tree, path)? {
                 let (from, to) = (self.folder().join(path), self.repo.git.root().join(path));
                 move_folder(&from, &to).with_context(|| {

@@ -17,11 +17,11 @@ pub struct Origin {
 }
 
 /// Some commits that a receiver has, by the place of their repository in its git folder.
-pub type Holdings = BTreeMap<PathBuf, Vec<String>>;
+pub type KnownCommits = BTreeMap<PathBuf, Vec<String>>;
 
 /// Says what a pack holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parcel {
+pub struct PackHeader {
     /// Empty for the repository itself; `modules/NAME` for a submodule.
     pub(super) module: PathBuf,
     pub(super) commit: String,
