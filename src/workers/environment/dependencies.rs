@@ -112,6 +112,11 @@ impl Dependencies {
             ));
             return Ok(());
         };
+        ensure!(
+            !self.root.starts_with(&real),
+            "cannot copy {} into a worktree that is inside it. Name another --work-dir",
+            real.display()
+        );
         if self.shelf.place(&link.path)? && self.copied.contains(&link.path) {
             return Ok(());
         }

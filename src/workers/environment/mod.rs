@@ -15,4 +15,4 @@ pub use lock_files::{Ecosystem, lock_file_of, required_by};
 pub use plan::{EnvironmentPlan, Link, LinkKind, Package, Setup};
 pub use python_imports::PythonImports;
 pub use relocation::portable_target;
-pub use variables::{CARGO_FOLDERS, SEARCH_PATHS, point_at_checkout};
+pub use variables::{SEARCH_PATHS, point_at_checkout};

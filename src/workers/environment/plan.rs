@@ -14,6 +14,8 @@ pub struct EnvironmentPlan {
     pub moves_variables: bool,
     /// The folders of `PATH` in the user's tree that no commit has. Their tools must still be found.
     pub tool_folders: Vec<PathBuf>,
+    /// The variables that would have cargo build every checkout in one folder.
+    pub cargo_folders: Vec<String>,
     /// Set if Python's imports are to be watched. Holds the project's own packages.
     pub python: Option<Vec<Package>>,
 }

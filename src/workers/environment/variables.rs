@@ -23,13 +23,6 @@ pub const SEARCH_PATHS: [&str; 10] = [
     "DYLD_LIBRARY_PATH",
 ];
 
-/// In a folder that several trees share, cargo takes one tree's build for another's.
-pub const CARGO_FOLDERS: [&str; 3] = [
-    "CARGO_TARGET_DIR",
-    "CARGO_BUILD_TARGET_DIR",
-    "CARGO_BUILD_BUILD_DIR",
-];
-
 /// The value that a command would get.
 pub fn value_of(variables: &Environment, name: &str) -> Option<OsString> {
     match variables.iter().rfind(|(other, _)| other == name) {
@@ -108,11 +101,6 @@ pub fn point_at_checkout(
         }
     }
 
-    for name in CARGO_FOLDERS {
-        let is_chosen = variables.iter().any(|(other, _)| other == name);
-        let folder = std::env::var_os(name).map(PathBuf::from);
-        if !is_chosen && folder.is_some_and(|folder| folder.is_absolute()) {
-            variables.push((name.into(), Some(root.join("target").into())));
-        }
-    }
+    let own_target = |name: &String| (name.clone(), Some(root.join("target").into()));
+    variables.extend(plan.cargo_folders.iter().map(own_target));
 }

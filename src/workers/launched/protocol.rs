@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::search::Observation;
 use crate::probe::Trial;
 use crate::repo::Overlay;
-use crate::repo::transfer::{Holdings, Origin, Parcel};
+use crate::repo::transfer::{KnownCommits, Origin, PackHeader};
 use crate::sys::files::FileCopy;
 use crate::workers::plan::WorkerPlan;
 use crate::workers::trial_runner::TrialError;
@@ -40,7 +40,7 @@ pub enum ToWorker {
         bytes: Vec<u8>,
     },
     /// The pack is complete.
-    Parcel(Parcel),
+    PackHeader(PackHeader),
     /// All that was needed has been sent.
     Delivered,
     /// In place of the payload: remove these copies of a repository, and leave.
@@ -64,7 +64,7 @@ pub enum ToDriver {
     Forgotten,
     Need {
         commit: String,
-        held: Holdings,
+        held: KnownCommits,
     },
     Log(FileCopy),
     Finished {

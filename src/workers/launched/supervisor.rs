@@ -12,7 +12,7 @@ use super::connection::{Connection, programs_to_try};
 use super::protocol::{PROTOCOL, Payload, ToDriver, ToWorker, VERSION};
 use crate::probe::Trial;
 use crate::repo::Repo;
-use crate::repo::transfer::Holdings;
+use crate::repo::transfer::KnownCommits;
 use crate::sys::files::FileCopy;
 use crate::workers::pool::Event;
 use crate::workers::trial_runner::TrialError;
@@ -321,7 +321,7 @@ impl Supervisor {
     }
 
     /// Packing may take minutes, so it has a thread of its own, which ends when the launch does.
-    fn send_commit(&self, commit: String, held: Holdings, link: &Connection) -> Result<()> {
+    fn send_commit(&self, commit: String, held: KnownCommits, link: &Connection) -> Result<()> {
         let (spec, outbox) = (Arc::clone(&self.spec), link.outbox.clone());
         let (launch, to_self) = (self.launch, self.to_self.clone());
         std::thread::Builder::new().spawn(move || {
@@ -334,14 +334,14 @@ impl Supervisor {
             let sent = source
                 .context("there is no repository")
                 .and_then(|(repo, origin)| {
-                    repo.pack(origin, &commit, &held, &mut |pack, parcel| {
+                    repo.pack(origin, &commit, &held, &mut |pack, header| {
                         let mut bytes = Vec::new();
                         while (&mut *pack).take(PACK_PART).read_to_end(&mut bytes)? > 0 {
                             send(ToWorker::Pack {
                                 bytes: std::mem::take(&mut bytes),
                             })?;
                         }
-                        send(ToWorker::Parcel(parcel))
+                        send(ToWorker::PackHeader(header))
                     })
                 });
             if let Err(error) = sent.and_then(|()| send(ToWorker::Delivered))

@@ -251,9 +251,9 @@ fn obtain(mirror: &Mirror, commit: &str, deliveries: &Receiver<ToWorker>) -> Res
                 file.write_all(&bytes).context("cannot store a commit")?;
                 pack = Some(file);
             }
-            Ok(ToWorker::Parcel(parcel)) => {
+            Ok(ToWorker::PackHeader(header)) => {
                 pack = None;
-                mirror.receive(&parcel).context("cannot store a commit")?;
+                mirror.receive(&header).context("cannot store a commit")?;
             }
             Ok(ToWorker::Delivered) => return Ok(()),
             _ => bail!("the driver is gone"),

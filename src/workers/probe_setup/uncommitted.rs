@@ -124,7 +124,7 @@ pub fn is_test(path: &Path) -> bool {
     has_word(path, &TEST_WORDS) || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
-fn has_word(path: &Path, words: &[&str]) -> bool {
+pub fn has_word(path: &Path, words: &[&str]) -> bool {
     let path = path.to_string_lossy().to_lowercase();
     (path.split(|c: char| !c.is_alphanumeric())).any(|word| words.contains(&word))
 }

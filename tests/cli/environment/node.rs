@@ -59,3 +59,17 @@ fn a_lock_file_that_changes_is_named_and_no_detect_adapts_nothing() {
         ""
     );
 }
+
+#[test]
+fn an_installed_copy_of_the_projects_own_package_is_refused() {
+    let (sandbox, ids) = workspace(|_| "{}".into());
+    sandbox.write(
+        "package.json",
+        r#"{"dependencies": {"calc": "file:packages/calc"}}"#,
+    );
+    sandbox.write("packages/calc/package.json", "{}");
+    sandbox.commit("depends on its own package");
+    sandbox.write("node_modules/calc/index.js", "");
+    let ran = search(&sandbox, &ids[0], &["true"]).expect(1);
+    ran.says("node_modules/calc is a copy of packages/calc");
+}

@@ -233,3 +233,29 @@ fn a_stored_search_brings_its_scripts_to_another_clone() {
         .culprit(&["resume", "--json", "--state-dir", &state])
         .blames(&ids[9]);
 }
+
+#[test]
+fn the_command_that_shows_a_rare_failure_runs_until_it_does() {
+    let (sandbox, ids) = Sandbox::line(2, 2);
+    let probe = "echo >>$NOTES/runs; test ! -e bug || test $(($(wc -l <$NOTES/runs) % 3)) != 0";
+    let result = sandbox.begin(&ids[0], &[probe]).finish().blames(&ids[2]);
+    sandbox.write("../runs", "");
+    let mut shell = sandbox.command("sh");
+    shell.args(["-c", result["reproduce"].as_str().unwrap()]);
+    Ran::of(shell.env("NOTES", sandbox.outside(""))).expect(1);
+    assert_eq!(sandbox.notes("runs").len(), 3);
+}
+
+#[test]
+fn pins_keep_their_links_and_repositories_and_come_back_after_git_clean() {
+    let (sandbox, ids) = Sandbox::line(3, 2);
+    sandbox.write("deps/code", "");
+    sandbox.git(&["init", "-q", "deps"]);
+    std::os::unix::fs::symlink("code", sandbox.dir.join("deps/link")).unwrap();
+    let probe = "test -L deps/link && git --git-dir deps/.git rev-parse || exit 255
+        git clean -ffdxq; test ! -e bug";
+    let result = sandbox
+        .search(&ids[0], &["--pin", "deps", probe])
+        .blames(&ids[2]);
+    assert!(result["runs"].as_u64().unwrap() > 4, "no commit ran twice");
+}

@@ -9,7 +9,7 @@ use super::findings::{Findings, UserTree, listed};
 use crate::text::decode;
 use crate::workers::environment::{Ecosystem, Link, LinkKind, lock_file_of, required_by};
 use crate::workers::probe_setup::named_files::Ends;
-use crate::workers::probe_setup::uncommitted::is_test;
+use crate::workers::probe_setup::uncommitted::{has_word, is_test};
 
 pub fn warn(tree: &UserTree, ends: Ends, found: &mut Findings) -> Result<()> {
     if found.plan.setup.is_some() || tree.installs() {
@@ -30,8 +30,7 @@ pub fn warn(tree: &UserTree, ends: Ends, found: &mut Findings) -> Result<()> {
     for file in &tree.tracked {
         let ecosystem = lock_file_of(file);
         let ecosystem = ecosystem.or((file == "package.json").then_some(Ecosystem::Node));
-        let is_aside = file.starts_with("docs") || is_test(file.parent().unwrap_or(file));
-        if ecosystem.is_some_and(is_users) && !is_aside {
+        if ecosystem.is_some_and(is_users) && !is_for_other_work(file) {
             let at = |commit: &str| {
                 let bytes = tree.repo.file_at(commit, file)?;
                 anyhow::Ok(bytes.map(|bytes| requirements(file, &bytes)))
@@ -55,6 +54,12 @@ pub fn warn(tree: &UserTree, ends: Ends, found: &mut Findings) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Projects list what their documentation and their linters need too, and tests have samples.
+fn is_for_other_work(file: &Path) -> bool {
+    const WORDS: [&str; 6] = ["doc", "docs", "examples", "lint", "mypy", "typing"];
+    has_word(file, &WORDS) || file.iter().count() > 2 && is_test(file)
 }
 
 /// A `package.json` says much else too.

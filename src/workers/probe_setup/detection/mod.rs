@@ -21,7 +21,7 @@ pub fn detect(tree: &UserTree, options: &Checkouts, ends: Option<Ends>) -> Resul
         // With `--setup`, the dependencies are each commit's own.
         let has_setup = options.setup.is_some();
         if !has_setup {
-            node::detect(tree, &mut found);
+            node::detect(tree, &mut found)?;
         }
         python::detect(tree, has_setup, &mut found);
         search_paths::detect(tree, &mut found)?;

@@ -7,7 +7,14 @@ use anyhow::{Result, ensure};
 
 use super::findings::{Findings, UserTree, listed};
 use crate::sys::paths::Canonical;
-use crate::workers::environment::{CARGO_FOLDERS, SEARCH_PATHS};
+use crate::workers::environment::SEARCH_PATHS;
+
+/// In a folder that several trees share, cargo takes one tree's build for another's.
+const CARGO_FOLDERS: [&str; 3] = [
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "CARGO_BUILD_BUILD_DIR",
+];
 
 pub fn detect(tree: &UserTree, found: &mut Findings) -> Result<()> {
     found.plan.moves_variables = true;
@@ -26,7 +33,9 @@ pub fn detect(tree: &UserTree, found: &mut Findings) -> Result<()> {
             && tree.tracked.iter().any(|file| file.ends_with("Cargo.toml"))
     };
     let moved = SEARCH_PATHS.into_iter().filter(leads_to_sources);
-    let moved = Vec::from_iter(moved.chain(CARGO_FOLDERS.into_iter().filter(is_shared)));
+    let shared = Vec::from_iter(CARGO_FOLDERS.into_iter().filter(is_shared));
+    let moved = Vec::from_iter(moved.chain(shared.clone()));
+    found.plan.cargo_folders = shared.into_iter().map(String::from).collect();
     if !moved.is_empty() {
         let verb = if moved.len() == 1 { "leads" } else { "lead" };
         let names = listed(moved);

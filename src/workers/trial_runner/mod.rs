@@ -1,0 +1,9 @@
+//! One worker's trials, from checkout through build to the probe, on whichever machine it is.
+
+mod conclusion;
+mod error;
+mod preparation;
+mod runner;
+
+pub use error::TrialError;
+pub use runner::TrialRunner;

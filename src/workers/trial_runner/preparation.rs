@@ -1,0 +1,187 @@
+//! Getting a checkout ready for a run: the commit, its dependencies and its build.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::runner::TrialRunner;
+use crate::engine::search::Observation;
+use crate::probe::{CommandLine, End, Job, Setting, Trial};
+use crate::repo::{Switched, tree_files};
+use crate::sys::files::remove_all;
+use crate::workers::environment::Dependencies;
+
+impl TrialRunner {
+    /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
+    pub(super) fn prepare(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let job = &trial.job;
+        let wanted = Some((job.commit.clone(), job.patch.clone()));
+        let has_files = job.commit.is_some() && self.plan.checks_out;
+        let is_repeat = self.prepared == wanted
+            && !job.fresh
+            && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
+        if !is_repeat {
+            self.prepared = None;
+            if let Some(reason) = self.switch(job, seen)? {
+                return Ok(Some(reason));
+            }
+        }
+        if is_repeat && has_files {
+            self.pins.restore(&self.root(job))?;
+        }
+        let dir = self.folder(job);
+        // In place, git empties the folder that the user stands in rather than remove it.
+        let is_empty = || dir.read_dir().is_ok_and(|mut files| files.next().is_none());
+        if !dir.is_dir() || (has_files && is_empty()) {
+            let prefix = self.plan.prefix.display();
+            return Ok(Some(format!(
+                "the folder {prefix}, where the probe runs, is not in this commit"
+            )));
+        }
+        let mut failure = None;
+        if !is_repeat {
+            failure = self.set_up(trial, label, seen)?;
+        }
+        if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
+            failure = self.build(trial, label, seen)?;
+        }
+        if failure.is_none()
+            && self
+                .dependencies
+                .as_ref()
+                .is_some_and(Dependencies::are_missing)
+        {
+            failure = self.set_up(trial, label, seen)?;
+        }
+        self.prepared = wanted.filter(|_| failure.is_none());
+        Ok(failure)
+    }
+
+    fn undo_edits(&mut self, seen: &mut Observation) -> bool {
+        let checkout = self.checkout.as_mut();
+        let undone = checkout.is_none_or(|checkout| self.edits.undo(checkout));
+        if let Some(file) = self.edits.example.as_ref().filter(|_| !undone) {
+            seen.warnings.push(format!(
+                "The probe changes tracked files such as {}, so repeats need a new checkout and build.",
+                file.display()
+            ));
+        }
+        undone
+    }
+
+    /// Returns why the commit is untestable, if it is.
+    fn switch(&mut self, job: &Job, seen: &mut Observation) -> Result<Option<String>> {
+        let Some(commit) = &job.commit else {
+            return Ok(None);
+        };
+        let start = Instant::now();
+        let checkout = self
+            .checkout
+            .as_mut()
+            .context("there is no repository to check out")?;
+        self.runner.leave(checkout.root());
+        (self.obtain)(commit)?;
+        let overlay = &self.pins.overlay;
+        if let Some(dependencies) = &mut self.dependencies {
+            dependencies.take_out(overlay.clean)?;
+            // A probe that builds by itself would have to compile everything in each fresh run.
+            let root = checkout.root();
+            if job.fresh && self.plan.probe.build.is_some() && root.join(".git").exists() {
+                for path in tree_files::untracked(root).unwrap_or_default() {
+                    remove_all(&root.join(path))?;
+                }
+            }
+        }
+        let switched = checkout.switch(commit, job.patch.as_deref())?;
+        if switched == Switched::Ready && self.plan.checks_out {
+            if let Some(dependencies) = &mut self.dependencies {
+                dependencies.put_in(checkout, overlay)?;
+            }
+            self.pins.lay_out(checkout.root())?;
+            self.edits
+                .watch(checkout, &self.pins.overlay, self.plan.in_place)?;
+        }
+        seen.checkouts += 1;
+        seen.checkout_seconds += start.elapsed().as_secs_f64();
+        Ok(match switched {
+            Switched::Ready => None,
+            Switched::Untestable(reason) => Some(reason),
+        })
+    }
+
+    /// Puts in the dependencies that the checkout lacks. Returns why `--setup` failed, if it did.
+    fn set_up(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let Some(mut dependencies) = self.dependencies.take() else {
+            return Ok(None);
+        };
+        let (start, before) = (Instant::now(), seen.build_seconds);
+        let run = |line: &str| self.run_step("setup", line, trial, label, seen);
+        let failure = (dependencies.place_links()).and_then(|()| dependencies.set_up(run));
+        if self.plan.environment.setup.is_some() {
+            seen.build_seconds = before + start.elapsed().as_secs_f64();
+        }
+        seen.warnings.append(&mut dependencies.warnings);
+        self.dependencies = Some(dependencies);
+        failure
+    }
+
+    /// Returns why the build failed, if it did.
+    fn build(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        self.warmups_due = self.plan.probe.warmup;
+        if let Some(python) = &self.python {
+            python.note_checkout()?;
+        }
+        match self.plan.probe.build.clone() {
+            Some(line) => self.run_step("build", &line, trial, label, seen),
+            None => Ok(None),
+        }
+    }
+
+    /// Runs the build or the setup. Returns why it failed, if it did.
+    fn run_step(
+        &mut self,
+        step: &str,
+        line: &str,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Option<String>> {
+        let root = self.root(&trial.job);
+        let name = format!("{}{label}-{step}.log", trial.run);
+        let ran = self.runner.build(Setting {
+            command: self.plan.locate(&CommandLine::shell(line), &root),
+            dir: &self.folder(&trial.job),
+            env: self.variables(trial),
+            trial,
+            log: &self.logs.join(&name),
+        })?;
+        seen.build_seconds += ran.seconds;
+        if ran.end == End::Exited(0) {
+            self.pins.accept_build(&root)?;
+            self.edits.accept_build();
+            return Ok(None);
+        }
+        seen.log = Some(name);
+        let status = ran.end.status();
+        let status = status.with_context(|| format!("the {step} was stopped"))?;
+        Ok(Some(match ran.last_line().as_str() {
+            "" => format!("the {step} failed with status {status}"),
+            line => format!("the {step} failed with status {status}: {line}"),
+        }))
+    }
+}
