@@ -14,7 +14,7 @@ use crate::engine::search::Measurement;
 use crate::formats::quantity;
 use crate::output::{Context, Format};
 
-flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "Measuring", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "-search", "Output");
+flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "each-test", "Measuring", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "-search", "Output");
 flags!(ResumeFlags: "deepen", "all-steps", "each-test", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
 flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "Probe", "Measuring", "no-checkout", "State", "-search");
 flags!(DemoFlags: "seed", "jobs", "Output");

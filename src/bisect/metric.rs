@@ -12,6 +12,9 @@ use crate::output::numbers::{exact_percent, quantity};
 /// A step that makes less than this share of the difference between the ends leaves room for another.
 const MOST_OF_THE_CHANGE: f64 = 0.7;
 
+/// A noisy number with fewer values than this is pooled with those of the commits next to it.
+const ENOUGH_VALUES: usize = 5;
+
 /// The number on both sides of `step`; without one, at the oldest and the newest measured commit.
 pub fn metric(stored: &Stored, session: &mut Session, step: Option<Index>) -> Option<Metric> {
     let measure = session.search.plan().question.measure?;
@@ -20,19 +23,41 @@ pub fn metric(stored: &Stored, session: &mut Session, step: Option<Index>) -> Op
         .map(|(commit, it)| (commit, it.values))
         .filter(|it| !it.1.is_empty())
         .collect();
-    let ends = [measured.first_key_value(), measured.last_key_value()]
-        .map(|end| end.map(|it| it.1.clone()).unwrap_or_default());
+    // Each list starts at the commit that it stands for, and does not reach past another step.
+    let steps: Vec<Index> = session.search.blamed().iter().map(|it| it.commit).collect();
+    let commits = session.search.commits();
+    let contains: Vec<Vec<bool>> = steps
+        .iter()
+        .map(|&step| commits.descendants(step))
+        .collect();
+    let is_noisy = measured
+        .values()
+        .any(|values| values.iter().any(|value| *value != values[0]));
+    let near = |order: &mut dyn Iterator<Item = (&Index, &Vec<f64>)>| {
+        let Some((&first, own)) = order.next() else {
+            return Vec::new();
+        };
+        let mut values = own.clone();
+        for (_, more) in order.filter(|(other, _)| {
+            contains
+                .iter()
+                .all(|has| has[**other as usize] == has[first as usize])
+        }) {
+            if is_noisy && !steps.is_empty() && values.len() < ENOUGH_VALUES {
+                values.extend(more);
+            }
+        }
+        values
+    };
+    let ends = [near(&mut measured.iter()), near(&mut measured.iter().rev())];
     let [before, after] = step.map_or(ends.clone(), |commit| {
-        let at = |commit: &Index| measured.get(commit).cloned().unwrap_or_default();
-        let parents = session.search.commits().parents(commit).iter();
-        let all_runs = [
-            parents
-                .map(at)
-                .find(|values| !values.is_empty())
-                .unwrap_or_default(),
-            at(&commit),
-        ];
-        side_by_side(stored, &session.id(commit)).unwrap_or(all_runs)
+        let is_before = commits.ancestors(commit);
+        let mut older = measured
+            .range(..commit)
+            .rev()
+            .filter(|(other, _)| is_before[**other as usize]);
+        side_by_side(stored, &session.id(commit))
+            .unwrap_or_else(|| [near(&mut older), near(&mut measured.range(commit..))])
     });
     let level = |values: &[f64]| Level {
         runs: values.len() as u64,
@@ -83,7 +108,7 @@ fn side_by_side(stored: &Stored, commit: &str) -> Option<[Vec<f64>; 2]> {
     machines
         .into_values()
         .max_by_key(fewest)
-        .filter(|sides| fewest(sides) >= 3)
+        .filter(|sides| fewest(sides) >= ENOUGH_VALUES)
 }
 
 pub fn about_no_change(stored: &Stored, session: &mut Session, report: &Report) -> Vec<String> {

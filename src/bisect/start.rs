@@ -54,6 +54,9 @@ pub(super) fn search(
     if let Some(session) = &adopted {
         context.ui.note("Taking over the git bisect in progress.");
         options = adopted::options(options, &project.settings, session)?;
+        if project.repo.has_hook("post-checkout") {
+            context.ui.warn("your post-checkout hook no longer runs from here on. If the probe needs it, call it with --build");
+        }
     }
     let mut begin = project.begin(context, options)?;
     begin.options = choose_stress(context, &project.repo, begin.options)?;

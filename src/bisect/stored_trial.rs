@@ -82,6 +82,8 @@ pub struct StoredToss {
     parent: String,
     number: u64,
     on_commit: bool,
+    /// The chance that the coin gave the commit, in quarters.
+    quarters: u8,
     length: u32,
     warm_up: bool,
     own_build: bool,
@@ -101,6 +103,7 @@ impl StoredToss {
             parent: commits.id(pair.parent),
             number: toss.number,
             on_commit: toss.on_subject,
+            quarters: toss.quarters,
             length: toss.length,
             warm_up: toss.warm_up,
             own_build,
@@ -118,6 +121,7 @@ pub fn purpose_of(toss: Option<&StoredToss>, find: Find) -> Purpose {
             toss: Toss {
                 number: it.number,
                 on_subject: it.on_commit,
+                quarters: it.quarters,
                 length: it.length,
                 warm_up: it.warm_up,
             },

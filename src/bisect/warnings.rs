@@ -48,8 +48,8 @@ pub fn sentence(warning: &Warning, commits: &Commits) -> String {
             name(commit)
         ),
         Warning::BuildsDisagree(it) => format!(
-            "results follow the build and not the commit: at {}, one build failed {} and others {}. \
-             From there on each checkout is built afresh; --clean does so from the start",
+            "two builds of {} disagree: one failed {} and others {}. Unless the machine changed in between, results \
+             follow the build and not the commit. From there on each checkout is built afresh; --clean does so from the start",
             name(&it.commit),
             share(&it.one),
             share(&it.others)

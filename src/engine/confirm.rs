@@ -1,13 +1,11 @@
 //! The experiment by coin: does a subject differ from its control, whatever the machine does?
 //!
-//! A fair coin picks the side on which a block of runs is made. From the block's results alone, the
+//! A coin picks the side on which a block of runs is made. From the block's results alone, the
 //! experiment bets on which side that was. If the sides are alike, the results say nothing about the
 //! coin, so the bets multiply the stake to 1 with a chance of at most the stake. `docs/method.md`
 //! has the proof.
 
-use serde::{Deserialize, Serialize};
-
-use super::stats::{Tally, median, spread};
+use super::stats::{Tally, entropy, median, spread};
 
 /// No bet is surer than this, so one wrong bet costs a hundredfold and not everything.
 const SUREST: f64 = 0.995;
@@ -21,6 +19,12 @@ const SURE_ENOUGH: f64 = 0.97;
 const SLIPS: [(f64, f64); 4] = [(0.0, 0.0), (0.5, 0.0), (0.0, 0.4), (0.3, 0.2)];
 
 const LONGEST_BLOCK: u32 = 400;
+
+const FAIR: u8 = 2;
+
+// These two were set with the simulator.
+const DECAY: f64 = 1.6;
+const STAYING_MARGIN: f64 = 1.05;
 
 /// What one run showed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,10 +150,36 @@ impl Guess {
     /// The most runs in a block that give the most evidence for their time, if starting a block
     /// costs `overhead` runs.
     pub fn block_length(self, overhead: f64) -> u32 {
-        let decay = 1.6 * self.distance();
-        let worth = |runs: u32| -(-decay * f64::from(runs)).exp_m1() / (overhead + f64::from(runs));
+        let worth = |runs| self.worth(runs, overhead);
         let best = (1..LONGEST_BLOCK).find(|&runs| worth(runs + 1) <= worth(runs));
         best.unwrap_or(LONGEST_BLOCK)
+    }
+
+    /// The share of the doubt about the coin that a block takes away, for each unit of its time.
+    fn worth(self, runs: u32, overhead: f64) -> f64 {
+        let runs = f64::from(runs);
+        -(-DECAY * self.distance() * runs).exp_m1() / (overhead + runs)
+    }
+
+    /// The chance of changing sides, in quarters, and the block's length, if a change costs
+    /// `switch_cost` runs and every block `overhead` more. A coin that favours staying gives less
+    /// evidence for each toss, but more for each build.
+    pub fn coin_and_length(self, switch_cost: f64, overhead: f64) -> (u8, u32) {
+        let plan = |quarters: u8| {
+            let chance = f64::from(quarters) / 4.0;
+            let overhead = overhead + chance * switch_cost;
+            let length = self.block_length(overhead);
+            (
+                entropy(chance) * self.worth(length, overhead),
+                (quarters, length),
+            )
+        };
+        let (staying, fair) = (plan(1), plan(FAIR));
+        if staying.0 > STAYING_MARGIN * fair.0 {
+            staying.1
+        } else {
+            fair.1
+        }
     }
 }
 
@@ -163,11 +193,13 @@ pub fn tally(readings: &[Reading]) -> Tally {
 }
 
 /// One toss of the coin, and the block of runs that it decides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Toss {
     /// Unique within the search.
     pub number: u64,
     pub on_subject: bool,
+    /// The chance that the coin gave the subject, in quarters: 1, 2 or 3.
+    pub quarters: u8,
     /// The most runs that count.
     pub length: u32,
     /// Whether one run comes first that does not count, because it is cold only if the coin
@@ -176,13 +208,19 @@ pub struct Toss {
 }
 
 impl Toss {
+    /// A toss of a fair coin.
     pub fn new(seed: u64, number: u64, length: u32, warm_up: bool) -> Self {
+        Self::weighted(seed, number, FAIR, length, warm_up)
+    }
+
+    pub fn weighted(seed: u64, number: u64, quarters: u8, length: u32, warm_up: bool) -> Self {
         // Another constant than that of the runs' seeds, so that no probe can follow the coin.
         let mixed =
             fastrand::Rng::with_seed(!seed).u64(..) ^ number.wrapping_mul(0xD1B5_4A32_D192_ED03);
         Self {
             number,
-            on_subject: fastrand::Rng::with_seed(mixed).u64(..) >> 63 == 1,
+            on_subject: fastrand::Rng::with_seed(mixed).u64(..) >> 62 >= u64::from(4 - quarters),
+            quarters,
             length,
             warm_up,
         }
@@ -198,23 +236,29 @@ struct Block {
 }
 
 impl Block {
-    /// The chance, by the readings alone, that the block ran on the subject.
-    fn bet(&self, (subject_slips, control_slips): (f64, f64)) -> f64 {
+    /// The chance that the block ran on the subject, by the readings and the coin's weight alone.
+    fn bet(&self, (subject_slips, control_slips): (f64, f64), chance: f64) -> f64 {
         let odds = self.ln_odds.clamp(-50.0, 50.0).exp();
-        let on_subject = (1.0 - subject_slips) * odds + subject_slips;
-        let on_control = control_slips * odds + 1.0 - control_slips;
+        let on_subject = chance * ((1.0 - subject_slips) * odds + subject_slips);
+        let on_control = (1.0 - chance) * (control_slips * odds + 1.0 - control_slips);
         (on_subject / (on_subject + on_control)).clamp(1.0 - SUREST, SUREST)
     }
 
     fn ln_gain(&self, slips: (f64, f64)) -> f64 {
-        let bet = self.bet(slips);
-        (2.0 * if self.toss.on_subject { bet } else { 1.0 - bet }).ln()
+        let chance = f64::from(self.toss.quarters) / 4.0;
+        let bet = self.bet(slips, chance);
+        (if self.toss.on_subject {
+            bet / chance
+        } else {
+            (1.0 - bet) / (1.0 - chance)
+        })
+        .ln()
     }
 
     /// This must not depend on the coin.
     fn is_whole(&self) -> bool {
         self.runs >= self.toss.length + u32::from(self.toss.warm_up)
-            || !(1.0 - SURE_ENOUGH..SURE_ENOUGH).contains(&self.bet(SLIPS[0]))
+            || !(1.0 - SURE_ENOUGH..SURE_ENOUGH).contains(&self.bet(SLIPS[0], 0.5))
     }
 }
 
@@ -321,7 +365,7 @@ mod tests {
             let (mut experiment, mut rng) = (Experiment::default(), fastrand::Rng::with_seed(seed));
             let mut time = 0;
             (0..150).any(|number| {
-                let toss = Toss::new(seed, number, 3, false);
+                let toss = Toss::weighted(seed, number, 1 + (seed % 3) as u8, 3, false);
                 let guess = Guess::learned(&experiment.control, &experiment.subject, true);
                 loop {
                     time += 1;

@@ -9,6 +9,7 @@ mod git_bisect;
 mod hot_fixes;
 mod in_place;
 mod judging;
+mod layers;
 mod locate;
 mod locate_logs;
 mod probing;

@@ -119,7 +119,7 @@ impl Bisection {
         });
         let bases = skipped_bases
             .map(|site| Warning::UntestableMergeBase(evidence.graph.commit(site.node)));
-        let builds = self.builds.disagreement().map(Warning::BuildsDisagree);
+        let builds = self.disagreeing_builds().map(Warning::BuildsDisagree);
         workers
             .chain(strays)
             .chain(bases)
@@ -138,7 +138,7 @@ impl Bisection {
         if matches!(conclusion, Some(Conclusion::NeverPassed(_))) {
             return doubts;
         }
-        if conclusion.is_some() || self.refuted.is_some() {
+        if conclusion.is_some() || !self.trust.is_whole() {
             let sides = self.passing_and_failing();
             doubts.extend(sides.iter().find_map(|side| self.crowding(&ids(side))));
             // Runs stay on a commit, so commits that differ would together look like bursts.

@@ -16,6 +16,7 @@ use super::stage::{Finding, Stage};
 use super::stakes::{Allowance, Stakes};
 use super::strides::Strides;
 use super::trial::{Pair, Trial};
+use super::trust::Trust;
 use super::warning::Warning;
 use super::worker_comparison::OddWorker;
 use crate::engine::search::{Measurement, Observation, Outcome};
@@ -62,8 +63,7 @@ pub struct Bisection {
     pub(super) stakes: Stakes,
     /// How many experiments had been given up when this command began.
     pub(super) failures_before: u32,
-    /// The power to which likelihoods are raised. It halves when the coin refutes them.
-    pub(super) trust: f64,
+    pub(super) trust: Trust,
     pub(super) refuted: Option<Warning>,
     pub(super) builds: BuildComparison,
     pub(super) kinds: FailureKinds,
@@ -87,7 +87,7 @@ impl Bisection {
             is_open: true,
             stakes: Stakes::default(),
             failures_before: 0,
-            trust: 1.0,
+            trust: Trust::at_first(&plan),
             refuted: None,
             builds: BuildComparison::default(),
             kinds: FailureKinds::default(),
@@ -373,7 +373,7 @@ impl Bisection {
             &self.plan.question,
             share * (1.0 - self.plan.question.confidence),
         );
-        model.trust = self.trust;
+        model.trust = self.trust.power;
         let mut stage = Stage::new(model, Evidence::new(graph));
         stage.open_ended = matches!(self.plan.scope, Scope::StepBack { .. });
         stage.confirms = self.plan.question.confirm != Confirm::Off && !stage.open_ended;
@@ -401,9 +401,9 @@ impl Bisection {
         (0..self.stages.len()).for_each(|level| self.deliver_to(level, entry));
     }
 
-    fn deliver_to(&mut self, level: usize, entry: usize) {
-        let entry = &self.history.entries()[entry];
-        if !entry.counts {
+    fn deliver_to(&mut self, level: usize, index: usize) {
+        let entry = &self.history.entries()[index];
+        if !entry.counts || !self.trust.counts(index, entry) {
             return;
         }
         let failed = self

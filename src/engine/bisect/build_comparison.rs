@@ -31,6 +31,9 @@ pub struct BuildComparison {
     /// another. This shows what builds with a run or two each cannot show one by one.
     changes: [Tally; 2],
     found: Option<Disagreement>,
+    /// Whether a build has passed where others had failed, and the other way round. An outage that
+    /// starts or ends gives only one of these.
+    directions: [bool; 2],
 }
 
 impl BuildComparison {
@@ -50,12 +53,23 @@ impl BuildComparison {
                 && ln_evidence_of_difference(within, between) > ODDS.ln();
         }
         if follows_builds || ln_evidence_of_difference(one, others) > ODDS.ln() {
+            self.directions[usize::from(one.rate() > others.rate())] = true;
             self.found.get_or_insert(Disagreement {
                 commit,
                 one,
                 others,
             });
         }
+    }
+
+    /// If builds differ by luck, how many runs it takes on average for an unlucky one to show it.
+    pub fn runs_to_fail(&self) -> Option<u32> {
+        let builds = self
+            .commits
+            .values()
+            .flat_map(|builds| builds.each.values());
+        let failing: Tally = builds.copied().filter(|build| build.failures > 0).sum();
+        (self.directions == [true; 2]).then(|| (1.0 / failing.rate().max(0.01)).round() as u32)
     }
 
     pub fn disagreement(&self) -> Option<Disagreement> {

@@ -183,7 +183,7 @@ impl Chooser<'_> {
                 0.0
             };
         let needs_rule = no_change || !self.confirms && evidence.is_exhausted(chosen);
-        if model.steady || lead <= 0.5 || !needs_rule {
+        if model.steady || lead <= /*RLEAD*/ 0.5 || !needs_rule {
             return;
         }
         let rivals = posterior.rivals(chosen, no_change, model, evidence);
@@ -237,6 +237,15 @@ impl Chooser<'_> {
             beliefs[posterior.classes.len()].probability = 0.0;
         } else {
             self.add_rivals(&mut beliefs);
+        }
+        // No single number shows that nothing changed. The ends are compared for that.
+        if model.measure.is_some()
+            && posterior
+                .classes
+                .iter()
+                .any(|class| class.probability > 0.0)
+        {
+            beliefs[posterior.classes.len()].probability = 0.0;
         }
         let total: f64 = beliefs.iter().map(|belief| belief.probability).sum();
         let floor = total * (model.risk * 1e-5).min(1e-6);

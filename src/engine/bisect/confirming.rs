@@ -1,6 +1,7 @@
 //! Putting the leading commit to the coin, and searching on when it loses.
 
 use super::bisection::Bisection;
+use super::choice::Position;
 use super::plan::Confirm;
 use super::stakes::Allowance;
 use super::trial::{Pair, Tossed, Trial};
@@ -15,7 +16,6 @@ const LEAD_IF_FREE: f64 = 0.65;
 const LEAD_IF_DEAR: f64 = 0.9;
 /// An experiment that has lost this much shows that the runs before it were trusted too far.
 const REFUTED: f64 = 1.0 / 50.0;
-const LEAST_TRUST: f64 = 0.125;
 
 /// After this many experiments have been given up in one command, the search stops.
 const MOST_FAILURES: u32 = 25;
@@ -68,7 +68,7 @@ impl Bisection {
     }
 
     /// The first run of a new block, unless the blocks in progress may be all that is needed.
-    pub(super) fn toss(&mut self, pair: Pair, number: u64, machine: usize) -> Option<Trial> {
+    pub(super) fn toss(&mut self, pair: Pair, number: u64, position: &Position) -> Option<Trial> {
         let staked = self.stakes.running.get(&pair);
         if staked.is_some_and(|staked| staked.wealth() >= 1.0) {
             return None;
@@ -76,12 +76,28 @@ impl Bisection {
         let own_build = staked.map_or_else(|| self.wants_own_builds(), |staked| staked.own_builds);
         // Without a build of its own, only a block that changes the checkout would start cold.
         let warm_up = !own_build && self.costs.run_seconds().is_some();
-        let overhead = match own_build {
-            true => self.costs.switch_cost(),
-            false => self.costs.switch_cost() / 2.0 + f64::from(warm_up),
+        let (guess, cost) = (self.guess(pair, position.machine), self.costs.switch_cost());
+        let graph = &self.stages[self.active].evidence().graph;
+        let current = position.current.map(|node| graph.commit(node));
+        let (seed, overhead) = (self.plan.seed, f64::from(warm_up));
+        let toss = if own_build {
+            Toss::new(seed, number, guess.block_length(cost), warm_up)
+        } else if current == Some(pair.commit) || current == Some(pair.parent) {
+            let (away, length) = guess.coin_and_length(cost, overhead);
+            let quarters = if current == Some(pair.commit) {
+                4 - away
+            } else {
+                away
+            };
+            Toss::weighted(seed, number, quarters, length, warm_up)
+        } else {
+            Toss::new(
+                seed,
+                number,
+                guess.block_length(cost / 2.0 + overhead),
+                warm_up,
+            )
         };
-        let length = self.guess(pair, machine).block_length(overhead);
-        let toss = Toss::new(self.plan.seed, number, length, warm_up);
         let trial = Trial::of_toss(Tossed {
             pair,
             toss,
@@ -95,7 +111,7 @@ impl Bisection {
 
     fn wants_own_builds(&self) -> bool {
         self.plan.question.confirm == Confirm::Builds
-            || self.builds.disagreement().is_some()
+            || self.disagreeing_builds().is_some()
             || self.costs.builds_are_cheap()
     }
 
@@ -122,12 +138,12 @@ impl Bisection {
             && let Some(lead) = self.stages[self.active].lead()
             && lead.pairs.contains(&pair)
         {
-            let experiment = match self.trust < 1.0 || self.builds.disagreement().is_some() {
-                true => Experiment::wary(),
-                false => Experiment::default(),
+            // Where runs mislead, more commits will be tried, and each must make do with less.
+            let (share, experiment) = match self.trust.is_whole() {
+                true => (lead.probability, Experiment::default()),
+                false => (lead.probability * /*WARY*/ 0.4, Experiment::wary()),
             };
-            self.stakes
-                .open(tossed, lead.probability, allowance, experiment);
+            self.stakes.open(tossed, share, allowance, experiment);
         }
         let is_due = allowance.is_some() || self.stakes.unfinished().any(|it| it.toss == toss);
         if !is_due || !self.stakes.running.contains_key(&pair) {
@@ -157,14 +173,14 @@ impl Bisection {
         }
     }
 
-    /// Gives up the experiments that have no future. Returns whether the runs are now trusted less.
+    /// Gives up the experiments that have no future. Returns whether the runs now count differently.
     pub(super) fn review_experiments(&mut self) -> bool {
         let leading = self.stages[self.active]
             .lead()
             .map(|lead| lead.pairs)
             .unwrap_or_default();
         let needs_builds =
-            self.builds.disagreement().is_some() && self.costs.run_seconds().is_some();
+            self.disagreeing_builds().is_some() && self.costs.run_seconds().is_some();
         let (mut ended, mut refuted) = (Vec::new(), None);
         for (&pair, staked) in &self.stakes.running {
             let gain = staked.experiment.gain();
@@ -179,15 +195,15 @@ impl Bisection {
                 ended.push(pair);
             }
         }
+        let has_lost = !ended.is_empty();
         for pair in ended {
             tracing::debug!(?pair, ?refuted, "experiment given up");
             self.stakes.give_up(pair);
         }
         if let Some(commit) = refuted {
-            self.trust = (self.trust / 2.0).max(LEAST_TRUST);
             self.refuted.get_or_insert(Warning::NotConfirmed(commit));
         }
-        refuted.is_some()
+        self.revise_trust(refuted.is_some(), has_lost)
     }
 
     /// Whether so many commits have lost to their parents that more runs are unlikely to help.

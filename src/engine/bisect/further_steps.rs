@@ -23,7 +23,7 @@ const PARENT_FAILURES: u64 = 4;
 const PARENT_RATE: f64 = 0.1;
 
 /// The old end fails less if, at the parent's rate, so many passes had no more than this chance.
-const BY_CHANCE: f64 = 0.02;
+const BY_CHANCE: f64 = 0.004;
 
 impl Bisection {
     /// The runs of the old end, and those of the tested commits just before the culprit, if the

@@ -28,6 +28,7 @@ mod strides;
 mod summary;
 mod test_results;
 mod trial;
+mod trust;
 mod values;
 mod warning;
 mod worker_checks;

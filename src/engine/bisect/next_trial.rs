@@ -23,20 +23,38 @@ impl Bisection {
         act: impl FnOnce(&mut Self, &Position) -> T,
     ) -> T {
         let machine = self.history.machine(request.machine);
+        let is_build_spent = self.is_build_spent(request);
         let graph = &self.stages[self.active].evidence().graph;
         let node = |trial: &Trial| graph.node(trial.commit);
         let pending: Vec<Node> = request.pending.iter().filter_map(node).collect();
         let signatures = &self.history.signatures;
         let position = Position {
-            current: request.current.and_then(node),
+            current: request.current.and_then(node).filter(|_| !is_build_spent),
             pending: &pending,
-            switch_cost: self.costs.switch_cost(),
+            switch_cost: match self.trust.runs_per_build {
+                // Every run that counts needs a build.
+                Some(1) => 0.0,
+                _ => self.costs.switch_cost(),
+            },
             affords_a_check: self.costs.affords_a_check(),
             has_signatures: !signatures.is_empty(),
             has_early_failure: signatures.iter().any(|it| self.plan.precedes_test(it)),
             machine,
         };
         act(self, &position)
+    }
+
+    /// Whether more runs of the worker's build would tell nothing new.
+    fn is_build_spent(&self, request: &Request<'_, Trial>) -> bool {
+        self.trust.runs_per_build.is_some_and(|most| {
+            let is_own = |worker: usize| self.history.workers[worker].worker == request.worker;
+            let last = self
+                .history
+                .entries()
+                .iter()
+                .rfind(|entry| entry.worker.is_some_and(is_own));
+            last.is_some_and(|last| last.runs_of_build >= most)
+        })
     }
 
     fn propose(&mut self, request: &Request<'_, Trial>, toss: u64) -> Option<Trial> {
@@ -58,13 +76,15 @@ impl Bisection {
             this.next_while_open(position, toss)
         });
         // Once results follow the build, none is built on top of another.
-        let distrusts_builds = self.builds.disagreement().is_some();
+        let distrusts_builds = self.disagreeing_builds().is_some();
+        let is_spent = self.is_build_spent(request);
         let next = next.map(|trial| {
             let moves = request
                 .current
                 .is_none_or(|current| current.commit != trial.commit);
             Trial {
-                fresh: trial.fresh || distrusts_builds && moves && trial.tossed().is_none(),
+                fresh: trial.fresh
+                    || trial.tossed().is_none() && if moves { distrusts_builds } else { is_spent },
                 ..trial
             }
         });
@@ -87,7 +107,7 @@ impl Bisection {
             ));
         }
         if let Some(&pair) = self.pairs_to_confirm().first() {
-            return self.toss(pair, toss, position.machine);
+            return self.toss(pair, toss, position);
         }
         let stage = &mut self.stages[self.active];
         let node = stage.explore(position, &mut self.rng)?;

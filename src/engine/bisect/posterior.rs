@@ -259,7 +259,13 @@ impl Posterior {
         if model.steady {
             return self.outside(chosen) <= model.risk;
         }
-        self.outside(chosen) < 0.5
+        self.outside(chosen)
+            < if self.values.is_some() {
+                /*VOUT*/
+                0.5
+            } else {
+                0.5
+            }
             && worst_case::stay_within(
                 &self.rivals(chosen, true, model, evidence),
                 model.gap,

@@ -58,21 +58,21 @@ impl RatePrior {
         let anything = Law::beta(0.5, 0.5);
         let mut changed = vec![
             // A plain break.
-            (0.285, never, always),
+            (/*PA*/ 0.285, never, always),
             // A new race, usually lost less often than won; at times very rarely.
-            (0.26, never, Law::beta(1.6, 4.0)),
+            (/*PB*/ 0.26, never, Law::beta(1.6, 4.0)),
             (0.04, never, Law::beta(0.4, 0.9)),
             // A plain break of a test that was flaky already, or in a noisy place.
-            (0.09, Law::beta(1.2, 3.5), always),
-            (0.16, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
+            (/*PC*/ 0.09, Law::beta(1.2, 3.5), always),
+            (/*PD*/ 0.16, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
             // A flaky test that got worse.
-            (0.09, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
+            (/*PE*/ 0.09, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
             (0.01, anything, anything),
         ];
         let mut unchanged = vec![
             (0.015, never),
             (0.005, always),
-            (0.04, Law::beta(1.0, 5.0)),
+            (/*PN*/ 0.04, Law::beta(1.0, 5.0)),
             (0.005, anything),
         ];
         if known_low.is_some() || known_high.is_some() {

@@ -27,6 +27,11 @@ pub struct Entry {
     pub crowded: bool,
     /// False for a check that is no evidence about commits, and for a dismissed worker's runs.
     pub counts: bool,
+    /// How many runs in a row had failed just before it, at any commit.
+    pub failures_before: u32,
+    pub build: u64,
+    /// How many runs its build has had, this one included.
+    pub runs_of_build: u32,
     pub started: f64,
     pub ended: f64,
 }
@@ -58,6 +63,7 @@ pub struct RunHistory {
     pub signatures: BTreeSet<String>,
     numbers: HashMap<WorkerId, usize>,
     machines: Vec<Option<String>>,
+    runs_of_builds: HashMap<u64, u32>,
     lacks_test: Option<fn(&str) -> bool>,
 }
 
@@ -110,7 +116,12 @@ impl RunHistory {
             (entry.crowded, crowded) = (true, true);
         }
         let machine = self.machine(observation.machine.as_deref());
+        let runs_of_build = self.runs_of_builds.entry(observation.build).or_default();
+        *runs_of_build += 1;
+        let runs_of_build = *runs_of_build;
         for outcome in &observation.outcomes {
+            let last_failure = self.entries.last().filter(|last| last.tally().failures > 0);
+            let failures_before = last_failure.map_or(0, |last| last.failures_before + 1);
             self.entries.push(Entry {
                 commit,
                 outcome: outcome.clone(),
@@ -122,6 +133,9 @@ impl RunHistory {
                 machine,
                 crowded,
                 counts: counts(crowded),
+                failures_before,
+                runs_of_build,
+                build: observation.build,
                 started: observation.started,
                 ended: observation.started + observation.seconds(),
             });

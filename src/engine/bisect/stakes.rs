@@ -12,6 +12,8 @@ use crate::engine::confirm::Experiment;
 /// The largest share that one experiment may take, so that a second can still be afforded.
 const LARGEST_SHARE: f64 = 0.9;
 
+const BOLDNESS: f64 = 1.0;
+
 /// An experiment on one pair, and what is staked on it.
 #[derive(Clone)]
 pub struct Staked {
@@ -64,7 +66,7 @@ impl Stakes {
         allowance: Allowance,
         experiment: Experiment,
     ) {
-        let share = probability
+        let share = (probability * BOLDNESS)
             .min(LARGEST_SHARE)
             .min(2.0 / f64::from(allowance.failures + 1));
         let staked = Staked {

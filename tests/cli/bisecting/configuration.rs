@@ -57,13 +57,16 @@ fn every_flag_of_run_is_a_key_in_the_example() {
         .culprit(&["run", "--help"])
         .expect(0)
         .stdout;
-    let flags = help.lines().filter_map(|line| {
-        line.trim_start()
-            .trim_start_matches("-j, ")
-            .strip_prefix("--")?
-            .split(' ')
-            .next()
-    });
+    let flags = help
+        .lines()
+        .filter(|line| !line.starts_with("       "))
+        .filter_map(|line| {
+            line.trim_start()
+                .trim_start_matches("-j, ")
+                .strip_prefix("--")?
+                .split(' ')
+                .next()
+        });
     let keys: Vec<&str> = flags
         .filter(|flag| !["color", "config"].contains(flag))
         .collect();

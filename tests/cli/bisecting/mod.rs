@@ -2,8 +2,14 @@
 
 mod by_hand;
 mod configuration;
+mod confirming;
+mod early_stop;
+mod numbers;
 mod ranges;
 mod resuming;
+mod several_tests;
+mod steps;
+mod stored_versions;
 mod verdicts;
 
 use serde_json::Value;
@@ -24,4 +30,12 @@ fn sorted(ids: &[String]) -> Vec<String> {
     let mut ids = ids.to_vec();
     ids.sort();
     ids
+}
+
+/// The ids of a result's `culprits`, in their order.
+fn culprits(result: &Value) -> Vec<&str> {
+    let all = result["culprits"].as_array().unwrap();
+    all.iter()
+        .map(|culprit| culprit["id"].as_str().unwrap())
+        .collect()
 }

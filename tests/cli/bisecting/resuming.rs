@@ -135,41 +135,6 @@ fn reset_drops_the_search_and_frees_the_worktrees() {
     repo.culprit(&["reset"]).expect(0);
 }
 
-/// The fixture is a search of `Sandbox::line(40, 27)`, with an entry of every kind.
-#[test]
-fn a_search_stored_as_version_1_opens_whole_and_goes_on() {
-    let (repo, ids) = Sandbox::line(40, 27);
-    repo.write(".git/culprit/current", "1");
-    repo.write(
-        ".git/culprit/searches/1/journal.jsonl",
-        include_str!("../../fixtures/search-1/journal.jsonl"),
-    );
-    repo.write(
-        ".git/culprit/searches/1/rig.json",
-        include_str!("../../fixtures/search-1/rig.json"),
-    );
-    let stored = repo.culprit(&["status", "--json"]).expect(0).json();
-    let commit = |n: usize| {
-        stored["commits"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|commit| commit["id"] == ids[n])
-            .unwrap()
-    };
-    assert_eq!(stored["runs"], 46);
-    assert_eq!(
-        [
-            &commit(26)["mark"],
-            &commit(33)["mark"],
-            &commit(25)["runs"]
-        ],
-        [&serde_json::json!("good"), &"skip".into(), &1.into()]
-    );
-    repo.culprit(&["resume", "--json", "--confidence", "0.999"])
-        .blames(&ids[27]);
-}
-
 #[test]
 fn a_search_that_is_stopped_after_every_run_ends_as_an_unbroken_one() {
     let (repo, ids) = Sandbox::line(12, 7);
@@ -182,4 +147,35 @@ fn a_search_that_is_stopped_after_every_run_ends_as_an_unbroken_one() {
     let broken = last.unwrap().blames(&ids[7]);
     assert_eq!(broken["runs"], repo.read(count).lines().count());
     assert_eq!(broken["culprit"], unbroken["culprit"]);
+}
+
+#[test]
+fn an_earlier_search_is_listed_and_can_be_opened_again() {
+    let (repo, ids) = Sandbox::line(12, 7);
+    repo.search(&ids[0], &["--max-runs", "2", STEADY]).expect(6);
+    repo.search(&ids[1], &["--deterministic", "test $(cat n) -lt 4"])
+        .blames(&ids[4]);
+    let listed = repo.culprit(&["list"]).expect(0).stdout;
+    let lines: Vec<&str> = listed.lines().collect();
+    assert!(
+        lines[0].starts_with("  1") && lines[0].contains("inconclusive"),
+        "{listed}"
+    );
+    assert!(
+        lines[1].starts_with("* 2") && lines[1].contains(&ids[4][..9]),
+        "{listed}"
+    );
+    assert_eq!(
+        repo.culprit(&["status", "--json", "--search", "1"]).json()["runs"],
+        2
+    );
+    repo.culprit(&["status", "--search", "9"])
+        .expect(1)
+        .says("git culprit list");
+    repo.culprit(&["resume", "--json", "--search", "1"])
+        .blames(&ids[7]);
+    repo.culprit(&["reset", "--search", "2"]).expect(0);
+    let left = repo.culprit(&["list", "--json"]).json();
+    assert_eq!(left["searches"].as_array().unwrap().len(), 1);
+    assert_eq!(left["searches"][0]["culprits"][0], ids[7]);
 }

@@ -1,1 +1,115 @@
+//! Searches for a step in a number.
 
+use super::*;
+use crate::engine::bisect::{Measure, MinChange};
+use crate::engine::search::Measurement;
+
+fn measuring(suspects: Index, step: f64, noise: f64, drift: f64, outliers: f64) -> Simulation {
+    search(Commits::line(suspects)).with(|it| {
+        it.change = Change::Number {
+            step,
+            noise,
+            drift,
+            outliers,
+        };
+        it.budget.runs = Some(600);
+        it.plan.question.measure = Some(Measure {
+            higher_is_better: false,
+            min_change: MinChange::Share(0.05),
+        });
+    })
+}
+
+fn reading(value: f64) -> Observation {
+    Observation {
+        measurement: Some(Measurement {
+            value,
+            unit: String::new(),
+        }),
+        ..Observation::of(Outcome::Pass)
+    }
+}
+
+#[test]
+fn steps_are_found_within_the_published_runs_also_under_drift() {
+    for (step, noise, drift, runs) in [
+        (5.0, 1.0, 0.0, 25),
+        (2.0, 1.0, 0.0, 75),
+        (2.0, 1.0, 1.0, 300),
+        (2.0, 0.0, 0.0, 20),
+    ] {
+        let totals = measuring(1024, step, noise, drift, 0.0).totals(40);
+        assert_calibrated(totals, 0.95, &format!("{step}, {noise}, {drift}"));
+        assert!(
+            totals.runs <= runs * totals.trials,
+            "{step}, {noise}, {drift}: {totals:?}"
+        );
+    }
+}
+
+#[test]
+fn outliers_do_not_mislead() {
+    assert_calibrated(
+        measuring(100, 3.0, 1.0, 0.0, 0.05).totals(60),
+        0.95,
+        "outliers",
+    );
+}
+
+#[test]
+fn drift_alone_gets_nobody_blamed() {
+    let floor = Some(Measure {
+        higher_is_better: false,
+        min_change: MinChange::Amount(2.0),
+    });
+    let totals = measuring(100, 0.0, 1.0, 1.0, 0.05)
+        .with(|it| it.plan.question.measure = floor)
+        .totals(80);
+    assert_calibrated(totals, 0.95, "drift");
+}
+
+#[test]
+fn a_slow_creep_is_no_step() {
+    for noise in [0.0, 1.0] {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let creep =
+            |commit: Index, _: &Turn| reading(100.0 + f64::from(commit) / 5.0 + noise * rng.f64());
+        let (mut search, _) = measuring(200, 0.0, 0.0, 0.0, 0.0).seeing(1, creep);
+        assert_eq!(search.conclusion(), Some(Conclusion::NoChange), "{noise}");
+        assert!(search.main().creeps());
+    }
+}
+
+#[test]
+fn a_step_is_told_from_the_small_changes_of_every_commit() {
+    let size = |commit: Index, _: &Turn| {
+        reading(f64::from(
+            50_000 + commit * 7 + commit * commit % 40 + 9_000 * u32::from(commit >= 133),
+        ))
+    };
+    let (mut search, totals) = measuring(200, 0.0, 0.0, 0.0, 0.0).seeing(1, size);
+    assert_eq!(search.conclusion(), Some(Conclusion::Found(133)));
+    assert!(totals.runs <= 25, "{totals:?}");
+}
+
+#[test]
+fn machines_of_different_speeds_are_not_compared_with_each_other() {
+    let machines = Machines {
+        count: 3,
+        launched: true,
+        build_time: 5.0,
+        failure_time: 1.0,
+    };
+    let simulation = measuring(60, 0.0, 0.0, 0.0, 0.0).with(|it| it.machines = machines);
+    for seed in 0..10 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let time = |commit, turn: &Turn| {
+            reading((1 + turn.worker) as f64 * (10.0 + 2.0 * f64::from(commit >= 41) + rng.f64()))
+        };
+        assert_eq!(
+            simulation.seeing(seed, time).0.conclusion(),
+            Some(Conclusion::Found(41)),
+            "{seed}"
+        );
+    }
+}

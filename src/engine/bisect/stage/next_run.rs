@@ -8,6 +8,9 @@ use crate::engine::bisect::graph::Node;
 use crate::engine::bisect::shortlist::weigh_ancestors;
 use crate::engine::stats::Tally;
 
+/// A number tells only how it differs from others, and those grow stale as the machine drifts.
+const LONGEST_ON_ONE_SIDE: f64 = 7.0;
+
 impl Stage {
     /// A run that is due before any other, to see whether the search is set up rightly.
     pub fn due_check(&mut self, position: &Position) -> Option<Node> {
@@ -56,7 +59,8 @@ impl Stage {
             .unwrap_or_default()
     }
 
-    /// Until a number is seen to change, its ends are measured in turn: nothing differs more.
+    /// Until a number is seen to change, its ends are measured in turn: nothing differs more. Later
+    /// an end serves to compare with, when runs have long been on one side of the change.
     fn end_to_measure(&mut self, position: &Position) -> Option<Node> {
         let testable = |side| {
             let ends = self.reachable_ends(side).iter().copied();
@@ -73,8 +77,22 @@ impl Stage {
             (here.count() + position.pending.iter().filter(|&&node| node == end).count()) as f64
         };
         let is_known = ends.iter().all(|&end| runs(end) >= 1.0) && evidence.total.runs() >= 3;
-        if is_known && (posterior.no_change.probability < 0.3 || values.creeps()) {
-            return None;
+        if is_known && (posterior.no_change.probability < /*ENDS*/ 0.3 || values.creeps()) {
+            let leader = &evidence.classes[posterior.leader];
+            let here: Vec<_> = evidence
+                .samples()
+                .filter(|sample| sample.machine == position.machine)
+                .collect();
+            let is_after = here.last()?.is_after(leader);
+            let streak = here
+                .iter()
+                .rev()
+                .take_while(|sample| sample.is_after(leader) == is_after)
+                .count();
+            let other = ends[usize::from(!is_after)];
+            let is_due = streak as f64 >= LONGEST_ON_ONE_SIDE + position.switch_cost
+                && !position.pending.contains(&other);
+            return is_due.then_some(other);
         }
         // With dear builds, an end is measured several times over before it is left.
         let lag = |end| {

@@ -1,0 +1,130 @@
+//! Trusting runs less once they have been seen not to be independent.
+//!
+//! This only steers the search. Whom it may name is for the coin to say.
+
+use std::collections::BTreeMap;
+
+use super::bisection::Bisection;
+use super::build_comparison::Disagreement;
+use super::plan::{Confirm, Plan};
+use super::run_history::{Entry, RunHistory};
+use crate::engine::stats::Tally;
+
+// These were set with the simulator.
+const LEAST_POWER: f64 = 0.25;
+const POWER_STEP: f64 = 0.7;
+/// This share of the runs, the oldest, is left out, so that an outage that is over stops counting.
+const FORGOTTEN: f64 = 0.15;
+/// The odds against chance at which failures are taken to come in bursts.
+const BURST_ODDS: f64 = 100.0;
+/// In a burst, one of so many failures in a row still counts.
+const STREAK_STRIDE: u32 = 4;
+/// With `--confirm builds`, until the runs show how builds differ.
+const RUNS_PER_DOUBTED_BUILD: u32 = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trust {
+    /// The power to which likelihoods are raised.
+    pub power: f64,
+    /// Earlier entries of the history are left out.
+    first_entry: usize,
+    /// Whether a run that follows a failure is left out.
+    pub has_bursts: bool,
+    /// Later runs of a build tell nothing new.
+    pub runs_per_build: Option<u32>,
+}
+
+impl Default for Trust {
+    fn default() -> Self {
+        Self {
+            power: 1.0,
+            first_entry: 0,
+            has_bursts: false,
+            runs_per_build: None,
+        }
+    }
+}
+
+impl Trust {
+    pub fn at_first(plan: &Plan) -> Self {
+        let doubts_builds = plan.question.confirm == Confirm::Builds;
+        Self {
+            runs_per_build: doubts_builds.then_some(RUNS_PER_DOUBTED_BUILD),
+            ..Self::default()
+        }
+    }
+
+    pub fn counts(&self, index: usize, entry: &Entry) -> bool {
+        let is_doubted = index < self.first_entry
+            || self.has_bursts && !entry.failures_before.is_multiple_of(STREAK_STRIDE)
+            || self
+                .runs_per_build
+                .is_some_and(|most| entry.runs_of_build > most);
+        !is_doubted || entry.worker.is_none() || entry.outcome.failed().is_none()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Bisection {
+    /// Two builds of one commit that disagree, unless bursts explain that.
+    pub(super) fn disagreeing_builds(&self) -> Option<Disagreement> {
+        self.builds
+            .disagreement()
+            .filter(|_| !self.trust.has_bursts)
+    }
+
+    /// `was_refuted` says that the leading commit has just lost to its parent by far, and
+    /// `has_lost` that any has lost. Returns whether the runs now count differently.
+    pub(super) fn revise_trust(&mut self, was_refuted: bool, has_lost: bool) -> bool {
+        let (before, entries) = (self.trust, self.history.entries().len());
+        // This reads the whole history, so it grows rarer as that grows.
+        let is_due = has_lost || entries.is_multiple_of((entries.next_power_of_two() / 16).max(8));
+        if !is_due || !self.is_open || self.stages[0].model.steady {
+            return false;
+        }
+        let trust = &mut self.trust;
+        trust.has_bursts |= burst_evidence(&self.history) > BURST_ODDS.ln();
+        trust.runs_per_build = self
+            .builds
+            .runs_to_fail()
+            .filter(|_| !trust.has_bursts)
+            .or(Trust::at_first(&self.plan).runs_per_build);
+        if was_refuted {
+            trust.power = (trust.power * POWER_STEP).max(LEAST_POWER);
+        }
+        if trust.power < 1.0 || trust.has_bursts || self.builds.disagreement().is_some() {
+            trust.first_entry = (entries as f64 * FORGOTTEN) as usize;
+        }
+        if self.trust != before {
+            tracing::debug!(?self.trust, "runs are trusted less");
+        }
+        self.trust != before
+    }
+}
+
+/// The log odds that a build fails more just after a failure than just after a pass.
+fn burst_evidence(history: &RunHistory) -> f64 {
+    let mut builds: BTreeMap<_, [Tally; 2]> = BTreeMap::new();
+    for entry in history
+        .counted()
+        .filter(|entry| entry.worker.is_some() && entry.runs_of_build > 1)
+    {
+        builds.entry(entry.build).or_default()[usize::from(entry.failures_before > 0)] +=
+            entry.tally();
+    }
+    // Each build is compared with itself: the excess of failures after a failure, and its variance.
+    let (mut excess, mut variance) = (0.0, 0.0);
+    for [after_pass, after_failure] in builds.into_values() {
+        let all = after_pass + after_failure;
+        let (runs, rate) = (all.runs() as f64, all.rate());
+        if runs >= 2.0 {
+            excess += after_failure.failures as f64 - after_failure.runs() as f64 * rate;
+            variance += (after_pass.runs() * after_failure.runs()) as f64 * rate * (1.0 - rate)
+                / (runs - 1.0);
+        }
+    }
+    excess.max(0.0).powi(2) / (2.0 * (variance + 1.0))
+}

@@ -1,0 +1,89 @@
+//! A set-up that is plainly wrong costs few runs, and a test that is new blames nobody.
+
+use serde_json::Value;
+
+use crate::support::Sandbox;
+
+#[test]
+fn a_probe_that_always_fails_stops_early_and_can_be_made_to_go_on() {
+    let (repo, ids) = Sandbox::line(30, 9);
+    let ran = repo
+        .search(
+            &ids[0],
+            &["--min-rate=0.3", "echo 'error: no such module'; exit 1"],
+        )
+        .expect(5);
+    let result = ran.says("with your own files too").json();
+    assert!(result["runs"].as_u64() <= Some(15));
+    assert!(
+        result["stopped_early"]
+            .as_str()
+            .unwrap()
+            .contains("no such module")
+    );
+    let whole = repo
+        .culprit(&["resume", "--json", "--keep-going"])
+        .expect(5)
+        .json();
+    assert_eq!(whole["stopped_early"], Value::Null);
+    assert!(whole["runs"].as_u64() > result["runs"].as_u64());
+}
+
+#[test]
+fn a_checkout_that_lacks_an_ignored_file_is_told_from_a_broken_test() {
+    let (repo, ids) = Sandbox::line(30, 9);
+    repo.write(".git/info/exclude", "settings");
+    repo.write("settings", "");
+    let probe = "test -e settings || { echo 'error: no settings'; exit 1; }; git clean -fdxq";
+    repo.search(&ids[0], &[probe])
+        .expect(5)
+        .says("a checkout lacks something")
+        .says("--link");
+    assert!(repo.dir.join("settings").exists());
+}
+
+#[test]
+fn a_failure_that_only_uncommitted_files_show_names_them() {
+    let (repo, ids) = Sandbox::line(30, 9);
+    repo.write("test_new.case", "");
+    let result = repo
+        .search(&ids[0], &["! ls | grep -q case"])
+        .expect(5)
+        .says("--pin test_new.case")
+        .json();
+    assert!(result["runs"].as_u64() <= Some(15));
+}
+
+/// The test is added by commit 8, and fails from `broken` on.
+fn with_young_test(broken: usize) -> String {
+    format!(
+        "n=$(cat n); test $n -ge 8 || {{ echo \"ModuleNotFoundError: No module named 'test_x'\"; exit 1; }}; \
+         test $n -lt {broken} || {{ echo 'AssertionError: wrong sum'; exit 1; }}"
+    )
+}
+
+#[test]
+fn a_test_that_was_added_in_the_range_and_broke_later_is_found() {
+    let (repo, ids) = Sandbox::line(30, 99);
+    let result = repo
+        .search(&ids[0], &[&with_young_test(21)])
+        .blames(&ids[21]);
+    assert!(result["runs"].as_u64() <= Some(30));
+}
+
+#[test]
+fn a_test_that_has_failed_ever_since_it_was_added_is_reported_in_those_words() {
+    let (repo, ids) = Sandbox::line(30, 99);
+    repo.search(&ids[0], &[&with_young_test(0)])
+        .expect(5)
+        .says("failed ever since it was added")
+        .says(&ids[8][..9]);
+}
+
+#[test]
+fn a_commit_that_only_fails_to_compile_is_not_blamed_for_another_failure() {
+    let (repo, ids) = Sandbox::line(30, 99);
+    let probe = "n=$(cat n); test $n -lt 12 -o $n -gt 19 || { echo 'a.c:3:1: error: expected declaration'; exit 1; }; \
+                 test $n -lt 23 || { echo 'AssertionError: wrong sum'; exit 1; }";
+    repo.search(&ids[0], &[probe]).blames(&ids[23]);
+}
