@@ -180,6 +180,59 @@ fn commands_run_as_steps_do_and_the_workspace_is_the_commit_under_test() {
 }
 
 #[test]
+fn each_culprit_of_a_nightly_is_an_output_and_an_annotation() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(6, usize::MAX);
+    let probe = r#"{
+        echo '<testsuite>'
+        for test in early:2 late:5; do
+            echo "<testcase name='${test%:*}'>"
+            (($(<n) < ${test#*:})) || echo '<failure/>'
+            echo '</testcase>'
+        done
+        echo '</testsuite>'
+    } >out.xml
+    ! grep -q failure out.xml"#;
+    let inputs = [
+        ("RUN", probe),
+        ("GOOD", &ids[0]),
+        ("JUNIT", "out.xml"),
+        ("EACH_TEST", "true"),
+        ("DESCEND", "true"),
+        ("ARGS", "--deterministic"),
+    ];
+    let (ran, outputs) = run_action(&origin, "job", &inputs);
+    assert_eq!(ran.expect(0).stdout.matches("::error ").count(), 2);
+    assert_eq!(outputs["culprits"], format!("{} {}", ids[2], ids[5]));
+    let culprits: serde_json::Value = serde_json::from_str(&outputs["culprits-json"]).unwrap();
+    assert_eq!(culprits[1]["tests"][0], "late");
+}
+
+#[test]
+fn a_change_in_a_number_is_an_output() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(4, 3);
+    let inputs = [
+        ("RUN", "test -e bug && echo 'size 150' || echo 'size 100'"),
+        ("GOOD", &ids[0]),
+        ("METRIC_REGEX", r"size (\d+)"),
+        ("HIGHER_IS_BETTER", "false"),
+        ("DESCEND", "true"),
+        ("ARGS", "--seed 1"),
+    ];
+    let (ran, outputs) = run_action(&origin, "job", &inputs);
+    ran.expect(0);
+    assert_eq!(outputs["culprit"], ids[3]);
+    let names = ["metric-before", "metric-after", "metric-ratio"];
+    let numbers = names.map(|name| outputs[name].parse::<f64>().unwrap());
+    assert_eq!(numbers, [100.0, 150.0, 1.5]);
+}
+
+#[test]
 fn under_workflow_run_the_commit_that_failed_is_searched_unless_it_is_from_a_fork() {
     if !have("bash") {
         return;
