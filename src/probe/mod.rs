@@ -19,6 +19,8 @@ mod shell;
 mod signature;
 mod spec;
 mod test_report;
+#[cfg(test)]
+mod tests;
 mod tool;
 mod written;
 

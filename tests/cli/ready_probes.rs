@@ -28,7 +28,8 @@ impl Project {
         sandbox.write(self.source, self.template.replace("ANSWER", answer));
     }
 
-    fn tells_broken_from_failing(&self) {
+    /// Returns the project, with the right answer.
+    fn tells_broken_from_failing(&self) -> Sandbox {
         let sandbox = self.create();
         probe(&sandbox, &[]).expect(0);
         probe(&sandbox, self.no_test).expect(125);
@@ -36,11 +37,20 @@ impl Project {
         probe(&sandbox, &[]).expect(1);
         self.answer(&sandbox, "4 2 (");
         probe(&sandbox, &[]).expect(125);
+        self.answer(&sandbox, "42");
+        sandbox
     }
 }
 
 fn probe(sandbox: &Sandbox, arguments: &[&str]) -> Ran {
     Ran::of(sandbox.command("./culprit-probe.sh").args(arguments))
+}
+
+/// A run that is asked for the tests of this list alone.
+fn probe_only(sandbox: &Sandbox, list: &str) -> Ran {
+    std::fs::write(sandbox.outside("list"), list).unwrap();
+    let mut command = sandbox.command("./culprit-probe.sh");
+    Ran::of(command.env("CULPRIT_TESTS", sandbox.outside("list")))
 }
 
 const C_SOURCE: &str = "int main(void) { return (ANSWER) != 42; }\n";
@@ -81,7 +91,25 @@ fn go() {
         no_test: &["-run", "Absent"],
     };
     if have("go") {
-        project.tells_broken_from_failing();
+        let sandbox = project.tells_broken_from_failing();
+        sandbox.write(
+            "b_test.go",
+            r#"package a
+            import "testing"
+            func TestAnswerAgain(t *testing.T) { t.Fail() }
+            func TestSub(t *testing.T) {
+                t.Run("runs", func(t *testing.T) {})
+                t.Run("skips", func(t *testing.T) { t.Skip() })
+            }"#,
+        );
+        for (name, status) in [("runs", 0), ("skips", 125), ("absent", 125)] {
+            probe(&sandbox, &["-run", &format!("TestSub/{name}"), "./..."]).expect(status);
+        }
+        probe_only(
+            &sandbox,
+            "example.com/a::TestAnswer\nexample.com/a::TestNew/a\n",
+        )
+        .expect(0);
     }
 }
 
@@ -102,8 +130,26 @@ fn pytest() {
         no_test: &["-k", "test_skipped"],
     };
     if have_python("pytest") {
-        project.tells_broken_from_failing();
-        let sandbox = project.create();
+        let sandbox = project.tells_broken_from_failing();
+        if have_python("pytest_cov") {
+            let options = ["--cov=src", "--cov-fail-under=100", "-k", "answer"];
+            sandbox.write("src/unused.py", "a = 1\n");
+            probe(&sandbox, &options).expect(0).says("not reached");
+        }
+        sandbox.write(
+            "tests/test_b.py",
+            "class TestB:\n def test_b(self): assert 0\n",
+        );
+        probe(&sandbox, &["--sw"]).expect(1);
+        if have_python("xdist") {
+            probe(&sandbox, &["-x", "-n", "1"]).expect(1);
+        }
+        probe_only(
+            &sandbox,
+            "tests.test_a::test_answer\ntests.test_new::test_c\n",
+        )
+        .expect(0);
+        probe_only(&sandbox, "tests.test_b.TestB::test_b\n").expect(1);
         let mut without_pytest = sandbox.command("./culprit-probe.sh");
         Ran::of(without_pytest.env("PYTHON", "false"))
             .expect(255)
@@ -128,7 +174,16 @@ fn npm() {
         no_test: &["./absent"],
     };
     if have("npm") {
-        project.tells_broken_from_failing();
+        let sandbox = project.tells_broken_from_failing();
+        sandbox.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+        sandbox.write("test.js", "require('node:test').skip('later', () => {});");
+        probe(&sandbox, &["--no-build"]).expect(125);
+        if which::which("pnpm").is_err() {
+            sandbox.write("pnpm-lock.yaml", "");
+            probe(&sandbox, &["--setup"])
+                .expect(255)
+                .says("pnpm is not installed");
+        }
     }
 }
 
@@ -146,7 +201,18 @@ fn ctest() {
         no_test: &["-R", "absent"],
     };
     if have("ctest") {
-        project.tells_broken_from_failing();
+        let sandbox = project.tells_broken_from_failing();
+        let more = "add_test(NAME answer_again COMMAND false)
+            add_test(NAME off COMMAND false)
+            add_test(NAME skips COMMAND false)
+            set_tests_properties(off PROPERTIES DISABLED TRUE)
+            set_tests_properties(answer PROPERTIES FIXTURES_SETUP f)
+            set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1 FIXTURES_REQUIRED f)\n";
+        sandbox.write("CMakeLists.txt", sandbox.read("CMakeLists.txt") + more);
+        for name in ["off", "skips"] {
+            probe(&sandbox, &["-R", name]).expect(125);
+        }
+        probe_only(&sandbox, "answer\nnew (1)\n").expect(0);
     }
 }
 
@@ -160,7 +226,7 @@ fn make() {
     if have("make") {
         for files in makefiles {
             let (source, template, no_test) = ("a.c", C_SOURCE, &["absent"]);
-            Project {
+            let sandbox = Project {
                 probe: "make",
                 files,
                 source,
@@ -168,6 +234,8 @@ fn make() {
                 no_test,
             }
             .tells_broken_from_failing();
+            sandbox.write("tests/readme", "");
+            probe(&sandbox, &["tests"]).expect(125);
         }
     }
 }
@@ -182,34 +250,65 @@ fn the_template_stops_a_search_until_it_has_a_test() {
     }
 }
 
-/// Test frameworks for .NET come from the network, so a stand-in prints VSTest's summaries.
+const DOTNET_PROJECT: &str = r#"<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup>
+    <TargetFramework>net$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework>
+    <AssemblyName>A.TestAdapter</AssemblyName>
+    <IsTestProject>true</IsTestProject>
+    <ImplicitUsings>true</ImplicitUsings>
+    <GenerateRuntimeConfigurationFiles>true</GenerateRuntimeConfigurationFiles>
+  </PropertyGroup>
+  <ItemGroup>
+    <Reference Include="$(MSBuildToolsPath)/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll" />
+    <Reference Include="$(MSBuildToolsPath)/testhost.dll" />
+  </ItemGroup>
+</Project>
+"#;
+
+/// Test frameworks come from the network, so the project is its own, with one test.
+const DOTNET_ADAPTER: &str = r#"using Microsoft.VisualStudio.TestPlatform.ObjectModel;
+using Microsoft.VisualStudio.TestPlatform.ObjectModel.Adapter;
+using Microsoft.VisualStudio.TestPlatform.ObjectModel.Logging;
+
+[FileExtension(".dll"), DefaultExecutorUri(Id), ExtensionUri(Id)]
+public class Adapter : ITestDiscoverer, ITestExecutor {
+    const string Id = "executor://a";
+    public void RunTests(IEnumerable<string> sources, IRunContext run, IFrameworkHandle handle) {
+        var test = new TestCase("A.Tests.Answer", new Uri(Id), sources.First());
+        var filter = run.GetTestCaseFilter(null, _ => null);
+        if (filter?.MatchTestCase(test, _ => test.FullyQualifiedName) == false) return;
+        var outcome = Enum.Parse<TestOutcome>(Environment.GetEnvironmentVariable("OUTCOME"));
+        handle.RecordResult(new(test) { Outcome = outcome });
+    }
+    public void RunTests(IEnumerable<TestCase> a, IRunContext b, IFrameworkHandle c) {}
+    public void DiscoverTests(IEnumerable<string> a, IDiscoveryContext b, IMessageLogger c, ITestCaseDiscoverySink d) {}
+    public void Cancel() {}
+}
+"#;
+
 #[test]
 fn dotnet() {
-    let sandbox = Sandbox::folder();
-    sandbox.write("a.csproj", "");
-    sandbox.culprit(&["init"]).expect(0).says("dotnet");
-    let path = format!(
-        "{}:{}",
-        sandbox.dir.display(),
-        std::env::var("PATH").unwrap()
-    );
-    for (build, test, status) in [
-        (
-            0,
-            "echo 'Passed!  - Failed:     0, Passed:     1, Skipped:     0'",
-            0,
-        ),
-        (
-            0,
-            "echo 'Failed!  - Failed:     1, Passed:     1, Skipped:     0'; exit 1",
-            1,
-        ),
-        (0, "echo 'No test matches the given testcase filter'", 125),
-        (1, "exit 1", 125),
-    ] {
-        sandbox.script("dotnet", &format!("[ $1 = build ] && exit {build}; {test}"));
-        Ran::of(sandbox.command("./culprit-probe.sh").env("PATH", &path)).expect(status);
+    if !have("dotnet") {
+        return;
     }
+    let sandbox = Sandbox::folder();
+    sandbox.write("a.csproj", DOTNET_PROJECT);
+    sandbox.write("Adapter.cs", DOTNET_ADAPTER);
+    let offline = "<configuration><packageSources><clear/></packageSources></configuration>";
+    sandbox.write("nuget.config", offline);
+    sandbox.culprit(&["init"]).expect(0).says("dotnet");
+    let probe = |outcome: &str, arguments: &[&str]| {
+        let mut command = sandbox.command("./culprit-probe.sh");
+        command.env("DOTNET_CLI_TELEMETRY_OPTOUT", "1");
+        command.env("DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "true");
+        Ran::of(command.env("OUTCOME", outcome).args(arguments))
+    };
+    probe("Passed", &[]).expect(0);
+    probe("Failed", &["--no-build"]).expect(1);
+    probe("Skipped", &["--no-build"]).expect(125);
+    probe("Passed", &["--no-build", "--filter", "Absent"]).expect(125);
+    sandbox.write("a.csproj", "<Project");
+    probe("Passed", &[]).expect(125);
 }
 
 #[test]

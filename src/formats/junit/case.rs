@@ -38,7 +38,7 @@ impl TestCase {
         if self.classname.is_empty() || self.classname == self.name {
             self.name.clone()
         } else {
-            format!("{}::{}", self.classname, self.name)
+            [&self.classname, "::", &self.name].concat()
         }
     }
 

@@ -1,6 +1,7 @@
 //! Reading the JUnit XML of pytest, cargo-nextest, Surefire, Gradle, jest and their like.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 use anyhow::{Context as _, Result, bail};
 
@@ -31,7 +32,7 @@ struct Suite {
     file: Option<String>,
     /// The `tests` attribute.
     declared: Option<usize>,
-    entries: Vec<Entry>,
+    entries: Vec<TestCase>,
 }
 
 /// One `<testcase>`.
@@ -88,7 +89,8 @@ struct Reader {
     failure: Option<Failure>,
     is_in_output: bool,
     cases: Vec<TestCase>,
-    indexes: HashMap<(String, String, String, Option<String>), usize>,
+    /// The place of each test, by a hash of its names: copying them would double the cost of reading.
+    indexes: HashMap<u64, usize>,
 }
 
 impl Reader {
@@ -113,7 +115,9 @@ impl Reader {
                 let Some(suite) = self.suites.last() else {
                     bail!("a <testcase> stands outside any <testsuite>");
                 };
-                let mut classname = value("classname");
+                let [classname, name, file, status] =
+                    element.attributes(["classname", "name", "file", "status"]);
+                let mut classname = classname.unwrap_or_default().trim().to_owned();
                 // node gives every test this class, and each `describe` block a suite.
                 if classname == "test" && !self.from_pytest {
                     let names = self.suites.iter().map(|suite| suite.name.as_str());
@@ -124,11 +128,11 @@ impl Reader {
                     case: TestCase {
                         suite: suite.name.clone(),
                         classname,
-                        name: value("name"),
-                        file: element.attribute("file").or_else(|| suite.file.clone()),
+                        name: name.unwrap_or_default().trim().to_owned(),
+                        file: file.map(String::from).or_else(|| suite.file.clone()),
                         attempts: Vec::new(),
                     },
-                    skipped: ["notrun", "disabled", "skipped"].contains(&value("status").as_str()),
+                    skipped: matches!(status.as_deref(), Some("notrun" | "disabled" | "skipped")),
                     ..Entry::default()
                 });
             }
@@ -159,7 +163,9 @@ impl Reader {
     }
 
     fn close(&mut self, name: &str) {
-        self.text("\n");
+        if self.is_in_output || self.failure.is_some() {
+            self.text("\n");
+        }
         self.is_in_output = false;
         match name {
             "testsuites" | "testsuite" => {
@@ -169,7 +175,7 @@ impl Reader {
             }
             "testcase" => {
                 if let (Some(entry), Some(suite)) = (self.entry.take(), self.suites.last_mut()) {
-                    suite.entries.push(entry);
+                    suite.entries.push(entry.into_case());
                 }
             }
             _ => {
@@ -188,13 +194,11 @@ impl Reader {
         // and leaves it out of the suite's count. Tests that were simply repeated are counted.
         let hides_reruns = self.from_pytest && suite.declared != Some(suite.entries.len());
         let first_of_suite = self.cases.len();
-        for case in suite.entries.into_iter().map(Entry::into_case) {
-            let key = (
-                case.suite.clone(),
-                case.classname.clone(),
-                case.name.clone(),
-                case.file.clone(),
-            );
+        self.cases.reserve(suite.entries.len());
+        self.indexes.reserve(suite.entries.len());
+        for case in suite.entries {
+            let names = (&case.suite, &case.classname, &case.name, &case.file);
+            let key = self.indexes.hasher().hash_one(names);
             let index = *self.indexes.entry(key).or_insert(self.cases.len());
             let Some(known) = self.cases.get_mut(index) else {
                 self.cases.push(case);

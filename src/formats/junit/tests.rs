@@ -9,6 +9,8 @@ const RERUNS: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest-rerun
 const NEXTEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/nextest.xml");
 const SUREFIRE: &[u8] = include_bytes!("../../../tests/fixtures/junit/surefire.xml");
 const JEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/jest.xml");
+const VITEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/vitest.xml");
+const NODE: &[u8] = include_bytes!("../../../tests/fixtures/junit/node.xml");
 
 fn find(report: &[u8], name: &str) -> Result<Option<TestCase>> {
     Ok(select(&parse(report)?, name)?.cloned())
@@ -96,6 +98,17 @@ fn tests_are_found_by_the_names_that_people_type() {
         (JEST, "adds an item", "Cart adds an item"),
         (JEST, "fails", "Cart fails"),
         (JEST, "top level", "top level"),
+        (
+            VITEST,
+            "v/a.test.mjs > cart > bad",
+            "v/a.test.mjs::cart > bad",
+        ),
+        (VITEST, "cart > bad", "v/a.test.mjs::cart > bad"),
+        (VITEST, "adds up", "v/a.test.mjs::cart > adds up"),
+        (NODE, "cart > adds up", "cart::adds up"),
+        (NODE, "cart > deep > bad", "cart > deep::bad"),
+        (NODE, "deep > bad", "cart > deep::bad"),
+        (NODE, "top", "top"),
     ] {
         assert_eq!(find(report, name).unwrap().expect(name).id(), id);
     }
@@ -111,6 +124,8 @@ fn a_part_of_a_name_finds_nothing() {
         (PYTEST, "tests/test_other.py::test_fails"),
         (SUREFIRE, "OtherTest#flaky"),
         (JEST, "item"),
+        (VITEST, "v/b.test.mjs > cart > bad"),
+        (NODE, "stock > adds up"),
     ] {
         assert_eq!(find(report, name).unwrap(), None, "{name}");
     }
