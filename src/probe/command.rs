@@ -337,6 +337,7 @@ mod tests {
             role("case $1 in a) ./run;; esac", "./run"),
             Some(Role::Program)
         );
+        assert_eq!(role("echo $((n * (m + 1))) a", "n"), None);
         assert_eq!(role("sh $(pwd)/run", "/run"), None);
     }
 

@@ -37,6 +37,11 @@ pub fn tokens(line: &str) -> Vec<Token> {
                 (Some(Token::Write), length.unwrap_or(rest.len()))
             }
             '\n' | ';' | '&' | '|' => (Some(Token::Separator), 1),
+            // Arithmetic holds variables, and no commands or files.
+            '(' if line[..at].ends_with('$') && rest.starts_with("((") => {
+                tokens.push(Token::Open);
+                (Some(Token::Close), parenthesized(rest))
+            }
             '(' => (Some(Token::Open), 1),
             ')' => (Some(Token::Close), 1),
             _ => {
@@ -49,6 +54,16 @@ pub fn tokens(line: &str) -> Vec<Token> {
         at += length;
     }
     tokens
+}
+
+/// The length of `text` up to the end of the parentheses that it starts with.
+fn parenthesized(text: &str) -> usize {
+    let mut depth = 0;
+    let is_end = |character| {
+        depth += i32::from(character == '(') - i32::from(character == ')');
+        depth == 0
+    };
+    text.find(is_end).map_or(text.len(), |at| at + 1)
 }
 
 /// The length and the literal text of the word that `text` starts with.
