@@ -54,7 +54,7 @@ fn reset_project(
     let Project { repo, store, .. } = project;
     let searches = match all {
         true => store.searches(),
-        false => store.current().into_iter().collect(),
+        false => project.chosen()?.into_iter().collect(),
     };
     let _lock = (!searches.is_empty()).then(|| store.lock()).transpose()?;
     if let Some(place) = repo.return_home()? {
