@@ -137,6 +137,9 @@ fn state(progress: &Progress) -> String {
     if let Some(distance) = progress.stepped_back {
         return format!("looking for a good commit, {distance} back so far");
     }
+    if progress.runs == 0 {
+        return "waiting for the first result".into();
+    }
     let tests = progress.tests;
     let tests = tests.map(|(settled, all)| format!("{settled} of {} settled", count(all, "test")));
     let suspects = match (progress.confirming, progress.suspects_left) {
@@ -217,10 +220,12 @@ pub struct Pacer {
 
 impl Pacer {
     /// A fast search gets a line each time that its runs double, and a slow one for every run.
-    pub fn wants_progress(&mut self, runs: u64, now: Instant) -> bool {
+    pub fn wants_progress(&mut self, progress: &Progress, now: Instant) -> bool {
+        let runs = progress.runs;
         let is_news = self.runs != Some(runs);
         let has_doubled = is_news && runs >= 2 * self.runs.unwrap_or(0);
-        let wanted = self.takes_line(has_doubled, is_news, now);
+        let has_begun = runs > 0 || !progress.testing.is_empty();
+        let wanted = self.takes_line(has_doubled && has_begun, is_news, now);
         if wanted {
             self.runs = Some(runs);
         }
@@ -241,7 +246,7 @@ impl Pacer {
     fn takes_line(&mut self, is_urgent: bool, is_news: bool, now: Instant) -> bool {
         let repeats = if is_news { 0 } else { self.repeats + 1 };
         let silence = (LOG_INTERVAL * repeats.max(1)).min(LOG_HEARTBEAT);
-        let is_due = is_urgent || self.written.is_none_or(|written| now >= written + silence);
+        let is_due = is_urgent || now >= *self.written.get_or_insert(now) + silence;
         if is_due {
             (self.written, self.repeats) = (Some(now), repeats);
         }
@@ -262,12 +267,21 @@ mod tests {
         assert_eq!(picture(&[1.0], 0, &ASCII), "");
     }
 
+    fn after(runs: u64) -> Progress {
+        Progress {
+            runs,
+            suspects_left: 40,
+            testing: vec!["abc".into()],
+            ..Progress::default()
+        }
+    }
+
     #[test]
     fn a_fast_search_writes_few_lines_to_a_log() {
         let (mut pacer, now) = (Pacer::default(), Instant::now());
         let states = (0..100).flat_map(|runs| [runs, runs]);
         let written: Vec<u64> = states
-            .filter(|&runs| pacer.wants_progress(runs, now))
+            .filter(|&runs| pacer.wants_progress(&after(runs), now))
             .collect();
         assert_eq!(written, [0, 1, 2, 4, 8, 16, 32, 64]);
     }
@@ -277,18 +291,21 @@ mod tests {
         let (mut pacer, start) = (Pacer::default(), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);
         let written: Vec<u64> = (0..300)
-            .filter(|&it| pacer.wants_progress(0, at(it)))
+            .filter(|&it| pacer.wants_progress(&after(0), at(it)))
             .collect();
         assert_eq!(written, [0, 15, 45, 90, 150, 210, 270]);
     }
 
     #[test]
     fn a_line_shows_only_what_runs_have_measured() {
-        let mut progress = Progress {
-            suspects_left: 40,
-            ..Progress::default()
-        };
-        assert_eq!(line(&progress), "0 runs in 0.0s: 40 suspects left");
+        let first = "0 runs in 0.0s: waiting for the first result; testing abc";
+        assert_eq!(line(&after(0)), first);
+        let mut progress = after(3);
+        assert_eq!(
+            line(&progress),
+            "3 runs in 0.0s: 40 suspects left; testing abc"
+        );
+        progress.testing.clear();
         progress.after = Some(Measured::Runs {
             failures: 1,
             runs: 3,

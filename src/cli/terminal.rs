@@ -104,7 +104,7 @@ impl Ui for Terminal {
     fn progress(&mut self, progress: &Progress) {
         match &mut self.live {
             Some(live) => live.progress(progress),
-            None if self.pacer.wants_progress(progress.runs, Instant::now()) => {
+            None if self.pacer.wants_progress(progress, Instant::now()) => {
                 self.note(&progress::line(progress))
             }
             None => {}

@@ -88,9 +88,6 @@ pub struct Progress {
     pub profile: Vec<f64>,
     /// The likeliest commit and its probability.
     pub leader: Option<(CommitSummary, f64)>,
-    /// The estimated failure rates before and after the change.
-    pub old_rate: f64,
-    pub new_rate: f64,
     /// What runs have shown before and after the change; `None` for a side that has had none.
     pub before: Option<Measured>,
     pub after: Option<Measured>,

@@ -21,18 +21,19 @@ fn real_results_fit_the_schema() {
     let (sandbox, ids) = Sandbox::line(8, 5);
     let skipping = format!("test $(cat n) = 4 && exit 125; {STEADY}");
     let flaky = flaky(0, 60);
-    let searches: [(&[&str], i32); 7] = [
+    let searches: [(&[&str], i32); 8] = [
         (&["--explain", "--", &flaky], 0),
         (&["--confidence", "2"], 1),
         (&["--", &skipping], 2),
         (&["--", "exit 125"], 4),
         (&["--deterministic", "--", "true"], 5),
+        (&["--", "false"], 5),
         (&["--max-runs", "2", "--", STEADY], 6),
         (&["--", "exit 255"], 7),
     ];
     let mut files = vec![format!("{PROJECT}/docs/report.schema.json")];
     for (arguments, status) in searches {
-        files.push(format!("../{status}.json"));
+        files.push(format!("../{}.json", files.len()));
         let result = sandbox.search(&ids[0], arguments).expect(status).stdout;
         sandbox.write(files.last().unwrap(), result);
     }
@@ -50,6 +51,57 @@ fn real_results_fit_the_schema() {
             .unwrap()
             .expect(1);
     }
+}
+
+/// Runs a search that finds something, checks its JSON against the schema, and returns its reports.
+fn reports_of(sandbox: &Sandbox, good: &str, arguments: &[&str]) -> [String; 4] {
+    let result = sandbox.search(good, arguments).expect(0).stdout;
+    sandbox.write("../result.json", result);
+    let schema = format!("{PROJECT}/docs/report.schema.json");
+    let files = [&schema, "../result.json"];
+    if let Some(valid) = validate(sandbox, "jsonschema", "result.py", &files) {
+        valid.expect(0);
+    }
+    let render = |format| sandbox.culprit(&["report", "--format", format]).expect(0);
+    ["text", "markdown", "html", "junit"].map(|format| render(format).stdout)
+}
+
+#[test]
+fn a_real_slowdown_is_told_and_plotted() {
+    let (sandbox, ids) = Sandbox::line(8, 5);
+    let probe = "test -e bug && echo took 600 ms || echo took 400 ms";
+    let reports = reports_of(&sandbox, &ids[0], &["--metric-regex=took (.*)", probe]);
+    for report in &reports {
+        assert!(
+            report.contains("1.50× slower: 400 ms, then 600 ms"),
+            "{report}"
+        );
+        assert!(report.contains("about the whole difference"), "{report}");
+    }
+    let [text, _, page, _] = reports;
+    let step = text.lines().find(|line| line.ends_with("● │ ← step"));
+    assert!(step.is_some_and(|row| row.contains(&ids[5][..9])), "{text}");
+    assert!(page.contains("The confirming runs"), "{page}");
+}
+
+#[test]
+fn real_tests_with_two_culprits_are_listed_by_culprit() {
+    let (sandbox, ids) = Sandbox::line(8, 5);
+    let suite = r#"check() {
+            echo "<testcase name='$1'>"; test $(cat n) -lt $2 || echo '<failure/>'; echo '</testcase>'
+        }
+        { echo '<testsuite>'; check early 2; check late 6; check also 6; echo '</testsuite>'; } > out.xml"#;
+    let tests = ["--test=early", "--test=late", "--test=also"];
+    let arguments = [&tests[..], &["--junit=out.xml", suite]].concat();
+    let reports = reports_of(&sandbox, &ids[0], &arguments);
+    for report in &reports {
+        let place = |commit: usize, effect| report.find(&format!("{} {effect}", &ids[commit][..9]));
+        let places = [place(6, "breaks 2 tests"), place(2, "breaks 1 test")];
+        assert!(places[0].is_some() && places.is_sorted(), "{report}");
+    }
+    let [_, _, page, junit] = reports;
+    assert_eq!(page.matches(" data-culprit>✕").count(), 3, "{page}");
+    assert_eq!(junit.matches(r#"classname="git-culprit.tests""#).count(), 3);
 }
 
 #[test]

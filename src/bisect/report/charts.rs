@@ -51,7 +51,7 @@ fn highest_rate(report: &Report) -> f64 {
 /// Each side's share of failed runs, with its interval.
 pub fn rates(report: &Report) -> Vec<Block> {
     let (sides, top) = (report.sides(), highest_rate(report));
-    if sides.is_empty() || report.stopped_early.is_some() {
+    if sides.is_empty() {
         return Vec::new();
     }
     let mut blocks = vec![heading("How often it fails")];
@@ -183,13 +183,14 @@ fn measurements(report: &Report) -> Option<(String, Chart)> {
             let title = format!("{}: {}", short_id(&commit.id), quantity(value, unit));
             chart.dot((commit.position, scale.place(value)), 3.0, "faint", &title);
         }
-        medians.extend(median(&commit.values).map(|it| (commit.position, scale.place(it))));
+        let median = median(&commit.values).filter(|&median| scale.holds(median));
+        medians.extend(median.map(|it| (commit.position, scale.place(it))));
     }
     chart.line(medians);
     let text = format!(
         "Each dot is one measurement of {}, and the line joins the commits' medians. Outliers sit on \
          the edge.",
-        report.metric.as_ref()?.name
+        report.metric.as_ref()?.subject()
     );
     Some((text, chart))
 }

@@ -40,14 +40,25 @@ impl Layout<'_> {
         }
         self.findings();
         if report.runs > 0 {
-            self.document.heading("Evidence");
-            let evidence = report.proof().into_iter().chain(report.side_lines());
-            self.document.list(evidence.chain(report.assurance()));
+            let evidence = [
+                report.proof(),
+                report.side_lines(),
+                Vec::from_iter(report.assurance()),
+            ];
+            self.document
+                .heading(match evidence.iter().all(Vec::is_empty) {
+                    true => "Spent",
+                    false => "Evidence",
+                });
+            self.document.list(evidence.concat());
             let effort = [report.effort()].into_iter().chain(report.run_totals());
             self.document.blocks.extend(effort.map(Block::Caption));
         }
         if let Some((metric, plot)) = report.metric.as_ref().zip(measurements::plot(report)) {
-            let title = format!("Measurements of {}, oldest first (● median)", metric.name);
+            let title = format!(
+                "Measurements of {}, oldest first (● median)",
+                metric.subject()
+            );
             self.document.heading(title);
             self.document.add(Block::Code(plot, "text"));
         }
@@ -73,7 +84,7 @@ impl Layout<'_> {
         self.document.add(Block::Figures(figures(report)));
         self.document.warnings(&report.warnings);
         self.culprit();
-        self.document.paragraphs(report.proof());
+        self.document.paragraphs([report.proof().join(" ")]);
         self.document.paragraphs(report.assurance());
         self.document.paragraphs(&report.notes);
         self.document
@@ -268,7 +279,10 @@ fn figures(report: &Report) -> Vec<(String, String)> {
         Some((number.to_owned(), noun.to_owned()))
     };
     let searched = counted(report.range.suspects as u64, "commit");
+    let is_one_step = report.culprit.is_some() && !report.is_triage();
+    let metric = report.metric.as_ref().filter(|_| is_one_step);
     let figures = [
+        metric.and_then(|metric| metric.factor()),
         report
             .stated_confidence()
             .map(|it| (it, "confidence".into())),
@@ -280,7 +294,7 @@ fn figures(report: &Report) -> Vec<(String, String)> {
     figures.into_iter().flatten().collect()
 }
 
-/// The title and the output of a failing run, and of a passing one.
+/// The title and the output of a failing run, and of a passing one, unless both were silent.
 fn logs(report: &Report) -> impl Iterator<Item = (String, Block)> {
     let log = |(kind, sample): (&str, &Option<LogSample>)| {
         let LogSample { commit, text, .. } = sample.as_ref()?;
@@ -294,5 +308,10 @@ fn logs(report: &Report) -> impl Iterator<Item = (String, Block)> {
         ("failing", &report.failing_log),
         ("passing", &report.passing_log),
     ];
-    samples.into_iter().filter_map(log)
+    let mut kept = samples.iter().flat_map(|(_, sample)| *sample);
+    let has_output = kept.any(|sample| !sample.text.trim().is_empty());
+    samples
+        .into_iter()
+        .filter(move |_| has_output)
+        .filter_map(log)
 }

@@ -8,18 +8,32 @@ use crate::text::{count, short_id};
 const PLOT_WIDTH: usize = 36;
 const PLOT_ROWS: usize = 20;
 
+/// The median of fewer measurements than this may be an outlier.
+const FEWEST_FOR_A_MEDIAN: usize = 3;
+
 impl Metric {
-    /// "1.29× slower (1.22 to 1.37): 410 ms, then 530 ms". `None` until both sides are measured.
-    pub fn change(&self) -> Option<String> {
+    /// What is measured, as a sentence names it.
+    pub fn subject(&self) -> &str {
+        match &*self.name {
+            "number" => "the number",
+            name => name,
+        }
+    }
+
+    /// "410 ms, then 530 ms". `None` until both sides are measured.
+    fn medians(&self) -> Option<String> {
         let medians = [self.parent.median?, self.culprit.median?];
         let [before, after] = quantities(medians, &self.unit);
-        if medians[0] == medians[1] {
-            return Some(format!("{before}, then the same"));
-        }
-        let Some(ratio) = self.ratio else {
-            return Some(format!("{before}, then {after}"));
-        };
-        let rose = ratio >= 1.0;
+        Some(match medians[0] == medians[1] {
+            true => format!("{before}, then the same"),
+            false => format!("{before}, then {after}"),
+        })
+    }
+
+    /// "1.29×" and "slower (1.22 to 1.37)".
+    pub fn factor(&self) -> Option<(String, String)> {
+        let ratio = self.ratio.filter(|&ratio| ratio != 1.0)?;
+        let rose = ratio > 1.0;
         let word = match (&*self.unit, &*self.name, rose) {
             ("s", _, true) if !self.higher_is_better => "slower",
             ("s", _, false) if !self.higher_is_better => "faster",
@@ -35,23 +49,34 @@ impl Metric {
         let decimals = (1.0 - (factor(ratio) - 1.0).log10().floor()).clamp(2.0, 9.0) as usize;
         let shown = |ratio: f64| format!("{:.decimals$}", factor(ratio));
         let interval = match self.low.zip(self.high) {
-            Some((low, high)) if low < 1.0 && 1.0 < high => {
-                return Some(format!("{before}, then {after}, which is within the noise"));
-            }
             Some((low, high)) if low < high => {
                 let [least, most] = if rose { [low, high] } else { [high, low] };
                 format!(" ({} to {})", shown(least), shown(most))
             }
             _ => String::new(),
         };
-        let times = shown(ratio);
-        Some(format!("{times}× {word}{interval}: {before}, then {after}"))
+        Some((shown(ratio) + "×", format!("{word}{interval}")))
+    }
+
+    /// "1.29× slower (1.22 to 1.37): 410 ms, then 530 ms".
+    pub fn change(&self) -> Option<String> {
+        let factor = self
+            .factor()
+            .map(|(times, words)| format!("{times} {words}: "));
+        Some(factor.unwrap_or_default() + &self.medians()?)
+    }
+
+    /// [`Self::change`] where no experiment has shown that there is one.
+    pub fn difference(&self) -> Option<String> {
+        match self.low.zip(self.high) {
+            Some((..1.0, 1.0..)) => Some(self.medians()? + ", which is within the noise"),
+            _ => self.change(),
+        }
     }
 
     /// The step, and how much of the difference between the ends it is.
     pub fn sentences(&self) -> Vec<String> {
         let share = self.share.map(|share| match share {
-            ..=0.0 => "The ends differ the other way.".to_owned(),
             ..0.95 => format!(
                 "That is {} of the whole difference between the ends.",
                 percent(share)
@@ -64,7 +89,7 @@ impl Metric {
     }
 }
 
-/// The stretch of values that a plot shows. It holds each commit's median, and leaves outliers out.
+/// The stretch of values that a plot shows. It leaves outliers out.
 pub struct Scale {
     low: f64,
     high: f64,
@@ -75,7 +100,9 @@ impl Scale {
         let mut values: Vec<f64> = commits.iter().flat_map(|it| &it.values).copied().collect();
         values.sort_by(f64::total_cmp);
         let last = values.len().checked_sub(1)?;
-        let medians = commits.iter().filter_map(|commit| median(&commit.values));
+        let measured = commits.iter().map(|commit| &commit.values);
+        let measured = measured.filter(|values| values.len() >= FEWEST_FOR_A_MEDIAN);
+        let medians = measured.filter_map(|values| median(values));
         let bulk = (values[last / 10], values[last - last / 10]);
         let (low, high) = medians.fold(bulk, |(low, high), it| (low.min(it), high.max(it)));
         let near = low - (high - low) / 2.0..=high + (high - low) / 2.0;
@@ -90,6 +117,10 @@ impl Scale {
             place if place.is_nan() => 0.5,
             place => place,
         }
+    }
+
+    pub fn holds(&self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
     }
 
     /// The places and names of its ends; of its one value, if it has only that.
@@ -119,7 +150,7 @@ pub fn plot(report: &Report) -> Option<String> {
             }
         }
         let label = format!(
-            "{:9} {:>8} {:>10}",
+            "{:9} {:>9} {:>10}",
             short_id(&commit.id),
             count(commit.values.len(), "run"),
             quantity(median, unit)

@@ -297,12 +297,14 @@ fn a_step_of_a_number_reads_in_its_direction() {
         (metric(0.0, 3.0, "", 1.0), "0, then 3"),
         (
             metric(0.41, 0.42, "s", 1.06),
-            "410 ms, then 420 ms, which is within the noise",
+            "1.024× slower (0.966 to 1.086): 410 ms, then 420 ms",
         ),
     ];
     for (metric, words) in steps {
         assert_eq!(metric.change().unwrap(), words);
     }
+    let unclear = metric(0.41, 0.42, "s", 1.06).difference().unwrap();
+    assert_eq!(unclear, "410 ms, then 420 ms, which is within the noise");
     let report = slowdown("time");
     let step = "1.29× slower (1.22 to 1.37): 410 ms, then 530 ms";
     every_format_says(&report, step);
@@ -314,8 +316,8 @@ fn a_step_of_a_number_reads_in_its_direction() {
 #[test]
 fn an_outlier_does_not_flatten_the_plot() {
     let text = slowdown("time").render(Format::Text);
-    let rows = "  aaaaaaaaa   6 runs     410 ms  │ · ●  ·                               │
-  bbbbbbbbb   5 runs     530 ms  │                               ·  ● ·›│ ← step
+    let rows = "  aaaaaaaaa    6 runs     410 ms  │ · ●  ·                               │
+  bbbbbbbbb    5 runs     530 ms  │                               ·  ● ·›│ ← step
 ";
     assert!(text.contains(rows), "{text}");
 }
@@ -330,7 +332,7 @@ fn several_tests_are_listed_by_culprit() {
             "crlf x",
             "bbbbbbbbb breaks 1 test",
             "1 test with no culprit",
-            "3 of 8 runs failed",
+            "net x",
         ];
         let places = parts.map(|part| shown.find(part));
         assert!(places[0].is_some() && places.is_sorted(), "{shown}");

@@ -52,6 +52,10 @@ pub fn list(document: &mut Document, report: &Report, format: Format) {
     for blame in culprits {
         document.heading(shorten(&one_line(&blame.headline()), LONGEST_HEADING));
         let mut facts = blame.commit.facts();
+        if format == Format::Text && blame.commit.pull_request_url.is_some() {
+            // A terminal spells links out, and one is enough.
+            facts[0].1.url = None;
+        }
         let evidence = blame.evidence().into_iter().map(Cell::from);
         facts.extend(
             evidence

@@ -182,7 +182,7 @@ impl TestVerdict {
         };
         let failures = self.commits.iter().map(|runs| runs.failures).sum();
         let runs = self.commits.iter().map(|runs| runs.runs).sum();
-        let seen = (runs > 0).then(|| tally(failures, runs));
+        let seen = (runs > 0 && self.note.is_none()).then(|| tally(failures, runs));
         let parts = [self.note.clone(), known.or(seen)].into_iter().flatten();
         parts.collect::<Vec<_>>().join("; ")
     }
@@ -284,7 +284,7 @@ impl Report {
             (Verdict::NoChange, _) => match &self.metric {
                 Some(metric) => format!(
                     "No commit is to blame: {} takes no step for the {} over this range",
-                    metric.name,
+                    metric.subject(),
                     if self.range.fix { "better" } else { "worse" }
                 ),
                 None => format!(
@@ -310,7 +310,7 @@ impl Report {
             }
             None => {
                 let metric = self.metric.as_ref();
-                let what = metric.map_or("the failure rate", |metric| &metric.name);
+                let what = metric.map_or("the failure rate", |metric| metric.subject());
                 format!("Found {commits} at which {what} moves")
             }
         };
@@ -352,7 +352,7 @@ impl Report {
 
     /// The failure rate of each side that has been run, where one rate is searched.
     pub fn sides(&self) -> Vec<(&'static str, &Rate)> {
-        let has_rates = self.metric.is_none() && !self.is_triage();
+        let has_rates = self.metric.is_none() && !self.is_triage() && self.stopped_early.is_none();
         let sides = self.side_names().into_iter();
         let sides = sides.zip([&self.rates.old, &self.rates.new]);
         sides.filter(|(_, it)| has_rates && it.runs > 0).collect()
@@ -364,7 +364,7 @@ impl Report {
         let sides = self.sides();
         let side = |&(name, rate): &(&str, &Rate)| {
             let mut runs = tally(rate.failures, rate.runs);
-            if !self.deterministic && self.stopped_early.is_none() {
+            if !self.deterministic {
                 runs += &format!(" (failure rate {})", rate.interval());
             }
             line(name, runs)
@@ -394,7 +394,7 @@ impl Report {
                 Verdict::Ambiguous => "Across the candidates",
                 _ => "From the oldest measured commit to the newest",
             };
-            let change = self.metric.iter().filter_map(|metric| metric.change());
+            let change = self.metric.iter().filter_map(|metric| metric.difference());
             return change.map(|it| format!("{between}: {it}.")).collect();
         };
         let metric = self.metric.as_ref();

@@ -85,6 +85,16 @@ fn searching_in_place_or_by_hand() {
 }
 
 #[test]
+fn bringing_the_users_files_to_the_checkout() {
+    changes_nothing(&[
+        r#"culprit run --good c2 --deterministic --clean --link ignored --setup 'touch made' \
+            --setup-key assumed --build 'git clean -ffdxq' "$STEADY""#,
+        "culprit list; culprit reset --search 1",
+        "culprit run --good c3 --confirm builds --in-place --metric size:asset.bin true",
+    ]);
+}
+
+#[test]
 fn reducing_and_explaining() {
     changes_nothing(&[
         "culprit reduce commit c3 --deterministic --out ../patch -- '! grep -qx 27 asset.bin'",
