@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::git::Git;
+use super::repository::Repo;
 use crate::sys::paths::from_bytes;
 
 /// The outermost files and folders that git does not track in the tree at `top`, ignored or not,
@@ -31,5 +32,8 @@ pub fn tracked(top: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn git(top: &Path) -> Result<Git> {
-    Git::of_tree(top).with_context(|| format!("{} has no .git", top.display()))
+    // The user's tree has no `.git` if GIT_DIR names their repository.
+    let users = || Repo::discover().ok().filter(|repo| repo.top() == Some(top));
+    let git = Git::of_tree(top).or_else(|| Some(users()?.git));
+    git.with_context(|| format!("{} has no .git", top.display()))
 }

@@ -8,5 +8,4 @@ mod mirror;
 mod sender;
 
 pub use messages::{KnownCommits, Origin, PackHeader};
-pub use messages::{KnownCommits as Holdings, PackHeader as Parcel};
 pub use mirror::{Mirror, remove_mirrors};

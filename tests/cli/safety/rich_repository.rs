@@ -90,7 +90,7 @@ fn bringing_the_users_files_to_the_checkout() {
         r#"culprit run --good c2 --deterministic --clean --link ignored --setup 'touch made' \
             --setup-key assumed --build 'git clean -ffdxq' "$STEADY""#,
         "culprit list; culprit reset --search 1",
-        "culprit run --good c3 --confirm builds --in-place --metric size:asset.bin true",
+        "culprit run --good c3 --confirm builds --in-place --build true --metric size:asset.bin true",
     ]);
 }
 
