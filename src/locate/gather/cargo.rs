@@ -261,7 +261,7 @@ impl Llvm {
             }
             let bundled = format!("{}/../bin/{name}", libraries.trim());
             for program in [bundled, format!("{name}-{major}"), name.into()] {
-                let output = tools.run(&[&program, "--version"], &[], None)?;
+                let output = tools.run(&[program.as_str(), "--version"], &[], None)?;
                 if output.text.contains(&format!("version {major}.")) {
                     return Ok(program);
                 }

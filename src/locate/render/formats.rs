@@ -1,8 +1,8 @@
-//! A ranking as text, JSON, Markdown and JUnit XML.
+//! A ranking as a document, as JSON and as JUnit XML.
 
 use serde::Serialize;
 
-use super::html;
+use super::shaded_source::ShadedSource;
 use super::view::{
     RankingSection, RankingView, TITLES, figures, label, place, rank, score, span_details,
 };
@@ -13,6 +13,7 @@ use crate::output::{Block, Cell, Document, Format, Render, SCHEMA, json};
 
 /// How many suspects a person is shown without `--top`.
 const SHOWN: usize = 10;
+const SHOWN_ON_A_PAGE: usize = 25;
 
 impl Render for RankingView<'_> {
     fn json(&self) -> String {
@@ -32,22 +33,24 @@ impl Render for RankingView<'_> {
     }
 
     fn document(&self, format: Format) -> Document {
+        let is_page = format == Format::Html;
         let mut document = Document::new(self.summary());
-        for section in self.sections(SHOWN) {
+        let sections = self.sections(if is_page { SHOWN_ON_A_PAGE } else { SHOWN });
+        let source = is_page.then(|| ShadedSource::new(self, sections[0].shown));
+        for section in &sections {
             document.heading(section.title);
-            document.add(rows(section.shown, format));
-            document.blocks.extend(section.remark.map(Block::Caption));
+            document.add(rows(section.shown, format, source.as_ref()));
+            (document.blocks).extend(section.remark.clone().map(Block::Caption));
         }
         document.paragraphs([self.legend()]);
         // A terminal has had the warnings on standard error.
         if format != Format::Text {
             document.warnings(&self.ranking.warnings);
         }
+        if let Some(source) = source {
+            source.add_to(&mut document);
+        }
         document
-    }
-
-    fn html(&self) -> String {
-        html::render(self)
     }
 
     fn junit(&self) -> Vec<Suite> {
@@ -80,12 +83,12 @@ impl Render for RankingView<'_> {
 /// Suspects in aligned columns under a row of titles; empty if there are none.
 pub fn table(suspects: &[Suspect]) -> String {
     let mut text = Text::default();
-    text.blocks(&[rows(suspects, Format::Text)]);
+    text.blocks(&[rows(suspects, Format::Text, None)]);
     let lines = text.lines.iter().filter_map(|line| line.text.get(2..));
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-fn rows(suspects: &[Suspect], format: Format) -> Block {
+fn rows(suspects: &[Suspect], format: Format, source: Option<&ShadedSource>) -> Block {
     let row = |suspect: &Suspect| {
         // A terminal has no room for the name of a log.
         let (place, label) = match format == Format::Text && suspect.kind != SuspectKind::Line {
@@ -94,10 +97,13 @@ fn rows(suspects: &[Suspect], format: Format) -> Block {
         };
         let what = Cell {
             below: span_details(suspect),
+            is_code: source.is_some(),
             ..Cell::from(label + &suspect.text)
         };
-        let cells = figures(suspect).into_iter().chain([place]).map(Cell::from);
-        cells.chain([what]).collect()
+        let link = source.and_then(|source| source.link(suspect));
+        let place = Cell::from(place).linked(link.as_deref());
+        let figures = figures(suspect).into_iter().map(Cell::from);
+        figures.chain([place, what]).collect()
     };
     let titles = TITLES.into_iter().chain(["where", "what"]).map(Into::into);
     Block::Table(titles.collect(), suspects.iter().map(row).collect())

@@ -1,8 +1,8 @@
 //! A ranking in each format.
 
 mod formats;
-mod html;
+mod shaded_source;
 mod view;
 
 pub use formats::table;
-pub use view::RankingView;
+pub use view::{LEGEND_OF_LOGS, RankingView};

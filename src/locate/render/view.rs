@@ -7,6 +7,9 @@ use crate::text::count;
 
 pub const TITLES: [&str; 6] = ["rank", "score", "ef", "ep", "nf", "np"];
 
+pub const LEGEND_OF_LOGS: &str =
+    "ef, ep: failing and passing runs that it holds for. nf, np: the others.";
+
 pub struct RankingView<'a> {
     pub ranking: &'a Ranking,
     pub sources: &'a BTreeMap<String, String>,
@@ -40,7 +43,7 @@ impl RankingView<'_> {
 
     pub fn legend(&self) -> &'static str {
         if self.of_logs {
-            "ef, ep: failing and passing runs that it holds for. nf, np: the others."
+            LEGEND_OF_LOGS
         } else {
             "ef, ep: failing and passing tests that ran the line. nf, np: those that did not."
         }
