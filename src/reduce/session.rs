@@ -10,11 +10,11 @@ use super::run_totals::RunTotals;
 use super::stored::{StoredCandidate, StoredRuns};
 use crate::config::{Budget, Settings};
 use crate::engine::reduce::{Activity, Algorithm, Candidate, Method, Minimizer, Proof};
-use crate::engine::search::{Observation, Search};
+use crate::engine::search::{Observation, Outcome, Search};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
 use crate::output::ui::Ui;
-use crate::probe::Job;
+use crate::probe::{Job, same_signature};
 use crate::repo::Repo;
 use crate::text::count;
 use crate::workers::driver::{Driver, Ending, Host};
@@ -117,6 +117,7 @@ impl ReductionSession<'_> {
                 stored,
             },
             totals,
+            stored_signature: minimizer.signature().map(Into::into),
             written: None,
             told: Vec::new(),
         };
@@ -151,6 +152,8 @@ struct ReductionHost<'a> {
     ui: &'a mut dyn Ui,
     probe: ProbeRuns,
     totals: RunTotals,
+    /// The failure that stored runs hold on to. An earlier release may have worded it otherwise.
+    stored_signature: Option<String>,
     written: Option<Candidate>,
     told: Vec<String>,
 }
@@ -191,6 +194,13 @@ impl<U: Reducible> Host<Minimizer<U>> for ReductionHost<'_> {
     fn judge(&self, observation: &mut Observation) {
         if let Some(rule) = &self.session.rule {
             (rule.apply)(observation, &self.probe.logs);
+        }
+        for outcome in &mut observation.outcomes {
+            if let (Outcome::Fail { signature }, Some(stored)) = (outcome, &self.stored_signature)
+                && same_signature(signature, stored)
+            {
+                signature.clone_from(stored);
+            }
         }
     }
 

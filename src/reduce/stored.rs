@@ -11,8 +11,9 @@ use sha2::{Digest, Sha256};
 use crate::config::Settings;
 use crate::engine::reduce::Candidate;
 use crate::journal::{Event, Journal, Run, SearchDir, Store};
-use crate::repo::{Repo, cache_dir};
+use crate::repo::Repo;
 use crate::sys::files::{FileCopy, write_atomically};
+use crate::sys::machine::cache_dir;
 
 /// How many finished reductions keep their logs.
 const FINISHED_KEPT: usize = 10;

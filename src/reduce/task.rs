@@ -78,7 +78,14 @@ impl CommonArgs {
         if !of_commit && !flags.has("probe") {
             options = options.without(&["Probe", "-env"]);
         }
-        let of_searches = ["Output", "find", "in-place", "no-checkout"];
+        let of_searches = [
+            "Output",
+            "Measuring",
+            "each-test",
+            "find",
+            "in-place",
+            "no-checkout",
+        ];
         let settings = flags.or(options.without(&of_searches)).settings()?;
         context.json |= settings.state.json;
         let mut method = method_of(&settings)?;
