@@ -24,7 +24,7 @@ pub fn explained(
     if let Some(earlier) = culprit.and_then(|_| still_valid(stored)) {
         stop.explanation.clone_from(&earlier.explanation);
     } else if let Some(culprit) = culprit.filter(|_| settings.output.explain) {
-        let case = Finding {
+        let finding = Finding {
             repo: &project.repo,
             settings,
             setup,
@@ -32,7 +32,7 @@ pub fn explained(
             report,
             culprit,
         };
-        let explanation = (explainer.steps)(context, &case, &runs, budget);
+        let explanation = (explainer.steps)(context, &finding, &runs, budget);
         stop.explanation = explanation.steps;
         stop.explaining = Some(explanation.spent);
         stop.explained = !explanation.is_cut_short;

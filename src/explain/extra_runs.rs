@@ -1,64 +1,105 @@
-//! Running the probe of a finished search a few more times, within what is left of its budgets.
+//! Running the probe of a finished search a few more times, within a budget.
 
-use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
+use super::effect::Effect;
+use super::trials::{Coin, JobRuns, Next, Trials, Turn};
 use crate::bisect::finding::{Finding, Spent};
+use crate::bisect::report::ConfirmationKind;
 use crate::config::Budget;
-use crate::engine::search::{Observation, Outcome, Request, Search};
-use crate::engine::stats::Tally;
+use crate::engine::search::Observation;
 use crate::journal::Run;
 use crate::output::Context;
+use crate::output::numbers::duration;
 use crate::probe::Job;
 use crate::text::count;
 use crate::workers::driver::{Driver, Ending, Host};
 
-/// A job that is untestable this often, and never anything else, is given up.
-const MOST_SKIPS: u64 = 2;
-
-/// A step may take as many runs as the search did, or this many if that is more.
-const LEAST_ALLOWANCE: u64 = 40;
+/// The default budget is as large as the search was, times this, and at least the two below.
+const TIMES_THE_SEARCH: u64 = 2;
+const LEAST_RUNS: u64 = 100;
+const LEAST_SECONDS: f64 = 60.0;
 
 pub struct ExtraRuns<'a, 'b> {
     pub context: &'a mut Context<'b>,
     pub finding: &'a Finding<'a>,
+    pub effect: &'a Effect,
     pub is_cut_short: bool,
-    budget: Budget,
+    coin: Coin,
+    /// What `--max-runs` and `--max-time` have left, if either is given.
+    given: Option<Budget>,
+    /// What the steps may take otherwise.
+    default: Spent,
     start: Instant,
     runs: u64,
     builds: u64,
 }
 
-/// What the runs of one job showed.
-#[derive(Clone, Default)]
-pub struct JobRuns {
-    pub tally: Tally,
-    /// The number of each run that passed or failed, and whether it failed.
-    pub runs: Vec<(u64, bool)>,
-    skips: u64,
-    skip_reason: String,
-}
-
-impl JobRuns {
-    /// Why no run could be judged, if so.
-    pub fn untestable(&self) -> Option<&str> {
-        (self.runs.is_empty() && self.skips > 0).then_some(&self.skip_reason)
-    }
-}
-
 impl<'a, 'b> ExtraRuns<'a, 'b> {
-    pub fn new(context: &'a mut Context<'b>, finding: &'a Finding<'a>, budget: Budget) -> Self {
+    /// `searched` are the runs of the search, and `budget` is what they have left.
+    pub fn new(
+        context: &'a mut Context<'b>,
+        finding: &'a Finding<'a>,
+        effect: &'a Effect,
+        searched: &[&Run<String>],
+        budget: Budget,
+    ) -> Self {
+        let (report, settings) = (finding.report, finding.settings);
+        let total = |of: fn(&Observation) -> f64| -> f64 {
+            searched.iter().map(|run| of(&run.observation)).sum()
+        };
+        let switch = total(|it| it.checkout_seconds + it.build_seconds)
+            / total(|it| it.checkouts.into()).max(1.0);
+        let run = total(|it| it.probe_seconds) / total(|it| it.probe_starts.into()).max(1.0);
+        let kind = report.confirmation.as_ref().map(|it| it.kind);
+        let coin = Coin {
+            seed: settings.state.seed.unwrap_or(0),
+            number: finding.dir.next_run(std::iter::empty()),
+            own_builds: kind == Some(ConfirmationKind::Builds),
+            warm_up: kind == Some(ConfirmationKind::Runs),
+            switch_cost: (settings.knowledge.build_cost).unwrap_or(switch / run.max(1e-3)),
+        };
+        let default = Spent {
+            runs: LEAST_RUNS.max(TIMES_THE_SEARCH * (report.runs - report.explaining_runs)),
+            seconds: LEAST_SECONDS.max(TIMES_THE_SEARCH as f64 * report.seconds),
+            builds: 0,
+        };
         Self {
             context,
             finding,
+            effect,
+            coin,
             is_cut_short: false,
-            budget,
+            given: Some(budget).filter(|it| it.runs.is_some() || it.time.is_some()),
+            default,
             start: Instant::now(),
             runs: 0,
             builds: 0,
         }
+    }
+
+    fn whole_budget(&self) -> Budget {
+        self.given.unwrap_or(Budget {
+            runs: Some(self.default.runs),
+            time: Some(Duration::from_secs_f64(self.default.seconds)),
+        })
+    }
+
+    /// Says what the steps can cost, before they do.
+    pub fn announce(&mut self) {
+        let budget = self.whole_budget();
+        let runs = budget.runs.map(|runs| count(runs, "more run"));
+        let time = budget.time.map(|time| duration(time.as_secs_f64()));
+        let limits = Vec::from_iter(runs.into_iter().chain(time)).join(" or ");
+        let source = match self.given {
+            Some(_) => "what is left of the budget",
+            None => "--max-runs and --max-time set other limits",
+        };
+        (self.context.ui).note(&format!(
+            "Explaining it takes at most {limits} ({source}). Ctrl-C keeps the verdict."
+        ));
     }
 
     pub fn spent(&self) -> Spent {
@@ -74,105 +115,80 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         self.builds += builds;
     }
 
-    /// What is left for the next runs, or why there can be none.
-    pub fn budget(&mut self) -> Result<Budget> {
+    /// A share of what is left, so that later steps get their turn; or why there can be no run.
+    pub fn budget(&mut self, share: f64) -> Result<Budget> {
         ensure!(
             !self.finding.settings.checkouts.no_checkout,
             "it needs the files, and --no-checkout lays out none."
         );
-        let left = self
-            .budget
-            .less(self.runs, self.start.elapsed().as_secs_f64());
-        let reason = if self.context.signal.load(Ordering::Relaxed) != 0 {
-            "it was interrupted"
-        } else if left.runs == Some(0) {
-            "--max-runs is used up"
-        } else if left.time.is_some_and(|time| time.is_zero()) {
-            "--max-time is used up"
-        } else {
-            return Ok(left);
+        let left = self.whole_budget().less(self.runs, self.spent().seconds);
+        let is_out_of_time = left.time.is_some_and(|time| time.is_zero());
+        let reason = match (left.runs == Some(0), is_out_of_time) {
+            _ if self.context.interrupted().is_some() => "it was interrupted",
+            (false, false) => {
+                // The verdict is printed after the steps, so a generous limit must not hold it up.
+                let most = 2 * self.default.runs;
+                let runs = left.runs.map(|runs| (runs as f64 * share).ceil() as u64);
+                return Ok(Budget {
+                    runs: Some(runs.map_or(most, |runs| runs.min(most))),
+                    time: left.time.map(|time| time.mul_f64(share)),
+                });
+            }
+            _ if self.given.is_none() => "the budget of --explain is used up",
+            (true, _) => "--max-runs is used up",
+            (_, true) => "--max-time is used up",
         };
         self.is_cut_short = true;
         bail!("{reason}. `git culprit resume --explain` tries again.")
     }
 
-    /// Runs the job that `choose` picks from the results so far, until it picks none.
+    /// Runs what `choose` picks from the results so far, within a `share` of what is left.
     pub fn trials(
         &mut self,
         doing: &str,
+        share: f64,
         jobs: &[Job],
-        choose: impl Fn(&[JobRuns]) -> Option<usize>,
+        choose: impl Fn(&[JobRuns]) -> Option<Next>,
     ) -> Result<Vec<JobRuns>> {
         let finding = self.finding;
         let driver = Driver {
-            budget: self.budget()?,
-            seed: finding.settings.state.seed.unwrap_or(0),
+            budget: self.budget(share)?,
+            seed: self.coin.seed,
             first_run: finding.dir.next_run(std::iter::empty()),
             signal: self.context.signal,
         };
         let mut trials = Trials {
+            effect: self.effect,
+            coin: self.coin,
             seen: vec![JobRuns::default(); jobs.len()],
             choose: &choose,
-            allowance: finding.report.runs.max(LEAST_ALLOWANCE),
         };
-        let mut workers =
-            finding
-                .setup
-                .start(finding.settings, Some(finding.repo), &finding.dir.logs())?;
+        let (repo, logs) = (Some(finding.repo), finding.dir.logs());
+        let mut workers = finding.setup.start(finding.settings, repo, &logs)?;
         self.context.ui.note(&format!("{doing}."));
         let mut host = TrialHost {
             extra: self,
             jobs,
             doing,
         };
-        match driver.drive(&mut trials, workers.as_mut(), &mut host)? {
+        let ending = driver.drive(&mut trials, workers.as_mut(), &mut host)?;
+        self.coin = trials.coin;
+        match ending {
             Ending::Aborted { reason } => bail!("the probe aborted: {reason}"),
             Ending::Finished => {}
             _ => {
                 self.is_cut_short = true;
-                if trials
-                    .seen
-                    .iter()
-                    .all(|runs_of_job| runs_of_job.runs.is_empty())
-                {
-                    self.budget()?;
+                if trials.finished() == 0 {
+                    self.budget(share)?;
+                    bail!(
+                        "no run gave a result within this step's part of the budget. `git culprit \
+                         resume --explain` tries again, and takes a larger --max-time."
+                    );
                 }
             }
         }
         Ok(trials.seen)
     }
-}
-
-struct Trials<'a> {
-    seen: Vec<JobRuns>,
-    choose: &'a dyn Fn(&[JobRuns]) -> Option<usize>,
-    allowance: u64,
-}
-
-impl Search for Trials<'_> {
-    type Subject = usize;
-
-    fn propose(&mut self, request: &Request<'_, usize>) -> Option<usize> {
-        let is_hopeless =
-            |runs_of_job: &JobRuns| runs_of_job.runs.is_empty() && runs_of_job.skips >= MOST_SKIPS;
-        // Most steps end within a few runs, so workers join in only as one proves long.
-        let finished: usize = self
-            .seen
-            .iter()
-            .map(|runs_of_job| runs_of_job.runs.len())
-            .sum();
-        if self.allowance == 0
-            || self.seen.iter().any(is_hopeless)
-            || request.pending.len() > finished / 2
-        {
-            return None;
-        }
-        let job = (self.choose)(&self.seen)?;
-        self.allowance -= 1;
-        Some(job)
-    }
-
-    fn observe(&mut self, _: &usize, _: &Observation) {}
 }
 
 struct TrialHost<'a, 'b, 'c> {
@@ -182,40 +198,27 @@ struct TrialHost<'a, 'b, 'c> {
 }
 
 impl Host<Trials<'_>> for TrialHost<'_, '_, '_> {
-    fn job(&mut self, _: &Trials, job: &usize) -> Result<Job> {
-        Ok(self.jobs[*job].clone())
+    fn job(&mut self, _: &Trials, turn: &Turn) -> Result<Job> {
+        Ok(Job {
+            fresh: turn.fresh,
+            ..self.jobs[turn.job].clone()
+        })
     }
 
-    fn record(&mut self, run: &Run<usize>) -> Result<()> {
-        let observation = &run.observation;
-        self.extra.spend(
-            observation.probe_starts.into(),
-            observation.checkouts.into(),
-        );
+    fn judge(&self, observation: &mut Observation) {
+        self.extra.effect.keep_to_test(observation);
+    }
+
+    fn record(&mut self, run: &Run<Turn>) -> Result<()> {
+        let seen = &run.observation;
+        (self.extra).spend(seen.probe_starts.into(), seen.checkouts.into());
         Ok(())
     }
 
-    fn observed(&mut self, trials: &mut Trials, run: &Run<usize>) -> Result<()> {
-        let runs_of_job = &mut trials.seen[run.subject];
-        let outcomes = &run.observation.outcomes;
-        let tally: Tally = outcomes
-            .iter()
-            .filter_map(Outcome::failed)
-            .map(Tally::of)
-            .sum();
-        if tally.runs() > 0 {
-            runs_of_job.tally += tally;
-            runs_of_job.runs.push((run.run, tally.failures > 0));
-        } else if let Some(Outcome::Untestable { reason }) = outcomes.first() {
-            runs_of_job.skips += 1;
-            runs_of_job.skip_reason.clone_from(reason);
-        }
-        let finished: usize = trials
-            .seen
-            .iter()
-            .map(|runs_of_job| runs_of_job.runs.len())
-            .sum();
-        let state = format!("{}: {}", self.doing, count(finished, "run"));
+    fn observed(&mut self, trials: &mut Trials, run: &Run<Turn>) -> Result<()> {
+        let job = &mut trials.seen[run.subject.job];
+        job.numbers.resize(job.readings.len(), run.run);
+        let state = format!("{}: {}", self.doing, count(trials.finished(), "run"));
         self.extra.context.ui.activity(&state);
         Ok(())
     }
@@ -223,13 +226,4 @@ impl Host<Trials<'_>> for TrialHost<'_, '_, '_> {
     fn warn(&mut self, message: &str) {
         self.extra.context.ui.warn(message);
     }
-}
-
-/// "3 of 12 runs failed".
-pub fn failures(tally: Tally) -> String {
-    format!(
-        "{} of {} failed",
-        tally.failures,
-        count(tally.runs(), "run")
-    )
 }

@@ -6,11 +6,13 @@ use anyhow::{Result, bail};
 
 use super::extra_runs::ExtraRuns;
 use super::step_result::StepResult;
-use crate::engine::reduce::Proof;
+use crate::engine::confirm::{Reading, tally};
+use crate::engine::reduce::{Method, Proof};
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
 use crate::reduce::{
-    Diff, OutcomeRule, ReductionSession, ReductionVerdict, method_of, read_commit, summarize,
+    Diff, OutcomeRule, PatchUnit, ReductionSession, ReductionVerdict, method_of, read_commit,
+    summarize,
 };
 use crate::sys::files::write_atomically;
 use crate::text::{count, decode, short_id};
@@ -20,106 +22,128 @@ const GO_ON: &str = "`git culprit resume --explain` goes on.";
 /// How much of a patch a report shows.
 const MOST_LINES: usize = 60;
 
-/// The verdict is printed only after this step, which a rare failure can draw out for hours. So it
-/// stops after twice the runs of the search, or this many if that is more.
-const LEAST_ALLOWANCE: u64 = 300;
+const SHARE_OF_BUDGET: f64 = 0.8;
 
-/// Sets `minimal` to the fewest changes that were seen to do what the culprit does.
-pub fn reduce(extra: &mut ExtraRuns, minimal: &mut Option<Diff>) -> Result<StepResult> {
-    let (finding, mut budget) = (extra.finding, extra.budget()?);
-    let allowance = LEAST_ALLOWANCE.max(2 * finding.report.runs);
-    budget.runs = Some(budget.runs.map_or(allowance, |left| left.min(allowance)));
-    let (id, parent) = (&finding.culprit.id, short_id(finding.parent()?));
-    extra
-        .context
-        .ui
-        .note(&format!("Reducing {}.", short_id(id)));
+/// The fewest changes that were seen to do what the culprit does.
+pub struct Part {
+    pub diff: Diff,
+    /// How many changes the whole commit has.
+    pub of: usize,
+    pub is_cut_short: bool,
+    /// Those of earlier commands too.
+    pub runs: u64,
+    /// What else there is to say, as sentences.
+    pub remark: String,
+}
 
-    let fix = finding.report.range.fix;
-    let sought = |side: Tally| match fix {
-        true => Tally {
-            failures: side.passes,
-            passes: side.failures,
-        },
-        false => side,
+/// The part that makes the parent fail; for a fix, pass.
+pub fn of_failure(extra: &mut ExtraRuns) -> Result<Part> {
+    let effect = extra.effect;
+    let sought = |side: &[Reading]| -> Tally {
+        let Tally { passes, failures } = tally(side);
+        let (passes, failures) = if effect.fix {
+            (failures, passes)
+        } else {
+            (passes, failures)
+        };
+        Tally { passes, failures }
     };
-    let (old, new) = finding.sides();
-    let (without, with) = (sought(old), sought(new));
-    let mut method = method_of(finding.settings)?;
+    let (without, with) = (sought(&effect.before), sought(&effect.after));
+    let mut method = method_of(extra.finding.settings)?;
     (method.proof, method.seen) = (Proof::between(without, with, method.confidence), with);
+    // Only the claim that no less will do rests on this, and it is the dearest part to prove.
+    method.confidence = method.confidence.min(Method::default().confidence);
     // If the parent fails too, the first failure may not be the commit's.
-    method.same_failure &= without.failures == 0 && !fix;
-    let invert = |seen: &mut Observation, _: &Path| {
-        for outcome in seen.outcomes.iter_mut().filter(|it| it.failed().is_some()) {
+    method.same_failure &= without.failures == 0 && !effect.fix;
+    let apply = |seen: &mut Observation, _: &Path| {
+        effect.keep_to_test(seen);
+        let judged = seen.outcomes.iter_mut().filter(|it| it.failed().is_some());
+        for outcome in judged.filter(|_| effect.fix) {
             *outcome = Outcome::from_failed(*outcome == Outcome::Pass);
         }
     };
+    let test = effect.test.as_deref().unwrap_or_default();
+    let rule = OutcomeRule {
+        name: [test, if effect.fix { "passes" } else { "" }].concat(),
+        apply: &apply,
+    };
+    match reduce(extra, method, rule, PatchUnit::Line)? {
+        Ok(part) => Ok(part),
+        Err(reason) => bail!("the change was not reproduced: {reason}"),
+    }
+}
+
+/// The inner error says how the whole commit did not fail under `rule`, or its parent did.
+pub fn reduce(
+    extra: &mut ExtraRuns,
+    method: Method,
+    rule: OutcomeRule,
+    finest: PatchUnit,
+) -> Result<Result<Part, String>> {
+    let (finding, id) = (extra.finding, &extra.finding.culprit.id);
     let session = ReductionSession {
         method,
         settings: finding.settings,
         repo: Some(finding.repo),
         setup: finding.setup.clone(),
-        rule: fix.then(|| OutcomeRule {
-            name: "passes".into(),
-            apply: &invert,
-        }),
-        budget,
+        rule: Some(rule),
+        budget: extra.budget(SHARE_OF_BUDGET)?,
         out: None,
         within: Some(finding.dir),
     };
-    let (units, origin) = read_commit(finding.repo, id)?;
+    let (units, origin) = read_commit(finding.repo, id, finest)?;
+    (extra.context.ui).note(&format!("Reducing {}.", short_id(id)));
     let reduced = session.run(extra.context, units, &origin)?;
     reduced.mark_if_finished()?;
     let reduction = summarize(&origin, &reduced);
-    let (earlier_runs, earlier_builds) = reduced.totals.resumed_after;
-    extra.spend(
-        reduction.runs - earlier_runs,
-        reduction.builds - earlier_builds,
-    );
+    let (runs, builds) = reduced.totals.resumed_after;
+    extra.spend(reduction.runs - runs, reduction.builds - builds);
 
-    let best = reduced
-        .minimizer
-        .best()
-        .filter(|best| !best.kept.is_empty());
     let is_cut_short = reduction.verdict == ReductionVerdict::Inconclusive;
     extra.is_cut_short |= is_cut_short;
-    let part = match (reduction.verdict, best) {
-        (ReductionVerdict::NotReproduced, _) => {
-            bail!(
-                "the change was not reproduced: {}",
-                reduction.warnings.join("; ")
-            )
-        }
+    let best = reduced.minimizer.best().filter(|it| !it.kept.is_empty());
+    match (reduction.verdict, best) {
+        (ReductionVerdict::NotReproduced, _) => Ok(Err(reduction.warnings.join("; "))),
         (ReductionVerdict::Aborted, _) => bail!(
             "the probe aborted. {}",
             reduction.notes.join(" ").lines().next().unwrap_or_default()
         ),
         (_, Some(best)) if !is_cut_short || reduction.minimal < reduction.original => {
-            reduced.minimizer.units(&best).part(&best.kept)
+            Ok(Ok(Part {
+                diff: reduced.minimizer.units(&best).part(&best.kept),
+                of: reduction.original,
+                is_cut_short,
+                runs: reduction.runs,
+                remark: String::new(),
+            }))
         }
         _ => bail!("it was cut short before any part was ruled out. {GO_ON}"),
-    };
-    let (patch, hunks) = part.render();
-    let path = finding.dir.path().join("minimal.patch");
+    }
+}
+
+/// Describes the part, and keeps it as a patch.
+pub fn report(extra: &ExtraRuns, part: &Part) -> Result<StepResult> {
+    let (patch, hunks) = part.diff.render();
+    let path = extra.finding.dir.path().join("minimal.patch");
     write_atomically(&path, &patch)?;
     let mut detail = head(&patch, &format!("the whole patch is in {}", path.display()));
     // Lines out of their hunk can look like nonsense.
-    let widened = part.widened_to_hunks();
-    if widened.changes != part.changes {
+    let widened = part.diff.widened_to_hunks();
+    if widened.changes != part.diff.changes {
         detail += "\nThe commit has this as part of:\n";
         detail += &head(&widened.render().0, "`git show` has the rest");
     }
     let mut result = format!(
-        "It takes {} of {}, in {}.",
-        reduction.minimal,
-        count(reduction.original, "changed line"),
-        count(hunks.len(), "hunk")
+        "It takes {} of {}, in {}.{}",
+        part.diff.changes.len(),
+        count(part.of, "changed line"),
+        count(hunks.len(), "hunk"),
+        part.remark
     );
-    if is_cut_short {
+    if part.is_cut_short {
         result += &format!(" It was cut short, so fewer may do. {GO_ON}");
     }
-    *minimal = Some(part);
-    let runs = count(reduction.runs, "run");
+    let (parent, runs) = (short_id(extra.finding.parent()?), count(part.runs, "run"));
     Ok(StepResult {
         experiment: format!("Applied parts of the commit to its parent {parent}, in {runs}."),
         result,

@@ -9,9 +9,10 @@ use anyhow::Result;
 use similar::TextDiff;
 use tempfile::TempDir;
 
-use super::extra_runs::JobRuns;
 use super::shell_tracing;
+use super::trials::JobRuns;
 use crate::bisect::finding::Finding;
+use crate::engine::confirm::Reading;
 use crate::formats::junit::{Attempt, Failure, TestCase};
 use crate::locate::Spectrum;
 use crate::probe::Job;
@@ -44,8 +45,12 @@ pub struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     pub fn new(finding: &Finding, commit: &str, files: &'a [WatchedFile]) -> Result<Self> {
-        // Launched workers are likelier to share this folder than the temporary one.
-        let folder = tempfile::tempdir_in(std::path::absolute(finding.dir.path())?)?;
+        // Launched workers are likelier to share the state folder than the temporary one. For
+        // local ones, a search path that leads into the user's tree is pointed at the checkout.
+        let folder = match finding.settings.running.launcher.is_empty() {
+            true => tempfile::tempdir()?,
+            false => tempfile::tempdir_in(std::path::absolute(finding.dir.path())?)?,
+        };
         let shown = folder.path().to_string_lossy().into_owned();
         let mut job = Job::at_commit(commit.into());
         if files.iter().any(WatchedFile::is_python) {
@@ -62,8 +67,10 @@ impl<'a> Tracer<'a> {
             let own = own
                 .or_else(|| std::env::var("PYTHONPATH").ok())
                 .filter(|it| !it.is_empty());
-            let search_path = own.map_or(shown.clone(), |own| format!("{shown}:{own}"));
-            job.env.push(("PYTHONPATH".into(), search_path));
+            let own = own.iter().flat_map(std::env::split_paths);
+            let paths = std::env::join_paths([folder.path().into()].into_iter().chain(own))?;
+            job.env
+                .push(("PYTHONPATH".into(), paths.to_string_lossy().into()));
         }
         for (number, file) in files.iter().enumerate() {
             if shell_tracing::is_script(&file.path, &file.text) {
@@ -84,9 +91,10 @@ impl<'a> Tracer<'a> {
     }
 
     /// Each pytest test in a run is a test of the spectrum; any other run is one as a whole.
-    pub fn spectrum(&self, runs_of_job: &JobRuns) -> Spectrum {
+    pub fn spectrum(&self, seen: &JobRuns) -> Spectrum {
         let mut spectrum = Spectrum::default();
-        for &(run, run_failed) in &runs_of_job.runs {
+        for (run, reading) in seen.numbers.iter().zip(&seen.readings) {
+            let run_failed = *reading == Reading::Failed(true);
             let notes = fs::read(self.folder.path().join(run.to_string())).unwrap_or_default();
             let notes = decode(&notes);
             let (mut tests, mut lines) = (BTreeMap::new(), BTreeMap::<&str, Vec<_>>::new());

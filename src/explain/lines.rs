@@ -8,6 +8,8 @@ use anyhow::{Result, bail, ensure};
 use super::extra_runs::ExtraRuns;
 use super::line_tracing::{Tracer, WatchedFile};
 use super::step_result::StepResult;
+use super::trials::{JobRuns, Next};
+use crate::engine::confirm::tally;
 use crate::engine::stats::Tally;
 use crate::locate::{
     Counts, Formula, Ranking, Sources, Spectrum, TestCommand, is_cargo_test, table,
@@ -15,6 +17,10 @@ use crate::locate::{
 use crate::reduce::{ChangedLines, Diff, DiffSide};
 use crate::repo::{Checkout, Switched};
 use crate::text::{count, decode, short_id};
+
+pub const HYPOTHESIS: &str = "Failing runs execute particular lines of the change.";
+
+const LEGEND: &str = "ef, ep: failures and passes that ran the line. nf, np: those that did not.\n";
 
 const SHOWN: usize = 10;
 
@@ -24,9 +30,11 @@ const RUNS_OF_EACH: u64 = 5;
 /// A short search can miss that a probe is flaky, so one that always failed runs this often.
 const STEADY_RUNS: u64 = 3;
 
+const LEAST_ALLOWANCE: u64 = 20;
+
 /// `minimal` is the part of the culprit that matters, if that is known.
 pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Diff>) -> Result<StepResult> {
-    extra.budget()?;
+    extra.budget(1.0)?;
     let finding = extra.finding;
     let (part, what) = match minimal {
         Some(part) => (part.clone(), "this part"),
@@ -43,7 +51,7 @@ pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Diff>) -> Result<StepResult>
         (DiffSide::New, &*finding.culprit.id, "adds"),
         (DiffSide::Old, finding.parent()?, "removes"),
     ];
-    sides.rotate_left(finding.report.range.fix.into());
+    sides.rotate_left(extra.effect.fix.into());
     // The lines to rank are those of the side that fails. A change may have none there.
     let has_lines = !part.lines(sides[0].0).is_empty();
     let (side, commit, verb) = sides[usize::from(!has_lines)];
@@ -81,7 +89,7 @@ pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Diff>) -> Result<StepResult>
             short_id(commit)
         ),
         result,
-        detail,
+        detail: Some(detail),
     })
 }
 
@@ -92,48 +100,47 @@ fn trace(
     fails_there: bool,
 ) -> Result<(Spectrum, String)> {
     let tracer = Tracer::new(extra.finding, commit, files)?;
-    let (old, new) = extra.finding.sides();
-    let failing_side = if extra.finding.report.range.fix {
-        old
+    let effect = extra.effect;
+    let failing_side = tally(if effect.fix {
+        &effect.before
     } else {
-        new
-    };
-    let steady_runs = if extra.finding.trusts_single_runs() {
+        &effect.after
+    });
+    let steady_runs = if extra.finding.report.deterministic {
         1
     } else {
         STEADY_RUNS
     };
-    let is_enough = |tally: Tally| match fails_there {
-        false => tally.passes > 0,
-        true if (failing_side + tally).passes == 0 => tally.failures >= steady_runs,
-        true => tally.failures.min(tally.passes) >= RUNS_OF_EACH,
+    let is_enough = |seen: Tally| match fails_there {
+        false => seen.passes > 0,
+        true if (failing_side + seen).passes == 0 => seen.failures >= steady_runs,
+        true => seen.failures.min(seen.passes) >= RUNS_OF_EACH,
     };
+    // Tracing can hide a race for good, so it ends at twice the runs that should have been enough.
+    let rarer = failing_side.failures.min(failing_side.passes).max(1);
+    let most_runs = (2 * RUNS_OF_EACH * failing_side.runs() / rarer).max(LEAST_ALLOWANCE);
+    let has_notes = |seen: &JobRuns| seen.numbers.iter().any(|&run| tracer.has_notes(run));
     let doing = format!("Tracing the changed lines at {}", short_id(commit));
-    let seen = extra.trials(&doing, std::slice::from_ref(&tracer.job), |seen| {
-        let (tally, runs) = (seen[0].tally, &seen[0].runs);
-        let is_blind = tally.failures > 0 && !runs.iter().any(|&(run, _)| tracer.has_notes(run));
-        (!is_blind && !is_enough(tally)).then_some(0)
+    let seen = extra.trials(&doing, 1.0, std::slice::from_ref(&tracer.job), |seen| {
+        let tally = tally(&seen[0].readings);
+        let is_blind = tally.failures > 0 && !has_notes(&seen[0]);
+        let is_over = is_blind || is_enough(tally) || tally.runs() >= most_runs;
+        (!is_over).then_some(Next::Run(0))
     })?;
-    let runs_of_job = &seen[0];
-    if let Some(reason) = runs_of_job.untestable() {
+    let seen = &seen[0];
+    if let Some(reason) = seen.untestable() {
         bail!("the probe cannot be run with tracing: {reason}");
     }
     ensure!(
-        runs_of_job
-            .runs
-            .iter()
-            .any(|&(run, _)| tracer.has_notes(run)),
-        "no run was seen to execute the change. The probe may use an installed copy, run on \
-         another machine, or set PYTHONPATH anew."
+        has_notes(seen),
+        "tracing saw nothing of the change. The probe may use an installed copy, run on another \
+         machine, or set PYTHONPATH anew."
     );
-    Ok((
-        tracer.spectrum(runs_of_job),
-        count(runs_of_job.runs.len(), "run"),
-    ))
+    Ok((tracer.spectrum(seen), count(seen.numbers.len(), "run")))
 }
 
 fn cargo(extra: &mut ExtraRuns, commit: &str, files: &[WatchedFile]) -> Result<Spectrum> {
-    let (finding, budget) = (extra.finding, extra.budget()?);
+    let (finding, budget) = (extra.finding, extra.budget(1.0)?);
     let mut checkout = Checkout::worktree(
         finding.repo,
         finding.settings.state.work_dir.as_deref(),
@@ -153,7 +160,7 @@ fn cargo(extra: &mut ExtraRuns, commit: &str, files: &[WatchedFile]) -> Result<S
     };
     let mut spectrum = tests
         .gather(extra.context)
-        .or_else(|error| extra.budget().and(Err(error)))?;
+        .or_else(|error| extra.budget(1.0).and(Err(error)))?;
     Sources::find(&mut spectrum, checkout.root(), None);
     spectrum.retain(|path, lines| {
         let file = files.iter().find(|file| file.path == path);
@@ -162,7 +169,7 @@ fn cargo(extra: &mut ExtraRuns, commit: &str, files: &[WatchedFile]) -> Result<S
     Ok(spectrum)
 }
 
-fn suspects(ranking: &Ranking) -> Result<(String, Option<String>)> {
+fn suspects(ranking: &Ranking) -> Result<(String, String)> {
     ensure!(
         ranking.failed > 0,
         "no run failed while coverage was measured."
@@ -170,7 +177,10 @@ fn suspects(ranking: &Ranking) -> Result<(String, Option<String>)> {
     let executed = ranking.suspects.iter().take_while(|it| it.counts.ef > 0);
     let shown: Vec<_> = executed.take(SHOWN).cloned().collect();
     let Some(best) = shown.first() else {
-        return Ok(("No failing run executes any of them.".into(), None));
+        bail!(
+            "the coverage of the failures shows none of these lines. It cannot show a declaration, \
+             a comment or a file of data, nor work that an earlier test did for a failing one."
+        );
     };
     let Counts { ef, ep, nf, np } = best.counts;
     let lead = match (shown.len(), best.rank_worst) {
@@ -188,11 +198,11 @@ fn suspects(ranking: &Ranking) -> Result<(String, Option<String>)> {
         best.line,
         ef + nf
     );
-    Ok((result, Some(table(&shown))))
+    Ok((result, table(&shown) + LEGEND))
 }
 
 /// The lines that only the passing side has.
-fn lost(ranking: &Ranking) -> Result<(String, Option<String>)> {
+fn lost(ranking: &Ranking) -> Result<(String, String)> {
     ensure!(
         ranking.passed > 0,
         "no run passed while coverage was measured."
@@ -202,6 +212,11 @@ fn lost(ranking: &Ranking) -> Result<(String, Option<String>)> {
         .iter()
         .filter(|it| it.counts.ep > 0)
         .collect();
+    ensure!(
+        !executed.is_empty(),
+        "the coverage of a passing run shows none of these lines. It cannot show a declaration, a \
+         comment or a file of data."
+    );
     executed.sort_by_key(|it| (&it.file, it.line));
     let rows = executed
         .iter()
@@ -211,8 +226,5 @@ fn lost(ranking: &Ranking) -> Result<(String, Option<String>)> {
         "The failure comes of code that is missing: a passing run executes {} that the failing side lacks.",
         count(executed.len(), "line")
     );
-    Ok((
-        result,
-        Some(rows.collect()).filter(|_| !executed.is_empty()),
-    ))
+    Ok((result, rows.collect()))
 }

@@ -9,7 +9,7 @@ use super::step_result::{StepResult, step};
 use crate::bisect::report::{Experiment, Mark, Report, Verdict};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::journal::{Run, SearchDir};
-use crate::locate::{Counts, Formula, Logs, Suspect, read_ends, table};
+use crate::locate::{Counts, Formula, LEGEND_OF_LOGS, Logs, Suspect, read_ends, table};
 use crate::text::count;
 
 pub const HYPOTHESIS: &str = "Failing runs log something that passing runs do not.";
@@ -154,7 +154,7 @@ fn rank(
             count(ranking.passed, "passing run"),
         ),
         result,
-        detail: Some(detail).filter(|detail| !detail.is_empty()),
+        detail: (!detail.is_empty()).then(|| format!("{detail}{LEGEND_OF_LOGS}\n")),
     })
 }
 

@@ -15,17 +15,22 @@ pub fn is_script(path: &str, text: &str) -> bool {
         || !text.starts_with("#!") && (path.ends_with(".sh") || path.ends_with(".bash"))
 }
 
-/// Puts the command `note(line)` before each of `lines` at which a command starts. `$?`, `set -e`
-/// and line numbers stay as they were.
+/// Puts the command `note(line)` before the command that each of `lines` starts or goes on with.
+/// `$?`, `set -e` and line numbers stay as they were.
 pub fn instrument(script: &str, lines: &BTreeSet<u32>, note: impl Fn(u32) -> String) -> String {
     let mut lexer = Lexer::default();
     let mut instrumented = String::new();
+    // Where the notes of the current command go.
+    let mut before_command = None;
     for (number, line) in (1..).zip(script.split_inclusive('\n')) {
-        if let (Some(at), true) = (lexer.command_start(line), lines.contains(&number)) {
-            let (before, command) = line.split_at(at);
-            instrumented += &format!("{before}(s=$?; {}; exit $s) && :; {command}", note(number));
-        } else {
-            instrumented += line;
+        let goes_on = lexer.is_inside_command();
+        let start = lexer.command_start(line).map(|at| instrumented.len() + at);
+        before_command = start.or(before_command.filter(|_| goes_on));
+        instrumented += line;
+        if let Some(at) = before_command.as_mut().filter(|_| lines.contains(&number)) {
+            let noting = format!("(s=$?; {}; exit $s) && :; ", note(number));
+            instrumented.insert_str(*at, &noting);
+            *at += noting.len();
         }
     }
     instrumented
@@ -44,6 +49,10 @@ struct Lexer {
 }
 
 impl Lexer {
+    fn is_inside_command(&self) -> bool {
+        !self.closers.is_empty() || !self.documents.is_empty() || self.continues
+    }
+
     /// Takes in the next line, and returns where in it a command starts.
     fn command_start(&mut self, line: &str) -> Option<usize> {
         if let Some(end) = self.documents.first() {
@@ -52,7 +61,7 @@ impl Lexer {
             }
             return None;
         }
-        let is_free = self.closers.is_empty() && !self.continues;
+        let is_free = !self.is_inside_command();
         let code = self.scan(line).trim_end();
         let first = code.split([' ', '\t', ';']).find(|word| !word.is_empty());
         if code.is_empty() {
@@ -150,7 +159,7 @@ fi
         );
         assert_eq!(
             String::from_utf8(after.stderr).unwrap(),
-            "1 2 7 8 11 14 16 4 21 25 "
+            "1 2 3 7 8 9 10 11 12 13 14 16 4 5 21 25 "
         );
     }
 }

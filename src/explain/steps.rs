@@ -2,9 +2,10 @@
 
 use anyhow::anyhow;
 
+use super::effect::Effect;
 use super::extra_runs::ExtraRuns;
 use super::step_result::step;
-use super::{hunks, lines, logs, revert};
+use super::{hunks, lines, logs, measured_hunks, revert};
 use crate::bisect::finding::{Explainer, Explanation, Finding};
 use crate::config::Budget;
 use crate::journal::Run;
@@ -24,29 +25,36 @@ fn explain(
     runs: &[&Run<String>],
     budget: Budget,
 ) -> Explanation {
-    let mut extra = ExtraRuns::new(context, finding, budget);
+    let effect = Effect::of(finding);
+    let mut extra = ExtraRuns::new(context, finding, &effect, runs, budget);
     let (id, new) = (
         short_id(&finding.culprit.id),
         short_id(&finding.report.range.new),
     );
-    let (effect, undone) = match finding.report.range.fix {
-        false => ("the failure", "makes the failure go away"),
-        true => ("the fix", "brings the failure back"),
-    };
     // The result is printed after the steps, which can take longer than the search did.
     let found = format!("Found {id} {}", one_line(&finding.culprit.subject));
     extra.context.ui.note(&found);
+    extra.announce();
+
     let mut reverted = revert::whole(&mut extra);
-    let mut minimal = None;
-    let reduced = hunks::reduce(&mut extra, &mut minimal);
+    let part = match effect.unit {
+        Some(_) => measured_hunks::of_number(&mut extra),
+        None => hunks::of_failure(&mut extra),
+    };
+    let minimal = part.as_ref().ok().map(|part| part.diff.clone());
+    let reduced = part.and_then(|part| hunks::report(&extra, &part));
     // Later commits may have built on parts of the culprit that have nothing to do with this.
     if let (Err(whole), Some(minimal)) = (&reverted, &minimal) {
         let again = revert::part(&mut extra, &minimal.widened_to_hunks().render().0);
         reverted =
             again.map_err(|error| anyhow!("{whole:#}\nWith only the hunks found below: {error:#}"));
     }
-    let located = lines::rank(&mut extra, minimal.as_ref());
-    let steps = vec![
+    let name = effect.name();
+    let undone = match (&effect.unit, effect.fix) {
+        (None, true) => "brings the failure back".into(),
+        _ => format!("makes {name} go away"),
+    };
+    let mut steps = vec![
         step(
             "revert",
             &format!("Reverting {id} on {new} {undone}."),
@@ -54,20 +62,17 @@ fn explain(
         ),
         step(
             "reduce",
-            &format!("A part of {id} is enough for {effect}."),
+            &format!("A part of {id} is enough for {name}."),
             reduced,
         ),
-        step(
-            "locate",
-            "Failing runs execute particular lines of the change.",
-            located,
-        ),
-        step(
-            "logs",
-            logs::HYPOTHESIS,
-            logs::compare(finding.dir, finding.report, runs),
-        ),
     ];
+    // These two compare failing runs with passing ones, which a number does not have.
+    if effect.unit.is_none() {
+        let located = lines::rank(&mut extra, minimal.as_ref());
+        steps.push(step("locate", lines::HYPOTHESIS, located));
+        let compared = logs::compare(finding.dir, finding.report, runs);
+        steps.push(step("logs", logs::HYPOTHESIS, compared));
+    }
     Explanation {
         steps,
         spent: extra.spent(),

@@ -6,14 +6,46 @@ A note is a line of FILE, LINE and TEST with tabs between them. FILE is a place 
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import dis
 import importlib
 import json
 import os
 import sys
 import threading
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
+
+
+def lines_with_code(code: CodeType) -> set[int | None]:
+    lines: set[int | None] = {line for _, line in dis.findlinestarts(code)}
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return lines.union(*map(lines_with_code, inner))
+
+
+def silent_lines(path: str) -> dict[int, set[int]]:
+    """For each line of a statement, those of its lines that Python never reports.
+
+    A row in a table of constants has no code of its own, and runs when its statement does.
+    """
+    with open(path, "rb") as file:
+        source = file.read()
+    tree, texts = ast.parse(source), source.splitlines()
+    reported = lines_with_code(compile(tree, path, "exec", dont_inherit=True))
+    silent: dict[int, set[int]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.stmt):
+            inner = [it.lineno for it in ast.walk(node) if isinstance(it, ast.stmt)]
+            end = min(inner[1:], default=(node.end_lineno or 0) + 1)
+            lines = range(node.lineno, end)
+            own = {
+                line
+                for line in lines
+                if line not in reported and not texts[line - 1].lstrip().startswith(b"#")
+            }
+            silent.update(dict.fromkeys(lines, own))
+    return silent
 
 
 def trace() -> None:
@@ -26,6 +58,7 @@ def trace() -> None:
     wanted = {os.path.realpath(path): place for place, path in enumerate(paths)}
     notes = os.path.join(folder, os.environ["CULPRIT_RUN"])
     places: dict[str, int | None] = {}
+    silent: dict[str, dict[int, set[int]]] = {}
     noted: set[tuple[object, int, str]] = set()
 
     def note(file: object, line: int, test: str) -> None:
@@ -39,7 +72,10 @@ def trace() -> None:
     def on_line(frame: FrameType, event: str, _: object) -> Any:
         if event == "line":
             test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-            note(places[frame.f_code.co_filename], frame.f_lineno, test)
+            path, line = frame.f_code.co_filename, frame.f_lineno
+            if (places[path], line, test) not in noted:
+                for each in (line, *silent.get(path, {}).get(line, ())):
+                    note(places[path], each, test)
         return on_line
 
     def on_call(frame: FrameType, _event: str, _: object) -> Any:
@@ -50,6 +86,9 @@ def trace() -> None:
                 note(report.outcome, 0, report.nodeid)
         if code.co_filename not in places:
             places[code.co_filename] = wanted.get(os.path.realpath(code.co_filename))
+            if places[code.co_filename] is not None:
+                with contextlib.suppress(Exception):
+                    silent[code.co_filename] = silent_lines(code.co_filename)
         return None if places[code.co_filename] is None else on_line
 
     def guarded(frame: FrameType, event: str, argument: object) -> Any:

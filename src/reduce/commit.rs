@@ -11,7 +11,7 @@ use super::reducible::{Origin, Reducible};
 use super::report::{Kept, Listing, Reduction, ReductionVerdict};
 use super::stored::Fingerprint;
 use super::task::CommonArgs;
-use super::units::patch::{CONTEXT_LINES, Diff, Patch};
+use super::units::patch::{CONTEXT_LINES, Diff, Patch, PatchUnit};
 use crate::config::flags;
 use crate::engine::reduce::Selection;
 use crate::output::Context;
@@ -37,14 +37,14 @@ impl CommitArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let task = (self.common).resolve(context, self.out, Some(self.checkouts.0))?;
         let repo = task.repo.as_ref().context("there is no repository")?;
-        let (units, origin) = read_commit(repo, &self.rev)?;
+        let (units, origin) = read_commit(repo, &self.rev, PatchUnit::Line)?;
         task.check_outputs(&[], None)?;
         task.run(context, units, &origin)
     }
 }
 
 /// The commit's change against its first parent.
-pub fn read_commit(repo: &Repo, revision: &str) -> Result<(Patch, Origin)> {
+pub fn read_commit(repo: &Repo, revision: &str, finest: PatchUnit) -> Result<(Patch, Origin)> {
     let id = repo.resolve(revision)?;
     let short = short_id(&id);
     let parent = repo.resolve_all(&[format!("{id}^1")])?.pop().flatten();
@@ -68,7 +68,7 @@ pub fn read_commit(repo: &Repo, revision: &str) -> Result<(Patch, Origin)> {
         commits: Some([id, parent]),
         ..Origin::default()
     };
-    Ok((Patch::new(Diff::parse(&diff)?), origin))
+    Ok((Patch::new(Diff::parse(&diff)?, finest), origin))
 }
 
 impl Reducible for Patch {

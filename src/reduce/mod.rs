@@ -24,4 +24,4 @@ pub use session::{OutcomeRule, ReductionSession};
 pub use stored::{Fingerprint, StoredRuns};
 pub use summary::summarize;
 pub use task::method_of;
-pub use units::patch::{ChangedLines, Diff, DiffSide};
+pub use units::patch::{ChangedLines, Diff, DiffSide, PatchUnit};

@@ -197,6 +197,26 @@ fn explaining_keeps_to_the_budget_and_can_be_resumed() {
 }
 
 #[test]
+fn explaining_has_a_budget_of_its_own_and_says_so_first() {
+    // Every line is needed, which takes more runs to show than the budget has.
+    let lines: String = (0..120).map(|line| format!("{line}\n")).collect();
+    let (sandbox, first, culprit) = history(&[], "data", "", &lines);
+    let probe = [
+        "--explain",
+        "--deterministic",
+        "--",
+        "test $(wc -l <data) -lt 120",
+    ];
+    let searched = sandbox.search(&first, &probe[1..]).blames(&culprit)["runs"].as_u64();
+    let result = sandbox
+        .search(&first, &probe)
+        .says("at most 100 more runs")
+        .blames(&culprit);
+    assert!(result["runs"].as_u64().unwrap() <= searched.unwrap() + 100);
+    assert_step(&result, "reduce", "result", "cut short");
+}
+
+#[test]
 fn a_stored_explanation_is_read_and_not_made_again() {
     let (sandbox, first, culprit) = steady_history();
     let searched = sandbox.search(&first, &STEADY[1..]).blames(&culprit);
@@ -300,6 +320,45 @@ fn the_users_tree_is_left_as_it_was() {
     );
 }
 
+/// The culprit changes three distant lines of `work`, of which the second makes the cost rise.
+fn costlier_history() -> (Sandbox, String, String) {
+    let gap = "#\n".repeat(9);
+    let work = |a, cost, b| format!("a={a}\n{gap}cost={cost}\n{gap}b={b}\n");
+    history(&[], "work", &work(1, 400, 1), &work(2, 520, 2))
+}
+
+#[test]
+fn the_hunk_that_moves_a_number_is_found_with_and_without_noise() {
+    for (noise, confirmed) in [(1, false), (40, true)] {
+        let (sandbox, first, culprit) = costlier_history();
+        let probe = format!(". ./work; echo took $((cost + CULPRIT_SEED % {noise})) ms");
+        let options = [
+            "--explain",
+            "--metric-regex",
+            r"took (\d+ ms)",
+            "--",
+            &probe,
+        ];
+        let result = sandbox.search(&first, &options).blames(&culprit);
+        assert_eq!(ran(&result), [true; 2], "{:#}", result["explanation"]);
+        assert_step(
+            &result,
+            "revert",
+            "result",
+            "Confirmed: the slowdown goes away",
+        );
+        assert_step(
+            &result,
+            "reduce",
+            "result",
+            "1 of 4 changed lines, in 1 hunk",
+        );
+        assert_step(&result, "reduce", "detail", "+cost=520");
+        let said = step(&result, "reduce", "result");
+        assert_eq!(said.contains("Confirmed by coin"), confirmed, "{said}");
+    }
+}
+
 const ADDED: &str = "def half(n):\n    if n % 2:\n        return 0\n    return n / 2\n";
 const PLAIN: &str = "def half(n):\n    return n / 2\n";
 
@@ -316,17 +375,7 @@ fn the_lines_of_a_flaky_python_script_are_ranked() {
         &format!("# Halving.\n{ADDED}"),
     );
     let result = sandbox
-        .search(
-            &first,
-            &[
-                "--explain",
-                "--confidence=99.99%",
-                "--",
-                "python3",
-                "-B",
-                "check.py",
-            ],
-        )
+        .search(&first, &["--explain", "--", "python3", "-B", "check.py"])
         .blames(&culprit);
     assert_step(&result, "reduce", "detail", "as part of:");
     assert_step(&result, "locate", "result", "m.py:4 is the most suspect");
@@ -349,6 +398,28 @@ fn lines_that_a_commit_only_removes_are_shown_as_they_ran_before() {
     ];
     let result = sandbox.search(&first, &probe).blames(&culprit);
     assert_step(&result, "locate", "detail", "m.py:3  return 0");
+}
+
+#[test]
+fn a_row_in_a_table_of_cases_runs_when_its_statement_does() {
+    let python = "CASES = [\n    0,\n    2,\n    4,\n]\nassert not any(n % 2 for n in CASES)\n";
+    let shell = "! grep -q '[13579]' <<END\n    0,\n    2,\n    4,\nEND\n";
+    for (program, file, before) in [("python3", "cases.py", python), ("sh", "cases.sh", shell)] {
+        if !have(program) {
+            continue;
+        }
+        let after = before.replace("2,\n", "2,\n    3,\n");
+        let (sandbox, first, culprit) = history(&[], file, before, &after);
+        let probe = ["--explain", "--deterministic", "--", program, file];
+        let result = sandbox.search(&first, &probe).blames(&culprit);
+        assert_step(
+            &result,
+            "locate",
+            "result",
+            &format!("{file}:4 is the only one"),
+        );
+        assert_step(&result, "locate", "detail", "ef, ep: failures and passes");
+    }
 }
 
 #[test]

@@ -6,5 +6,5 @@ mod units;
 mod write;
 
 pub use diff::{ChangedLines, Diff, DiffSide};
-pub use units::Patch;
+pub use units::{Patch, PatchUnit};
 pub use write::CONTEXT_LINES;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::diff::Diff;
 use crate::engine::reduce::{Selection, Units, identity_of};
 
-#[derive(Clone, Copy, PartialEq)]
-enum PatchUnit {
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum PatchUnit {
     File,
     Hunk,
     Line,
@@ -15,15 +15,17 @@ enum PatchUnit {
 pub struct Patch {
     whole: Diff,
     unit: PatchUnit,
+    finest: PatchUnit,
     /// The changes of each unit.
     units: Vec<Range<usize>>,
 }
 
 impl Patch {
-    pub fn new(whole: Diff) -> Self {
+    pub fn new(whole: Diff, finest: PatchUnit) -> Self {
         let by_file = Self {
             units: whole.files().collect(),
             unit: PatchUnit::File,
+            finest,
             whole,
         };
         // One file is no choice, and neither is one hunk.
@@ -66,10 +68,12 @@ impl Units for Patch {
         let mut cuts = cuts
             .into_iter()
             .skip(usize::from(self.unit != PatchUnit::File));
-        let (unit, units) = cuts.find(|(_, units)| units.len() > kept.len())?;
+        let (unit, units) =
+            cuts.find(|(unit, units)| *unit <= self.finest && units.len() > kept.len())?;
         Some(Self {
             whole: part,
             unit,
+            finest: self.finest,
             units,
         })
     }

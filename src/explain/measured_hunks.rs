@@ -1,0 +1,119 @@
+//! The hunks of a culprit that move a number.
+//!
+//! A part counts if it takes the number past the middle of the step. The machine's speed can change
+//! and mislead that, so the result must then beat the parent by coin, or the work is done again.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::effect::{drift, level};
+use super::extra_runs::ExtraRuns;
+use super::hunks::{self, Part};
+use super::trials::{JobRuns, Next};
+use crate::engine::reduce::{Method, Proof};
+use crate::engine::search::{Observation, Outcome};
+use crate::probe::Job;
+use crate::reduce::{OutcomeRule, PatchUnit};
+
+const ATTEMPTS: u32 = 3;
+
+/// A part that shows less than this share of the step, after this many runs of each side, is wrong.
+const LEAST_SHARE: f64 = 0.3;
+const RUNS_TO_REFUTE: usize = 6;
+
+pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
+    let effect = extra.effect;
+    let before = level(&effect.before).context("the parent was not measured.")?;
+    let is_exact = extra.finding.report.deterministic || effect.noise == 0.0;
+    // The median of this many runs is on the wrong side of the middle about once in 50.
+    let wanted = (5.2 * effect.noise / effect.step())
+        .powi(2)
+        .clamp(3.0, 15.0);
+    let runs = if is_exact { 1 } else { wanted as u64 | 1 };
+    let method = Method {
+        deterministic: true,
+        same_failure: false,
+        proof: Proof::Vote {
+            runs,
+            needed: runs / 2 + 1,
+        },
+        ..Method::default()
+    };
+    let parent = Job::at_commit(extra.finding.parent()?.into());
+    let first_run = extra.spent().runs;
+    for _ in 0..if is_exact { 1 } else { ATTEMPTS } {
+        let now = if is_exact {
+            before
+        } else {
+            measure(extra, &parent, runs)?
+        };
+        let step = drift(before, now) * effect.step();
+        let apply = |seen: &mut Observation, _: &Path| {
+            if let Some(measured) = &seen.measurement {
+                seen.outcomes = vec![Outcome::from_failed((measured.value - now) / step >= 0.5)];
+            }
+        };
+        let rule = OutcomeRule {
+            name: format!("half of the step, in {runs} runs"),
+            apply: &apply,
+        };
+        // Lines out of their hunk can be slow for a reason of their own.
+        let Ok(mut part) = hunks::reduce(extra, method.clone(), rule, PatchUnit::Hunk)? else {
+            continue;
+        };
+        let is_whole = part.diff.changes.len() == part.of;
+        if is_exact || is_whole || confirm(extra, &parent, &mut part, step)? {
+            part.runs = part.runs.max(extra.spent().runs - first_run);
+            return Ok(part);
+        }
+    }
+    bail!(
+        "no part of the commit showed {} steadily on its parent. The machine may be too busy.",
+        effect.name()
+    )
+}
+
+/// The median of a few new runs.
+fn measure(extra: &mut ExtraRuns, parent: &Job, runs: u64) -> Result<f64> {
+    let choose =
+        |seen: &[JobRuns]| (seen[0].readings.len() < runs as usize).then_some(Next::Run(0));
+    let jobs = std::slice::from_ref(parent);
+    let seen = extra.trials("Measuring the parent again", 0.5, jobs, choose)?;
+    let reason = seen[0].untestable().unwrap_or_default();
+    level(&seen[0].readings).with_context(|| format!("the parent gave no number: {reason}"))
+}
+
+/// Puts the part to the coin against the parent. Returns false if it does not have the effect.
+fn confirm(extra: &mut ExtraRuns, parent: &Job, part: &mut Part, step: f64) -> Result<bool> {
+    let effect = extra.effect;
+    let stake = (1.0 - extra.finding.report.confidence) / f64::from(ATTEMPTS);
+    let patched = Job {
+        patch: Some(part.diff.render().0),
+        ..parent.clone()
+    };
+    let is_refuted = |seen: &[JobRuns]| {
+        let levels = level(&seen[0].readings).zip(level(&seen[1].readings));
+        seen.iter().all(|job| job.readings.len() >= RUNS_TO_REFUTE)
+            && levels.is_some_and(|(without, with)| (with - without) / step < LEAST_SHARE)
+    };
+    let choose = |seen: &[JobRuns]| (!is_refuted(seen)).then_some(Next::Toss { control: 0, stake });
+    let doing = "Comparing the parent with and without that part";
+    let seen = match extra.trials(doing, 1.0, &[parent.clone(), patched], choose) {
+        Ok(seen) if is_refuted(&seen) => return Ok(false),
+        Ok(seen) => seen,
+        Err(error) => {
+            part.remark = format!(" This is not confirmed: {error:#}");
+            return Ok(true);
+        }
+    };
+    part.remark = match seen[0].proves(stake) {
+        true => format!(
+            " Confirmed by coin: with that part, {}; without it, {}.",
+            effect.describe(&seen[1].readings),
+            effect.describe(&seen[0].readings)
+        ),
+        false => " This is not confirmed: the runs by coin were too few to tell.".into(),
+    };
+    Ok(true)
+}
