@@ -17,7 +17,7 @@ use crate::repo::Repo;
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::{Ends, ProbeSetup};
 
-flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "-env", "Judging", "Running", "Budget", "State", "report");
+flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "-env", "Judging", "Running", "Budget", "State", "-search", "report");
 
 #[derive(Args)]
 pub struct CommonArgs {
