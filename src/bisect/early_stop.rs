@@ -5,6 +5,7 @@ use super::report::Verdict;
 use super::stored::{Stop, Stored};
 use crate::engine::bisect::{CommitSearch, Conclusion};
 use crate::engine::search::{Observation, Outcome};
+use crate::probe::same_signature;
 use crate::text::count;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
@@ -74,19 +75,31 @@ pub fn for_conclusion(
                     .any(|it| it.failed() == Some(true))
             });
             let reason = format!(
-                "The probe failed in all {}, and in the same way at both ends.{}",
+                "The probe failed in all {}, {}.{}",
                 count(stored.runs().count(), "run"),
+                if stored.ends().old.is_empty() {
+                    "as far back as the root commit"
+                } else {
+                    "and in the same way at both ends"
+                },
                 last_output(stored, last)
             );
             let older = match stored.settings.range.seeks_fix() {
                 true => "the failure is not fixed at the new end",
+                false if stored.ends().old.is_empty() => "the test has never passed",
                 false => {
                     "the failure is older than the range: name an older --good, or use --find fix if it was fixed since"
                 }
             };
-            let is_alike = run().map(|own| {
-                last.is_some_and(|last| last.observation.outcomes.last() == own.outcomes.last())
-            });
+            let signature = |seen: &Observation| match seen.outcomes.last() {
+                Some(Outcome::Fail { signature }) => Some(signature.clone()),
+                _ => None,
+            };
+            let wanted = last
+                .and_then(|last| signature(&last.observation))
+                .unwrap_or_default();
+            let is_alike =
+                run().map(|own| signature(&own).is_some_and(|own| same_signature(&own, &wanted)));
             let advice = match is_alike {
                 Some(true) => format!(
                     "It fails in that way with your own files too. So either the command is at fault, or {older}."

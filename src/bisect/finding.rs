@@ -2,9 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::report::{Culprit, Experiment, Rate, Report};
+use super::report::{Culprit, Experiment, Report};
 use crate::config::{Budget, Settings};
-use crate::engine::stats::Tally;
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
 use crate::repo::Repo;
@@ -27,19 +26,6 @@ impl Finding<'_> {
             Some(parent) => Ok(parent),
             None => bail!("the commit has no parent to compare it with."),
         }
-    }
-
-    /// The search's runs before and after the change.
-    pub fn sides(&self) -> (Tally, Tally) {
-        let tally = |rate: &Rate| Tally {
-            passes: rate.runs - rate.failures,
-            failures: rate.failures,
-        };
-        (tally(&self.report.rates.old), tally(&self.report.rates.new))
-    }
-
-    pub fn trusts_single_runs(&self) -> bool {
-        self.settings.certainty.deterministic
     }
 }
 

@@ -33,7 +33,7 @@ pub fn metric(stored: &Stored, session: &mut Session, step: Option<Index>) -> Op
     let is_noisy = measured
         .values()
         .any(|values| values.iter().any(|value| *value != values[0]));
-    let near = |order: &mut dyn Iterator<Item = (&Index, &Vec<f64>)>| {
+    let near = |order: &mut dyn Iterator<Item = (&Index, &Vec<f64>)>, enough: usize| {
         let Some((&first, own)) = order.next() else {
             return Vec::new();
         };
@@ -43,21 +43,28 @@ pub fn metric(stored: &Stored, session: &mut Session, step: Option<Index>) -> Op
                 .iter()
                 .all(|has| has[**other as usize] == has[first as usize])
         }) {
-            if is_noisy && !steps.is_empty() && values.len() < ENOUGH_VALUES {
+            if is_noisy && !steps.is_empty() && values.len() < enough {
                 values.extend(more);
             }
         }
         values
     };
-    let ends = [near(&mut measured.iter()), near(&mut measured.iter().rev())];
+    let ends = [
+        near(&mut measured.iter(), 2),
+        near(&mut measured.iter().rev(), 2),
+    ];
     let [before, after] = step.map_or(ends.clone(), |commit| {
         let is_before = commits.ancestors(commit);
         let mut older = measured
             .range(..commit)
             .rev()
             .filter(|(other, _)| is_before[**other as usize]);
-        side_by_side(stored, &session.id(commit))
-            .unwrap_or_else(|| [near(&mut older), near(&mut measured.range(commit..))])
+        side_by_side(stored, &session.id(commit)).unwrap_or_else(|| {
+            [
+                near(&mut older, ENOUGH_VALUES),
+                near(&mut measured.range(commit..), ENOUGH_VALUES),
+            ]
+        })
     });
     let level = |values: &[f64]| Level {
         runs: values.len() as u64,

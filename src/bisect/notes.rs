@@ -175,10 +175,11 @@ fn about_conclusion(
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),
         Conclusion::NeverPassed(commit) => vec![format!(
-            "The test has failed ever since it was added, in {} {}. Before that commit the probe does not reach it. \
-             To see whether older code passes it, lay it over every commit with --pin.",
+            "The test has failed ever since it was added, in {} {}. Before that commit the probe fails in another way, or runs no test. \
+             To see whether older code passes it, lay it over every commit with --pin.{}",
             name(*commit),
-            repo.subject(&session.id(*commit)).unwrap_or_default()
+            repo.subject(&session.id(*commit)).unwrap_or_default(),
+            before_test(stored, session, *commit)
         )],
         // The stop has the words for these.
         Conclusion::AlwaysFails | Conclusion::NoTestRan => Vec::new(),
@@ -272,6 +273,19 @@ fn about_culprit(
         ));
     }
     notes
+}
+
+fn before_test(stored: &Stored, session: &Session, first_with_test: Index) -> String {
+    let parent = session
+        .search
+        .commits()
+        .parents(first_with_test)
+        .first()
+        .map(|&parent| session.id(parent));
+    let run = stored
+        .runs()
+        .rfind(|run| Some(&run.subject) == parent.as_ref());
+    last_output(stored, run).replacen("Its last output", "The parent's last output", 1)
 }
 
 /// A commit that adds a failing test has broken nothing.

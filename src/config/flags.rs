@@ -4,7 +4,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, Error};
 
 use super::Options;
-use super::options::{DECLARED, declared, is_switch, key_of};
+use super::options::{is_switch, key_of, named};
 
 /// Declares a type to flatten into a command's arguments. It offers the options with these names,
 /// and holds those that were typed. A name is a key, a group, or `-key` to leave one out.
@@ -34,21 +34,6 @@ macro_rules! flags {
     };
 }
 pub(crate) use flags;
-
-pub(super) fn named(names: &[&str]) -> Vec<&'static Arg> {
-    let mut options: Vec<&Arg> = Vec::new();
-    for name in names {
-        if let Some(key) = name.strip_prefix('-') {
-            options.retain(|option| key_of(option) != key);
-        } else if let Some(group) = DECLARED.get_groups().find(|group| group.get_id() == name) {
-            let is_member = |option: &&Arg| group.get_args().any(|id| id == option.get_id());
-            options.extend(DECLARED.get_arguments().filter(is_member));
-        } else {
-            options.push(declared(name).unwrap_or_else(|| panic!("{name} is not declared")));
-        }
-    }
-    options
-}
 
 /// `--no-clean` for `--clean`, and `--checkout` for `--no-checkout`.
 fn opposite(switch: &Arg) -> String {

@@ -36,6 +36,22 @@ pub(super) fn declared(key: &str) -> Option<&'static Arg> {
         .find(|option| key_of(option) == key || has_alias(option))
 }
 
+/// The options with these names. A name is a key, a group, or `-key` to leave one out.
+pub(super) fn named(names: &[&str]) -> Vec<&'static Arg> {
+    let mut options: Vec<&Arg> = Vec::new();
+    for name in names {
+        if let Some(key) = name.strip_prefix('-') {
+            options.retain(|option| key_of(option) != key);
+        } else if let Some(group) = DECLARED.get_groups().find(|group| group.get_id() == name) {
+            let is_member = |option: &&Arg| group.get_args().any(|id| id == option.get_id());
+            options.extend(DECLARED.get_arguments().filter(is_member));
+        } else {
+            options.push(declared(name).unwrap_or_else(|| panic!("{name} is not declared")));
+        }
+    }
+    options
+}
+
 /// The words given for each key of `bisect.toml`. A switch has `true` or `false`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Options(BTreeMap<String, Vec<String>>);
@@ -77,7 +93,7 @@ impl Options {
 
     /// Less these options. A name is a key, or that of a group.
     pub fn without(mut self, names: &[&str]) -> Self {
-        for option in super::flags::named(names) {
+        for option in named(names) {
             self.0.remove(key_of(option));
         }
         self
@@ -85,7 +101,7 @@ impl Options {
 
     /// These options alone. A name is a key, or that of a group.
     pub fn only(&self, names: &[&str]) -> Self {
-        let keys = super::flags::named(names).into_iter().map(key_of);
+        let keys = named(names).into_iter().map(key_of);
         let given = keys.filter_map(|key| Some((key.to_owned(), self.0.get(key)?.clone())));
         Self(given.collect())
     }

@@ -147,6 +147,11 @@ impl Guess {
         }
     }
 
+    /// About how many runs win a usual stake, if the guess is right.
+    pub fn runs_to_prove(self) -> f64 {
+        4.0 + 3.0 / self.distance().max(1e-4)
+    }
+
     /// The most runs in a block that give the most evidence for their time, if starting a block
     /// costs `overhead` runs.
     pub fn block_length(self, overhead: f64) -> u32 {

@@ -53,24 +53,54 @@ fn modules() -> BTreeMap<Module, String> {
     modules
 }
 
-/// For each module, those that its paths from `crate` and `super` lead to.
+/// For each module, those that define what it names. To pass a name on is not to import it.
 fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
     let modules = modules();
-    let path = Regex::new(r"\b((?:crate|super)(?:::\w+)*)(?:::\{([^;]*)\})?").unwrap();
+    let definition =
+        Regex::new(r"(?m)^(?:pub\S* )?(?:struct|enum|fn|const|static|type|trait) (\w+)").unwrap();
+    let mut homes: BTreeMap<&str, Vec<&Module>> = BTreeMap::new();
+    for (module, code) in &modules {
+        definition.captures_iter(code).for_each(|found| {
+            homes
+                .entry(found.get(1).unwrap().as_str())
+                .or_default()
+                .push(module)
+        });
+    }
+    let home = |mut path: Module| {
+        let mut name = None;
+        while !path.is_empty() && !modules.contains_key(&path) {
+            name = path.pop();
+        }
+        let inside = homes
+            .get(name.as_deref().unwrap_or_default())
+            .into_iter()
+            .flatten()
+            .filter(|home| home.starts_with(&path));
+        inside
+            .min_by_key(|home| home.len())
+            .map_or(path.clone(), |home| (*home).clone())
+    };
+    let passed_on = Regex::new(r"pub\S* use [^;]*;").unwrap();
+    let path = Regex::new(r"\b(\w+)((?:::\w+)*)::(?:\{([^;]*)\}|(\w+))").unwrap();
     let targets = |own: &Module, code: &str| {
         let mut targets = BTreeSet::new();
-        for found in path.captures_iter(code) {
-            for last in found.get(2).map_or("", |group| group.as_str()).split(',') {
+        for found in path.captures_iter(&passed_on.replace_all(code, "")) {
+            let is_child = modules.contains_key(&[own, &[found[1].to_owned()][..]].concat());
+            let names = found.get(3).or(found.get(4)).unwrap().as_str().split(',');
+            for last in names.filter_map(|name| name.split_whitespace().next()) {
                 let mut target = own.clone();
-                for part in found[1].split("::").chain(last.trim().split("::")) {
+                for part in format!("{}{}::{last}", &found[1], &found[2]).split("::") {
                     match part {
                         "crate" => target.clear(),
                         "super" => _ = target.pop(),
                         name => target.push(name.to_owned()),
                     }
                 }
-                while !modules.contains_key(&target) && target.pop().is_some() {}
-                targets.extend((!target.is_empty() && target != *own).then_some(target));
+                if is_child || ["crate", "super"].contains(&&found[1]) {
+                    targets
+                        .extend(Some(home(target)).filter(|home| !home.is_empty() && home != own));
+                }
             }
         }
         targets
@@ -102,15 +132,6 @@ fn imports_point_down() {
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     let mut left = imports();
-    // A folder's `mod.rs` stands on all the files in it.
-    let all = Vec::from_iter(left.keys().cloned());
-    for (module, targets) in &mut left {
-        targets.extend(
-            all.iter()
-                .filter(|inner| inner.len() > module.len() && inner.starts_with(module))
-                .cloned(),
-        );
-    }
     loop {
         let before = left.clone();
         let is_imported = |module: &Module| before.values().any(|targets| targets.contains(module));
@@ -122,9 +143,7 @@ fn no_files_import_each_other_in_a_circle() {
         }
     }
     let line = |(module, targets): (&Module, &BTreeSet<Module>)| {
-        let inside = targets
-            .iter()
-            .filter(|target| left.contains_key(*target) && !target.starts_with(module));
+        let inside = targets.iter().filter(|target| left.contains_key(*target));
         format!(
             "{} imports {:?}",
             module.join("/"),

@@ -70,9 +70,14 @@ impl Bisection {
             (runs.tally.failures >= enough).then_some(&runs.signatures)
         };
         let ends = runs(Side::Old).zip(runs(Side::New));
-        stage.evidence().total.passes == 0
-            && !stage.open_ended
-            && ends.is_some_and(|(old, new)| !old.is_disjoint(new))
+        let is_alike = match self.plan.scope {
+            // Far back, a probe often fails in another way.
+            Scope::StepBack { shallow } => {
+                !shallow && runs(Side::Old).is_some() && stage.evidence().total.runs() >= 3 * enough
+            }
+            _ => ends.is_some_and(|(old, new)| !old.is_disjoint(new)),
+        };
+        stage.evidence().total.passes == 0 && is_alike
     }
 
     pub(super) fn ends_lack_test(&self) -> bool {

@@ -266,7 +266,9 @@ impl Bisection {
             return Some(Conclusion::CutShort(0));
         }
         if self.plan.stops_early && self.ends_fail_alike() {
-            return Some(Conclusion::AlwaysFails);
+            // Stepping back has found the commit below which the failure is of another kind.
+            let first_with_test = self.strides.forms.first().map(|below| below + 1);
+            return Some(first_with_test.map_or(Conclusion::AlwaysFails, Conclusion::NeverPassed));
         }
         if self.plan.stops_early && self.ends_lack_test() {
             return Some(Conclusion::NoTestRan);

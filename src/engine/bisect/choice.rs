@@ -183,7 +183,7 @@ impl Chooser<'_> {
                 0.0
             };
         let needs_rule = no_change || !self.confirms && evidence.is_exhausted(chosen);
-        if model.steady || lead <= /*RLEAD*/ 0.5 || !needs_rule {
+        if model.steady || lead <= 0.5 || !needs_rule {
             return;
         }
         let rivals = posterior.rivals(chosen, no_change, model, evidence);
@@ -282,9 +282,24 @@ impl Chooser<'_> {
             .iter()
             .enumerate()
             .filter(|(_, site)| !evidence.is_untestable(site.node));
+        // Where the number creeps, a step can hide only between measured commits.
+        let creeps = self.expected.1
+            && self
+                .posterior
+                .values
+                .as_ref()
+                .is_some_and(|values| values.creeps());
+        let worth_of_repeat = |runs: u64| {
+            if creeps {
+                ((runs + 1) as f64).powi(-2)
+            } else {
+                1.0
+            }
+        };
         let tried = sites.map(|(index, site)| Move {
             node: site.node,
-            appeal: (site.tally.runs() + 1) as f64 / (site.attempts() + 1) as f64,
+            appeal: (site.tally.runs() + 1) as f64 / (site.attempts() + 1) as f64
+                * worth_of_repeat(site.tally.runs()),
             contains: row(&|class| f64::from(evidence.classes[class].is_within(index))),
         });
         let untried = self.shortlist.candidates.iter().map(|candidate| Move {

@@ -1,6 +1,7 @@
 //! Putting the leading commit to the coin, and searching on when it loses.
 
 use super::bisection::Bisection;
+use super::build_comparison::Disagreement;
 use super::choice::Position;
 use super::plan::Confirm;
 use super::stakes::Allowance;
@@ -12,10 +13,14 @@ use crate::engine::stats::Tally;
 
 // These were set with the simulator. They change what a search costs, not how often it errs.
 /// The probability at which a commit is put to the coin, if builds are free and if they are dear.
-const LEAD_IF_FREE: f64 = 0.65;
+const LEAD_IF_FREE: f64 = 0.55;
 const LEAD_IF_DEAR: f64 = 0.9;
 /// An experiment that has lost this much shows that the runs before it were trusted too far.
 const REFUTED: f64 = 1.0 / 50.0;
+/// So does one that has gained nothing in this many times the runs that it should have needed.
+const PATIENCE: f64 = 4.0;
+/// Where runs mislead, more commits will be tried, and each gets only this share of its stake.
+const WARY_SHARE: f64 = 0.3;
 
 /// After this many experiments have been given up in one command, the search stops.
 const MOST_FAILURES: u32 = 25;
@@ -133,23 +138,24 @@ impl Bisection {
         allowance: Option<Allowance>,
     ) {
         let Tossed { pair, toss, .. } = tossed;
+        let machine = self.history.machine(observation.machine.as_deref());
         if let Some(allowance) = allowance
             && !self.stakes.running.contains_key(&pair)
             && let Some(lead) = self.stages[self.active].lead()
             && lead.pairs.contains(&pair)
         {
-            // Where runs mislead, more commits will be tried, and each must make do with less.
             let (share, experiment) = match self.trust.is_whole() {
                 true => (lead.probability, Experiment::default()),
-                false => (lead.probability * /*WARY*/ 0.4, Experiment::wary()),
+                false => (lead.probability * WARY_SHARE, Experiment::wary()),
             };
-            self.stakes.open(tossed, share, allowance, experiment);
+            let patience = PATIENCE * self.guess(pair, machine).runs_to_prove();
+            self.stakes
+                .open(tossed, share, allowance, experiment, patience as usize);
         }
         let is_due = allowance.is_some() || self.stakes.unfinished().any(|it| it.toss == toss);
         if !is_due || !self.stakes.running.contains_key(&pair) {
             return;
         }
-        let machine = self.history.machine(observation.machine.as_deref());
         let (guess, reading) = (self.guess(pair, machine), self.reading(observation));
         if let Some(staked) = self.stakes.running.get_mut(&pair) {
             staked.own_builds &= tossed.own_build;
@@ -188,10 +194,12 @@ impl Bisection {
                 continue;
             }
             let leads = leading.contains(&pair);
-            if leads && gain < REFUTED {
+            let runs = staked.experiment.subject.len() + staked.experiment.control.len();
+            let is_refuted = leads && (gain < REFUTED || gain < 1.0 && runs > staked.patience);
+            if is_refuted {
                 refuted = Some(pair.commit);
             }
-            if gain < if leads { REFUTED } else { 1.0 } || needs_builds && !staked.own_builds {
+            if is_refuted || !leads && gain < 1.0 || needs_builds && !staked.own_builds {
                 ended.push(pair);
             }
         }
@@ -203,7 +211,24 @@ impl Bisection {
         if let Some(commit) = refuted {
             self.refuted.get_or_insert(Warning::NotConfirmed(commit));
         }
-        self.revise_trust(refuted.is_some(), has_lost)
+        // This reads the whole history, so it grows rarer as that grows.
+        let entries = self.history.entries().len();
+        let is_due = has_lost || entries.is_multiple_of((entries.next_power_of_two() / 16).max(8));
+        if !is_due || !self.is_open || self.stages[0].model.steady {
+            return false;
+        }
+        let trust = self
+            .trust
+            .revised(refuted.is_some(), &self.history, &self.builds);
+        tracing::trace!(?trust, "trust revised");
+        std::mem::replace(&mut self.trust, trust) != trust
+    }
+
+    /// Two builds of one commit that disagree, unless bursts explain that.
+    pub(super) fn disagreeing_builds(&self) -> Option<Disagreement> {
+        self.builds
+            .disagreement()
+            .filter(|_| !self.trust.has_bursts)
     }
 
     /// Whether so many commits have lost to their parents that more runs are unlikely to help.

@@ -23,7 +23,7 @@ const PARENT_FAILURES: u64 = 4;
 const PARENT_RATE: f64 = 0.1;
 
 /// The old end fails less if, at the parent's rate, so many passes had no more than this chance.
-const BY_CHANCE: f64 = 0.004;
+const BY_CHANCE: f64 = 0.005;
 
 impl Bisection {
     /// The runs of the old end, and those of the tested commits just before the culprit, if the
@@ -168,7 +168,7 @@ impl CommitSearch {
             .plan
             .question
             .min_rate
-            .max(parent.rate() / 2.0 * f64::from(!fix));
+            .max(parent.rate() * 0.6 * f64::from(!fix));
         is_due.then_some(FollowUp {
             reason: Reason::EarlierStep,
             stretch,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::evidence::{Class, Evidence};
 use super::graph::Node;
-use super::plan::{Measure, Question};
+use super::plan::{Confirm, Measure, Question};
 use super::rates::{Fit, RatePrior, Rates, Sides};
 use super::values::Values;
 use super::worst_case::{self, Rival, angle};
@@ -51,7 +51,7 @@ impl Model {
             prior: if steady {
                 RatePrior::steady()
             } else {
-                RatePrior::flaky(low, high)
+                RatePrior::flaky(low, high, question.confirm != Confirm::Off)
             },
         }
     }
@@ -259,13 +259,7 @@ impl Posterior {
         if model.steady {
             return self.outside(chosen) <= model.risk;
         }
-        self.outside(chosen)
-            < if self.values.is_some() {
-                /*VOUT*/
-                0.5
-            } else {
-                0.5
-            }
+        self.outside(chosen) < 0.5
             && worst_case::stay_within(
                 &self.rivals(chosen, true, model, evidence),
                 model.gap,

@@ -53,26 +53,31 @@ impl RatePrior {
     }
 
     /// Most changes make a passing test fail always or sometimes; some tests were flaky before.
-    pub fn flaky(known_low: Option<f64>, known_high: Option<f64>) -> Self {
+    /// Without the coin the weights are also part of the stopping rule, on which stored verdicts rest.
+    pub fn flaky(known_low: Option<f64>, known_high: Option<f64>, confirms: bool) -> Self {
+        let [plain, race, was_flaky, noisy, worse] = match confirms {
+            true => [0.24, 0.24, 0.19, 0.2, 0.2],
+            false => [0.285, 0.26, 0.09, 0.16, 0.09],
+        };
         let (never, always) = (Law::Exactly(0.0), Law::Exactly(1.0));
         let anything = Law::beta(0.5, 0.5);
         let mut changed = vec![
             // A plain break.
-            (/*PA*/ 0.285, never, always),
+            (plain, never, always),
             // A new race, usually lost less often than won; at times very rarely.
-            (/*PB*/ 0.26, never, Law::beta(1.6, 4.0)),
+            (race, never, Law::beta(1.6, 4.0)),
             (0.04, never, Law::beta(0.4, 0.9)),
             // A plain break of a test that was flaky already, or in a noisy place.
-            (/*PC*/ 0.09, Law::beta(1.2, 3.5), always),
-            (/*PD*/ 0.16, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
+            (was_flaky, Law::beta(1.2, 3.5), always),
+            (noisy, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
             // A flaky test that got worse.
-            (/*PE*/ 0.09, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
+            (worse, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
             (0.01, anything, anything),
         ];
         let mut unchanged = vec![
             (0.015, never),
             (0.005, always),
-            (/*PN*/ 0.04, Law::beta(1.0, 5.0)),
+            (0.04, Law::beta(1.0, 5.0)),
             (0.005, anything),
         ];
         if known_low.is_some() || known_high.is_some() {

@@ -12,13 +12,13 @@ use crate::engine::confirm::Experiment;
 /// The largest share that one experiment may take, so that a second can still be afforded.
 const LARGEST_SHARE: f64 = 0.9;
 
-const BOLDNESS: f64 = 1.0;
-
 /// An experiment on one pair, and what is staked on it.
 #[derive(Clone)]
 pub struct Staked {
     pub experiment: Experiment,
     pub own_builds: bool,
+    /// After so many runs, an experiment that has gained nothing is given up.
+    pub patience: usize,
     stake: f64,
     /// Whether it has been won, if only until the blocks that were still running came in.
     was_won: bool,
@@ -65,8 +65,9 @@ impl Stakes {
         probability: f64,
         allowance: Allowance,
         experiment: Experiment,
+        patience: usize,
     ) {
-        let share = (probability * BOLDNESS)
+        let share = probability
             .min(LARGEST_SHARE)
             .min(2.0 / f64::from(allowance.failures + 1));
         let staked = Staked {
@@ -74,6 +75,7 @@ impl Stakes {
             own_builds: tossed.own_build,
             stake: share * allowance.error,
             was_won: false,
+            patience,
         };
         self.running.insert(tossed.pair, staked);
     }

@@ -4,8 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::bisection::Bisection;
-use super::build_comparison::Disagreement;
+use super::build_comparison::BuildComparison;
 use super::plan::{Confirm, Plan};
 use super::run_history::{Entry, RunHistory};
 use crate::engine::stats::Tally;
@@ -32,6 +31,8 @@ pub struct Trust {
     pub has_bursts: bool,
     /// Later runs of a build tell nothing new.
     pub runs_per_build: Option<u32>,
+    /// What that is while the runs say nothing of it.
+    most_per_build: Option<u32>,
 }
 
 impl Default for Trust {
@@ -41,15 +42,18 @@ impl Default for Trust {
             first_entry: 0,
             has_bursts: false,
             runs_per_build: None,
+            most_per_build: None,
         }
     }
 }
 
 impl Trust {
     pub fn at_first(plan: &Plan) -> Self {
-        let doubts_builds = plan.question.confirm == Confirm::Builds;
+        let most_per_build =
+            (plan.question.confirm == Confirm::Builds).then_some(RUNS_PER_DOUBTED_BUILD);
         Self {
-            runs_per_build: doubts_builds.then_some(RUNS_PER_DOUBTED_BUILD),
+            runs_per_build: most_per_build,
+            most_per_build,
             ..Self::default()
         }
     }
@@ -66,42 +70,26 @@ impl Trust {
     pub fn is_whole(&self) -> bool {
         *self == Self::default()
     }
-}
 
-impl Bisection {
-    /// Two builds of one commit that disagree, unless bursts explain that.
-    pub(super) fn disagreeing_builds(&self) -> Option<Disagreement> {
-        self.builds
-            .disagreement()
-            .filter(|_| !self.trust.has_bursts)
-    }
-
-    /// `was_refuted` says that the leading commit has just lost to its parent by far, and
-    /// `has_lost` that any has lost. Returns whether the runs now count differently.
-    pub(super) fn revise_trust(&mut self, was_refuted: bool, has_lost: bool) -> bool {
-        let (before, entries) = (self.trust, self.history.entries().len());
-        // This reads the whole history, so it grows rarer as that grows.
-        let is_due = has_lost || entries.is_multiple_of((entries.next_power_of_two() / 16).max(8));
-        if !is_due || !self.is_open || self.stages[0].model.steady {
-            return false;
-        }
-        let trust = &mut self.trust;
-        trust.has_bursts |= burst_evidence(&self.history) > BURST_ODDS.ln();
-        trust.runs_per_build = self
-            .builds
+    /// `was_refuted` says that the leading commit has just lost to its parent.
+    pub fn revised(
+        mut self,
+        was_refuted: bool,
+        history: &RunHistory,
+        builds: &BuildComparison,
+    ) -> Self {
+        self.has_bursts |= burst_evidence(history) > BURST_ODDS.ln();
+        self.runs_per_build = builds
             .runs_to_fail()
-            .filter(|_| !trust.has_bursts)
-            .or(Trust::at_first(&self.plan).runs_per_build);
+            .filter(|_| !self.has_bursts)
+            .or(self.most_per_build);
         if was_refuted {
-            trust.power = (trust.power * POWER_STEP).max(LEAST_POWER);
+            self.power = (self.power * POWER_STEP).max(LEAST_POWER);
         }
-        if trust.power < 1.0 || trust.has_bursts || self.builds.disagreement().is_some() {
-            trust.first_entry = (entries as f64 * FORGOTTEN) as usize;
+        if self.power < 1.0 || self.has_bursts || builds.disagreement().is_some() {
+            self.first_entry = (history.entries().len() as f64 * FORGOTTEN) as usize;
         }
-        if self.trust != before {
-            tracing::debug!(?self.trust, "runs are trusted less");
-        }
-        self.trust != before
+        self
     }
 }
 

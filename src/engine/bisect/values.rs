@@ -260,7 +260,7 @@ impl Values {
         for fit in fits.iter().filter(|fit| fit.ln_weight > ln_total - 12.0) {
             let weight = (fit.ln_weight - ln_total).exp();
             // A step of half the least is let pass, so that one of just the least is never missed.
-            too_small += weight * normal_below((self.least * /*HALF*/ 0.5 - fit.step) / fit.error);
+            too_small += weight * normal_below((self.least * 0.5 - fit.step) / fit.error);
             distance += weight * (fit.step.max(self.least).hypot(fit.error) / fit.noise).min(6.0);
         }
         ClassFit {
@@ -364,7 +364,7 @@ fn without_outliers(points: Vec<Point>, evidence: &Evidence) -> Vec<Point> {
         .iter()
         .filter_map(|point| off(point, side_of(point)))
         .collect();
-    let limit = spread(&errors) * (3.5 + /*OUTL*/ 15.0 / count as f64);
+    let limit = spread(&errors) * (3.5 + 15.0 / count as f64);
     let is_outlier = |point: &Point| {
         let repeats = |other: &&Point| {
             other.sample.node == point.sample.node && (other.y - point.y).abs() <= limit

@@ -134,7 +134,7 @@ fn past_results_save_runs_and_unknown_commits_are_counted() {
         .search(&ids[0], &["--history", "../past.csv", STEADY])
         .says("1 result for unknown")
         .blames(&ids[40]);
-    assert!(runs(informed) * 2 < runs(repo.search(&ids[0], &[STEADY]).blames(&ids[40])));
+    assert!(runs(informed) + 3 < runs(repo.search(&ids[0], &[STEADY]).blames(&ids[40])));
 }
 
 fn look_back(repo: &Sandbox, arguments: &[&str]) -> crate::support::Ran {

@@ -17,7 +17,9 @@ impl Stage {
         let node = match self.standing() {
             Standing::Settled(_) | Standing::Confirmed(_) => None,
             Standing::Owes(nodes) => free(nodes, position),
-            Standing::Open | Standing::Leads(_) => free(self.first_checks(position), position)
+            Standing::Open | Standing::Leads(_) => self
+                .end_to_repeat(position)
+                .or_else(|| free(self.first_checks(position), position))
                 .or_else(|| free(self.failure_to_compare(position), position)),
         };
         node.map(|node| self.opened(node))
@@ -59,6 +61,21 @@ impl Stage {
             .unwrap_or_default()
     }
 
+    /// The end that the worker has just measured for the first time, while it is still built.
+    fn end_to_repeat(&self, position: &Position) -> Option<Node> {
+        let is_end = |node: &Node| {
+            [Side::Old, Side::New]
+                .iter()
+                .any(|&side| self.ends(side).contains(node))
+        };
+        let is_due = |node: &Node| {
+            self.model.measure.is_some() && is_end(node) && self.evidence.tally(*node).runs() == 1
+        };
+        position
+            .current
+            .filter(|node| is_due(node) && !self.evidence.is_untestable(*node))
+    }
+
     /// Until a number is seen to change, its ends are measured in turn: nothing differs more. Later
     /// an end serves to compare with, when runs have long been on one side of the change.
     fn end_to_measure(&mut self, position: &Position) -> Option<Node> {
@@ -76,8 +93,9 @@ impl Stage {
                 .filter(|sample| sample.node == end && sample.machine == position.machine);
             (here.count() + position.pending.iter().filter(|&&node| node == end).count()) as f64
         };
-        let is_known = ends.iter().all(|&end| runs(end) >= 1.0) && evidence.total.runs() >= 3;
-        if is_known && (posterior.no_change.probability < /*ENDS*/ 0.3 || values.creeps()) {
+        // A single value could be an outlier.
+        let is_known = ends.iter().all(|&end| runs(end) >= 2.0);
+        if is_known && (posterior.no_change.probability < 0.3 || values.creeps()) {
             let leader = &evidence.classes[posterior.leader];
             let here: Vec<_> = evidence
                 .samples()
