@@ -92,13 +92,13 @@ pub fn legend(text: &str, kinds: &[(&str, &str)]) -> Block {
             "muted" => '◌',
             _ => '●',
         };
-        format!(
-            r#" <span class="key {class}">{dot} {}</span>"#,
-            xml(meaning)
-        )
+        format!(r#" <span class="{class}">{dot} {}</span>"#, xml(meaning))
     };
     let kinds: String = kinds.iter().map(kind).collect();
-    Block::Html(format!(r#"<p class="caption">{}{kinds}</p>"#, xml(text)))
+    Block::Html(format!(
+        r#"<p class="caption">{} <span class="key nowrap">{kinds}</span></p>"#,
+        xml(text)
+    ))
 }
 
 /// What lies outside the chart is drawn on its edge.

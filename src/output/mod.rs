@@ -10,7 +10,7 @@ pub mod json;
 pub mod junit;
 mod markdown;
 pub mod numbers;
-pub mod page;
+mod page;
 mod render;
 pub mod targets;
 pub mod text;

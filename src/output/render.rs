@@ -26,16 +26,12 @@ pub trait Render {
         text::lines(&self.document(Format::Text))
     }
 
-    fn html(&self) -> String {
-        html::render(&self.document(Format::Html))
-    }
-
     fn render(&self, format: Format) -> String {
         match format {
             Format::Text => Line::plain(&self.lines()),
             Format::Json => self.json(),
             Format::Markdown => markdown::render(&self.document(format)),
-            Format::Html => self.html(),
+            Format::Html => html::render(&self.document(format)),
             Format::Junit => junit::write(&self.junit()),
         }
     }

@@ -31,5 +31,3 @@ pub use commit::LONGEST_SUBJECT;
 pub use files::FileStatus;
 pub use repository::Repo;
 pub use sample::{SampleCommit, create_sample};
-
-pub use crate::sys::machine::cache_dir;

@@ -255,12 +255,23 @@ impl Layout<'_> {
         part.table(columns, report.commits.iter().map(row), limit);
         let legend = "A commit is marked once its side of the change is known, from its own runs \
                       and those of the commits around it.";
-        part.add(Block::Caption(legend.into()));
+        if !report.is_triage() {
+            part.add(Block::Caption(legend.into()));
+        }
         part.blocks
     }
 }
 
+/// Among several steps a commit is on no one side, so only the steps are marked.
 fn mark(report: &Report, commit: &TestedCommit) -> Cell {
+    if report.is_triage() {
+        let step = report.culprits.iter().find(|it| it.commit.id == commit.id);
+        let Some(effect) = step.map(|step| step.effect()) else {
+            return Cell::default();
+        };
+        let markup = format!(r#"<span class="badge">{}</span>"#, xml(&effect));
+        return Cell::from(effect).with_markup(markup);
+    }
     let name = report.mark_name(commit.mark);
     let class = charts::outcome_class(report.has_bug(commit.mark));
     let role = match (report.is_blamed(&commit.id), report.is_parent(&commit.id)) {

@@ -163,9 +163,16 @@ pub fn plot(report: &Report) -> Option<String> {
     };
     let drawn = report.drawn_commits(PLOT_ROWS).into_iter();
     let mut rows: Vec<(String, String)> = drawn.filter_map(|at| row(&report.commits[at])).collect();
+    let measured = report.commits.iter().filter(|it| !it.values.is_empty());
+    let left_out = match measured.count() - rows.len() {
+        0 => String::new(),
+        more => format!("and {more} more between these"),
+    };
     if let [(_, low), (_, high)] = &scale.labels(unit)[..] {
         let rest = (PLOT_WIDTH + 3).saturating_sub(low.chars().count());
-        rows.push((String::new(), format!("{low} {high:>rest$}")));
+        rows.push((left_out, format!("{low} {high:>rest$}")));
+    } else if !left_out.is_empty() {
+        rows.push((left_out, String::new()));
     }
     let width = rows.iter().map(|(label, _)| label.chars().count()).max()?;
     let line = |(label, dots): &(String, String)| format!("{label:width$}  {dots}\n");

@@ -323,6 +323,22 @@ fn an_outlier_does_not_flatten_the_plot() {
 }
 
 #[test]
+fn a_long_plot_keeps_the_step_and_counts_what_it_leaves_out() {
+    let mut report = slowdown("time");
+    let other = TestedCommit {
+        id: id('e'),
+        ..report.commits[1].clone()
+    };
+    report.commits.extend(vec![other; 38]);
+    let text = report.render(Format::Text);
+    assert_eq!(text.lines().filter(|line| line.contains('│')).count(), 22);
+    assert!(
+        text.contains("← step") && text.contains("and 18 more"),
+        "{text}"
+    );
+}
+
+#[test]
 fn several_tests_are_listed_by_culprit() {
     let report = nightly("x");
     for shown in FOR_PEOPLE.map(|format| report.render(format)) {
@@ -355,6 +371,7 @@ fn several_steps_are_listed_oldest_first_with_their_directions() {
     every_format_says(&report, "Found 2 commits at which the failure rate moves");
     every_format_says(&report, "bbbbbbbbb is a regression");
     every_format_says(&report, "ccccccccc is a fix");
+    assert!(!report.render(Format::Markdown).contains("| good |"));
     report.culprits.remove(0);
     every_format_says(&report, "is the first fixed commit");
 }
