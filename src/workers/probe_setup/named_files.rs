@@ -22,6 +22,11 @@ const SCRIPT_ENDINGS: [&str; 14] = [
     "sh", "bash", "bats", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "go", "java",
 ];
 
+/// What is in these differs by the process or the machine that reads it, so it is never sent.
+const PER_PROCESS: [&str; 6] = [
+    "/proc", "/sys", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr",
+];
+
 /// The ends of the range, as full ids. `old` is empty while none is known.
 #[derive(Clone, Copy)]
 pub struct Ends<'a> {
@@ -77,7 +82,8 @@ impl Resolver<'_> {
             self.written.push(source.clone());
         }
         let leaves_folder = word.is_absolute() || word.starts_with("..");
-        if !mention.names_file() || !(leaves_folder || source.exists()) {
+        let is_own = PER_PROCESS.iter().any(|folder| word.starts_with(folder));
+        if !mention.names_file() || !(leaves_folder || source.exists()) || is_own {
             return Ok(());
         }
         if let Some(copy) = self.in_link(&source) {
