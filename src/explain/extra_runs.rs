@@ -20,7 +20,7 @@ use crate::workers::driver::{Driver, Ending, Host};
 /// The default budget is as large as the search was, times this, and at least the two below.
 const TIMES_THE_SEARCH: u64 = 2;
 const LEAST_RUNS: u64 = 100;
-const LEAST_SECONDS: f64 = 60.0;
+const LEAST_SECONDS: f64 = 120.0;
 
 pub struct ExtraRuns<'a, 'b> {
     pub context: &'a mut Context<'b>,

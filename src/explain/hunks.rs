@@ -99,7 +99,9 @@ pub fn reduce(
     let (runs, builds) = reduced.totals.resumed_after;
     extra.spend(reduction.runs - runs, reduction.builds - builds);
 
-    let is_cut_short = reduction.verdict == ReductionVerdict::Inconclusive;
+    // Of one line there is nothing more to take away.
+    let is_least = reduction.minimal == 1 && reduction.original > 1;
+    let is_cut_short = reduction.verdict == ReductionVerdict::Inconclusive && !is_least;
     extra.is_cut_short |= is_cut_short;
     let best = reduced.minimizer.best().filter(|it| !it.kept.is_empty());
     match (reduction.verdict, best) {

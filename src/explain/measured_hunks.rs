@@ -11,10 +11,10 @@ use super::effect::{drift, level};
 use super::extra_runs::ExtraRuns;
 use super::hunks::{self, Part};
 use super::trials::{JobRuns, Next};
-use crate::engine::reduce::{Method, Proof};
+use crate::engine::reduce::{Method, Proof, Units};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::Job;
-use crate::reduce::{OutcomeRule, PatchUnit};
+use crate::reduce::{OutcomeRule, PatchUnit, read_commit};
 
 const ATTEMPTS: u32 = 3;
 
@@ -41,6 +41,17 @@ pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
         ..Method::default()
     };
     let parent = Job::at_commit(extra.finding.parent()?.into());
+    // Lines out of their hunk can be slow for a reason of their own, so they are the last resort.
+    let (whole, _) = read_commit(
+        extra.finding.repo,
+        &extra.finding.culprit.id,
+        PatchUnit::Hunk,
+    )?;
+    let finest = if whole.count() > 1 {
+        PatchUnit::Hunk
+    } else {
+        PatchUnit::Line
+    };
     let first_run = extra.spent().runs;
     for _ in 0..if is_exact { 1 } else { ATTEMPTS } {
         let now = if is_exact {
@@ -58,8 +69,7 @@ pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
             name: format!("half of the step, in {runs} runs"),
             apply: &apply,
         };
-        // Lines out of their hunk can be slow for a reason of their own.
-        let Ok(mut part) = hunks::reduce(extra, method.clone(), rule, PatchUnit::Hunk)? else {
+        let Ok(mut part) = hunks::reduce(extra, method.clone(), rule, finest)? else {
             continue;
         };
         let is_whole = part.diff.changes.len() == part.of;

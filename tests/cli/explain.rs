@@ -320,6 +320,28 @@ fn the_users_tree_is_left_as_it_was() {
     );
 }
 
+#[test]
+fn of_several_culprits_the_main_one_is_explained_by_its_own_tests() {
+    let (sandbox, first, _) = steady_history();
+    sandbox.write("later.txt", "broken\n");
+    let culprit = sandbox.commit("break two more");
+    let probe = r#"for test in a:data b:later.txt c:later.txt; do
+            echo "<testcase name='${test%:*}'>$(grep -qs broken ${test#*:} && echo '<failure/>')</testcase>"
+        done | { echo '<testsuite>'; cat; echo '</testsuite>'; } >r.xml; ! grep -q failure r.xml"#;
+    let options = [
+        "--explain",
+        "--deterministic",
+        "--junit",
+        "r.xml",
+        "--each-test",
+        "--",
+        probe,
+    ];
+    let result = sandbox.search(&first, &options).blames(&culprit);
+    assert_step(&result, "revert", "result", "Confirmed");
+    assert_step(&result, "reduce", "detail", "later.txt");
+}
+
 /// The culprit changes three distant lines of `work`, of which the second makes the cost rise.
 fn costlier_history() -> (Sandbox, String, String) {
     let gap = "#\n".repeat(9);
