@@ -2,6 +2,7 @@
 
 pub mod bisect;
 pub mod confirm;
+pub mod flaky;
 pub mod reduce;
 pub mod search;
 pub mod stats;

@@ -1,0 +1,12 @@
+//! Flakiness on one commit: what makes a probe fail more, and which tests make another fail.
+//!
+//! `docs/flaky.md` gives the methods and the guarantees.
+
+mod bisection;
+pub mod conditions;
+mod draw;
+pub mod order;
+pub mod polluter;
+pub mod rate;
+#[cfg(test)]
+mod tests;
