@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod engine;
 mod explain;
+mod flaky;
 mod formats;
 mod init;
 mod journal;

@@ -18,7 +18,7 @@ use clap::{ColorChoice, Parser, Subcommand};
 use crate::output::ui::Ui;
 use crate::output::{Context, SCHEMA};
 use crate::sys::signals;
-use crate::{bisect, explain, locate, reduce};
+use crate::{bisect, explain, flaky, locate, reduce};
 use terminal::Terminal;
 
 /// Find the commit that broke a test, even when the test is flaky
@@ -61,6 +61,8 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Bisect(bisect::Command),
+    #[command(flatten)]
+    Flaky(flaky::Command),
     /// Shrink a file, commit, configuration or trace to what the failure needs
     #[command(subcommand)]
     Reduce(Box<reduce::Command>),
@@ -80,7 +82,10 @@ impl Command {
         match self {
             Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
-            Self::Bisect(command) => command.execute(context, explain::EXPLAINER),
+            Self::Bisect(command) => {
+                command.execute_with(context, explain::EXPLAINER, flaky::choose_stress)
+            }
+            Self::Flaky(command) => command.execute(context),
             Self::Setup(command) => command.execute(context),
             Self::Worker => worker::serve(context),
         }

@@ -4,7 +4,7 @@
 //! the probe. So neither can outlive this process, even if it is killed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak, mpsc};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
@@ -69,7 +69,10 @@ impl Conditions {
         let mut line = line.to_owned();
         if self.stress.contains(&Stress::OneCore) {
             let first_core = "$(taskset -cp $$ | sed 's/.*: //; s/[,-].*//')";
-            line = format!("taskset -c {first_core} sh -c {}", shell_words::quote(&line));
+            line = format!(
+                "taskset -c {first_core} sh -c {}",
+                shell_words::quote(&line)
+            );
         }
         if self.stress.contains(&Stress::Load) {
             // Each loop ends when the shell that started it does.
@@ -103,14 +106,21 @@ impl BusyThreads {
             return Ok(busy);
         }
         let mut busy = Self::default();
+        let (starting, started) = mpsc::channel::<()>();
         for _ in 0..core_count() {
-            let stop = Arc::clone(&busy.stop);
-            // No `spin_loop` hint: it would hand the core's time to other threads.
-            #[allow(clippy::missing_spin_loop)]
-            let spin = move || while !stop.load(Ordering::Relaxed) {};
+            let (stop, starting) = (Arc::clone(&busy.stop), starting.clone());
+            let spin = move || {
+                drop(starting);
+                // No `spin_loop` hint: it would hand the core's time to other threads.
+                #[expect(clippy::missing_spin_loop)]
+                while !stop.load(Ordering::Relaxed) {}
+            };
             let named = thread::Builder::new().name("culprit-load".into());
             busy.threads.push(named.spawn(spin)?);
         }
+        // A short probe could be over before the threads have begun.
+        drop(starting);
+        let _ = started.recv();
         let busy = Arc::new(busy);
         *running = Arc::downgrade(&busy);
         Ok(busy)

@@ -1,0 +1,105 @@
+//! `run --stress auto`: measuring which stress gives the most failures a second.
+
+use std::fs;
+
+use anyhow::{Result, bail, ensure};
+
+use super::inquiry::{ConditionInquiry, name_of};
+use crate::config::{Budget, Options};
+use crate::engine::flaky::conditions::{Condition, ConditionSearch};
+use crate::flaky::session::Session;
+use crate::output::Context;
+use crate::repo::Repo;
+use crate::sys::files::write_atomically;
+use crate::text::{count, short_id};
+use crate::workers::driver::Ending;
+use crate::workers::probe_setup::{Ends, ProbeSetup};
+
+/// The same command must choose the same again, or it would not go on with its search.
+const CHOICE_FILE: &str = "stress";
+
+/// The options of a search, with `auto` replaced, and with the budget that measuring has left.
+pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Result<Options> {
+    let mut settings = options.settings()?;
+    if !settings.provoking.is_auto() {
+        return Ok(options);
+    }
+    ensure!(
+        settings.probe.measuring.metric().is_none(),
+        "--stress auto counts failures, and a search for a number has none. Name the stress"
+    );
+    let range = &settings.range;
+    let failing = range.good.first().filter(|_| range.seeks_fix());
+    let failing = failing.unwrap_or(&range.bad).clone();
+    let ends = Ends {
+        old: &range.good,
+        new: &range.bad,
+    };
+    let mut setup = ProbeSetup::new(&settings, Some(repo), Some(ends))?;
+    setup.probe.conditions.stress.clear();
+    let whole = settings.budget;
+    settings.budget = Budget {
+        runs: whole.runs.map(|runs| runs / 2),
+        time: whole.time.map(|time| time / 2),
+    };
+    let inquiry = ConditionInquiry::of_stress(&settings, Some(failing.clone()));
+    let session = Session {
+        settings: &settings,
+        repo: Some(repo),
+        setup: &setup,
+        checks_out: true,
+        fingerprint: inquiry.fingerprint(),
+    };
+    let mut stored = session.open(context, &inquiry)?;
+    let file = stored.store.dir.path().join(CHOICE_FILE);
+    if let Ok(choice) = fs::read_to_string(&file) {
+        let note = format!("Using --stress {choice}, as measured before; --fresh measures again.");
+        context.ui.note(&note);
+        return Ok(options.with("stress", [choice]));
+    }
+
+    let failing = short_id(&failing);
+    (context.ui).note(&format!(
+        "Measuring which stress makes {failing} fail most."
+    ));
+    let (earlier_runs, start) = (stored.runs.len(), std::time::Instant::now());
+    match session.run(context, &inquiry, &mut stored)? {
+        Ending::Interrupted { .. } => bail!("interrupted. The same command goes on from here"),
+        // The search meets the same fault, and reports it with its own verdict.
+        Ending::Aborted { .. } => return Ok(options.with("stress", ["none"])),
+        _ => stored.search.finish(),
+    }
+    let choice = name_of(stored.search.fastest());
+    // If no run could be judged, the next command measures again.
+    match stored.search.total().runs() {
+        0 => stored.store.mark_finished()?,
+        _ => write_atomically(&file, choice.as_bytes())?,
+    }
+    context.ui.note(&describe(&stored.search));
+    let runs = (stored.runs.len() - earlier_runs) as u64;
+    let left = whole.less(runs, start.elapsed().as_secs_f64());
+    Ok(options
+        .with("stress", [choice])
+        .with("max-runs", left.runs)
+        .with(
+            "max-time",
+            left.time
+                .map(|time| format!("{}ms", time.as_millis().max(1))),
+        ))
+}
+
+fn describe(search: &ConditionSearch) -> String {
+    let failed = |condition| {
+        let tally = search.results(condition).tally;
+        format!("{} of {}", tally.failures, count(tally.runs(), "run"))
+    };
+    let plain = failed(&Condition::None);
+    match search.fastest() {
+        Condition::None => format!("No stress was shown to pay. Without any, {plain} failed."),
+        stress => format!(
+            "Using --stress {}: {} failed under it, and {plain} without.",
+            name_of(stress),
+            failed(stress)
+        ),
+    }
+}
