@@ -9,8 +9,8 @@ use super::{measure, polluter};
 use crate::config::flags;
 use crate::output::Context;
 
-flags!(FlakyFlags: "good", "confidence", "min-rate", "Probe", "Provoking", "Checkouts", "-in-place", "-no-checkout", "Judging", "Running", "Budget", "State", "report");
-flags!(PolluterFlags: "confidence", "min-rate", "deterministic", "Probe", "-build", "clean", "Judging", "jobs", "Budget", "State", "report");
+flags!(FlakyFlags: "good", "confidence", "min-rate", "Probe", "Provoking", "Checkouts", "-in-place", "-no-checkout", "Judging", "Running", "Budget", "State", "-search", "report");
+flags!(PolluterFlags: "confidence", "min-rate", "deterministic", "Probe", "-build", "clean", "Judging", "jobs", "Budget", "State", "-search", "report");
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -13,6 +14,7 @@ use crate::config::{self, Options, Settings};
 use crate::engine::search::{Observation, Outcome, Search};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
+use crate::output::numbers::duration;
 use crate::output::ui::Ui;
 use crate::probe::{Job, Secrets};
 use crate::reduce::{Fingerprint, StoredRuns};
@@ -23,6 +25,9 @@ use crate::workers::probe_setup::ProbeSetup;
 
 /// Written whenever a command leaves its runs. Later changes to the tree are the user's.
 const LEFT_MARK: &str = "left";
+
+/// A run may hang once it has taken this many seconds, and many times as long as any other.
+const HANGS_AFTER: f64 = 60.0;
 
 /// The flags over `bisect.toml`, less the keys of `ignored` and those that only a search of
 /// commits has a use for.
@@ -183,6 +188,7 @@ impl Session<'_> {
         let mut host = InquiryHost {
             inquiry,
             ui: context.ui,
+            last_result: self.settings.judging.timeout.is_none().then(Instant::now),
             runs,
             store,
         };
@@ -259,6 +265,8 @@ pub fn stopped_early(ending: &Ending) -> Option<String> {
 struct InquiryHost<'a, I: Inquiry> {
     inquiry: &'a I,
     ui: &'a mut dyn Ui,
+    /// `None` where there is no need to warn of a run that hangs.
+    last_result: Option<Instant>,
     runs: &'a mut Vec<Run<SubjectOf<I>>>,
     store: &'a mut StoredRuns<StoredTrial<SubjectOf<I>>>,
 }
@@ -276,6 +284,7 @@ impl<I: Inquiry> Host<I::Search> for InquiryHost<'_, I> {
         self.store
             .record(&stored_trial::store(run, self.runs.last()))?;
         self.runs.push(run.clone());
+        self.last_result = self.last_result.map(|_| Instant::now());
         Ok(())
     }
 
@@ -283,6 +292,17 @@ impl<I: Inquiry> Host<I::Search> for InquiryHost<'_, I> {
         let runs = count(self.runs.len(), "run");
         let activity = self.inquiry.activity(search, pending);
         self.ui.activity(&format!("{runs}: {activity}"));
+        let waited = self
+            .last_result
+            .map_or(0.0, |time| time.elapsed().as_secs_f64());
+        let mut others = self.runs.iter().map(|run| run.observation.seconds());
+        if waited > HANGS_AFTER && self.runs.len() > 1 && others.all(|it| waited > 20.0 * it) {
+            self.last_result = None;
+            self.ui.warn(&format!(
+"a run has taken {}, far longer than any other. If it hangs, press Ctrl-C and go on \
+                 with --timeout, and with --on-timeout fail if the hang is the bug",
+duration(waited)));
+        }
     }
 
     fn warn(&mut self, message: &str) {

@@ -89,7 +89,9 @@ def pytest_collectreport(report: Any) -> None:
 
 def as_argument(config: Any, test: str) -> str:
     file, separator, rest = test.partition("::")
-    path = os.path.relpath(os.path.join(str(config.rootdir), file), config.invocation_params.dir)
+    path = os.path.relpath(
+        os.path.join(str(config.rootdir), file), config.invocation_params.dir
+    )
     return path.replace(os.sep, "/") + separator + rest
 
 
@@ -105,7 +107,10 @@ def pytest_collection_finish(session: Any) -> None:
         tests = dict.fromkeys(item.nodeid for item in session.items)
         answer(
             "listed",
-            tests=[{"id": test, "argument": as_argument(session.config, test)} for test in tests],
+            tests=[
+                {"id": test, "argument": as_argument(session.config, test)}
+                for test in tests
+            ],
             paths=session.config.option.file_or_dir,
             flags=flags,
             unreadable=list(unreadable),

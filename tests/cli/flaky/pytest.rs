@@ -72,7 +72,7 @@ fn the_order_of_a_report_is_forced_past_a_plugin_that_sorts() {
     let ran = search(&sandbox, &["--test", VICTIM, "--order=../ci.xml"]);
     let result = ran.expect(0).says("gone::test_gone").json();
     assert_eq!(
-        (&result["polluters"], &result["runs"]),
+        (&result["polluters"], &result["tests"]),
         (&json!([[POLLUTER]]), &json!(2))
     );
     reproduce(&sandbox, &result)

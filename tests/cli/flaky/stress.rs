@@ -72,7 +72,7 @@ fn stress_reaches_launched_workers() {
     if std::thread::available_parallelism().unwrap().get() == 1 && !left_out("a second core") {
         return;
     }
-    let on_one_core = "grep -q '^Cpus_allowed_list:.[0-9]*$' /proc/self/status";
+    let on_one_core = "grep -q '^Cpus_allowed_list:.[0-9]*$' /proc/$$/status";
     let probe = format!("{} || ! {on_one_core}", race());
     let flags = [
         "--stress=load",
