@@ -173,11 +173,7 @@ pub struct ReportArgs {
 }
 
 impl Command {
-    pub fn execute(self, context: &mut Context, explainer: Explainer) -> Result<u8> {
-        self.execute_with(context, explainer, |_, _, options| Ok(options))
-    }
-
-    pub fn execute_with(
+    pub fn execute(
         self,
         context: &mut Context,
         explainer: Explainer,

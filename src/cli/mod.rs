@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context as _, Result};
-use clap::{ColorChoice, Parser, Subcommand};
+use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::output::ui::Ui;
 use crate::output::{Context, SCHEMA};
@@ -83,10 +83,10 @@ impl Command {
             Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
             Self::Bisect(command) => {
-                command.execute_with(context, explain::EXPLAINER, flaky::choose_stress)
+                command.execute(context, explain::EXPLAINER, flaky::choose_stress)
             }
             Self::Flaky(command) => command.execute(context),
-            Self::Setup(command) => command.execute(context),
+            Self::Setup(command) => command.execute(context, Cli::command()),
             Self::Worker => worker::serve(context),
         }
     }

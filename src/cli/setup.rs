@@ -1,11 +1,11 @@
 //! Commands that set the tool up: `init`, `probes`, `completions` and `man`.
 
 use anyhow::Result;
+use clap::Subcommand;
 use clap::builder::PossibleValuesParser;
-use clap::{CommandFactory, Subcommand};
 use clap_complete::Shell;
 
-use super::{Cli, manual};
+use super::manual;
 use crate::init;
 use crate::output::Context;
 
@@ -64,22 +64,22 @@ fn probe_names() -> PossibleValuesParser {
 }
 
 impl Command {
-    pub fn execute(self, context: &mut Context) -> Result<u8> {
+    pub fn execute(self, context: &mut Context, cli: clap::Command) -> Result<u8> {
         let text = match self {
             Self::Init { name, force } => return init::init(context, name.as_deref(), force),
             Self::Probes { name } => return init::probes(context, name.as_deref()),
-            Self::Completions { shell } => completions(shell)?,
-            Self::Man => manual::render(Cli::command())?,
+            Self::Completions { shell } => completions(shell, &cli)?,
+            Self::Man => manual::render(cli)?,
         };
         context.ui.print(&text);
         Ok(0)
     }
 }
 
-fn completions(shell: Shell) -> Result<String> {
+fn completions(shell: Shell, cli: &clap::Command) -> Result<String> {
     let generate = |name: &'static str| {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command().name(name), name, &mut script);
+        clap_complete::generate(shell, &mut cli.clone().name(name), name, &mut script);
         String::from_utf8(script)
     };
     Ok(match shell {

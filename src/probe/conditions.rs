@@ -112,7 +112,6 @@ impl BusyThreads {
             let spin = move || {
                 drop(starting);
                 // No `spin_loop` hint: it would hand the core's time to other threads.
-                #[expect(clippy::missing_spin_loop)]
                 while !stop.load(Ordering::Relaxed) {}
             };
             let named = thread::Builder::new().name("culprit-load".into());

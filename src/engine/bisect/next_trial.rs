@@ -164,7 +164,7 @@ impl CommitSearch {
         self.plan.watched == Watched::Failing
             && self.runs_without_news < enough
             && is_testable
-            && !(has_moved_on && !self.parts.is_empty())
+            && (!has_moved_on || self.parts.is_empty())
     }
 
     /// The names of the tests that have no verdict yet.

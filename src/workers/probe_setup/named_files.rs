@@ -24,7 +24,12 @@ const SCRIPT_ENDINGS: [&str; 14] = [
 
 /// What is in these differs by the process or the machine that reads it, so it is never sent.
 const PER_PROCESS: [&str; 6] = [
-    "/proc", "/sys", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr",
+    "/proc",
+    "/sys",
+    "/dev/fd",
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/stderr",
 ];
 
 /// The ends of the range, as full ids. `old` is empty while none is known.

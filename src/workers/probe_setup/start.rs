@@ -87,7 +87,11 @@ impl ProbeSetup {
         let in_worktrees = checks_out && !settings.checkouts.in_place;
         let worktrees = repo.map(|it| it.worktrees_folder(settings.state.work_dir.as_deref()));
         Ok(WorkerPlan {
-            environment: (in_worktrees.then(|| self.environment.clone())).unwrap_or_default(),
+            environment: if in_worktrees {
+                self.environment.clone()
+            } else {
+                Default::default()
+            },
             setup_cache: worktrees.unwrap_or_default().join(SETUP_CACHE),
             runs_alone: self.probe.is_timed() && settings.running.jobs() > 1,
             probe: settings.judging.applied_to(self.probe.clone()),

@@ -6,8 +6,7 @@ use crate::support::{STEADY, Sandbox};
 #[test]
 fn a_revert_is_followed_to_the_landing_that_breaks_the_new_end() {
     let repo = Sandbox::new();
-    let chores = |count: usize| (0..count).map(|_| repo.commit("chore")).last().unwrap();
-    let old = chores(1);
+    let old = repo.commit("chore");
     repo.write("bug", "x");
     let first = repo.commit("Use the new queue");
     for n in 0..8 {
@@ -17,7 +16,7 @@ fn a_revert_is_followed_to_the_landing_that_breaks_the_new_end() {
     repo.git(&["revert", "--no-edit", &first]);
     repo.git(&["revert", "--no-edit", "HEAD"]);
     let again = repo.git(&["rev-parse", "HEAD"]);
-    chores(1);
+    repo.commit("chore");
     let result = repo
         .search(&old, &[STEADY])
         .says("made the same change earlier")
