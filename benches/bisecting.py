@@ -4,6 +4,8 @@
     cargo build --release && pip install git-bayesect
     benches/bisecting.py compare           # each tool's engine, on many searches
     benches/bisecting.py compare --real    # each tool's own command, on a few
+    benches/bisecting.py worlds            # the same, where runs are not independent
+    benches/bisecting.py suite             # many failing tests at once
     benches/bisecting.py scale [--repo CLONE --good REV --bad REV]
     benches/bisecting.py noisy CLONE_OF_GIT
 
@@ -19,6 +21,8 @@ from pathlib import Path
 from bisection.compare import compare
 from bisection.noisy import noisy
 from bisection.scale import scale
+from bisection.suite import suite
+from bisection.worlds import worlds
 
 
 def main() -> None:
@@ -41,6 +45,19 @@ def main() -> None:
     )
     mode.add_argument("--commits", type=int, default=1024)
     mode.add_argument("--seed", type=int, default=1)
+
+    mode = modes.add_parser("worlds", help="wrong blame under storms and outages")
+    mode.set_defaults(mode=worlds)
+    mode.add_argument("--searches", type=int, default=30, help="for each row")
+    mode.add_argument("--most-runs", type=int, default=1000, help="in one search")
+
+    mode = modes.add_parser("suite", help="our time and memory with --each-test")
+    mode.set_defaults(mode=suite)
+    mode.add_argument("--commits", type=int, default=2000)
+    mode.add_argument("--tests", type=int, default=20_000)
+    mode.add_argument("--failing", type=int, default=500)
+    mode.add_argument("--flaky", type=int, default=50, help="of those, all along")
+    mode.add_argument("--culprits", type=int, default=12)
 
     mode = modes.add_parser("scale", help="CPU, memory, and the overhead of a repeat")
     mode.set_defaults(mode=scale)

@@ -192,7 +192,7 @@ pub fn phrase(search: &mut Bisection, conclusion: &Conclusion) -> Option<String>
             total.runs()
         ),
         Conclusion::NoChange | Conclusion::AlwaysFails => "fails at both ends".into(),
-        Conclusion::NoTestRan | Conclusion::Untestable => "did not run".into(),
+        Conclusion::NoTestRan(_) | Conclusion::Untestable => "did not run".into(),
         Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => {
             "untestable commits hide the culprit".into()
         }

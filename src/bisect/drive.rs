@@ -16,7 +16,7 @@ use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
 use super::{adopted, early_stop, follow_ups};
 use crate::config::Budget;
-use crate::engine::bisect::{CommitSearch, Conclusion, Reason};
+use crate::engine::bisect::{CommitSearch, Conclusion, Reason, Warning};
 use crate::engine::search::Observation;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
@@ -228,6 +228,15 @@ impl Running<'_, '_> {
     fn early_stop(&mut self, was_halted: bool) -> Option<Stop> {
         let (conclusion, uncommitted) =
             (self.session.search.conclusion(), self.setup.uncommitted());
+        if conclusion == Some(Conclusion::AlwaysFails) {
+            let doubts = self.session.search.main().doubts();
+            if doubts
+                .iter()
+                .any(|it| matches!(it, Warning::Crowding { .. }))
+            {
+                return Some(early_stop::for_crowding());
+            }
+        }
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;

@@ -2,6 +2,7 @@
 
 use super::notes::{last_output, why_untestable};
 use super::report::Verdict;
+use super::session::verdict_of;
 use super::stored::{Stop, Stored};
 use crate::engine::bisect::{CommitSearch, Conclusion};
 use crate::engine::search::{Observation, Outcome};
@@ -48,6 +49,15 @@ pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Sto
     })
 }
 
+/// The stop for a probe that always fails beside another run, and not on its own.
+pub fn for_crowding() -> Stop {
+    stop(
+        "The probe failed at both ends whenever it ran beside another run.".into(),
+        "Search again with --jobs 1, or keep the runs' ports and files apart by $CULPRIT_WORKER."
+            .into(),
+    )
+}
+
 /// The stop for a conclusion that is reached early; `None` for the others.
 pub fn for_conclusion(
     conclusion: &Conclusion,
@@ -63,10 +73,19 @@ pub fn for_conclusion(
         ),
     };
     match conclusion {
-        Conclusion::NoTestRan => Some(stop(
-            format!("No test ran, at either end. {}", why_untestable(stored)),
-            format!("Check the test's name and path. If a checkout lacks something, {lacking}."),
-        )),
+        Conclusion::NoTestRan(_) => {
+            let mut stop = stop(
+                format!("No test ran, at either end. {}", why_untestable(stored)),
+                format!(
+                    "Check the test's name and path. If a checkout lacks something, {lacking}."
+                ),
+            );
+            stop.verdict = verdict_of(conclusion);
+            if stop.verdict == Verdict::Untestable {
+                stop.notes.splice(..0, stop.stopped_early.take());
+            }
+            Some(stop)
+        }
         Conclusion::AlwaysFails => {
             let last = stored.runs().rfind(|run| {
                 run.observation

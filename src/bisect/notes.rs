@@ -182,7 +182,7 @@ fn about_conclusion(
             before_test(stored, session, *commit)
         )],
         // The stop has the words for these.
-        Conclusion::AlwaysFails | Conclusion::NoTestRan => Vec::new(),
+        Conclusion::AlwaysFails | Conclusion::NoTestRan(_) => Vec::new(),
         Conclusion::Ambiguous(_) => {
             let merge = report.merges.last().map(|merge| {
                 format!(

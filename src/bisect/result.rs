@@ -155,15 +155,15 @@ fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit
 fn all_warnings(stored: &Stored, session: &mut Session, stop: &Stop) -> Vec<String> {
     let commits = session.search.commits().clone();
     let mut typed = session.search.notices();
-    if !session.search.watches_tests() && stop.stopped_early.is_none() {
+    if !session.search.watches_tests() {
         let has_looked_further =
             session.search.blamed().len() > 1 || session.search.plan().steps != Steps::One;
         let doubts = session.search.foremost().doubts().into_iter();
-        typed.extend(
-            doubts.filter(|doubt| {
-                !(has_looked_further && matches!(doubt, Warning::SecondStep { .. }))
-            }),
-        );
+        typed.extend(doubts.filter(|doubt| match doubt {
+            Warning::Crowding { .. } => true,
+            Warning::SecondStep { .. } if has_looked_further => false,
+            _ => stop.stopped_early.is_none(),
+        }));
     }
     let mut all = [stop.warnings.clone(), session.log.warnings.clone()].concat();
     all.extend(

@@ -88,11 +88,14 @@ impl RunLog {
 
 pub fn verdict_of(conclusion: &Conclusion) -> Verdict {
     match conclusion {
-        Conclusion::NoChange
-        | Conclusion::AlwaysFails
-        | Conclusion::NoTestRan
-        | Conclusion::NeverPassed(_) => Verdict::NoChange,
-        Conclusion::Untestable => Verdict::Untestable,
+        Conclusion::NoChange | Conclusion::AlwaysFails | Conclusion::NeverPassed(_) => {
+            Verdict::NoChange
+        }
+        // Stopping early must not change the status that the whole search would end with.
+        Conclusion::NoTestRan(reason) if crate::probe::was_told_by_output(reason) => {
+            Verdict::NoChange
+        }
+        Conclusion::NoTestRan(_) | Conclusion::Untestable => Verdict::Untestable,
         Conclusion::Found(_) => Verdict::Found,
         Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => Verdict::Ambiguous,
         Conclusion::MergeBaseBad(_) => Verdict::MergeBaseBad,

@@ -356,7 +356,13 @@ impl Experiment {
 
     /// Whether the sides differ. If they do not, this is ever true with a chance of at most `stake`.
     pub fn proves(&self, stake: f64) -> bool {
-        self.open.is_empty() && stake * self.gain() >= 1.0
+        self.open.is_empty() && self.has_won_so_far(stake)
+    }
+
+    /// The same, by the finished blocks alone. A coin that falls one way every time wins every bet
+    /// even in an outage, so both sides must have been read.
+    pub fn has_won_so_far(&self, stake: f64) -> bool {
+        stake * self.gain() >= 1.0 && !self.subject.is_empty() && !self.control.is_empty()
     }
 }
 

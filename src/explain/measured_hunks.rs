@@ -117,7 +117,7 @@ fn confirm(extra: &mut ExtraRuns, parent: &Job, part: &mut Part, step: f64) -> R
             return Ok(true);
         }
     };
-    part.remark = match seen[0].proves(stake) {
+    part.remark = match seen[0].experiment.proves(stake) {
         true => format!(
             " Confirmed by coin: with that part, {}; without it, {}.",
             effect.describe(&seen[1].readings),

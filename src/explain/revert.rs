@@ -112,7 +112,7 @@ impl RevertJudge<'_> {
 
     fn is_proven(&self, seen: &[JobRuns], control: usize) -> bool {
         match self.stake {
-            Some(stake) => seen[control].proves(stake),
+            Some(stake) => seen[control].experiment.proves(stake),
             None => self.size(seen, control).is_some_and(|size| size >= NOTABLE),
         }
     }

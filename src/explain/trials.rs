@@ -37,16 +37,6 @@ pub struct JobRuns {
 }
 
 impl JobRuns {
-    /// Whether the next job is shown to differ. The coin alone could show that without ever having
-    /// chosen one of the two, which would convince no reader.
-    pub fn proves(&self, stake: f64) -> bool {
-        self.has_both_sides() && self.experiment.proves(stake)
-    }
-
-    fn has_both_sides(&self) -> bool {
-        !self.experiment.control.is_empty() && !self.experiment.subject.is_empty()
-    }
-
     /// Why no run could be judged, if so.
     pub fn untestable(&self) -> Option<&str> {
         (self.readings.is_empty() && self.skips > 0).then_some(&self.skip_reason)
@@ -139,8 +129,7 @@ impl Search for Trials<'_> {
                 toss: None,
             }),
             Next::Toss { control, stake } => {
-                let job = &self.seen[control];
-                let may_suffice = job.has_both_sides() && stake * job.experiment.gain() >= 1.0;
+                let may_suffice = self.seen[control].experiment.has_won_so_far(stake);
                 (!may_suffice).then(|| self.toss(control))
             }
         }

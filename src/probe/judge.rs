@@ -66,8 +66,7 @@ impl Judge {
         if !(self.spec.trusts_status || ran.matched || input.is_some())
             && let Some(line) = RunnerOutput::new(&ran.output).no_test_ran(status)
         {
-            let evidence = format!("the probe printed {line:?} (--no-detect goes by its status)");
-            return untestable(reasons::none_ran(&evidence));
+            return untestable(reasons::none_ran_by_output(line));
         }
         match (status, self.spec.invert) {
             (0, false) | (1.., true) => Outcome::Pass,

@@ -29,7 +29,7 @@ pub use conditions::*;
 pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
-pub use reasons::test_is_absent;
+pub use reasons::{test_is_absent, was_told_by_output};
 pub use runner::{Probed, Runner, Setting};
 pub use secrets::Secrets;
 pub use service::{Pipes, Service};

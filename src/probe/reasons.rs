@@ -1,11 +1,23 @@
 //! The reasons for an untestable run that a search decides by. They are stored as text.
 
 const NO_TEST_RAN: &str = "no test ran";
+const PRINTED: &str = "the probe printed";
 const ABSENT: &str = "the report has no ";
 
 /// `evidence` is how the runner said so.
 pub fn none_ran(evidence: &str) -> String {
     format!("{NO_TEST_RAN}: {evidence}")
+}
+
+/// For a run whose status alone would have counted as a pass or a failure.
+pub fn none_ran_by_output(line: &str) -> String {
+    none_ran(&format!(
+        "{PRINTED} {line:?} (--no-detect goes by its status)"
+    ))
+}
+
+pub fn was_told_by_output(reason: &str) -> bool {
+    reason.starts_with(&none_ran(PRINTED))
 }
 
 /// `what` is "test NAME" or "benchmark NAME", with any hint after it.

@@ -44,7 +44,7 @@ impl Scratch {
         lock.as_file().lock()?;
         let lock = lock.persist(outer.path().join(LOCK))?;
         let path = outer.path().join("files");
-        fs::create_dir(&path)?;
+        permissions::create_private_folder(&path)?;
         Ok(Self {
             path,
             _lock: lock,

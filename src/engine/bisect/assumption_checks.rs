@@ -71,31 +71,34 @@ impl Bisection {
         };
         let ends = runs(Side::Old).zip(runs(Side::New));
         let is_alike = match self.plan.scope {
-            // Far back, a probe often fails in another way.
+            // Far back, a probe often fails in another way. The change may lie just short of that.
             Scope::StepBack { shallow } => {
-                !shallow && runs(Side::Old).is_some() && stage.evidence().total.runs() >= 3 * enough
+                !shallow
+                    && self.history.at(self.commits.tip()).is_some()
+                    && self.strides.foreign.is_empty()
+                    && runs(Side::Old).is_some()
+                    && stage.evidence().total.runs() >= 3 * enough
             }
             _ => ends.is_some_and(|(old, new)| !old.is_disjoint(new)),
         };
         stage.evidence().total.passes == 0 && is_alike
     }
 
-    pub(super) fn ends_lack_test(&self) -> bool {
-        let stage = &self.stages[0];
-        let lacks_test = |side| {
-            let runs = self
-                .ends(side)
+    /// Why no test ran at the new end, if none ran at the old end or anywhere else.
+    pub(super) fn ends_lack_test(&self) -> Option<String> {
+        let reason = |side| {
+            self.history
+                .at(*self.ends(side).first()?)?
+                .signatures
                 .first()
-                .and_then(|&end| self.history.at(end));
-            runs.is_some_and(|runs| !runs.signatures.is_empty())
         };
         let has_run = || {
-            self.history
-                .commits
-                .values()
-                .any(|runs| runs.tally.runs() > 0)
+            let mut commits = self.history.commits.values();
+            commits.any(|runs| runs.tally.runs() > 0)
         };
-        !has_run() && lacks_test(Side::New) && (stage.open_ended || lacks_test(Side::Old))
+        reason(Side::New)
+            .filter(|_| (self.stages[0].open_ended || reason(Side::Old).is_some()) && !has_run())
+            .cloned()
     }
 
     /// Decisions that the search has taken on its own, which the user should hear of at once.

@@ -37,8 +37,9 @@ pub enum Conclusion {
     NoChange,
     /// Both ends have failed in the same way in their few runs, so the search stops early.
     AlwaysFails,
-    /// Neither end has the test, nor has any other commit that was tried.
-    NoTestRan,
+    /// Neither end has the test, nor has any other commit that was tried. This is the reason
+    /// given at the new end.
+    NoTestRan(String),
     Untestable,
 }
 
@@ -270,8 +271,10 @@ impl Bisection {
             let first_with_test = self.strides.forms.first().map(|below| below + 1);
             return Some(first_with_test.map_or(Conclusion::AlwaysFails, Conclusion::NeverPassed));
         }
-        if self.plan.stops_early && self.ends_lack_test() {
-            return Some(Conclusion::NoTestRan);
+        if self.plan.stops_early
+            && let Some(reason) = self.ends_lack_test()
+        {
+            return Some(Conclusion::NoTestRan(reason));
         }
         let inside_merge = self.active > 0;
         let stage = &mut self.stages[self.active];

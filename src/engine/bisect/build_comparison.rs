@@ -39,12 +39,16 @@ pub struct BuildComparison {
 impl BuildComparison {
     pub fn add(&mut self, commit: Index, build: u64, failed: bool) {
         let builds = self.commits.entry(commit).or_default();
+        // A commit with one kind of result never changes, and would make any two builds look unlike.
+        let is_mixed = builds.all.passes > 0 && builds.all.failures > 0;
         builds.all += Tally::of(failed);
         let one = builds.each.entry(build).or_default();
         *one += Tally::of(failed);
         let (one, others) = (*one, builds.all - *one);
         let mut follows_builds = false;
-        if let Some((last_build, last_failed)) = builds.last.replace((build, failed)) {
+        if let Some((last_build, last_failed)) = builds.last.replace((build, failed))
+            && is_mixed
+        {
             self.changes[usize::from(build != last_build)] += Tally::of(failed != last_failed);
             let [within, between] = self.changes;
             follows_builds = build != last_build

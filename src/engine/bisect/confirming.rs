@@ -4,7 +4,7 @@ use super::bisection::Bisection;
 use super::build_comparison::Disagreement;
 use super::choice::Position;
 use super::plan::Confirm;
-use super::stakes::Allowance;
+use super::stakes::{Allowance, Staked};
 use super::trial::{Pair, Tossed, Trial};
 use super::warning::Warning;
 use crate::engine::confirm::{Experiment, Guess, Reading, Toss, tally};
@@ -19,6 +19,7 @@ const LEAD_IF_DEAR: f64 = 0.9;
 const REFUTED: f64 = 1.0 / 50.0;
 /// So does one that has gained nothing in this many times the runs that it should have needed.
 const PATIENCE: f64 = 4.0;
+const LEAST_PATIENCE: f64 = 15.0;
 /// Where runs mislead, more commits will be tried, and each gets only this share of its stake.
 const WARY_SHARE: f64 = 0.3;
 
@@ -75,7 +76,7 @@ impl Bisection {
     /// The first run of a new block, unless the blocks in progress may be all that is needed.
     pub(super) fn toss(&mut self, pair: Pair, number: u64, position: &Position) -> Option<Trial> {
         let staked = self.stakes.running.get(&pair);
-        if staked.is_some_and(|staked| staked.wealth() >= 1.0) {
+        if staked.is_some_and(Staked::is_won_so_far) {
             return None;
         }
         let own_build = staked.map_or_else(|| self.wants_own_builds(), |staked| staked.own_builds);
@@ -148,7 +149,7 @@ impl Bisection {
                 true => (lead.probability, Experiment::default()),
                 false => (lead.probability * WARY_SHARE, Experiment::wary()),
             };
-            let patience = PATIENCE * self.guess(pair, machine).runs_to_prove();
+            let patience = LEAST_PATIENCE + PATIENCE * self.guess(pair, machine).runs_to_prove();
             self.stakes
                 .open(tossed, share, allowance, experiment, patience as usize);
         }
@@ -194,8 +195,8 @@ impl Bisection {
                 continue;
             }
             let leads = leading.contains(&pair);
-            let runs = staked.experiment.subject.len() + staked.experiment.control.len();
-            let is_refuted = leads && (gain < REFUTED || gain < 1.0 && runs > staked.patience);
+            let is_fruitless = gain < 1.0 && staked.runs() > staked.patience;
+            let is_refuted = is_fruitless || leads && gain < REFUTED;
             if is_refuted {
                 refuted = Some(pair.commit);
             }
@@ -208,7 +209,8 @@ impl Bisection {
             tracing::debug!(?pair, ?refuted, "experiment given up");
             self.stakes.give_up(pair);
         }
-        if let Some(commit) = refuted {
+        // Once can be bad luck, and is not worth a warning.
+        if let Some(commit) = refuted.filter(|_| self.trust.power < 1.0) {
             self.refuted.get_or_insert(Warning::NotConfirmed(commit));
         }
         // This reads the whole history, so it grows rarer as that grows.

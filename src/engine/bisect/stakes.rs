@@ -29,9 +29,12 @@ impl Staked {
         self.experiment.proves(self.stake)
     }
 
-    /// How far it has come, where 1 wins.
-    pub fn wealth(&self) -> f64 {
-        self.stake * self.experiment.gain()
+    pub fn runs(&self) -> usize {
+        self.experiment.subject.len() + self.experiment.control.len()
+    }
+
+    pub fn is_won_so_far(&self) -> bool {
+        self.experiment.has_won_so_far(self.stake)
     }
 }
 
@@ -48,6 +51,9 @@ pub struct Stakes {
     pub running: BTreeMap<Pair, Staked>,
     pub failures: u32,
     lost: f64,
+    /// What experiments that were given up had left of their patience. A pair that is tried again
+    /// gets no more, or a lead that ever shrinks would never be refuted.
+    patience_left: BTreeMap<Pair, usize>,
 }
 
 impl Stakes {
@@ -75,7 +81,7 @@ impl Stakes {
             own_builds: tossed.own_build,
             stake: share * allowance.error,
             was_won: false,
-            patience,
+            patience: patience.min(self.patience_left.remove(&tossed.pair).unwrap_or(patience)),
         };
         self.running.insert(tossed.pair, staked);
     }
@@ -98,8 +104,10 @@ impl Stakes {
         for toss in Vec::from_iter(staked.experiment.unfinished()) {
             staked.experiment.close(toss.number);
         }
-        self.lost += (staked.stake - staked.wealth()).max(0.0);
+        self.lost += staked.stake * (1.0 - staked.experiment.gain()).max(0.0);
         self.failures += 1;
+        let left = staked.patience.checked_sub(staked.runs());
+        self.patience_left.extend(left.map(|left| (pair, left)));
     }
 
     /// With every experiment given up.

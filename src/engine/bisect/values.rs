@@ -139,11 +139,7 @@ impl Filter {
 
     /// The log likelihood at the best step that is at least `least`.
     fn ln_at_least(&self, Sums { xx, xy }: Sums, least: f64) -> f64 {
-        let step = if xx > 0.0 {
-            (xy / xx).max(least)
-        } else {
-            least
-        };
+        let step = if xx > 0.0 { (xy / xx).max(least) } else { 0.0 };
         self.ln_likelihood(self.squares - 2.0 * step * xy + step * step * xx)
     }
 
@@ -230,7 +226,8 @@ impl Values {
     fn drop_poor_filters(&mut self, evidence: &Evidence) {
         let best_fit = |filter: &Filter| {
             let classes = evidence.classes.iter().filter(|class| class.is_possible());
-            let fits = classes.map(|class| filter.ln_at_least(filter.sums(class), 0.0));
+            // A step the other way needs its filter too, or it would pass for a creep.
+            let fits = classes.map(|class| filter.ln_at_least(filter.sums(class), f64::MIN));
             fits.fold(f64::MIN, f64::max)
         };
         let fits: Vec<f64> = self.filters.iter().map(best_fit).collect();

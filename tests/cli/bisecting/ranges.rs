@@ -165,7 +165,9 @@ fn with_no_good_commit_the_search_steps_back_only_as_far_as_it_must() {
         look_back(&repo, &[&probe]).blames(&ids[culprit]);
     }
     let (repo, _) = Sandbox::line(30, 0);
-    look_back(&repo, &[STEADY]).expect(5).says("always failed");
+    look_back(&repo, &[STEADY])
+        .expect(5)
+        .says("as far back as the root commit");
     look_back(&repo, &["--min-rate", "20%", "true"])
         .expect(5)
         .says("never failed");

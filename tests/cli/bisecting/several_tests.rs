@@ -102,5 +102,13 @@ fn a_search_for_one_test_names_the_others_and_its_runs_are_reused() {
     let all = repo
         .culprit(&["resume", "--json", "--each-test"])
         .blames(&ids[5]);
-    assert_eq!(all["culprits"][1]["confirmation"], one["confirmation"]);
+    // Its stake is now shared with the other tests, which can cost a toss or two.
+    let tosses = |blame: &Value| blame["confirmation"]["tosses"].as_u64().unwrap();
+    assert!(tosses(&all["culprits"][1]) <= tosses(&one) + 2);
+    assert!(
+        all["runs"].as_u64()
+            < search(&["--each-test"]).2.json()["runs"]
+                .as_u64()
+                .map(|runs| runs + one["runs"].as_u64().unwrap())
+    );
 }

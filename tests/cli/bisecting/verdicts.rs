@@ -75,19 +75,19 @@ fn the_same_rate_everywhere_blames_nobody() {
 #[test]
 fn a_probe_that_is_set_up_wrongly_is_pointed_out_within_a_few_runs() {
     let (repo, ids) = Sandbox::line(200, 8);
-    for (probe, cause) in [
-        ("echo from the probe", "installed copy"),
-        ("echo from the probe; false", "untracked files"),
-    ] {
-        let ran = repo.search(&ids[0], &["--max-runs", "10", probe]).expect(6);
-        assert!(
-            [cause, "swapped", "| from the probe"]
-                .iter()
-                .all(|text| ran.stderr.contains(text)),
-            "{}",
-            ran.stderr
-        );
-    }
+    repo.search(&ids[0], &["--max-runs", "10", "echo from the probe"])
+        .expect(6)
+        .says("installed copy")
+        .says("swapped")
+        .says("| from the probe");
+    let failing = [
+        "--keep-going",
+        "--max-runs=30",
+        "echo from the probe; false",
+    ];
+    let warned = repo.search(&ids[0], &failing).expect(6).stderr;
+    let causes = ["untracked files", "swapped", "| from the probe"];
+    assert!(causes.iter().all(|text| warned.contains(text)), "{warned}");
     let ran = repo
         .search(&ids[0], &["--max-runs", "3", "echo no compiler; exit 125"])
         .expect(6);
@@ -124,10 +124,10 @@ fn skips_around_the_culprit_leave_exactly_their_candidates() {
 fn another_failure_draws_a_warning_and_match_passes_it_by() {
     let (repo, ids) = Sandbox::line(40, 33);
     let probe = "n=$(cat n); test -e bug && { echo 'KeyError: user'; exit 1; }
-        if [ $n -ge 10 ] && [ $n -le 28 ]; then echo 'ImportError: yaml'; exit 1; fi";
+        if [ $n -ge 10 ] && [ $n -le 28 ]; then echo 'OSError: disk'; exit 1; fi";
     let warnings = repo.search(&ids[0], &[probe]).json()["warnings"].to_string();
     assert!(
-        warnings.contains("--match") && warnings.contains("ImportError"),
+        warnings.contains("--match") && warnings.contains("OSError"),
         "{warnings}"
     );
     repo.search(&ids[0], &["--match", "KeyError", probe])

@@ -8,30 +8,37 @@ fn mean(sum: f64, totals: Totals) -> f64 {
 
 #[test]
 fn runs_and_time_stay_within_the_published_figures() {
-    for (old, new, runs, time) in [
-        (0.0, 1.0, 17.5, 355.0),
-        (0.0, 0.5, 76.0, 470.0),
-        (0.05, 0.95, 26.0, 390.0),
+    for (confirm, old, new, runs, time) in [
+        (Confirm::Off, 0.0, 1.0, 17.5, 355.0),
+        (Confirm::Off, 0.0, 0.5, 76.0, 470.0),
+        (Confirm::Off, 0.05, 0.95, 26.0, 390.0),
+        (Confirm::Runs, 0.0, 1.0, 17.5, 420.0),
+        (Confirm::Runs, 0.0, 0.5, 76.0, 530.0),
+        (Confirm::Runs, 0.05, 0.95, 25.5, 450.0),
     ] {
-        let free = simulation(Commits::line(1024), old, new).totals(300);
+        let totals = |build_time, trials| {
+            let simulation = simulation(Commits::line(1024), old, new).with(|it| {
+                (it.plan.question.confirm, it.machines.build_time) = (confirm, build_time)
+            });
+            simulation.totals(trials)
+        };
+        let (free, built) = (totals(0.0, 300), totals(30.0, 200));
         assert!(
-            mean(free.runs as f64, free) <= runs,
-            "{old} to {new}: {free:?}"
+            mean(free.runs as f64, free) <= runs && mean(built.time, built) <= time,
+            "{confirm:?}, {old} to {new}: {free:?} {built:?}"
         );
-        let built = simulation(Commits::line(1024), old, new)
-            .with(|it| it.machines.build_time = 30.0)
-            .totals(200);
-        assert!(mean(built.time, built) <= time, "{old} to {new}: {built:?}");
     }
 }
 
 #[test]
 fn very_slow_builds_are_hardly_more_than_gits() {
-    let totals = simulation(Commits::line(1024), 0.0, 0.2)
-        .with(|it| it.machines.build_time = 10_000.0)
-        .totals(24);
-    assert!(mean(totals.builds as f64, totals) <= 11.3, "{totals:?}");
-    assert!(mean(totals.runs as f64, totals) <= 1_500.0, "{totals:?}");
+    for (confirm, builds) in [(Confirm::Off, 11.3), (Confirm::Runs, 13.0)] {
+        let totals = simulation(Commits::line(1024), 0.0, 0.2)
+            .with(|it| (it.plan.question.confirm, it.machines.build_time) = (confirm, 10_000.0))
+            .totals(24);
+        assert!(mean(totals.builds as f64, totals) <= builds, "{totals:?}");
+        assert!(mean(totals.runs as f64, totals) <= 1_500.0, "{totals:?}");
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn wrong_blame_is_within_the_confidence_in_every_world() {
 fn it_holds_at_the_first_and_the_last_position() {
     let lookup = Lookup::new(&Commits::line(24));
     for (world, new) in worlds().into_iter().filter(|(_, new)| *new > 0.0) {
-        let simulation = in_world(world.clone(), 0.0, new);
+        let simulation = in_world(world.clone(), 0.0, new).with(|it| it.budget.runs = Some(1000));
         for culprit in [1, 24] {
             let trial = |seed| {
                 simulation
@@ -105,7 +105,8 @@ fn without_the_coin_an_outage_gets_innocent_commits_blamed() {
 #[test]
 fn storms_are_named_and_do_not_keep_the_culprit_from_being_found() {
     let stormy = in_world(STORMS, 0.02, 0.4)
-        .with(|it| (it.machines.build_time, it.budget.runs) = (0.0, Some(3000)));
+        .with(|it| (it.machines.build_time, it.budget.runs) = (0.0, Some(3000)))
+        .with(|it| it.plan.question.min_rate = 0.05);
     let totals = stormy.totals(40);
     assert!(totals.right >= 36 && totals.runs <= 40 * 600, "{totals:?}");
 
