@@ -13,7 +13,7 @@ use super::session::{RunLog, Session, verdict_of};
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
 use crate::config::Settings;
-use crate::engine::bisect::{CommitSearch, Commits, Conclusion, Side, Test, Trial};
+use crate::engine::bisect::{CommitSearch, Commits, Conclusion, DoubtfulEnd, Side, Test, Trial};
 use crate::engine::search::{Measurement, Outcome};
 use crate::journal::Run;
 use crate::output::Context;
@@ -23,9 +23,9 @@ use crate::repo::Repo;
 use crate::text::{count, short_id};
 use crate::workers::driver::Host;
 
-/// A failure at the lowest usual rate has nearly always shown by this many runs. Until then, passes
-/// at the end that should fail are no cause for alarm.
-const WORRYING_PASSES: usize = 45;
+/// Passes at the end that should fail are no cause for alarm until this many failures were to be
+/// expected there at `--min-rate`.
+const MISSING_FAILURES: f64 = 2.25;
 
 /// With this many commits untestable and none testable, the user should look at the probe.
 const WORRYING_SKIPS: usize = 3;
@@ -153,10 +153,12 @@ impl Watcher<'_, '_> {
         }
         let ends = search.main().doubtful_ends();
         let never_failed = steps.iter().all(|step| step.failed != Some(true));
+        let min_rate = self.stored.settings.certainty.min_rate;
+        let is_overdue = |end: &DoubtfulEnd| end.tally.runs() as f64 * min_rate >= MISSING_FAILURES;
         let is_plain = ends.iter().any(|end| end.side == Side::Old)
             && ends.iter().any(|end| end.side == Side::New)
             || self.stored.settings.certainty.deterministic
-            || never_failed && steps.len() >= WORRYING_PASSES
+            || never_failed && ends.iter().any(is_overdue)
             || self.stored.settings.certainty.keep_going
                 && steps.iter().all(|step| step.failed != Some(false));
         for end in ends.iter().filter(|_| is_plain) {
@@ -276,7 +278,8 @@ impl Host<CommitSearch> for Watcher<'_, '_> {
     fn waiting(&mut self, search: &mut CommitSearch, pending: &[Trial]) {
         let state = &mut self.state;
         let start = Instant::now();
-        if state.is_stale && start >= state.earliest {
+        // A log gets a line whenever the runs double, and its figures must agree with that count.
+        if state.is_stale && (start >= state.earliest || self.log.runs.is_power_of_two()) {
             progress::update(
                 &mut state.progress,
                 search,

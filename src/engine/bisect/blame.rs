@@ -151,10 +151,12 @@ impl CommitSearch {
             .skip(1)
             .flat_map(|part| part.bisection.notices())
         {
-            // Among many flaky tests some lead by luck, and lose. That is no news.
+            // Among many flaky tests some lead by luck, and lose. And what is older than a part of
+            // the range need not be older than the range.
+            let is_news = !matches!(notice, Warning::NotConfirmed(_) | Warning::OlderBranch(_));
             let is_known =
                 |known: &Warning| std::mem::discriminant(known) == std::mem::discriminant(&notice);
-            if !all.iter().any(is_known) && !matches!(notice, Warning::NotConfirmed(_)) {
+            if is_news && !all.iter().any(is_known) {
                 all.push(notice);
             }
         }

@@ -107,3 +107,27 @@ fn commits_with_the_same_tree_are_told_apart_only_if_the_probe_does() {
     assert!(run(true, 256).0 + 4 < run(false, 256).0);
     assert_eq!(run(true, 300).1, [Warning::SameTreeAsParent(300)]);
 }
+
+#[test]
+fn a_merge_with_the_tree_of_the_culprit_costs_no_more_runs() {
+    // Twenty pull requests of one commit each.
+    let mut commits = Commits::default();
+    commits.push(&[0; 4], 0, Role::Old, &[]);
+    for commit in (1..40_u32).step_by(2) {
+        let (tree, merge) = (commit.into(), commit + 1);
+        commits.push(&commit.to_be_bytes(), tree, Role::InRange, &[commit - 1]);
+        commits.push(
+            &merge.to_be_bytes(),
+            tree,
+            Role::InRange,
+            &[commit - 1, commit],
+        );
+    }
+    let simulation = search(commits)
+        .with(|it| (it.plan.weights.pool_trees, it.machines.build_time) = (true, 3.0));
+    for culprit in (1..40).step_by(2) {
+        let (mut search, totals) = simulation.on(1, |commit, _| step(culprit, commit));
+        assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
+        assert!(totals.runs <= 30, "{culprit}: {totals:?}");
+    }
+}

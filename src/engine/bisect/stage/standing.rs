@@ -9,6 +9,9 @@ use crate::engine::bisect::trial::Pair;
 /// Below this probability a commit no longer leads, and its experiment ends.
 const LEAST_LEAD: f64 = 0.3;
 
+/// With this share of the probability of the suspects that no run has told apart, one leads alone.
+const STANDING_OUT: f64 = 0.9;
+
 /// Untestable commits are all tried before they are called candidates, so that waits for more.
 const LEAST_LEAD_AMONG_SKIPS: f64 = 0.9;
 
@@ -256,10 +259,15 @@ impl Stage {
         let (_, evidence, posterior) = self.view();
         let named = evidence.lookalikes(posterior.leader);
         let probability = posterior.of(&named);
-        if probability < LEAST_LEAD || !evidence.is_exhausted(&named) {
+        let suspect = evidence.classes[posterior.leader].likeliest;
+        // The coin tells a commit from a much less likely one too, such as a merge with its tree.
+        let stands_out = confirms
+            && !evidence.is_untestable(suspect)
+            && posterior.of_node(suspect, evidence) > STANDING_OUT * probability;
+        let is_exhausted = evidence.is_exhausted(&named);
+        if probability < LEAST_LEAD || !(is_exhausted || stands_out) {
             return None;
         }
-        let suspect = evidence.classes[posterior.leader].likeliest;
         let sizes = evidence
             .classes
             .iter()
@@ -274,10 +282,10 @@ impl Stage {
         if pairs.is_empty() {
             // With nothing to compare it with, the stopping rule alone must do.
             let (model, evidence, posterior) = self.view();
-            let is_proved = posterior.proves_culprit_among(&named, model, evidence);
+            let is_proved = is_exhausted && posterior.proves_culprit_among(&named, model, evidence);
             return is_proved.then(|| self.name(&named));
         }
-        let finding = match is_alone {
+        let finding = match is_alone || !is_exhausted {
             true => Finding::Culprit(suspect),
             false if probability < LEAST_LEAD_AMONG_SKIPS => return None,
             false => match self.name(&named) {
