@@ -40,7 +40,8 @@ def is_wanted(item, prefix):
     module = path[:-3] if path.endswith(".py") else path
     place = ".".join(filter(None, [prefix, module.replace("/", ".")] + names[:-1]))
     name = "::".join([place] + names[-1:]) + bracket + parameters
-    return name in WANTED or not name.isprintable()
+    # A file that cannot be imported is reported under the name of its module.
+    return name in WANTED or module.replace("/", ".") in WANTED or not name.isprintable()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -25,7 +25,7 @@ pub struct TestReport<'a> {
 pub struct Results {
     /// What the run as a whole counts as.
     pub outcomes: Vec<Outcome>,
-    /// The named tests under their names as typed, then all others that ran.
+    /// The named tests under their names as typed, then all others that ran, then their modules.
     pub tests: Vec<TestResult>,
     pub ids: TestIds,
 }
@@ -72,6 +72,11 @@ impl TestReport<'_> {
             [only] => only.outcomes.clone(),
             several => self.summary(several),
         };
+        let pass = |name: &str| TestResult {
+            name: name.into(),
+            outcomes: vec![Outcome::Pass],
+        };
+        tests.extend(junit::loaded_modules(&self.cases).into_iter().map(pass));
         if self.cases.is_empty() && self.problem.is_some() {
             tests.clear();
         }

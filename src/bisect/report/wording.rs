@@ -271,6 +271,7 @@ impl Report {
         let term = self.term();
         match (self.verdict, &self.culprit) {
             _ if self.stopped_early.is_some() => "Stopped early: no commit is blamed".into(),
+            (Verdict::Untestable, _) => "Nothing in the range could be tested".into(),
             _ if self.is_triage() => self.triage_headline(),
             (Verdict::Found, Some(culprit)) => {
                 format!("{} is the first {term} commit", short_id(&culprit.id))
@@ -280,7 +281,6 @@ impl Report {
                 count(self.candidates.len(), "commit")
             ),
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
-            (Verdict::Untestable, _) => "Nothing in the range could be tested".into(),
             (Verdict::NoChange, _) => match &self.metric {
                 Some(metric) => format!(
                     "No commit is to blame: {} takes no step for the {} over this range",
@@ -303,6 +303,7 @@ impl Report {
             Some(tests) => {
                 let all = count(tests.len(), "test");
                 match tests.iter().filter(|test| test.culprit.is_some()).count() {
+                    0 if tests.is_empty() => "No failing test was seen".into(),
                     0 => format!("No culprit found for {all}"),
                     some if some == tests.len() => format!("Traced {all} to {commits}"),
                     some => format!("Traced {some} of {all} to {commits}"),

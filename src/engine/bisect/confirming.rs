@@ -195,7 +195,9 @@ impl Bisection {
                 continue;
             }
             let leads = leading.contains(&pair);
-            let is_fruitless = gain < 1.0 && staked.runs() > staked.patience;
+            // Each doubling earns more time, but not for ever: early luck may be all that it has.
+            let earned = 1.0 + gain.max(1.0).log2();
+            let is_fruitless = staked.runs() as f64 > staked.patience as f64 * earned;
             let is_refuted = is_fruitless || leads && gain < REFUTED;
             if is_refuted {
                 refuted = Some(pair.commit);

@@ -9,5 +9,5 @@ mod tests;
 
 pub use case::{Attempt, Failure, TestCase};
 pub use merge::merge;
-pub use names::{best_match, distinct_ids, position_of, select, whole_match};
+pub use names::{best_match, distinct_ids, loaded_modules, position_of, select, whole_match};
 pub use read::parse;

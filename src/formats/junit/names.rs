@@ -1,6 +1,6 @@
 //! Finding a test by the names that people type.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 
@@ -60,6 +60,24 @@ pub fn distinct_ids(cases: &[TestCase]) -> Vec<String> {
         ids[place] = cases[place].qualified_id();
     }
     ids
+}
+
+/// The classes of the tests, and the dotted modules around those. Runners report a file that does
+/// not load as a failing test of such a name, and leave that test out where the file loads.
+pub fn loaded_modules(cases: &[TestCase]) -> BTreeSet<&str> {
+    let classes = BTreeSet::from_iter(cases.iter().map(|case| case.classname.as_str()));
+    let mut modules = classes.clone();
+    for class in classes {
+        modules.extend(class.match_indices('.').map(|(dot, _)| &class[..dot]));
+    }
+    for case in cases
+        .iter()
+        .filter(|case| case.classname.is_empty() || case.classname == case.name)
+    {
+        modules.remove(case.name.as_str());
+    }
+    modules.remove("");
+    modules
 }
 
 /// The place of the one test that has this id, which [`distinct_ids`] gave for any report.

@@ -112,3 +112,12 @@ fn a_search_for_one_test_names_the_others_and_its_runs_are_reused() {
                 .map(|runs| runs + one["runs"].as_u64().unwrap())
     );
 }
+
+#[test]
+fn a_test_file_that_stops_loading_has_a_culprit() {
+    let (repo, ids) = Sandbox::line(12, 7);
+    let suite = "test -e bug && t=\"name='tests.test_db'><error/\" || t=\"classname='tests.test_db.K' name='a'><x/\"
+        echo \"<testsuite><testcase $t></testcase></testsuite>\" >out.xml";
+    let ran = repo.search(&ids[0], &["--each-test", "--junit=out.xml", suite]);
+    assert_eq!(verdicts(&ran.blames(&ids[7])), ["tests.test_db found"]);
+}

@@ -180,3 +180,15 @@ fn an_imported_root_is_not_blamed_for_lacking_the_thing_under_test() {
         Conclusion::Found(11)
     );
 }
+
+#[test]
+fn a_search_ends_although_its_leader_won_its_first_tosses_in_an_outage() {
+    let outage = World::OutageEnds {
+        rate: 0.9,
+        after: 6..=25,
+    };
+    let simulation = in_world(outage, 0.0, 0.0)
+        .with(|it| (it.machines.build_time, it.budget.runs) = (0.0, Some(5000)));
+    let totals = simulation.totals(100);
+    assert_eq!(totals.right + totals.wrong, 100, "{totals:?}");
+}

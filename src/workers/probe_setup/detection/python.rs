@@ -46,8 +46,11 @@ pub fn detect(tree: &UserTree, has_setup: bool, found: &mut Findings) {
     }
     let packages = projects.iter().flat_map(|it| packages_of(tree, it));
     let packages = Vec::from_iter(packages);
-    if !packages.is_empty() {
-        let names = listed(packages.iter().map(|package| &package.name));
+    // Projects further down are mostly examples, which nobody has installed.
+    let depth = |package: &Package| package.project.iter().count();
+    if let Some(outermost) = packages.iter().map(depth).min() {
+        let named = packages.iter().filter(|it| depth(it) == outermost);
+        let names = listed(named.map(|package| &package.name));
         (found.adapted).push(format!("Python imports {names} from the checkout."));
     }
     found.plan.python = Some(packages);
