@@ -173,13 +173,19 @@ fn every_test_has_a_result_and_a_named_one_keeps_its_name() {
     let each = Worker::judging(&[]).run(&script).unwrap();
     assert_eq!(
         failures(&each),
-        [("m::a", pass), ("m::b", fail), ("m::d", pass)]
+        [("m::a", pass), ("m::b", fail), ("m::d", pass), ("m", pass)]
     );
     assert_eq!(each.outcomes[0].failed(), fail);
     let named = Worker::judging(&["d", "z"]).run(&script).unwrap();
     assert_eq!(
         failures(&named),
-        [("d", pass), ("z", None), ("m::a", pass), ("m::b", fail)]
+        [
+            ("d", pass),
+            ("z", None),
+            ("m::a", pass),
+            ("m::b", fail),
+            ("m", pass)
+        ]
     );
     assert_eq!(named.outcomes, [Outcome::Pass]);
 }
@@ -224,7 +230,7 @@ fn a_copy_of_a_test_counts_once_and_a_rerun_again() {
     let (pass, fail) = (Some(false), Some(true));
     assert_eq!(
         failures(&seen),
-        [("m::a", fail), ("m::b", fail), ("m::b", pass)]
+        [("m::a", fail), ("m::b", fail), ("m::b", pass), ("m", pass)]
     );
 }
 
@@ -287,5 +293,6 @@ fn a_large_report_gives_every_result() {
         .iter()
         .filter(|it| it.1 == Some(true))
         .count();
-    assert_eq!((seen.tests.len(), failed), (20_000, 500));
+    let modules = 401;
+    assert_eq!((seen.tests.len(), failed), (20_000 + modules, 500));
 }

@@ -37,9 +37,11 @@ impl Bisection {
         let parent = before.last()?.0;
         let (older, newer): (Vec<_>, Vec<_>) = before
             .iter()
+            .filter(|(commit, _)| *commit != end)
             .partition(|(commit, _)| *commit <= end + (parent.max(end) - end) / 8);
         let sum = |side: Vec<&(Index, Tally)>| side.iter().map(|tested| tested.1).sum::<Tally>();
-        let (older, newer) = (sum(older), sum(newer));
+        // A stage inside a merge does not hold the old end.
+        let (older, newer) = (sum(older) + self.history.tally(end), sum(newer));
         let is_flaky = newer.failures >= PARENT_FAILURES && newer.rate() >= PARENT_RATE;
         (is_flaky && older.failures == 0 && !self.plan.question.fix && self.plan.stretch.is_none())
             .then_some((end, older, newer))

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::build_comparison::BuildComparison;
 use super::plan::{Confirm, Plan};
 use super::run_history::{Entry, RunHistory};
-use crate::engine::stats::Tally;
+use crate::engine::stats::{Tally, ln_evidence_of_difference};
 
 // These were set with the simulator.
 const LEAST_POWER: f64 = 0.25;
@@ -16,6 +16,9 @@ const POWER_STEP: f64 = 0.7;
 const FORGOTTEN: f64 = 0.15;
 /// The odds against chance at which failures are taken to come in bursts.
 const BURST_ODDS: f64 = 100.0;
+/// An outage is over once the search has gone on so many times as long, and for so many runs.
+const QUIET_TIMES: usize = 3;
+const LEAST_QUIET_RUNS: usize = 80;
 /// In a burst, one of so many failures in a row still counts.
 const STREAK_STRIDE: u32 = 4;
 /// With `--confirm builds`, until the runs show how builds differ.
@@ -87,10 +90,29 @@ impl Trust {
             self.power = (self.power * POWER_STEP).max(LEAST_POWER);
         }
         if self.power < 1.0 || self.has_bursts || builds.disagreement().is_some() {
-            self.first_entry = (history.entries().len() as f64 * FORGOTTEN) as usize;
+            let oldest = (history.entries().len() as f64 * FORGOTTEN) as usize;
+            self.first_entry = self.first_entry.max(oldest);
         }
+        self.first_entry = self.first_entry.max(end_of_outage(history).unwrap_or(0));
         self
     }
+}
+
+/// The entry after the last failure, if that is long ago and the commits that failed have stopped.
+/// The search would otherwise look for ever for a failure that only seems to grow rarer.
+fn end_of_outage(history: &RunHistory) -> Option<usize> {
+    let entries = history.entries();
+    let end = 1 + entries.iter().rposition(|it| it.tally().failures > 0)?;
+    if entries.len() < (QUIET_TIMES * end).max(LEAST_QUIET_RUNS) {
+        return None;
+    }
+    let mut commits: BTreeMap<_, [Tally; 2]> = BTreeMap::new();
+    for (index, entry) in entries.iter().enumerate() {
+        commits.entry(entry.commit).or_default()[usize::from(index >= end)] += entry.tally();
+    }
+    let failing = commits.into_values().filter(|[then, _]| then.failures > 0);
+    let evidence = failing.map(|[then, since]| ln_evidence_of_difference(then, since));
+    (evidence.sum::<f64>() > BURST_ODDS.ln()).then_some(end)
 }
 
 /// The log odds that a build fails more just after a failure than just after a pass.

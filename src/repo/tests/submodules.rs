@@ -68,7 +68,8 @@ fn they_follow_in_place_and_return_to_their_branches() {
     let mut checkout = Checkout::in_place(&scratch.repo(), Overlay::default()).unwrap();
     scratch.switch(&mut checkout, "b");
     assert_eq!(files(&scratch.top), AT_B);
-    assert!(scratch.refusal(&mut checkout, "a").contains("overwrite"));
+    scratch.switch(&mut checkout, "a");
+    assert_eq!(files(&scratch.top), "lib/o=0");
     drop(checkout);
     assert_eq!(scratch.state(), before);
     assert_eq!(scratch.sh("git -C lib branch --show-current"), "work");

@@ -77,6 +77,10 @@ fn it_holds_for_the_mainline_and_inside_nested_merges() {
                 .with(|it| it.plan.scope = scope)
                 .totals(100);
             assert_calibrated(totals, 0.95, &format!("{scope:?}, {old} to {new}"));
+            assert!(
+                totals.runs <= 150 * totals.trials,
+                "{scope:?}, {old} to {new}: {totals:?}"
+            );
         }
     }
 }
