@@ -379,6 +379,7 @@ impl Bisection {
             share * (1.0 - self.plan.question.confidence),
         );
         model.trust = self.trust.power;
+        model.ignores_small_changes = self.plan.stretch.is_some() && level == 0;
         let mut stage = Stage::new(model, Evidence::new(graph));
         stage.open_ended = matches!(self.plan.scope, Scope::StepBack { .. });
         stage.confirms = self.plan.question.confirm != Confirm::Off && !stage.open_ended;
@@ -428,8 +429,9 @@ impl Bisection {
             (Ok(node), None) => evidence.add_skip(node),
             (Err(side), tally) => evidence.add_outside_runs(side, tally.unwrap_or_default()),
         }
-        if let Some(value) = entry.value {
-            evidence.add_value(at, value, entry.machine);
+        // A number outside the merge has its own level, by all the commits in between.
+        if let Some((node, value)) = at.ok().zip(entry.value) {
+            evidence.add_value(node, value, entry.machine);
         }
     }
 

@@ -282,24 +282,9 @@ impl Chooser<'_> {
             .iter()
             .enumerate()
             .filter(|(_, site)| !evidence.is_untestable(site.node));
-        // Where the number creeps, a step can hide only between measured commits.
-        let creeps = self.expected.1
-            && self
-                .posterior
-                .values
-                .as_ref()
-                .is_some_and(|values| values.creeps());
-        let worth_of_repeat = |runs: u64| {
-            if creeps {
-                ((runs + 1) as f64).powi(-2)
-            } else {
-                1.0
-            }
-        };
         let tried = sites.map(|(index, site)| Move {
             node: site.node,
-            appeal: (site.tally.runs() + 1) as f64 / (site.attempts() + 1) as f64
-                * worth_of_repeat(site.tally.runs()),
+            appeal: (site.tally.runs() + 1) as f64 / (site.attempts() + 1) as f64,
             contains: row(&|class| f64::from(evidence.classes[class].is_within(index))),
         });
         let untried = self.shortlist.candidates.iter().map(|candidate| Move {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::bisection::Bisection;
 use super::commits::{Commits, Index};
 use super::evidence::Side;
-use super::plan::{Plan, Stretch, Watched};
+use super::plan::{Plan, Scope, Stretch, Watched};
 use super::stakes::Allowance;
 use super::test_results::{Test, TestNames, TestResults};
 use super::trial::{Pair, Trial};
@@ -209,6 +209,10 @@ impl CommitSearch {
             stops_early: false,
             ..(*self.plan).clone()
         };
+        // A branch that forked before another step would look like a step here. The mainline cannot.
+        if follow_up.reason == Reason::AllSteps && plan.scope == Scope::Whole {
+            plan.scope = Scope::Descend;
+        }
         let question = &mut plan.question;
         (question.fix, question.min_rate) = (follow_up.fix, follow_up.min_rate);
         (question.old_rate, question.new_rate) = (None, None);

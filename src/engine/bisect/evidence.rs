@@ -69,16 +69,14 @@ impl Class {
 pub struct Sample {
     pub value: f64,
     pub machine: usize,
-    /// The commit; for one outside the graph, the end that it lies beyond.
     pub node: Node,
-    site: Result<usize, Side>,
+    site: usize,
 }
 
 impl Sample {
     /// Whether its commit contains the members of the class.
     pub fn is_after(&self, class: &Class) -> bool {
-        self.site
-            .map_or_else(|side| side == Side::New, |site| class.is_within(site))
+        class.is_within(self.site)
     }
 }
 
@@ -219,16 +217,8 @@ impl Evidence {
         }
     }
 
-    /// Adds the number that a run gave, on a node or on one side of all suspects.
-    pub fn add_value(&mut self, at: Result<Node, Side>, value: f64, machine: usize) {
-        let node = at.unwrap_or_else(|side| {
-            if side == Side::New {
-                self.graph.tip()
-            } else {
-                0
-            }
-        });
-        let site = at.map(|node| self.open_site(node));
+    pub fn add_value(&mut self, node: Node, value: f64, machine: usize) {
+        let site = self.open_site(node);
         self.samples.push(Sample {
             value,
             machine,
@@ -240,7 +230,7 @@ impl Evidence {
     /// In the order in which they were measured.
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
         let samples = self.samples.iter().copied();
-        samples.filter(|sample| sample.site.is_err() || !self.barred[sample.node])
+        samples.filter(|sample| !self.barred[sample.node])
     }
 
     /// Adds results from before the search. There may be one for every commit, so their commits do

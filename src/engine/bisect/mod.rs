@@ -12,6 +12,7 @@ mod cost;
 mod evidence;
 mod failure_kinds;
 mod further_steps;
+mod gaps;
 mod graph;
 mod levels;
 mod next_trial;

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::evidence::{Class, Evidence};
+use super::gaps::Gap;
 use super::graph::Node;
 use super::plan::{Confirm, Measure, Question};
 use super::rates::{Fit, RatePrior, Rates, Sides};
-use super::values::Values;
+use super::values::{Values, as_rates};
 use super::worst_case::{self, Rival, angle};
 use crate::engine::stats::{Tally, ln_sum};
 
@@ -30,6 +31,8 @@ pub struct Model {
     pub measure: Option<Measure>,
     /// The power to which likelihoods are raised: below 1 once they have been seen to mislead.
     pub trust: f64,
+    /// Otherwise a change below the smallest of interest is still followed, once it seems likely.
+    pub ignores_small_changes: bool,
 }
 
 impl Model {
@@ -45,6 +48,7 @@ impl Model {
             steady,
             measure: question.measure,
             trust: 1.0,
+            ignores_small_changes: false,
             rates_told: old.and(new).is_some(),
             risk: if steady { STEADY_RISK } else { risk },
             gap: angle(question.min_rate).min(told_gap.unwrap_or(f64::INFINITY)),
@@ -137,6 +141,36 @@ fn fit_values(values: &Values, evidence: &Evidence, shares: impl Iterator<Item =
     (bounds, fits, values.fit_no_change())
 }
 
+/// All that is not "no change" goes to the suspects in the widest gap.
+fn fit_gap(
+    gap: Option<&Gap>,
+    model: &Model,
+    evidence: &Evidence,
+    shares: impl Iterator<Item = f64>,
+) -> Fits {
+    let fit = |ln_weight: f64, distance| Fit {
+        // This is no likelihood, so the power that those are raised to is taken back.
+        ln_weight: ln_weight / model.trust,
+        reversed: 0.0,
+        rates: as_rates(distance),
+    };
+    let mut bounds = Vec::from_iter(shares.map(|share| (share, f64::NEG_INFINITY)));
+    let mut fits = vec![None; evidence.classes.len()];
+    if let Some(gap) = gap {
+        let odds = if gap.is_evident {
+            10.0 / model.risk
+        } else {
+            0.25
+        };
+        let share = ln_sum(gap.classes.iter().map(|&class| bounds[class].0));
+        for &class in &gap.classes {
+            let own = fit(odds.ln() - share, 6.0);
+            (bounds[class].1, fits[class]) = (-share / model.trust + odds.max(1.0).ln(), Some(own));
+        }
+    }
+    (bounds, fits, fit(0.0, 0.0))
+}
+
 impl Posterior {
     pub fn new(model: &Model, evidence: &Evidence) -> Self {
         let mass = |class: &Class| if class.is_possible() { class.mass } else { 0.0 };
@@ -149,6 +183,9 @@ impl Posterior {
             .measure
             .map(|measure| Values::new(measure, model.fix, evidence));
         let (ln_bounds, mut fits, mut same) = match &values {
+            Some(Values {
+                gaps: Some(gaps), ..
+            }) => fit_gap(gaps.widest.as_ref(), model, evidence, shares),
             Some(values) => fit_values(values, evidence, shares),
             None => fit_rates(model, evidence, shares),
         };
@@ -259,7 +296,7 @@ impl Posterior {
         if model.steady {
             return self.outside(chosen) <= model.risk;
         }
-        self.outside(chosen) < 0.5
+        (model.ignores_small_changes || self.outside(chosen) < 0.5)
             && worst_case::stay_within(
                 &self.rivals(chosen, true, model, evidence),
                 model.gap,

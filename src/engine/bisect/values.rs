@@ -4,6 +4,7 @@
 //! noise are a short list, each of which a Kalman filter turns into independent errors.
 
 use super::evidence::{Class, Evidence, Sample};
+use super::gaps::Gaps;
 use super::plan::{Measure, MinChange};
 use super::rates::{Fit, Rates};
 use crate::engine::confirm::Guess;
@@ -47,6 +48,9 @@ const RESOLUTION: f64 = 1e-8;
 
 /// A kind of noise that fits this many nats worse than the best is left out.
 const NEGLIGIBLE: f64 = 25.0;
+
+/// A number moves at many commits if that fits this many nats better than any one step.
+const MANY_MOVES: f64 = 3.0;
 
 /// A measurement on the model's scale.
 #[derive(Clone, Copy)]
@@ -122,6 +126,10 @@ impl Filter {
         filter
     }
 
+    fn is_in_time(&self) -> bool {
+        matches!(self.wander, Wander::InTime(_))
+    }
+
     fn sums(&self, class: &Class) -> Sums {
         let (mut sums, mut level) = (Sums { xx: 0.0, xy: 0.0 }, 0.0);
         for (&(point, gain, scale), y) in self.steps.iter().zip(&self.errors) {
@@ -182,6 +190,10 @@ pub struct Values {
     /// The smallest step worth finding, on the model's scale.
     least: f64,
     filters: Vec<Filter>,
+    /// Whether no single step fits as well as moves at many commits do.
+    may_wander: bool,
+    /// Set where the number clearly moves at many commits. They then take the place of the filters.
+    pub gaps: Option<Gaps>,
 }
 
 impl Values {
@@ -206,6 +218,8 @@ impl Values {
                 (MinChange::Amount(amount), false) => amount,
             },
             filters: Vec::new(),
+            may_wander: false,
+            gaps: None,
         };
         let point = |&sample: &Sample| {
             Some(Point {
@@ -213,28 +227,41 @@ impl Values {
                 y: values.on_scale(sample.value)?,
             })
         };
-        let points = without_outliers(samples.iter().filter_map(point).collect(), evidence);
+        let all: Vec<Point> = samples.iter().filter_map(point).collect();
+        let points = without_outliers(all.clone(), evidence);
         let floor = RESOLUTION * if logarithmic { 1.0 } else { largest };
         let length = evidence.graph.len() as f64;
         let filter =
             |&(wander, weight): &(Wander, f64)| Filter::new(wander, weight, &points, length, floor);
         values.filters = WANDERS.iter().map(filter).collect();
-        values.drop_poor_filters(evidence);
+        let fits = values.best_fits(evidence);
+        let best = |in_time: bool| {
+            let kinds = values.filters.iter().zip(&fits);
+            let own = kinds.filter(|(it, _)| it.is_in_time() == in_time);
+            own.map(|(_, &fit)| fit).fold(f64::MIN, f64::max)
+        };
+        let (one_step, many_moves) = (best(true), best(false));
+        values.may_wander = many_moves > one_step;
+        if many_moves > one_step + MANY_MOVES {
+            let all = all.into_iter().map(|point| (point.sample, point.y));
+            values.gaps = Gaps::new(all, values.least, evidence);
+        }
+        let (mut fits, floor) = (fits.into_iter(), one_step.max(many_moves) - NEGLIGIBLE);
+        values
+            .filters
+            .retain(|_| fits.next().is_some_and(|fit| fit >= floor));
         values
     }
 
-    fn drop_poor_filters(&mut self, evidence: &Evidence) {
+    /// For each filter, the log likelihood of its best step.
+    fn best_fits(&self, evidence: &Evidence) -> Vec<f64> {
         let best_fit = |filter: &Filter| {
             let classes = evidence.classes.iter().filter(|class| class.is_possible());
             // A step the other way needs its filter too, or it would pass for a creep.
             let fits = classes.map(|class| filter.ln_at_least(filter.sums(class), f64::MIN));
             fits.fold(f64::MIN, f64::max)
         };
-        let fits: Vec<f64> = self.filters.iter().map(best_fit).collect();
-        let floor = fits.iter().copied().fold(f64::MIN, f64::max) - NEGLIGIBLE;
-        let mut fits = fits.into_iter();
-        self.filters
-            .retain(|_| fits.next().is_some_and(|fit| fit >= floor));
+        self.filters.iter().map(best_fit).collect()
     }
 
     pub fn on_scale(&self, value: f64) -> Option<f64> {
@@ -260,6 +287,8 @@ impl Values {
             too_small += weight * normal_below((self.least * 0.5 - fit.step) / fit.error);
             distance += weight * (fit.step.max(self.least).hypot(fit.error) / fit.noise).min(6.0);
         }
+        // Any fall could be a rise and a larger creep down. That counts once something speaks for it.
+        let marked = each().filter(|(filter, _)| self.may_wander || filter.is_in_time());
         ClassFit {
             fit: Fit {
                 // The laws of the step are symmetric, and half of each goes to `reversed`.
@@ -267,7 +296,7 @@ impl Values {
                 reversed: too_small.min(1.0),
                 rates: as_rates(distance),
             },
-            ln_marked: ln_sum(each().map(|(filter, &sums)| filter.ln_at_least(sums, self.least))),
+            ln_marked: ln_sum(marked.map(|(filter, &sums)| filter.ln_at_least(sums, self.least))),
         }
     }
 
@@ -287,11 +316,14 @@ impl Values {
     pub fn creeps(&self) -> bool {
         let fit = |filter: &&Filter| filter.ln_likelihood(filter.squares);
         let best = self.filters.iter().max_by(|a, b| fit(a).total_cmp(&fit(b)));
-        best.is_some_and(|filter| matches!(filter.wander, Wander::AlongHistory(_)))
+        best.is_some_and(|filter| !filter.is_in_time())
     }
 
     /// What a machine should now read just before the class's step, and just after it.
     pub fn guess(&self, class: &Class, node: usize, machine: usize) -> Option<Guess> {
+        if let Some(gaps) = &self.gaps {
+            return gaps.guess(machine);
+        }
         let fits = self.filters.iter().flat_map(|filter| {
             let sums = filter.sums(class);
             STEPS.map(|law| (filter, filter.step(sums, law)))
@@ -303,7 +335,7 @@ impl Values {
             .iter()
             .filter(|step| step.0.sample.machine == machine)
         {
-            if matches!(filter.wander, Wander::AlongHistory(_)) && point.sample.node > node {
+            if !filter.is_in_time() && point.sample.node > node {
                 break;
             }
             let before = point.y - fit.step * f64::from(point.sample.is_after(class));
@@ -325,7 +357,7 @@ impl Values {
 
 /// A pair of failure rates at which a run tells as much as a number with this step, in deviations.
 /// The choice of runs works with those.
-fn as_rates(distance: f64) -> Rates {
+pub fn as_rates(distance: f64) -> Rates {
     let low = normal_below(-0.6 * distance);
     Rates {
         low,

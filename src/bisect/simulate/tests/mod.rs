@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod costs;
+mod ending;
 mod guarantee;
 mod histories;
 mod numbers;

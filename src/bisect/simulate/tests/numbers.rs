@@ -113,3 +113,56 @@ fn machines_of_different_speeds_are_not_compared_with_each_other() {
         );
     }
 }
+
+/// The conclusion where the number moves by these percentages at these commits, and its runs.
+fn with_moves(moves: &[(Index, f64)], noise: f64) -> (Option<Conclusion>, u64) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut search, totals) = measuring(300, 0.0, 0.0, 0.0, 0.0).seeing(1, |commit, _| {
+        let made = moves.iter().filter(|(at, _)| *at <= commit);
+        reading(100.0 + made.map(|(_, size)| size).sum::<f64>() + noise * rng.f64())
+    });
+    (search.conclusion(), totals.runs)
+}
+
+#[test]
+fn among_several_moves_a_large_rise_is_named() {
+    for noise in [0.0, 0.5, 3.0] {
+        let equal = with_moves(&[(40, 20.0), (150, 20.0), (260, 20.0)], noise);
+        assert!(
+            matches!(equal, (Some(Conclusion::Found(40 | 150 | 260)), ..100)),
+            "{noise}: {equal:?}"
+        );
+        let mixed = with_moves(&[(40, -20.0), (90, 2.0), (200, 45.0), (260, -10.0)], noise);
+        assert!(
+            matches!(mixed, (Some(Conclusion::Found(200)), ..100)),
+            "{noise}: {mixed:?}"
+        );
+    }
+}
+
+#[test]
+fn several_falls_are_no_change() {
+    for noise in [0.0, 0.5, 3.0] {
+        let falls = with_moves(
+            &[(40, -20.0), (150, -20.0), (151, 1.0), (260, -20.0)],
+            noise,
+        );
+        assert!(
+            matches!(falls, (Some(Conclusion::NoChange), ..200)),
+            "{noise}: {falls:?}"
+        );
+    }
+}
+
+#[test]
+fn untestable_ends_cost_few_runs() {
+    let (mut search, totals) =
+        measuring(300, 0.0, 0.0, 0.0, 0.0).seeing(1, |commit, _| match commit {
+            0 | 300 => Observation::of(Outcome::Untestable {
+                reason: String::new(),
+            }),
+            _ => reading(if commit >= 170 { 130.0 } else { 100.0 }),
+        });
+    assert_eq!(search.conclusion(), Some(Conclusion::Found(170)));
+    assert!(totals.runs <= 25, "{totals:?}");
+}

@@ -1,7 +1,7 @@
 //! Wrong blame stays within the confidence where runs are not independent.
 
 use super::*;
-use crate::engine::bisect::{Lookup, Measure, MinChange, Steps};
+use crate::engine::bisect::{Lookup, Steps};
 
 const STORMS: World = World::Storms {
     rate: 0.7,
@@ -10,7 +10,7 @@ const STORMS: World = World::Storms {
 };
 
 /// Most wrong blame comes early, so a short budget finds it.
-fn in_world(world: World, old: f64, new: f64) -> Simulation {
+pub fn in_world(world: World, old: f64, new: f64) -> Simulation {
     simulation(Commits::line(24), old, new).with(|it| {
         if matches!(
             world,
@@ -23,7 +23,7 @@ fn in_world(world: World, old: f64, new: f64) -> Simulation {
     })
 }
 
-fn worlds() -> [(World, f64); 9] {
+pub fn worlds() -> [(World, f64); 9] {
     [
         (STORMS, 0.0),
         (STORMS, 0.6),
@@ -179,72 +179,4 @@ fn an_imported_root_is_not_blamed_for_lacking_the_thing_under_test() {
         search(graph(&Vec::from_iter(nodes))).concludes_either_way(rate),
         Conclusion::Found(11)
     );
-}
-
-#[test]
-fn every_search_ends_in_any_world_on_any_graph_and_with_any_settings() {
-    const MOST_RUNS: u64 = 3000;
-    let endless = |seed: u64| {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let all = worlds().map(|(world, _)| world);
-        let world = rng.choice(all).filter(|_| rng.f64() < 0.6);
-        let world = world.unwrap_or(World::Independent);
-        let rates = [(0.0, 0.0), (0.0, 1.0), (0.0, 0.6), (0.15, 0.9), (0.9, 0.1)];
-        let (old, new) = rates[rng.usize(..rates.len())];
-        let simulation = in_world(world, old, new).with(|it| {
-            if rng.bool() {
-                it.commits = merge_heavy(rng.u32(5..40), seed).into();
-            }
-            it.plan.scope = [Scope::Whole, Scope::Mainline, Scope::Descend][rng.usize(..3)];
-            it.plan.seed = seed;
-            it.plan.stops_early = rng.bool();
-            it.machines.count = [1, 1, 3][rng.usize(..3)];
-            it.machines.launched = rng.f64() < 0.3;
-            it.machines.build_time = [0.0, 5.0][rng.usize(..2)];
-            it.budget.runs = Some(MOST_RUNS);
-            if rng.f64() < 0.3 && matches!(it.world, World::Independent) {
-                it.plan.steps = Steps::AllLarge;
-            }
-            if rng.f64() < 0.25 {
-                it.plan.question.fix = false;
-                it.plan.question.measure = Some(Measure {
-                    higher_is_better: rng.f64() < 0.2,
-                    min_change: MinChange::Amount(2.0),
-                });
-                it.change = Change::Number {
-                    step: 4.0 * new,
-                    noise: [0.0, 0.1, 1.0][rng.usize(..3)],
-                    drift: [0.0, 0.0, 0.5][rng.usize(..3)],
-                    outliers: [0.0, 0.05][rng.usize(..2)],
-                };
-            }
-        });
-        let Simulation {
-            world,
-            plan,
-            machines,
-            ..
-        } = &simulation;
-        (simulation.totals(1).runs >= MOST_RUNS).then(|| {
-            format!(
-                "{seed}: {:?} {:?} {:?}, {world:?}, {:?}, {} {} {} {}",
-                simulation.change,
-                plan.steps,
-                plan.question.measure.map(|it| it.higher_is_better),
-                plan.scope,
-                machines.count,
-                machines.launched,
-                machines.build_time,
-                simulation.commits.len()
-            )
-        })
-    };
-    let count = std::env::var("FUZZ").map_or(500, |it| it.parse().unwrap());
-    let from = std::env::var("FROM").map_or(0, |it| it.parse().unwrap());
-    let found = Vec::from_iter(
-        (from..count)
-            .filter_map(endless)
-            .inspect(|it| eprintln!("{it}")),
-    );
-    assert!(found.is_empty(), "{found:#?}");
 }

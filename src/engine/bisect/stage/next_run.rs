@@ -11,6 +11,8 @@ use crate::engine::stats::Tally;
 /// A number tells only how it differs from others, and those grow stale as the machine drifts.
 const LONGEST_ON_ONE_SIDE: f64 = 7.0;
 
+const NEGLECTING_RUNS: u64 = 100;
+
 impl Stage {
     /// A run that is due before any other, to see whether the search is set up rightly.
     pub fn due_check(&mut self, position: &Position) -> Option<Node> {
@@ -42,7 +44,18 @@ impl Stage {
                 .then(|| free(self.last_resorts(), position))?
         };
         let node = check.or(next).or_else(last_resort)?;
-        Some(self.opened(node))
+        Some(self.opened(self.neglected_beside(node).unwrap_or(node)))
+    }
+
+    /// A number tells only how it differs from others. So once one commit has been measured far
+    /// more often than another, the doubt lies with the other.
+    fn neglected_beside(&self, node: Node) -> Option<Node> {
+        let sites = self.evidence.sites.iter();
+        let testable = sites.filter(|site| !self.evidence.is_untestable(site.node));
+        let least = testable.min_by_key(|site| site.tally.runs())?;
+        let most = NEGLECTING_RUNS + NEGLECTING_RUNS / 10 * least.tally.runs();
+        (self.model.measure.is_some() && self.evidence.tally(node).runs() > most)
+            .then_some(least.node)
     }
 
     /// Other workers can reckon with a pending run only once its commit is a site.
@@ -77,16 +90,20 @@ impl Stage {
     }
 
     /// Until a number is seen to change, its ends are measured in turn: nothing differs more. Later
-    /// an end serves to compare with, when runs have long been on one side of the change.
+    /// an end serves to compare with, when runs have long been on one side of the change. Where
+    /// it moves at many commits, the ends are those of a gap whose size is in doubt.
     fn end_to_measure(&mut self, position: &Position) -> Option<Node> {
-        let testable = |side| {
-            let ends = self.reachable_ends(side).iter().copied();
-            ends.into_iter()
-                .find(|&end| !self.evidence.is_untestable(end))
-        };
-        let ends = [testable(Side::Old)?, testable(Side::New)?];
+        let (of_range, is_flat) = (self.outermost_testable(), self.waits_for_hidden());
         let (_, evidence, posterior) = self.view();
         let values = posterior.values.as_ref()?;
+        let gaps = values.gaps.as_ref();
+        let ends = match gaps {
+            Some(gaps) => gaps.widest.as_ref().filter(|gap| !gap.is_evident)?.ends,
+            None => of_range?,
+        };
+        if ends.iter().any(|&end| evidence.is_untestable(end)) {
+            return None;
+        }
         let runs = |end| {
             let here = evidence
                 .samples()
@@ -95,7 +112,11 @@ impl Stage {
         };
         // A single value could be an outlier.
         let is_known = ends.iter().all(|&end| runs(end) >= 2.0);
-        if is_known && (posterior.no_change.probability < 0.3 || values.creeps()) {
+        if is_known && is_flat {
+            return None;
+        }
+        if is_known && gaps.is_none() && (posterior.no_change.probability < 0.3 || values.creeps())
+        {
             let leader = &evidence.classes[posterior.leader];
             let here: Vec<_> = evidence
                 .samples()
@@ -128,13 +149,26 @@ impl Stage {
         })
     }
 
+    /// The ends; for one that is untestable, the nearest commit on the mainline that may not be.
+    fn outermost_testable(&self) -> Option<[Node; 2]> {
+        let graph = &self.evidence.graph;
+        let is_testable = |node: &Node| !self.evidence.is_untestable(*node);
+        let mainline = || {
+            std::iter::successors(Some(graph.tip()), |&node| graph.parents(node).next())
+                .filter(is_testable)
+        };
+        let given = self.ends(Side::Old).iter().copied().find(is_testable);
+        let ends = [given.or_else(|| mainline().last())?, mainline().next()?];
+        (!self.open_ended && ends[0] != ends[1]).then_some(ends)
+    }
+
     fn choosing<T>(&mut self, ask: impl FnOnce(&Chooser) -> T) -> Option<T> {
         self.refresh_shortlist();
         self.with_chooser(ask)
     }
 
     fn with_chooser<T>(&mut self, ask: impl FnOnce(&Chooser) -> T) -> Option<T> {
-        let hidden = self.hidden_classes();
+        let (hidden, waits_for_hidden) = (self.hidden_classes(), self.waits_for_hidden());
         let Self {
             model,
             evidence,
@@ -154,8 +188,13 @@ impl Stage {
             .sites
             .iter()
             .any(|site| site.skips > 0 && named[evidence.class_of(site.node)]);
-        let only_untried =
-            is_among_skips && posterior.proves_culprit_among(&named, model, evidence);
+        let follows_gaps = posterior
+            .values
+            .as_ref()
+            .is_some_and(|it| it.gaps.is_some());
+        let only_untried = follows_gaps
+            || waits_for_hidden
+            || is_among_skips && posterior.proves_culprit_among(&named, model, evidence);
         Some(ask(&Chooser {
             model,
             evidence,
@@ -169,14 +208,24 @@ impl Stage {
 
     /// Runs that promise nothing, but may let the stage settle.
     fn last_resorts(&mut self) -> Vec<Node> {
+        let hidden = self.hidden_classes();
         let (_, evidence, posterior) = self.view();
-        let likely = evidence
-            .classes
-            .iter()
-            .zip(&posterior.classes)
-            .filter(|(_, belief)| belief.probability > 1e-6);
-        let untried: Vec<Node> = likely.filter_map(|(class, _)| class.untried).collect();
-        [untried, self.retries(&self.every_class())].concat()
+        let classes = evidence.classes.iter().enumerate();
+        let likely =
+            classes.filter(|&(it, _)| hidden[it] || posterior.classes[it].probability > 1e-6);
+        let untried: Vec<Node> = likely.filter_map(|(_, class)| class.untried).collect();
+        // Where nothing between them can be measured, the ends still show if there is a step.
+        let ends = self
+            .outermost_testable()
+            .filter(|_| self.model.measure.is_some());
+        let ends = ends.into_iter().flatten();
+        let end = ends.min_by_key(|&end| self.evidence.tally(end).runs());
+        [
+            untried,
+            self.retries(&self.every_class()),
+            Vec::from_iter(end),
+        ]
+        .concat()
     }
 
     /// Runs that show soon whether the probe and the range are what the user thinks they are.

@@ -238,20 +238,32 @@ impl Stage {
             return Standing::Open;
         }
         let hidden = self.hidden_classes();
-        if let Some(standing) = self.standing_of_leader() {
-            return standing;
+        let is_flat =
+            |this: &mut Self| this.evidence.is_exhausted(&hidden) && this.is_flat_outside(&hidden);
+        if !(self.model.ignores_small_changes && is_flat(self)) {
+            if let Some(standing) = self.standing_of_leader() {
+                return standing;
+            }
+            if !is_flat(self) {
+                return Standing::Open;
+            }
         }
-        let (model, evidence, posterior) = self.view();
-        if evidence.total.runs() == 0
-            || !evidence.is_exhausted(&hidden)
-            || !posterior.proves_no_change_outside(&hidden, model, evidence)
-        {
-            return Standing::Open;
-        }
-        match evidence.members(&hidden) {
+        match self.evidence.members(&hidden) {
             members if members.is_empty() => owing(self.unseen_ends(), Finding::NoChange),
             members => owing(self.retries(&hidden), Finding::Hidden(members)),
         }
+    }
+
+    /// Whether the runs rule out a change in all classes but these.
+    pub(super) fn is_flat_outside(&mut self, hidden: &[bool]) -> bool {
+        let (model, evidence, posterior) = self.view();
+        evidence.total.runs() > 0 && posterior.proves_no_change_outside(hidden, model, evidence)
+    }
+
+    /// Whether all that is left is to try the commits behind an untestable end.
+    pub(super) fn waits_for_hidden(&mut self) -> bool {
+        let hidden = self.hidden_classes();
+        !self.evidence.is_exhausted(&hidden) && self.is_flat_outside(&hidden)
     }
 
     fn standing_of_leader(&mut self) -> Option<Standing> {
@@ -424,7 +436,11 @@ impl Stage {
         let is_hidden = |(class, belief): (&Class, &Belief)| {
             let after = class.after.runs();
             (old && after == evidence.total.runs() || new && after == 0)
-                && belief.probability > model.risk * 1e-3
+                && match model.measure {
+                    // No measurement speaks against a step where there is none to compare.
+                    Some(_) => class.is_possible(),
+                    None => belief.probability > model.risk * 1e-3,
+                }
         };
         evidence
             .classes

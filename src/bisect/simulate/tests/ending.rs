@@ -1,0 +1,72 @@
+//! A search ends by itself, in any world, on any graph and with any settings.
+
+use fastrand::Rng;
+
+use super::super::world::Planted;
+use super::worlds::{in_world, worlds};
+use super::*;
+use crate::engine::bisect::{Measure, MinChange, Steps};
+
+/// Several times what the dearest of these searches take.
+const MOST_RUNS: u64 = 4000;
+
+fn any_of<T, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+    rng.choice(choices).unwrap()
+}
+
+fn any_simulation(rng: &mut Rng) -> Simulation {
+    let world = any_of(rng, worlds()).0;
+    let world = any_of(rng, [world, World::Independent]);
+    let rates = [(0.0, 0.0), (0.0, 1.0), (0.0, 0.6), (0.15, 0.9), (0.9, 0.1)];
+    let (old, new) = any_of(rng, rates);
+    let mut it = in_world(world, old, new);
+    if rng.bool() {
+        it.commits = merge_heavy(rng.u32(5..40), rng.u64(..)).into();
+    }
+    it.plan.scope = any_of(rng, [Scope::Whole, Scope::Mainline, Scope::Descend]);
+    it.plan.stops_early = rng.bool();
+    it.machines.count = any_of(rng, [1, 1, 3]);
+    it.machines.launched = rng.f64() < 0.3;
+    it.machines.build_time = any_of(rng, [0.0, 5.0]);
+    it.budget.runs = Some(MOST_RUNS);
+    if rng.f64() < 0.25 && matches!(it.world, World::Independent) {
+        it.plan.steps = Steps::AllLarge;
+    }
+    // For a number, a cold start is a matter for --warmup.
+    if rng.f64() < 0.25 && !matches!(it.world, World::ColdStart { .. }) {
+        it.plan.question.fix = false;
+        it.plan.question.measure = Some(Measure {
+            higher_is_better: rng.f64() < 0.2,
+            min_change: MinChange::Amount(2.0),
+        });
+        it.change = Change::Number {
+            step: 4.0 * new,
+            noise: any_of(rng, [0.0, 0.1, 1.0]),
+            drift: any_of(rng, [0.0, 0.0, 0.5]),
+            outliers: any_of(rng, [0.0, 0.05]),
+        };
+    }
+    it
+}
+
+fn is_endless(seed: u64) -> bool {
+    let mut rng = Rng::with_seed(seed);
+    let it = any_simulation(&mut rng);
+    let culprit = rng.u32(1..=it.commits.tip());
+    let untestable = any_of(&mut rng, [0.0, 0.0, 0.25]);
+    let skipped = Vec::from_iter(it.commits.indices().map(|_| rng.f64() < untestable));
+    let mut planted = Planted::new(&it.world, it.change, &it.commits, culprit, rng);
+    let (_, totals) = it.seeing(seed, |commit, turn| match skipped[commit as usize] {
+        true => Observation::of(Outcome::Untestable {
+            reason: String::new(),
+        }),
+        false => planted.run(commit, turn),
+    });
+    totals.runs >= MOST_RUNS
+}
+
+#[test]
+fn every_search_ends() {
+    let endless = Vec::from_iter((0..1000).filter(|&seed| is_endless(seed)));
+    assert!(endless.is_empty(), "{endless:?}");
+}
