@@ -2,6 +2,7 @@
 
 mod charts;
 pub mod events;
+mod evidence;
 mod github;
 mod junit;
 mod layout;

@@ -22,8 +22,15 @@ const SMALLEST_SHARE: f64 = 0.45;
 const PARENT_FAILURES: u64 = 4;
 const PARENT_RATE: f64 = 0.1;
 
-/// The old end fails less if, at the parent's rate, so many passes had no more than this chance.
-const BY_CHANCE: f64 = 0.005;
+/// The old end fails less if every failure would miss it with no more than this chance.
+const BY_CHANCE: f64 = 0.002;
+
+/// Whether `older`, which never failed, fails less than `newer`. This is Fisher's exact test.
+fn fails_less(older: Tally, newer: Tally) -> bool {
+    let all = (older + newer).runs();
+    let on_newer = |before| (newer.runs() - before) as f64 / (all - before) as f64;
+    (0..newer.failures).map(on_newer).product::<f64>() <= BY_CHANCE
+}
 
 impl Bisection {
     /// The runs of the old end, and those of the tested commits just before the culprit, if the
@@ -56,7 +63,7 @@ impl Bisection {
             passes: request.pending.len() as u64,
             failures: 0,
         };
-        let is_open = (older + coming).ln_likelihood(newer.rate()) > BY_CHANCE.ln();
+        let is_open = !fails_less(older + coming, newer);
         (is_open && is_testable && self.costs.affords_a_check() && self.confirmation().is_some())
             .then_some(end)
     }
@@ -64,8 +71,7 @@ impl Bisection {
     /// Whether the culprit's parent fails more than the old end.
     fn has_earlier_step(&mut self) -> bool {
         let by_ends = self.old_end_and_parents();
-        let by_ends = by_ends
-            .is_some_and(|(_, older, newer)| older.ln_likelihood(newer.rate()) <= BY_CHANCE.ln());
+        let by_ends = by_ends.is_some_and(|(_, older, newer)| fails_less(older, newer));
         let fix = self.plan.question.fix;
         by_ends
             || matches!(self.second_step(Side::Old), Some(Warning::SecondStep { before, after }) if (before.1.rate() > after.1.rate()) == fix)
