@@ -65,11 +65,7 @@ CASES = [
 
 
 def output_of(command: list[str], folder: Path) -> str:
-    env = {
-        **os.environ,
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-        "PYTEST_ADDOPTS": LEAN_PYTEST,
-    }
+    env = {**os.environ, "PYTEST_ADDOPTS": LEAN_PYTEST}
     done = subprocess.run(
         command, cwd=folder, env=env, capture_output=True, text=True, check=False
     )

@@ -74,11 +74,16 @@ pub fn for_conclusion(
     };
     match conclusion {
         Conclusion::NoTestRan(_) => {
-            let mut stop = stop(
-                format!("No test ran, at either end. {}", why_untestable(stored)),
-                format!(
-                    "Check the test's name and path. If a checkout lacks something, {lacking}."
+            let (lack, mistake) = match stored.settings.probe.measuring.metric() {
+                Some(_) => (
+                    "No run gave a number",
+                    "the command and the --metric options",
                 ),
+                None => ("No test ran, at either end", "the test's name and path"),
+            };
+            let mut stop = stop(
+                format!("{lack}. {}", why_untestable(stored)),
+                format!("Check {mistake}. If a checkout lacks something, {lacking}."),
             );
             stop.verdict = verdict_of(conclusion);
             if stop.verdict == Verdict::Untestable {

@@ -42,7 +42,7 @@ pub(super) fn search(
 ) -> Result<Finished> {
     let mut options = project.options.clone();
     ensure!(
-        !project.settings.probe.run.is_empty(),
+        !project.settings.probe.run.is_empty() || !project.settings.probe.measuring.needs_probe(),
         "there is no probe to run. Give its command after --, or `run` in bisect.toml (`git culprit init` writes one)"
     );
     targets::check_targets(&project.settings)?;

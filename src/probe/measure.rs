@@ -47,7 +47,9 @@ pub fn matched(pattern: &Regex, output: &str) -> Result<Measured> {
     let mut lines: Vec<(Vec<&str>, &str)> = Vec::new();
     let mut samples = Vec::new();
     for groups in pattern.captures_iter(output) {
-        let Some(number) = groups.iter().skip(1).flatten().next() else {
+        // A pattern such as `(.*)` also matches each blank line.
+        let number = groups.iter().skip(1).flatten().next();
+        let Some(number) = number.filter(|number| !number.is_empty()) else {
             continue;
         };
         let start = output[..number.start()].rfind(['\n', '\r']);

@@ -10,7 +10,8 @@ use crate::output::{Block, Cell, Document, Format};
 use crate::text::{count, short_id};
 
 const GRID_ROWS: usize = 200;
-const GRID_COLUMNS: usize = 60;
+/// The culprits and their parents come on top of these. More would push them out of sight.
+const GRID_COLUMNS: usize = 12;
 const LONGEST_HEADING: usize = 120;
 
 /// With more culprits than this, a table of them comes first.

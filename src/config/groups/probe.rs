@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::Settings;
 use crate::config::values::{assignment, one_of, span};
-use crate::probe::{Metric, OnCrash, OnOther, OnTimeout, ProbeSpec};
+use crate::probe::{OnCrash, OnOther, OnTimeout, ProbeSpec};
 pub use metric::{Measuring, MinChange};
 
 // Only a search of commits takes `each-test` and `Measuring`, so they are no members of the group.
@@ -110,8 +110,7 @@ impl Settings {
             "a search for a number judges no failure, so it takes none of --test, --each-test and \
              --match"
         );
-        // The size of what is built, or of a tracked file, needs no probe.
-        if probe.run.is_empty() && matches!(metric, Some(Metric::Size(_))) {
+        if probe.run.is_empty() && !probe.measuring.needs_probe() {
             probe.run = vec!["exit 0".into()];
         }
         let (test, tests) = match probe.test.len() {

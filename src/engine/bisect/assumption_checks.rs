@@ -12,10 +12,14 @@ use super::plan::Scope;
 use super::stage::DOUBTFUL_END_RUNS;
 use super::warning::{Burst, Warning};
 use super::worker_comparison::Crowding;
+use crate::engine::search::Outcome;
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 
 /// The odds against chance at which results are said to fit no single change.
 const MISFIT_ODDS: f64 = 200.0;
+
+/// With no number from so many commits, all for one reason, the probe is taken to be at fault.
+const UNMEASURED_COMMITS: usize = 4;
 
 /// An end whose results so far are the opposite of what its label promises.
 pub struct DoubtfulEnd {
@@ -86,6 +90,9 @@ impl Bisection {
 
     /// Why no test ran at the new end, if none ran at the old end or anywhere else.
     pub(super) fn ends_lack_test(&self) -> Option<String> {
+        if self.plan.question.measure.is_some() {
+            return self.why_never_measured();
+        }
         let reason = |side| {
             self.history
                 .at(*self.ends(side).first()?)?
@@ -99,6 +106,19 @@ impl Bisection {
         reason(Side::New)
             .filter(|_| (self.stages[0].open_ended || reason(Side::Old).is_some()) && !has_run())
             .cloned()
+    }
+
+    /// The one reason that every run has had for giving no number. The ends are run first.
+    fn why_never_measured(&self) -> Option<String> {
+        let entries = self.history.entries();
+        let first = &entries.first()?.outcome;
+        let Outcome::Untestable { reason } = first else {
+            return None;
+        };
+        let is_rule = entries.iter().all(|entry| entry.outcome == *first)
+            && BTreeSet::from_iter(entries.iter().map(|entry| entry.commit)).len()
+                >= UNMEASURED_COMMITS;
+        is_rule.then(|| reason.clone())
     }
 
     /// Decisions that the search has taken on its own, which the user should hear of at once.

@@ -98,3 +98,22 @@ fn a_person_records_values() {
         .expect(1)
         .says("same kind of unit");
 }
+
+#[test]
+fn a_size_needs_no_probe() {
+    let (repo, ids) = Sandbox::line(20, 13);
+    let build = "cat n >app; test ! -e bug || echo more than before >>app";
+    let ran = repo.search(&ids[0], &["--build", build, "--metric=size:app"]);
+    let metric = &ran.blames(&ids[13])["metric"];
+    assert_eq!(metric["culprit"]["median"], 20.0);
+}
+
+#[test]
+fn a_pattern_that_never_matches_costs_few_runs() {
+    let (repo, ids) = Sandbox::line(40, 13);
+    let probe = "test -e bug && echo 5 || echo 0";
+    let ran = repo.search(&ids[0], &[TOOK[0], TOOK[1], probe]).expect(4);
+    assert_eq!(ran.says("matches nothing").json()["runs"], 4);
+    repo.search(&ids[0], &["--metric-regex=(.*)", probe])
+        .blames(&ids[13]);
+}

@@ -71,6 +71,11 @@ impl Measuring {
             .or_else(|| is_benchmark.then_some(Metric::Benchmark { file, name }))
     }
 
+    /// The size of what is built, or of a tracked file, needs none.
+    pub fn needs_probe(&self) -> bool {
+        !matches!(self.metric, Some(Metric::Size(_)))
+    }
+
     pub(super) fn warmup(&self) -> u32 {
         let is_timed = matches!(self.metric, Some(Metric::Time | Metric::Cpu));
         self.warmup.unwrap_or(is_timed.into())
