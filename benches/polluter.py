@@ -82,7 +82,8 @@ def git_culprit(flags: list[str], folder: Path) -> list[str]:
 
 
 def detect_test_pollution(folder: Path) -> list[str]:
-    command = [sys.executable, "-m", "detect_test_pollution", "--failing-test", VICTIM]
+    program = Path(sys.executable).with_name("detect-test-pollution")
+    command = [str(program), "--failing-test", VICTIM]
     output = output_of([*command, "--testids-file", "order"], folder)
     return re.findall(r"the polluting test is: (\S+)", output)
 

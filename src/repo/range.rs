@@ -5,6 +5,7 @@ use std::io::BufRead;
 use anyhow::{Context, Result, bail};
 
 use super::folders::entries;
+use super::git::Call;
 use super::graph::{Graph, Wanted};
 use super::repository::Repo;
 use crate::engine::bisect::{Commits, Role};
@@ -61,15 +62,20 @@ impl Repo {
         small.then(|| self.libgit2())?
     }
 
+    /// A `git rev-list` that maps little of the packs at a time, however far it goes.
+    pub(super) fn long_walk(&self) -> Call {
+        let git = self.git.run(["-c", "core.packedGitWindowSize=4m"]);
+        git.args(["-c", "core.packedGitLimit=32m", "rev-list"])
+    }
+
     /// git is not told which ends are old: it would then keep the text of every commit in memory
-    /// until it had seen them all. Nor may it keep much of a pack mapped.
+    /// until it had seen them all.
     fn walk_with_git<'a>(
         &self,
         ends: impl Iterator<Item = &'a str>,
         graph: &mut Graph,
     ) -> Result<()> {
-        let list = self.git.run(["-c", "core.packedGitWindowSize=4m"]);
-        let list = list.args(["-c", "core.packedGitLimit=32m", "rev-list", "--stdin"]);
+        let list = self.long_walk().arg("--stdin");
         // All of this is in a commit-graph file. `%ct` would make git unpack each commit as well.
         let list = list.args(["--no-commit-header", "--timestamp", "--format=%H %T %P"]);
         list.input_lines(ends).read(|output| {

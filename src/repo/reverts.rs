@@ -18,8 +18,8 @@ impl Repo {
     /// inverse patch. Oldest first.
     pub fn reverts_of(&self, id: &str, new_end: &str) -> Result<Vec<String>> {
         let descendants = || {
-            let list = ["rev-list", "--ancestry-path", "--topo-order", "--reverse"];
-            self.git.run(list).arg(format!("{id}..{new_end}"))
+            let order = ["--ancestry-path", "--topo-order", "--reverse"];
+            self.long_walk().args(order).arg(format!("{id}..{new_end}"))
         };
         let mut reverts = self.reverts_by_message(id, descendants())?;
         reverts.extend(self.reverts_by_patch(id, descendants())?);
