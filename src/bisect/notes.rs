@@ -344,7 +344,9 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
         } else {
             "fix"
         };
-        format!("The failure rate moves the other way. To find where, use --find {other}.")
+        format!(
+            "In these runs the failure rate moves the other way. To find where, use --find {other}."
+        )
     } else if session.is_stepping_back() {
         format!(
             "It always failed, as far back as the root commit {}.",
