@@ -29,7 +29,8 @@ pub fn warn(tree: &UserTree, ends: Ends, found: &mut Findings) -> Result<()> {
     let mut changed = Vec::new();
     for file in &tree.tracked {
         let ecosystem = lock_file_of(file);
-        let ecosystem = ecosystem.or((file == "package.json").then_some(Ecosystem::Node));
+        let is_manifest = file == Path::new("package.json");
+        let ecosystem = ecosystem.or(is_manifest.then_some(Ecosystem::Node));
         if ecosystem.is_some_and(is_users) && !is_for_other_work(file) {
             let at = |commit: &str| {
                 let bytes = tree.repo.file_at(commit, file)?;
