@@ -42,7 +42,8 @@ def silent_lines(path: str) -> dict[int, set[int]]:
             own = {
                 line
                 for line in lines
-                if line not in reported and not texts[line - 1].lstrip().startswith(b"#")
+                if line not in reported
+                and not texts[line - 1].lstrip().startswith(b"#")
             }
             silent.update(dict.fromkeys(lines, own))
     return silent
