@@ -72,7 +72,7 @@ fn an_editable_install_leads_into_the_checkout_also_where_the_layout_was_another
     assert_eq!(
         sentences(&result, "adapted"),
         "Each checkout gets a copy of your virtual environment .venv.\n\
-         Python imports calc from the checkout."
+         Python uses the checkout in place of any installed calc."
     );
     // A first line cannot hold a space.
     let absolute = venv.join("bin/tester").display().to_string();

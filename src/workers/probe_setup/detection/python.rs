@@ -51,7 +51,8 @@ pub fn detect(tree: &UserTree, has_setup: bool, found: &mut Findings) {
     if let Some(outermost) = packages.iter().map(depth).min() {
         let named = packages.iter().filter(|it| depth(it) == outermost);
         let names = listed(named.map(|package| &package.name));
-        (found.adapted).push(format!("Python imports {names} from the checkout."));
+        let note = format!("Python uses the checkout in place of any installed {names}.");
+        found.adapted.push(note);
     }
     found.plan.python = Some(packages);
     if !has_setup {
