@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use crate::sys::files::{remove_all, write_atomically};
+use crate::sys::files::{remove_all, remove_locked, write_atomically};
 use crate::sys::permissions::create_private_folder;
 
 /// A folder of searches of one kind.
@@ -94,10 +94,11 @@ impl Store {
 
     /// Removes one of [`Self::nested`] whole. False if it is in use.
     pub fn remove_whole(&self) -> Result<bool> {
-        let Ok(_lock) = self.lock() else {
+        let Ok(lock) = self.lock() else {
             return Ok(false);
         };
-        remove_all(&self.root).with_context(|| format!("cannot remove {}", self.root.display()))?;
+        remove_locked(&self.root, [lock])
+            .with_context(|| format!("cannot remove {}", self.root.display()))?;
         Ok(true)
     }
 

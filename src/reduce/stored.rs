@@ -12,7 +12,7 @@ use crate::config::Settings;
 use crate::engine::reduce::Candidate;
 use crate::journal::{Event, Journal, Run, SearchDir, Store};
 use crate::repo::Repo;
-use crate::sys::files::{FileCopy, write_atomically};
+use crate::sys::files::{FileCopy, remove_locked, write_atomically};
 use crate::sys::machine::cache_dir;
 
 /// How many finished reductions keep their logs.
@@ -165,10 +165,10 @@ fn forget_old(all: &Path) {
         .collect();
     old.sort();
     for (_, root) in old.iter().rev().skip(FINISHED_KEPT) {
-        if let Ok(_lock) = Store::new(root.clone()).lock()
+        if let Ok(lock) = Store::new(root.clone()).lock()
             && finished_at(root).is_some()
         {
-            let _ = fs::remove_dir_all(root);
+            let _ = remove_locked(root, [lock]);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::sys::files::remove_all;
+use crate::sys::files::{remove_all, remove_locked};
 use crate::sys::paths::Canonical;
 use crate::sys::permissions::create_private_folder;
 
@@ -51,21 +51,21 @@ pub fn remove_free(pool: &Path, forget: impl FnOnce(&[PathBuf]) -> Result<()>) -
         let name = path.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| name.parse::<usize>().is_ok())
     };
-    let remove =
-        |path: &Path| remove_all(path).with_context(|| format!("cannot remove {}", path.display()));
+    let failure = |path: &Path| format!("cannot remove {}", path.display());
     let (mut locks, mut in_use) = (Vec::new(), Vec::new());
     for folder in entries(pool).filter(is_numbered) {
         match try_lock(&folder.with_extension("lock"))? {
             Some(lock) => {
-                remove(&folder)?;
+                remove_all(&folder).with_context(|| failure(&folder))?;
                 locks.push(lock);
             }
             None => in_use.push(folder),
         }
     }
     forget(&in_use)?;
+    let removed = locks.len();
     if in_use.is_empty() {
-        remove(pool)?;
+        remove_locked(pool, locks).with_context(|| failure(pool))?;
     }
-    Ok(locks.len())
+    Ok(removed)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::paths::Canonical;
 use super::permissions;
@@ -61,6 +62,21 @@ pub fn remove_all(path: &Path) -> std::io::Result<()> {
         }
         _ => fs::remove_file(path),
     }
+}
+
+/// Removes a folder that holds the files of these `locks`. Windows and NFS keep a removed file in
+/// its folder while it is open, so they are closed before the folder itself goes.
+pub fn remove_locked(folder: &Path, locks: impl IntoIterator<Item = File>) -> std::io::Result<()> {
+    let entries = WalkDir::new(folder).follow_root_links(false);
+    // The locks guard the subfolders, which therefore go first.
+    let entries = entries.sort_by_key(|entry| entry.file_type().is_file());
+    for entry in entries.min_depth(1).max_depth(1).into_iter().flatten() {
+        remove_all(entry.path())?;
+    }
+    drop(locks);
+    // It stays if another process has begun to use it.
+    let _ = fs::remove_dir(folder);
+    Ok(())
 }
 
 /// A file's bytes, and the relative path at which to write them.
