@@ -49,10 +49,12 @@ pub(super) fn begin_by_hand(
         .try_for_each(|entry| stored.append(entry));
     let session = appended.and_then(|()| Session::replay(&project.repo, &stored, true));
     match session {
-        Ok(_) => project.store.set_current(&stored.dir)?,
-        Err(_) => project.store.remove(&stored.dir)?,
+        Ok(session) => {
+            project.store.set_current(&stored.dir)?;
+            Ok((stored, session, lock))
+        }
+        Err(error) => project.store.remove(&stored.close()).and(Err(error)),
     }
-    Ok((stored, session?, lock))
 }
 
 /// `value` goes with `pass`.

@@ -112,9 +112,9 @@ pub(super) fn search(
     );
     // A search that could not start must not take the place of the last one.
     if finished.is_err() && stored.runs().next().is_none() && !stored.begin.by_hand {
-        project.store.remove(&stored.dir)?;
+        let previous = previous.filter(|dir| *dir != stored.dir);
+        project.store.remove(&stored.close())?;
         previous
-            .filter(|dir| *dir != stored.dir)
             .map(|dir| project.store.set_current(&dir))
             .transpose()?;
     }

@@ -240,6 +240,11 @@ impl Stored {
         Ok(stored)
     }
 
+    /// Windows and NFS do not remove a folder while a file in it is open.
+    pub fn close(self) -> SearchDir {
+        self.dir
+    }
+
     pub fn append(&mut self, entry: Entry) -> Result<()> {
         if let Some(journal) = &mut self.journal {
             journal.append(&entry)?;

@@ -50,18 +50,19 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Removes whatever is at `path`, if anything is. Links are not followed.
 pub fn remove_all(path: &Path) -> std::io::Result<()> {
-    match path.symlink_metadata() {
+    let remove = || match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            permissions::make_writable(path);
-            fs::remove_dir_all(path)
-        }),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         // Windows takes a link to a folder for a folder.
         Ok(found) if cfg!(windows) && found.is_symlink() => {
             fs::remove_file(path).or_else(|_| fs::remove_dir(path))
         }
         _ => fs::remove_file(path),
-    }
+    };
+    remove().or_else(|_| {
+        permissions::make_writable(path);
+        remove()
+    })
 }
 
 /// Removes a folder that holds the files of these `locks`. Windows and NFS keep a removed file in

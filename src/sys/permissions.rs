@@ -76,14 +76,15 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Opens up the folders that a build left read-only, as Go and Bazel do.
-pub fn make_writable(folder: &Path) {
-    if let Ok(found) = folder.symlink_metadata()
-        && found.is_dir()
+/// Opens up the folders that a build left read-only, as Go and Bazel do. On Windows a read-only
+/// file, such as one of git's objects, may not be removable either.
+pub fn make_writable(path: &Path) {
+    if let Ok(found) = path.symlink_metadata()
+        && (found.is_dir() || cfg!(windows) && found.is_file())
     {
         // Whatever needed this reports the failure.
-        let _ = set_mode(folder, mode(&found) | 0o700);
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let _ = set_mode(path, mode(&found) | 0o700);
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
         entries.for_each(|entry| make_writable(&entry.path()));
     }
 }

@@ -76,6 +76,20 @@ impl Folder {
         command
     }
 
+    fn git(&self, arguments: &[&str]) -> String {
+        let mut command = self.command("git", &["-c", "user.name=T", "-c", "user.email=t@t"]);
+        command.args(arguments);
+        run(command, 0).0.trim().to_owned()
+    }
+
+    fn search(&self, options: &[&str]) -> Command {
+        let fixed = ["run", "--json", "--deterministic", "--good=HEAD~5"];
+        let mut command = self.command(BINARY, &fixed);
+        command.args(options);
+        command.args(["--build=cp n built", "--", "sh", "check.sh"]);
+        command
+    }
+
     fn reduce(&self, role: &str, options: &[&str]) -> Command {
         let fixed = ["reduce", "file", "in.txt", "--out=out.txt", "--json"];
         let mut command = self.command(BINARY, &fixed);
@@ -167,27 +181,56 @@ fn a_killed_search_takes_its_probes_along_and_frees_its_lock() {
     assert_eq!(folder.result(), "needle\r\n");
 }
 
-#[test]
-fn with_git_a_script_finds_the_culprit_in_two_worktrees() {
+/// Six commits, of which the fourth makes `check.sh` fail once `n` is copied to `built`.
+fn repository() -> Folder {
     let folder = Folder::new();
-    let git = |arguments: &[&str]| {
-        let mut command = folder.command("git", &["-c", "user.name=T", "-c", "user.email=t@t"]);
-        command.args(arguments);
-        run(command, 0).0.trim().to_owned()
-    };
-    git(&["init", "-q"]);
+    folder.git(&["init", "-q"]);
     let script = "#!/bin/sh\ntest \"$(cat built)\" -lt 3\n";
     fs::write(folder.work().join("check.sh"), script).unwrap();
     for number in 0..6 {
         fs::write(folder.work().join("n"), number.to_string()).unwrap();
-        git(&["add", "."]);
-        git(&["commit", "-qm", &format!("Commit {number}")]);
+        folder.git(&["add", "."]);
+        folder.git(&["commit", "-qm", &format!("Commit {number}")]);
     }
-    let options = ["run", "--json", "--deterministic", "-j2", "--good=HEAD~5"];
-    let mut search = folder.command(BINARY, &options);
-    search.args(["--build=cp n built", "--", "sh", "check.sh"]);
-    let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
-    assert_eq!(result["culprit"]["id"], git(&["rev-parse", "HEAD~2"]));
-    assert!(!Path::exists(&folder.work().join("built")));
-    run(folder.command(BINARY, &["reset"]), 0);
+    folder
+}
+
+#[test]
+fn with_git_a_script_finds_the_culprit_in_each_kind_of_checkout_and_reset_frees_it() {
+    let launcher = ["-j2", "--launcher=sh -c"];
+    for options in [&["-j2"][..], &launcher, &["--in-place"]] {
+        let folder = repository();
+        let result: Value = serde_json::from_str(&run(folder.search(options), 0).0).unwrap();
+        let culprit = folder.git(&["rev-parse", "HEAD~2"]);
+        assert_eq!(result["culprit"]["id"], culprit, "{options:?}");
+        assert!(options == ["--in-place"] || !folder.work().join("built").exists());
+        run(folder.reduce("fail", &[]), 0);
+        let (_, told) = run(folder.command(BINARY, &["reset"]), 0);
+        assert!(!told.contains("warning"), "{told}");
+        let state = folder.work().join(".git/culprit");
+        let cache = folder.0.path().join("cache/git-culprit");
+        let used = [
+            state.join("searches"),
+            state.join("reductions"),
+            cache.join("worktrees"),
+            cache.join("workers"),
+        ];
+        assert!(used[1].is_dir());
+        for path in used {
+            assert_eq!(files_in(&path), 0, "{path:?} after {options:?}");
+        }
+    }
+}
+
+#[test]
+fn with_git_a_search_that_cannot_start_gives_its_own_cause_and_is_not_stored() {
+    let folder = repository();
+    fs::write(folder.work().join("n"), "edited").unwrap();
+    let (stdout, stderr) = run(folder.search(&["--in-place"]), 1);
+    assert!(stderr.contains("uncommitted"), "{stdout}\n{stderr}");
+    assert_eq!(files_in(&folder.work().join(".git/culprit/searches")), 0);
+}
+
+fn files_in(folder: &Path) -> usize {
+    fs::read_dir(folder).map_or(0, Iterator::count)
 }
