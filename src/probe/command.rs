@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::shell::{self, Token};
+use crate::sys::paths::{bare_name, has_folder, has_root};
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
 
@@ -54,7 +55,7 @@ pub struct Mention {
 impl Mention {
     /// A program without a slash is looked up in `PATH`, whatever files lie nearby.
     pub fn names_file(&self) -> bool {
-        self.role != Role::Program || self.path.contains('/')
+        self.role != Role::Program || has_folder(&self.path)
     }
 }
 
@@ -160,12 +161,12 @@ impl CommandLine {
 
 fn is_assignment(word: &str) -> bool {
     word.split_once('=')
-        .is_some_and(|(name, _)| !name.contains('/'))
+        .is_some_and(|(name, _)| !has_folder(name))
 }
 
 /// `/usr/bin/python3.12` is `python`.
 fn program_name(word: &str) -> &str {
-    match word.rsplit('/').next().unwrap_or(word) {
+    match bare_name(word) {
         "." => ".",
         name => name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
     }
@@ -247,7 +248,7 @@ impl Scan {
         };
         let end = word[start..].find("::").map_or(word.len(), |at| start + at);
         let path = &word[start..end];
-        let resolvable = !self.changed_folder || path.starts_with('/');
+        let resolvable = !self.changed_folder || has_root(path);
         if resolvable && !path.is_empty() && !path.starts_with('-') && !path.contains("{}") {
             self.mentions.push(Mention {
                 path: path.into(),
@@ -264,9 +265,7 @@ impl Scan {
         match self.expected {
             Expected::Program => {
                 let is_option = word.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-                if is_assignment(word)
-                    || is_option && !word.contains('/')
-                    || PREFIXES.contains(&word)
+                if is_assignment(word) || is_option && !has_folder(word) || PREFIXES.contains(&word)
                 {
                     return None;
                 }

@@ -19,6 +19,7 @@ use super::runner_output::{Cache, GO_TEST, RunnerOutput};
 use super::spec::{Job, ProbeSpec, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::sys::descendants::Descendants;
+use crate::sys::paths::bare_name;
 use crate::sys::scratch::Scratch;
 
 const TEST_LIST: &str = "tests.txt";
@@ -238,7 +239,7 @@ fn missing_entry(command: &CommandLine, dir: &Path, ran: &Ran) -> Option<String>
         return command.words().first().cloned();
     }
     command.entry_points().into_iter().find_map(|entry| {
-        let name = entry.path.rsplit('/').next()?;
+        let name = bare_name(&entry.path);
         let is_missing = if entry.names_file() {
             !dir.join(&entry.path).exists() && ran.printed(name)
         } else {

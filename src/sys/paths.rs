@@ -31,6 +31,23 @@ pub fn to_text(path: &Path) -> String {
     (path.to_string_lossy()).replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// Whether a word that the user typed has a separator in it, which on Windows may be `\`.
+pub fn has_folder(word: &str) -> bool {
+    word.contains(std::path::is_separator)
+}
+
+/// Whether a word means the same path from every folder.
+pub fn has_root(word: &str) -> bool {
+    Path::new(word).has_root()
+}
+
+/// A program's word without its folder, and on Windows without `.exe`.
+pub fn bare_name(word: &str) -> &str {
+    let name = word.rsplit(std::path::is_separator).next().unwrap_or(word);
+    let bare = name.strip_suffix(std::env::consts::EXE_SUFFIX);
+    bare.unwrap_or(name)
+}
+
 pub trait Canonical {
     /// Like `canonicalize`, but without the `\\?\` of Windows, which git and shells do not take.
     fn canonical(&self) -> io::Result<PathBuf>;

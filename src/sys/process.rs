@@ -58,7 +58,7 @@ fn shipped_with_git(name: &str) -> Option<PathBuf> {
 /// The file that a shell in `dir`, with this PATH, would run for `name`. A name with a folder in it
 /// is returned whether it exists or not, so that starting it tells what is wrong.
 pub fn find_program(name: &str, dir: &Path, search_path: &OsStr) -> Option<PathBuf> {
-    if name.contains(std::path::is_separator) {
+    if super::paths::has_folder(name) {
         return Some(dir.join(name));
     }
     match name {

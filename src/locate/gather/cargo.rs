@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::tools::{ToolRunner, program as file_name, with_options};
+use super::tools::{ToolRunner, with_options};
 use crate::formats::junit::{Attempt, Failure, TestCase};
 use crate::locate::Spectrum;
 use crate::locate::coverage::{self, CoverageOwner};
 use crate::locate::inputs::files_under;
+use crate::sys::paths::bare_name;
 use crate::sys::permissions::set_executable;
 
 /// Unlike RUSTFLAGS, a wrapper leaves the user's flags in force and dependencies uninstrumented.
@@ -170,7 +171,7 @@ impl CoverageBuild {
             tests.extend(names.map(|name| {
                 CargoTest {
                     target: if is_shared {
-                        file_name(&program)
+                        bare_name(&program)
                     } else {
                         target
                     }

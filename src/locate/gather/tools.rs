@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 
 use crate::output::Context;
 use crate::probe::{End, Tool, run_tool};
+use crate::sys::paths::bare_name;
 use crate::text::decode;
 
 /// How much of a tool's output an error quotes.
@@ -33,18 +34,14 @@ pub fn split(words: &[String]) -> Vec<String> {
     }
 }
 
-pub fn program(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
-}
-
 pub fn is_pytest(word: &str) -> bool {
-    ["pytest", "pytest-3", "py.test"].contains(&program(word))
+    ["pytest", "pytest-3", "py.test"].contains(&bare_name(word))
 }
 
 pub fn is_cargo_test(words: &[String]) -> bool {
     let words = split(words);
     let mut plain = words.iter().filter(|word| !word.starts_with(['-', '+']));
-    plain.next().is_some_and(|word| program(word) == "cargo")
+    plain.next().is_some_and(|word| bare_name(word) == "cargo")
         && plain
             .next()
             .is_some_and(|word| word == "test" || word == "t")

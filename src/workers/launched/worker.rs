@@ -18,6 +18,7 @@ use crate::repo::Checkout;
 use crate::repo::transfer::{Mirror, remove_mirrors};
 use crate::sys::files::FileCopy;
 use crate::sys::machine::host_name;
+use crate::sys::paths::has_root;
 use crate::sys::scratch::Scratch;
 use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
 use crate::workers::stop::Stop;
@@ -217,7 +218,7 @@ fn unpack(
         fs::create_dir_all(&plan.user_top)?;
     }
     for sent in files {
-        let is_nearby = moves && !sent.word.starts_with('/');
+        let is_nearby = moves && !has_root(&sent.word);
         let path = if is_here(sent) && !is_nearby {
             sent.file.path.clone()
         } else {
@@ -227,7 +228,7 @@ fn unpack(
             }
             .write_in(copies)?
         };
-        if !runs_in_user_folder || sent.word.starts_with('/') {
+        if !runs_in_user_folder || has_root(&sent.word) {
             plan.locations
                 .insert(sent.word.clone(), FileLocation::At(path));
         }

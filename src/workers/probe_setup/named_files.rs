@@ -12,7 +12,7 @@ use super::uncommitted::laid_over;
 use crate::probe::{Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
-use crate::sys::paths::Canonical;
+use crate::sys::paths::{Canonical, has_folder, has_root};
 use crate::text::short_id;
 use crate::workers::environment::Link;
 use crate::workers::plan::FileLocation;
@@ -126,7 +126,7 @@ impl Resolver<'_> {
                 if status == FileStatus::Untracked
                     && !self.in_place
                     && !in_build
-                    && mention.path.contains('/')
+                    && has_folder(&mention.path)
                 {
                     let word = word.display();
                     self.warnings.push(format!(
@@ -153,7 +153,7 @@ impl Resolver<'_> {
 
     fn note_outside(&mut self, mention: &Mention, path: PathBuf) -> Result<()> {
         // A bare repository's folder is full of names such as HEAD and config.
-        let is_plain_word = !mention.path.contains('/') && mention.path != "..";
+        let is_plain_word = !has_folder(&mention.path) && mention.path != "..";
         if self.repo.is_some()
             && (mention.path == "./" || is_plain_word && !mention.role.is_executed())
         {
@@ -171,7 +171,7 @@ impl Resolver<'_> {
             .then(|| FileCopy::read(&path, path.file_name().unwrap_or_default().into()).ok())
             .flatten()
             // An installed program, such as /usr/bin/python3, is each machine's own.
-            .filter(|file| !mention.path.starts_with('/') || !file.bytes.contains(&0));
+            .filter(|file| !has_root(&mention.path) || !file.bytes.contains(&0));
         let known = self.files.outside.entry(mention.path.clone());
         let file = known.or_insert(OutsideFile { path, script: None });
         file.script = script.or(file.script.take());

@@ -9,6 +9,7 @@ use super::stored::ProbeSetup;
 use crate::config::Settings;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
+use crate::sys::paths::has_root;
 use crate::workers::launched::{LaunchSpec, Payload, SentFile};
 use crate::workers::plan::{FileLocation, WorkerPlan};
 
@@ -63,7 +64,7 @@ impl ProbeSetup {
                 .filter(|file| file.is_file() && file.len() <= LARGEST_SENT_FILE)?;
             let file = FileCopy::read(&path, path.clone()).ok()?;
             let exact = outside.script.is_some();
-            let is_installed_program = !exact && file.executable && word.starts_with('/');
+            let is_installed_program = !exact && file.executable && has_root(word);
             (!is_installed_program).then(|| SentFile {
                 word: word.clone(),
                 file,

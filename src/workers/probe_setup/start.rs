@@ -8,6 +8,7 @@ use super::named_files::with_real_folder;
 use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
 use crate::repo::{Checkout, Repo};
+use crate::sys::paths::has_root;
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
@@ -24,7 +25,7 @@ impl ProbeSetup {
         let plan = self.plan(settings, repo, logs)?;
         let jobs = settings.running.jobs();
         for report in result_files(&self.probe) {
-            let is_shared = report.starts_with('/') || !plan.checks_out;
+            let is_shared = has_root(report) || !plan.checks_out;
             ensure!(
                 jobs == 1 || !is_shared || report.contains("CULPRIT_"),
                 "workers would overwrite each other's report {report}. Put $CULPRIT_WORKER in its \
@@ -80,7 +81,7 @@ impl ProbeSetup {
                 }
                 None => from_here.clone(),
             };
-            if path != from_here || checks_out && !word.starts_with('/') {
+            if path != from_here || checks_out && !has_root(word) {
                 locations.insert(word.clone(), FileLocation::At(with_real_folder(path)));
             }
         }

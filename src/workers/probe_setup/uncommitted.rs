@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::pinning::Pinned;
 use crate::probe::{Mention, Role};
 use crate::repo::{Repo, tree_files};
+use crate::sys::paths::has_folder;
 use crate::text::decode;
 
 /// How many files are kept to name in a message.
@@ -67,7 +68,7 @@ impl<'a> Uncommitted<'a> {
         let is_telling = |word: &&str| !TEST_WORDS.contains(word) && !PROBE_WORDS.contains(word);
         let words = words.iter().copied().filter(is_telling);
         let is_its_name = |word: &str| {
-            let is_module = !word.contains('/') && word.split('.').any(|part| part == stem);
+            let is_module = !has_folder(word) && word.split('.').any(|part| part == stem);
             word == name || word == stem || is_module && is_telling(&&*stem)
         };
         if words.clone().any(is_its_name) {

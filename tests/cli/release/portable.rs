@@ -231,6 +231,23 @@ fn with_git_a_search_that_cannot_start_gives_its_own_cause_and_is_not_stored() {
     assert_eq!(files_in(&folder.work().join(".git/culprit/searches")), 0);
 }
 
+#[test]
+fn with_git_a_new_script_is_laid_over_when_its_path_has_the_separator_of_the_system() {
+    let folder = repository();
+    let script = "#!/bin/sh\ntest \"$(cat n)\" -lt 2\n";
+    let path = folder.work().join("new.sh");
+    fs::write(&path, script).unwrap();
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut search = folder.command(BINARY, &["run", "--json", "--good=HEAD~5", "--"]);
+    search.arg(Path::new(".").join("new.sh"));
+    let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
+    assert_eq!(
+        result["culprit"]["id"],
+        folder.git(&["rev-parse", "HEAD~3"])
+    );
+}
+
 fn files_in(folder: &Path) -> usize {
     fs::read_dir(folder).map_or(0, Iterator::count)
 }

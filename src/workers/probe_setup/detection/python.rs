@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::findings::{Findings, UserTree, listed};
-use crate::sys::paths::{Canonical, from_bytes, to_text};
+use crate::sys::paths::{Canonical, from_bytes, has_folder, to_text};
 use crate::sys::process;
 use crate::workers::environment::{Link, LinkKind, Package};
 use crate::workers::probe_setup::uncommitted::is_test;
@@ -100,7 +100,7 @@ fn packages_of(tree: &UserTree, project: &Path) -> Vec<Package> {
 /// or `is_at_risk` of being installed into.
 fn link_venvs(tree: &UserTree, has_setup: bool, is_at_risk: bool, found: &mut Findings) -> bool {
     let active = active_venv(tree);
-    let named = tree.mentions.iter().filter(|word| word.path.contains('/'));
+    let named = tree.mentions.iter().filter(|word| has_folder(&word.path));
     let named = named.map(|word| tree.here.join(&word.path));
     let named = named.filter_map(|path| venv_of(&path));
     let of_uv = tree.variable("UV_PROJECT_ENVIRONMENT").map(PathBuf::from);
