@@ -241,7 +241,9 @@ fn missing_entry(command: &CommandLine, dir: &Path, ran: &Ran) -> Option<String>
     command.entry_points().into_iter().find_map(|entry| {
         let name = bare_name(&entry.path);
         let is_missing = if entry.names_file() {
-            !dir.join(&entry.path).exists() && ran.printed(name)
+            let file = dir.join(&entry.path);
+            // On Windows a program is named without its ending.
+            !file.exists() && which::which(file).is_err() && ran.printed(name)
         } else {
             // What shells say, and what wrappers such as `timeout` do.
             let complaints = [

@@ -31,6 +31,15 @@ pub fn to_text(path: &Path) -> String {
     (path.to_string_lossy()).replace(std::path::MAIN_SEPARATOR, "/")
 }
 
+/// The ways in which other programs write a path into their files. On Windows its separator may be
+/// `/`, `\`, or in a quoted string `\\`.
+pub fn spellings(path: &Path) -> Vec<Vec<u8>> {
+    match cfg!(windows) {
+        true => Vec::from(["/", r"\", r"\\"].map(|it| to_text(path).replace('/', it).into())),
+        false => vec![to_bytes(path).into()],
+    }
+}
+
 /// Whether a word that the user typed has a separator in it, which on Windows may be `\`.
 pub fn has_folder(word: &str) -> bool {
     word.contains(std::path::is_separator)

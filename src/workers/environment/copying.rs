@@ -84,8 +84,12 @@ impl Copier<'_> {
         }
         remove_all(to)?;
         let text = is_rewritten.then(|| fs::read(from)).transpose()?;
-        match text.filter(|text| !text.contains(&0)) {
-            Some(text) => fs::write(to, self.rewrite(&text))?,
+        let rewritten = text.and_then(|text| match text.contains(&0) {
+            true => self.moves.of_pip_script(&text),
+            false => Some(self.rewrite(&text)),
+        });
+        match rewritten {
+            Some(bytes) => fs::write(to, bytes)?,
             None => drop(fs::copy(from, to)?),
         }
         // Python's bytecode and make both go by this time.

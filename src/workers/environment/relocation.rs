@@ -1,8 +1,12 @@
 //! Making what points into one tree point into another.
 
+use std::iter::zip;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
-use crate::sys::paths::{Canonical, to_bytes};
+use regex::bytes::Regex;
+
+use crate::sys::paths::{Canonical, spellings};
 
 /// Folders, and where each has been copied to. The first that fits a path counts.
 #[derive(Clone, Default)]
@@ -33,7 +37,8 @@ impl Moves {
     /// Replaces the folders where they start a path: `/app` is not in `./app` or `/apple`.
     pub fn of_text(&self, text: &[u8]) -> Vec<u8> {
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-~".contains(byte);
-        let moves = Vec::from_iter(self.0.iter().map(|(a, b)| (to_bytes(a), to_bytes(b))));
+        let moves = self.0.iter();
+        let moves = Vec::from_iter(moves.flat_map(|(a, b)| zip(spellings(a), spellings(b))));
         let (mut moved, mut at) = (Vec::with_capacity(text.len()), 0);
         while let Some(&byte) = text.get(at) {
             let (before, rest) = text.split_at(at);
@@ -52,6 +57,19 @@ impl Moves {
             at += found.map_or(1, |(from, _)| from.len());
         }
         moved
+    }
+
+    /// On Windows, pip's scripts are programs with the path of their Python in them, just before a
+    /// zip archive. `None` if `program` is not one, or its Python has not moved.
+    pub fn of_pip_script(&self, program: &[u8]) -> Option<Vec<u8>> {
+        static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"#!("?([^"\r\n\x00]+\.exe)"?)[\r\n]+PK\x03\x04"#).expect("a valid pattern")
+        });
+        let found = PYTHON.captures(program)?;
+        let (place, python) = (found.get(1)?.range(), found.get(2)?.as_bytes());
+        let moved = Some(self.of_text(python)).filter(|moved| moved != python)?;
+        let (before, after) = (&program[..place.start], &program[place.end..]);
+        Some([before, b"\"", &moved, b"\"", after].concat())
     }
 }
 
@@ -106,6 +124,18 @@ mod tests {
         );
         let others = "./app /apple /srv/app/x /app.bak ~/app";
         assert_eq!(moved("/app", "/w", others), others);
+    }
+
+    #[test]
+    fn the_python_of_a_pip_script_is_replaced_and_quoted() {
+        let moves = Moves(vec![("/app".into(), "/a b".into())]);
+        let script = |python: &str| format!("MZ\0/app/x\0#!{python}\nPK\x03\x04/app").into_bytes();
+        let expected = Some(script("\"/a b/python.exe\""));
+        for python in ["/app/python.exe", "\"/app/python.exe\""] {
+            assert_eq!(moves.of_pip_script(&script(python)), expected);
+        }
+        assert_eq!(moves.of_pip_script(&script("/usr/python.exe")), None);
+        assert_eq!(moves.of_pip_script(b"MZ\0#!/app/python.exe\n"), None);
     }
 
     proptest! {

@@ -19,7 +19,9 @@ CHECKOUT = os.environ.get("CULPRIT_WORKTREE", HERE)
 
 
 def is_in(path: str, folder: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+    """Windows takes either separator, and either case."""
+    path, folder = (os.path.normcase(os.path.join(it, "")) for it in (path, folder))
+    return path.startswith(folder)
 
 
 def is_installed(path: str) -> bool:

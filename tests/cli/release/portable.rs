@@ -52,18 +52,22 @@ fn wait_until(mut done: impl FnMut() -> bool) {
     }
 }
 
-struct Folder(tempfile::TempDir);
+struct Folder(tempfile::TempDir, &'static str);
 
 impl Folder {
     fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        Self::named("a földer")
+    }
+
+    fn named(name: &'static str) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap(), name);
         fs::create_dir(folder.work()).unwrap();
         fs::write(folder.work().join("in.txt"), "hay\r\nneedle\r\nhay\r\n").unwrap();
         folder
     }
 
     fn work(&self) -> PathBuf {
-        self.0.path().join("a földer")
+        self.0.path().join(self.1)
     }
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
@@ -182,12 +186,13 @@ fn a_killed_search_takes_its_probes_along_and_frees_its_lock() {
 }
 
 /// Six commits, of which the fourth makes `check.sh` fail once `n` is copied to `built`.
-fn repository() -> Folder {
-    let folder = Folder::new();
+fn with_commits(folder: Folder) -> Folder {
     folder.git(&["init", "-q"]);
     let script = "#!/bin/sh\ntest \"$(cat built)\" -lt 3\n";
     fs::write(folder.work().join("check.sh"), script).unwrap();
+    fs::create_dir(folder.work().join("src")).unwrap();
     for number in 0..6 {
+        fs::write(folder.work().join("src/lib.py"), format!("N = {number}")).unwrap();
         fs::write(folder.work().join("n"), number.to_string()).unwrap();
         folder.git(&["add", "."]);
         folder.git(&["commit", "-qm", &format!("Commit {number}")]);
@@ -199,7 +204,7 @@ fn repository() -> Folder {
 fn with_git_a_script_finds_the_culprit_in_each_kind_of_checkout_and_reset_frees_it() {
     let launcher = ["-j2", "--launcher=sh -c"];
     for options in [&["-j2"][..], &launcher, &["--in-place"]] {
-        let folder = repository();
+        let folder = with_commits(Folder::new());
         let result: Value = serde_json::from_str(&run(folder.search(options), 0).0).unwrap();
         let culprit = folder.git(&["rev-parse", "HEAD~2"]);
         assert_eq!(result["culprit"]["id"], culprit, "{options:?}");
@@ -224,7 +229,7 @@ fn with_git_a_script_finds_the_culprit_in_each_kind_of_checkout_and_reset_frees_
 
 #[test]
 fn with_git_a_search_that_cannot_start_gives_its_own_cause_and_is_not_stored() {
-    let folder = repository();
+    let folder = with_commits(Folder::new());
     fs::write(folder.work().join("n"), "edited").unwrap();
     let (stdout, stderr) = run(folder.search(&["--in-place"]), 1);
     assert!(stderr.contains("uncommitted"), "{stdout}\n{stderr}");
@@ -233,7 +238,7 @@ fn with_git_a_search_that_cannot_start_gives_its_own_cause_and_is_not_stored() {
 
 #[test]
 fn with_git_a_new_script_is_laid_over_when_its_path_has_the_separator_of_the_system() {
-    let folder = repository();
+    let folder = with_commits(Folder::new());
     let script = "#!/bin/sh\ntest \"$(cat n)\" -lt 2\n";
     let path = folder.work().join("new.sh");
     fs::write(&path, script).unwrap();
@@ -246,6 +251,40 @@ fn with_git_a_new_script_is_laid_over_when_its_path_has_the_separator_of_the_sys
         result["culprit"]["id"],
         folder.git(&["rev-parse", "HEAD~3"])
     );
+}
+
+#[test]
+fn with_git_an_editable_install_leads_into_the_checkout() {
+    // Before 3.13, Python on Windows does not read a `.pth` file as UTF-8.
+    let folder = with_commits(Folder::named("a folder"));
+    let (python, scripts) = match cfg!(windows) {
+        true => ("python", "Scripts"),
+        false => ("python3", "bin"),
+    };
+    let mut create = folder.command(python, &["-m", "venv", "--without-pip", ".venv"]);
+    if create.status().is_err() && std::env::var_os("CULPRIT_TEST_REQUIRE_ALL").is_none() {
+        return eprintln!("skipped: {python} is not installed");
+    }
+    fs::write(folder.work().join(".venv/.gitignore"), "*\n").unwrap();
+    let python = Path::new(".venv").join(scripts).join("python");
+    // The second line hides the path from the copy, which leaves it to Python's start.
+    for (line, option) in [
+        ("src", "-I"),
+        ("f'import sys; sys.path.append({src[::-1]!a}[::-1])'", "-B"),
+    ] {
+        let install = format!(
+            "import os, sysconfig; src = os.path.abspath('src'); \
+             open(sysconfig.get_path('purelib') + '/a.pth', 'w').write({line})"
+        );
+        let own_python = folder.work().join(&python);
+        let own_python = own_python.to_str().unwrap();
+        run(folder.command(own_python, &["-c", &install]), 0);
+        let mut search = folder.command(BINARY, &["run", "--json", "--good=HEAD~5", "--"]);
+        search.arg(&python);
+        search.args([option, "-Bc", "import lib; assert lib.N < 4"]);
+        let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
+        assert_eq!(result["culprit"]["id"], folder.git(&["rev-parse", "HEAD~"]));
+    }
 }
 
 fn files_in(folder: &Path) -> usize {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::findings::{Findings, UserTree, listed};
-use crate::sys::paths::{Canonical, from_bytes, has_folder, to_text};
+use crate::sys::paths::{Canonical, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
 use crate::workers::environment::{Link, LinkKind, Package};
 use crate::workers::probe_setup::uncommitted::is_test;
@@ -186,8 +186,9 @@ fn leads_into(venv: &Path, top: &Path) -> bool {
     });
     let files = patterns.iter().flatten().flat_map(|it| glob::glob(it));
     let mut texts = files.flatten().flatten().flat_map(fs::read_to_string);
-    let top = to_text(top);
-    texts.any(|text| text.contains(&top) || text.contains(&top.replace(' ', "%20")))
+    let tops = spellings(top).into_iter().flat_map(String::from_utf8);
+    let tops = Vec::from_iter(tops.flat_map(|top| [top.replace(' ', "%20"), top]));
+    texts.any(|text| tops.iter().any(|top| text.contains(top)))
 }
 
 /// Installing a project writes its version and its metadata among its sources. It may also compile
