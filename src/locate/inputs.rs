@@ -12,6 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::coverage::{self, CoverageFormat, CoverageOwner};
 use super::{Spectrum, TestOutcomes};
 use crate::formats::junit;
+use crate::sys::paths::to_text;
 use crate::text;
 
 /// A file's format is told from this much of it.
@@ -32,7 +33,7 @@ pub fn read(
     })?;
     (reports.iter().chain(&coverage)).try_for_each(|path| protect(path))?;
     for path in coverage {
-        let name = path.to_string_lossy();
+        let name = to_text(&path);
         read_coverage(&path, CoverageOwner::File(&name), &mut spectrum, signal)?;
     }
     Ok(spectrum)

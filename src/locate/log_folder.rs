@@ -11,6 +11,7 @@ use anyhow::{Context as _, Result, ensure};
 use super::inputs::{cannot_read, files_under};
 use super::logs::Logs;
 use crate::probe::Secrets;
+use crate::sys::paths::to_text;
 use crate::text::{count, decode};
 
 /// Of a longer log, the start and the end are read.
@@ -52,7 +53,7 @@ pub fn read_folder(
         for path in paths {
             protect(&path)?;
             let text = read_ends(&path, LONGEST_LOG).with_context(|| cannot_read(&path))?;
-            let name = path.to_string_lossy().into_owned();
+            let name = to_text(&path);
             ensure!(
                 !text.starts_with("\u{1f}\u{8b}"),
                 "{name} is compressed; unpack it first"

@@ -47,7 +47,8 @@ impl TestOutcomes {
         for attempt in &case.attempts {
             test.failed = test.failed.max(Some(*attempt != Attempt::Passed));
             if let Attempt::Failed(failure) = attempt {
-                let frames = frame().captures_iter(&failure.details);
+                let details = failure.details.replace('\\', "/");
+                let frames = frame().captures_iter(&details);
                 let frames = frames.filter_map(|at| Some((at[1].to_owned(), at[2].parse().ok()?)));
                 test.frames.extend(frames);
             }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Spectrum, changes, source_text};
 use crate::repo::Repo;
-use crate::sys::paths::Canonical;
+use crate::sys::paths::{Canonical, to_text};
 use crate::text::{count, decode};
 
 /// A larger file is ranked without its text.
@@ -37,23 +37,13 @@ impl Sources {
                 return reported;
             };
             let mut names = bases.iter().filter_map(|base| path.strip_prefix(base).ok());
-            let is_free = |name: &&Path| {
-                taken
-                    .get(&*name.to_string_lossy())
-                    .is_none_or(|it| *it == path)
-            };
-            let name = names
-                .find(is_free)
-                .unwrap_or(&path)
-                .to_string_lossy()
-                .into_owned();
+            let is_free = |name: &&Path| taken.get(&to_text(name)).is_none_or(|it| *it == path);
+            let name = to_text(names.find(is_free).unwrap_or(&path));
             if let Some(relative) = top
                 .and(bases.last())
                 .and_then(|top| path.strip_prefix(top).ok())
             {
-                sources
-                    .from_top
-                    .insert(name.clone(), relative.to_string_lossy().into());
+                sources.from_top.insert(name.clone(), to_text(relative));
             }
             sources
                 .texts

@@ -132,10 +132,12 @@ fn a_worked_spectrum_gets_its_scores_and_honest_ties() {
 #[test]
 fn a_stack_trace_breaks_a_tie_and_changes_no_rank() {
     let sandbox = project();
-    let trace = r#"<failure>File "/ci/src/mid.py", line 13, in mid</failure>"#;
-    sandbox.write("junit.xml", junit(&[5]).replace("<failure/>", trace));
-    let fourth = &ranking(&sandbox, &[])["suspects"][3];
-    assert_eq!([&fourth["line"], &fourth["rank_worst"]], [13, 6]);
+    for path in ["/ci/src/mid.py", r"C:\ci\src\mid.py"] {
+        let trace = format!(r#"<failure>File "{path}", line 13, in mid</failure>"#);
+        sandbox.write("junit.xml", junit(&[5]).replace("<failure/>", &trace));
+        let fourth = &ranking(&sandbox, &[])["suspects"][3];
+        assert_eq!([&fourth["line"], &fourth["rank_worst"]], [13, 6]);
+    }
 }
 
 #[test]

@@ -287,6 +287,19 @@ fn with_git_an_editable_install_leads_into_the_checkout() {
     }
 }
 
+#[test]
+fn with_git_covered_lines_are_matched_with_those_of_a_commit() {
+    let folder = with_commits(Folder::new());
+    let junit = "<testsuite><testcase name='a'><failure/></testcase></testsuite>";
+    let coverage = "TN:a\nSF:src\\lib.py\nDA:1,1\nend_of_record\n";
+    fs::write(folder.work().join("junit.xml"), junit).unwrap();
+    fs::write(folder.work().join("a.lcov"), coverage).unwrap();
+    let mut locate = folder.command(BINARY, &["locate", "--commit=HEAD"]);
+    locate.args(["--coverage=a.lcov", "--junit=junit.xml"]);
+    let (ranking, _) = run(locate, 0);
+    assert!(ranking.contains("src/lib.py:1"), "{ranking}");
+}
+
 fn files_in(folder: &Path) -> usize {
     fs::read_dir(folder).map_or(0, Iterator::count)
 }
