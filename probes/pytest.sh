@@ -4,17 +4,26 @@
 # PYTHON names the interpreter. By default it is that of the active virtual environment, else of
 # .venv or venv in the checkout or in your own tree, else python3.
 
+if [ "${OS-}" = Windows_NT ]; then
+    in_venv=Scripts/python.exe usual=python separator=';'
+    native() { cygpath -m "$1" 2>/dev/null || printf '%s' "$1"; }
+else
+    in_venv=bin/python usual=python3 separator=:
+    native() { printf '%s' "$1"; }
+fi
+
 for environment in "${VIRTUAL_ENV-}" "${CULPRIT_WORKTREE:-.}/.venv" "${CULPRIT_WORKTREE:-.}/venv" \
     "${CULPRIT_REPO:-.}/.venv" "${CULPRIT_REPO:-.}/venv"; do
-    if [ -z "${PYTHON-}" ] && [ -n "$environment" ] && [ -x "$environment/bin/python" ]; then
-        PYTHON=$environment/bin/python
+    if [ -z "${PYTHON-}" ] && [ -n "$environment" ] && [ -x "$environment/$in_venv" ]; then
+        PYTHON=$environment/$in_venv
     fi
 done
-: "${PYTHON:=python3}"
+: "${PYTHON:=$usual}"
 
 # The checkout comes first, or an installed copy would be tested at every commit.
-export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}"
-[ -f src/__init__.py ] || PYTHONPATH=$PWD/src:$PYTHONPATH
+here=$(native "$PWD")
+export PYTHONPATH="$here${PYTHONPATH:+$separator$PYTHONPATH}"
+[ -f src/__init__.py ] || PYTHONPATH=$here/src$separator$PYTHONPATH
 # Cached bytecode goes stale when a file changes within a second and keeps its size.
 export PYTHONDONTWRITEBYTECODE=1
 
@@ -48,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
     prefix = config.getoption("junitprefix", None)
     items[:] = [item for item in items if is_wanted(item, prefix)]
 PLUGIN
-    PYTHONPATH=$PYTHONPATH:$scratch
+    PYTHONPATH=$PYTHONPATH$separator$(native "$scratch")
     set -- -p culprit_tests --continue-on-collection-errors "$@"
 fi
 
