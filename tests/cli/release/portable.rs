@@ -202,7 +202,7 @@ fn with_commits(folder: Folder) -> Folder {
 
 #[test]
 fn with_git_a_script_finds_the_culprit_in_each_kind_of_checkout_and_reset_frees_it() {
-    let launcher = ["-j2", "--launcher=sh -c"];
+    let launcher = ["-j2", "--launcher=env"];
     for options in [&["-j2"][..], &launcher, &["--in-place"]] {
         let folder = with_commits(Folder::new());
         let result: Value = serde_json::from_str(&run(folder.search(options), 0).0).unwrap();
