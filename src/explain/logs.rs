@@ -1,9 +1,7 @@
 //! What the logs of a search say about its failures, at no extra run.
 
-use std::sync::LazyLock;
-
 use anyhow::{Result, ensure};
-use regex::Regex;
+use regex::regex;
 
 use super::step_result::{StepResult, step};
 use crate::bisect::report::{Experiment, Mark, Report, Verdict};
@@ -20,13 +18,6 @@ const LONGEST_LOG: u64 = 64 << 10;
 
 const SHOWN: usize = 5;
 const SHOWN_MISSING: usize = 3;
-
-static ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?:Error|Exception): |^E assert |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)",
-    )
-    .expect("a valid pattern")
-});
 
 /// A difference is reported if chance would give it less than once in this many searches.
 const ODDS: f64 = 20.0;
@@ -160,7 +151,10 @@ fn rank(
 
 /// Errors come first, then the statement that pytest marks as failing, then the rest.
 fn remoteness(event: &str) -> (bool, bool) {
-    (!ERROR.is_match(event), !event.starts_with("> "))
+    let error = regex!(
+        r"(?:Error|Exception): |^E assert |(?i:\b(?:error|fatal|warn|warning|panicked|assertion)\b)"
+    );
+    (!error.is_match(event), !event.starts_with("> "))
 }
 
 fn is_beyond_chance(Counts { ef, ep, nf, np }: Counts) -> bool {

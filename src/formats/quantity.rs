@@ -1,16 +1,8 @@
 //! Numbers with units, as tools print them: `1.2 ms`, `12,400 ops/s`, `0m3.5s`, `4KiB`.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use crate::engine::search::Measurement;
-
-/// A number as it is written, in any style of grouping digits.
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^[-+]?(?:[0-9]+(?:[,.'_\u{a0}\u{202f}][0-9]+)*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?";
-    Regex::new(pattern).expect("a valid pattern")
-});
 
 const TIMES: [(&str, f64); 7] = [
     ("ps", 1e-12),
@@ -81,7 +73,10 @@ fn in_unit(value: f64, unit: &str) -> Measurement {
 
 /// The number that `text` starts with, and the rest.
 fn split(text: &str) -> Option<(f64, &str)> {
-    let written = NUMBER.find(text)?.as_str();
+    // Digits may be grouped in any style.
+    let number =
+        regex!(r"^[-+]?(?:[0-9]+(?:[,.'_\u{a0}\u{202f}][0-9]+)*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?");
+    let written = number.find(text)?.as_str();
     let digits = written.replace(['\'', '_', '\u{a0}', '\u{202f}'], "");
     let marks: Vec<(usize, &str)> = digits.match_indices([',', '.']).collect();
     let point = marks.last().filter(|&&(at, mark)| {

@@ -5,11 +5,11 @@ use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
-use regex::Regex;
+use regex::regex;
 
 use crate::sys::paths::Canonical;
 use crate::sys::{paths, process};
@@ -364,9 +364,7 @@ fn shown_arguments(command: &Command) -> String {
 
 /// A remote's address may hold a token, and a diagnostic log is made to be shared.
 fn without_passwords(text: &str) -> String {
-    static USER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://\S*@").expect("the pattern is valid"));
-    USER.replace_all(text, "://***@").into()
+    regex!(r"://\S*@").replace_all(text, "://***@").into()
 }
 
 /// git ran, and did not succeed.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::forge::ForgeKind::{Azure, Bitbucket, GitHub, GitLab, Gitea};
 use super::forge::{Forge, ForgeKind};
@@ -110,11 +110,7 @@ pub fn landed_by(subject: &str, body: &str, forge: Option<&Forge>) -> Option<Lan
 
 /// Whether the message says that it fixes the issue with this number.
 fn closes(body: &str, number: u64) -> bool {
-    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\b(?:fix(?:e[sd])?|resolve[sd]?):? #([0-9]+)")
-            .expect("the pattern is valid")
-    });
-    CLOSING
+    regex!(r"(?i)\b(?:fix(?:e[sd])?|resolve[sd]?):? #([0-9]+)")
         .captures_iter(body)
         .any(|found| found[1].parse() == Ok(number))
 }

@@ -2,9 +2,8 @@
 
 use std::iter::zip;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 
 use crate::sys::paths::{Canonical, spellings};
 
@@ -62,10 +61,7 @@ impl Moves {
     /// On Windows, pip's scripts are programs with the path of their Python in them, just before a
     /// zip archive. `None` if `program` is not one, or its Python has not moved.
     pub fn of_pip_script(&self, program: &[u8]) -> Option<Vec<u8>> {
-        static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"#!("?([^"\r\n\x00]+\.exe)"?)[\r\n]+PK\x03\x04"#).expect("a valid pattern")
-        });
-        let found = PYTHON.captures(program)?;
+        let found = regex!(r#"#!("?([^"\r\n\x00]+\.exe)"?)[\r\n]+PK\x03\x04"#).captures(program)?;
         let (place, python) = (found.get(1)?.range(), found.get(2)?.as_bytes());
         let moved = Some(self.of_text(python)).filter(|moved| moved != python)?;
         let (before, after) = (&program[..place.start], &program[place.end..]);
