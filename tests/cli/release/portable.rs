@@ -205,9 +205,9 @@ fn with_git_a_script_finds_the_culprit_in_each_kind_of_checkout_and_reset_frees_
     let launcher = ["-j2", "--launcher=env"];
     for options in [&["-j2"][..], &launcher, &["--in-place"]] {
         let folder = with_commits(Folder::new());
-        let result: Value = serde_json::from_str(&run(folder.search(options), 0).0).unwrap();
+        let blamed = blamed_by(folder.search(options));
         let culprit = folder.git(&["rev-parse", "HEAD~2"]);
-        assert_eq!(result["culprit"]["id"], culprit, "{options:?}");
+        assert_eq!(blamed, culprit, "{options:?}");
         assert!(options == ["--in-place"] || !folder.work().join("built").exists());
         run(folder.reduce("fail", &[]), 0);
         let (_, told) = run(folder.command(BINARY, &["reset"]), 0);
@@ -246,11 +246,7 @@ fn with_git_a_new_script_is_laid_over_when_its_path_has_the_separator_of_the_sys
     fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let mut search = folder.command(BINARY, &["run", "--json", "--good=HEAD~5", "--"]);
     search.arg(Path::new(".").join("new.sh"));
-    let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
-    assert_eq!(
-        result["culprit"]["id"],
-        folder.git(&["rev-parse", "HEAD~3"])
-    );
+    assert_eq!(blamed_by(search), folder.git(&["rev-parse", "HEAD~3"]));
 }
 
 #[test]
@@ -282,8 +278,7 @@ fn with_git_an_editable_install_leads_into_the_checkout() {
         let mut search = folder.command(BINARY, &["run", "--json", "--good=HEAD~5", "--"]);
         search.arg(&python);
         search.args([option, "-Bc", "import lib; assert lib.N < 4"]);
-        let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
-        assert_eq!(result["culprit"]["id"], folder.git(&["rev-parse", "HEAD~"]));
+        assert_eq!(blamed_by(search), folder.git(&["rev-parse", "HEAD~"]));
     }
 }
 
@@ -298,6 +293,12 @@ fn with_git_covered_lines_are_matched_with_those_of_a_commit() {
     locate.args(["--coverage=a.lcov", "--junit=junit.xml"]);
     let (ranking, _) = run(locate, 0);
     assert!(ranking.contains("src/lib.py:1"), "{ranking}");
+}
+
+#[track_caller]
+fn blamed_by(search: Command) -> Value {
+    let result: Value = serde_json::from_str(&run(search, 0).0).unwrap();
+    result["culprit"]["id"].clone()
 }
 
 fn files_in(folder: &Path) -> usize {
