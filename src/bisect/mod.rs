@@ -12,6 +12,7 @@ mod explaining;
 pub mod finding;
 mod follow_ups;
 mod git_log;
+mod hints;
 mod history;
 mod list;
 mod metric;

@@ -69,6 +69,9 @@ pub struct Observation {
     pub measurement: Option<Measurement>,
     /// Where several tests are judged, those that the report holds.
     pub tests: Vec<TestResult>,
+    /// The cases that the runner's own output says have failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_cases: Vec<String>,
     /// For each test that the user named, the one in the report that it was taken for.
     pub test_ids: BTreeMap<String, String>,
     /// The names of the conditions that it ran under, such as `load`.

@@ -161,6 +161,10 @@ pub struct Job {
     pub env: Vec<(String, String)>,
     /// Check out and build again, even if the worker has this commit.
     pub fresh: bool,
+    /// The other side of a toss. The files in which it differs are written again before the build.
+    pub rival: Option<String>,
+    /// Start from a folder that holds nothing of an earlier commit or build.
+    pub clean: bool,
     /// The tests that are still of interest, for `CULPRIT_TESTS`; `None` asks for all.
     pub tests: Option<Vec<String>>,
     /// The names that are resolved already. Any other takes its closest match in this run.

@@ -4,6 +4,7 @@ pub mod base64;
 pub mod clock;
 pub mod descendants;
 pub mod files;
+pub mod locks;
 pub mod machine;
 pub mod paths;
 pub mod permissions;

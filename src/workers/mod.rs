@@ -1,8 +1,8 @@
 //! Where trials run: local threads, launched workers or the simulator.
 
+mod carry;
 pub mod driver;
 mod edits;
-mod environment;
 pub mod launched;
 mod local;
 mod pins;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::{EnvironmentPlan, point_at_checkout};
 use super::trace_ids::run_span_id;
+use crate::environment::{EnvironmentPlan, point_at_checkout};
 use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
 use crate::sys::paths::{NULL_DEVICE, is_same_file};
 

@@ -3,17 +3,15 @@
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::AtomicUsize;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use crate::sys::locks::{lock_file, wait_for};
 use crate::sys::machine::{cache_dir, host_name};
 use crate::sys::paths::to_bytes;
 use crate::sys::permissions::create_private_folder;
-
-const PAUSE: Duration = Duration::from_millis(10);
 
 /// One worker's part. The locks are files, since launched workers on one machine share nothing else.
 pub struct Turns {
@@ -66,22 +64,5 @@ impl Drop for Turn {
     fn drop(&mut self) {
         // At worst the lock goes with the worker.
         let _ = self.0.unlock();
-    }
-}
-
-pub fn lock_file(path: &Path) -> Result<File> {
-    let mut options = File::options();
-    let file = options.create(true).write(true).truncate(false).open(path);
-    file.with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Waits for a lock, but not past the stop signal.
-pub fn wait_for(stop: &AtomicUsize, lock: impl Fn() -> Result<(), TryLockError>) -> Result<()> {
-    loop {
-        match lock() {
-            Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
-            result => return result.context("cannot lock a file in the cache"),
-        }
-        ensure!(stop.load(Ordering::Relaxed) == 0, "stopped");
     }
 }

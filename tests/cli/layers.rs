@@ -8,9 +8,10 @@ use regex::Regex;
 /// From the top down. A folder may import those on later lines.
 const LAYERS: &[&[&str]] = &[
     &["cli"],
-    &["explain", "flaky", "init"],
+    &["explain", "flaky", "init", "inside"],
     &["bisect", "reduce", "locate"],
-    &["workers"],
+    &["workers", "suspects"],
+    &["environment"],
     &["output"],
     &["config"],
     &["probe"],

@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, real git repositories, real processes.
 
 mod bisecting;
+mod carrying;
 mod ci;
 mod environment;
 mod explain;
@@ -8,6 +9,7 @@ mod flaky;
 mod git_bisect;
 mod hot_fixes;
 mod in_place;
+mod inside;
 mod judging;
 mod layers;
 mod locate;
@@ -22,4 +24,6 @@ mod safety;
 mod setup;
 mod snapshots;
 mod support;
+mod suspects;
 mod terminal;
+mod tools;

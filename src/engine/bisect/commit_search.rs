@@ -73,6 +73,7 @@ impl Event {
             measurement: observation.measurement.clone(),
             machine: observation.machine.clone(),
             tests: Vec::new(),
+            failed_cases: Vec::new(),
             conditions: Vec::new(),
             test_ids: BTreeMap::new(),
             warnings: Vec::new(),

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::pinning::Pinned;
 use super::uncommitted::laid_over;
+use crate::environment::Link;
 use crate::probe::{Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::{Canonical, has_folder, has_root};
 use crate::text::short_id;
-use crate::workers::environment::Link;
 use crate::workers::plan::FileLocation;
 
 /// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.

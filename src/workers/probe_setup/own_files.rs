@@ -10,10 +10,10 @@ use walkdir::WalkDir;
 use super::stored::ProbeSetup;
 use crate::config::Settings;
 use crate::engine::search::Observation;
+use crate::environment::{Link, LinkKind};
 use crate::probe::{Job, Trial};
 use crate::repo::{Checkout, Repo, tree_files};
 use crate::sys::files::FileCopy;
-use crate::workers::environment::{Link, LinkKind};
 use crate::workers::local::Local;
 use crate::workers::pool::{Event, Workers};
 

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use crate::environment::portable_target;
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::Canonical;
 use crate::sys::permissions::is_private;
-use crate::workers::environment::portable_target;
 
 /// Pinned files are held in memory, stored with the search and sent to every launched worker.
 const MOST_BYTES: u64 = 256 << 20;

@@ -13,12 +13,12 @@ use super::named_files::{Ends, NamedFiles, Resolver};
 use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
+use crate::environment::{EnvironmentPlan, LinkKind};
 use crate::journal::SearchDir;
 use crate::probe::{CommandLine, Metric, ProbeSpec};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::permissions::make_private;
-use crate::workers::environment::{EnvironmentPlan, LinkKind};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";

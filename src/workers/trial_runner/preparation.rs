@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use super::runner::TrialRunner;
 use crate::engine::search::Observation;
+use crate::environment::Dependencies;
 use crate::probe::{CommandLine, End, Job, Setting, Trial};
 use crate::repo::{Switched, tree_files};
 use crate::sys::files::remove_all;
-use crate::workers::environment::Dependencies;
 
 impl TrialRunner {
     /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail};
 
 use super::error::TrialError;
 use crate::engine::search::{Observation, Outcome};
+use crate::environment::{Dependencies, PythonImports};
 use crate::probe::{CommandLine, Environment, Job, Probed, Runner, Setting, Trial};
 use crate::repo::{Checkout, Overlay};
 use crate::workers::edits::Edits;
-use crate::workers::environment::{Dependencies, PythonImports};
 use crate::workers::pins::Pins;
 use crate::workers::plan::WorkerPlan;
 use crate::workers::turns::Turns;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::environment::{EnvironmentPlan, Link, LinkKind};
 use crate::probe::{CommandLine, Mention, ProbeSpec, Role};
 use crate::repo::{Repo, tree_files};
-use crate::workers::environment::{EnvironmentPlan, Link, LinkKind};
 use crate::workers::probe_setup::pinning::Pinned;
 
 /// Paths are from the top.

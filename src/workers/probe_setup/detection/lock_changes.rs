@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::findings::{Findings, UserTree, listed};
+use crate::environment::{Ecosystem, Link, LinkKind, lock_file_of, required_by};
 use crate::text::decode;
-use crate::workers::environment::{Ecosystem, Link, LinkKind, lock_file_of, required_by};
 use crate::workers::probe_setup::named_files::Ends;
 use crate::workers::probe_setup::uncommitted::{has_word, is_test};
 

@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::findings::{Findings, UserTree, listed};
+use crate::environment::LinkKind;
 use crate::sys::paths::Canonical;
 use crate::text::decode;
-use crate::workers::environment::LinkKind;
 
 /// What Yarn installs in place of `node_modules`.
 const PLUG_AND_PLAY: [&str; 5] = [

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 
 use super::findings::{Findings, UserTree};
 use crate::config::Checkouts;
+use crate::environment::{LinkKind, Setup};
 use crate::probe::CommandLine;
 use crate::sys::paths::to_text;
-use crate::workers::environment::{LinkKind, Setup};
 
 pub fn add_links(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> Result<()> {
     for typed in &options.link {

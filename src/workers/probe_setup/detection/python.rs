@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::findings::{Findings, UserTree, listed};
+use crate::environment::{Link, LinkKind, Package};
 use crate::sys::paths::{Canonical, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
-use crate::workers::environment::{Link, LinkKind, Package};
 use crate::workers::probe_setup::uncommitted::is_test;
 
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::findings::{Findings, UserTree, listed};
+use crate::environment::SEARCH_PATHS;
 use crate::sys::paths::Canonical;
-use crate::workers::environment::SEARCH_PATHS;
 
 /// In a folder that several trees share, cargo takes one tree's build for another's.
 const CARGO_FOLDERS: [&str; 3] = [

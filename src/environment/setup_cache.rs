@@ -14,9 +14,9 @@ use super::lock_files::{is_usual_key, required_by};
 use super::plan::Setup;
 use super::relocation::Moves;
 use crate::sys::files::{remove_all, write_atomically};
+use crate::sys::locks::{lock_file, wait_for};
 use crate::sys::paths::to_bytes;
 use crate::sys::permissions::create_private_folder;
-use crate::workers::turns::{lock_file, wait_for};
 
 /// More than one search of a thousand commits can need.
 const MOST_ENTRIES: usize = 16;

@@ -1,0 +1,1 @@
+//! What a search is told about the failure, and the `suspects` command.

@@ -1,0 +1,1 @@
+//! Ranking commits by what they share with a failure.

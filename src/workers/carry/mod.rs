@@ -1,0 +1,1 @@
+//! Carrying a test back to commits that lack it.

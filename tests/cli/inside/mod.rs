@@ -1,0 +1,1 @@
+//! Following a cause past the commit.

@@ -1,0 +1,1 @@
+//! Ranking suspects, and searching with hints.

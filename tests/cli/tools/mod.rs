@@ -1,0 +1,1 @@
+//! Reading what other tools write, and keeping secrets.
