@@ -35,6 +35,8 @@ struct Seen {
     unit: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     conditions: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    failed_cases: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     test_ids: BTreeMap<String, String>,
     worker: usize,
@@ -82,6 +84,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             value: it.measurement.as_ref().map(|measured| measured.value),
             unit: it.measurement.unwrap_or_default().unit,
             conditions: it.conditions,
+            failed_cases: it.failed_cases,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
@@ -118,6 +121,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             measurement: it.value.map(|value| Measurement { value, unit }),
             tests: Vec::new(),
             conditions: it.conditions,
+            failed_cases: it.failed_cases,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
