@@ -1,5 +1,7 @@
 //! What a search is asked, and how it is to go about it.
 
+use std::collections::BTreeMap;
+
 use super::commits::Index;
 
 /// Which commits are suspects.
@@ -76,6 +78,11 @@ impl Default for Question {
 pub struct Weights {
     /// A factor for each commit; empty if all are 1.
     pub factors: Vec<f64>,
+    /// A second factor for each commit, guessed from the failure; empty if there is none. It
+    /// steers the search, and is never evidence.
+    pub hints: Vec<f64>,
+    /// The same for single tests, by name, in place of `hints`.
+    pub hints_by_test: BTreeMap<String, Vec<f64>>,
     /// Whether each commit is on the paths that the user named; empty if none were named.
     pub on_paths: Vec<bool>,
     /// Whether commits with the same tree behave alike.

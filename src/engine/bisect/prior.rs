@@ -18,10 +18,8 @@ const MOST_DISTANT_TWINS: usize = 256;
 impl Weights {
     pub(super) fn over(&self, graph: &Graph, commits: &Commits) -> Vec<f64> {
         let factor = |node| {
-            self.factors
-                .get(graph.commit(node) as usize)
-                .copied()
-                .unwrap_or(1.0)
+            let commit = graph.commit(node) as usize;
+            self.factors.get(commit).unwrap_or(&1.0) * self.hints.get(commit).unwrap_or(&1.0)
         };
         let mut priors: Vec<f64> = graph.nodes().map(factor).collect();
         if self.pool_trees {
