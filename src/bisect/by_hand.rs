@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::project::Project;
 use super::report::{CommitSummary, Report, publish};
-use super::result::assemble;
+use super::result::{conclude, so_far};
 use super::session::Session;
 use super::stored::{Begin, Ends, Entry, Said, Stop, Stored, Word};
 use super::stored_trial::StoredToss;
@@ -47,7 +47,7 @@ pub(super) fn begin_by_hand(
     let appended = entries
         .into_iter()
         .try_for_each(|entry| stored.append(entry));
-    let session = appended.and_then(|()| Session::replay(&project.repo, &stored, true));
+    let session = appended.and_then(|()| Session::replay_for_a_person(&project.repo, &stored));
     match session {
         Ok(session) => {
             project.store.set_current(&stored.dir)?;
@@ -67,7 +67,7 @@ pub fn say(
 ) -> Result<u8> {
     let project = Project::find(context, flags)?;
     let (mut stored, _lock) = project.open_current()?;
-    let mut session = Session::replay(&project.repo, &stored, true)?;
+    let mut session = Session::replay_for_a_person(&project.repo, &stored)?;
     if matches!(word, Word::Pass | Word::Fail) {
         check_kind(&stored, &session, value.as_ref())?;
     }
@@ -121,7 +121,7 @@ pub fn say(
     if ends.is_some() || is_first_number {
         let mut draft = stored.draft()?;
         draft.append(entry.clone())?;
-        session = Session::replay(&project.repo, &draft, true)?;
+        session = Session::replay_for_a_person(&project.repo, &draft)?;
     } else {
         session.take(&entry)?;
     }
@@ -188,7 +188,7 @@ pub fn undo(context: &mut Context, flags: &Options) -> Result<u8> {
     context
         .ui
         .note(&format!("Took back: {} {}", said.name(), ids.join(" ")));
-    let session = Session::replay(&project.repo, &stored, true)?;
+    let session = Session::replay_for_a_person(&project.repo, &stored)?;
     go_on(context, &project, &mut stored, session)
 }
 
@@ -201,7 +201,7 @@ pub(super) fn go_on(
 ) -> Result<u8> {
     if let Some(ends) = session.found_ends() {
         stored.append(Entry::Ends(ends))?;
-        session = Session::replay(&project.repo, stored, true)?;
+        session = Session::replay_for_a_person(&project.repo, stored)?;
     }
     for note in follow_ups::start(&project.repo, stored, &mut session)? {
         context.ui.note(&note);
@@ -219,8 +219,7 @@ pub(super) fn go_on(
             notes: way_back.into_iter().collect(),
             ..Stop::default()
         };
-        stored.append(Entry::Stop(stop))?;
-        let report = assemble(&project.repo, stored, &mut session)?;
+        let report = conclude(&project.repo, stored, &mut session, stop)?;
         publish::print(context, &report);
         return Ok(report.verdict.exit_status());
     }
@@ -249,7 +248,7 @@ pub(super) fn standing(
     stored: &Stored,
     session: &mut Session,
 ) -> Result<Report> {
-    let mut report = assemble(&project.repo, stored, session)?;
+    let mut report = so_far(&project.repo, stored, session)?;
     if let Some(trial) = next_trial(stored, session) {
         let id = session.id(trial.commit);
         let subject = project.repo.subject(&id)?;
@@ -303,7 +302,7 @@ pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) ->
         None => format!("{} left", count(session.search.suspects_left(), "suspect")),
     };
     let what = match (trial.is_some_and(|trial| trial.fresh), again) {
-        (true, _) => "this commit in a clean build",
+        (true, _) => "this commit in a new build",
         (_, true) => "this commit once more",
         _ => "this commit",
     };

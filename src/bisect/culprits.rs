@@ -5,53 +5,25 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::describe;
-use super::metric::metric;
 use super::report::{
     Blame, Candidate, Confirmation, ConfirmationKind, Direction, Rate, Rates, Runs, TestVerdict,
     TestedCommit, Verdict,
 };
 use super::session::Session;
-use super::stored::Stored;
-use crate::engine::bisect::{Bisection, Blamed, Conclusion, Index};
+use crate::engine::bisect::{Conclusion, Index, Named, TestFinding};
 use crate::engine::stats::Tally;
 use crate::repo::Repo;
-use crate::text::short_id;
 
+/// A longer list, or a less likely commit, is not worth a reader's time.
 const MOST_CANDIDATES: usize = 10;
 const LEAST_PROBABILITY: f64 = 0.001;
 
-pub fn blame(
-    repo: &Repo,
-    stored: &Stored,
-    session: &mut Session,
-    blamed: &Blamed,
-) -> Result<Blame> {
-    let confidence = stored.settings.certainty.confidence;
-    let mainline = session.search.commits().first_on_mainline(blamed.commit);
-    let names = blamed
-        .tests
-        .iter()
-        .map(|&test| session.search.names.name(test).to_owned());
+pub fn blame(repo: &Repo, session: &Session, named: &Named, confidence: f64) -> Result<Blame> {
+    let mainline = session.search.commits().first_on_mainline(named.commit);
+    let names = named.tests.iter().map(|&test| session.test_name(test));
     let mut tests: Vec<String> = names.collect();
     tests.sort_unstable();
-    Ok(Blame {
-        commit: describe::commit(repo, &session.id(blamed.commit), &session.id(mainline))?,
-        direction: if blamed.fix {
-            Direction::Fix
-        } else {
-            Direction::Regression
-        },
-        confidence,
-        tests,
-        confirmation: confirmation(&mut session.search.parts[blamed.part].bisection),
-        rates: rates(&mut session.search.parts[blamed.part].bisection, confidence),
-        metric: metric(stored, session, Some(blamed.commit)),
-    })
-}
-
-fn confirmation(search: &mut Bisection) -> Option<Confirmation> {
-    let won = search.confirmation()?;
-    Some(Confirmation {
+    let confirmation = named.confirmation.map(|won| Confirmation {
         kind: if won.own_builds {
             ConfirmationKind::Builds
         } else {
@@ -60,6 +32,19 @@ fn confirmation(search: &mut Bisection) -> Option<Confirmation> {
         tosses: won.tosses,
         culprit: runs(won.commit),
         parent: runs(won.parents),
+    });
+    Ok(Blame {
+        commit: describe::commit(repo, &session.id(named.commit), &session.id(mainline))?,
+        direction: if named.fix {
+            Direction::Fix
+        } else {
+            Direction::Regression
+        },
+        confidence,
+        tests,
+        confirmation,
+        rates: rates(named.tallies, confidence),
+        metric: None,
     })
 }
 
@@ -70,29 +55,31 @@ fn runs(tally: Tally) -> Runs {
     }
 }
 
-pub fn rates(search: &mut Bisection, confidence: f64) -> Rates {
-    let rate = |tally: Tally| {
-        let (low, high) = tally.interval(confidence);
-        Rate {
-            runs: tally.runs(),
-            failures: tally.failures,
-            low,
-            high,
-        }
-    };
-    let (old, new) = search.tallies();
+pub fn rates((old, new): (Tally, Tally), confidence: f64) -> Rates {
     Rates {
-        old: rate(old),
-        new: rate(new),
+        old: rate(old, confidence),
+        new: rate(new, confidence),
     }
 }
 
+fn rate(tally: Tally, confidence: f64) -> Rate {
+    let (low, high) = tally.interval(confidence);
+    Rate {
+        runs: tally.runs(),
+        failures: tally.failures,
+        low,
+        high,
+    }
+}
+
+/// The commits among `chances` that are worth naming beside this conclusion, likeliest first.
 pub fn candidates(
     repo: &Repo,
-    search: &mut Bisection,
+    session: &Session,
+    chances: &[(Index, f64)],
     conclusion: Option<&Conclusion>,
 ) -> Result<Vec<Candidate>> {
-    let mut ranked: Vec<(Index, f64)> = search.probabilities().collect();
+    let mut ranked = chances.to_vec();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     match conclusion {
         Some(Conclusion::MergeBaseBad(base)) => ranked.retain(|(commit, _)| commit == base),
@@ -105,10 +92,7 @@ pub fn candidates(
         }
         Some(_) => ranked.clear(),
     }
-    let ids: Vec<String> = ranked
-        .iter()
-        .map(|&(commit, _)| search.commits().id(commit))
-        .collect();
+    let ids: Vec<String> = ranked.iter().map(|it| session.id(it.0)).collect();
     let described = repo.subjects(&ids)?.into_iter().zip(ids).zip(ranked);
     Ok(described
         .map(|((subject, id), (_, probability))| Candidate {
@@ -122,7 +106,8 @@ pub fn candidates(
 /// By name. `commits` are those of the result.
 pub fn test_verdicts(
     repo: &Repo,
-    session: &mut Session,
+    session: &Session,
+    findings: &[TestFinding],
     commits: &[TestedCommit],
 ) -> Result<Vec<TestVerdict>> {
     let places = commits
@@ -131,42 +116,17 @@ pub fn test_verdicts(
         .filter_map(|(place, commit)| Some((session.find(&commit.id)?, place)));
     let places: HashMap<Index, usize> = places.collect();
     let mut verdicts = Vec::new();
-    for (part, tests) in session.search.deciding_parts() {
-        let conclusion = session.search.parts[part].bisection.conclusion();
-        let verdict = conclusion
-            .as_ref()
-            .map_or(Verdict::Inconclusive, |it| session.verdict_of(it));
-        let has_candidates = verdict != Verdict::Found && !session.is_stepping_back();
-        let search = &mut session.search.parts[part].bisection;
-        let shared = TestVerdict {
-            verdict,
-            culprit: match conclusion {
-                Some(Conclusion::Found(commit)) if verdict == Verdict::Found => {
-                    Some(search.commits().id(commit))
-                }
-                _ => None,
-            },
-            candidates: if has_candidates {
-                candidates(repo, search, conclusion.as_ref())?
-            } else {
-                Vec::new()
-            },
-            note: conclusion
-                .as_ref()
-                .and_then(|conclusion| phrase(search, conclusion)),
-            ..TestVerdict::default()
-        };
-        for test in tests {
+    for finding in findings {
+        let shared = shared_verdict(repo, session, finding)?;
+        for &test in &finding.tests {
             let mut tallies = vec![Tally::default(); commits.len()];
-            for (trial, results) in session.search.runs() {
-                places
-                    .get(&trial.commit)
-                    .into_iter()
-                    .for_each(|&place| tallies[place] += results.of(test));
+            for (trial, tally) in session.tallies_by_run(Some(test)) {
+                if let Some(&place) = places.get(&trial.commit) {
+                    tallies[place] += tally;
+                }
             }
-            let name = session.search.names.name(test).to_owned();
             verdicts.push(TestVerdict {
-                name,
+                name: session.test_name(test),
                 commits: tallies.into_iter().map(runs).collect(),
                 ..shared.clone()
             });
@@ -176,15 +136,33 @@ pub fn test_verdicts(
     Ok(verdicts)
 }
 
-/// Why a test has no culprit.
-pub fn phrase(search: &mut Bisection, conclusion: &Conclusion) -> Option<String> {
-    let total: Tally = search.records().values().map(|record| record.tally).sum();
-    let name = |commit: &Index| short_id(&search.commits().id(*commit)).to_owned();
-    Some(match conclusion {
+/// What holds for all the tests of one finding.
+fn shared_verdict(repo: &Repo, session: &Session, finding: &TestFinding) -> Result<TestVerdict> {
+    let conclusion = finding.conclusion.as_ref();
+    let mut shared = TestVerdict {
+        verdict: conclusion.map_or(Verdict::Inconclusive, |it| session.verdict_of(it)),
+        note: why_no_culprit(session, finding),
+        ..TestVerdict::default()
+    };
+    if session.is_stepping_back() {
+        return Ok(shared);
+    }
+    match conclusion {
+        Some(Conclusion::Found(commit)) => shared.culprit = Some(session.id(*commit)),
+        _ => shared.candidates = candidates(repo, session, &finding.chances, conclusion)?,
+    }
+    Ok(shared)
+}
+
+/// `None` if the tests have a culprit, or no verdict yet.
+pub fn why_no_culprit(session: &Session, finding: &TestFinding) -> Option<String> {
+    let total = finding.total;
+    Some(match finding.conclusion.as_ref()? {
         Conclusion::Found(_) => return None,
-        Conclusion::NeverPassed(commit) => {
-            format!("new: it has failed ever since {} added it", name(commit))
-        }
+        Conclusion::NeverPassed(commit) => format!(
+            "new: it has failed ever since {} added it",
+            session.short_id(*commit)
+        ),
         Conclusion::NoChange if total.failures == 0 => "never failed".into(),
         Conclusion::NoChange if total.passes > 0 => format!(
             "flaky all along: failed {} of {} runs",
@@ -196,10 +174,13 @@ pub fn phrase(search: &mut Bisection, conclusion: &Conclusion) -> Option<String>
         Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => {
             "untestable commits hide the culprit".into()
         }
-        Conclusion::MergeBaseBad(base) => format!("fails already at the merge base {}", name(base)),
+        Conclusion::MergeBaseBad(base) => format!(
+            "fails already at the merge base {}",
+            session.short_id(*base)
+        ),
         Conclusion::CutShort(commit) => format!(
             "may be older than {}, where this shallow clone ends",
-            name(commit)
+            session.short_id(*commit)
         ),
     })
 }

@@ -11,12 +11,12 @@ use super::plan::Loaded;
 use super::progress_log::{Audience, Watcher, WatcherState};
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
-use super::result::assemble;
+use super::result::{conclude, final_stop, last_report};
 use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
 use super::{adopted, early_stop, follow_ups};
 use crate::config::Budget;
-use crate::engine::bisect::{CommitSearch, Conclusion, Reason, Warning};
+use crate::engine::bisect::{Conclusion, Warning};
 use crate::engine::search::Observation;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
@@ -65,7 +65,7 @@ pub fn carry_on(
     let mut session = match loaded {
         Some(loaded) => Session::replay_on(loaded, stored)?,
         None => project.deepening(context, &stored.settings, || {
-            Session::replay(&project.repo, stored, false)
+            Session::replay(&project.repo, stored)
         })?,
     };
     let mut audience = Audience::new(&stored.settings, &mut session, stored)?;
@@ -95,8 +95,11 @@ pub fn carry_on(
         started,
         runs_before,
     };
-    let stop = running.search()?;
-    running.finish(stop, explainer)
+    let report = match final_stop(&project.repo, running.stored)? {
+        Some(stop) => running.repeat(stop)?,
+        None => running.search().and_then(|stop| running.conclude(stop))?,
+    };
+    running.finish(report, explainer)
 }
 
 impl Running<'_, '_> {
@@ -116,18 +119,18 @@ impl Running<'_, '_> {
             if ending != Ending::Finished {
                 return Ok(self.stop_for(&ending));
             }
-            let was_halted = std::mem::take(&mut self.session.search.is_halted);
+            let was_paused = std::mem::take(&mut self.session.is_paused);
             if self.move_ends()? {
-                self.session = Session::replay(&self.project.repo, self.stored, false)?;
+                self.session = Session::replay(&self.project.repo, self.stored)?;
                 self.announce();
                 continue;
             }
-            if let Some(stop) = self.early_stop(was_halted) {
+            if let Some(stop) = self.early_stop(was_paused) {
                 return Ok(stop);
             }
             let further = follow_ups::start(&self.project.repo, self.stored, &mut self.session)?;
             further.iter().for_each(|note| self.context.ui.note(note));
-            if further.is_empty() && !was_halted {
+            if further.is_empty() && !was_paused {
                 return Ok(self.stop_for(&ending));
             }
         }
@@ -137,7 +140,7 @@ impl Running<'_, '_> {
         if !self.session.search.is_open() {
             return;
         }
-        let suspects = count(self.session.search.main().suspects(), "commit");
+        let suspects = count(self.session.search.suspects(), "commit");
         let new = short_id(&self.session.ends.new);
         self.context
             .ui
@@ -156,15 +159,7 @@ impl Running<'_, '_> {
     }
 
     fn drive(&mut self) -> Result<Ending> {
-        // A conclusion may still wait for runs that check it, unless the last command gave it.
-        let was_given = self
-            .stored
-            .entries
-            .iter()
-            .rev()
-            .find(|entry| !matches!(entry, Entry::Begin(_)));
-        let is_checked = matches!(was_given, Some(Entry::Stop(stop)) if stop.is_final());
-        if !self.session.search.is_open() && (is_checked || self.stored.runs().next().is_none()) {
+        if !self.session.search.is_open() && self.stored.runs().next().is_none() {
             return Ok(Ending::Finished);
         }
         let (repo, settings) = (&self.project.repo, &self.stored.settings);
@@ -183,9 +178,9 @@ impl Running<'_, '_> {
             .setup
             .start(settings, Some(repo), &self.stored.dir.logs())?;
         let has_uncommitted = !self.setup.uncommitted().is_empty();
-        let needs_pause = |search: &mut CommitSearch, stored: &Stored| {
+        let needs_pause = |session: &Session, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
-                || has_uncommitted && early_stop::only_passes(search, stored)
+                || has_uncommitted && early_stop::only_passes(session, stored)
         };
         let mut watcher = Watcher {
             state: WatcherState::new(
@@ -196,11 +191,10 @@ impl Running<'_, '_> {
             context: self.context,
             repo,
             stored: self.stored,
-            log: &mut self.session.log,
             audience: &mut self.audience,
             needs_pause: &needs_pause,
         };
-        driver.drive(&mut self.session.search, workers.as_mut(), &mut watcher)
+        driver.drive(&mut self.session, workers.as_mut(), &mut watcher)
     }
 
     /// Returns whether the range is now another.
@@ -225,11 +219,11 @@ impl Running<'_, '_> {
         Ok(true)
     }
 
-    fn early_stop(&mut self, was_halted: bool) -> Option<Stop> {
+    fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
         let (conclusion, uncommitted) =
             (self.session.search.conclusion(), self.setup.uncommitted());
         if conclusion == Some(Conclusion::AlwaysFails) {
-            let doubts = self.session.search.main().doubts();
+            let doubts = self.session.search.findings().doubts;
             if doubts
                 .iter()
                 .any(|it| matches!(it, Warning::Crowding { .. }))
@@ -244,7 +238,7 @@ impl Running<'_, '_> {
             Some(seen)
         };
         let stop = match &conclusion {
-            None if was_halted => early_stop::for_uncommitted(&uncommitted, &mut run),
+            None if was_paused => early_stop::for_uncommitted(&uncommitted, &mut run),
             None => None,
             Some(conclusion) => {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
@@ -268,19 +262,12 @@ impl Running<'_, '_> {
     fn stop_for(&mut self, ending: &Ending) -> Stop {
         let open = |cause: &str| (Verdict::Inconclusive, vec![format!("{cause} {GO_ON}")]);
         let search = &mut self.session.search;
-        // The step that was asked for is found, and only one before it is still sought.
-        let seeks_more = search.parts.iter().any(|part| {
-            part.follow_up
-                .is_some_and(|it| it.reason == Reason::EarlierStep)
-        });
+        let seeks_more = search.seeks_earlier_step();
         let is_budget = matches!(ending, Ending::OutOfRuns | Ending::OutOfTime);
         let conclusion = search
             .conclusion()
             .filter(|_| *ending == Ending::Finished || is_budget && seeks_more);
-        let has_given_up = search
-            .parts
-            .iter()
-            .any(|part| part.bisection.has_given_up());
+        let has_given_up = conclusion.is_none() && search.findings().has_given_up;
         let (verdict, notes) = match (conclusion, ending) {
             (Some(conclusion), _) => (self.session.verdict_of(&conclusion), Vec::new()),
             (_, Ending::Finished) if has_given_up => open(
@@ -311,7 +298,35 @@ impl Running<'_, '_> {
         }
     }
 
-    fn finish(mut self, mut stop: Stop, explainer: Explainer) -> Result<Finished> {
+    fn conclude(&mut self, mut stop: Stop) -> Result<Report> {
+        let repo = &self.project.repo;
+        // Giving the user's tree back may have failed, or set edits aside.
+        let left_in_tree = repo.recover_in_place();
+        let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
+        stop.warnings = std::mem::take(&mut self.warnings);
+        stop.warnings.extend(self.audience.worker_warnings());
+        stop.warnings.extend(left_in_tree);
+        stop.aborted_runs = self.audience.aborted_runs;
+        let report = conclude(repo, self.stored, &mut self.session, stop)?;
+        if self.stored.begin.adopted
+            && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous)
+        {
+            record_in_bisect(repo, &report)?;
+        }
+        Ok(report)
+    }
+
+    /// Gives the verdict of a finished search again. What it cost is counted already.
+    fn repeat(&mut self, stop: Stop) -> Result<Report> {
+        self.stored.append(Entry::Stop(Stop {
+            aborted_runs: 0,
+            explaining: None,
+            ..stop
+        }))?;
+        last_report(&self.project.repo, self.stored)
+    }
+
+    fn finish(self, mut report: Report, explainer: Explainer) -> Result<Finished> {
         let budget = self.budget_left();
         let Self {
             context,
@@ -320,21 +335,6 @@ impl Running<'_, '_> {
             setup,
             ..
         } = self;
-        // Giving the user's tree back may have failed, or set edits aside.
-        let left_in_tree = project.repo.recover_in_place();
-        let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
-        stop.warnings = self
-            .warnings
-            .into_iter()
-            .chain(self.audience.worker_warnings())
-            .chain(left_in_tree)
-            .collect();
-        stop.aborted_runs = self.audience.aborted_runs;
-        stored.append(Entry::Stop(stop))?;
-        let mut report = assemble(&project.repo, stored, &mut self.session)?;
-        if stored.begin.adopted && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous) {
-            record_in_bisect(&project.repo, &report)?;
-        }
         // The verdict is stored by now, so nothing that happens while it is explained can lose it.
         if let Some(stop) = explained(context, project, explainer, stored, &setup, &report, budget)
         {
@@ -342,7 +342,7 @@ impl Running<'_, '_> {
                 aborted_runs: 0,
                 ..stop
             }))?;
-            report = assemble(&project.repo, stored, &mut self.session)?;
+            report = last_report(&project.repo, stored)?;
         }
         write_trace(context, stored, &setup, &report);
         self.audience.finish(context, &report);

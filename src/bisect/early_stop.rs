@@ -2,9 +2,9 @@
 
 use super::notes::{last_output, why_untestable};
 use super::report::Verdict;
-use super::session::verdict_of;
+use super::session::{Session, verdict_of};
 use super::stored::{Stop, Stored};
-use crate::engine::bisect::{CommitSearch, Conclusion};
+use crate::engine::bisect::Conclusion;
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::same_signature;
 use crate::text::count;
@@ -21,8 +21,8 @@ const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the sam
 pub type RunOnOwnFiles<'a> = &'a mut dyn FnMut() -> Option<Observation>;
 
 /// Whether it is just the time to ask if only the user's uncommitted files show the failure.
-pub fn only_passes(search: &CommitSearch, stored: &Stored) -> bool {
-    let plan = search.plan();
+pub fn only_passes(session: &Session, stored: &Stored) -> bool {
+    let plan = session.search.plan();
     let has_passed = |outcome: &Outcome| *outcome == Outcome::Pass;
     plan.stops_early
         && !plan.question.fix

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::report::{Level, Metric, Report};
 use super::session::Session;
 use super::stored::Stored;
-use crate::engine::bisect::{Index, MinChange, Steps};
+use crate::engine::bisect::{Findings, Index, MinChange, Steps};
 use crate::engine::stats::{median, ratio_interval};
 use crate::output::numbers::{exact_percent, quantity};
 
@@ -16,15 +16,20 @@ const MOST_OF_THE_CHANGE: f64 = 0.7;
 const ENOUGH_VALUES: usize = 5;
 
 /// The number on both sides of `step`; without one, at the oldest and the newest measured commit.
-pub fn metric(stored: &Stored, session: &mut Session, step: Option<Index>) -> Option<Metric> {
+pub fn metric(
+    stored: &Stored,
+    session: &Session,
+    findings: &Findings,
+    step: Option<Index>,
+) -> Option<Metric> {
     let measure = session.search.plan().question.measure?;
-    let records = session.search.records().into_iter();
+    let records = findings.records.iter();
     let measured: BTreeMap<Index, Vec<f64>> = records
-        .map(|(commit, it)| (commit, it.values))
+        .map(|(&commit, it)| (commit, it.values.clone()))
         .filter(|it| !it.1.is_empty())
         .collect();
     // Each list starts at the commit that it stands for, and does not reach past another step.
-    let steps: Vec<Index> = session.search.blamed().iter().map(|it| it.commit).collect();
+    let steps: Vec<Index> = findings.culprits.iter().map(|it| it.commit).collect();
     let commits = session.search.commits();
     let contains: Vec<Vec<bool>> = steps
         .iter()
@@ -118,7 +123,12 @@ fn side_by_side(stored: &Stored, commit: &str) -> Option<[Vec<f64>; 2]> {
         .filter(|sides| fewest(sides) >= ENOUGH_VALUES)
 }
 
-pub fn about_no_change(stored: &Stored, session: &mut Session, report: &Report) -> Vec<String> {
+pub fn about_no_change(
+    stored: &Stored,
+    session: &Session,
+    findings: &Findings,
+    report: &Report,
+) -> Vec<String> {
     let (Some(metric), Some(measure)) = (&report.metric, session.search.plan().question.measure)
     else {
         return Vec::new();
@@ -133,7 +143,7 @@ pub fn about_no_change(stored: &Stored, session: &mut Session, report: &Report) 
     };
     let as_sought = (new > old) == (measure.higher_is_better == report.range.fix);
     let moves = (new - old).abs() >= least;
-    let cause = if moves && as_sought && session.search.main().creeps() {
+    let cause = if moves && as_sought && findings.creeps {
         Some(
             "The number creeps: many commits move it a little, and no single one is to blame."
                 .to_owned(),

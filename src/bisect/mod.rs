@@ -16,6 +16,7 @@ mod hints;
 mod history;
 mod list;
 mod metric;
+mod migration;
 mod notes;
 mod plan;
 mod progress;

@@ -1,14 +1,13 @@
 //! Sentences that explain a result, and say what to do about it.
 
-use super::report::{Mark, Report};
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::metric;
+use super::report::{Mark, Report};
 use super::samples::output;
 use super::session::Session;
 use super::stored::Stored;
-use crate::engine::bisect::{Conclusion, Index, Reason, Steps, Watched};
+use super::{follow_ups, metric};
+use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
@@ -64,7 +63,8 @@ pub fn about(
     conclusion: &Conclusion,
     repo: &Repo,
     stored: &Stored,
-    session: &mut Session,
+    session: &Session,
+    findings: &Findings,
     report: &Report,
 ) -> Vec<String> {
     let mut notes = match conclusion {
@@ -72,90 +72,31 @@ pub fn about(
         Conclusion::Found(_) | Conclusion::NoChange | Conclusion::NeverPassed(_)
             if session.search.watches_tests() =>
         {
-            let has_none = session.search.parts.is_empty();
+            let has_none = findings.tests.iter().all(Vec::is_empty);
             Vec::from_iter(
                 has_none.then(|| format!("No test failed in {}.", count(report.runs, "run"))),
             )
         }
         Conclusion::NoChange if report.metric.is_some() => {
-            metric::about_no_change(stored, session, report)
+            metric::about_no_change(stored, session, findings, report)
         }
-        _ => about_conclusion(conclusion, repo, stored, session, report),
+        _ => about_conclusion(conclusion, repo, stored, session, findings, report),
     };
-    notes.extend(about_follow_ups(session));
+    notes.extend(follow_ups::notes(session, findings));
     notes.extend(about_other_tests(stored, session));
     notes.extend(metric::about_other_steps(session, report));
     notes
 }
 
-fn about_follow_ups(session: &mut Session) -> Vec<String> {
-    if session.search.plan().steps != Steps::One {
-        let mut notes = Vec::new();
-        for part in 1..session.search.parts.len() {
-            if let Some(Conclusion::Ambiguous(among)) =
-                session.search.parts[part].bisection.conclusion()
-                && let [first, .., last] = among[..]
-            {
-                let (first, last) = (session.short_id(first), session.short_id(last));
-                notes.push(format!(
-                    "There is another step among the untestable commits from {first} to {last}."
-                ));
-            }
-        }
-        let shortest = session.search.shortest_stretch();
-        notes.extend((shortest > 1).then(|| {
-            format!("A change that was undone within {shortest} commits could be missed.")
-        }));
-        return notes;
-    }
-    let first = session
-        .search
-        .main()
-        .conclusion()
-        .filter(|_| !session.search.watches_tests());
-    let mut notes = Vec::new();
-    for part in 0..session.search.parts.len() {
-        let own = &mut session.search.parts[part];
-        let Some(follow_up) = own.follow_up else {
-            continue;
-        };
-        let revert = follow_up.stretch.old;
-        notes.push(match (follow_up.reason, own.bisection.conclusion(), revert.map(|it| session.short_id(it))) {
-            (Reason::Revert, None | Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)), Some(revert)) => match first {
-                Some(Conclusion::Found(first)) if part == 1 => format!(
-                    "{} made the same change earlier, but {revert} reverted it.",
-                    session.short_id(first)
-                ),
-                _ => format!("An earlier commit made the same change, but {revert} reverted it."),
-            },
-            (Reason::Revert, _, Some(revert)) => {
-                format!("{revert} reverts the blamed commit, but the runs show no change from there to the new end.")
-            }
-            (Reason::EarlierStep, Some(Conclusion::Found(_)), _) => "The failure rate moves in more than one step.".into(),
-            (Reason::EarlierStep, ..) => format!(
-                "The parent {} seems to fail more than the old end, so there may be an earlier step, which was not found.",
-                session.short_id(follow_up.stretch.new)
-            ),
-            _ => continue,
-        });
-    }
-    notes.dedup();
-    notes
-}
-
 /// Tests that the reports show to fail at the failing end, and that this search does not judge.
-fn about_other_tests(stored: &Stored, session: &mut Session) -> Option<String> {
-    let end = session.search.failing_end();
-    let search = &session.search;
-    let at_end = search.runs().filter(|(trial, _)| trial.commit == end);
-    let failing = at_end
-        .flat_map(|(_, tests)| &tests.failed)
-        .map(|&test| search.names.name(test));
-    let named = &stored.settings.probe.test;
-    let others = BTreeSet::from_iter(failing.filter(|name| !named.iter().any(|own| own == name)));
-    let example = others
-        .first()
-        .filter(|_| search.plan().watched != Watched::Failing)?;
+fn about_other_tests(stored: &Stored, session: &Session) -> Option<String> {
+    if session.search.plan().watched == Watched::Failing {
+        return None;
+    }
+    let end = session.failing_end();
+    let mut others = session.failed_tests(end);
+    others.retain(|name| !stored.settings.probe.test.contains(name));
+    let example = others.first()?;
     Some(format!(
         "{} failed at {} too, such as {example}. `git culprit resume --each-test` gives each a verdict, and reuses these runs.",
         count(others.len(), "other test"),
@@ -167,10 +108,12 @@ fn about_conclusion(
     conclusion: &Conclusion,
     repo: &Repo,
     stored: &Stored,
-    session: &mut Session,
+    session: &Session,
+    findings: &Findings,
     report: &Report,
 ) -> Vec<String> {
-    let oldest_tested = session.search.main().oldest_tested();
+    let mut records = findings.records.iter();
+    let oldest_tested = records.find(|(_, it)| !it.untestable).map(|it| *it.0);
     let name = |commit: Index| session.short_id(commit);
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),

@@ -1,12 +1,11 @@
 //! Working out the progress that is shown while a search runs.
 
 use super::report::CommitSummary;
-use crate::engine::bisect::{Bisection, CommitSearch};
+use super::session::Session;
+use crate::engine::bisect::Outlook;
 use crate::engine::stats::{Tally, median};
 use crate::output::ui::{Measured, Progress};
 use crate::repo::Repo;
-
-const PROFILE_SLICES: usize = 60;
 
 /// A commit is shown as the likeliest from this probability on.
 const LEAST_LEAD: f64 = 0.1;
@@ -14,68 +13,51 @@ const LEAST_LEAD: f64 = 0.1;
 /// `unit` is that of the number, if one is searched.
 pub fn update(
     progress: &mut Progress,
-    search: &mut CommitSearch,
+    session: &mut Session,
     repo: &Repo,
     unit: Option<&str>,
     workers: usize,
 ) {
-    let is_single = search.parts.len() == 1 && !search.watches_tests();
-    progress.tests = search.watches_tests().then(|| {
-        let all: usize = search
-            .deciding_parts()
-            .iter()
-            .map(|(_, tests)| tests.len())
-            .sum();
-        (all.saturating_sub(search.open_tests().len()), all)
-    });
-    progress.suspects_left = search.suspects_left();
-    let busy = search.busy();
-    [progress.before, progress.after] = if is_single {
-        sides(busy, unit)
-    } else {
-        [None, None]
-    };
-    progress.profile = busy.profile(PROFILE_SLICES);
-    progress.confirming = busy.tosses_so_far();
-    if progress.stepped_back.is_some() {
-        let tip = busy.commits().tip();
-        progress.stepped_back = Some(tip - busy.oldest_tested().unwrap_or(tip));
+    let outlook = session.search.outlook(workers);
+    [progress.before, progress.after] = sides(&outlook, unit);
+    progress.tests = outlook.tests;
+    progress.suspects_left = outlook.suspects_left;
+    progress.profile = outlook.profile;
+    progress.confirming = outlook.tosses;
+    if session.is_stepping_back() {
+        let tip = session.search.commits().tip();
+        progress.stepped_back = Some(tip - outlook.oldest_tested.unwrap_or(tip));
         return;
     }
-    progress.seconds_left = busy.seconds_left(workers).filter(|_| is_single);
-    let (leader, probability) = busy.leader();
-    let id = busy.commits().id(leader);
-    let known = progress
-        .leader
-        .take()
-        .map(|(commit, _)| commit)
-        .filter(|commit| commit.id == id);
-    let look_up = || {
-        Some(CommitSummary {
-            subject: repo.subject(&id).ok()?,
-            id: id.clone(),
-        })
+    progress.seconds_left = outlook.seconds_left;
+    let (leader, probability) = outlook.leader;
+    let shown = progress.leader.take();
+    if probability < LEAST_LEAD {
+        return;
+    }
+    let id = session.id(leader);
+    let subject = match shown {
+        Some((commit, _)) if commit.id == id => Ok(commit.subject),
+        _ => repo.subject(&id),
     };
-    let leader = (probability >= LEAST_LEAD)
-        .then(|| known.or_else(look_up))
-        .flatten();
-    progress.leader = leader.map(|commit| (commit, probability));
+    if let Ok(subject) = subject {
+        progress.leader = Some((CommitSummary { id, subject }, probability));
+    }
 }
 
-fn sides(search: &mut Bisection, unit: Option<&str>) -> [Option<Measured>; 2] {
-    let Some(unit) = unit else {
-        let of = |tally: Tally| {
-            (tally.runs() > 0).then(|| Measured::Runs {
-                failures: tally.failures,
-                runs: tally.runs(),
+fn sides(outlook: &Outlook, unit: Option<&str>) -> [Option<Measured>; 2] {
+    if let Some(unit) = unit {
+        return outlook.values.each_ref().map(|side| {
+            Some(Measured::Median {
+                value: median(side)?,
+                unit: unit.to_owned(),
             })
-        };
-        return <[Tally; 2]>::from(search.tallies()).map(of);
-    };
-    search.values().map(|side| {
-        Some(Measured::Median {
-            value: median(&side)?,
-            unit: unit.to_owned(),
+        });
+    }
+    <[Tally; 2]>::from(outlook.tallies.unwrap_or_default()).map(|tally| {
+        (tally.runs() > 0).then(|| Measured::Runs {
+            failures: tally.failures,
+            runs: tally.runs(),
         })
     })
 }

@@ -1,6 +1,6 @@
 //! What happens around each run: the journal, the event log, progress and early warnings.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,11 +9,11 @@ use anyhow::Result;
 use super::report::Report;
 use super::report::events::EventLog;
 use super::result::range;
-use super::session::{RunLog, Session, verdict_of};
+use super::session::{Session, verdict_of};
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
 use crate::config::Settings;
-use crate::engine::bisect::{CommitSearch, Commits, Conclusion, DoubtfulEnd, Side, Test, Trial};
+use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Side, Test, Trial};
 use crate::engine::search::{Measurement, Outcome};
 use crate::journal::Run;
 use crate::output::Context;
@@ -36,7 +36,7 @@ pub struct Audience {
     told: HashSet<String>,
     worker_warnings: Vec<String>,
     /// The tests whose verdicts have been shown.
-    settled: HashSet<Test>,
+    settled: BTreeSet<Test>,
     pub aborted_runs: u64,
 }
 
@@ -50,13 +50,13 @@ impl Audience {
             .map(|path| EventLog::create(path, resumed))
             .transpose()?;
         if let Some(events) = &mut events {
-            events.started(&range(stored, session), session.log.runs);
+            events.started(&range(stored, session.search.suspects()), session.log.runs);
         }
         Ok(Self {
             events,
             told: HashSet::new(),
             worker_warnings: Vec::new(),
-            settled: HashSet::new(),
+            settled: BTreeSet::new(),
             aborted_runs: 0,
         })
     }
@@ -87,13 +87,12 @@ impl Audience {
 }
 
 /// Says whether the search must pause, so that the caller can look at how it is set up.
-pub type NeedsPause<'a> = &'a dyn Fn(&mut CommitSearch, &Stored) -> bool;
+pub type NeedsPause<'a> = &'a dyn Fn(&Session, &Stored) -> bool;
 
 pub struct Watcher<'a, 'c> {
     pub context: &'a mut Context<'c>,
     pub repo: &'a Repo,
     pub stored: &'a mut Stored,
-    pub log: &'a mut RunLog,
     pub audience: &'a mut Audience,
     pub needs_pause: NeedsPause<'a>,
     pub state: WatcherState,
@@ -136,8 +135,8 @@ impl WatcherState {
 }
 
 impl Watcher<'_, '_> {
-    fn warn_of_setup(&mut self, search: &mut CommitSearch) {
-        let steps = &self.log.steps;
+    fn warn_of_setup(&mut self, session: &mut Session) {
+        let (search, steps) = (&mut session.search, &session.log.steps);
         if steps.len() == WORRYING_SKIPS
             && steps.iter().all(|step| step.failed.is_none())
             && search.is_open()
@@ -148,10 +147,10 @@ impl Watcher<'_, '_> {
                 &format!("no commit could be tested so far. {cause}"),
             );
         }
-        if search.watches_tests() || search.parts.len() > 1 || !search.is_open() {
+        if !search.is_open() {
             return;
         }
-        let ends = search.main().doubtful_ends();
+        let ends = search.doubtful_ends();
         let never_failed = steps.iter().all(|step| step.failed != Some(true));
         let min_rate = self.stored.settings.certainty.min_rate;
         let is_overdue = |end: &DoubtfulEnd| end.tally.runs() as f64 * min_rate >= MISSING_FAILURES;
@@ -169,7 +168,7 @@ impl Watcher<'_, '_> {
         }
     }
 
-    fn check_unit(&mut self, measured: &Measurement) -> Result<()> {
+    fn check_unit(&mut self, session: &mut Session, measured: &Measurement) -> Result<()> {
         let measuring = &self.stored.settings.probe.measuring;
         if measured.value > 0.0 {
             measuring.min_change.relative_to(measured)?;
@@ -179,25 +178,23 @@ impl Watcher<'_, '_> {
                 "the number is in {}, but lower counts as better. If more is better, start again with --higher-is-better",
                 measured.unit
             );
-            self.log.warn(&warning);
+            session.log.warn(&warning);
             self.audience.warn(self.context, &warning);
         }
         Ok(())
     }
 
     /// Shows the verdict of each test as soon as it has one.
-    fn tell_verdicts(&mut self, search: &mut CommitSearch) {
-        for (part, mut tests) in search.deciding_parts() {
-            let own = &mut search.parts[part].bisection;
-            let Some(conclusion) = own.conclusion() else {
+    fn tell_verdicts(&mut self, session: &mut Session) {
+        for finding in session.search.new_verdicts(&self.audience.settled) {
+            let (Some(conclusion), [first, others @ ..]) =
+                (&finding.conclusion, &finding.tests[..])
+            else {
                 continue;
             };
-            tests.retain(|&test| self.audience.settled.insert(test));
-            let Some(&first) = tests.first() else {
-                continue;
-            };
+            self.audience.settled.extend(&finding.tests);
             let culprit = match conclusion {
-                Conclusion::Found(commit) => Some(self.state.commits.id(commit)),
+                Conclusion::Found(commit) => Some(session.id(*commit)),
                 _ => None,
             };
             let outcome = match &culprit {
@@ -206,32 +203,38 @@ impl Watcher<'_, '_> {
                     short_id(id),
                     self.repo.subject(id).unwrap_or_default()
                 ),
-                None => culprits::phrase(own, &conclusion).unwrap_or_default(),
+                None => culprits::why_no_culprit(session, &finding).unwrap_or_default(),
             };
-            let more =
-                (tests.len() > 1).then(|| format!(" and {}", count(tests.len() - 1, "other test")));
-            self.context.ui.note(&format!(
-                "{}{}: {outcome}",
-                search.names.name(first),
-                more.unwrap_or_default()
-            ));
+            let mut names = session.test_name(*first);
+            if !others.is_empty() {
+                names += &format!(" and {}", count(others.len(), "other test"));
+            }
+            self.context.ui.note(&format!("{names}: {outcome}"));
             if let Some(events) = &mut self.audience.events {
-                let verdict = verdict_of(&conclusion);
-                tests.iter().for_each(|&test| {
-                    events.test_verdict(search.names.name(test), verdict, culprit.as_deref())
-                });
+                for &test in &finding.tests {
+                    let verdict = verdict_of(conclusion);
+                    events.test_verdict(&session.test_name(test), verdict, culprit.as_deref());
+                }
             }
         }
     }
 }
 
-impl Host<CommitSearch> for Watcher<'_, '_> {
-    fn job(&mut self, search: &CommitSearch, trial: &Trial) -> Result<Job> {
+impl Host<Session> for Watcher<'_, '_> {
+    fn job(&mut self, session: &Session, trial: &Trial) -> Result<Job> {
+        let rival = trial.tossed().map(|tossed| {
+            if trial.commit == tossed.pair.commit {
+                tossed.pair.parent
+            } else {
+                tossed.pair.commit
+            }
+        });
         Ok(Job {
             fresh: trial.fresh,
-            tests: trial.narrowed.then(|| search.open_tests()),
+            rival: rival.filter(|_| trial.fresh).map(|it| session.id(it)),
+            tests: trial.narrowed.then(|| session.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
-            ..Job::at_commit(search.commits().id(trial.commit))
+            ..Job::at_commit(session.id(trial.commit))
         })
     }
 
@@ -253,36 +256,32 @@ impl Host<CommitSearch> for Watcher<'_, '_> {
         Ok(())
     }
 
-    fn observed(&mut self, search: &mut CommitSearch, run: &Run<Trial>) -> Result<()> {
-        self.log.add(search, Some(run.subject), &run.observation);
-        let notices = search
-            .notices()
-            .into_iter()
-            .map(|notice| warnings::sentence(&notice, &self.state.commits));
+    fn observed(&mut self, session: &mut Session, run: &Run<Trial>) -> Result<()> {
+        let notices = session.search.notices().into_iter();
+        let notices = notices.map(|notice| warnings::sentence(&notice, &self.state.commits));
         for warning in run.observation.warnings.iter().cloned().chain(notices) {
             self.audience.warn(self.context, &warning);
         }
-        run.observation
-            .measurement
-            .iter()
-            .try_for_each(|measured| self.check_unit(measured))?;
-        if search.watches_tests() && self.state.progress.stepped_back.is_none() {
-            self.tell_verdicts(search);
+        if let Some(measured) = &run.observation.measurement {
+            self.check_unit(session, measured)?;
         }
-        search.is_halted |= (self.needs_pause)(search, self.stored);
-        self.warn_of_setup(search);
+        if session.search.watches_tests() && !session.is_stepping_back() {
+            self.tell_verdicts(session);
+        }
+        session.is_paused |= (self.needs_pause)(session, self.stored);
+        self.warn_of_setup(session);
         self.state.is_stale = true;
         Ok(())
     }
 
-    fn waiting(&mut self, search: &mut CommitSearch, pending: &[Trial]) {
+    fn waiting(&mut self, session: &mut Session, pending: &[Trial]) {
         let state = &mut self.state;
         let start = Instant::now();
         // A log gets a line whenever the runs double, and its figures must agree with that count.
-        if state.is_stale && (start >= state.earliest || self.log.runs.is_power_of_two()) {
+        if state.is_stale && (start >= state.earliest || session.log.runs.is_power_of_two()) {
             progress::update(
                 &mut state.progress,
-                search,
+                session,
                 self.repo,
                 self.stored.unit(),
                 state.workers,
@@ -291,7 +290,7 @@ impl Host<CommitSearch> for Watcher<'_, '_> {
             state.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
             state.is_stale = false;
         }
-        (state.progress.runs, state.progress.builds) = (self.log.runs, self.log.builds);
+        (state.progress.runs, state.progress.builds) = (session.log.runs, session.log.builds);
         state.progress.seconds = state.seconds_before + state.started.elapsed().as_secs_f64();
         state.progress.testing = pending
             .iter()

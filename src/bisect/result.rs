@@ -1,4 +1,4 @@
-//! Putting the result of a search together.
+//! The result of a search: made from the engine's findings, and stored once it is final.
 
 use anyhow::Result;
 
@@ -8,71 +8,111 @@ use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
-use super::{describe, notes, warnings};
-use crate::engine::bisect::{Conclusion, Side, Steps, Warning};
+use super::{describe, migration, notes, warnings};
+use crate::engine::bisect::{Findings, Side, Steps, Warning};
 use crate::output::SCHEMA;
 use crate::repo::Repo;
 use crate::repo::bisect_log::Terms;
 use crate::workers::probe_setup::ProbeSetup;
 
+/// A chart of how the search closed in gains nothing from more points.
 const MOST_STEPS: usize = 400;
-const PROFILE_SLICES: usize = 200;
+
+/// Stores how this command leaves the search. A final verdict is stored with its whole result, so
+/// that it never again depends on the engine.
+pub fn conclude(
+    repo: &Repo,
+    stored: &mut Stored,
+    session: &mut Session,
+    mut stop: Stop,
+) -> Result<Report> {
+    let findings = session.search.findings();
+    let report = from_findings(repo, stored, session, &findings, &stop);
+    if stop.is_final() {
+        stop.result = report.as_ref().ok().cloned().map(Box::new);
+    }
+    // The verdict is kept even if git could not describe its commits just now.
+    stored.append(Entry::Stop(stop))?;
+    Ok(completed(report?, repo, stored))
+}
+
+/// The result of a stored search, as it stands.
+pub fn last_report(repo: &Repo, stored: &Stored) -> Result<Report> {
+    match final_stop(repo, stored)?.and_then(|stop| stop.result) {
+        Some(result) => Ok(completed(*result, repo, stored)),
+        None => so_far(repo, stored, &mut Session::replay(repo, stored)?),
+    }
+}
+
+/// The verdict that stands, if one does, with its result.
+pub fn final_stop(repo: &Repo, stored: &Stored) -> Result<Option<Stop>> {
+    let Some(mut stop) = stored.final_stop().cloned() else {
+        return Ok(None);
+    };
+    if stop.result.is_none() {
+        let (session, findings) = migration::findings(repo, stored, stop.verdict)?;
+        stop.result = Some(from_findings(repo, stored, &session, &findings, &stop)?.into());
+    }
+    Ok(Some(stop))
+}
+
+/// The result of a search that has no final verdict.
+pub fn so_far(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<Report> {
+    let (findings, stop) = (session.search.findings(), stored.stop().cloned());
+    let report = from_findings(repo, stored, session, &findings, &stop.unwrap_or_default())?;
+    Ok(completed(report, repo, stored))
+}
 
 /// A search that was cut off has no verdict, even if the runs that finished would give one: those
 /// that were dropped may have been the slow kind.
-pub fn assemble(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<Report> {
-    let stop = stored.stop().cloned().unwrap_or_default();
-    let conclusion = session.search.conclusion();
-    let is_open = matches!(stop.verdict, Verdict::Inconclusive | Verdict::Aborted);
-    let conclusion =
-        conclusion.filter(|found| !is_open || session.verdict_of(found) == stop.verdict);
+fn from_findings(
+    repo: &Repo,
+    stored: &Stored,
+    session: &Session,
+    findings: &Findings,
+    stop: &Stop,
+) -> Result<Report> {
+    let conclusion = findings.conclusion.as_ref();
+    let conclusion = conclusion.filter(|it| session.verdict_of(it) == stop.verdict);
     let confidence = stored.settings.certainty.confidence;
+    let setup = ProbeSetup::load(&stored.dir);
     let mut report = Report {
         schema: SCHEMA,
-        verdict: match &conclusion {
-            Some(conclusion) => session.verdict_of(conclusion),
-            None if is_open || stop.stopped_early.is_some() => stop.verdict,
-            None => Verdict::Inconclusive,
-        },
+        verdict: stop.verdict,
         confidence,
         deterministic: stored.settings.certainty.deterministic,
-        rates: rates(session.search.foremost(), confidence),
-        commits: tested_commits(repo, session)?,
+        rates: rates(findings.tallies, confidence),
+        commits: tested_commits(repo, session, findings)?,
         runs: session.log.runs,
         builds: session.log.builds,
         seconds: stored.seconds(),
-        warnings: all_warnings(stored, session, &stop),
-        adapted: ProbeSetup::load(&stored.dir)
-            .map(|setup| setup.adapted())
-            .unwrap_or_default(),
-        range: range(stored, session),
-        profile: session.search.foremost().profile(PROFILE_SLICES),
+        warnings: all_warnings(stored, session, findings, stop),
+        adapted: setup.map(|setup| setup.adapted()).unwrap_or_default(),
+        range: range(stored, findings.suspects),
+        profile: findings.profile.clone(),
         steps: thinned(&session.log.steps),
-        explanation: stop.explanation,
-        stopped_early: stop.stopped_early,
+        stopped_early: stop.stopped_early.clone(),
         ..Report::default()
     };
     if !session.is_stepping_back() && report.stopped_early.is_none() {
-        report.candidates = candidates(repo, session.search.foremost(), conclusion.as_ref())?;
+        report.candidates = candidates(repo, session, &findings.chances, conclusion)?;
     }
-    add_other_runs(&mut report, stored);
-    for merge in session.search.foremost().merges() {
-        report
-            .merges
-            .push(describe::merge(repo, &session.id(merge))?);
+    for &merge in &findings.merges {
+        let merge = describe::merge(repo, &session.id(merge))?;
+        report.merges.push(merge);
     }
-    add_culprits(&mut report, repo, stored, session)?;
-    add_samples(&mut report, repo, stored);
-    if let Some(conclusion) = &conclusion {
-        report.notes = notes::about(conclusion, repo, stored, session, &report);
+    add_culprits(&mut report, repo, stored, session, findings)?;
+    if let Some(conclusion) = conclusion {
+        report.notes = notes::about(conclusion, repo, stored, session, findings, &report);
     }
-    report.notes.extend(stop.notes);
+    report.notes.extend(stop.notes.iter().cloned());
     report.notes.retain(|note| !note.is_empty());
     Ok(report)
 }
 
-/// The runs that the journal counts, but does not hold.
-fn add_other_runs(report: &mut Report, stored: &Stored) {
+/// Adds what is not stored with a result: what came after the verdict, the output of runs, and the
+/// commands, whose paths depend on where the user stands.
+fn completed(mut report: Report, repo: &Repo, stored: &Stored) -> Report {
     for entry in &stored.entries {
         let Entry::Stop(stop) = entry else { continue };
         report.runs += stop.aborted_runs;
@@ -83,6 +123,16 @@ fn add_other_runs(report: &mut Report, stored: &Stored) {
             report.seconds += spent.seconds;
         }
     }
+    if let Some(stop) = stored.final_stop().or(stored.stop()) {
+        report.explanation.clone_from(&stop.explanation);
+    }
+    if let Some(damage) = &stored.warning
+        && !report.warnings.contains(damage)
+    {
+        report.warnings.push(damage.clone());
+    }
+    add_samples(&mut report, repo, stored);
+    report
 }
 
 /// Where several culprits are sought, those that are found stand while others are open.
@@ -90,14 +140,15 @@ fn add_culprits(
     report: &mut Report,
     repo: &Repo,
     stored: &Stored,
-    session: &mut Session,
+    session: &Session,
+    findings: &Findings,
 ) -> Result<()> {
-    let seeks_several = session.search.watches_tests() || session.search.plan().steps != Steps::One;
+    let seeks_several = findings.tests.is_some() || session.search.plan().steps != Steps::One;
     if report.verdict == Verdict::Found || seeks_several && !session.is_stepping_back() {
-        let first = session.search.first_to_look_at();
-        for blamed in session.search.blamed() {
-            let blame = blame(repo, stored, session, &blamed)?;
-            if Some(blamed) == first {
+        for named in &findings.culprits {
+            let mut blame = blame(repo, session, named, report.confidence)?;
+            blame.metric = metric(stored, session, findings, Some(named.commit));
+            if findings.foremost == Some(named.commit) {
                 report.culprit = Some(blame.commit.clone());
                 report.confirmation.clone_from(&blame.confirmation);
                 report.metric.clone_from(&blame.metric);
@@ -106,34 +157,36 @@ fn add_culprits(
         }
     }
     if report.culprit.is_none() {
-        report.metric = metric(stored, session, None);
+        report.metric = metric(stored, session, findings, None);
     }
-    if session.search.watches_tests() {
-        report.tests = Some(test_verdicts(repo, session, &report.commits)?);
+    if let Some(tests) = &findings.tests {
+        report.tests = Some(test_verdicts(repo, session, tests, &report.commits)?);
     }
     Ok(())
 }
 
-pub fn range(stored: &Stored, session: &mut Session) -> Range {
+pub fn range(stored: &Stored, suspects: usize) -> Range {
+    let ends = stored.ends();
+    let terms = stored.begin.terms.clone();
+    let unusual_terms = terms.filter(|terms| *terms != Terms::default());
     Range {
-        old: session.ends.old.clone(),
-        new: session.ends.new.clone(),
+        old: ends.old,
+        new: ends.new,
         fix: stored.settings.range.seeks_fix(),
-        suspects: session.search.main().suspects(),
-        term: stored
-            .begin
-            .terms
-            .clone()
-            .filter(|terms| *terms != Terms::default())
-            .map(|terms| terms.new),
+        suspects,
+        term: unusual_terms.map(|terms| terms.new),
     }
 }
 
-fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit>> {
-    let records = session.search.records();
+fn tested_commits(
+    repo: &Repo,
+    session: &Session,
+    findings: &Findings,
+) -> Result<Vec<TestedCommit>> {
+    let records = &findings.records;
     let ids: Vec<String> = records.keys().map(|&commit| session.id(commit)).collect();
     let described = repo.subjects(&ids)?.into_iter().zip(ids).zip(records);
-    let tested = described.map(|((subject, id), (commit, record))| TestedCommit {
+    let tested = described.map(|((subject, id), (&commit, record))| TestedCommit {
         id,
         subject,
         runs: record.tally.runs() + record.skips,
@@ -145,60 +198,41 @@ fn tested_commits(repo: &Repo, session: &mut Session) -> Result<Vec<TestedCommit
             None if record.untestable => Mark::Skip,
             None => Mark::Undecided,
         },
-        position: session.search.main().position(commit),
-        skip_reason: record.skip_reason,
-        values: record.values,
+        position: session.position(commit),
+        skip_reason: record.skip_reason.clone(),
+        values: record.values.clone(),
     });
     Ok(tested.collect())
 }
 
-fn all_warnings(stored: &Stored, session: &mut Session, stop: &Stop) -> Vec<String> {
-    let commits = session.search.commits().clone();
-    let mut typed = session.search.notices();
-    if !session.search.watches_tests() {
-        let has_looked_further =
-            session.search.blamed().len() > 1 || session.search.plan().steps != Steps::One;
-        let doubts = session.search.foremost().doubts().into_iter();
-        typed.extend(doubts.filter(|doubt| match doubt {
-            Warning::Crowding { .. } => true,
-            Warning::SecondStep { .. } if has_looked_further => false,
-            _ => stop.stopped_early.is_none(),
-        }));
-    }
+/// After an early stop, the runs are too few for doubts about them to mean anything.
+fn all_warnings(
+    stored: &Stored,
+    session: &Session,
+    findings: &Findings,
+    stop: &Stop,
+) -> Vec<String> {
+    let commits = session.search.commits();
+    let has_run_its_course = stop.stopped_early.is_none();
+    let doubts = findings.doubts.iter();
+    let doubts = doubts.filter(|it| has_run_its_course || matches!(it, Warning::Crowding { .. }));
     let mut all = [stop.warnings.clone(), session.log.warnings.clone()].concat();
-    all.extend(
-        typed
-            .iter()
-            .map(|warning| warnings::sentence(warning, &commits)),
-    );
-    // Once a change is found, an end that has shown nothing yet was merely unlucky.
-    let is_explained = matches!(
-        session.search.main().conclusion(),
-        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_) | Conclusion::NeverPassed(_))
-    );
-    if !is_explained
-        && stop.stopped_early.is_none()
-        && !session.search.watches_tests()
-        && session.search.parts.len() == 1
-    {
-        let ends = session.search.main().doubtful_ends();
-        all.extend(
-            ends.iter()
-                .map(|end| warnings::doubtful_end(&commits, stored, end)),
-        );
+    for warning in findings.notices.iter().chain(doubts) {
+        all.push(warnings::sentence(warning, commits));
+    }
+    if has_run_its_course {
+        let ends = findings.doubtful_ends.iter();
+        all.extend(ends.map(|end| warnings::doubtful_end(commits, stored, end)));
     }
     let mut seen = std::collections::HashSet::new();
     all.retain(|warning| seen.insert(warning.clone()));
     all
 }
 
+/// Keeps the last step, and evenly spaced ones before it.
 fn thinned(steps: &[Step]) -> Vec<Step> {
-    let mut kept: Vec<Step> = steps
-        .iter()
-        .rev()
-        .step_by(steps.len().div_ceil(MOST_STEPS).max(1))
-        .cloned()
-        .collect();
+    let stride = steps.len().div_ceil(MOST_STEPS).max(1);
+    let mut kept: Vec<Step> = steps.iter().rev().step_by(stride).cloned().collect();
     kept.reverse();
     kept
 }

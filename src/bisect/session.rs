@@ -1,5 +1,9 @@
 //! A search in memory, made by replaying its journal into the engine.
+//!
+//! The driver asks the session for trials, and the session asks the engine. So a run reaches the
+//! engine in one way, whether it has just finished or is read back.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -10,9 +14,10 @@ use super::stored::{Ends, Entry, Said, Stored, Word};
 use super::stored_trial::purpose_of;
 use crate::config::Judging;
 use crate::engine::bisect::{
-    CommitSearch, Conclusion, Event, Index, Lookup, Side, Steps, TestResults, Trial, Watched,
+    CommitSearch, Conclusion, Event, Index, Lookup, Side, Steps, Test, TestResults, Trial, Watched,
 };
-use crate::engine::search::{Measurement, Observation, Outcome};
+use crate::engine::search::{Measurement, Observation, Outcome, Request, Search};
+use crate::engine::stats::Tally;
 use crate::repo::Repo;
 use crate::text::{count, short_id};
 
@@ -24,9 +29,13 @@ pub struct Session {
     pub search: CommitSearch,
     pub ends: Ends,
     pub log: RunLog,
+    /// While set, no run is asked for, so that the caller can act on something that it has seen.
+    pub is_paused: bool,
     lookup: Lookup,
     /// Those of the invocation that the replay has reached.
     judging: Option<Judging>,
+    /// Tests whose names were on a damaged line of the journal.
+    lost_tests: BTreeSet<Test>,
 }
 
 /// What has happened so far, beyond the evidence.
@@ -36,53 +45,32 @@ pub struct RunLog {
     pub builds: u64,
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
+    /// Each run in the range, with what the probe as a whole and each test did in it.
+    results: Vec<(Trial, Tally, TestResults)>,
     first_start: Option<f64>,
 }
 
 impl RunLog {
-    /// Notes a run that `search` has just taken in.
-    pub fn add(
-        &mut self,
-        search: &mut CommitSearch,
-        trial: Option<Trial>,
-        observation: &Observation,
-    ) {
+    fn count(&mut self, observation: &Observation) {
         self.runs += u64::from(observation.probe_starts);
         self.builds += u64::from(observation.checkouts);
-        observation
-            .warnings
-            .iter()
-            .for_each(|warning| self.warn(warning));
-        let Some(trial) = trial else { return };
-        let side = |on_commit| {
-            if on_commit {
-                TossedSide::Commit
-            } else {
-                TossedSide::Parent
-            }
-        };
-        // A person's runs carry no time.
-        let started = Some(observation.started).filter(|&time| time > 0.0);
-        self.steps.push(Step {
-            runs: self.runs,
-            position: search.main().position(trial.commit),
-            failed: observation.outcomes.last().and_then(Outcome::failed),
-            suspects_left: search.suspects_left(),
-            seconds: started.map_or(0.0, |time| {
-                (time - *self.first_start.get_or_insert(time)).max(0.0)
-            }),
-            value: observation
-                .measurement
-                .as_ref()
-                .map(|measured| measured.value),
-            toss: trial.tossed().map(|tossed| side(tossed.toss.on_subject)),
-        });
+        for warning in &observation.warnings {
+            self.warn(warning);
+        }
     }
 
     pub fn warn(&mut self, warning: &str) {
         if !self.warnings.iter().any(|known| known == warning) {
             self.warnings.push(warning.to_owned());
         }
+    }
+
+    /// The time from the start of the first run. A person's runs carry no time.
+    fn seconds_until(&mut self, observation: &Observation) -> f64 {
+        if observation.started <= 0.0 {
+            return 0.0;
+        }
+        (observation.started - *self.first_start.get_or_insert(observation.started)).max(0.0)
     }
 }
 
@@ -104,13 +92,15 @@ pub fn verdict_of(conclusion: &Conclusion) -> Verdict {
 }
 
 impl Session {
-    /// With `for_a_person`, the next commit is chosen for someone who tests by hand.
-    pub fn replay(repo: &Repo, stored: &Stored, for_a_person: bool) -> Result<Self> {
+    pub fn replay(repo: &Repo, stored: &Stored) -> Result<Self> {
+        Self::replay_on(plan::load(repo, &stored.settings, &stored.ends())?, stored)
+    }
+
+    /// The next commit is chosen for someone who tests by hand.
+    pub fn replay_for_a_person(repo: &Repo, stored: &Stored) -> Result<Self> {
         let mut loaded = plan::load(repo, &stored.settings, &stored.ends())?;
-        if for_a_person {
-            loaded.plan.switch_cost.get_or_insert(SWITCH_COST_BY_HAND);
-            loaded.plan.starts_at_failing_end = false;
-        }
+        loaded.plan.switch_cost.get_or_insert(SWITCH_COST_BY_HAND);
+        loaded.plan.starts_at_failing_end = false;
         Self::replay_on(loaded, stored)
     }
 
@@ -135,13 +125,14 @@ impl Session {
                 ..RunLog::default()
             },
             ends: stored.ends(),
+            is_paused: false,
             judging: None,
+            lost_tests: stored.lost_tests.clone(),
         };
         session.search.names = stored.tests.clone();
-        stored
-            .entries
-            .iter()
-            .try_for_each(|entry| session.take(entry))?;
+        for entry in &stored.entries {
+            session.take(entry)?;
+        }
         Ok(session)
     }
 
@@ -155,6 +146,38 @@ impl Session {
 
     pub fn short_id(&self, commit: Index) -> String {
         short_id(&self.id(commit)).to_owned()
+    }
+
+    pub fn test_name(&self, test: Test) -> String {
+        self.search.names.name(test).to_owned()
+    }
+
+    /// Where a commit lies along the range, from 0 (the old end) to 1 (the new end).
+    pub fn position(&self, commit: Index) -> f64 {
+        f64::from(commit) / f64::from(self.search.commits().tip().max(1))
+    }
+
+    /// The end at which the probe should fail.
+    pub fn failing_end(&self) -> Index {
+        let old = self.ends.old.first().and_then(|id| self.find(id));
+        if self.search.plan().question.fix {
+            old.unwrap_or(0)
+        } else {
+            self.search.commits().tip()
+        }
+    }
+
+    /// Each run, with what this test did in it, or else the probe as a whole.
+    pub fn tallies_by_run(&self, test: Option<Test>) -> impl Iterator<Item = (Trial, Tally)> {
+        let results = self.log.results.iter();
+        results.map(move |(trial, whole, tests)| (*trial, test.map_or(*whole, |it| tests.of(it))))
+    }
+
+    /// The tests that a report has shown to fail at this commit.
+    pub fn failed_tests(&self, commit: Index) -> BTreeSet<String> {
+        let there = self.log.results.iter().filter(|it| it.0.commit == commit);
+        let failed = there.flat_map(|(_, _, tests)| &tests.failed);
+        failed.map(|&test| self.test_name(test)).collect()
     }
 
     pub fn is_stepping_back(&self) -> bool {
@@ -174,15 +197,7 @@ impl Session {
         if !self.is_stepping_back() || self.search.is_open() {
             return None;
         }
-        let before_change = self.search.parts.iter_mut().filter_map(|part| {
-            let oldest_suspect = match part.bisection.conclusion()? {
-                Conclusion::Found(stop) => stop,
-                Conclusion::Ambiguous(stops) => *stops.first()?,
-                _ => return None,
-            };
-            part.bisection.stop_below(oldest_suspect)
-        });
-        let old = before_change.min()?;
+        let old = self.search.commit_before_changes()?;
         Some(Ends {
             old: vec![self.id(old)],
             new: self.ends.new.clone(),
@@ -197,25 +212,17 @@ impl Session {
                 self.search.take(Event::Past(results));
                 self.search.take(Event::PastValues(values));
             }
-            Entry::Run(stored) => {
-                let (trial, observation) =
-                    (stored.trial(&|id| self.find(id)), &stored.run.observation);
-                if let Some(trial) = trial {
-                    self.search
-                        .take(Event::run(trial, observation, stored.tests(), true));
-                }
-                self.log.add(&mut self.search, trial, observation);
-            }
+            Entry::Run(stored) => match stored.trial(&|id| self.find(id)) {
+                Some(trial) => self.take_run(trial, &stored.run.observation, stored.tests(), true),
+                None => self.log.count(&stored.run.observation),
+            },
             Entry::FollowUp(stored) => {
                 // One that was made for the whole probe means nothing once each test is judged.
                 let fits =
                     stored.tests.is_empty() == (self.search.plan().watched == Watched::Probe);
-                if let Some(follow_up) = stored.follow_up(&|id| self.find(id)).filter(|_| fits) {
-                    let tests = stored
-                        .tests
-                        .iter()
-                        .map(|name| self.search.names.number(name))
-                        .collect();
+                if fits && let Some(follow_up) = stored.follow_up(&|id| self.find(id)) {
+                    let names = stored.tests.iter();
+                    let tests = names.map(|name| self.search.names.number(name)).collect();
                     self.search.follow_up(follow_up, tests);
                 }
             }
@@ -223,6 +230,39 @@ impl Session {
             Entry::Tests { .. } | Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
         }
         Ok(())
+    }
+
+    /// `has_worker` is false for a run that a person reports.
+    fn take_run(
+        &mut self,
+        trial: Trial,
+        observation: &Observation,
+        mut tests: TestResults,
+        has_worker: bool,
+    ) {
+        tests.failed.retain(|test| !self.lost_tests.contains(test));
+        let failures = observation.outcomes.iter().filter_map(Outcome::failed);
+        let tally = failures.map(Tally::of).sum();
+        self.log.results.push((trial, tally, tests.clone()));
+        self.search
+            .take(Event::run(trial, observation, tests, has_worker));
+        self.log.count(observation);
+        let step = Step {
+            runs: self.log.runs,
+            position: self.position(trial.commit),
+            failed: observation.outcomes.last().and_then(Outcome::failed),
+            suspects_left: self.search.suspects_left(),
+            seconds: self.log.seconds_until(observation),
+            value: observation.measurement.as_ref().map(|it| it.value),
+            toss: trial.tossed().map(|tossed| {
+                if trial.commit == tossed.pair.commit {
+                    TossedSide::Commit
+                } else {
+                    TossedSide::Parent
+                }
+            }),
+        };
+        self.log.steps.push(step);
     }
 
     /// What was skipped under one set of rules may pass or fail under another.
@@ -259,38 +299,45 @@ impl Session {
                 return Ok(());
             }
             Word::Pass | Word::Fail => {
+                let value = said.value.clone();
                 let observation = Observation {
-                    measurement: said
-                        .value
-                        .clone()
-                        .map(|(value, unit)| Measurement { value, unit }),
+                    measurement: value.map(|(value, unit)| Measurement { value, unit }),
                     ..Observation::of(Outcome::from_failed(said.word == Word::Fail))
                 };
                 for commit in commits {
-                    let trial =
-                        Trial::new(commit, purpose_of(said.toss.as_ref(), &|id| self.find(id)));
-                    self.search.take(Event::run(
-                        trial,
-                        &observation,
-                        TestResults::default(),
-                        false,
-                    ));
-                    self.log.add(&mut self.search, Some(trial), &observation);
+                    let purpose = purpose_of(said.toss.as_ref(), &|id| self.find(id));
+                    let trial = Trial::new(commit, purpose);
+                    self.take_run(trial, &observation, TestResults::default(), false);
                 }
                 return Ok(());
             }
         };
-        if let Some(commit) = commits
-            .into_iter()
-            .find(|&commit| !self.search.take(Event::Mark(commit, side)))
-        {
-            bail!(
-                "{} cannot be {}: with the ends and the earlier marks, that leaves no suspect. \
-                 `git culprit undo` takes a mark back",
-                self.short_id(commit),
-                said.name()
-            );
+        for commit in commits {
+            if !self.search.take(Event::Mark(commit, side)) {
+                bail!(
+                    "{} cannot be {}: with the ends and the earlier marks, that leaves no suspect. \
+                     `git culprit undo` takes a mark back",
+                    self.short_id(commit),
+                    said.name()
+                );
+            }
         }
         Ok(())
+    }
+}
+
+impl Search for Session {
+    type Subject = Trial;
+
+    fn propose(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
+        if self.is_paused {
+            return None;
+        }
+        self.search.propose(request)
+    }
+
+    fn observe(&mut self, &trial: &Trial, observation: &Observation) {
+        let tests = self.search.names.results(&observation.tests);
+        self.take_run(trial, observation, tests, true);
     }
 }

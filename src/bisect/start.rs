@@ -90,13 +90,7 @@ pub(super) fn search(
     setup.save(&stored.dir)?;
     let previous = project.store.current();
     project.store.set_current(&stored.dir)?;
-    let is_news = !stored
-        .entries
-        .iter()
-        .any(|entry| matches!(entry, Entry::History { .. }));
-    if let Some(history) = history.filter(|_| is_news) {
-        stored.append(history)?;
-    }
+    replace_history(context, &mut stored, history)?;
     if let Some(session) = adopted.filter(|session| !session.skipped.is_empty()) {
         stored.append(Entry::Said(Said::new(Word::Skip, session.skipped)))?;
     }
@@ -151,7 +145,7 @@ pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> R
                 options,
                 ..stored.begin.clone()
             })))?;
-            let session = Session::replay(&project.repo, &stored, true)?;
+            let session = Session::replay_for_a_person(&project.repo, &stored)?;
             return by_hand::go_on(context, &project, &mut stored, session);
         }
         false => {
@@ -179,6 +173,28 @@ pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> R
     Ok(finished.status)
 }
 
+/// Rows that the user has since corrected or withdrawn must no longer count.
+fn replace_history(
+    context: &mut Context,
+    stored: &mut Stored,
+    history: Option<Entry>,
+) -> Result<()> {
+    let none = Entry::History {
+        results: Vec::new(),
+        values: Vec::new(),
+    };
+    let (known, given) = (stored.history().unwrap_or(&none), history.as_ref());
+    if known == given.unwrap_or(&none) {
+        return Ok(());
+    }
+    if *known != none {
+        context
+            .ui
+            .note("--history has changed, so its earlier rows no longer count.");
+    }
+    stored.append(history.unwrap_or(none))
+}
+
 /// `git bisect start` takes the ends as plain arguments, and `run` would take them for its probe.
 fn refuse_revision_as_probe(repo: &Repo, words: &[String]) -> Result<()> {
     let ends = words.iter().position(|word| word == "--");
@@ -194,10 +210,10 @@ fn refuse_revision_as_probe(repo: &Repo, words: &[String]) -> Result<()> {
 fn carried_over(begin: &Begin, project: &Project) -> Options {
     const PATHS: &[&str] = &["report", "events", "otlp-file", "work-dir"];
     let options = begin.options.clone().without(&["Budget"]);
-    match begin.home == project.repo.common_dir() {
-        true => options,
-        false => project.options.only(PATHS).or(options.without(PATHS)),
+    if begin.home == project.repo.common_dir() {
+        return options;
     }
+    project.options.only(PATHS).or(options.without(PATHS))
 }
 
 /// The newest unfinished search of the same range with the same probe, or with none yet.
@@ -231,11 +247,12 @@ fn announce_resume(context: &mut Context, stored: &Stored) {
         .map(|run| u64::from(run.observation.probe_starts))
         .sum();
     let runs = count(runs, "run");
-    context.ui.note(&match stored.is_finished() {
-        true => format!(
+    context.ui.note(&if stored.is_finished() {
+        format!(
             "This search had finished, after {runs}. It goes on only if more is asked of it now."
-        ),
-        false => format!("Resuming the search, with {runs} done."),
+        )
+    } else {
+        format!("Resuming the search, with {runs} done.")
     });
 }
 

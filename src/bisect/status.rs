@@ -5,18 +5,14 @@ use anyhow::Result;
 use super::by_hand::{prompt, standing};
 use super::project::Project;
 use super::report::{Report, publish};
-use super::result::assemble;
+use super::result;
 use super::session::Session;
 use super::stored::Stored;
 use crate::config::Options;
 use crate::output::Context;
 
 pub(super) fn last_report(project: &Project, stored: &Stored) -> Result<Report> {
-    assemble(
-        &project.repo,
-        stored,
-        &mut Session::replay(&project.repo, stored, false)?,
-    )
+    result::last_report(&project.repo, stored)
 }
 
 /// The result of the last search, as it stands.
@@ -28,22 +24,31 @@ pub fn current_report(context: &mut Context, flags: &Options) -> Result<Report> 
 pub fn status(context: &mut Context, flags: &Options) -> Result<u8> {
     let project = Project::find(context, flags)?;
     let stored = project.read_current()?;
-    let mut session = Session::replay(&project.repo, &stored, stored.begin.by_hand)?;
-    let report = standing(&project, &stored, &mut session)?;
-    publish::print(context, &report);
-    if context.json {
-        return Ok(0);
+    if stored.is_finished() {
+        publish::print(context, &last_report(&project, &stored)?);
+    } else {
+        print_standing(context, &project, &stored)?;
     }
-    if stored.begin.by_hand && report.next.is_some() {
-        context
-            .ui
-            .print(&format!("\n{}", prompt(&report, &stored, &mut session)));
-    }
-    if stored.runs().next().is_some() {
+    if !context.json && stored.runs().next().is_some() {
         context.ui.note(&format!(
             "\nThe output of each run is in {}",
             stored.dir.logs().display()
         ));
     }
     Ok(0)
+}
+
+fn print_standing(context: &mut Context, project: &Project, stored: &Stored) -> Result<()> {
+    let mut session = if stored.begin.by_hand {
+        Session::replay_for_a_person(&project.repo, stored)?
+    } else {
+        Session::replay(&project.repo, stored)?
+    };
+    let report = standing(project, stored, &mut session)?;
+    publish::print(context, &report);
+    if !context.json && stored.begin.by_hand && report.next.is_some() {
+        let prompt = prompt(&report, stored, &mut session);
+        context.ui.print(&format!("\n{prompt}"));
+    }
+    Ok(())
 }

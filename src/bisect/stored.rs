@@ -1,5 +1,6 @@
 //! What the journal of a search for a commit holds. Every field here is a released format.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -7,13 +8,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::finding::Spent;
-use super::report::{Experiment, Verdict};
+use super::report::{Experiment, Report, Verdict};
 use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
 use crate::config::{Options, Range, Settings};
-use crate::engine::bisect::{Commits, TestNames, Trial};
+use crate::engine::bisect::{Commits, Test, TestNames, Trial};
 use crate::engine::search::Observation;
 use crate::journal::{Contents, Event, Journal, Run, SearchDir};
 use crate::repo::bisect_log::Terms;
+
+/// Far more than any suite has. A higher number is damage, and would fill the memory.
+const MOST_TESTS: Test = 1 << 24;
+
+/// The options that say what a verdict must hold. With others, `resume` has nothing to search for.
+const QUESTION: &[&str] = &["Range", "-deepen", "Certainty", "Judging", "each-test"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -22,7 +29,7 @@ pub enum Entry {
     Begin(Box<Begin>),
     /// The ends moved: an old one was found by stepping back, or a mark was doubted.
     Ends(Ends),
-    /// Results from before the search.
+    /// Results from before the search. They replace any that were given earlier.
     History {
         results: Vec<PastResult>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -31,6 +38,9 @@ pub enum Entry {
     /// Tests that no earlier report held. Runs name them by number.
     Tests {
         names: Vec<String>,
+        /// The number of the first, so that a damaged line cannot shift the later ones.
+        #[serde(default)]
+        first: Test,
     },
     Run(Box<StoredTrial>),
     FollowUp(StoredFollowUp),
@@ -167,6 +177,9 @@ pub struct Stop {
     /// Whether every step of `--explain` got to its end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub explained: bool,
+    /// What a final verdict was about. Journals 1 and 2 lack it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Box<Report>>,
 }
 
 impl Stop {
@@ -184,6 +197,8 @@ pub struct Stored {
     pub settings: Settings,
     pub entries: Vec<Entry>,
     pub tests: TestNames,
+    /// Tests whose names were on a damaged line.
+    pub lost_tests: BTreeSet<Test>,
     /// What the user should know about the state of the journal.
     pub warning: Option<String>,
     /// `None` if the search is only being looked at.
@@ -225,6 +240,7 @@ impl Stored {
             settings: Options::default().settings()?,
             entries: Vec::new(),
             tests: TestNames::default(),
+            lost_tests: BTreeSet::new(),
             warning: contents.warning,
             journal,
         };
@@ -259,6 +275,7 @@ impl Stored {
         if let names @ [_, ..] = &self.tests.all()[known..] {
             self.append(Entry::Tests {
                 names: names.to_vec(),
+                first: known as Test,
             })?;
         }
         let observation = Observation {
@@ -282,27 +299,51 @@ impl Stored {
                 self.settings = begin.options.settings()?;
                 self.begin = (**begin).clone();
             }
-            Entry::Tests { names } => names.iter().for_each(|name| _ = self.tests.number(name)),
-            Entry::Undo => {
-                let last = self
-                    .entries
-                    .iter()
-                    .rposition(|entry| matches!(entry, Entry::Said(_)));
-                // What followed from it goes with it.
-                for later in self
-                    .entries
-                    .split_off(last.unwrap_or(self.entries.len()))
-                    .into_iter()
-                    .skip(1)
-                {
-                    self.entries
-                        .extend(Some(later).filter(|later| !matches!(later, Entry::FollowUp(_))));
+            Entry::Tests { names, first } => {
+                self.mark_tests_as_lost(*first);
+                for name in names {
+                    self.tests.number(name);
                 }
             }
+            Entry::Run(trial) => {
+                let tests = trial.tests();
+                let passed = tests.passed.iter().map(|&(_, last)| last);
+                let highest = passed.chain(tests.failed).max();
+                let needed = highest.map_or(0, |test| test.saturating_add(1));
+                ensure!(
+                    needed <= MOST_TESTS,
+                    "{} is damaged. Start again with --fresh",
+                    self.dir.journal().display()
+                );
+                self.mark_tests_as_lost(needed);
+            }
+            Entry::History { .. } => self
+                .entries
+                .retain(|earlier| !matches!(earlier, Entry::History { .. })),
+            Entry::Undo => self.take_back_last_said(),
             _ => {}
         }
         self.entries.push(entry);
         Ok(())
+    }
+
+    /// Keeps the numbers below `count` that have no name from being given to other tests.
+    fn mark_tests_as_lost(&mut self, count: Test) {
+        for test in self.tests.all().len() as Test..count.min(MOST_TESTS) {
+            self.tests.number(&format!("\0{test}"));
+            self.lost_tests.insert(test);
+        }
+    }
+
+    /// What the search concluded from it goes with it.
+    fn take_back_last_said(&mut self) {
+        let is_said = |entry: &Entry| matches!(entry, Entry::Said(_));
+        let Some(said) = self.entries.iter().rposition(is_said) else {
+            return;
+        };
+        let later = self.entries.split_off(said).into_iter().skip(1);
+        self.entries
+            .extend(later.filter(|it| !matches!(it, Entry::FollowUp(_) | Entry::Ends(_))));
     }
 
     pub fn ends(&self) -> Ends {
@@ -351,8 +392,42 @@ impl Stored {
         }
     }
 
+    /// The verdict that ended the search, unless it has learned or been asked anything new since.
+    pub fn final_stop(&self) -> Option<&Stop> {
+        let is_begin = |entry: &Entry| matches!(entry, Entry::Begin(_));
+        let last = self.entries.iter().rposition(|entry| !is_begin(entry))?;
+        let Entry::Stop(stop) = &self.entries[last] else {
+            return None;
+        };
+        let Entry::Begin(then) = self.entries[..last].iter().rfind(|entry| is_begin(entry))? else {
+            return None;
+        };
+        let asks_the_same = then.options.only(QUESTION) == self.begin.options.only(QUESTION);
+        (stop.is_final() && asks_the_same).then_some(stop)
+    }
+
     pub fn is_finished(&self) -> bool {
-        self.stop().is_some_and(Stop::is_final)
+        self.final_stop().is_some()
+    }
+
+    /// The results of `--history` that count.
+    pub fn history(&self) -> Option<&Entry> {
+        let mut entries = self.entries.iter();
+        entries.find(|entry| matches!(entry, Entry::History { .. }))
+    }
+
+    /// The toss of each confirming run, whether a worker or a person made it.
+    pub fn tosses(&self) -> impl Iterator<Item = &StoredToss> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Run(trial) => trial.toss.as_ref(),
+            Entry::Said(said) => said.toss.as_ref(),
+            _ => None,
+        })
+    }
+
+    pub fn has_follow_ups(&self) -> bool {
+        let mut entries = self.entries.iter();
+        entries.any(|entry| matches!(entry, Entry::FollowUp(_)))
     }
 
     /// The time spent running probes, over all invocations, killed ones too.

@@ -1,4 +1,4 @@
-//! Stored searches: a locked, versioned, append-only file of events. State is their replay.
+//! Stored searches: a locked, versioned, append-only file of events.
 
 mod run;
 mod store;
@@ -20,7 +20,7 @@ pub use run::Run;
 pub use store::{SearchDir, Store};
 
 /// The format that this release writes. `tests/fixtures` has a journal of each version.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// A write survives SIGKILL at once. Surviving a power cut takes a sync, which would dominate
 /// the cost of a fast probe if every run had one.
@@ -57,9 +57,10 @@ impl<Entry: Event> Journal<Entry> {
     /// Opens or creates the journal, and brings it to this release's version. A torn last line is
     /// dropped.
     pub fn open(path: &Path) -> Result<(Self, Contents<Entry>)> {
-        let (bytes, is_as_stored) = match path.exists() {
-            true => up_to_date::<Entry>(path)?,
-            false => (header(), false),
+        let (bytes, is_as_stored) = if path.exists() {
+            up_to_date::<Entry>(path)?
+        } else {
+            (header(), false)
         };
         if !is_as_stored {
             write_atomically(path, &bytes)?;
@@ -132,6 +133,8 @@ fn up_to_date<Entry: Event>(path: &Path) -> Result<(Vec<u8>, bool)> {
         .with_context(|| format!("{shown} is not a journal. Start again with --fresh"))?;
     match first.journal {
         1 => Ok((migrated(&bytes, Entry::from_version_1), false)),
+        // Version 3 only adds to what version 2 could hold.
+        2 => Ok((migrated(&bytes, |_| {}), false)),
         VERSION => {
             let is_whole = bytes.len() == stored;
             Ok((bytes, is_whole))
@@ -199,7 +202,7 @@ mod tests {
     fn a_journal_cut_at_any_byte_keeps_its_whole_lines_and_takes_more() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.jsonl");
-        let whole = "{\"journal\":2}\n10\n20\n";
+        let whole = "{\"journal\":3}\n10\n20\n";
         for cut in 0..=whole.len() {
             std::fs::write(&path, &whole[..cut]).unwrap();
             let (mut journal, Contents { mut entries, .. }) = Journal::<u32>::open(&path).unwrap();
@@ -219,7 +222,7 @@ mod tests {
         let contents = contents.unwrap();
         assert_eq!(contents.entries, [11, 2]);
         assert!(contents.warning.unwrap().contains("line 3"));
-        assert_eq!(text, "{\"journal\":2}\n11\nx\n2\n");
+        assert_eq!(text, "{\"journal\":3}\n11\nx\n2\n");
     }
 
     #[test]

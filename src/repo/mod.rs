@@ -5,6 +5,7 @@
 
 pub mod bisect_log;
 mod bisect_session;
+pub mod changes;
 mod checkout;
 mod commit;
 mod files;

@@ -31,7 +31,9 @@ impl Verdict {
     }
 }
 
+/// A finished search is stored in this form too, so a new field here or below needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Report {
     pub schema: u32,
     pub verdict: Verdict,

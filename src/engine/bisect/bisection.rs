@@ -61,6 +61,8 @@ pub struct Bisection {
     pub(super) strides: Strides,
     /// Whether it has no conclusion yet.
     pub is_open: bool,
+    /// Whether its likeliest answer is taken for the conclusion.
+    pub(super) is_settled: bool,
     pub(super) stakes: Stakes,
     /// How many experiments had been given up when this command began.
     pub(super) failures_before: u32,
@@ -86,6 +88,7 @@ impl Bisection {
             dismissed: Vec::new(),
             strides: Strides::new(&commits),
             is_open: true,
+            is_settled: false,
             stakes: Stakes::default(),
             failures_before: 0,
             trust: Trust::at_first(&plan),
@@ -382,6 +385,7 @@ impl Bisection {
         model.ignores_small_changes = self.plan.stretch.is_some() && level == 0;
         let mut stage = Stage::new(model, Evidence::new(graph));
         stage.open_ended = matches!(self.plan.scope, Scope::StepBack { .. });
+        stage.is_settled = self.is_settled;
         stage.confirms = self.plan.question.confirm != Confirm::Off && !stage.open_ended;
         for &(commit, side) in &self.marks {
             if let Some(node) = stage.evidence().graph.node(commit) {

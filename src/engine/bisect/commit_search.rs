@@ -114,8 +114,6 @@ pub struct CommitSearch {
     pub(super) runs_without_news: u64,
     /// The part that chose the last run.
     pub(super) busy: usize,
-    /// While set, no run is asked for, so that the caller can act on something that it has seen.
-    pub is_halted: bool,
 }
 
 impl CommitSearch {
@@ -132,7 +130,6 @@ impl CommitSearch {
             tosses: BTreeSet::new(),
             runs_without_news: 0,
             busy: 0,
-            is_halted: false,
         };
         match search.plan.watched {
             Watched::Probe => search.parts.push(Part {

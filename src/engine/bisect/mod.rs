@@ -11,6 +11,7 @@ mod confirming;
 mod cost;
 mod evidence;
 mod failure_kinds;
+mod findings;
 mod further_steps;
 mod gaps;
 mod graph;
@@ -37,11 +38,14 @@ mod worker_comparison;
 mod worst_case;
 
 pub use assumption_checks::DoubtfulEnd;
-pub use bisection::{Bisection, Conclusion};
-pub use blame::Blamed;
+#[cfg(test)]
+pub use bisection::Bisection;
+pub use bisection::Conclusion;
 pub use commit_search::{CommitSearch, Event, FollowUp, Reason};
 pub use commits::{Commits, Index, Lookup, Role};
+pub use confirming::Confirmation;
 pub use evidence::Side;
+pub use findings::{Findings, Named, Outlook, TestFinding};
 pub use plan::{
     Confirm, Measure, MinChange, Plan, Question, Scope, Steps, Stretch, Watched, Weights,
 };

@@ -225,9 +225,6 @@ impl Search for CommitSearch {
     type Subject = Trial;
 
     fn propose(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
-        if self.is_halted {
-            return None;
-        }
         let pending = request
             .pending
             .iter()

@@ -35,11 +35,6 @@ impl Bisection {
             .count()
     }
 
-    /// Where a commit lies along the range, from 0 (the old end) to 1 (the new end).
-    pub fn position(&self, commit: Index) -> f64 {
-        f64::from(commit) / f64::from(self.commits.tip().max(1))
-    }
-
     /// The fewest commits that hold the confidence, or 95% if that is less, if anything changed.
     pub fn suspects_left(&mut self) -> usize {
         let confidence = self.plan.question.confidence.min(0.95);

@@ -72,6 +72,7 @@ pub struct Stage {
     pub open_ended: bool,
     /// Whether a culprit is put to the coin.
     pub confirms: bool,
+    pub is_settled: bool,
 }
 
 impl Stage {
@@ -90,6 +91,7 @@ impl Stage {
             levelled: None,
             open_ended: false,
             confirms: false,
+            is_settled: false,
             model,
             evidence,
         }
@@ -234,6 +236,9 @@ impl Stage {
         if self.is_hopeless() {
             return Standing::Settled(Finding::Untestable);
         }
+        if self.is_settled {
+            return Standing::Settled(self.likeliest_finding());
+        }
         if !self.obligations().is_empty() {
             return Standing::Open;
         }
@@ -252,6 +257,28 @@ impl Stage {
             members if members.is_empty() => owing(self.unseen_ends(), Finding::NoChange),
             members => owing(self.retries(&hidden), Finding::Hidden(members)),
         }
+    }
+
+    fn likeliest_finding(&mut self) -> Finding {
+        let hidden = self.hidden_classes();
+        let (_, evidence, posterior) = self.view();
+        if evidence.total.runs() == 0 {
+            return Finding::Untestable;
+        }
+        let alike = evidence.lookalikes(posterior.leader);
+        if hidden[posterior.leader] || posterior.of(&alike) < 0.5 {
+            return match evidence.members(&hidden) {
+                members if members.is_empty() => Finding::NoChange,
+                members => Finding::Hidden(members),
+            };
+        }
+        let likeliest = evidence.classes[posterior.leader].likeliest;
+        let members = evidence.members(&alike);
+        if members.len() > 1 && posterior.of_node(likeliest, evidence) < 0.9 * posterior.of(&alike)
+        {
+            return Finding::Among(members);
+        }
+        Finding::Culprit(likeliest)
     }
 
     /// Whether the runs rule out a change in all classes but these.
