@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use super::copying::{Copier, Rewritten};
 use super::plan::{EnvironmentPlan, Link, LinkKind};
 use super::relocation::Moves;
-use super::setup_cache::Entry;
+use super::setup_cache::CachedSetup;
 use super::shelf::Shelf;
 use crate::repo::{Checkout, Overlay, tree_files};
 use crate::sys::files::remove_all;
@@ -31,6 +31,8 @@ pub struct Dependencies {
     copied: HashSet<PathBuf>,
     /// The key of the setup whose results this worktree has, and their paths.
     installed: Option<(String, Vec<PathBuf>)>,
+    /// Whether the checkout was made for a job that asked for a clean one.
+    pub is_clean: bool,
     pub warnings: Vec<String>,
 }
 
@@ -54,6 +56,7 @@ impl Dependencies {
             pinned: Vec::new(),
             copied: HashSet::new(),
             installed: None,
+            is_clean: false,
             warnings: Vec::new(),
         }
     }
@@ -164,7 +167,7 @@ impl Dependencies {
             self.installed = Some((key, paths));
             return Ok(None);
         }
-        let entry = Entry::take(&self.cache, &key, &self.stop)?;
+        let entry = CachedSetup::take(&self.cache, &key, &self.stop)?;
         tracing::debug!(key, is_cached = entry.contents().is_some(), "setup");
         let paths = if let Some(contents) = entry.contents() {
             for path in &contents.paths {

@@ -54,12 +54,12 @@ pub struct Contents {
 }
 
 /// One key's place in the cache. Nobody else can use it until this is dropped.
-pub struct Entry {
+pub struct CachedSetup {
     folder: PathBuf,
     _lock: File,
 }
 
-impl Entry {
+impl CachedSetup {
     /// Waits while another worker installs the same.
     pub fn take(cache: &Path, key: &str, stop: &AtomicUsize) -> Result<Self> {
         create_private_folder(cache).with_context(|| format!("cannot make {}", cache.display()))?;

@@ -91,12 +91,13 @@ impl InPlace {
         Ok(borrowed)
     }
 
+    /// Returns the id of the tree that it laid out.
     pub fn switch(
         &mut self,
         commit: &str,
         patch: Option<&[u8]>,
         warnings: &mut Vec<String>,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let mut tree = self.fixes.tree(commit, patch, warnings)?;
         if !self.pins.is_empty() {
             let draft = Draft::of(&self.repo.git, &tree)?;
@@ -105,7 +106,8 @@ impl InPlace {
             tree = draft.finish()?;
         }
         self.go(&Head::detached(commit), &tree, warnings)?;
-        follow_submodules(&self.repo.git)
+        follow_submodules(&self.repo.git)?;
+        Ok(tree)
     }
 
     pub fn git(&self) -> &Git {

@@ -7,6 +7,7 @@ mod fixes;
 mod head;
 mod hidden_edits;
 mod in_place;
+mod leftovers;
 mod lfs;
 mod moved_submodules;
 mod overlay;

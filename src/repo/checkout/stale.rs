@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::edits::write_from_index;
-use crate::repo::folders::entries;
 use crate::repo::git::Git;
 use crate::sys::paths;
 
@@ -17,10 +16,11 @@ const CONVERSIONS: [&str; 5] = ["text", "eol", "ident", "filter", "working-tree-
 
 /// Taken before a checkout, to put things right after it.
 pub struct StaleFiles {
-    changed: Vec<PathBuf>,
+    pub changed: Vec<PathBuf>,
+    /// The Python files among them, and when each was last written.
+    modules: Vec<(PathBuf, SystemTime)>,
     /// Empty unless a `.gitattributes` changes.
     conversions: HashMap<PathBuf, Vec<Vec<u8>>>,
-    started: SystemTime,
 }
 
 impl StaleFiles {
@@ -34,17 +34,23 @@ impl StaleFiles {
                 conversions.remove(path);
             }
         }
+        let files = changed.iter().map(|path| git.root().join(path));
+        let modules = files
+            .filter(|file| file.extension() == Some("py".as_ref()))
+            .filter_map(|file| last_written(&file).map(|time| (file, time)));
         Ok(Self {
+            modules: modules.collect(),
             changed,
             conversions,
-            started: SystemTime::now(),
         })
     }
 
     /// `spared` files hold edits, and are not written again.
     pub fn refresh(self, git: &Git, spared: &[PathBuf]) -> Result<()> {
-        for path in &self.changed {
-            self.drop_bytecode(&git.root().join(path));
+        // Python trusts cached bytecode, wherever it keeps it, if the source has the same size and
+        // the same time in whole seconds. So each version gets a second of its own.
+        for (file, before) in &self.modules {
+            move_time_up(file, *before + Duration::from_secs(1));
         }
         if self.conversions.is_empty() {
             return Ok(());
@@ -60,27 +66,39 @@ impl StaleFiles {
         }
         write_from_index(git, &converted)
     }
+}
 
-    /// Python trusts cached bytecode if the source has the same size and the same time in whole
-    /// seconds, so after a quick probe it would run the last commit's code.
-    fn drop_bytecode(&self, source: &Path) {
-        let (Some(stem), true) = (
-            source.file_stem(),
-            source.extension() == Some("py".as_ref()),
-        ) else {
-            return;
-        };
-        let start = [stem.as_encoded_bytes(), b"."].concat();
-        let risky_since = self.started - Duration::from_secs(2);
-        for cached in entries(&source.with_file_name("__pycache__")) {
-            let name = cached.file_name().unwrap_or_default().as_encoded_bytes();
-            let written = cached.metadata().and_then(|found| found.modified());
-            if name.starts_with(&start) && written.is_ok_and(|time| time >= risky_since) {
-                // If it cannot be removed, Python could not have written it.
-                let _ = fs::remove_file(&cached);
-            }
+/// Makes the files in which the checkout differs from `rival` look newly written to a build, also
+/// inside submodules.
+pub fn touch_differences(git: &Git, rival: &str) -> Result<()> {
+    let diff = git.run(["diff-index", "--cached", "-z", rival, "--"]);
+    for [change, path] in diff.records()?.as_chunks().0 {
+        let file = git.root().join(paths::from_bytes(path));
+        let change = String::from_utf8_lossy(change);
+        if let [":160000", "160000", theirs, ..] = change.split(' ').collect::<Vec<_>>()[..]
+            && let Some(submodule) = Git::of_tree(&file)
+        {
+            // A copy that lacks the other commit cannot say what differs.
+            let _ = touch_differences(&submodule, theirs);
         }
+        move_time_up(&file, SystemTime::now());
     }
+    Ok(())
+}
+
+/// Gives a plain file this time, unless it has a later one. A file that we cannot write to stays.
+fn move_time_up(file: &Path, time: SystemTime) {
+    let found = file.symlink_metadata();
+    if found.is_ok_and(|found| found.is_file() && found.modified().is_ok_and(|own| own < time)) {
+        let opened = fs::File::options().write(true).open(file);
+        let _ = opened.and_then(|opened| opened.set_modified(time));
+    }
+}
+
+/// When a file was last written, or for a missing one, the latest that it can have been removed.
+fn last_written(file: &Path) -> Option<SystemTime> {
+    let found = file.ancestors().find_map(|path| path.metadata().ok());
+    found?.modified().ok()
 }
 
 fn conversions_of(git: &Git) -> Result<HashMap<PathBuf, Vec<Vec<u8>>>> {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::edits::write_from_index;
 use super::in_place::InPlace;
 use super::overlay::Overlay;
+use super::stale::touch_differences;
 use super::untestable::Untestable;
 use super::worktree::Worktree;
 use crate::repo::git::Git;
@@ -24,6 +25,9 @@ pub enum Switched {
 pub struct Checkout {
     root: PathBuf,
     location: Location,
+    /// The tree that is laid out, and the last one that was another.
+    tree: Option<String>,
+    former_tree: Option<String>,
     warnings: Vec<String>,
 }
 
@@ -65,6 +69,8 @@ impl Checkout {
         Self {
             root,
             location,
+            tree: None,
+            former_tree: None,
             warnings: Vec::new(),
         }
     }
@@ -79,18 +85,60 @@ impl Checkout {
         let switched = match &mut self.location {
             Location::Worktree(worktree) => worktree.switch(commit, patch, &mut self.warnings),
             Location::InPlace(tree) => tree.switch(commit, patch, &mut self.warnings),
-            Location::Nowhere(None) => Ok(()),
+            Location::Nowhere(None) => Ok(commit.into()),
             Location::Nowhere(Some(git)) => {
                 let update = ["update-ref", "--no-deref", "BISECT_HEAD", commit];
-                git.run(update).done()
+                git.run(update).done().map(|()| commit.into())
             }
         };
         match switched.map_err(anyhow::Error::downcast) {
-            Ok(()) => Ok(Switched::Ready),
+            Ok(tree) => {
+                if self.tree.as_ref() != Some(&tree) {
+                    self.former_tree = self.tree.replace(tree);
+                }
+                Ok(Switched::Ready)
+            }
             Err(Ok(Untestable(reason))) => Ok(Switched::Untestable(reason)),
             Err(Err(error)) => {
                 Err(error).with_context(|| format!("cannot check out {}", short_id(commit)))
             }
+        }
+    }
+
+    /// Has the next switch leave nothing of an earlier commit or build. Only in a worktree are
+    /// those files ours to remove.
+    pub fn empty(&mut self) {
+        if let Location::Worktree(worktree) = &mut self.location {
+            worktree.is_emptied_next = true;
+        }
+    }
+
+    /// Has later switches keep what the build has just made, also where git does not ignore it.
+    pub fn keep_products(&mut self) -> Result<()> {
+        match &mut self.location {
+            Location::Worktree(worktree) => worktree.keep_products(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Undoes [`Self::keep_products`] for good. Returns whether that changes anything.
+    pub fn drop_products(&mut self) -> bool {
+        match &mut self.location {
+            Location::Worktree(worktree) => worktree.drop_products(),
+            _ => false,
+        }
+    }
+
+    /// Has the next build make again all that depends on the differences from `rival`, or without
+    /// one, from what was here before.
+    pub fn touch_differences(&self, rival: Option<&str>) -> Result<()> {
+        let Some(rival) = rival.or(self.former_tree.as_deref()) else {
+            return Ok(());
+        };
+        match &self.location {
+            Location::Worktree(worktree) => touch_differences(&worktree.git()?, rival),
+            Location::InPlace(tree) => touch_differences(tree.git(), rival),
+            Location::Nowhere(_) => Ok(()),
         }
     }
 

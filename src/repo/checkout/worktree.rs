@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::fixes::Fixes;
+use super::leftovers::Leftovers;
 use super::overlay::{Overlay, write_pin};
 use super::stale::StaleFiles;
 use super::submodules::{self, Submodule};
@@ -25,6 +26,9 @@ use crate::text::short_id;
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 const SPARSE_SETTING: &str = "core.sparseCheckout";
 
+/// Each is named on git's command line, which on Windows holds 32,000 characters.
+const MOST_PRODUCTS: usize = if cfg!(windows) { 300 } else { 5_000 };
+
 pub struct Worktree {
     source: Source,
     folder: WorktreeFolder,
@@ -32,6 +36,17 @@ pub struct Worktree {
     fixes: Fixes,
     /// Submodules that the user has no copy of, and that could not be cloned.
     unavailable: HashSet<PathBuf>,
+    /// Whether the next switch removes ignored files too.
+    pub is_emptied_next: bool,
+    products: Products,
+}
+
+/// What builds have made that git does not ignore.
+enum Products {
+    /// They stay from commit to commit, as ignored files do.
+    Kept(Vec<PathBuf>),
+    /// A build has failed among them, so they are removed.
+    InTheWay,
 }
 
 /// A repository to make a worktree of: the user's, or one of its submodules.
@@ -60,6 +75,8 @@ impl Worktree {
             overlay,
             fixes,
             unavailable: HashSet::new(),
+            is_emptied_next: false,
+            products: Products::Kept(Vec::new()),
         })
     }
 
@@ -72,17 +89,42 @@ impl Worktree {
         git.context("the worktree is gone")
     }
 
+    /// Returns the id of the tree that it laid out.
     pub fn switch(
         &mut self,
         commit: &str,
         patch: Option<&[u8]>,
         warnings: &mut Vec<String>,
-    ) -> Result<()> {
+    ) -> Result<String> {
         let tree = self.fixes.tree(commit, patch, warnings)?;
         self.folder.renew()?;
         self.lay_out(&self.source.clone(), &self.root(), commit, &tree, warnings)?;
+        self.is_emptied_next = false;
         let mut pins = self.overlay.pins.iter();
-        pins.try_for_each(|pin| write_pin(&self.folder.tree, pin))
+        pins.try_for_each(|pin| write_pin(&self.folder.tree, pin))?;
+        Ok(tree)
+    }
+
+    /// Has later switches keep what the build has just made, so that the next is incremental.
+    pub fn keep_products(&mut self) -> Result<()> {
+        let git = self.git()?;
+        if let Products::Kept(products) = &mut self.products {
+            let others = ["ls-files", "-z", "-o", "--exclude-standard", "--directory"];
+            *products = git.run(others).paths()?;
+            if products.len() > MOST_PRODUCTS {
+                products.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps them no longer, if any were kept. Returns whether any were.
+    pub fn drop_products(&mut self) -> bool {
+        let had_any = matches!(&self.products, Products::Kept(paths) if !paths.is_empty());
+        if had_any {
+            self.products = Products::InTheWay;
+        }
+        had_any
     }
 
     /// Makes `root` hold `tree` and nothing else, with HEAD at `commit`; then its submodules.
@@ -145,6 +187,7 @@ impl Worktree {
         }
         let former_submodules = submodules::list(git).unwrap_or_default();
         let stale = StaleFiles::before(git, tree)?;
+        let leftovers = Leftovers::before(git.root(), &stale.changed);
         if tree == commit {
             let checkout = ["checkout", "--quiet", "--force", "--detach", commit, "--"];
             git.run(checkout).done()?;
@@ -165,15 +208,21 @@ impl Worktree {
             }
         }
         self.clean(git)?;
+        leftovers.remove(git)?;
         Ok(submodules)
     }
 
     fn clean(&self, git: &Git) -> Result<()> {
-        let pins = self.overlay.pins.iter();
-        let pins = pins.map(|pin| self.folder.tree.join(&pin.path));
-        let kept = pins.filter_map(|pin| Some(exclusion(pin.strip_prefix(git.root()).ok()?)));
-        let clean = git.run(["clean", "--quiet", "-ffd"]).args(kept);
-        clean.args(self.overlay.clean.then_some("-x")).done()
+        let mut clean = git.run(["clean", "--quiet", "-ffd"]);
+        let mut kept = Vec::from_iter(self.overlay.pins.iter().map(|pin| &pin.path));
+        if self.overlay.clean || self.is_emptied_next {
+            clean = clean.arg("-x");
+        } else if let Products::Kept(products) = &self.products {
+            kept.extend(products);
+        }
+        let kept = kept.into_iter().map(|path| self.folder.tree.join(path));
+        let kept = kept.filter_map(|path| Some(exclusion(path.strip_prefix(git.root()).ok()?)));
+        clean.args(kept).done()
     }
 
     /// Tries again after undoing what a probe or a kill may have done, at first keeping the build.

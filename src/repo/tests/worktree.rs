@@ -269,16 +269,21 @@ fn a_warm_worktree_follows_the_users_sparse_patterns() {
 }
 
 #[test]
-fn python_does_not_get_the_last_commits_bytecode() {
+fn each_version_of_a_python_file_has_a_second_of_its_own() {
     let scratch = Scratch::new();
-    scratch.sh("echo __pycache__ > .gitignore; echo 1 | tee m.py > n.py; commit a; echo 2 > m.py; commit b");
+    scratch.sh("echo 1 > m.py; commit a; echo 2 > m.py; commit b");
     let mut checkout = scratch.worktree(Overlay::default());
-    scratch.switch(&mut checkout, "a");
-    // A time to come stands for "just now", however slowly this test runs.
-    scratch.sh_in(
-        &checkout,
-        "mkdir __pycache__; cd __pycache__; touch -t 203701010000 m.x.pyc n.x.pyc",
-    );
-    scratch.switch(&mut checkout, "b");
-    assert_eq!(files(checkout.root()), "__pycache__/n.x.pyc= m.py=2 n.py=1");
+    let mut seconds = Vec::new();
+    for commit in ["a", "b", "a", "b"] {
+        scratch.switch(&mut checkout, commit);
+        let written = checkout.root().join("m.py").metadata().unwrap().modified();
+        seconds.push(
+            written
+                .unwrap()
+                .duration_since(std::time::UNIX_EPOCH)
+                .unwrap()
+                .as_secs(),
+        );
+    }
+    assert!(seconds.is_sorted_by(|a, b| a < b), "{seconds:?}");
 }

@@ -8,8 +8,10 @@ use super::runner::TrialRunner;
 use crate::engine::search::Observation;
 use crate::environment::Dependencies;
 use crate::probe::{CommandLine, End, Job, Setting, Trial};
-use crate::repo::{Switched, tree_files};
-use crate::sys::files::remove_all;
+use crate::repo::{Checkout, Switched};
+
+/// After a quicker build, files that git does not ignore are not worth the risk of keeping them.
+const DEAR_BUILD_SECONDS: f64 = 0.5;
 
 impl TrialRunner {
     /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
@@ -24,6 +26,7 @@ impl TrialRunner {
         let has_files = job.commit.is_some() && self.plan.checks_out;
         let is_repeat = self.prepared == wanted
             && !job.fresh
+            && (self.dependencies.as_ref()).is_none_or(|it| it.is_clean || !job.clean)
             && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
         if !is_repeat {
             self.prepared = None;
@@ -49,6 +52,11 @@ impl TrialRunner {
         }
         if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
             failure = self.build(trial, label, seen)?;
+            // A build such as `mkdir out && …` cannot bear its own products.
+            if failure.is_some() && self.checkout.as_mut().is_some_and(Checkout::drop_products) {
+                self.prepared = None;
+                return self.prepare(trial, label, seen);
+            }
         }
         if failure.is_none()
             && self
@@ -88,17 +96,20 @@ impl TrialRunner {
         (self.obtain)(commit)?;
         let overlay = &self.pins.overlay;
         if let Some(dependencies) = &mut self.dependencies {
-            dependencies.take_out(overlay.clean)?;
-            // A probe that builds by itself would have to compile everything in each fresh run.
-            let root = checkout.root();
-            if job.fresh && self.plan.probe.build.is_some() && root.join(".git").exists() {
-                for path in tree_files::untracked(root).unwrap_or_default() {
-                    remove_all(&root.join(path))?;
-                }
-            }
+            dependencies.take_out(overlay.clean || job.clean)?;
+            dependencies.is_clean = job.clean;
+        }
+        if job.clean {
+            checkout.empty();
         }
         let switched = checkout.switch(commit, job.patch.as_deref())?;
         if switched == Switched::Ready && self.plan.checks_out {
+            if let Some(rival) = &job.rival {
+                (self.obtain)(rival)?;
+            }
+            if job.fresh {
+                checkout.touch_differences(job.rival.as_deref())?;
+            }
             if let Some(dependencies) = &mut self.dependencies {
                 dependencies.put_in(checkout, overlay)?;
             }
@@ -146,10 +157,17 @@ impl TrialRunner {
         if let Some(python) = &self.python {
             python.note_checkout()?;
         }
-        match self.plan.probe.build.clone() {
-            Some(line) => self.run_step("build", &line, trial, label, seen),
-            None => Ok(None),
+        let Some(line) = self.plan.probe.build.clone() else {
+            return Ok(None);
+        };
+        let before = seen.build_seconds;
+        let failure = self.run_step("build", &line, trial, label, seen)?;
+        if let (None, Some(checkout)) = (&failure, &mut self.checkout)
+            && seen.build_seconds - before >= DEAR_BUILD_SECONDS
+        {
+            checkout.keep_products()?;
         }
+        Ok(failure)
     }
 
     /// Runs the build or the setup. Returns why it failed, if it did.

@@ -1,5 +1,6 @@
 //! The probe tests the checkout, with the user's dependencies.
 
+mod builds;
 mod links;
 mod node;
 mod python;
