@@ -52,9 +52,10 @@ pub fn without_colours_in(output: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(plain)
 }
 
-/// The first characters of a commit id.
+/// The first characters of a commit id. Any other name, such as a line of `--over`, stays whole.
 pub fn short_id(id: &str) -> &str {
-    id.get(..9).unwrap_or(id)
+    let is_commit_id = matches!(id.len(), 40 | 64) && id.bytes().all(|it| it.is_ascii_hexdigit());
+    if is_commit_id { &id[..9] } else { id }
 }
 
 /// "1 run", "2 runs".

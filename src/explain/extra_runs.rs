@@ -1,6 +1,6 @@
 //! Running the probe of a finished search a few more times, within a budget.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
@@ -13,9 +13,11 @@ use crate::engine::search::Observation;
 use crate::journal::Run;
 use crate::output::Context;
 use crate::output::numbers::duration;
+use crate::output::ui::Ui;
 use crate::probe::Job;
 use crate::text::count;
-use crate::workers::driver::{Driver, Ending, Host};
+use crate::workers::driver::Ending;
+use crate::workers::session::{Inquiry, Session, Totals};
 
 /// The default budget is as large as the search was, times this, and at least the two below.
 const TIMES_THE_SEARCH: u64 = 2;
@@ -32,9 +34,7 @@ pub struct ExtraRuns<'a, 'b> {
     given: Option<Budget>,
     /// What the steps may take otherwise.
     default: Spent,
-    start: Instant,
-    runs: u64,
-    builds: u64,
+    session: Session,
 }
 
 impl<'a, 'b> ExtraRuns<'a, 'b> {
@@ -61,6 +61,8 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             warm_up: kind == Some(ConfirmationKind::Runs),
             switch_cost: (settings.knowledge.build_cost).unwrap_or(switch / run.max(1e-3)),
         };
+        let mut session = Session::new(finding.dir.clone(), coin.seed, settings);
+        searched.iter().for_each(|run| session.recall(run));
         let default = Spent {
             runs: LEAST_RUNS.max(TIMES_THE_SEARCH * (report.runs - report.explaining_runs)),
             seconds: LEAST_SECONDS.max(TIMES_THE_SEARCH as f64 * report.seconds),
@@ -74,9 +76,7 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             is_cut_short: false,
             given: Some(budget).filter(|it| it.runs.is_some() || it.time.is_some()),
             default,
-            start: Instant::now(),
-            runs: 0,
-            builds: 0,
+            session,
         }
     }
 
@@ -104,15 +104,15 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
 
     pub fn spent(&self) -> Spent {
         Spent {
-            runs: self.runs,
-            builds: self.builds,
-            seconds: self.start.elapsed().as_secs_f64(),
+            runs: self.session.spent.runs,
+            builds: self.session.spent.builds,
+            seconds: self.session.seconds(),
         }
     }
 
     pub fn spend(&mut self, runs: u64, builds: u64) {
-        self.runs += runs;
-        self.builds += builds;
+        self.session.spent.runs += runs;
+        self.session.spent.builds += builds;
     }
 
     /// A share of what is left, so that later steps get their turn; or why there can be no run.
@@ -121,7 +121,9 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             !self.finding.settings.checkouts.no_checkout,
             "it needs the files, and --no-checkout lays out none."
         );
-        let left = self.whole_budget().less(self.runs, self.spent().seconds);
+        let left = self
+            .whole_budget()
+            .less(self.spent().runs, self.spent().seconds);
         let is_out_of_time = left.time.is_some_and(|time| time.is_zero());
         let reason = match (left.runs == Some(0), is_out_of_time) {
             _ if self.context.interrupted().is_some() => "it was interrupted",
@@ -151,12 +153,8 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         choose: impl Fn(&[JobRuns]) -> Option<Next>,
     ) -> Result<Vec<JobRuns>> {
         let finding = self.finding;
-        let driver = Driver {
-            budget: self.budget(share)?,
-            seed: self.coin.seed,
-            first_run: finding.dir.next_run(std::iter::empty()),
-            signal: self.context.signal,
-        };
+        let budget = self.budget(share)?;
+        self.session.allow(budget);
         let mut trials = Trials {
             effect: self.effect,
             coin: self.coin,
@@ -164,14 +162,10 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             choose: &choose,
         };
         let (repo, logs) = (Some(finding.repo), finding.dir.logs());
-        let mut workers = finding.setup.start(finding.settings, repo, &logs)?;
+        let workers = finding.setup.start(finding.settings, repo, &logs)?;
         self.context.ui.note(&format!("{doing}."));
-        let mut host = TrialHost {
-            extra: self,
-            jobs,
-            doing,
-        };
-        let ending = driver.drive(&mut trials, workers.as_mut(), &mut host)?;
+        let mut inquiry = TrialInquiry { jobs, doing };
+        let ending = (self.session).drive(self.context, workers, &mut trials, &mut inquiry)?;
         self.coin = trials.coin;
         match ending {
             Ending::Aborted { reason } => bail!("the probe aborted: {reason}"),
@@ -191,13 +185,12 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
     }
 }
 
-struct TrialHost<'a, 'b, 'c> {
-    extra: &'a mut ExtraRuns<'b, 'c>,
+struct TrialInquiry<'a> {
     jobs: &'a [Job],
     doing: &'a str,
 }
 
-impl Host<Trials<'_>> for TrialHost<'_, '_, '_> {
+impl Inquiry<Trials<'_>> for TrialInquiry<'_> {
     fn job(&mut self, _: &Trials, turn: &Turn) -> Result<Job> {
         Ok(Job {
             fresh: turn.fresh,
@@ -205,25 +198,22 @@ impl Host<Trials<'_>> for TrialHost<'_, '_, '_> {
         })
     }
 
-    fn judge(&self, observation: &mut Observation) {
-        self.extra.effect.keep_to_test(observation);
-    }
-
-    fn record(&mut self, run: &Run<Turn>) -> Result<()> {
-        let seen = &run.observation;
-        (self.extra).spend(seen.probe_starts.into(), seen.checkouts.into());
+    fn judge(&mut self, trials: &Trials, _: &Turn, seen: &mut Observation) -> Result<()> {
+        trials.effect.keep_to_test(seen);
         Ok(())
     }
 
-    fn observed(&mut self, trials: &mut Trials, run: &Run<Turn>) -> Result<()> {
+    fn observed(&mut self, _: &mut dyn Ui, trials: &mut Trials, run: &Run<Turn>) -> Result<()> {
         let job = &mut trials.seen[run.subject.job];
         job.numbers.resize(job.readings.len(), run.run);
-        let state = format!("{}: {}", self.doing, count(trials.finished(), "run"));
-        self.extra.context.ui.activity(&state);
         Ok(())
     }
 
-    fn warn(&mut self, message: &str) {
-        self.extra.context.ui.warn(message);
+    fn show(&mut self, ui: &mut dyn Ui, trials: &mut Trials, _: &[Turn], _: Totals) {
+        ui.activity(&format!(
+            "{}: {}",
+            self.doing,
+            count(trials.finished(), "run")
+        ));
     }
 }

@@ -11,8 +11,8 @@ use crate::engine::reduce::{Method, Proof};
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
 use crate::reduce::{
-    Diff, OutcomeRule, PatchUnit, ReductionSession, ReductionVerdict, method_of, read_commit,
-    summarize,
+    Breakdowns, Diff, OutcomeRule, PatchUnit, Purpose, Reducer, ReductionVerdict, method_of,
+    read_commit, summarize,
 };
 use crate::sys::files::write_atomically;
 use crate::text::{count, decode, short_id};
@@ -49,7 +49,7 @@ pub fn of_failure(extra: &mut ExtraRuns) -> Result<Part> {
         Tally { passes, failures }
     };
     let (without, with) = (sought(&effect.before), sought(&effect.after));
-    let mut method = method_of(extra.finding.settings)?;
+    let mut method = method_of(extra.finding.settings);
     (method.proof, method.seen) = (Proof::between(without, with, method.confidence), with);
     // Only the claim that no less will do rests on this, and it is the dearest part to prove.
     method.confidence = method.confidence.min(Method::default().confidence);
@@ -81,23 +81,26 @@ pub fn reduce(
     finest: PatchUnit,
 ) -> Result<Result<Part, String>> {
     let (finding, id) = (extra.finding, &extra.finding.culprit.id);
-    let session = ReductionSession {
+    let reducer = Reducer {
         method,
         settings: finding.settings,
         repo: Some(finding.repo),
         setup: finding.setup.clone(),
         rule: Some(rule),
-        budget: extra.budget(SHARE_OF_BUDGET)?,
-        out: None,
-        within: Some(finding.dir),
+        purpose: Purpose::Step {
+            dir: finding.dir,
+            budget: extra.budget(SHARE_OF_BUDGET)?,
+        },
+        breakdowns: Breakdowns::default(),
     };
     let (units, origin) = read_commit(finding.repo, id, finest)?;
     (extra.context.ui).note(&format!("Reducing {}.", short_id(id)));
-    let reduced = session.run(extra.context, units, &origin)?;
-    reduced.mark_if_finished()?;
+    let reduced = reducer.run(extra.context, units, &origin)?;
+    reduced.leave()?;
     let reduction = summarize(&origin, &reduced);
-    let (runs, builds) = reduced.totals.resumed_after;
-    extra.spend(reduction.runs - runs, reduction.builds - builds);
+    if let Some(probe) = &reduced.probe {
+        extra.spend(probe.spent.runs, probe.spent.builds);
+    }
 
     // Of one line there is nothing more to take away.
     let is_least = reduction.minimal == 1 && reduction.original > 1;

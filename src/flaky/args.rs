@@ -90,10 +90,10 @@ impl Command {
             }
             Self::Polluter(args) => {
                 let flags = args.flags.0.with_command(&args.command);
-                match args.once {
-                    true => Ok(polluter::run_once(context, &flags, &args.after)),
-                    false => polluter::search(context, &flags, args.order.as_deref(), args.all),
+                if args.once {
+                    return Ok(polluter::run_once(context, &flags, &args.after));
                 }
+                polluter::search(context, &flags, args.order.as_deref(), args.all)
             }
         }
     }

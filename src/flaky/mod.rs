@@ -2,10 +2,8 @@
 
 mod args;
 mod measure;
+mod next_command;
 mod polluter;
-mod session;
-mod stored_trial;
-mod user_tree;
 
 pub use args::Command;
 pub use measure::choose_stress;

@@ -9,7 +9,6 @@ use serde_json::json;
 use super::output::Content;
 use super::reducible::{Origin, Reducible};
 use super::report::{Kept, Listing, Reduction, ReductionVerdict};
-use super::stored::Fingerprint;
 use super::task::CommonArgs;
 use super::units::patch::{CONTEXT_LINES, Diff, Patch, PatchUnit};
 use crate::config::flags;
@@ -17,6 +16,7 @@ use crate::engine::reduce::Selection;
 use crate::output::Context;
 use crate::repo::Repo;
 use crate::text::short_id;
+use crate::workers::session::Fingerprint;
 
 flags!(CheckoutFlags: "Checkouts", "-in-place", "-no-checkout");
 

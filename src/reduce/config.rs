@@ -10,13 +10,13 @@ use super::input::read_file;
 use super::output::Content;
 use super::reducible::{Origin, Reducible};
 use super::report::{Kept, Listing, Reduction, ReductionVerdict};
-use super::stored::Fingerprint;
 use super::task::CommonArgs;
 use super::units::config::{ConfigDiff, SettingsFile, Syntax};
 use crate::config::one_of;
 use crate::engine::reduce::{Selection, Units, identity_of};
 use crate::output::Context;
 use crate::sys::files::FileCopy;
+use crate::workers::session::Fingerprint;
 
 #[derive(Args)]
 pub struct ConfigArgs {

@@ -10,7 +10,6 @@ use super::input::{folder_mode, read_file, read_folder};
 use super::output::Content;
 use super::reducible::{Origin, Reducible};
 use super::report::{Kept, Listing, Reduction, ReductionVerdict};
-use super::stored::Fingerprint;
 use super::task::CommonArgs;
 use super::units::file::{By, Files};
 use crate::config::one_of;
@@ -19,6 +18,7 @@ use crate::output::Context;
 use crate::sys::files::FileCopy;
 use crate::sys::paths::Canonical;
 use crate::text::count;
+use crate::workers::session::Fingerprint;
 
 #[derive(Args)]
 pub struct FileArgs {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::output::Content;
 use super::report::{Reduction, ReductionVerdict};
-use super::stored::Fingerprint;
 use crate::engine::reduce::{Selection, Units};
 use crate::probe::{Input, Job};
 use crate::sys::files::FileCopy;
+use crate::workers::session::Fingerprint;
 
 /// Units that can be put before the probe, written and described.
 pub trait Reducible: Units {

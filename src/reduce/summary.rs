@@ -1,8 +1,8 @@
 //! From the state of a minimizer to the result that people and scripts read.
 
+use super::reducer::{ProbeRuns, Reduced};
 use super::reducible::{Origin, Reducible};
 use super::report::{FailureCount, OtherFailure, Reduction, ReductionVerdict};
-use super::session::Reduced;
 use crate::engine::reduce::{Conclusion, Proof};
 use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
@@ -12,7 +12,6 @@ use crate::text::count;
 use crate::workers::driver::Ending;
 
 const OTHER_FAILURES_SHOWN: usize = 3;
-const GO_ON: &str = "Run the same command again to go on.";
 const SAVED: &str =
     "Every finished run is saved for the next reduction of this input with this probe.";
 const VANISHED: &str = "Candidates that had failed stopped failing. Check that nothing around the \
@@ -65,9 +64,12 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
         input: origin.name.clone(),
         command: reduced.probe.as_ref().map(|probe| probe.command.clone()),
         seconds: totals.seconds,
-        warnings: [&totals.warnings[..], &origin.warnings].concat(),
+        warnings: origin.warnings.clone(),
         ..Reduction::default()
     };
+    if let Some(probe) = &reduced.probe {
+        reduction.warnings.extend(probe.warnings.clone());
+    }
     conclude(units, reduced, &mut reduction);
     if minimizer.best().is_some() && reduction.verdict != ReductionVerdict::NotReproduced {
         minimizer.units(&best).describe(&best.kept, &mut reduction);
@@ -80,7 +82,7 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
     } else {
         (reduction.minimal, reduction.reduction) = (original, 0.0);
     }
-    if let Some(other_failure) = &totals.other_failure {
+    if let Some(other_failure) = other_failure_of_input(reduced) {
         reduction.warnings.push(format!(
             "the input also fails in another way ({}). If that is the bug, name it with --match, or accept both with --any-failure",
             units.redact(other_failure)
@@ -96,10 +98,20 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
     reduction
 }
 
+/// A failure of the whole input that is not the one held on to.
+fn other_failure_of_input<U: Reducible>(reduced: &Reduced<U>) -> Option<&String> {
+    let runs = reduced.probe.as_ref()?.of_input.iter();
+    let others = reduced.minimizer.other_failures();
+    runs.flat_map(|run| &run.outcomes)
+        .find_map(|outcome| match outcome {
+            Outcome::Fail { signature } if others.contains_key(signature) => Some(signature),
+            _ => None,
+        })
+}
+
 fn conclude<U: Reducible>(units: &U, reduced: &Reduced<U>, reduction: &mut Reduction) {
-    let stopped = |why: &str| (ReductionVerdict::Inconclusive, format!("{why} {GO_ON}"));
     let (verdict, note) = match (reduced.minimizer.conclusion(), &reduced.ending) {
-        (Some(Conclusion::Minimal), _) => (ReductionVerdict::Minimal, String::new()),
+        (Some(Conclusion::Minimal), _) => (ReductionVerdict::Minimal, None),
         (Some(Conclusion::Rarer), _) => {
             let rate = |seen: FailureCount| percent(seen.failures as f64 / seen.runs.max(1) as f64);
             reduction.warnings.push(format!(
@@ -108,45 +120,37 @@ fn conclude<U: Reducible>(units: &U, reduced: &Reduced<U>, reduction: &mut Reduc
                 rate(reduction.result_runs),
                 rate(reduction.input_runs)
             ));
-            (ReductionVerdict::Minimal, String::new())
+            (ReductionVerdict::Minimal, None)
         }
         (Some(Conclusion::EmptyFails), _) => {
             reduction.warnings.push(U::EMPTY.0.into());
             (U::EMPTY.1, last_output(units, reduced))
         }
         (Some(Conclusion::NotReproduced), _) => {
-            reduction
-                .warnings
-                .push(not_reproduced(units, reduced, reduction.input_runs));
+            reduction.warnings.push(not_reproduced(
+                units,
+                reduced.probe.as_ref(),
+                reduction.input_runs,
+            ));
             (ReductionVerdict::NotReproduced, last_output(units, reduced))
         }
-        (Some(Conclusion::Vanished), _) => (ReductionVerdict::Inconclusive, VANISHED.into()),
+        (Some(Conclusion::Vanished), _) => (ReductionVerdict::Inconclusive, Some(VANISHED.into())),
         (None, Ending::Aborted { reason }) => (
             ReductionVerdict::Aborted,
-            format!("Cause: {}\n{SAVED}", units.redact(reason)),
+            Some(format!("Cause: {}\n{SAVED}", units.redact(reason))),
         ),
-        (None, Ending::Interrupted { .. }) => stopped("Interrupted."),
-        (None, Ending::OutOfTime) => stopped("--max-time ran out."),
-        (None, Ending::OutOfRuns | Ending::Finished) => stopped("--max-runs ran out."),
+        (None, ending) => (ReductionVerdict::Inconclusive, ending.why_unfinished()),
     };
     reduction.verdict = verdict;
-    reduction
-        .notes
-        .extend(Some(note).filter(|note| !note.is_empty()));
+    reduction.notes.extend(note);
 }
 
-fn not_reproduced<U: Reducible>(units: &U, reduced: &Reduced<U>, seen: FailureCount) -> String {
+fn not_reproduced(units: &impl Reducible, probe: Option<&ProbeRuns>, seen: FailureCount) -> String {
+    let Some(probe) = probe else {
+        return "the input does not fail: its last recorded output or exception does not hold that text".into();
+    };
     let runs = count(seen.runs, "run");
-    match reduced
-        .totals
-        .whole
-        .as_ref()
-        .and_then(|run| run.outcomes.last())
-    {
-        _ if reduced.probe.is_none() => {
-            "the input does not fail: its last recorded output or exception does not hold that text"
-                .into()
-        }
+    match probe.of_input.last().and_then(|run| run.outcomes.last()) {
         _ if seen.failures > 0 => format!(
             "the input does not fail often enough: {} of {runs} failed",
             seen.failures
@@ -162,24 +166,17 @@ fn not_reproduced<U: Reducible>(units: &U, reduced: &Reduced<U>, seen: FailureCo
     }
 }
 
-fn last_output<U: Reducible>(units: &U, reduced: &Reduced<U>) -> String {
-    let log = reduced
-        .totals
-        .whole
-        .as_ref()
-        .and_then(|run| run.log.as_ref());
-    let Some((probe, log)) = reduced.probe.as_ref().zip(log) else {
-        return String::new();
-    };
-    let path = probe.logs.join(log);
+fn last_output<U: Reducible>(units: &U, reduced: &Reduced<U>) -> Option<String> {
+    let probe = reduced.probe.as_ref()?;
+    let path = probe.logs.join(probe.of_input.last()?.log.as_ref()?);
     let output = std::fs::read(&path).unwrap_or_default();
     let output = String::from_utf8_lossy(&output);
-    match output.lines().rfind(|line| !line.trim().is_empty()) {
+    Some(match output.lines().rfind(|line| !line.trim().is_empty()) {
         None => "On the whole input, the probe printed nothing.".into(),
         Some(line) => format!(
             "The probe's output on the whole input is in {}. It ends:\n  {}",
             path.display(),
             units.redact(&line.chars().take(200).collect::<String>())
         ),
-    }
+    })
 }

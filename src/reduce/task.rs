@@ -2,20 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 
+use super::breakdowns::Breakdowns;
 use super::output::Content;
+use super::reducer::{Purpose, Reduced, Reducer, save};
 use super::reducible::{Origin, Reducible};
 use super::report::ReductionVerdict;
-use super::session::{Reduced, ReductionSession, save};
 use super::summary::summarize;
 use crate::config::{Options, Settings, flags};
 use crate::engine::reduce::{Algorithm, Method};
 use crate::output::{Context, Format, targets};
 use crate::repo::Repo;
-use crate::workers::driver::Ending;
 use crate::workers::probe_setup::{Ends, ProbeSetup};
+use crate::workers::session::resolve_options;
 
 flags!(CommonFlags: "confidence", "min-rate", "deterministic", "Probe", "-env", "Judging", "Running", "Budget", "State", "-search", "report");
 
@@ -46,6 +47,7 @@ pub struct CommonArgs {
 
 /// A command's options, resolved.
 pub struct ReductionTask {
+    breakdowns: Breakdowns,
     pub settings: Settings,
     pub repo: Option<Repo>,
     pub method: Method,
@@ -68,33 +70,26 @@ impl CommonArgs {
         checkouts: Option<Options>,
     ) -> Result<ReductionTask> {
         let of_commit = checkouts.is_some();
-        let repo = match of_commit {
-            true => Some(Repo::discover()?),
-            false => Repo::discover().ok(),
+        let repo = match Repo::discover() {
+            Err(error) if of_commit => return Err(error),
+            repo => repo.ok(),
         };
         let flags = self.flags.0.with_command(&self.command);
         let flags = flags.or(checkouts.unwrap_or_default());
-        let mut options = crate::config::resolve(flags.clone(), repo.as_ref().and_then(Repo::top))?;
-        if !of_commit && !flags.has("probe") {
-            options = options.without(&["Probe", "-env"]);
-        }
-        let of_searches = [
-            "Output",
-            "Measuring",
-            "each-test",
-            "find",
-            "in-place",
-            "no-checkout",
-        ];
-        let settings = flags.or(options.without(&of_searches)).settings()?;
-        context.json |= settings.state.json;
-        let mut method = method_of(&settings)?;
+        let ignored: &[&str] = if of_commit || flags.has("probe") {
+            &[]
+        } else {
+            &["Probe", "-env"]
+        };
+        let (options, settings) = resolve_options(context, &flags, repo.as_ref(), ignored)?;
+        let mut method = method_of(&settings);
         method.cache = !self.no_cache;
         method.same_failure &= !self.any_failure && !self.invert;
         if self.algorithm == "ddmin" {
             method.algorithm = Algorithm::Ddmin;
         }
         Ok(ReductionTask {
+            breakdowns: Breakdowns::new(&options, self.invert),
             settings,
             repo,
             method,
@@ -119,7 +114,7 @@ impl ReductionTask {
         results.try_for_each(|path| whole.check(path))
     }
 
-    pub fn session(&self, origin: &Origin) -> Result<ReductionSession<'_>> {
+    pub fn reducer(&self, origin: &Origin) -> Result<Reducer<'_>> {
         let ends = origin.commits.as_ref().map(|[new, old]| Ends {
             old: std::slice::from_ref(old),
             new,
@@ -127,21 +122,20 @@ impl ReductionTask {
         let repo = self.repo.as_ref();
         let mut setup = ProbeSetup::new(&self.settings, repo.filter(|_| ends.is_some()), ends)?;
         setup.probe.invert = self.invert;
-        Ok(ReductionSession {
+        Ok(Reducer {
             method: self.method.clone(),
             settings: &self.settings,
             repo,
             setup,
             rule: None,
-            budget: self.settings.budget,
-            out: Some(&self.out),
-            within: None,
+            purpose: Purpose::Command { out: &self.out },
+            breakdowns: self.breakdowns,
         })
     }
 
     /// Reduces with the probe, and then does as [`Self::finish`].
     pub fn run(&self, context: &mut Context, units: impl Reducible, origin: &Origin) -> Result<u8> {
-        let reduced = self.session(origin)?.run(context, units, origin)?;
+        let reduced = self.reducer(origin)?.run(context, units, origin)?;
         self.finish(context, origin, &reduced)
     }
 
@@ -174,34 +168,26 @@ impl ReductionTask {
                 ));
             }
         }
-        reduced.mark_if_finished()?;
+        reduced.leave()?;
         context.publish(&reduction, &self.settings.output.report);
         for (path, format) in &self.reports {
             if let Err(error) = context.write_report(&reduction, path, *format) {
                 context.ui.warn(&format!("{error:#}"));
             }
         }
-        Ok(match reduced.ending {
-            Ending::Interrupted { signal } => 128 + signal as u8,
-            _ => reduction.verdict.exit_status(),
-        })
+        Ok(reduced.ending.exit_status(reduction.verdict.exit_status()))
     }
 }
 
 /// The method that the settings ask for.
-pub fn method_of(settings: &Settings) -> Result<Method> {
-    let min_rate = settings.certainty.min_rate;
-    ensure!(
-        (1e-4..1.0).contains(&min_rate),
-        "--min-rate must be at least 0.0001 and below 1"
-    );
-    Ok(Method {
+pub fn method_of(settings: &Settings) -> Method {
+    Method {
         confidence: settings.certainty.confidence,
-        min_rate,
+        min_rate: settings.certainty.min_rate,
         deterministic: settings.certainty.deterministic,
         same_failure: settings.probe.pattern.is_none(),
         switch_cost: settings.knowledge.build_cost,
         others_pass: settings.judging.on_other == crate::probe::OnOther::Pass,
         ..Method::default()
-    })
+    }
 }

@@ -9,11 +9,9 @@ use serde_json::{Value, json};
 
 use super::input::read_file;
 use super::output::Content;
+use super::reducer::{OutcomeRule, Reduced};
 use super::reducible::{Origin, Reducible};
 use super::report::{Kept, Listing, Reduction, ReductionVerdict};
-use super::run_totals::RunTotals;
-use super::session::{OutcomeRule, Reduced};
-use super::stored::Fingerprint;
 use super::task::CommonArgs;
 use super::units::trace::{Sought, Trace};
 use crate::config::{Budget, chance};
@@ -21,6 +19,7 @@ use crate::engine::reduce::{Method, Minimizer, Proof, Selection};
 use crate::engine::search::{Observation, Outcome, Request, Search};
 use crate::output::{Context, Format};
 use crate::workers::driver::Ending;
+use crate::workers::session::{Fingerprint, Totals};
 
 #[derive(Args)]
 pub struct TraceArgs {
@@ -105,15 +104,15 @@ impl TraceArgs {
         let reduced = match (task.settings.probe.run.is_empty(), &sought) {
             (false, Some(Sought::Output(text))) => {
                 let apply = |seen: &mut Observation, logs: &Path| fail_if_printed(text, seen, logs);
-                let mut session = task.session(&origin)?;
+                let mut reducer = task.reducer(&origin)?;
                 let name = format!("prints {text}");
-                session.rule = Some(OutcomeRule {
+                reducer.rule = Some(OutcomeRule {
                     name,
                     apply: &apply,
                 });
-                session.run(context, trace, &origin)?
+                reducer.run(context, trace, &origin)?
             }
-            (false, _) => task.session(&origin)?.run(context, trace, &origin)?,
+            (false, _) => task.reducer(&origin)?.run(context, trace, &origin)?,
             (true, Some(sought)) => replay(
                 context,
                 trace,
@@ -152,7 +151,7 @@ fn replay(
     budget: Budget,
 ) -> Reduced<Trace> {
     method.deterministic = true;
-    let (mut minimizer, mut totals) = (Minimizer::new(trace, method), RunTotals::default());
+    let (mut minimizer, mut totals) = (Minimizer::new(trace, method), Totals::default());
     let request = Request {
         worker: 0,
         machine: None,
@@ -176,7 +175,7 @@ fn replay(
         let fails = minimizer.units(&candidate).shows(&candidate.kept, sought);
         let seen = Observation::of(Outcome::from_failed(fails));
         minimizer.observe(&candidate, &seen);
-        totals.add(&minimizer, &candidate, &seen);
+        totals.add(&seen);
     };
     totals.seconds = start.elapsed().as_secs_f64();
     Reduced {

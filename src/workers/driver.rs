@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Event, Workers};
+use super::pool::{WorkerEvent, Workers};
 use crate::config::Budget;
 use crate::engine::search::{Observation, Request, Search};
 use crate::journal::Run;
@@ -30,12 +30,37 @@ pub enum Ending {
     },
 }
 
-/// What the loop needs from the command that runs it.
+impl Ending {
+    /// Why the runs ended before the search did, and how to go on.
+    pub fn why_unfinished(&self) -> Option<String> {
+        let cause = match self {
+            Self::Finished => return None,
+            Self::Aborted { reason } => return Some(format!("Stopped: {reason}")),
+            Self::OutOfRuns => "--max-runs is spent",
+            Self::OutOfTime => "--max-time is spent",
+            Self::Interrupted { .. } => "It was interrupted",
+        };
+        Some(format!("{cause}. The same command goes on from here."))
+    }
+
+    /// The status of the verdict, unless a signal has ended the command.
+    pub fn exit_status(&self, of_verdict: u8) -> u8 {
+        match self {
+            Self::Interrupted { signal } => 128 + *signal as u8,
+            _ => of_verdict,
+        }
+    }
+}
+
+/// What the loop needs from whoever runs it: a session, or the simulator.
 pub trait Host<S: Search> {
     fn job(&mut self, search: &S, subject: &S::Subject) -> Result<Job>;
 
-    /// May decide a run's outcomes again, before it is stored or observed.
-    fn judge(&self, _observation: &mut Observation) {}
+    /// May decide a run's outcomes again, before it is stored or observed. An error aborts the
+    /// search, and says why.
+    fn judge(&mut self, _search: &S, _subject: &S::Subject, _seen: &mut Observation) -> Result<()> {
+        Ok(())
+    }
 
     /// Stores a finished run. The search sees it only after this has succeeded.
     fn record(&mut self, run: &Run<S::Subject>) -> Result<()>;
@@ -71,7 +96,9 @@ impl Driver<'_> {
         workers: &mut dyn Workers,
         host: &mut dyn Host<S>,
     ) -> Result<Ending> {
-        let slots = (0..workers.count()).map(|_| Slot::default()).collect();
+        let slots = (0..workers.count())
+            .map(|_| Slot::new(Presence::Expected, None))
+            .collect();
         let mut state = Loop {
             driver: self,
             search,
@@ -86,7 +113,7 @@ impl Driver<'_> {
         let leftovers = workers.shut_down();
         let ending = ending?;
         for event in leftovers {
-            if let Event::Finished {
+            if let WorkerEvent::Finished {
                 worker,
                 observation,
             } = event
@@ -120,11 +147,11 @@ struct Slot<Subject> {
     running: Option<(u64, Subject)>,
 }
 
-impl<Subject> Default for Slot<Subject> {
-    fn default() -> Self {
+impl<Subject> Slot<Subject> {
+    fn new(presence: Presence, machine: Option<String>) -> Self {
         Self {
-            presence: Presence::Expected,
-            machine: None,
+            presence,
+            machine,
             current: None,
             build: 0,
             running: None,
@@ -212,12 +239,7 @@ impl<S: Search> Loop<'_, S> {
                 continue;
             };
             let committed = self.spent_runs + pending.len() as u64;
-            if self
-                .driver
-                .budget
-                .runs
-                .is_some_and(|limit| committed >= limit)
-            {
+            if (self.driver.budget.runs).is_some_and(|limit| committed >= limit) {
                 return Ok(Some(Ending::OutOfRuns));
             }
             if out_of_time {
@@ -249,24 +271,23 @@ impl<S: Search> Loop<'_, S> {
         if let Some(reason) = self.abort.take() {
             return Some(Ending::Aborted { reason });
         }
-        let any = |presence| self.slots.iter().any(|slot| slot.presence == presence);
-        held_back.or_else(|| any(Presence::Ready).then_some(Ending::Finished))
+        held_back.or_else(|| self.has(Presence::Ready).then_some(Ending::Finished))
     }
 
-    fn handle(&mut self, event: Event) -> Result<()> {
+    fn has(&self, presence: Presence) -> bool {
+        self.slots.iter().any(|slot| slot.presence == presence)
+    }
+
+    fn handle(&mut self, event: WorkerEvent) -> Result<()> {
         match event {
-            Event::Ready { worker, machine } => {
-                self.slots[worker] = Slot {
-                    presence: Presence::Ready,
-                    machine,
-                    ..Slot::default()
-                };
+            WorkerEvent::Ready { worker, machine } => {
+                self.slots[worker] = Slot::new(Presence::Ready, machine);
             }
-            Event::Finished {
+            WorkerEvent::Finished {
                 worker,
                 observation,
             } => self.finish(worker, observation)?,
-            Event::Aborted {
+            WorkerEvent::Aborted {
                 worker,
                 reason,
                 by_probe,
@@ -277,7 +298,7 @@ impl<S: Search> Loop<'_, S> {
                 self.slots[worker].running = None;
                 self.abort.get_or_insert(reason);
             }
-            Event::Lost {
+            WorkerEvent::Lost {
                 worker,
                 reason,
                 restarting,
@@ -290,11 +311,7 @@ impl<S: Search> Loop<'_, S> {
                 };
                 self.lost
                     .extend(slot.running.take().map(|(_, subject)| subject));
-                if self
-                    .slots
-                    .iter()
-                    .all(|slot| slot.presence == Presence::Gone)
-                {
+                if !self.has(Presence::Ready) && !self.has(Presence::Expected) {
                     self.abort
                         .get_or_insert(format!("no worker is left: {reason}"));
                 } else {
@@ -318,7 +335,11 @@ impl<S: Search> Loop<'_, S> {
         observation.machine.clone_from(&slot.machine);
         // A failed build starts no probe, but a budget must bound those too.
         self.spent_runs += u64::from(observation.probe_starts.max(1));
-        self.host.judge(&mut observation);
+        if let Err(reason) = self.host.judge(self.search, &subject, &mut observation) {
+            self.host.probe_aborted();
+            self.abort.get_or_insert(format!("{reason:#}"));
+            return Ok(());
+        }
         let run = Run {
             run,
             subject,

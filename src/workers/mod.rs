@@ -9,10 +9,11 @@ mod pins;
 mod plan;
 mod pool;
 pub mod probe_setup;
+pub mod session;
 pub mod simulated;
 mod stop;
 pub mod trace_ids;
 mod trial_runner;
 mod turns;
 
-pub use pool::{Event, Workers};
+pub use pool::{Event, WorkerEvent, Workers};

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::engine::search::Observation;
 use crate::probe::Trial;
 
-pub enum Event {
+pub type Event = WorkerEvent;
+
+pub enum WorkerEvent {
     /// The worker can take a trial. Sent once at its start, and again after each restart.
     Ready {
         worker: usize,
@@ -38,10 +40,10 @@ pub trait Workers {
     fn start(&mut self, worker: usize, trial: Trial);
 
     /// The next event, or `None` if there was none within `timeout`.
-    fn wait(&mut self, timeout: Duration) -> Option<Event>;
+    fn wait(&mut self, timeout: Duration) -> Option<WorkerEvent>;
 
     /// Ends every probe and worker. Returns the events that had not been taken yet.
-    fn shut_down(&mut self) -> Vec<Event>;
+    fn shut_down(&mut self) -> Vec<WorkerEvent>;
 
     /// Seconds since the workers were started.
     fn elapsed(&self) -> f64;

@@ -215,6 +215,11 @@ impl ConditionSearch {
                 || plain.next().is_none())
     }
 
+    /// Whether this kind of failure was seen under no condition.
+    pub fn has_failed_plainly(&self, kind: &str) -> bool {
+        self.plain_kinds.contains(kind)
+    }
+
     fn varies(&self, kind: &str) -> bool {
         self.question.kinds != Kinds::ByTest || self.passed_tests.contains(kind)
     }

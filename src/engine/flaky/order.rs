@@ -17,26 +17,18 @@ pub struct Order {
     pub kept: Selection,
 }
 
-/// The arrangement, and the start and the end of each range of positions. A released format.
-type StoredOrder = (u32, Vec<[usize; 2]>);
+/// The arrangement and the positions. A released format.
+type StoredOrder = (u32, Selection);
 
 impl From<Order> for StoredOrder {
     fn from(order: Order) -> Self {
-        let ranges = order
-            .kept
-            .ranges()
-            .iter()
-            .map(|range| [range.start, range.end]);
-        (order.arrangement, ranges.collect())
+        (order.arrangement, order.kept)
     }
 }
 
 impl From<StoredOrder> for Order {
-    fn from((arrangement, ranges): StoredOrder) -> Self {
-        Self::new(
-            arrangement,
-            ranges.into_iter().map(|[start, end]| start..end).collect(),
-        )
+    fn from((arrangement, kept): StoredOrder) -> Self {
+        Self::new(arrangement, kept)
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::bisection::{needed_tests, only_test};
 use super::draw::{draw, random, settle};
 use super::order::{AS_LISTED, Order, REVERSED};
-use super::rate::runs_to_see;
+use super::rate::{any_failed, runs_to_see};
 use crate::engine::confirm::{Experiment, Guess};
 use crate::engine::reduce::{Conclusion, Method, Minimizer, Selection, Units, identity_of};
 use crate::engine::search::{Observation, Outcome, Request, Search};
@@ -232,6 +232,11 @@ impl PolluterSearch {
 
     pub fn alone(&self) -> Tally {
         self.tally(&Order::default())
+    }
+
+    /// How long its last run alone took.
+    pub fn alone_seconds(&self) -> f64 {
+        self.alone_seconds
     }
 
     /// Whether the victim has always failed alone.
@@ -549,12 +554,7 @@ impl Search for PolluterSearch {
         if order.kept.end() > self.suite.count {
             return;
         }
-        // A runner that tries a test again has still seen it fail.
-        let failed = observation
-            .outcomes
-            .iter()
-            .filter_map(Outcome::failed)
-            .max();
+        let failed = any_failed(&observation.outcomes);
         let was_brittle = self.is_brittle();
         let runs = self.runs.entry(order.clone()).or_default();
         match failed {

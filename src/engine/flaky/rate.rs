@@ -1,6 +1,12 @@
 //! What a count of failures says about the rate, and what a search at that rate costs.
 
+use crate::engine::search::Outcome;
 use crate::engine::stats::Tally;
+
+/// A runner that tries a test again has still seen it fail. `None` if no try could be judged.
+pub fn any_failed(tries: &[Outcome]) -> Option<bool> {
+    tries.iter().filter_map(Outcome::failed).max()
+}
 
 /// Bounds that hold the true rate at every moment, with a chance of `confidence`. So they hold
 /// wherever the runs stop, also if that depends on the results.

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
+
 use super::selection::Selection;
 
 /// An input cut into units, numbered from 0.
@@ -30,8 +32,8 @@ pub fn identity_of(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// What one trial tests.
-#[derive(Clone, Debug, PartialEq)]
+/// What one trial tests. Journals store it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
     /// Names the cut that `kept` refers to.
     pub stage: u32,

@@ -7,7 +7,6 @@ use anyhow::{Result, bail, ensure};
 use super::inquiry::{ConditionInquiry, name_of};
 use crate::config::{Budget, Options};
 use crate::engine::flaky::conditions::{Condition, ConditionSearch};
-use crate::flaky::session::Session;
 use crate::output::Context;
 use crate::repo::Repo;
 use crate::sys::files::write_atomically;
@@ -29,8 +28,10 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
         "--stress auto counts failures, and a search for a number has none. Name the stress"
     );
     let range = &settings.range;
-    let failing = range.good.first().filter(|_| range.seeks_fix());
-    let failing = failing.unwrap_or(&range.bad).clone();
+    let failing = match range.good.first() {
+        Some(old) if range.seeks_fix() => old.clone(),
+        _ => range.bad.clone(),
+    };
     let ends = Ends {
         old: &range.good,
         new: &range.bad,
@@ -42,16 +43,9 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
         runs: whole.runs.map(|runs| runs / 2),
         time: whole.time.map(|time| time / 2),
     };
-    let inquiry = ConditionInquiry::of_stress(&settings, Some(failing.clone()));
-    let session = Session {
-        settings: &settings,
-        repo: Some(repo),
-        setup: &setup,
-        checks_out: true,
-        fingerprint: inquiry.fingerprint(),
-    };
-    let mut stored = session.open(context, &inquiry)?;
-    let file = stored.store.dir.path().join(CHOICE_FILE);
+    let mut inquiry = ConditionInquiry::of_stress(&settings, Some(failing.clone()));
+    let mut stored = inquiry.open(context, &settings, Some(repo), &setup)?;
+    let file = stored.session.dir.path().join(CHOICE_FILE);
     if let Ok(choice) = fs::read_to_string(&file) {
         let note = format!("Using --stress {choice}, as measured before; --fresh measures again.");
         context.ui.note(&note);
@@ -62,8 +56,8 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
     (context.ui).note(&format!(
         "Measuring which stress makes {failing} fail most."
     ));
-    let (earlier_runs, start) = (stored.runs.len(), std::time::Instant::now());
-    match session.run(context, &inquiry, &mut stored)? {
+    let workers = setup.start(&settings, Some(repo), &stored.session.dir.logs())?;
+    match stored.drive(context, workers, &mut inquiry)? {
         Ending::Interrupted { .. } => bail!("interrupted. The same command goes on from here"),
         // The search meets the same fault, and reports it with its own verdict.
         Ending::Aborted { .. } => return Ok(options.with("stress", ["none"])),
@@ -72,20 +66,14 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
     let choice = name_of(stored.search.fastest());
     // If no run could be judged, the next command measures again.
     match stored.search.total().runs() {
-        0 => stored.store.mark_finished()?,
+        0 => stored.folder.leave(&Ending::Finished)?,
         _ => write_atomically(&file, choice.as_bytes())?,
     }
     context.ui.note(&describe(&stored.search));
-    let runs = (stored.runs.len() - earlier_runs) as u64;
-    let left = whole.less(runs, start.elapsed().as_secs_f64());
-    Ok(options
-        .with("stress", [choice])
-        .with("max-runs", left.runs)
-        .with(
-            "max-time",
-            left.time
-                .map(|time| format!("{}ms", time.as_millis().max(1))),
-        ))
+    let left = whole.less(stored.session.spent.runs, stored.session.seconds());
+    let time = (left.time).map(|time| format!("{}ms", time.as_millis().max(1)));
+    let options = options.with("max-runs", left.runs).with("max-time", time);
+    Ok(options.with("stress", [choice]))
 }
 
 fn describe(search: &ConditionSearch) -> String {

@@ -1,13 +1,22 @@
 //! The conditions that are tried, and the run that each stands for.
 
+use anyhow::Result;
+
 use crate::config::Settings;
 use crate::engine::flaky::conditions::{
     Circumstances, Condition, ConditionSearch, Kinds, Question,
 };
-use crate::flaky::session::Inquiry;
+use crate::engine::search::Observation;
+use crate::output::Context;
+use crate::output::ui::Ui;
 use crate::probe::{Job, Stress, core_count};
-use crate::reduce::Fingerprint;
+use crate::repo::Repo;
 use crate::sys::machine::OneCore;
+use crate::text::count;
+use crate::workers::probe_setup::ProbeSetup;
+use crate::workers::session::{
+    Fingerprint, HANG, Identity, Inquiry, StoredSearch, Totals, count_hang,
+};
 
 /// The variables from which Python, Perl, minitest, GoogleTest, proptest and Bazel take a seed.
 const SEED_VARIABLES: [&str; 6] = [
@@ -21,23 +30,29 @@ const SEED_VARIABLES: [&str; 6] = [
 
 pub const FIXED_SEED: &str = "fixed-seed";
 
+pub type Measuring = StoredSearch<ConditionSearch>;
+
 pub struct ConditionInquiry {
     /// `None` for the user's tree.
     pub commit: Option<String>,
     pub question: Question,
+    /// Whether a run that times out is a failure, although no option says so.
+    pub counts_hangs: bool,
 }
 
 impl ConditionInquiry {
     /// Asks only which stress gives the most failures a second.
     pub fn of_stress(settings: &Settings, commit: Option<String>) -> Self {
         let has_cores = core_count() > 1 || !settings.running.launcher.is_empty();
-        let is_possible = |stress| stress == Stress::Load || OneCore::IS_SUPPORTED && has_cores;
-        let is_tried = |condition: &Condition| {
-            stress_of(condition).is_some_and(|it| settings.provoking.allows(it) && is_possible(it))
-        };
-        let conditions = [Condition::Load, Condition::OneCore].into_iter();
+        let mut conditions = Vec::new();
+        if settings.provoking.allows(Stress::Load) {
+            conditions.push(Condition::Load);
+        }
+        if settings.provoking.allows(Stress::OneCore) && OneCore::IS_SUPPORTED && has_cores {
+            conditions.push(Condition::OneCore);
+        }
         let question = Question {
-            conditions: conditions.filter(is_tried).collect(),
+            conditions,
             seed_variables: Vec::new(),
             kinds: match settings.probe.pattern {
                 Some(_) => Kinds::One,
@@ -48,7 +63,11 @@ impl ConditionInquiry {
             measures_rate: false,
             seed: 0,
         };
-        Self { commit, question }
+        Self {
+            commit,
+            question,
+            counts_hangs: false,
+        }
     }
 
     /// Asks for the rate, and tries every condition.
@@ -70,13 +89,29 @@ impl ConditionInquiry {
         measuring
     }
 
-    pub fn fingerprint(&self) -> Fingerprint {
-        let question = &self.question;
+    /// The search, with the runs that an unfinished command has left.
+    pub fn open(
+        &self,
+        context: &mut Context,
+        settings: &Settings,
+        repo: Option<&Repo>,
+        setup: &ProbeSetup,
+    ) -> Result<Measuring> {
+        let question = self.question.clone();
         let names = Vec::from_iter(question.conditions.iter().map(name_of));
-        Fingerprint::default()
-            .with(self.commit.as_deref().unwrap_or_default())
-            .with(names.join(" "))
-            .with(question.seed_variables.join(" "))
+        let identity = Identity {
+            repo,
+            kind: "flaky",
+            fingerprint: Fingerprint::default()
+                .with(self.commit.as_deref().unwrap_or_default())
+                .with(names.join(" "))
+                .with(question.seed_variables.join(" "))
+                .with(setup.fingerprint()),
+            tests_own_tree: self.commit.is_none(),
+        };
+        StoredSearch::open(context, settings, identity, |seed| {
+            ConditionSearch::new(Question { seed, ..question })
+        })
     }
 }
 
@@ -98,19 +133,8 @@ pub fn name_of(condition: &Condition) -> &'static str {
     }
 }
 
-impl Inquiry for ConditionInquiry {
-    type Search = ConditionSearch;
-
-    const FOLDER: &str = "flaky";
-
-    fn search(&self, seed: u64) -> ConditionSearch {
-        ConditionSearch::new(Question {
-            seed,
-            ..self.question.clone()
-        })
-    }
-
-    fn job(&self, under: &Circumstances) -> Job {
+impl Inquiry<ConditionSearch> for ConditionInquiry {
+    fn job(&mut self, _: &ConditionSearch, under: &Circumstances) -> Result<Job> {
         let all = &self.question.seed_variables[..];
         let (variables, value) = match &under.condition {
             Condition::Seeds => (all, under.seed),
@@ -121,29 +145,54 @@ impl Inquiry for ConditionInquiry {
         };
         let mut job = Job {
             commit: self.commit.clone(),
-            env: Vec::from_iter(
-                variables
-                    .iter()
-                    .map(|name| (name.clone(), value.to_string())),
-            ),
             ..Job::default()
         };
+        (job.env).extend(variables.iter().map(|it| (it.clone(), value.to_string())));
         job.conditions.stress.extend(stress_of(&under.condition));
-        job
+        Ok(job)
     }
 
-    fn activity(&self, search: &ConditionSearch, _: &[Circumstances]) -> String {
-        let conditions = [&Condition::None]
-            .into_iter()
-            .chain(&self.question.conditions);
-        let tried = conditions.filter_map(|condition| {
+    fn judge(
+        &mut self,
+        search: &ConditionSearch,
+        under: &Circumstances,
+        seen: &mut Observation,
+    ) -> Result<()> {
+        // Stress slows every run, so a timeout under it is a hang only if runs hang without it too.
+        let is_telling = stress_of(&under.condition).is_none() || search.has_failed_plainly(HANG);
+        if self.counts_hangs && is_telling {
+            count_hang(seen);
+        }
+        Ok(())
+    }
+
+    fn show(
+        &mut self,
+        ui: &mut dyn Ui,
+        search: &mut ConditionSearch,
+        _: &[Circumstances],
+        all: Totals,
+    ) {
+        let mut failed = Vec::new();
+        for condition in [Condition::None].iter().chain(&self.question.conditions) {
             let tally = search.results(condition).tally;
-            let (name, runs) = (name_of(condition), tally.runs());
-            (runs > 0).then(|| format!("{name} {}/{runs}", tally.failures))
-        });
-        match Vec::from_iter(tried).join(", ") {
-            tried if tried.is_empty() => "measuring".into(),
-            tried => format!("failures by condition: {tried}"),
+            if tally.runs() > 0 {
+                failed.push(format!(
+                    "{} {}/{}",
+                    name_of(condition),
+                    tally.failures,
+                    tally.runs()
+                ));
+            }
+        }
+        let runs = count(all.runs, "run");
+        if failed.is_empty() {
+            ui.activity(&format!("{runs}: measuring"));
+        } else {
+            ui.activity(&format!(
+                "{runs}: failures by condition: {}",
+                failed.join(", ")
+            ));
         }
     }
 }

@@ -2,16 +2,16 @@
 
 use anyhow::{Result, ensure};
 
-use super::inquiry::{ConditionInquiry, stress_of};
+use super::inquiry::{Measuring, stress_of};
 use super::result::{Flakiness, SearchCost, Verdict};
 use crate::config::{Options, Settings};
 use crate::engine::flaky::conditions::Condition;
-use crate::engine::flaky::rate::search_runs;
-use crate::engine::search::Outcome;
+use crate::engine::flaky::rate::{any_failed, search_runs};
 use crate::engine::stats::Tally;
-use crate::flaky::session::{Stored, search_command};
+use crate::flaky::next_command::search_command;
 use crate::probe::Stress;
 use crate::repo::Repo;
+use crate::workers::session::HANG;
 
 /// The cost is given for so many commits where the range is not known.
 const TYPICAL_RANGE: u64 = 100;
@@ -57,24 +57,16 @@ impl NextSearch {
         }
         Ok(Self {
             options: flags.only(&CARRIED).with("bad", commit),
-            probe: Vec::from_iter(
-                settings
-                    .probe
-                    .run
-                    .iter()
-                    .filter(|_| flags.has("run"))
-                    .cloned(),
-            ),
+            probe: if flags.has("run") {
+                settings.probe.run.clone()
+            } else {
+                Vec::new()
+            },
             commits: commits.max(1),
         })
     }
 
-    pub fn add_to(
-        self,
-        result: &mut Flakiness,
-        stored: &Stored<ConditionInquiry>,
-        settings: &Settings,
-    ) {
+    pub fn add_to(self, result: &mut Flakiness, stored: &Measuring, settings: &Settings) {
         if !matches!(result.verdict, Verdict::Flaky | Verdict::Fails) {
             return;
         }
@@ -89,20 +81,22 @@ impl NextSearch {
         let mut options = self.options.with("seed-env", variables);
         options = options.with("stress", stress_of(fastest).map(Stress::name));
 
+        if result.signatures.iter().any(|kind| kind.signature == HANG) {
+            options = options.with("on-timeout", ["fail"]);
+        }
+
         let mut tally = search.results(fastest).tally;
         if let Some(test) = result.tests.first() {
             options = options.with("test", [&test.name]);
-            let runs = stored
-                .runs
-                .iter()
-                .filter(|run| run.subject.condition == *fastest);
-            let tests = runs.flat_map(|run| &run.observation.tests);
-            let own = tests.filter(|own| own.name == test.name);
-            let failed =
-                own.filter_map(|own| own.outcomes.iter().filter_map(Outcome::failed).max());
-            tally = failed.map(Tally::of).sum();
+            tally = (stored.runs.iter())
+                .filter(|run| run.subject.condition == *fastest)
+                .flat_map(|run| &run.observation.tests)
+                .filter(|own| own.name == test.name)
+                .filter_map(|own| any_failed(&own.outcomes).map(Tally::of))
+                .sum();
         }
         let rate = (tally.failures as f64).max(0.5) / tally.runs().max(1) as f64;
+        // The search must not give up on a failure that is a little rarer than it seemed here.
         if rate < 1.5 * settings.certainty.min_rate {
             let half = format!("{:.0e}", rate / 2.0).parse::<f64>();
             options = options.with("min-rate", half);

@@ -3,21 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::inquiry::{ConditionInquiry, FIXED_SEED, name_of};
+use super::inquiry::{ConditionInquiry, FIXED_SEED, Measuring, name_of};
 use super::result::{FailingTest, FailureKind, Flakiness, Rate, Seed, UnderCondition, Verdict};
 use crate::engine::flaky::conditions::{Condition, ConditionSearch, Kinds, Results};
+use crate::engine::flaky::rate::any_failed;
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
-use crate::flaky::session::{Stored, stopped_early};
 use crate::output::SCHEMA;
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
+use crate::workers::session::HANG;
 
 pub fn summarize(
-    stored: &Stored<ConditionInquiry>,
+    stored: &Measuring,
     ending: &Ending,
     setup: &ProbeSetup,
-    commit: Option<String>,
+    inquiry: &ConditionInquiry,
 ) -> Flakiness {
     let search = &stored.search;
     let confidence = search.question().confidence;
@@ -28,7 +29,7 @@ pub fn summarize(
         schema: SCHEMA,
         verdict: verdict(search, ending, &tests),
         confidence,
-        commit,
+        commit: inquiry.commit.clone(),
         command: setup.command_line(),
         rate: Rate::of(search.plain().tally, confidence),
         conditions: tried_conditions(search),
@@ -44,14 +45,13 @@ pub fn summarize(
         next: None,
         next_cost: None,
         runs: stored.runs.len(),
-        seconds: stored.seconds(),
-        stopped_early: stopped_early(ending),
+        seconds: stored.session.totals.seconds,
+        stopped_early: ending.why_unfinished(),
         warnings: [setup.warnings(), stored.warnings()].concat(),
         notes: setup.adapted(),
     };
-    result
-        .notes
-        .extend(advice(&result, stored).into_iter().map(String::from));
+    let advice = advice(&result, inquiry);
+    result.notes.extend(advice.into_iter().map(String::from));
     result
 }
 
@@ -90,18 +90,19 @@ fn tried_conditions(search: &ConditionSearch) -> Vec<UnderCondition> {
         .collect()
 }
 
-fn log_of(stored: &Stored<ConditionInquiry>, seen: &Observation) -> Option<String> {
-    stored.log(seen).map(|log| log.display().to_string())
+fn log_of(stored: &Measuring, seen: &Observation) -> Option<String> {
+    Some(stored.session.log_of(seen)?.display().to_string())
 }
 
-fn failure_kinds(stored: &Stored<ConditionInquiry>) -> Vec<FailureKind> {
+fn failure_kinds(stored: &Measuring) -> Vec<FailureKind> {
     let mut kinds: BTreeMap<&str, FailureKind> = BTreeMap::new();
     let by_test = stored.search.question().kinds == Kinds::ByTest;
     for run in &stored.runs {
         let seen = &run.observation;
-        let outcomes: Vec<&Outcome> = match by_test {
-            true => seen.tests.iter().flat_map(|test| &test.outcomes).collect(),
-            false => seen.outcomes.iter().collect(),
+        let outcomes: Vec<&Outcome> = if by_test {
+            seen.tests.iter().flat_map(|test| &test.outcomes).collect()
+        } else {
+            seen.outcomes.iter().collect()
         };
         for outcome in outcomes {
             let Outcome::Fail { signature } = outcome else {
@@ -125,7 +126,7 @@ fn failure_kinds(stored: &Stored<ConditionInquiry>) -> Vec<FailureKind> {
     kinds
 }
 
-fn failing_tests(stored: &Stored<ConditionInquiry>) -> Vec<FailingTest> {
+fn failing_tests(stored: &Measuring) -> Vec<FailingTest> {
     #[derive(Default)]
     struct TestRuns<'a> {
         plain: Tally,
@@ -135,13 +136,12 @@ fn failing_tests(stored: &Stored<ConditionInquiry>) -> Vec<FailingTest> {
     }
     let question = stored.search.question();
     let mut by_name: BTreeMap<&str, TestRuns> = BTreeMap::new();
-    for run in stored
-        .runs
-        .iter()
-        .filter(|_| question.kinds == Kinds::ByTest)
-    {
+    if question.kinds != Kinds::ByTest {
+        return Vec::new();
+    }
+    for run in &stored.runs {
         for test in &run.observation.tests {
-            let Some(failed) = test.outcomes.iter().filter_map(Outcome::failed).max() else {
+            let Some(failed) = any_failed(&test.outcomes) else {
                 continue;
             };
             let runs = by_name.entry(&test.name).or_default();
@@ -177,36 +177,25 @@ fn failing_tests(stored: &Stored<ConditionInquiry>) -> Vec<FailingTest> {
     tests
 }
 
-fn advice(result: &Flakiness, stored: &Stored<ConditionInquiry>) -> Vec<&'static str> {
-    let has_timed_out = stored.runs.iter().map(|run| &run.observation).any(|seen| {
-        let is_skipped = matches!(seen.outcomes[..], [Outcome::Untestable { .. }]);
-        is_skipped && seen.probe_starts > 0 && seen.status.is_none()
-    });
-    let is_unnamed = stored.search.question().kinds == Kinds::BySignature;
-    let is_flaky = result.verdict == Verdict::Flaky;
-    let has_several = result.signatures.len() > 1;
-    let advice = [
-        (
-            has_timed_out,
-            "If the hang is the bug, add `--on-timeout fail`.",
-        ),
-        (
-            is_unnamed && is_flaky && result.rate.failures == 0,
-            "It has failed only under a condition. Check in the log that this is the failure that \
-             you are after; `--match` names it.",
-        ),
-        (
-            is_unnamed && is_flaky && result.rate.failures > 0 && has_several,
-            "A search counts every kind of failure. Add `--match` to follow one of them.",
-        ),
-        (
-            result.verdict == Verdict::Passes,
+fn advice(result: &Flakiness, inquiry: &ConditionInquiry) -> Vec<&'static str> {
+    let mut advice = Vec::new();
+    if inquiry.counts_hangs && result.signatures.iter().any(|kind| kind.signature == HANG) {
+        advice.push("Runs that timed out count as failures. `--on-timeout skip` leaves them out.");
+    }
+    if result.verdict == Verdict::Passes {
+        advice.push(
             "A lower `--min-rate` looks for a rarer failure. If it fails only within the whole \
              suite, `git culprit polluter` finds the test that makes it fail.",
-        ),
-    ];
+        );
+    } else if result.verdict == Verdict::Flaky && inquiry.question.kinds == Kinds::BySignature {
+        if result.rate.failures == 0 {
+            advice.push(
+                "It has failed only under a condition. Check in the log that this is the failure \
+                 that you are after; `--match` names it.",
+            );
+        } else if result.signatures.len() > 1 {
+            advice.push("It fails in several ways. `--match` makes a search follow one of them.");
+        }
+    }
     advice
-        .into_iter()
-        .filter_map(|(applies, text)| applies.then_some(text))
-        .collect()
 }

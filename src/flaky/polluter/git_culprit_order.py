@@ -1,11 +1,12 @@
 """A pytest plugin that lists the tests, or runs some in a given order and reports on the last.
 
 CULPRIT_INPUT names the request. Answers are lines of JSON in the folder CULPRIT_PYTEST, in the file
-whose name is CULPRIT_RUN. The last line counts.
+whose name is CULPRIT_RUN. The last line counts. A file's name in the order only imports that file.
 """
 
 from __future__ import annotations
 
+import faulthandler
 import json
 import os
 from collections.abc import Generator
@@ -37,6 +38,7 @@ DISORDER: list[tuple[str, Any, str]] = [
 
 flags: list[str] = []
 collected: list[Any] = []
+imported: list[str] = []
 unreadable: dict[str, Any] = {}
 victim_states: list[str] = []
 
@@ -78,6 +80,13 @@ def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
     yield
 
 
+def pytest_collectstart(collector: Any) -> None:
+    if isinstance(collector, pytest.Module) and not isinstance(
+        collector, pytest.Package
+    ):
+        imported.append(collector.nodeid)
+
+
 def pytest_itemcollected(item: Any) -> None:
     collected.append(item)
 
@@ -95,6 +104,11 @@ def as_argument(config: Any, test: str) -> str:
     return path.replace(os.sep, "/") + separator + rest
 
 
+def listed(config: Any, tests: list[str]) -> list[dict[str, str]]:
+    distinct = dict.fromkeys(tests)
+    return [{"id": test, "argument": as_argument(config, test)} for test in distinct]
+
+
 def answer_failure(report: Any) -> None:
     crash = getattr(report.longrepr, "reprcrash", None)
     answer("failed", message=getattr(crash, "message", ""), details=report.longreprtext)
@@ -104,13 +118,10 @@ def answer_failure(report: Any) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: Any) -> None:
     if not ORDER:
-        tests = dict.fromkeys(item.nodeid for item in session.items)
         answer(
             "listed",
-            tests=[
-                {"id": test, "argument": as_argument(session.config, test)}
-                for test in tests
-            ],
+            tests=listed(session.config, [item.nodeid for item in session.items]),
+            files=listed(session.config, imported),
             paths=session.config.option.file_or_dir,
             flags=flags,
             unreadable=list(unreadable),
@@ -129,16 +140,37 @@ def pytest_collection_finish(session: Any) -> None:
 def pytest_runtest_logstart(nodeid: str) -> None:
     if nodeid == ORDER[-1] and not victim_states:
         answer("started")
+        if REQUEST["limit"]:
+            # This needs no thread of Python's, and also ends a hang inside C code.
+            faulthandler.dump_traceback_later(REQUEST["limit"], file=ANSWERS, exit=True)
+
+
+def outcome_of(report: Any) -> str:
+    """What the test's own code did, whatever an `xfail` mark expects of it."""
+    if report.failed and str(report.longrepr).startswith("[XPASS(strict)]"):
+        return "passed"
+    if report.skipped and hasattr(report, "wasxfail"):
+        return "skipped" if report.wasxfail.startswith("[NOTRUN]") else "failed"
+    # Only the report of a subtest has a context, and the rest of the test runs without it.
+    if report.skipped and hasattr(report, "context"):
+        return "passed"
+    return "failed" if report.outcome == "rerun" else str(report.outcome)
 
 
 def pytest_runtest_logreport(report: Any) -> None:
-    # A failure stands, even if a plugin runs the test again.
-    if report.nodeid != ORDER[-1] or "failed" in victim_states:
+    if report.nodeid != ORDER[-1]:
         return
-    if report.outcome in ("failed", "rerun"):
+    # The last test also tears down the fixtures of all others, which may take long.
+    is_over = report.when == "call" or not report.passed
+    if REQUEST["limit"] and is_over and not hasattr(report, "context"):
+        faulthandler.cancel_dump_traceback_later()
+    # A failure stands, even if a plugin runs the test again.
+    if "failed" in victim_states:
+        return
+    if outcome_of(report) == "failed":
         victim_states.append("failed")
         answer_failure(report)
-    elif report.skipped:
+    elif outcome_of(report) == "skipped":
         victim_states.append("skipped")
     elif report.when == "teardown":
         answer("skipped" if victim_states else "passed")

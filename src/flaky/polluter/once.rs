@@ -31,7 +31,7 @@ fn run(flags: &Options, before: &[String]) -> Result<u8> {
     let runner = TestRunner::of(&settings)?;
     let tests = Vec::from_iter(before.iter().chain([victim]).map(String::as_str));
     let folder = Scratch::new()?;
-    let input = runner.input(&tests).write_in(folder.path())?;
+    let input = runner.input(&tests, None).write_in(folder.path())?;
     let line = CommandLine::new(&settings.probe.run);
     let line = line.with_input(&input.to_string_lossy(), INPUT_VARIABLE);
     let (program, arguments) = line.words().split_first().context("there is no runner")?;

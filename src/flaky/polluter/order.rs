@@ -10,6 +10,7 @@ use crate::formats::junit::{self, TestCase};
 use crate::sys::files::read_at_most;
 use crate::text::{self, count};
 
+/// The file is read whole. This holds the report of a million tests.
 const LARGEST_FILE: u64 = 256 << 20;
 
 /// What `--order` holds.
@@ -56,6 +57,8 @@ pub struct Tests {
     pub others: Vec<String>,
     /// How many of them are listed before the victim.
     pub before: usize,
+    /// How many of them, at the start, are files that are only imported.
+    pub imports: usize,
     pub warnings: Vec<String>,
 }
 
@@ -74,6 +77,7 @@ impl Tests {
             victim,
             others: listed,
             before,
+            imports: 0,
             warnings: Vec::new(),
         })
     }
@@ -88,8 +92,10 @@ impl Tests {
         let victim = named.unwrap_or_else(|| victim.into());
         let is_listed = names.contains(&victim);
         let mut tests = Self::new(victim, names)?;
-        let warning = "The victim is not in the order file, so it is taken to come last.";
-        tests.warnings.extend((!is_listed).then(|| warning.into()));
+        if !is_listed {
+            let warning = "The victim is not in the order file, so it is taken to come last.";
+            tests.warnings.push(warning.into());
+        }
         Ok(tests)
     }
 
@@ -98,53 +104,79 @@ impl Tests {
         let victim = find_victim(victim, listing, &cases)?;
         let mut warnings = Vec::from_iter(listing.unreadable.first().map(|first| {
             let files = count(listing.unreadable.len(), "file");
-            format!("Left out {files} that pytest cannot collect, such as {first}")
+            format!("Left out the tests of {files} that pytest cannot collect, such as {first}")
         }));
-        let Some(file) = file else {
-            let ids = listing.tests.iter().map(|test| test.id.clone());
-            return Ok(Self {
-                warnings,
-                ..Self::new(victim, ids.collect())?
-            });
+        let tests = match file {
+            Some(file) => ids_in(file, listing, &cases, &mut warnings)?,
+            None => listing.tests.iter().map(|test| test.id.clone()).collect(),
         };
-        let mut ids: HashMap<String, &str> = HashMap::new();
-        for (test, case) in listing.tests.iter().zip(&cases) {
-            let names = [case.id(), test.argument.clone(), test.id.clone()];
-            ids.extend(names.map(|name| (name, &*test.id)));
-        }
-        let (mut known, mut unknown) = (Vec::new(), Vec::new());
-        for name in file.names() {
-            let id = forms_of(&name).find_map(|form| ids.get(form));
-            match id {
-                Some(&id) => known.push(id.to_owned()),
-                None => unknown.push(name),
-            }
-        }
-        if let Some(first) = unknown.first() {
-            ensure!(
-                !known.is_empty(),
-                "pytest collects none of the tests in the order file, such as {first}. Its own \
-                 look like {victim}"
-            );
-            let entries = count(unknown.len(), "name");
-            warnings.push(format!(
-                "Left out {entries} in the order file that pytest does not collect, such as {first}"
-            ));
-        }
+        // pytest imports every file before it runs any test, and an import can pollute too.
+        let with_tests: HashSet<&str> = tests
+            .iter()
+            .chain([&victim])
+            .map(|id| file_of(id))
+            .collect();
+        let files = listing.files.iter().map(|file| file.id.clone());
+        let imports = Vec::from_iter(files.filter(|file| !with_tests.contains(&**file)));
         Ok(Self {
+            imports: imports.len(),
             warnings,
-            ..Self::new(victim, known)?
+            ..Self::new(victim, [imports, tests].concat())?
         })
     }
 }
 
-/// A name, then without the result that `pytest -v` prints after it, then without the folders or
-/// the `--junit-prefix` that a report has before it.
-fn forms_of(name: &str) -> impl Iterator<Item = &str> {
-    let heads = name.rmatch_indices(' ').map(|(end, _)| &name[..end]);
-    let class = name.split("::").next().unwrap_or_default();
-    let tails = class.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
-    [name].into_iter().chain(heads).chain(tails)
+fn file_of(id: &str) -> &str {
+    id.split("::").next().unwrap_or_default()
+}
+
+/// pytest's ids for the tests of an order file. `cases` has an entry for each listed test.
+fn ids_in(
+    file: &OrderFile,
+    listing: &Listing,
+    cases: &[TestCase],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    let mut ids: HashMap<String, &String> = HashMap::new();
+    for (test, case) in listing.tests.iter().zip(cases) {
+        let names = [case.id(), test.argument.clone(), test.id.clone()];
+        ids.extend(names.map(|name| (name, &test.id)));
+    }
+    let (mut known, mut unknown) = (Vec::new(), Vec::new());
+    for name in file.names() {
+        match forms_of(&name).into_iter().find_map(|form| ids.get(form)) {
+            Some(&id) => known.push(id.clone()),
+            None => unknown.push(name),
+        }
+    }
+    if let Some(first) = unknown.first() {
+        ensure!(
+            !known.is_empty(),
+            "pytest collects none of the tests in the order file, such as {first}. Its own look \
+             like {}",
+            listing.tests[0].id
+        );
+        let entries = count(unknown.len(), "name");
+        warnings.push(format!(
+            "Left out {entries} in the order file that pytest does not collect, such as {first}"
+        ));
+    }
+    Ok(known)
+}
+
+/// A name, and then the same without what tools put around it. Before it may stand the worker and
+/// the result that xdist prints, or the folders and the `--junit-prefix` of a report. After it may
+/// stand the result that `pytest -v` prints, or xdist's `@group`.
+fn forms_of(name: &str) -> Vec<&str> {
+    let starts = file_of(name)
+        .match_indices(['.', ' '])
+        .map(|(at, _)| at + 1);
+    let mut forms = Vec::new();
+    for form in [0].into_iter().chain(starts).map(|start| &name[start..]) {
+        forms.push(form);
+        forms.extend(form.rmatch_indices([' ', '@']).map(|(end, _)| &form[..end]));
+    }
+    forms
 }
 
 /// A node id as pytest writes it in JUnit XML.
@@ -161,23 +193,24 @@ fn as_reported(id: &str) -> TestCase {
 }
 
 fn find_victim(name: &str, listing: &Listing, cases: &[TestCase]) -> Result<String> {
-    let tests = || listing.tests.iter();
-    if let Some(test) = tests().find(|test| test.id == name || test.argument == name) {
-        return Ok(test.id.clone());
+    let without_group = name.rsplit_once('@').map_or(name, |(test, _)| test);
+    for name in [name, without_group] {
+        if let Some(test) = (listing.tests.iter()).find(|it| it.id == name || it.argument == name) {
+            return Ok(test.id.clone());
+        }
     }
     let chosen = junit::select(cases, name)?;
-    if let Some((test, _)) = tests().zip(cases).find(|(_, case)| Some(*case) == chosen) {
+    if let Some((test, _)) = (listing.tests.iter())
+        .zip(cases)
+        .find(|(_, case)| Some(*case) == chosen)
+    {
         return Ok(test.id.clone());
     }
-    let file = name.split("::").next().unwrap_or_default();
-    if listing
-        .unreadable
-        .iter()
-        .any(|unreadable| unreadable == file)
-    {
+    let file = file_of(name);
+    if listing.unreadable.iter().any(|it| it == file) {
         bail!("pytest cannot collect {file}. `pytest --collect-only` shows why");
     }
-    let nearest = text::nearest(name, tests().map(|test| &*test.id));
+    let nearest = text::nearest(name, listing.tests.iter().map(|test| &*test.id));
     bail!(
         "pytest collects no test {name}. The nearest is {}",
         nearest.unwrap_or_default()

@@ -26,6 +26,8 @@ pub enum Answer {
     /// The victim had not started yet.
     Collected,
     Started,
+    /// The victim ran past its limit.
+    Hung,
     Passed,
     Skipped,
     Failed {
@@ -37,6 +39,8 @@ pub enum Answer {
 #[derive(Deserialize)]
 pub struct Listing {
     pub tests: Vec<ListedTest>,
+    /// Every file that was imported to find them, whether or not it has any.
+    pub files: Vec<ListedTest>,
     /// The arguments that chose them.
     pub paths: Vec<String>,
     /// Those that keep the project's plugins from changing the order.
@@ -86,8 +90,9 @@ impl Pytest {
     }
 
     /// What `CULPRIT_INPUT` holds for a run of these tests. With none, pytest only lists its own.
-    pub fn request(tests: &[&str], as_typed: bool) -> Vec<u8> {
-        let request = serde_json::json!({"run": tests, "as_typed": as_typed});
+    pub fn request(tests: &[&str], as_typed: bool, victims_limit: Option<f64>) -> Vec<u8> {
+        let request =
+            serde_json::json!({"run": tests, "as_typed": as_typed, "limit": victims_limit});
         request.to_string().into_bytes()
     }
 
@@ -96,16 +101,18 @@ impl Pytest {
         let path = self.folder.path().join(run);
         let lines = fs::read_to_string(&path).ok()?;
         let _ = fs::remove_file(path);
-        lines
-            .lines()
-            .rev()
-            .find_map(|line| serde_json::from_str(line).ok())
+        // Python's `faulthandler` writes this, and the stacks of all threads, as it ends the victim.
+        if let Some(start) = lines.find("\nTimeout (") {
+            tracing::debug!(stacks = &lines[start..], "the victim hangs");
+            return Some(Answer::Hung);
+        }
+        (lines.lines().rev()).find_map(|line| serde_json::from_str(line).ok())
     }
 
     /// The tests that `runner` would run. Unless `as_typed`, no plugin shuffles them.
     pub fn list(&self, runner: &[String], as_typed: bool, signal: &AtomicUsize) -> Result<Listing> {
         let request = self.folder.path().join("request.json");
-        fs::write(&request, Self::request(&[], as_typed))?;
+        fs::write(&request, Self::request(&[], as_typed, None))?;
         let mut env = self.env.clone();
         env.push(("CULPRIT_INPUT".into(), request.display().to_string()));
         env.push(("CULPRIT_RUN".into(), "0".into()));

@@ -17,12 +17,14 @@ impl Pollution {
 
     fn headline(&self) -> String {
         let cause = match self.sets() {
+            [set] if *set == self.imports => format!("the import of {}", count(set.len(), "file")),
             [set] if set.len() == 1 => "one test".into(),
             [set] => format!("{} together", count(set.len(), "test")),
             sets if sets.iter().all(|set| set.len() == 1) => format!("any of {} tests", sets.len()),
             sets => format!("any of {} sets of tests", sets.len()),
         };
         match self.verdict {
+            Verdict::Polluted if self.hangs => format!("Polluted: the victim hangs after {cause}"),
             Verdict::Polluted => format!("Polluted: the victim fails after {cause}"),
             Verdict::Brittle => {
                 format!("Brittle: the victim fails alone, and passes after {cause}")

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::pytest::Listing;
 use super::runner::{INPUT_VARIABLE, TestRunner};
 use crate::config::{Options, Settings};
-use crate::flaky::session::{flag_with_value, masked, search_command};
+use crate::flaky::next_command::{flag_with_value, masked, search_command};
 use crate::probe::CommandLine;
 
 pub struct Commands<'a> {
@@ -33,7 +33,7 @@ impl Commands<'_> {
                 .plain_pytest(listing, signal)
                 .unwrap_or_else(|| self.once()),
             None => {
-                let path = self.runner.input(&self.tests).write_in(folder)?;
+                let path = self.runner.input(&self.tests, None).write_in(folder)?;
                 let path = path.display().to_string();
                 let command = CommandLine::new(&self.settings.probe.run);
                 let command = command.with_input(&path, INPUT_VARIABLE);
@@ -56,7 +56,7 @@ impl Commands<'_> {
     }
 
     /// Its probe still works at commits that lack a polluter, where pytest would stop with an error.
-    pub fn next(&self) -> Vec<String> {
+    pub fn next(&self, hangs: bool, victims_limit: Option<f64>) -> Vec<String> {
         let mut carried = vec![
             "env",
             "match",
@@ -68,7 +68,14 @@ impl Commands<'_> {
         if self.settings.probe.junit.is_some() {
             carried.extend(["test", "junit"]);
         }
-        search_command(&self.flags.only(&carried), &self.once(), self.settings)
+        let mut options = self.flags.only(&carried);
+        if hangs {
+            options = options.with("on-timeout", ["fail"]);
+            if let Some(limit) = victims_limit {
+                options = options.with("timeout", [format!("{}s", limit.ceil())]);
+            }
+        }
+        search_command(&options, &self.once(), self.settings)
     }
 
     /// The command that forces the order and judges the victim alone.
@@ -110,17 +117,12 @@ impl Commands<'_> {
         }
         words.extend(listing.flags.clone());
         for test in &self.tests {
-            words.push(
-                listing
-                    .tests
-                    .iter()
-                    .find(|it| it.id == *test)?
-                    .argument
-                    .clone(),
-            );
+            let mut listed = listing.tests.iter().chain(&listing.files);
+            words.push(listed.find(|it| it.id == *test)?.argument.clone());
         }
         let listed = self.runner.pytest()?.list(&words, true, signal).ok()?;
-        let ids = listed.tests.iter().map(|test| &test.id);
-        ids.eq(&self.tests).then_some(words)
+        let tests = self.tests.iter().filter(|test| test.contains("::"));
+        let is_exact = listed.tests.iter().map(|test| &test.id).eq(tests);
+        (is_exact && listed.unreadable.is_empty()).then_some(words)
     }
 }

@@ -32,6 +32,10 @@ pub struct Pollution {
     pub polluters: Vec<Vec<String>>,
     /// The same for a victim that fails alone, and passes after them.
     pub setters: Vec<Vec<String>>,
+    /// The names in those lists that are files: importing them is enough.
+    pub imports: Vec<String>,
+    /// Whether the victim fails by not ending.
+    pub hangs: bool,
     /// Where the search has not finished: the fewest tests that have changed the outcome.
     pub suspects: Vec<String>,
     pub alone: VictimRuns,

@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::engine::search::Outcome;
 use crate::probe::{CommandLine, OnOther};
 use crate::sys::files::{FileCopy, read_at_most};
+use crate::workers::session::HANG;
 
 pub const INPUT_VARIABLE: &str = "CULPRIT_INPUT";
 
@@ -72,11 +73,11 @@ impl TestRunner {
     }
 
     /// The file that asks for these tests, in this order.
-    pub fn input(&self, tests: &[&str]) -> FileCopy {
+    pub fn input(&self, tests: &[&str], victims_limit: Option<f64>) -> FileCopy {
         FileCopy {
             path: "tests-in-order.txt".into(),
             bytes: match self {
-                Self::Pytest { .. } => Pytest::request(tests, false),
+                Self::Pytest { .. } => Pytest::request(tests, false, victims_limit),
                 Self::ListFile => (tests.join("\n") + "\n").into_bytes(),
             },
             executable: false,
@@ -108,6 +109,9 @@ impl TestRunner {
                     }
                 }
             }
+            (Some(Answer::Hung), _) => Outcome::Fail {
+                signature: HANG.into(),
+            },
             (Some(Answer::Skipped), _) => untestable("the victim was skipped"),
             (Some(Answer::Missing), _) => untestable("pytest did not collect the victim"),
             // It hung or crashed, and the options for that apply.

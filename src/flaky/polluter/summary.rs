@@ -5,73 +5,94 @@ use std::collections::HashSet;
 use super::inquiry::OrderInquiry;
 use super::result::{Pollution, Verdict, VictimRuns};
 use crate::engine::flaky::order::Order;
-use crate::engine::flaky::polluter::Stop;
-use crate::engine::search::Observation;
-use crate::flaky::session::{Stored, stopped_early};
+use crate::engine::flaky::polluter::{PolluterSearch, Stop};
+use crate::engine::flaky::rate::any_failed;
+use crate::engine::search::Outcome;
 use crate::output::SCHEMA;
 use crate::text::count;
 use crate::workers::driver::Ending;
+use crate::workers::session::{HANG, StoredSearch};
 
-pub fn summarize(
-    inquiry: &OrderInquiry,
-    stored: &Stored<OrderInquiry>,
-    ending: &Ending,
-) -> Pollution {
-    let search = &stored.search;
-    let names = |order: &Order| Vec::from_iter(inquiry.names(order).into_iter().map(String::from));
-    let runs_of = |order: &Order| VictimRuns {
-        runs: search.tally(order).runs(),
-        failures: search.tally(order).failures,
-    };
+type Stored = StoredSearch<PolluterSearch>;
+
+pub fn summarize(inquiry: &OrderInquiry, stored: &Stored, ending: &Ending) -> Pollution {
+    let (search, tests) = (&stored.search, &inquiry.tests);
     let mut found = search.found().to_vec();
-    found.sort_by_cached_key(|set| (set.kept.len(), set.tests(inquiry.suite.count)));
-    let sets = found.iter().map(names).collect();
-    let (polluters, setters) = match search.is_brittle() {
-        true => (Vec::new(), sets),
-        false => (sets, Vec::new()),
+    found.sort_by_cached_key(|set| (set.kept.len(), set.tests(tests.others.len())));
+    let sets = Vec::from_iter(found.iter().map(|set| names(inquiry, set)));
+    let mut imports = tests.others[..tests.imports].to_vec();
+    imports.retain(|file| sets.iter().any(|set| set.contains(file)));
+    let (polluters, setters) = if search.is_brittle() {
+        (Vec::new(), sets)
+    } else {
+        (sets, Vec::new())
     };
     let shown = search.shortest_failing_order();
-    let mut runs = stored
-        .runs
-        .iter()
-        .filter(|run| Some(&run.subject.order) == shown.as_ref());
-    let failure = runs.rfind(|run| failed(&run.observation) == Some(true));
+    let failure = (stored.runs.iter())
+        .filter(|run| Some(&run.subject.order) == shown.as_ref())
+        .map(|run| &run.observation)
+        .rfind(|seen| any_failed(&seen.outcomes) == Some(true));
     let verdict = verdict(stored, ending);
-    Pollution {
+    let mut result = Pollution {
         schema: SCHEMA,
         verdict,
-        victim: inquiry.tests.victim.clone(),
+        victim: tests.victim.clone(),
         polluters,
         setters,
-        suspects: search.suspects().as_ref().map(names).unwrap_or_default(),
-        alone: runs_of(&Order::default()),
-        after: found.iter().map(runs_of).collect(),
-        tests: inquiry.suite.count + 1,
+        imports,
+        hangs: failure.is_some_and(
+            |seen| matches!(&seen.outcomes[..], [Outcome::Fail { signature }] if signature == HANG),
+        ),
+        suspects: names(inquiry, &search.suspects().unwrap_or_default()),
+        alone: victim_runs(search, &Order::default()),
+        after: found.iter().map(|set| victim_runs(search, set)).collect(),
+        tests: tests.others.len() - tests.imports + 1,
         runs: stored.runs.len(),
-        seconds: stored.seconds(),
+        seconds: stored.session.totals.seconds,
         reproduce: None,
         next: None,
-        log: failure.and_then(|run| Some(stored.log(&run.observation)?.display().to_string())),
-        stopped_early: stopped_early(ending),
-        warnings: [inquiry.tests.warnings.clone(), stored.warnings()].concat(),
-        notes: notes(inquiry, stored, verdict),
+        log: failure.and_then(|seen| Some(stored.session.log_of(seen)?.display().to_string())),
+        stopped_early: ending.why_unfinished(),
+        warnings: [tests.warnings.clone(), stored.warnings()].concat(),
+        notes: Vec::from_iter(explanation(inquiry, stored, verdict)),
+    };
+    if inquiry.runner.pytest().is_none() {
+        if verdict == Verdict::NotOrderDependent {
+            result.notes.push(
+                "Check that the runner runs just the tests in the file that it gets as `{}` or \
+                 `CULPRIT_INPUT`, in that order."
+                    .into(),
+            );
+        } else if result.hangs {
+            result.notes.push(
+                "Runs that reached `--timeout` count as failures. Check in the log that it is the \
+                 victim that does not end."
+                    .into(),
+            );
+        }
+    }
+    result
+}
+
+fn names(inquiry: &OrderInquiry, order: &Order) -> Vec<String> {
+    inquiry.names(order).into_iter().map(String::from).collect()
+}
+
+fn victim_runs(search: &PolluterSearch, order: &Order) -> VictimRuns {
+    VictimRuns {
+        runs: search.tally(order).runs(),
+        failures: search.tally(order).failures,
     }
 }
 
-fn failed(seen: &Observation) -> Option<bool> {
-    seen.outcomes
-        .iter()
-        .filter_map(|outcome| outcome.failed())
-        .max()
+/// Whether the victim failed, for each run that could be judged.
+fn judged(stored: &Stored) -> impl Iterator<Item = bool> {
+    (stored.runs.iter()).filter_map(|run| any_failed(&run.observation.outcomes))
 }
 
-fn verdict(stored: &Stored<OrderInquiry>, ending: &Ending) -> Verdict {
+fn verdict(stored: &Stored, ending: &Ending) -> Verdict {
     let search = &stored.search;
-    let judged = stored
-        .runs
-        .iter()
-        .filter(|run| failed(&run.observation).is_some());
-    let most_were_judged = 2 * judged.count() > stored.runs.len();
+    let most_were_judged = 2 * judged(stored).count() > stored.runs.len();
     match (ending, search.stop()) {
         (Ending::Aborted { .. }, _) => Verdict::Aborted,
         _ if !search.found().is_empty() && search.is_brittle() => Verdict::Brittle,
@@ -83,54 +104,47 @@ fn verdict(stored: &Stored<OrderInquiry>, ending: &Ending) -> Verdict {
     }
 }
 
-fn notes(inquiry: &OrderInquiry, stored: &Stored<OrderInquiry>, verdict: Verdict) -> Vec<String> {
+/// Why the search ended as it did, and what to do next.
+fn explanation(inquiry: &OrderInquiry, stored: &Stored, verdict: Verdict) -> Option<String> {
     let search = &stored.search;
-    let orders = stored.runs.iter().map(|run| &run.subject.order);
-    let orders = count(HashSet::<_>::from_iter(orders).len(), "order");
-    let tried = match search.has_tried_singles() {
-        true => {
-            format!("It tried {orders}, with each other test alone before the victim among them.")
-        }
-        false => format!("It tried {orders}, but not each other test alone before the victim."),
+    let orders: HashSet<_> = stored.runs.iter().map(|run| &run.subject.order).collect();
+    let orders = count(orders.len(), "order");
+    let tried = if search.has_tried_singles() {
+        format!("It tried {orders}, with each other test alone before the victim among them.")
+    } else {
+        format!("It tried {orders}, but not each other test alone before the victim.")
     };
-    let has_failed = stored
-        .runs
-        .iter()
-        .any(|run| failed(&run.observation) == Some(true));
-    let mut notes = Vec::from_iter(match search.stop() {
-        Some(Stop::Complete) if verdict == Verdict::NotOrderDependent && search.is_brittle() => {
-            Some(format!("The victim failed every time. {tried} `git culprit run` finds the commit that broke it."))
+    let is_unordered = verdict == Verdict::NotOrderDependent;
+    Some(match search.stop()? {
+        Stop::Complete if is_unordered && search.is_brittle() => format!(
+            "The victim failed every time. {tried} `git culprit run` finds the commit that broke it."
+        ),
+        Stop::Complete if is_unordered && judged(stored).all(|failed| !failed) => format!(
+            "The victim passed every time. {tried} `git culprit flaky` tries load and seeds."
+        ),
+        Stop::Complete | Stop::FlakyAlone if is_unordered => {
+            "The victim also fails alone, now and then. `git culprit flaky` measures that.".into()
         }
-        Some(Stop::Complete) if verdict == Verdict::NotOrderDependent && !has_failed => {
-            Some(format!("The victim passed every time. {tried} `git culprit flaky` tries load and seeds."))
+        Stop::Complete if search.suite().all => tried,
+        Stop::Complete if !search.found().is_empty() => {
+            "There may be more: `--all` goes on to find them.".into()
         }
-        Some(Stop::Complete | Stop::FlakyAlone) if verdict == Verdict::NotOrderDependent => {
-            Some("The victim also fails alone, now and then. `git culprit flaky` measures that.".into())
-        }
-        Some(Stop::Complete) if search.suite().all => Some(tried),
-        Some(Stop::Complete) if !search.found().is_empty() => Some("There may be more: `--all` goes on to find them.".into()),
-        Some(Stop::Untestable) => Some("The victim cannot be tested alone.".into()),
-        Some(Stop::BrokenForGood) if inquiry.commit.is_none() => Some(
+        Stop::Untestable => "The victim cannot be tested alone.".into(),
+        Stop::BrokenForGood if inquiry.commit.is_none() => {
             "The victim passed alone at first, and no longer does: a test has left something \
              behind, such as a file. Remove that. Then `--clean` gives each run a clean checkout."
-                .into(),
-        ),
-        Some(Stop::BrokenForGood) => Some(
+                .into()
+        }
+        Stop::BrokenForGood => {
             "The victim passed alone at first, and no longer does: a test has left something \
              outside the checkout. Have the runner remove that before each run."
-                .into(),
-        ),
-        Some(Stop::NotRepeated) => Some(
+                .into()
+        }
+        Stop::NotRepeated => {
             "An order changed the victim's outcome, but too seldom to follow. A lower `--min-rate` \
              tries for longer."
-                .into(),
-        ),
-        _ => None,
-    });
-    if inquiry.runner.pytest().is_none() && verdict == Verdict::NotOrderDependent {
-        let check = "Check that the runner runs just the tests in the file that it gets as `{}` or \
-                     `CULPRIT_INPUT`, in that order.";
-        notes.push(check.into());
-    }
-    notes
+                .into()
+        }
+        Stop::Complete | Stop::FlakyAlone => return None,
+    })
 }

@@ -9,7 +9,7 @@ use crate::journal::Run;
 
 /// A suite has thousands of tests that pass in every run, so only what differs is stored.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct StoredTrial<Subject> {
+pub struct StoredSubject<Subject> {
     #[serde(flatten)]
     subject: Subject,
     /// All tests of the report, unless they are those of the run before.
@@ -24,20 +24,14 @@ fn names_in<Subject>(run: Option<&Run<Subject>>) -> impl Iterator<Item = &String
     tests.map(|test| &test.name)
 }
 
-pub fn store<Subject: Clone>(
-    run: &Run<Subject>,
-    before: Option<&Run<Subject>>,
-) -> Run<StoredTrial<Subject>> {
+pub fn store<S: Clone>(run: &Run<S>, before: Option<&Run<S>>) -> Run<StoredSubject<S>> {
     let has_other_names = names_in(Some(run)).ne(names_in(before));
     let tests = run.observation.tests.iter();
-    let subject = StoredTrial {
+    let not_passed = tests.filter(|test| test.outcomes != [Outcome::Pass]);
+    let subject = StoredSubject {
         subject: run.subject.clone(),
         names: has_other_names.then(|| names_in(Some(run)).cloned().collect()),
-        not_passed: Vec::from_iter(
-            tests
-                .filter(|test| test.outcomes != [Outcome::Pass])
-                .cloned(),
-        ),
+        not_passed: not_passed.cloned().collect(),
     };
     Run {
         run: run.run,
@@ -46,29 +40,17 @@ pub fn store<Subject: Clone>(
     }
 }
 
-pub fn restore<Subject>(stored: Vec<Run<StoredTrial<Subject>>>) -> Vec<Run<Subject>> {
-    let mut runs = Vec::new();
-    for Run {
-        run,
-        subject: trial,
-        mut observation,
-    } in stored
-    {
-        let not_passed = trial.not_passed.into_iter();
-        let mut outcomes: HashMap<_, _> = not_passed.map(|it| (it.name, it.outcomes)).collect();
-        let result = |name| TestResult {
-            outcomes: outcomes.remove(&name).unwrap_or(vec![Outcome::Pass]),
-            name,
-        };
-        let names = trial
-            .names
-            .unwrap_or_else(|| names_in(runs.last()).cloned().collect());
-        observation.tests = names.into_iter().map(result).collect();
-        runs.push(Run {
-            run,
-            subject: trial.subject,
-            observation,
-        });
+pub fn restore<S>(run: Run<StoredSubject<S>>, before: Option<&Run<S>>) -> Run<S> {
+    let (stored, mut observation) = (run.subject, run.observation);
+    let not_passed = stored.not_passed.into_iter();
+    let mut not_passed: HashMap<_, _> = not_passed.map(|it| (it.name, it.outcomes)).collect();
+    for name in (stored.names).unwrap_or_else(|| names_in(before).cloned().collect()) {
+        let outcomes = not_passed.remove(&name).unwrap_or(vec![Outcome::Pass]);
+        observation.tests.push(TestResult { name, outcomes });
     }
-    runs
+    Run {
+        run: run.run,
+        subject: stored.subject,
+        observation,
+    }
 }

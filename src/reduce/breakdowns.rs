@@ -1,0 +1,94 @@
+//! What a hang or a crash means in a reduction, where no option says so: it is the bug if the
+//! input itself ends that way. Otherwise the candidate is invalid.
+
+use anyhow::{Result, bail};
+
+use crate::config::{Options, Settings};
+use crate::engine::search::{Observation, Outcome};
+use crate::probe::OnCrash;
+use crate::workers::session::{count_hang, is_hang};
+
+/// 128 and the signals of a program's own faults: ILL, TRAP, ABRT, BUS (7 or 10), FPE and SEGV.
+/// Any other status from 128 on comes from outside, or asks for the search to stop.
+const CRASH_STATUSES: [i32; 7] = [132, 133, 134, 135, 136, 138, 139];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Breakdown {
+    Hang,
+    Crash,
+}
+
+/// The default leaves both to the options.
+#[derive(Clone, Copy, Default)]
+pub struct Breakdowns {
+    judges_hangs: bool,
+    judges_crashes: bool,
+    of_input: Option<Breakdown>,
+}
+
+impl Breakdowns {
+    /// An `inverted` probe decides by itself what the bug is.
+    pub fn new(options: &Options, inverted: bool) -> Self {
+        Self {
+            judges_hangs: !inverted && !options.has("on-timeout") && !options.has("match"),
+            judges_crashes: !inverted && !options.has("on-crash"),
+            of_input: None,
+        }
+    }
+
+    /// Workers must report a crash that is to be judged here, and not stop at it.
+    pub fn for_workers(self, settings: &Settings) -> Settings {
+        let mut settings = settings.clone();
+        if self.judges_crashes {
+            settings.judging.on_crash = OnCrash::Fail;
+        }
+        settings
+    }
+
+    fn of_run(self, seen: &Observation) -> Option<Breakdown> {
+        match seen.status {
+            None if self.judges_hangs && is_hang(seen) => Some(Breakdown::Hang),
+            Some(128..) if self.judges_crashes => Some(Breakdown::Crash),
+            _ => None,
+        }
+    }
+
+    /// Takes in a run of the whole input.
+    pub fn learn(&mut self, seen: &Observation) {
+        self.of_input = self.of_input.or(self.of_run(seen));
+    }
+
+    /// Fails if the reduction must stop.
+    pub fn judge(&mut self, seen: &mut Observation, is_of_input: bool) -> Result<()> {
+        let Some(breakdown) = self.of_run(seen) else {
+            return Ok(());
+        };
+        if let Some(status) = seen.status.filter(|it| !CRASH_STATUSES.contains(it)) {
+            bail!(
+                "the probe ended with status {status}, which aborts the reduction. To count that \
+                 as a failure, go on with --on-crash fail; to pass over such runs, with --on-crash \
+                 skip"
+            );
+        }
+        if is_of_input {
+            self.learn(seen);
+        }
+        if self.of_input == Some(breakdown) {
+            count_hang(seen);
+        } else if breakdown == Breakdown::Crash {
+            let reason = "the probe crashed, which it does not on the input".into();
+            seen.outcomes = vec![Outcome::Untestable { reason }];
+        }
+        Ok(())
+    }
+
+    pub fn sentence(self) -> Option<String> {
+        let (does, flag) = match self.of_input? {
+            Breakdown::Hang => ("times out", "--on-timeout"),
+            Breakdown::Crash => ("crashes", "--on-crash"),
+        };
+        Some(format!(
+            "The probe {does} on the input, so that counts as a failure, as with {flag} fail."
+        ))
+    }
+}

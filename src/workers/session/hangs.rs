@@ -1,0 +1,80 @@
+//! Runs that do not end: noticing one while it runs, and counting one that timed out as a failure.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use crate::engine::search::{Observation, Outcome};
+use crate::output::numbers::duration;
+
+/// A busy machine can hold up a quick run for some seconds.
+const LEAST_SECONDS: f64 = 10.0;
+
+/// A failure may well take a few times as long as a pass.
+const TIMES_THE_LONGEST: f64 = 10.0;
+
+/// The first run has nothing to be compared with, so only this long a silence tells against it.
+const SILENT_SECONDS: f64 = 30.0;
+
+/// The signature of a run that timed out.
+pub const HANG: &str = "timeout";
+
+/// Watches for a run that takes far longer than it should.
+pub struct HangWatch {
+    logs: PathBuf,
+    /// When the last run finished, or the first one started.
+    since: Instant,
+}
+
+impl HangWatch {
+    pub fn new(logs: PathBuf) -> Self {
+        let since = Instant::now();
+        Self { logs, since }
+    }
+
+    pub fn restart(&mut self) {
+        self.since = Instant::now();
+    }
+
+    /// The warning to give now, if any. `longest` is the time of the longest finished run.
+    pub fn warning(&self, longest: Option<f64>) -> Option<String> {
+        let waited = self.since.elapsed().as_secs_f64();
+        let sign = match longest {
+            Some(longest) if waited > hang_seconds(longest) => {
+                format!("has taken {}, far longer than any other", duration(waited))
+            }
+            None if waited > SILENT_SECONDS && is_silent(&self.logs) => {
+                format!("has printed nothing for {}", duration(SILENT_SECONDS))
+            }
+            _ => return None,
+        };
+        Some(format!(
+            "a run {sign}. If it hangs, press Ctrl-C and add --timeout DUR, which keeps the \
+             finished runs"
+        ))
+    }
+}
+
+/// After so many seconds, what has never taken more than `longest` seems to hang.
+pub fn hang_seconds(longest: f64) -> f64 {
+    LEAST_SECONDS.max(TIMES_THE_LONGEST * longest)
+}
+
+fn is_silent(logs: &Path) -> bool {
+    let logs = logs.read_dir().into_iter().flatten().flatten();
+    logs.flat_map(|log| log.metadata()?.modified())
+        .flat_map(|written| written.elapsed())
+        .all(|age| age.as_secs_f64() > SILENT_SECONDS)
+}
+
+/// Whether the probe started, and was ended by `--timeout`.
+pub fn is_hang(seen: &Observation) -> bool {
+    seen.probe_starts > 0 && seen.status.is_none()
+}
+
+/// Makes a run that timed out a failure, as `--on-timeout fail` would have.
+pub fn count_hang(seen: &mut Observation) {
+    if is_hang(seen) {
+        let signature = HANG.into();
+        seen.outcomes = vec![Outcome::Fail { signature }];
+    }
+}
