@@ -59,6 +59,28 @@ pub struct TestResult {
     pub outcomes: Vec<Outcome>,
 }
 
+/// A case that the runner's own output says has failed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FailedCase {
+    /// Without times, numbering and the file's path, so that it is the same at each commit.
+    pub name: String,
+    /// The kind of error, and the line of the test that met it. Empty if the output does not tell.
+    pub error: String,
+}
+
+/// How far a run came, as its output tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    /// The run was judged by something else, such as `--match`, a report or a timeout.
+    #[default]
+    Unread,
+    /// A case that is not named as failed may not have run.
+    Unknown,
+    /// The runner came to its end, and named every case that failed.
+    AllCases,
+}
+
 /// One finished trial: its outcomes, what it cost, and where its output is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -69,15 +91,18 @@ pub struct Observation {
     pub measurement: Option<Measurement>,
     /// Where several tests are judged, those that the report holds.
     pub tests: Vec<TestResult>,
-    /// The cases that the runner's own output says have failed.
+    /// Sorted by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failed_cases: Vec<String>,
+    pub failed_cases: Vec<FailedCase>,
+    pub reach: Reach,
     /// For each test that the user named, the one in the report that it was taken for.
     pub test_ids: BTreeMap<String, String>,
     /// The names of the conditions that it ran under, such as `load`.
     pub conditions: Vec<String>,
     /// The number of the run that checked out and built what this one tested.
     pub build: u64,
+    /// Whether it was made in a folder that held nothing of an earlier commit.
+    pub clean: bool,
     pub worker: usize,
     /// The host that a launched worker runs on.
     pub machine: Option<String>,
@@ -106,6 +131,11 @@ impl Observation {
             probe_starts: 1,
             ..Self::default()
         }
+    }
+
+    /// Whether the probe was ended at its time limit, whatever that counts as.
+    pub fn timed_out(&self) -> bool {
+        self.probe_starts > 0 && self.log.is_some() && self.status.is_none()
     }
 
     pub fn seconds(&self) -> f64 {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::search::{Measurement, Observation, Outcome};
+use crate::engine::search::{FailedCase, Measurement, Observation, Outcome, Reach};
 
 /// A finished trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +36,11 @@ struct Seen {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     conditions: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    failed_cases: Vec<String>,
+    failed_cases: Vec<FailedCase>,
+    #[serde(skip_serializing_if = "is_default")]
+    reach: Reach,
+    #[serde(skip_serializing_if = "is_default")]
+    clean: bool,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     test_ids: BTreeMap<String, String>,
     worker: usize,
@@ -55,6 +59,10 @@ struct Seen {
     log: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +93,8 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             unit: it.measurement.unwrap_or_default().unit,
             conditions: it.conditions,
             failed_cases: it.failed_cases,
+            reach: it.reach,
+            clean: it.clean,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
@@ -122,6 +132,8 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             tests: Vec::new(),
             conditions: it.conditions,
             failed_cases: it.failed_cases,
+            reach: it.reach,
+            clean: it.clean,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,

@@ -68,12 +68,27 @@ impl Judge {
         {
             return untestable(reasons::none_ran_by_output(line));
         }
+        if self.hidden_failure(ran, input).is_some() {
+            return self.failed_run(ran, status, input);
+        }
         match (status, self.spec.invert) {
             (0, false) | (1.., true) => Outcome::Pass,
             // Such a script decides for itself which failure is the one.
             (0, true) => self.failure(ran.matched, "interesting".into()),
             (status, _) => self.failed_run(ran, status, input),
         }
+    }
+
+    /// The runner's summary, if it tells of a failure though the status is 0, as behind a pipe.
+    pub fn hidden_failure(&self, ran: &Ran, input: Option<&Input>) -> Option<String> {
+        let spec = &self.spec;
+        let goes_by_status =
+            spec.trusts_status || spec.invert || spec.metric.is_some() || input.is_some();
+        if goes_by_status || ran.end.status() != Some(0) {
+            return None;
+        }
+        let output = RunnerOutput::new(&ran.output);
+        output.failing_summary().map(String::from)
     }
 
     pub fn by_attempt(&self, attempt: &Attempt, ran: &Ran) -> Outcome {

@@ -1,5 +1,9 @@
 //! One run of the user's command, and the outcome that it stands for.
 
+mod cases;
+mod cases_followed;
+#[cfg(test)]
+mod cases_tests;
 mod command;
 mod conditions;
 mod disk;
@@ -24,12 +28,13 @@ mod tests;
 mod tool;
 mod written;
 
+pub use cases_followed::Followed;
 pub use command::{CommandLine, Mention, Role};
 pub use conditions::*;
 pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
-pub use reasons::{test_is_absent, was_told_by_output};
+pub use reasons::{test_cannot_run, test_is_absent, was_told_by_output};
 pub use runner::{Probed, Runner, Setting};
 pub use secrets::Secrets;
 pub use service::{Pipes, Service};

@@ -8,10 +8,11 @@ use super::judge::Judge;
 use super::measure::{self, Measured};
 use super::process::Environment;
 use super::ran::Ran;
+use super::runner_output::RunnerOutput;
 use super::spec::{Job, Metric};
 use super::test_report::TestReport;
 use super::written::{Location, Watch};
-use crate::engine::search::{Measurement, Observation, Outcome};
+use crate::engine::search::{Measurement, Observation, Outcome, Reach};
 use crate::formats::benchmarks::{self, Benchmark};
 use crate::formats::junit;
 use crate::text::{decode, without_colours};
@@ -64,7 +65,7 @@ impl<'a> Reading<'a> {
             return Ok(vec![measured.map_or_else(untestable, |_| Outcome::Pass)]);
         }
         let (None, Some(watch)) = (&by_end, &self.watch) else {
-            return Ok(vec![by_end.unwrap_or_else(|| judge.by_status(ran, input))]);
+            return Ok(vec![by_end.unwrap_or_else(|| self.by_output(ran, seen))]);
         };
         let written = watch.read(junit::parse);
         let reports: Vec<_>;
@@ -79,6 +80,28 @@ impl<'a> Reading<'a> {
         let results = report.results(judge, &self.job.test_ids)?;
         (seen.tests, seen.test_ids) = (results.tests, results.ids);
         Ok(results.outcomes)
+    }
+
+    /// Judges a run by its status and its output, and notes which cases failed.
+    fn by_output(&self, ran: &Ran, seen: &mut Observation) -> Outcome {
+        let (spec, input) = (&self.judge.spec, self.job.input.as_ref());
+        let outcome = self.judge.by_status(ran, input);
+        seen.reach = Reach::Unknown;
+        if outcome.failed() == Some(true) {
+            (seen.failed_cases, seen.reach) = RunnerOutput::new(&ran.output).cases();
+            if self.judge.hidden_failure(ran, input).is_some() {
+                seen.warnings.push(
+                    "The probe exits with status 0 though its runner reports a failure, as happens \
+                     behind a pipe, so the runner's summary is read. --no-detect goes by the status."
+                        .into(),
+                );
+            }
+        }
+        // With these, the user has said what a failure is.
+        if spec.trusts_status || spec.invert || spec.pattern.is_some() {
+            seen.reach = Reach::Unread;
+        }
+        outcome
     }
 
     fn measure(&mut self, metric: &Metric, ran: &Ran, seen: &mut Observation) -> Result<Measured> {

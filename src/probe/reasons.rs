@@ -3,6 +3,17 @@
 const NO_TEST_RAN: &str = "no test ran";
 const PRINTED: &str = "the probe printed";
 const ABSENT: &str = "the report has no ";
+const CANNOT_RUN: &str = "the test cannot run here";
+
+/// For a run that met another failure before it could show the user's.
+pub fn cannot_run(signature: &str) -> String {
+    format!("{CANNOT_RUN}: {signature}")
+}
+
+/// Whether a run was untestable because the test does not fit the commit, or was not reached.
+pub fn test_cannot_run(reason: &str) -> bool {
+    reason.starts_with(CANNOT_RUN)
+}
 
 /// `evidence` is how the runner said so.
 pub fn none_ran(evidence: &str) -> String {

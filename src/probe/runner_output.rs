@@ -5,10 +5,15 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::cases::failed_cases;
+use crate::engine::search::{FailedCase, Reach};
 use crate::text::without_colours_in;
 
 /// A runner's summary is among this many last lines. More output is from another command.
-const SUMMARY_LINES: usize = 6;
+const SUMMARY_LINES: usize = 7;
+
+/// Failed cases are stored with each run, so a run in which everything fails keeps only this many.
+const MOST_CASES: usize = 200;
 
 /// The forms of a line, and words of which such a line has one.
 struct Phrase {
@@ -32,7 +37,20 @@ macro_rules! phrase {
 
 impl Phrase {
     fn is_in(&self, text: &str) -> bool {
-        self.cues.iter().any(|cue| text.contains(cue)) && self.pattern.is_match(text.as_bytes())
+        self.has_cue(text) && self.pattern.is_match(text.as_bytes())
+    }
+
+    /// Where its last match starts.
+    fn last_in(&self, text: &str) -> Option<usize> {
+        if !self.has_cue(text) {
+            return None;
+        }
+        let last = self.pattern.find_iter(text.as_bytes()).last();
+        last.map(|found| found.start())
+    }
+
+    fn has_cue(&self, text: &str) -> bool {
+        self.cues.iter().any(|cue| text.contains(cue))
     }
 }
 
@@ -42,19 +60,31 @@ static FOUND_NONE: Phrase = phrase!(
     r"^[= ]*(no tests ran|(\d+ skipped, )?\d+ deselected)(, \d+ warnings?)? in [\d.]+s",
     r"^(Error: )?No tests? (files |were )?found",
     r"^NO TESTS RAN",
-    r"^error: no tests to run",
+    r"^error: no tests to run|^No specs found",
+);
+
+/// unittest counts a name that it cannot find as a test with an error.
+static UNKNOWN_NAME: Phrase = phrase!(
+    ["_FailedTest"],
+    r"_FailedTest.*\n-+\n(AttributeError: .*|ImportError: .*\n(.*\n)*?ModuleNotFoundError: No module named '([\w.]*\.)?test_?\w+')\n+-+\nRan 1 test ",
+);
+
+/// go still says `ok` if the test that was asked for has no such subtest.
+static NO_SUBTEST: Phrase = phrase!(
+    ["no tests to run"],
+    r"\Atesting: warning: no tests to run\nPASS\nok\s.*\n*\z",
 );
 
 /// Only with status 0: a failure after such a line is that of another command.
 static RAN_NONE: Phrase = phrase!(
-    ["o test", "skipped", " 0 ", "pass 0"],
+    ["o test", "skipped", " 0 ", "pass 0", "0 specs"],
     r"^(ok|\?)\s.*\[no test(s to run| files)\]$",
     r"^test result: ok\. 0 passed",
     r"^[= ]*\d+ skipped[a-z\d, ]* in [\d.]+s",
     r"^ *Tests:? +\d+ skipped",
     r"^ *0 passing",
     r"^\S+ pass 0$",
-    r"^Ran 0 tests",
+    r"^Ran 0 tests|^0 specs, ",
     r"^No test matches the given testcase filter",
 );
 
@@ -69,19 +99,59 @@ static SOME_PASSED: Phrase = phrase!(
 
 static SOME_FAILED: Phrase = phrase!(
     ["FAIL", "fail"],
-    r"^ *--- FAIL: |^test result: FAILED|^FAILED \(failures|^\S+ fail [1-9]",
+    r"^test result: FAILED|^FAILED \(failures",
     r"^[= ]*[1-9]\d* failed\b|^ *Tests:? +[1-9]\d* failed|^ *[1-9]\d* failing",
-    r"[1-9]\d* tests failed out of|Tests run: \d+, Failures: [1-9]",
+    r"Tests run: \d+, Failures: [1-9]",
+);
+
+/// A runner's last word on a run that failed, whether in a case or before.
+static ENDS_FAILED: Phrase = phrase!(
+    ["FAIL", "fail", "rror"],
+    r"^[= ]*(\d+ [a-z]+, )*[1-9]\d* (failed|errors?)\b.* in [\d.]+ ?s|^FAILED \((failures|errors)=",
+    r"^ *Test (Suites:|Files) +[1-9]\d* failed|^ *[1-9]\d* failing$|^\d+ specs?, [1-9]\d* failure",
+    r"^\S+ fail +[1-9]\d*$|^# failed \d+ (of \d+ )?test",
+    r"^FAIL(\t.*)?$|^DONE \d+ tests?,.* (failure|error)",
+    r"^test result: FAILED|^error: (test run failed|\d+ targets? failed|could not compile)",
+    r"[1-9]\d* tests failed out of",
+);
+
+/// A runner's last word on a run in which every case passed.
+static ENDS_PASSED: Phrase = phrase!(
+    [""],
+    r"^[= ]*\d+ passed(, \d+ (skipped|deselected|x[a-z]+|warnings?|rerun|subtests passed))* in [\d.]+ ?s",
+    r"^Ran [1-9].*\n\nOK",
+    r"^ *Test (Suites:|Files) +(\d+ skipped, )?\d+ passed|^ *[1-9]\d* passing|^[1-9]\d* specs?, 0 failures",
+    r"^\S+ fail +0$|^# ok$",
+    r"^ok +\t|^DONE \d+ tests?(, \d+ skipped)? in",
+    r"^test result: ok|^ +Summary .* \d+ passed(, \d+ skipped)?$|^100% tests passed",
+);
+
+/// The plan of the Test Anything Protocol, which has no other summary.
+static TAP_PLAN: Phrase = phrase!(["1.."], r"^1\.\.[1-9]");
+
+/// Signs that some cases did not run, or that their results are not in the output.
+static STOPS_SHORT: Phrase = phrase!(
+    [""],
+    r"^!+ (stopping after|Interrupted|xdist)|^_+ ERROR collecting|_FailedTest|^ERROR: setUp",
+    r"Test suite failed to run|Failed Suites \d|^Test Suites:.* \d+ of \d+ total|^Ran \d+ of \d+ specs",
+    r#""before (all|each)" hook|^ *Bail out!|^not ok \d+ - \S+\.[cm]?[jt]s$|test count !== plan|test unfinished"#,
+    r"^panic: |^fatal error: |\[(build|setup) failed\]",
+    r"tests? w(as|ere) not run|process didn't exit successfully|\*\*\*Not Run",
+    r"^\[git-culprit left out",
+    // unittest and mocha do not say that they stop at the first failure, but it is then the last case.
+    r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
+    // Without --no-fail-fast, cargo leaves out the remaining test programs.
+    r"^error: test failed, to rerun.*\n*\z",
 );
 
 static NOT_BUILT: Phrase = phrase!(
-    ["rror", "failed", "ERROR"],
+    ["rror", "failed", "ERROR", "Not Run"],
     r"^\S+\.(c|cc|cpp|cxx|h|hh|hpp|m|mm|java|swift|zig):\d+(:\d+)?: (fatal )?error: ",
     r"ld returned \d+ exit status|linker command failed",
     r"^error(: could not compile|\[E\d+\]: )",
     r"^FAIL\s.*\[(build|setup) failed\]",
     r"\berror (TS|CS|FS)\d+:",
-    r"COMPILATION ERROR|Compilation failed|^CMake Error",
+    r"COMPILATION ERROR|Compilation failed|^CMake Error|\*\*\*Not Run +\d",
 );
 
 static NOT_LOADED: Phrase = phrase!(
@@ -90,6 +160,7 @@ static NOT_LOADED: Phrase = phrase!(
     r"^_+ ERROR collecting |^ImportError: Failed to import test module",
     r"^(ModuleNotFoundError|ImportError|IndentationError): |^ +\^+\nSyntaxError: ",
     r"Test suite failed to run|Failed Suites \d|MODULE_NOT_FOUND",
+    r"Exception during run: |does not provide an export named",
     r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) ",
 );
 
@@ -109,7 +180,7 @@ static CACHES: [Cache; 5] = [
         remedy: "-count=1",
         sign: phrase!(
             ["(cached)"],
-            r"^ok\s+\S+\s+\(cached\)",
+            r"^(ok|PASS|\xE2\x9C\x93)\s+\S+\s+\(cached\)",
             r#""ok +\\t\S+\\t\(cached\)"#
         ),
     },
@@ -146,15 +217,28 @@ pub struct RunnerOutput(String);
 
 impl RunnerOutput {
     pub fn new(output: &[u8]) -> Self {
-        Self(String::from_utf8_lossy(&without_colours_in(output)).into_owned())
+        Self(String::from_utf8_lossy(&without_colours_in(output)).replace("\r\n", "\n"))
     }
 
     /// The line in which the runner says that no test ran.
     pub fn no_test_ran(&self, status: i32) -> Option<&str> {
+        if let Some(start) = UNKNOWN_NAME.last_in(&self.0) {
+            let lines = self.0[start..].lines();
+            return lines.filter(|line| line.contains("Error: ")).last();
+        }
+        if NO_SUBTEST.is_in(&self.0) {
+            return self.0.lines().next();
+        }
         let lines = self.0.lines().rev().filter(|line| !line.trim().is_empty());
         let says_so = |line: &&str| FOUND_NONE.is_in(line) || status == 0 && RAN_NONE.is_in(line);
         let line = lines.take(SUMMARY_LINES).find(says_so)?;
-        let others = [&SOME_PASSED, &SOME_FAILED, &NOT_BUILT, &NOT_LOADED];
+        let others = [
+            &SOME_PASSED,
+            &SOME_FAILED,
+            &ENDS_FAILED,
+            &NOT_BUILT,
+            &NOT_LOADED,
+        ];
         (!others.iter().any(|other| other.is_in(&self.0))).then(|| line.trim_matches([' ', '=']))
     }
 
@@ -164,7 +248,36 @@ impl RunnerOutput {
         let obstacles = [(&NOT_BUILT, not_built), (&NOT_LOADED, not_loaded)];
         let (_, obstacle) = obstacles.into_iter().find(|it| it.0.is_in(&self.0))?;
         // A test of a compiler or a loader prints such lines too.
-        (!SOME_FAILED.is_in(&self.0)).then_some(obstacle)
+        (!SOME_FAILED.is_in(&self.0) && failed_cases(&self.0).is_empty()).then_some(obstacle)
+    }
+
+    /// The summary with which the runner ends, if it tells of a failure.
+    pub fn failing_summary(&self) -> Option<&str> {
+        let start = ENDS_FAILED.last_in(&self.0)?;
+        // A later summary is that of a second try, or of the runner whose test printed this one.
+        if ENDS_PASSED.last_in(&self.0) > Some(start) {
+            return None;
+        }
+        let line = self.0[start..].lines().next()?;
+        Some(line.trim_matches([' ', '=']))
+    }
+
+    /// The cases that failed, and whether all others have passed.
+    pub fn cases(&self) -> (Vec<FailedCase>, Reach) {
+        let mut cases = failed_cases(&self.0);
+        let has_ended = if cases.is_empty() {
+            (ENDS_PASSED.is_in(&self.0) || TAP_PLAN.is_in(&self.0))
+                && !ENDS_FAILED.is_in(&self.0)
+                && !self.0.contains("not ok")
+                && self.obstacle().is_none()
+        } else {
+            ENDS_FAILED.is_in(&self.0) || TAP_PLAN.is_in(&self.0)
+        };
+        if has_ended && cases.len() <= MOST_CASES && !STOPS_SHORT.is_in(&self.0) {
+            return (cases, Reach::AllCases);
+        }
+        cases.truncate(MOST_CASES);
+        (cases, Reach::Unknown)
     }
 
     pub fn replayed_from(&self) -> Option<&'static Cache> {

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::rules::recognise;
+use super::rules::{failing_line, recognise};
 use super::words::{bare_words, without_data};
+use crate::engine::search::FailedCase;
 use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
 use crate::sys::files::FileCopy;
 use crate::text::without_colours_in;
@@ -16,17 +17,39 @@ const READ: usize = 64 << 10;
 /// What a failure with this status (128 + N for signal N) and this output is recognised by.
 /// `input` is the candidate that the probe was given, if any: what comes from there is data.
 pub fn signature(status: i32, output: &[u8], input: &[FileCopy]) -> String {
+    let printed = RunnerOutput::new(output);
+    // A candidate may be a file of tests, whose names and lines are then data.
+    if input.is_empty()
+        && status < 128
+        && let Some(case) = printed.cases().0.first()
+    {
+        return signature_of_case(case);
+    }
     let signature = match kind_of_error(&without_echo(output, input), input) {
         kind if kind.is_empty() => format!("status {status}"),
         kind => format!("status {status}: {kind}"),
     };
     // An error in compiling a candidate is its result, and no obstacle.
-    match RunnerOutput::new(output)
-        .obstacle()
-        .filter(|_| input.is_empty())
-    {
-        Some(obstacle) => format!("{signature} ({obstacle})"),
-        None => signature,
+    match printed.obstacle() {
+        Some(obstacle) if input.is_empty() => format!("{signature} ({obstacle})"),
+        _ => signature,
+    }
+}
+
+/// It has no status, since some runners exit with the number of cases that failed.
+pub fn signature_of_case(case: &FailedCase) -> String {
+    if case.error.is_empty() {
+        return format!("{} failed", case.name);
+    }
+    format!("{}: {}", case.name, case.error)
+}
+
+/// The error in a runner's account of one case. Empty if it does not tell.
+pub fn error_of_case(account: &str) -> String {
+    match (recognise(account, true), failing_line(account)) {
+        (Some(kind), Some(line)) if line.starts_with(&kind) => line,
+        (Some(kind), Some(line)) => format!("{kind} at `{line}`"),
+        (kind, line) => kind.or(line).unwrap_or_default(),
     }
 }
 
@@ -52,7 +75,7 @@ pub fn kind_of_error(output: &[u8], input: &[FileCopy]) -> String {
         None => output.to_vec(),
     };
     let text = String::from_utf8_lossy(&without_colours_in(&ends)).replace("\r\n", "\n");
-    recognise(&text).unwrap_or_else(|| telling_line(&text, input))
+    recognise(&text, input.is_empty()).unwrap_or_else(|| telling_line(&text, input))
 }
 
 /// For output in no known form: the last line that sounds like trouble, or else the last line.

@@ -29,7 +29,7 @@ macro_rules! rule {
 }
 
 /// The most telling first.
-static RULES: [Rule; 14] = [
+static RULES: [Rule; 19] = [
     // Sanitizers
     rule!(
         ["SUMMARY: "],
@@ -71,6 +71,18 @@ static RULES: [Rule; 14] = [
         last,
         r#"^  File "[^\n]*", line [0-9]+(?:, in (?<place>.*))?\n(?:  .*\n)*(?<kind>[A-Za-z_][A-Za-z0-9_.<>]*)(?:: (?<text>.*))?$"#
     ),
+    rule!(["fixture '"], first, r"^E +(?<kind>fixture '.*' not found)"),
+    // node's details of a case in TAP, and a module that node or jest cannot find
+    rule!(
+        ["failureType: "],
+        first,
+        r#"^ +error: (?:\|-\n +|['"])(?<text>.*?)['"]?\n(?:.*\n)*? +name: '(?<kind>[A-Za-z]+)'"#
+    ),
+    rule!(
+        ["Cannot find module"],
+        first,
+        r"(?<kind>Cannot find module) (?<text>'[^'\n]*')"
+    ),
     // C++
     rule!(
         ["terminate called"],
@@ -100,17 +112,73 @@ static RULES: [Rule; 14] = [
         first,
         r"(?:^|: |- )(?:fatal |runtime )?(?<kind>error(?:\[[A-Z]+[0-9]+\]| [A-Z]+[0-9]+)?): (?<text>.*)"
     ),
-    // Go's tests
+    // Go's compiler and its tests
+    rule!(
+        [".go:"],
+        first,
+        r"^\S+\.(?<kind>go):[0-9]+:[0-9]+: (?<text>.*)"
+    ),
+    rule!(
+        ["_test.go:"],
+        first,
+        r"^ +\S+_(?<kind>test)\.go:[0-9]+: (?<text>.*)"
+    ),
     rule!(["--- FAIL: "], first, r"^--- (?<kind>FAIL: [A-Za-z0-9_]+)"),
 ];
 
-/// The kind of error that `output` reports, if it has a known form.
-pub fn recognise(output: &str) -> Option<String> {
-    RULES.iter().find_map(|rule| rule.apply(output))
+/// Errors that say that the code has no module, function or parameter of some name.
+static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"(?:ModuleNotFound|Import|Name|Reference)Error: ",
+        r"AttributeError: (?:module|type object|<|'[A-Z][A-Za-z0-9_]*' object has no)",
+        r"TypeError[^:]*: .*(?:unexpected keyword|positional argument|is not a (?:function|constructor))",
+        r"fixture '.*' not found|Cannot find module|does not provide an export",
+        r"go: .*undefined|error\[E0(?:412|425|432|433|599)\]",
+    ];
+    Regex::new(&forms.join("|")).expect("a valid pattern")
+});
+
+/// The folders of a path, and the note on where a module was found.
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[^ '(]*[/\\]| \(.*\)$").expect("a valid pattern"));
+
+/// The line of a test that failed, as pytest, jest, vitest and Python quote it.
+static FAILING_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let forms = [
+        r"^>   +(.+)",
+        r"^ +> +[0-9]+ \| +(.+)",
+        r"^ +[0-9]+\| +(.+)\n +\| +\^",
+        r#"^  File ".*", line [0-9]+, in test.*\n    (.+)"#,
+    ];
+    Regex::new(&format!("(?m){}", forms.join("|"))).expect("a valid pattern")
+});
+
+/// Enough of a line to tell two checks of a test apart, and little enough to quote.
+const LONGEST_LINE: usize = 100;
+
+/// The kind of error that `output` reports, if it has a known form. With `keeps_names`, two errors
+/// that miss different names are of different kinds.
+pub fn recognise(output: &str, keeps_names: bool) -> Option<String> {
+    RULES
+        .iter()
+        .find_map(|rule| rule.apply(output, keeps_names))
+}
+
+/// Whether a signature says that the code lacks something that the test names.
+pub fn lacks_a_name(signature: &str) -> bool {
+    // A value that is None comes from a bug, and not from the age of the code.
+    LACKS_A_NAME.is_match(signature) && !signature.contains("'NoneType'")
+}
+
+/// The text of the line at which a test failed. Its number would differ from commit to commit.
+pub fn failing_line(account: &str) -> Option<String> {
+    let groups = FAILING_LINE.captures(account)?;
+    let line = groups.iter().skip(1).flatten().next()?;
+    Some(line.as_str().trim().chars().take(LONGEST_LINE).collect())
 }
 
 impl Rule {
-    fn apply(&self, output: &str) -> Option<String> {
+    fn apply(&self, output: &str, keeps_names: bool) -> Option<String> {
         if !self.cues.iter().any(|cue| output.contains(cue)) {
             return None;
         }
@@ -123,6 +191,11 @@ impl Rule {
         let group = |name| groups.name(name).map_or("", |group| group.as_str());
         let text = without_data(group("text"));
         let kind = group("kind");
+        let message = PLACE.replace_all(group("text"), "");
+        let message = String::from_iter(message.chars().take(LONGEST_LINE));
+        if keeps_names && !message.is_empty() && lacks_a_name(&format!("{kind}: {message}")) {
+            return Some(format!("{kind}: {message}"));
+        }
         Some(match (text.as_str(), group("place")) {
             ("", "") => kind.into(),
             ("", place) => format!("{kind} in {place}"),

@@ -47,7 +47,7 @@ const KINDS: &[(&str, &str)] = &[
     ),
     (
         "--- FAIL: TestSum (0.@s)\n    a_test.go:9: got @\nFAIL\n",
-        "FAIL: TestSum",
+        "test: got …",
     ),
     (
         "Exception in thread \"main\" java.lang.NumberFormatException: For input string: \"@\"\n\tat A.main(A.java:3)\n",

@@ -37,6 +37,8 @@ impl TrialRunner {
         }
         let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
         seen.measurement = probed.seen.measurement;
+        seen.failed_cases = probed.seen.failed_cases;
+        seen.reach = probed.seen.reach;
         seen.tests = probed.seen.tests;
         seen.test_ids = probed.seen.test_ids;
         seen.conditions = probed.seen.conditions;

@@ -1,0 +1,122 @@
+//! Judging a run by the failure that the user has, and not by any failure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::cases::is_inside;
+use super::reasons;
+use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
+use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
+
+/// The failure that a search follows. The default leaves every run as it was judged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Followed {
+    /// Whether the failing end has been run.
+    is_known: bool,
+    /// Whether the probe's status tells of a failure, so that status 0 is a pass.
+    status_tells: bool,
+    /// The signatures of the runs at the failing end.
+    signatures: BTreeSet<String>,
+    /// The cases that are followed, each with its errors at the failing end.
+    cases: BTreeMap<String, BTreeSet<String>>,
+    /// The other ways in which those cases fail at the passing end.
+    other_failures: BTreeSet<FailedCase>,
+}
+
+impl Followed {
+    /// Takes the runs so far, as they were stored, at the end that should fail and at the one that
+    /// should pass.
+    pub fn new(at_failing_end: &[&Observation], at_passing_end: &[&Observation]) -> Self {
+        let mut followed = Self::default();
+        for seen in at_failing_end {
+            followed.is_known |= seen.reach != Reach::Unread;
+            if let [Outcome::Fail { signature }] = &seen.outcomes[..] {
+                followed.status_tells |= seen.status != Some(0);
+                followed.signatures.insert(signature.clone());
+                for case in &seen.failed_cases {
+                    let errors = followed.cases.entry(case.name.clone()).or_default();
+                    errors.insert(case.error.clone());
+                }
+            }
+        }
+        // A case that fails alike at both ends is broken for another reason, unless all do.
+        let mut changed = followed.cases.clone();
+        changed.retain(|name, errors| !always_fails(name, errors, at_passing_end));
+        if !changed.is_empty() {
+            followed.cases = changed;
+        }
+        for case in at_passing_end.iter().flat_map(|seen| &seen.failed_cases) {
+            let errors = followed.cases.get(&case.name);
+            if errors.is_some_and(|errors| !errors.contains(&case.error)) {
+                followed.other_failures.insert(case.clone());
+            }
+        }
+        followed
+    }
+
+    /// The names of the cases that are followed. There are none if the runner names none.
+    pub fn cases(&self) -> impl Iterator<Item = &str> {
+        self.cases.keys().map(String::as_str)
+    }
+
+    /// What the run counts as.
+    pub fn outcomes(&self, seen: &Observation) -> Vec<Outcome> {
+        match &seen.outcomes[..] {
+            [Outcome::Fail { signature }] if self.is_known && seen.reach != Reach::Unread => {
+                vec![self.outcome_of_failure(seen, signature)]
+            }
+            outcomes => outcomes.to_vec(),
+        }
+    }
+
+    fn outcome_of_failure(&self, seen: &Observation, signature: &str) -> Outcome {
+        if self.status_tells && seen.status == Some(0) {
+            return Outcome::Pass;
+        }
+        let own = seen.failed_cases.iter();
+        let (ours, otherwise): (Vec<_>, Vec<_>) = own
+            .filter(|case| self.follows(&case.name))
+            .partition(|case| self.is_our_failure(case));
+        if let Some(case) = ours.first() {
+            let signature = signature_of_case(case);
+            return Outcome::Fail { signature };
+        }
+        if let Some(case) = otherwise.first() {
+            return cannot_run(&signature_of_case(case));
+        }
+        let is_obstacle = failed_before_tests(signature) || lacks_a_name(signature);
+        if self.signatures.contains(signature) && seen.failed_cases.is_empty()
+            || self.cases.is_empty() && (!is_obstacle || self.signatures.contains(signature))
+        {
+            let signature = signature.into();
+            return Outcome::Fail { signature };
+        }
+        let holds_ours = |outer: &FailedCase| self.cases().any(|it| is_inside(it, &outer.name));
+        let ours_ran = seen.reach == Reach::AllCases && !seen.failed_cases.iter().any(holds_ours);
+        if ours_ran && !self.cases.is_empty() {
+            return Outcome::Pass;
+        }
+        cannot_run(signature)
+    }
+
+    fn follows(&self, name: &str) -> bool {
+        self.cases().any(|it| it == name || is_inside(name, it))
+    }
+
+    /// A bug may show in more than one way. But an error about a missing name, or one that the
+    /// passing end has, says that the test does not fit the commit.
+    fn is_our_failure(&self, case: &FailedCase) -> bool {
+        let errors = self.cases.get(&case.name);
+        errors.is_some_and(|errors| errors.contains(&case.error))
+            || !lacks_a_name(&case.error) && !self.other_failures.contains(case)
+    }
+}
+
+fn always_fails(name: &str, errors: &BTreeSet<String>, runs: &[&Observation]) -> bool {
+    let is_it = |case: &FailedCase| case.name == name && errors.contains(&case.error);
+    !runs.is_empty() && runs.iter().all(|run| run.failed_cases.iter().any(is_it))
+}
+
+fn cannot_run(signature: &str) -> Outcome {
+    let reason = reasons::cannot_run(signature);
+    Outcome::Untestable { reason }
+}

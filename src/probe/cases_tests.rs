@@ -1,0 +1,203 @@
+//! What real runners printed, and what such runs count as.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::cases_followed::Followed;
+use super::reasons::test_cannot_run;
+use super::runner_output::RunnerOutput;
+use super::signature::{failed_before_tests, signature};
+use crate::engine::search::{Observation, Outcome, Reach};
+
+fn printed_by(runner: &str) -> String {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/runners");
+    std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
+}
+
+const RUNS_WITH_CASES: [&str; 19] = [
+    "pytest",
+    "pytest-x",
+    "unittest",
+    "jest",
+    "vitest",
+    "mocha",
+    "mocha-bail",
+    "jasmine",
+    "node-tap",
+    "node-spec",
+    "tap",
+    "tape",
+    "go",
+    "go-v",
+    "go-json",
+    "cargo",
+    "cargo-q",
+    "nextest",
+    "ctest",
+];
+
+#[test]
+fn each_runner_names_its_failed_cases() {
+    let mut read = String::new();
+    for runner in RUNS_WITH_CASES {
+        let printed = printed_by(runner);
+        let (cases, reach) = RunnerOutput::new(printed.as_bytes()).cases();
+        read += &format!("{runner}: {reach:?}\n");
+        for case in &cases {
+            read += format!("  {} | {}", case.name, case.error).trim_end();
+            read += "\n";
+        }
+        let on_windows = RunnerOutput::new(printed.replace('\n', "\r\n").as_bytes());
+        assert_eq!(on_windows.cases(), (cases, reach), "{runner}");
+    }
+    assert!(read == printed_by("cases"), "{read}");
+}
+
+#[test]
+fn a_run_that_did_not_start_has_no_cases() {
+    for runner in ["pytest", "unittest", "jest", "vitest", "mocha", "node"] {
+        let printed = printed_by(&format!("{runner}-import"));
+        let output = RunnerOutput::new(printed.as_bytes());
+        assert_eq!(output.cases(), (Vec::new(), Reach::Unknown), "{runner}");
+        assert_eq!(output.no_test_ran(1), None, "{runner}");
+        let signature = signature(1, printed.as_bytes(), &[]);
+        assert!(failed_before_tests(&signature), "{runner}: {signature}");
+    }
+    let not_run = signature(8, printed_by("ctest-notrun").as_bytes(), &[]);
+    assert!(failed_before_tests(&not_run), "{not_run}");
+    for (run, status) in [
+        ("pytest-unknown", 4),
+        ("unittest-unknown", 1),
+        ("unittest-k", 0),
+        ("go-sub", 0),
+        ("jasmine-none", 0),
+        ("node-none", 0),
+    ] {
+        let output = RunnerOutput::new(printed_by(run).as_bytes());
+        assert!(output.no_test_ran(status).is_some(), "{run}");
+    }
+}
+
+#[test]
+fn the_last_summary_tells_of_a_failure() {
+    for runner in RUNS_WITH_CASES.into_iter().filter(|&it| it != "go-json") {
+        let printed = printed_by(runner);
+        let output = RunnerOutput::new(printed.as_bytes());
+        assert!(output.failing_summary().is_some(), "{runner}");
+        let retried = RunnerOutput::new((printed + "== 1 passed in 0.1s ==\n").as_bytes());
+        assert_eq!(retried.failing_summary(), None, "{runner}");
+    }
+    let todo = RunnerOutput::new(b"not ok 1 - planned # TODO\n1..1\n# pass 1\n# fail 0\n");
+    assert_eq!((todo.failing_summary(), todo.cases().0), (None, Vec::new()));
+}
+
+fn failing(output: &str) -> Observation {
+    let signature = signature(1, output.as_bytes(), &[]);
+    let (failed_cases, reach) = RunnerOutput::new(output.as_bytes()).cases();
+    Observation {
+        failed_cases,
+        reach,
+        status: Some(1),
+        ..Observation::of(Outcome::Fail { signature })
+    }
+}
+
+/// A run of pytest in which each of `cases` fails with its error.
+fn pytest(cases: &[(&str, &str)]) -> Observation {
+    let mut output = String::from("=== FAILURES ===\n");
+    for (name, error) in cases {
+        output += &format!("___ {name} ___\nE   {error}\n");
+    }
+    failing(&(output + "=== 1 failed, 2 passed in 0.1s ===\n"))
+}
+
+fn counts_as(followed: &Followed, seen: &Observation) -> Option<bool> {
+    let outcomes = followed.outcomes(seen);
+    if let Outcome::Untestable { reason } = &outcomes[0] {
+        assert!(test_cannot_run(reason));
+    }
+    outcomes[0].failed()
+}
+
+const OURS: (&str, &str) = ("test_fare", "assert 7 == 6");
+const OTHER: (&str, &str) = ("test_tip", "assert 0 == 5");
+
+#[test]
+fn only_the_cases_of_the_failing_end_count() {
+    let followed = Followed::new(&[&pytest(&[OURS])], &[]);
+    let lacking = "AttributeError: module 'taxi' has no attribute 'fare'";
+    let below_coverage = "FAIL Required test coverage not reached\n== 3 passed in 0.1s ==\n";
+    for (seen, expected) in [
+        (pytest(&[OTHER, OURS]), Some(true)),
+        (pytest(&[("test_fare", "KeyError: 1")]), Some(true)),
+        (pytest(&[OTHER]), Some(false)),
+        (failing(below_coverage), Some(false)),
+        (pytest(&[("test_fare", lacking)]), None),
+        (failing(&printed_by("pytest-x")), None),
+        (failing(&printed_by("pytest-import")), None),
+        (failing("lint: 3 problems\n"), None),
+    ] {
+        assert_eq!(counts_as(&followed, &seen), expected, "{seen:?}");
+    }
+}
+
+#[test]
+fn what_fails_at_the_passing_end_is_another_failure() {
+    let (both, other) = (pytest(&[OURS, OTHER]), pytest(&[OTHER]));
+    let followed = Followed::new(&[&both], &[&other]);
+    assert_eq!(Vec::from_iter(followed.cases()), ["test_fare"]);
+    assert_eq!(counts_as(&followed, &other), Some(false));
+    assert_eq!(
+        counts_as(&Followed::new(&[&other], &[&other]), &other),
+        Some(true)
+    );
+    let otherwise = pytest(&[("test_fare", "KeyError: 1")]);
+    assert_eq!(
+        counts_as(&Followed::new(&[&both], &[&otherwise]), &otherwise),
+        None
+    );
+}
+
+#[test]
+fn an_import_error_may_be_the_failure_itself() {
+    let printed = printed_by("pytest-import");
+    let followed = Followed::new(&[&failing(&printed)], &[]);
+    let elsewhere = failing(&printed.replace("/usr/", "/opt/"));
+    assert_eq!(counts_as(&followed, &elsewhere), Some(true));
+    let other_name = failing(&printed.replace("tip", "fare"));
+    assert_eq!(counts_as(&followed, &other_name), None);
+}
+
+#[test]
+fn a_failure_around_a_subtest_says_nothing_of_it() {
+    let go = |lines: &str| failing(&format!("--- FAIL: TestFare (0.00s)\n{lines}FAIL\n"));
+    let followed = Followed::new(&[&go("    --- FAIL: TestFare/short (0.00s)\n")], &[]);
+    assert_eq!(counts_as(&followed, &go("")), None);
+    let long = go("    --- FAIL: TestFare/long (0.00s)\n");
+    assert_eq!(counts_as(&followed, &long), Some(false));
+}
+
+#[test]
+fn status_0_is_a_pass_if_the_failing_end_has_another() {
+    let (plain, mut piped) = (pytest(&[OURS]), pytest(&[OURS]));
+    piped.status = Some(0);
+    assert_eq!(
+        counts_as(&Followed::new(&[&piped], &[]), &piped),
+        Some(true)
+    );
+    assert_eq!(
+        counts_as(&Followed::new(&[&plain], &[]), &piped),
+        Some(false)
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+    #[test]
+    fn a_run_at_the_failing_end_stays_a_failure(runner in 0..RUNS_WITH_CASES.len(), kept in 0..3000usize) {
+        let printed = printed_by(RUNS_WITH_CASES[runner]);
+        let seen = failing(&String::from_iter(printed.chars().take(kept)));
+        prop_assert_eq!(counts_as(&Followed::new(&[&seen], &[&seen]), &seen), Some(true));
+    }
+}
