@@ -62,7 +62,7 @@ static HEADINGS: [Heading; 14] = [
     heading!("  Message:", r"^[0-9]+\) (.+)\n  Message:$"),
     heading!(
         "✖ failing tests:",
-        r"^✖ (.+) \([0-9.]+ms\)$",
+        r"^✖ (?:(.+) \([0-9.]+ms\)|.* # .*)$",
         within r"^✖ failing tests:$(?s:.*)"
     ),
     // go test, gotestsum and go test -json
@@ -102,7 +102,7 @@ static END_OF_ACCOUNT: LazyLock<Regex> = LazyLock::new(|| {
 /// What runners report in the form of a case, though it is a file that did not run or a log.
 static NO_CASE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:Test suite failed to run|Console)$|unittest\.loader\._FailedTest|^\S+\.(?:[cm]?[jt]sx?|t)$",
+        r"^(?:Test suite failed to run|Console|)$|unittest\.loader\._FailedTest|^\S+\.(?:[cm]?[jt]sx?|t)$",
     )
 });
 

@@ -91,7 +91,7 @@ static RAN_NONE: Phrase = phrase!(
 static SOME_PASSED: Phrase = phrase!(
     [""],
     r"\b[1-9]\d* (x?passed|xfailed|passing|measured)\b",
-    r"^ok\s.*[^\]\r\n]$",
+    r"^ok\s+[^\d\s].*[^\]\r\n]$",
     r"^\S+ pass [1-9]",
     r"^Ran [1-9]",
     r"% tests passed|Tests run: [1-9]|Passed: +[1-9]",

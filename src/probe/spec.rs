@@ -169,6 +169,8 @@ pub struct Job {
     pub tests: Option<Vec<String>>,
     /// The names that are resolved already. Any other takes its closest match in this run.
     pub test_ids: TestIds,
+    /// Set if it is known beforehand that this cannot be tested, and why.
+    pub untestable: Option<String>,
     /// Beside those of the probe.
     pub conditions: Conditions,
 }

@@ -43,7 +43,7 @@ pub struct ProbeSetup {
     warnings: Vec<String>,
     adapted: Vec<String>,
     uncommitted: Vec<String>,
-    pub(super) environment: EnvironmentPlan,
+    pub environment: EnvironmentPlan,
     /// The top of the tree that the pins were read from.
     top: Option<PathBuf>,
 }

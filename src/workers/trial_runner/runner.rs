@@ -157,6 +157,23 @@ impl TrialRunner {
         folder.components().collect()
     }
 
+    /// `command` as it is run for this job.
+    pub(super) fn command(&self, command: &CommandLine, job: &Job) -> CommandLine {
+        let command = self.plan.locate(command, &self.root(job));
+        match self.item(job) {
+            Some(item) => command.with_input(item, "CULPRIT_ITEM"),
+            None => command,
+        }
+    }
+
+    /// Where there is no repository, a job names a line of `--over` in place of a commit.
+    fn item<'a>(&self, job: &'a Job) -> Option<&'a str> {
+        if self.checkout.is_some() {
+            return None;
+        }
+        job.commit.as_deref()
+    }
+
     /// `label` sets this attempt's logs apart from others of the same trial.
     pub(super) fn attempt(
         &mut self,
@@ -164,6 +181,9 @@ impl TrialRunner {
         label: &str,
         seen: &mut Observation,
     ) -> Result<Attempt> {
+        if let Some(reason) = &trial.job.untestable {
+            return Ok(Err(reason.clone()));
+        }
         // The user's own tree is tested as it is, and this worker's checkout stays built.
         if trial.job.commit.is_some() || self.checkout.is_none() {
             let _turn = self.turns.as_ref().map(Turns::shared).transpose()?;
@@ -197,16 +217,17 @@ impl TrialRunner {
         if let Some(python) = self.python.as_ref().filter(|_| trial.job.commit.is_some()) {
             python.watch(&mut variables);
         }
+        if let Some(item) = self.item(&trial.job) {
+            variables.push(("CULPRIT_ITEM".into(), Some(item.into())));
+        }
         variables
     }
 
     fn probe(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Probed> {
-        let (root, dir) = (self.root(&trial.job), self.folder(&trial.job));
+        let dir = self.folder(&trial.job);
         let name = format!("{}{label}.log", trial.run);
         let probed = self.runner.probe(Setting {
-            command: self
-                .plan
-                .locate(&CommandLine::new(&self.plan.probe.command), &root),
+            command: self.command(&CommandLine::new(&self.plan.probe.command), &trial.job),
             dir: &dir,
             env: self.variables(trial),
             trial,
