@@ -83,6 +83,7 @@ pub fn say(
     if revisions.is_empty() {
         commits.push(match stored.settings.checkouts.no_checkout {
             true => asked
+                .as_ref()
                 .map(|trial| session.id(trial.commit))
                 .context("no commit is waiting to be tested: name one")?,
             _ => project.repo.resolve("HEAD")?,
@@ -107,6 +108,7 @@ pub fn say(
         count(commits.len(), "commit")
     };
     let tossed = asked
+        .as_ref()
         .filter(|trial| commits == [session.id(trial.commit)])
         .and_then(|trial| trial.tossed());
     let said = Said {
@@ -290,7 +292,7 @@ pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) ->
         format!(" {}", short_id(&next.id))
     };
     let trial = next_trial(stored, session);
-    let tossed = trial.and_then(|trial| trial.tossed());
+    let tossed = trial.as_ref().and_then(|trial| trial.tossed());
     let state = match tossed {
         Some(tossed) => format!(
             "Confirming {}, in runs that a coin deals to it and its parent",
@@ -301,7 +303,7 @@ pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) ->
         }
         None => format!("{} left", count(session.search.suspects_left(), "suspect")),
     };
-    let what = match (trial.is_some_and(|trial| trial.fresh), again) {
+    let what = match (trial.as_ref().is_some_and(|trial| trial.fresh), again) {
         (true, _) => "this commit in a new build",
         (_, true) => "this commit once more",
         _ => "this commit",

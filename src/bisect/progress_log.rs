@@ -13,7 +13,7 @@ use super::session::{Session, verdict_of};
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
 use crate::config::Settings;
-use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Side, Test, Trial};
+use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Index, Side, Test, Trial};
 use crate::engine::search::{Measurement, Outcome};
 use crate::journal::Run;
 use crate::output::Context;
@@ -222,16 +222,9 @@ impl Watcher<'_, '_> {
 
 impl Host<Session> for Watcher<'_, '_> {
     fn job(&mut self, session: &Session, trial: &Trial) -> Result<Job> {
-        let rival = trial.tossed().map(|tossed| {
-            if trial.commit == tossed.pair.commit {
-                tossed.pair.parent
-            } else {
-                tossed.pair.commit
-            }
-        });
         Ok(Job {
             fresh: trial.fresh,
-            rival: rival.filter(|_| trial.fresh).map(|it| session.id(it)),
+            rival: trial.fresh.then(|| session.id(rival(session, trial))),
             tests: trial.narrowed.then(|| session.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
             ..Job::at_commit(session.id(trial.commit))
@@ -308,5 +301,19 @@ impl Host<Session> for Watcher<'_, '_> {
             self.audience.worker_warnings.push(message.to_owned());
         }
         self.audience.warn(self.context, message);
+    }
+}
+
+/// The commit whose differences are written again for a new build: the other side of the toss, or
+/// else a neighbour.
+fn rival(session: &Session, trial: &Trial) -> Index {
+    let commits = session.search.commits();
+    match trial.tossed() {
+        Some(tossed) if tossed.pair.commit == trial.commit => tossed.pair.parent,
+        Some(tossed) => tossed.pair.commit,
+        None => *commits
+            .parents(trial.commit)
+            .first()
+            .unwrap_or(&commits.tip()),
     }
 }

@@ -168,9 +168,9 @@ impl Session {
     }
 
     /// Each run, with what this test did in it, or else the probe as a whole.
-    pub fn tallies_by_run(&self, test: Option<Test>) -> impl Iterator<Item = (Trial, Tally)> {
+    pub fn tallies_by_run(&self, test: Option<Test>) -> impl Iterator<Item = (&Trial, Tally)> {
         let results = self.log.results.iter();
-        results.map(move |(trial, whole, tests)| (*trial, test.map_or(*whole, |it| tests.of(it))))
+        results.map(move |(trial, whole, tests)| (trial, test.map_or(*whole, |it| tests.of(it))))
     }
 
     /// The tests that a report has shown to fail at this commit.
@@ -243,9 +243,9 @@ impl Session {
         tests.failed.retain(|test| !self.lost_tests.contains(test));
         let failures = observation.outcomes.iter().filter_map(Outcome::failed);
         let tally = failures.map(Tally::of).sum();
-        self.log.results.push((trial, tally, tests.clone()));
+        self.log.results.push((trial.clone(), tally, tests.clone()));
         self.search
-            .take(Event::run(trial, observation, tests, has_worker));
+            .take(Event::run(trial.clone(), observation, tests, has_worker));
         self.log.count(observation);
         let step = Step {
             runs: self.log.runs,
@@ -336,8 +336,8 @@ impl Search for Session {
         self.search.propose(request)
     }
 
-    fn observe(&mut self, &trial: &Trial, observation: &Observation) {
+    fn observe(&mut self, trial: &Trial, observation: &Observation) {
         let tests = self.search.names.results(&observation.tests);
-        self.take_run(trial, observation, tests, true);
+        self.take_run(trial.clone(), observation, tests, true);
     }
 }

@@ -288,7 +288,7 @@ impl Stored {
             observation,
         };
         self.append(Entry::Run(
-            StoredTrial::new(stored.clone(), run.subject, tests, commits).into(),
+            StoredTrial::new(stored.clone(), run.subject.clone(), tests, commits).into(),
         ))?;
         Ok(stored)
     }
