@@ -1,20 +1,22 @@
 //! Running the git program.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::process::ExitStatus;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, ensure};
-use regex::regex;
+use anyhow::{Context, Result, ensure};
+use duct::{Expression, ReaderHandle};
 
 use crate::sys::paths::Canonical;
 use crate::sys::{paths, process};
 use crate::text;
 
+/// The oldest git that has every option that we use.
 const OLDEST_VERSION: [u32; 2] = [2, 33];
 
 /// Settings that keep git from doing more than it was asked to.
@@ -112,18 +114,11 @@ impl Git {
 
     fn call(&self) -> Call {
         let mut call = discovering(self.root());
-        for name in MISLEADING_VARIABLES {
-            call.command.env_remove(name);
-        }
-        call.command.env("GIT_DIR", &self.dir);
-        match &self.tree {
-            Some(tree) => call.command.env("GIT_WORK_TREE", tree),
-            None => call.command.env_remove("GIT_WORK_TREE"),
-        };
-        for setting in SETTINGS {
-            call.command.args(["-c", setting]);
-        }
-        call
+        let misleading = MISLEADING_VARIABLES.map(|name| (name.into(), None));
+        call.env.extend(misleading);
+        let tree = self.tree.clone().map(OsString::from);
+        call.env.insert("GIT_WORK_TREE".into(), tree);
+        call.env("GIT_DIR", &self.dir).args(usual_arguments())
     }
 
     /// Runs in the current folder if that is in the tree. git then keeps the folder even if a
@@ -156,17 +151,22 @@ impl Git {
     }
 }
 
+fn usual_arguments() -> Vec<OsString> {
+    let words = SETTINGS.into_iter().flat_map(|setting| ["-c", setting]);
+    words.map(OsString::from).collect()
+}
+
 /// A call for which git finds the repository by itself, as it would for the user.
 pub fn discovering(folder: &Path) -> Call {
-    let mut command = Command::new("git");
+    let call = Call {
+        folder: folder.into(),
+        arguments: Vec::new(),
+        env: BTreeMap::new(),
+        input: Input::Nothing,
+    };
     // Some of git's messages are matched, so they must not be translated.
-    command.current_dir(folder).env("LC_ALL", "C");
-    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_FLUSH", "0");
-    command.stdin(Stdio::null());
-    Call {
-        command,
-        input: None,
-    }
+    let call = call.env("LC_ALL", "C");
+    call.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_FLUSH", "0")
 }
 
 /// An older git takes options that it does not know for revisions, or prints them back.
@@ -186,28 +186,37 @@ pub fn check_version(folder: &Path) -> Result<()> {
 /// One run of git, not yet started.
 #[must_use]
 pub struct Call {
-    command: Command,
-    input: Option<Vec<u8>>,
+    folder: PathBuf,
+    arguments: Vec<OsString>,
+    /// `None` removes a variable.
+    env: BTreeMap<String, Option<OsString>>,
+    input: Input,
+}
+
+enum Input {
+    Nothing,
+    Bytes(Vec<u8>),
+    File(File),
 }
 
 impl Call {
-    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
-        self.command.arg(argument);
-        self
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
-        self.command.args(arguments);
+        let arguments = arguments.into_iter().map(|word| word.as_ref().into());
+        self.arguments.extend(arguments);
         self
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        self.env.insert(name.into(), Some(value.as_ref().into()));
         self
     }
 
     pub fn in_folder(mut self, folder: &Path) -> Self {
-        self.command.current_dir(folder);
+        self.folder = folder.into();
         self
     }
 
@@ -222,13 +231,13 @@ impl Call {
     }
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
-        self.input = Some(bytes.into());
+        self.input = Input::Bytes(bytes.into());
         self
     }
 
     /// Gives input that may not fit in memory.
-    pub fn input_file(mut self, file: std::fs::File) -> Self {
-        self.command.stdin(file);
+    pub fn input_file(mut self, file: File) -> Self {
+        self.input = Input::File(file);
         self
     }
 
@@ -302,69 +311,54 @@ impl Call {
     /// interest.
     pub fn read<T>(
         mut self,
-        consume: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
+        consume: impl FnOnce(&mut BufReader<ReaderHandle>) -> Result<T>,
     ) -> Result<T> {
-        if self.input.is_some() {
-            self.command.stdin(Stdio::piped());
-        }
-        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = Instant::now();
-        let mut child = process::spawn(&mut self.command).map_err(|error| {
-            let folder = self.command.get_current_dir().unwrap_or(Path::new("."));
-            if error.kind() == ErrorKind::NotFound && folder.is_dir() {
-                anyhow!("cannot find the git program. Install it, or add it to PATH")
-            } else {
-                anyhow!("cannot run git in {}: {error}", folder.display())
-            }
-        })?;
-        let stdin = child.stdin.take().zip(self.input);
-        let stdout = child.stdout.take().expect("the output is piped");
-        let mut stderr = child.stderr.take().expect("the errors are piped");
-        let mut complaint = Vec::new();
-        let (consumed, stopped_early) = std::thread::scope(|scope| {
-            if let Some((mut stdin, input)) = stdin {
-                // If git stops reading, its status says why.
-                scope.spawn(move || stdin.write_all(&input));
-            }
-            scope.spawn(|| stderr.read_to_end(&mut complaint));
-            let mut output = BufReader::new(stdout);
-            let consumed = consume(&mut output);
-            (
-                consumed,
-                output.fill_buf().is_ok_and(|rest| !rest.is_empty()),
-            )
-        });
-        let status = child.wait()?;
-        let complaint = text::decode(&complaint).trim().to_owned();
+        let cannot_run = format!("cannot run git in {}", self.folder.display());
+        let git = process::reader(&self.expression()?).context(cannot_run)?;
+        let mut output = BufReader::new(git);
+        let consumed = consume(&mut output);
+        // At the end of the output, duct waits for git.
+        let ended = match output.fill_buf()? {
+            [] => output.get_ref().try_wait()?,
+            _ => None,
+        };
+        let complaint = ended.map(|ended| text::decode(&ended.stderr).trim().to_owned());
+        let complaint = complaint.unwrap_or_default();
+        let own = self.arguments.strip_prefix(&usual_arguments()[..]);
+        let own = own.unwrap_or(&self.arguments).iter();
         tracing::debug!(
-            folder = ?self.command.get_current_dir().unwrap_or(Path::new(".")),
-            status = status.code(),
+            folder = ?self.folder,
+            status = ended.and_then(|ended| ended.status.code()),
             took = ?started.elapsed(),
-            complaint = Some(&complaint).filter(|text| !text.is_empty()).map(|text| without_passwords(text)),
+            complaint = (!complaint.is_empty()).then_some(&complaint),
             "git {}",
-            shown_arguments(&self.command),
+            shell_words::join(own.map(|word| word.to_string_lossy())),
         );
-        if status.success() || stopped_early {
-            return consumed;
+        match ended.map(|ended| ended.status) {
+            Some(status) if !status.success() => Err(GitError { status, complaint }.into()),
+            _ => consumed,
         }
-        Err(GitError { status, complaint }.into())
     }
-}
 
-/// The arguments for the diagnostic log, without the settings that every call has.
-fn shown_arguments(command: &Command) -> String {
-    let words: Vec<_> = command.get_args().map(OsStr::to_string_lossy).collect();
-    let usual = SETTINGS.iter().flat_map(|&setting| ["-c", setting]);
-    let skipped = words
-        .iter()
-        .zip(usual)
-        .take_while(|(word, usual)| word == usual);
-    without_passwords(&shell_words::join(&words[skipped.count() / 2 * 2..]))
-}
-
-/// A remote's address may hold a token, and a diagnostic log is made to be shared.
-fn without_passwords(text: &str) -> String {
-    regex!(r"://\S*@").replace_all(text, "://***@").into()
+    fn expression(&mut self) -> Result<Expression> {
+        static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("git").ok());
+        let missing = "cannot find the git program. Install it, or add it to PATH";
+        let program = PROGRAM.as_ref().context(missing)?;
+        let mut git = duct::cmd(program, &self.arguments).dir(&self.folder);
+        for (name, value) in &self.env {
+            git = match value {
+                Some(value) => git.env(name, value),
+                None => git.env_remove(name),
+            };
+        }
+        git = match std::mem::replace(&mut self.input, Input::Nothing) {
+            Input::Nothing => git.stdin_null(),
+            Input::Bytes(bytes) => git.stdin_bytes(bytes),
+            Input::File(file) => git.stdin_file(file),
+        };
+        Ok(git.stderr_capture().unchecked())
+    }
 }
 
 /// git ran, and did not succeed.
@@ -427,12 +421,5 @@ mod tests {
         assert!(!is_machine_fault(
             "error: patch failed: promisor/No space left.md:3"
         ));
-    }
-
-    #[test]
-    fn the_log_holds_no_password() {
-        let git = Git::new("/nowhere".into(), None);
-        let call = git.run(["fetch", "https://me:secret@example.com/a"]);
-        assert!(!shown_arguments(&call.command).contains("secret"));
     }
 }

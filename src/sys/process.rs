@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{LazyLock, Mutex};
 
+use duct::{Expression, ReaderHandle};
+
 /// What a finished command used, together with the processes that it started and waited for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
@@ -32,6 +34,17 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
     exclusively(|| command.spawn())
 }
 
+/// Runs a tool without input, and collects its output and its errors, whatever its status.
+pub fn run(tool: &Expression) -> io::Result<Output> {
+    let tool = tool.stdin_null().stdout_capture().stderr_capture();
+    exclusively(|| tool.unchecked().start())?.into_output()
+}
+
+/// Starts a tool whose output is read as it comes.
+pub fn reader(tool: &Expression) -> io::Result<ReaderHandle> {
+    exclusively(|| tool.reader())
+}
+
 /// Runs a command without input, and collects its output and its errors.
 pub fn output(command: &mut Command) -> io::Result<Output> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -40,16 +53,19 @@ pub fn output(command: &mut Command) -> io::Result<Output> {
 
 /// The POSIX shell. On Windows it is the one that comes with git.
 pub fn shell() -> &'static Path {
-    static SHELL: LazyLock<PathBuf> = LazyLock::new(|| match cfg!(windows) {
-        true => shipped_with_git("sh").unwrap_or("sh".into()),
-        false => "/bin/sh".into(),
+    static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
+        if cfg!(windows) {
+            shipped_with_git("sh").unwrap_or("sh".into())
+        } else {
+            "/bin/sh".into()
+        }
     });
     &SHELL
 }
 
 /// Git for Windows keeps shells in `bin`, which put its other Unix tools on their own PATH.
 fn shipped_with_git(name: &str) -> Option<PathBuf> {
-    let printed = output(Command::new("git").arg("--exec-path")).ok()?.stdout;
+    let printed = run(&duct::cmd!("git", "--exec-path")).ok()?.stdout;
     let helpers = super::paths::from_bytes(printed.trim_ascii_end());
     let candidates = helpers.ancestors().map(|folder| folder.join("bin"));
     which::which_in(name, std::env::join_paths(candidates).ok(), &helpers).ok()

@@ -100,8 +100,8 @@ fn listed_by_ps() -> Vec<Process> {
         "-e"
     };
     let columns = "pid=,state=,ppid=,pgid=,command=";
-    let mut ps = std::process::Command::new("ps");
-    let output = crate::sys::process::output(ps.args(["-A", "-ww", "-o", columns, environment]));
+    let ps = duct::cmd!("ps", "-A", "-ww", "-o", columns, environment);
+    let output = crate::sys::process::run(&ps);
     let table = output.map(|output| output.stdout).unwrap_or_default();
     let read = |line: &str| {
         let (id, fields) = line.trim_start().split_once(' ')?;
