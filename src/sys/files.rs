@@ -1,12 +1,12 @@
 //! Reading, copying and replacing files.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::ErrorKind::{DirectoryNotEmpty, NotFound, ResourceBusy};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::paths::Canonical;
 use super::permissions;
@@ -33,9 +33,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
             // Renaming over a device or a pipe, such as /dev/stdout, would replace it.
             Ok(existing) if !existing.is_file() => return fs::write(path, bytes),
             Ok(existing) => (path.canonical()?, permissions::mode(&existing)),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                (std::path::absolute(path)?, 0o666)
-            }
+            Err(error) if error.kind() == NotFound => (std::path::absolute(path)?, 0o666),
             Err(error) => return Err(error),
         };
         let folder = target.parent().unwrap_or(Path::new("/"));
@@ -51,7 +49,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Removes whatever is at `path`, if anything is. Links are not followed.
 pub fn remove_all(path: &Path) -> std::io::Result<()> {
     let remove = || match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == NotFound => Ok(()),
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
         // Windows takes a link to a folder for a folder.
         Ok(found) if cfg!(windows) && found.is_symlink() => {
@@ -68,16 +66,23 @@ pub fn remove_all(path: &Path) -> std::io::Result<()> {
 /// Removes a folder that holds the files of these `locks`. Windows and NFS keep a removed file in
 /// its folder while it is open, so they are closed before the folder itself goes.
 pub fn remove_locked(folder: &Path, locks: impl IntoIterator<Item = File>) -> std::io::Result<()> {
-    let entries = WalkDir::new(folder).follow_root_links(false);
+    let mut entries = match folder.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?,
+        Err(error) if error.kind() != NotFound => return Err(error),
+        // It is gone, or it is a link, which is not followed.
+        _ => return Ok(()),
+    };
     // The locks guard the subfolders, which therefore go first.
-    let entries = entries.sort_by_key(|entry| entry.file_type().is_file());
-    for entry in entries.min_depth(1).max_depth(1).into_iter().flatten() {
-        remove_all(entry.path())?;
+    entries.sort_by_key(|entry| entry.path().is_file());
+    for entry in entries {
+        remove_all(&entry.path())?;
     }
     drop(locks);
-    // It stays if another process has begun to use it.
-    let _ = fs::remove_dir(folder);
-    Ok(())
+    match fs::remove_dir(folder) {
+        // Another process has begun to use it, or has removed it. A mount point stays, empty.
+        Err(error) if matches!(error.kind(), DirectoryNotEmpty | NotFound | ResourceBusy) => Ok(()),
+        result => result,
+    }
 }
 
 /// A file's bytes, and the relative path at which to write them.
