@@ -7,17 +7,18 @@ use super::stored::Stored;
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::repo::Repo;
+use crate::sys::secrets;
 use crate::workers::driver::seed_of;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// How much of each end of a run's output a report holds, in bytes.
 const LOG_END: usize = 4096;
 
-/// A run's output as it was stored.
+/// A run's output as it was stored, less any secret.
 pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
     let name = std::path::Path::new(run.observation.log.as_ref()?).file_name()?;
     let bytes = std::fs::read(stored.dir.logs().join(name)).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(String::from_utf8_lossy(&secrets::mask_bytes(&bytes)).into_owned())
 }
 
 /// A failing run and a passing one, as close to the change as there are, and how to repeat the first.

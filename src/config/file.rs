@@ -30,9 +30,14 @@ pub fn resolve(flags: Options, top: Option<&Path>) -> Result<Options> {
     let path = path.or_else(|| discover(top));
     let File { top, mut probes } = path.as_deref().map(load).transpose()?.unwrap_or_default();
     // A command on the command line replaces the file's default probe, predicates and all.
-    let only = probes.keys().next().map(String::as_str);
-    let only = only.filter(|_| probes.len() == 1 && !top.has("run"));
-    let default = top.word("probe").or(only).filter(|_| !flags.has("run"));
+    let default = if flags.has("run") {
+        None
+    } else if probes.len() == 1 && !top.has("run") {
+        top.word("probe")
+            .or(probes.keys().next().map(String::as_str))
+    } else {
+        top.word("probe")
+    };
     let name = flags.word("probe").or(default).map(str::to_owned);
     let top = top.without(&["probe"]);
     let Some(name) = name else {
@@ -54,9 +59,10 @@ pub fn resolve(flags: Options, top: Option<&Path>) -> Result<Options> {
         );
     };
     // A probe's own variables replace those at the top of the file.
-    let top = match probe.has("env") {
-        true => top.without(&["env"]),
-        false => top,
+    let top = if probe.has("env") {
+        top.without(&["env"])
+    } else {
+        top
     };
     Ok(flags.or(probe).or(top))
 }
@@ -141,17 +147,19 @@ fn line_of(source: &str, offset: usize) -> usize {
     before.filter(|&byte| byte == b'\n').count() + 1
 }
 
+/// Quotes the line only up to its key, since a value that could not be read cannot be masked.
 fn at_line(source: &str, offset: usize, problem: &str) -> anyhow::Error {
     let line = line_of(source, offset);
     let written = source.lines().nth(line - 1).unwrap_or("").trim();
-    let written: String = written.chars().take(80).collect();
-    let hint = match written.contains(['\u{a0}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
-        true => {
-            ". The line has a no-break space or a curly quote, as text copied from a page does: type it again"
-        }
-        false => "",
+    let key = regex::regex!(r"^([\w.-]{1,80})\s*=").captures(written);
+    let key = key.map_or(String::new(), |key| format!(" (`{}`)", &key[1]));
+    let hint = if written.contains(['\u{a0}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
+        ". The line has a no-break space or a curly quote, as text copied from a page does: type \
+         it again"
+    } else {
+        ""
     };
-    anyhow!("line {line} (`{written}`): {problem}{hint}")
+    anyhow!("line {line}{key}: {problem}{hint}")
 }
 
 #[cfg(test)]

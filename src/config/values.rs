@@ -39,10 +39,14 @@ pub fn cost(text: &str) -> Result<f64, String> {
         .ok_or_else(|| format!("`{text}` is not a number of runs from 0 to 1000000000"))
 }
 
-/// `NAME=VALUE`. The message does not repeat the text, which may be a secret.
+/// `NAME=VALUE`. Flags, `bisect.toml` and stored searches are all read through here, so this is
+/// where each value becomes a secret. The error does not repeat the text, which may be one.
 pub fn assignment(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
+        Some((name, value)) if !name.is_empty() => {
+            crate::sys::secrets::hide(name, value);
+            Ok((name.into(), value.into()))
+        }
         _ => Err("write a variable as NAME=VALUE".into()),
     }
 }

@@ -10,8 +10,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::inputs::{cannot_read, files_under};
 use super::logs::Logs;
-use crate::probe::Secrets;
 use crate::sys::paths::to_text;
+use crate::sys::secrets;
 use crate::text::{count, decode};
 
 /// Of a longer log, the start and the end are read.
@@ -46,7 +46,7 @@ pub fn read_folder(
             folder.display()
         );
     }
-    let (mut logs, secrets) = (Logs::default(), Secrets::of(&[]));
+    let mut logs = Logs::default();
     for ((failed, _), paths) in runs {
         ensure!(signal.load(Ordering::Relaxed) == 0, "interrupted");
         let mut files = Vec::new();
@@ -62,7 +62,7 @@ pub fn read_folder(
                 let kept = LONGEST_LOG >> 21;
                 logs.warn(format!("read only the first and last {kept} MiB of {name}"));
             }
-            files.push((name, secrets.mask(&text)));
+            files.push((name, secrets::mask(&text).into_owned()));
         }
         logs.add_run(failed, &files);
     }

@@ -1,5 +1,7 @@
 //! A result laid out once, for a terminal, for Markdown and for a page. Nothing here is escaped.
 
+use super::escape::printable;
+
 /// Text is added as it is; each format escapes it.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
@@ -174,10 +176,12 @@ pub(super) fn is_numeric(rows: &[Vec<Cell>], column: usize) -> bool {
     rows.iter().filter_map(|row| row.get(column)).all(is_number)
 }
 
-/// At most `limit` characters of `text`, and an ellipsis if there were more.
+/// At most `limit` characters of `text`, and an ellipsis if there were more. Secrets are masked
+/// first, since half of one could not be recognised later.
 pub fn shorten(text: &str, limit: usize) -> String {
+    let text = printable(text);
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
+        None => text,
     }
 }

@@ -1,22 +1,33 @@
 //! Keeping other people's text as text: in terminals, CI logs, Markdown, HTML and XML.
 //!
 //! Any format may be printed into a CI log, so none lets a line act as a workflow command.
+//! All output passes through [`printable`] or [`json`], which also mask secrets.
 
-use std::sync::LazyLock;
+use regex::{Captures, regex};
 
-use regex::Regex;
-
+use crate::sys::secrets;
 use crate::text::without_colours;
 
-/// `##[`, `##vso[` and `##teamcity[` start a command anywhere in a line.
-static BRACKET_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(##[a-zA-Z]*)\["));
+/// The fields of JSON that hold only our own words and times. Programs branch on them, so they stay
+/// as they are even if a value of `env` happens to be the same.
+const OWN_WORDS: [&str; 11] = [
+    "date",
+    "direction",
+    "event",
+    "kind",
+    "mark",
+    "outcome",
+    "started",
+    "step",
+    "time",
+    "toss",
+    "verdict",
+];
 
-/// `::` starts a command after any blank or invisible characters.
-static COLON_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([^\n!-~\p{L}\p{N}]*)::"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
+/// The fields of JSON that hold the ids of commits, which stay as they are for the same reason.
+const IDS: [&str; 7] = [
+    "commit", "culprit", "culprits", "id", "new", "old", "parents",
+];
 
 /// Whether `character` can move the cursor, reorder text, or make XML invalid.
 pub fn is_hazard(character: char) -> bool {
@@ -25,9 +36,9 @@ pub fn is_hazard(character: char) -> bool {
         || matches!(character, '\u{fffe}' | '\u{ffff}')
 }
 
-/// Drops colour codes, ends every line with `\n`, and spells out other control characters.
+/// Masks secrets, drops colour codes, ends every line with `\n`, and spells out other control characters.
 pub fn printable(text: &str) -> String {
-    let text = without_colours(text).replace("\r\n", "\n");
+    let text = secrets::mask(&without_colours(text)).replace("\r\n", "\n");
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
@@ -60,22 +71,47 @@ pub fn xml(text: &str) -> String {
     defuse(&escaped, "$1&#91;", "$1&#58;:")
 }
 
-/// For serialized JSON, whose value it leaves as it is.
+/// For serialized JSON. Apart from masking secrets, it leaves the value as it is.
 pub fn json(serialized: &str) -> String {
     let mut escaped = String::with_capacity(serialized.len());
-    for character in serialized.chars() {
+    for character in mask_strings(serialized).chars() {
         if is_hazard(character) {
             escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
             escaped.push(character);
         }
     }
-    BRACKET_COMMAND.replace_all(&escaped, r"$1\u005b").into()
+    defuse_brackets(&escaped, r"$1\u005b")
 }
 
+/// Masks inside the strings of JSON alone, so that its keys and numbers stay whole.
+fn mask_strings(serialized: &str) -> String {
+    let mut field = String::new();
+    let strings = regex!(r#"("(?:[^"\\]|\\.)*")(:?)"#);
+    let masked = strings.replace_all(serialized, |found: &Captures| {
+        let text: String = serde_json::from_str(&found[1]).unwrap_or_default();
+        let is_id = IDS.contains(&&*field) && regex!("^[0-9a-f]{40,64}$").is_match(&text);
+        if !found[2].is_empty() {
+            field = text;
+        } else if !is_id && !OWN_WORDS.contains(&&*field) {
+            return serde_json::Value::from(secrets::mask(&text)).to_string();
+        }
+        found[0].to_owned()
+    });
+    masked.into()
+}
+
+/// `::` starts a workflow command after any blank or invisible characters.
 fn defuse(text: &str, bracket: &str, colons: &str) -> String {
-    let text = BRACKET_COMMAND.replace_all(text, bracket);
-    COLON_COMMAND.replace_all(&text, colons).into()
+    let text = defuse_brackets(text, bracket);
+    let command = regex!(r"(?m)^([^\n!-~\p{L}\p{N}]*)::");
+    command.replace_all(&text, colons).into()
+}
+
+/// `##[`, `##vso[` and `##teamcity[` start a workflow command anywhere in a line.
+fn defuse_brackets(text: &str, bracket: &str) -> String {
+    let command = regex!(r"(##[a-zA-Z]*)\[");
+    command.replace_all(text, bracket).into()
 }
 
 /// For a paragraph, a heading or a table cell of Markdown. It mentions nobody.

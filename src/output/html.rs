@@ -1,7 +1,7 @@
 //! A document as a page.
 
 use super::document::{Block, Cell, Document, is_numeric, shorten};
-use super::escape::xml;
+use super::escape::{printable, xml};
 use super::page;
 use super::ui::Tone;
 
@@ -76,6 +76,7 @@ fn block(block: &Block) -> String {
 
 /// A sentence, and under it as a block any lines that it quotes.
 fn paragraph(opening: &str, text: &str) -> String {
+    let text = &printable(text);
     let (first, quoted) = text.trim().split_once('\n').unwrap_or((text, ""));
     let has_spans = first.matches('`').count().is_multiple_of(2);
     let parts = first.split(|mark| has_spans && mark == '`').enumerate();

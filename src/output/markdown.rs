@@ -134,6 +134,7 @@ fn table(columns: &[String], rows: &[Vec<Cell>]) -> String {
 }
 
 fn head_and_tail(text: &str, language: &str) -> String {
+    let text = &escape::printable(text);
     let head = text.char_indices().nth(LONGEST_BLOCK / 3);
     let tail = text.char_indices().nth_back(LONGEST_BLOCK * 2 / 3);
     match head.zip(tail) {

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::secrets::Secrets;
+use crate::sys::secrets::{self, Secrets};
 use crate::text::without_colours_in;
 
 /// A log keeps this much of the start of the output, and as much of the end.
@@ -34,8 +34,10 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex> {
 pub struct Log<'a> {
     path: PathBuf,
     file: File,
-    secrets: Secrets,
+    credentials: Secrets,
     head: Vec<u8>,
+    /// How much of `head` is in the file.
+    written: usize,
     tail: VecDeque<u8>,
     length: u64,
     pattern: Option<&'a Regex>,
@@ -54,8 +56,9 @@ impl<'a> Log<'a> {
         Ok(Self {
             file: file.with_context(|| cannot_write(path))?,
             path: path.into(),
-            secrets: Secrets::default(),
+            credentials: Secrets::default(),
             head: Vec::new(),
+            written: 0,
             tail: VecDeque::new(),
             length: 0,
             pattern,
@@ -65,9 +68,9 @@ impl<'a> Log<'a> {
         })
     }
 
-    /// Masks the secret-looking values among our variables and `env` in all that is kept.
+    /// Masks the credentials among our variables and `env` in all that is kept.
     pub fn mask(&mut self, env: &[(String, Option<OsString>)]) {
-        self.secrets = Secrets::of(env);
+        self.credentials = Secrets::of(env);
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
@@ -77,43 +80,44 @@ impl<'a> Log<'a> {
                 self.slide();
             }
         }
-        let masked = self.secrets.mask_piece(bytes);
-        self.keep(&masked)
-    }
-
-    fn keep(&mut self, bytes: &[u8]) -> Result<()> {
-        // The file follows the output up to the cap, so that it can be watched.
-        let room = (2 * KEPT as u64).saturating_sub(self.length) as usize;
-        self.file
-            .write_all(&bytes[..room.min(bytes.len())])
-            .with_context(|| cannot_write(&self.path))?;
         self.length += bytes.len() as u64;
-
-        let (head, tail) = bytes.split_at((KEPT - self.head.len()).min(bytes.len()));
+        let start = self.head.len();
+        let (head, tail) = bytes.split_at((KEPT - start).min(bytes.len()));
         self.head.extend(head);
         self.tail.extend(tail);
         self.tail.drain(..self.tail.len().saturating_sub(KEPT));
+
+        // The file follows the output, so that it can be watched. It does so by whole lines,
+        // since half of a secret could not be recognised.
+        if let Some(last) = head.iter().rposition(|byte| b"\r\n".contains(byte)) {
+            let end = start + last + 1;
+            self.write(&self.head[self.written..end])?;
+            self.written = end;
+        }
         Ok(())
     }
 
-    /// Completes the file. Returns what it holds, and whether the whole output matched.
+    fn write(&self, lines: &[u8]) -> Result<()> {
+        let lines = self.credentials.mask_bytes(lines);
+        let written = (&self.file).write_all(&secrets::mask_bytes(&lines));
+        written.with_context(|| cannot_write(&self.path))
+    }
+
+    /// Completes the file. Returns the kept output, and whether the whole output matched.
+    ///
+    /// A run is judged by that output, so it keeps the values of `env`: one may be the name of the
+    /// test or the benchmark. Credentials are masked in it, as parts of it go into the journal.
     pub fn finish(mut self) -> Result<(Vec<u8>, bool)> {
         self.search(self.window.len());
-        let rest = self.secrets.flush();
-        self.keep(&rest)?;
         let left_out = self.length.saturating_sub(2 * KEPT as u64);
-        let mut kept = self.head;
+        let mut kept = std::mem::take(&mut self.head);
         if left_out > 0 {
             kept.extend(format!("\n[git-culprit left out {left_out} bytes here]\n").bytes());
         }
-        kept.extend(self.tail);
-        if left_out > 0 {
-            self.file
-                .seek(SeekFrom::Start(KEPT as u64))
-                .and_then(|_| self.file.write_all(&kept[KEPT..]))
-                .with_context(|| cannot_write(&self.path))?;
-        }
-        Ok((kept, self.matched))
+        kept.extend(&self.tail);
+        self.write(&kept[self.written..])?;
+        let output = self.credentials.mask_bytes(&kept).into_owned();
+        Ok((output, self.matched))
     }
 
     fn slide(&mut self) {
@@ -129,13 +133,11 @@ impl<'a> Log<'a> {
     }
 
     fn search(&mut self, end: usize) {
-        let Some(pattern) = self.pattern.filter(|_| !self.matched) else {
-            return;
-        };
+        let Some(pattern) = self.pattern else { return };
         let text = &self.window[..end];
-        let found_in = |text: &[u8]| pattern.is_match_at(text, self.window_start.min(text.len()));
-        self.matched = found_in(text)
-            || matches!(without_colours_in(text), Cow::Owned(plain) if found_in(&plain));
+        self.matched |= [Cow::Borrowed(text), without_colours_in(text)]
+            .iter()
+            .any(|text| pattern.is_match_at(text, self.window_start.min(text.len())));
     }
 }
 
@@ -172,6 +174,19 @@ mod tests {
         assert!(kept.starts_with(b"first") && kept.ends_with(b"last"));
         assert!(kept[KEPT..].starts_with(b"\n[git-culprit left out 4194308 bytes here]\n"));
         assert!(!logged(&output, "^nee$").1);
+    }
+
+    #[test]
+    fn a_credential_that_arrives_in_pieces_is_masked() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("1.log");
+        let mut log = Log::create(&path, None).unwrap();
+        log.mask(&[("TOKEN".into(), Some("hunter2".into()))]);
+        for piece in b"a hunter2\nb hunter2".chunks(4) {
+            log.append(piece).unwrap();
+        }
+        assert_eq!(log.finish().unwrap().0, b"a ***\nb ***");
+        assert_eq!(std::fs::read(path).unwrap(), b"a ***\nb ***");
     }
 
     #[test]

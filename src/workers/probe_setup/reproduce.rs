@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
-use crate::probe::{CommandLine, Secrets};
+use crate::probe::CommandLine;
 use crate::repo::Repo;
-use crate::sys::files::FileCopy;
+use crate::sys::secrets::{self, is_shell_name, shell_command};
 
 const TOP: &str = "\"$(git rev-parse --show-toplevel)\"";
 
@@ -23,26 +23,19 @@ struct Displaced {
 }
 
 impl ProbeSetup {
-    /// The probe as it would be typed in a shell, with secrets masked.
+    /// The probe as it would be typed in a shell.
     pub fn command_line(&self) -> String {
-        self.masked(&match &self.probe.command[..] {
-            [line] => line.clone(),
-            words => shell_words::join(words),
-        })
+        match &self.probe.command[..] {
+            [line] if secrets::mask(line) == *line => line.clone(),
+            words => shell_command(CommandLine::new(words).words()),
+        }
     }
 
     /// A shell command that repeats a run in the user's own tree, from the folder of the search.
     /// It runs the probe up to `tries` times, until it fails.
     pub fn reproduce(&self, repo: &Repo, commit: &str, seed: u32, tries: u64) -> String {
         let runs = self.build_and_run(commit, seed, tries);
-        self.masked(&[self.lay_out(repo, commit), runs].concat().join(" && "))
-    }
-
-    /// The user's shell may have expanded a secret into the words of the probe.
-    fn masked(&self, text: &str) -> String {
-        let variables = self.probe.env.iter();
-        let variables = variables.map(|(name, value)| (name.clone(), Some(value.into())));
-        Secrets::of(&Vec::from_iter(variables)).mask(text)
+        [self.lay_out(repo, commit), runs].concat().join(" && ")
     }
 
     fn lay_out(&self, repo: &Repo, commit: &str) -> Vec<String> {
@@ -58,16 +51,23 @@ impl ProbeSetup {
         let missing = self.cherry_picks.iter().filter(is_missing);
         steps.extend(missing.map(|id| format!("git cherry-pick --no-commit {id}")));
         // In a subfolder, `git apply` silently leaves out the files beyond it.
-        let git = match self.folder == Path::new("") {
-            true => "git".to_owned(),
-            false => format!("git -C {}", top.display()),
+        let git = if self.folder == Path::new("") {
+            "git".to_owned()
+        } else {
+            format!("git -C {}", top.display())
         };
-        let apply = |patch: &FileCopy| format!("{git} apply <{}", quoted([&patch.path]));
-        steps.extend(self.patches.iter().map(apply));
+        for patch in &self.patches {
+            steps.push(format!("{git} apply <{}", quoted([&patch.path])));
+        }
+        // A checkout leaves submodules at the commits that they had.
+        if let Ok(Some(_)) = repo.file_at(commit, Path::new(".gitmodules")) {
+            steps.push(format!("{git} submodule update --init --recursive"));
+        }
         if !pins.paths.is_empty() {
-            let source = match pins.edited.is_empty() {
-                true => &pins.head,
-                false => "refs/stash",
+            let source = if pins.edited.is_empty() {
+                &pins.head
+            } else {
+                "refs/stash"
             };
             steps.push(format!(
                 "git checkout {source} -- {}",
@@ -148,43 +148,26 @@ impl ProbeSetup {
 /// `command` as one link of a chain of `&&`. A shell line gets a shell of its own, as in a search,
 /// unless it is a single plain command.
 fn step(variables: &str, command: &CommandLine) -> String {
-    const ACT_ON_SHELL: [&str; 9] = [
-        ".", "cd", "eval", "exec", "exit", "export", "pushd", "set", "source",
-    ];
-    let is_plain = |line: &str| {
-        let first = line.split_whitespace().next();
-        first.is_some_and(|first| !ACT_ON_SHELL.contains(&first) && !first.ends_with('='))
-            && (line.chars()).all(|c| c.is_alphanumeric() || " -_./=:,+".contains(c))
-    };
     match command.words() {
         [_, _, line] if *command == CommandLine::shell(line) && is_plain(line) => {
             format!("{variables}{line}")
         }
-        words => {
-            let words = Vec::from_iter(words.iter().map(|word| on_one_line(word)));
-            format!("{variables}{}", words.join(" "))
-        }
+        words => format!("{variables}{}", shell_command(words)),
     }
 }
 
-/// Quotes a word without line breaks or tabs, which reports and terminals do not keep as they are.
-fn on_one_line(word: &str) -> String {
-    if !word.contains(['\n', '\r', '\t']) {
-        return shell_words::quote(word).into();
-    }
-    let escapes = [("\\", "\\\\"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t")];
-    let escaped = (escapes.iter()).fold(word.to_owned(), |word, (from, to)| word.replace(from, to));
-    format!("\"$(printf %b {})\"", shell_words::quote(&escaped))
-}
-
-fn is_shell_name(name: &str) -> bool {
-    !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+/// Whether a line only starts one program, and can be shown as it is.
+fn is_plain(line: &str) -> bool {
+    const ACT_ON_SHELL: [&str; 9] = [
+        ".", "cd", "eval", "exec", "exit", "export", "pushd", "set", "source",
+    ];
+    let first = line.split_whitespace().next();
+    first.is_some_and(|first| !ACT_ON_SHELL.contains(&first) && !first.ends_with('='))
+        && (line.chars()).all(|c| c.is_alphanumeric() || " -_./=:,+".contains(c))
+        && secrets::mask(line) == line
 }
 
 fn quoted(paths: impl IntoIterator<Item: AsRef<Path>>) -> String {
-    let texts = paths
-        .into_iter()
-        .map(|path| path.as_ref().display().to_string());
-    shell_words::join(texts)
+    let paths = paths.into_iter();
+    shell_command(paths.map(|path| path.as_ref().display().to_string()))
 }

@@ -1,1 +1,3 @@
 //! Reading what other tools write, and keeping secrets.
+
+mod secrets;
