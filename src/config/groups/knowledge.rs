@@ -18,6 +18,15 @@ pub struct Knowledge {
     /// Commits that touch these paths are WEIGHT times likelier (repeatable)
     #[arg(long, value_name = "PATHSPEC=WEIGHT")]
     pub prior: Vec<PathPrior>,
+    /// Any text about the failure, to guess from: a traceback, a test, a sentence (repeatable)
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub hint: Vec<String>,
+    /// The same from a file, such as a CI log; - is standard input (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub hint_file: Vec<PathBuf>,
+    /// Guess nothing from the command, its tests or its output
+    #[arg(long)]
+    pub no_hints: bool,
     /// Past results to start from, CSV or JSON Lines: commit, outcome
     #[arg(long, value_name = "FILE")]
     pub history: Option<PathBuf>,

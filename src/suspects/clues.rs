@@ -1,0 +1,234 @@
+//! The numbers by which commits are compared, and the weights that turn them into chances.
+//!
+//! A commit's chance is proportional to the exponential of its weighted clues. `benches/suspects/fit.py`
+//! fits the weights, by maximum likelihood, to regressions that their projects' maintainers named.
+
+use std::collections::{HashMap, HashSet};
+
+use super::files::Kind;
+use super::hint::Hint;
+use super::reading::{Commit, Depth, Place, Reading};
+use super::words::Word;
+
+const MESSAGE: &[Place] = &[Place::Subject, Place::Body, Place::Path];
+const CODE: &[Place] = &[Place::Function, Place::Code];
+const ANYWHERE: &[Place] = &[
+    Place::Subject,
+    Place::Body,
+    Place::Path,
+    Place::Function,
+    Place::Code,
+    Place::Test,
+    Place::Prose,
+];
+
+/// One thing that is measured of each commit.
+#[derive(Clone, Copy, Debug)]
+pub enum Clue {
+    /// The rare words shared in these places, for their length, against the best commit's.
+    Likeness(&'static [Place]),
+    /// The rare words shared in these places, however other commits do.
+    SharedWords(&'static [Place]),
+    Size(&'static [Place]),
+    SourceLines,
+    /// It changes a test file that the hint names, and few other commits do.
+    NamedTest,
+    /// The same for a source file.
+    NamedSource,
+    /// It wrote a line near one of a traceback.
+    NearFrame,
+}
+
+pub const WEIGHTS: [(Clue, f64); 12] = [
+    (Clue::Likeness(ANYWHERE), 2.0),
+    (Clue::Likeness(MESSAGE), 0.7),
+    (Clue::Likeness(CODE), 0.5),
+    (Clue::Likeness(&[Place::Path]), 0.4),
+    (Clue::SharedWords(&[Place::Subject]), 0.8),
+    (Clue::Size(&[Place::Path]), -0.5),
+    (Clue::Size(&[Place::Function]), 0.5),
+    (Clue::Size(ANYWHERE), 0.4),
+    (Clue::SourceLines, 0.1),
+    (Clue::NamedTest, 0.5),
+    (Clue::NamedSource, 1.0),
+    (Clue::NearFrame, 1.5),
+];
+
+/// What a commit with no shared word has of the best one's likeness. It keeps the logarithm finite.
+const LEAST_LIKENESS: f64 = 0.03;
+
+/// Added to each text's number of words, so that one word in a short text does not count for all.
+const SHORT_TEXT: f64 = 20.0;
+
+/// A change this many lines from a frame counts half as much as one of its very line.
+const HALF_AS_NEAR: f64 = 10.0;
+
+/// The nearest that a commit's lines come to a frame of the hint.
+#[derive(Clone, Copy)]
+pub struct Nearness {
+    pub frame: usize,
+    pub lines: usize,
+}
+
+/// One hint against the commits of a range.
+pub struct Comparison<'a> {
+    pub reading: &'a Reading<'a>,
+    pub hint: &'a Hint,
+    /// The commits of the range, without those that only border on it.
+    pub suspects: &'a [usize],
+    pub nearness: &'a HashMap<usize, Nearness>,
+}
+
+impl Comparison<'_> {
+    /// The value of each clue of [`WEIGHTS`] for each suspect.
+    pub fn clues(&self) -> Vec<Vec<f64>> {
+        WEIGHTS.iter().map(|&(clue, _)| self.values(clue)).collect()
+    }
+
+    fn commits(&self) -> impl Iterator<Item = &Commit> {
+        self.suspects
+            .iter()
+            .map(|&commit| &self.reading.commits[commit])
+    }
+
+    fn values(&self, clue: Clue) -> Vec<f64> {
+        let (values, needed) = match clue {
+            Clue::Likeness(places) => (self.likeness(places), depth_for(places)),
+            Clue::SharedWords(places) => {
+                let shared = self.shared_words(places).into_iter();
+                (shared.map(f64::ln_1p).collect(), depth_for(places))
+            }
+            Clue::Size(places) => {
+                let sizes = self.commits().map(|commit| size(commit, places).ln_1p());
+                (sizes.collect(), depth_for(places))
+            }
+            Clue::SourceLines => {
+                let lines = self
+                    .commits()
+                    .map(|commit| (commit.lines.min(1000) as f64).ln_1p());
+                (lines.collect(), Depth::Lines)
+            }
+            Clue::NamedTest => (self.named_files(Kind::Test), Depth::Paths),
+            Clue::NamedSource => (self.named_files(Kind::Source), Depth::Paths),
+            Clue::NearFrame => {
+                let found = self.suspects.iter().map(|commit| self.nearness.get(commit));
+                let near = found.map(|near| {
+                    near.map_or(0.0, |near| 1.0 / (1.0 + near.lines as f64 / HALF_AS_NEAR))
+                });
+                (near.collect(), Depth::Message)
+            }
+        };
+        self.with_unread_as_usual(values, needed)
+    }
+
+    /// A commit that was not read far enough gets the mean of those that were.
+    fn with_unread_as_usual(&self, mut values: Vec<f64>, needed: Depth) -> Vec<f64> {
+        let known = values.iter().zip(self.commits());
+        let known = known.filter(|(_, commit)| commit.depth >= needed);
+        let (sum, count) = known.fold((0.0, 0.0), |(sum, count), (value, _)| {
+            (sum + value, count + 1.0)
+        });
+        for (value, commit) in values.iter_mut().zip(self.commits()) {
+            if commit.depth < needed {
+                *value = sum / f64::max(count, 1.0);
+            }
+        }
+        values
+    }
+
+    fn likeness(&self, places: &[Place]) -> Vec<f64> {
+        let shared = self.shared_words(places).into_iter().zip(self.commits());
+        let scores =
+            shared.map(|(shared, commit)| shared / (SHORT_TEXT + size(commit, places)).sqrt());
+        let scores: Vec<f64> = scores.collect();
+        let best = scores.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+        scores
+            .iter()
+            .map(|score| (LEAST_LIKENESS + score / best).ln())
+            .collect()
+    }
+
+    fn shared_words(&self, places: &[Place]) -> Vec<f64> {
+        let worth = self.worth_of_words(places);
+        let words = self.commits().map(|commit| self.words_in(commit, places));
+        words
+            .map(|words| words.iter().map(|word| worth[word]).sum())
+            .collect()
+    }
+
+    /// What each of the hint's words tells, where it stands in these places.
+    pub fn worth_of_words(&self, places: &[Place]) -> HashMap<Word, f64> {
+        let mut counts: HashMap<Word, usize> = HashMap::new();
+        for word in self
+            .commits()
+            .flat_map(|commit| self.words_in(commit, places))
+        {
+            *counts.entry(word).or_default() += 1;
+        }
+        let worth = counts
+            .into_iter()
+            .map(|(word, count)| (word, self.rarity(count).powi(2)));
+        worth.collect()
+    }
+
+    fn words_in(&self, commit: &Commit, places: &[Place]) -> Vec<Word> {
+        let shared = places.iter().flat_map(|&place| &commit.text(place).shared);
+        let words = shared.map(|&number| self.reading.spellings[number as usize].0);
+        let mut words = Vec::from_iter(words.filter(|word| self.hint.words.contains_key(word)));
+        words.sort_unstable();
+        words.dedup();
+        words
+    }
+
+    /// From 1 for what one commit has, down to nearly 0 for what all have.
+    fn rarity(&self, commits: usize) -> f64 {
+        let all = self.suspects.len() as f64 + 1.0;
+        (all / commits as f64).ln() / all.ln()
+    }
+
+    fn named_files(&self, kind: Kind) -> Vec<f64> {
+        let mut changers: HashMap<&str, HashSet<usize>> = HashMap::new();
+        for (suspect, commit) in self.commits().enumerate() {
+            for (path, _) in commit.files.iter().filter(|file| file.1 == kind) {
+                if self.hint.files.contains(path) {
+                    changers.entry(path).or_default().insert(suspect);
+                }
+            }
+        }
+        let mut values = vec![0.0; self.suspects.len()];
+        for suspects in changers.values() {
+            for &suspect in suspects {
+                values[suspect] = self.rarity(suspects.len()).max(values[suspect]);
+            }
+        }
+        values
+    }
+}
+
+fn size(commit: &Commit, places: &[Place]) -> f64 {
+    places
+        .iter()
+        .map(|&place| commit.text(place).size as f64)
+        .sum()
+}
+
+/// How far a commit must be read before these places say anything.
+fn depth_for(places: &[Place]) -> Depth {
+    match places[0] {
+        Place::Subject | Place::Body => Depth::Message,
+        Place::Path => Depth::Paths,
+        _ => Depth::Lines,
+    }
+}
+
+/// The chance of each suspect, from the values of [`Comparison::clues`].
+pub fn chances(clues: &[Vec<f64>]) -> Vec<f64> {
+    let mut scores = vec![0.0; clues[0].len()];
+    for (values, (_, weight)) in clues.iter().zip(WEIGHTS) {
+        for (score, value) in scores.iter_mut().zip(values) {
+            *score += weight * value;
+        }
+    }
+    let total: f64 = scores.iter().map(|score| score.exp()).sum();
+    scores.iter().map(|score| score.exp() / total).collect()
+}
