@@ -4,6 +4,7 @@ use std::fs::File;
 
 use anyhow::{Context as _, Result, ensure};
 
+use super::hints::Hints;
 use super::project::Project;
 use super::report::{CommitSummary, Report, publish};
 use super::result::{conclude, so_far};
@@ -19,6 +20,7 @@ use crate::text::{count, short_id};
 
 pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
     let project = Project::find(context, flags)?;
+    let hints = Hints::read(&project.settings)?;
     let mut begin = project.begin(context, project.options.clone())?;
     let settings = begin.options.settings()?;
     let setup = flags
@@ -26,9 +28,16 @@ pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
         .then(|| project.new_setup(&settings, &Ends::of(&settings.range)));
     let setup = setup.transpose()?;
     let (history, warning) = history::read(&project.repo, &settings)?;
-    warning.iter().for_each(|warning| context.ui.warn(warning));
+    for warning in warning.iter().chain(&hints.warnings) {
+        context.ui.warn(warning);
+    }
     begin.fingerprint = setup.as_ref().map(|setup| setup.fingerprint());
-    let (mut stored, session, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
+    let (mut stored, mut session, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
+    if !hints.is_empty() && !session.is_stepping_back() {
+        let prior = hints.weigh(&project.repo, &settings, session.search.commits(), None);
+        stored.append(Entry::Hints(prior))?;
+        session.catch_up(&stored)?;
+    }
     setup.map(|setup| setup.save(&stored.dir)).transpose()?;
     go_on(context, &project, &mut stored, session)
 }

@@ -1,28 +1,30 @@
 //! Running the probe until a search ends, and what follows from how it ended.
 
-use std::time::Instant;
-
 use anyhow::Result;
 
 use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
+use super::hints::Hints;
 use super::plan::Loaded;
 use super::progress_log::{Audience, Watcher, WatcherState};
 use super::project::Project;
+use super::reading::Spoiled;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
 use super::session::Session;
-use super::stored::{Entry, Stop, Stored};
+use super::steering::Steering;
+use super::stored::{Begin, Entry, Stop, Stored};
 use super::{adopted, early_stop, follow_ups};
-use crate::config::Budget;
 use crate::engine::bisect::{Conclusion, Warning};
 use crate::engine::search::Observation;
 use crate::output::Context;
+use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
-use crate::workers::driver::{Driver, Ending};
+use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
+use crate::workers::session;
 use crate::workers::trace_ids::new_trace_id;
 
 const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
@@ -42,18 +44,26 @@ struct Running<'a, 'c> {
     session: Session,
     audience: Audience,
     warnings: Vec<String>,
-    started: Instant,
-    runs_before: u64,
+    steering: Steering,
+    runs: session::Session,
 }
 
-/// `loaded` spares reading the range again, and `warning` is one to give at the start.
+/// What a command has read before it takes a search up. A search that is resumed needs none of it.
+#[derive(Default)]
+pub struct Start {
+    /// Spares reading the range again.
+    pub loaded: Option<Loaded>,
+    pub hints: Hints,
+    /// To give at the start, and with the result.
+    pub warnings: Vec<String>,
+}
+
 pub fn carry_on(
     context: &mut Context,
     project: &Project,
     stored: &mut Stored,
     mut setup: ProbeSetup,
-    loaded: Option<Loaded>,
-    warning: Option<String>,
+    start: Start,
     explainer: Explainer,
 ) -> Result<Finished> {
     setup.trace_id = stored
@@ -62,7 +72,7 @@ pub fn carry_on(
         .otlp_file
         .as_ref()
         .map(|_| new_trace_id());
-    let mut session = match loaded {
+    let mut session = match start.loaded {
         Some(loaded) => Session::replay_on(loaded, stored)?,
         None => project.deepening(context, &stored.settings, || {
             Session::replay(&project.repo, stored)
@@ -76,15 +86,19 @@ pub fn carry_on(
     let warnings: Vec<String> = setup
         .warnings()
         .into_iter()
-        .chain(warning)
+        .chain(start.warnings)
+        .chain(start.hints.warnings.clone())
         .chain(stored.warning.clone())
         .collect();
     warnings
         .iter()
         .chain(&session.log.warnings)
-        .for_each(|warning| audience.warn(context, warning));
-    let (started, runs_before) = (Instant::now(), session.log.runs);
+        .for_each(|warning| audience.warn(context.ui, warning));
+    let seed = stored.settings.state.seed.unwrap_or(0);
+    let mut runs = session::Session::new(stored.dir.clone(), seed, &stored.settings);
+    stored.runs_as_made.iter().for_each(|run| runs.recall(run));
     let mut running = Running {
+        steering: Steering::new(start.hints, stored),
         context,
         project,
         stored,
@@ -92,8 +106,7 @@ pub fn carry_on(
         session,
         audience,
         warnings,
-        started,
-        runs_before,
+        runs,
     };
     let report = match final_stop(&project.repo, running.stored)? {
         Some(stop) => running.repeat(stop)?,
@@ -103,14 +116,6 @@ pub fn carry_on(
 }
 
 impl Running<'_, '_> {
-    fn budget_left(&self) -> Budget {
-        let runs = self.session.log.runs - self.runs_before;
-        self.stored
-            .settings
-            .budget
-            .less(runs, self.started.elapsed().as_secs_f64())
-    }
-
     /// Drives the search, and again for as long as what it finds calls for more.
     fn search(&mut self) -> Result<Stop> {
         self.announce();
@@ -124,6 +129,17 @@ impl Running<'_, '_> {
                 self.session = Session::replay(&self.project.repo, self.stored)?;
                 self.announce();
                 continue;
+            }
+            if self.stop_crowding()? {
+                continue;
+            }
+            if let Some(reason) = self.steering.cannot_tell.take() {
+                return Ok(Stop {
+                    notes: vec![format!(
+                        "The likeliest commit was tested with today's packages, and not with its own. So it is not blamed: {reason}"
+                    )],
+                    ..Stop::default()
+                });
             }
             if let Some(stop) = self.early_stop(was_paused) {
                 return Ok(stop);
@@ -152,31 +168,17 @@ impl Running<'_, '_> {
             });
     }
 
-    fn next_run(&self) -> u64 {
-        self.stored
-            .dir
-            .next_run(self.stored.runs().map(|run| run.run))
-    }
-
     fn drive(&mut self) -> Result<Ending> {
         if !self.session.search.is_open() && self.stored.runs().next().is_none() {
             return Ok(Ending::Finished);
         }
-        let (repo, settings) = (&self.project.repo, &self.stored.settings);
-        self.setup.passing = self
-            .setup
-            .passing
-            .take()
-            .or_else(|| self.session.ends.old.first().cloned());
-        let driver = Driver {
-            budget: self.budget_left(),
-            seed: settings.state.seed.unwrap_or(0),
-            first_run: self.next_run(),
-            signal: self.context.signal,
-        };
-        let mut workers = self
-            .setup
-            .start(settings, Some(repo), &self.stored.dir.logs())?;
+        let repo = &self.project.repo;
+        let (stored, session) = (&mut *self.stored, &mut self.session);
+        (self.steering).steer(self.context.ui, repo, &self.setup, stored, session)?;
+        if self.setup.passing.is_none() {
+            self.setup.passing = session.ends.old.first().cloned();
+        }
+        let workers = (self.setup).start(&stored.settings, Some(repo), &stored.dir.logs())?;
         let has_uncommitted = !self.setup.uncommitted().is_empty();
         let needs_pause = |session: &Session, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
@@ -188,13 +190,14 @@ impl Running<'_, '_> {
                 self.session.search.commits().clone(),
                 workers.count(),
             ),
-            context: self.context,
+            setup: &self.setup,
+            steering: &mut self.steering,
             repo,
             stored: self.stored,
             audience: &mut self.audience,
             needs_pause: &needs_pause,
         };
-        driver.drive(&mut self.session, workers.as_mut(), &mut watcher)
+        (self.runs).drive(self.context, workers, &mut self.session, &mut watcher)
     }
 
     /// Returns whether the range is now another.
@@ -206,7 +209,7 @@ impl Running<'_, '_> {
             ));
             self.stored.append(Entry::Ends(ends))?;
         } else if let Some((ends, warning)) = adopted::wider_ends(self.stored) {
-            self.audience.warn(self.context, &warning);
+            self.audience.warn(self.context.ui, &warning);
             self.warnings.push(warning);
             self.stored.append(Entry::Ends(ends))?;
         } else {
@@ -219,18 +222,36 @@ impl Running<'_, '_> {
         Ok(true)
     }
 
+    /// Goes on with one worker if the probe has only ever failed beside another run. Returns
+    /// whether it does.
+    fn stop_crowding(&mut self) -> Result<bool> {
+        let search = &mut self.session.search;
+        let is_crowding = |doubt: &Warning| matches!(doubt, Warning::Crowding { .. });
+        if search.conclusion() != Some(Conclusion::AlwaysFails)
+            || self.stored.settings.running.jobs() == 1
+            || !search.findings().doubts.iter().any(is_crowding)
+        {
+            return Ok(false);
+        }
+        let note = "The probe failed whenever it ran beside another run, so the search went on with --jobs 1. \
+            To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
+            .to_owned();
+        self.context.ui.note(&note);
+        let begin = self.stored.begin.clone();
+        self.stored.append(Entry::Begin(Box::new(Begin {
+            at: now(),
+            options: begin.options.clone().with("jobs", [1]),
+            ..begin
+        })))?;
+        let cause = Spoiled::Crowding;
+        self.stored.append(Entry::Spoiled { cause, note })?;
+        self.session.catch_up(self.stored)?;
+        Ok(true)
+    }
+
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
         let (conclusion, uncommitted) =
             (self.session.search.conclusion(), self.setup.uncommitted());
-        if conclusion == Some(Conclusion::AlwaysFails) {
-            let doubts = self.session.search.findings().doubts;
-            if doubts
-                .iter()
-                .any(|it| matches!(it, Warning::Crowding { .. }))
-            {
-                return Some(early_stop::for_crowding());
-            }
-        }
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;
@@ -244,7 +265,7 @@ impl Running<'_, '_> {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
         };
-        self.audience.aborted_runs += runs;
+        self.runs.aborted_runs += runs;
         stop
     }
 
@@ -255,8 +276,13 @@ impl Running<'_, '_> {
             .ok()
             .filter(|head| *head == self.session.ends.new)?;
         let (settings, logs) = (&self.stored.settings, self.stored.dir.logs());
-        self.setup
-            .run_on_own_files(settings, repo, &logs, self.next_run(), self.context.signal)
+        self.setup.run_on_own_files(
+            settings,
+            repo,
+            &logs,
+            self.runs.next_run(),
+            self.context.signal,
+        )
     }
 
     fn stop_for(&mut self, ending: &Ending) -> Stop {
@@ -306,7 +332,7 @@ impl Running<'_, '_> {
         stop.warnings = std::mem::take(&mut self.warnings);
         stop.warnings.extend(self.audience.worker_warnings());
         stop.warnings.extend(left_in_tree);
-        stop.aborted_runs = self.audience.aborted_runs;
+        stop.aborted_runs = self.runs.aborted_runs;
         let report = conclude(repo, self.stored, &mut self.session, stop)?;
         if self.stored.begin.adopted
             && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous)
@@ -327,7 +353,7 @@ impl Running<'_, '_> {
     }
 
     fn finish(self, mut report: Report, explainer: Explainer) -> Result<Finished> {
-        let budget = self.budget_left();
+        let budget = self.runs.budget_left();
         let Self {
             context,
             project,
@@ -345,7 +371,7 @@ impl Running<'_, '_> {
             report = last_report(&project.repo, stored)?;
         }
         write_trace(context, stored, &setup, &report);
-        self.audience.finish(context, &report);
+        self.audience.finish(context.ui, &report);
         let status = context
             .interrupted()
             .unwrap_or(report.verdict.exit_status());
@@ -363,7 +389,7 @@ fn write_trace(context: &mut Context, stored: &Stored, setup: &ProbeSetup, repor
     else {
         return;
     };
-    let runs: Vec<_> = stored.runs().cloned().collect();
+    let runs: Vec<_> = stored.runs_as_made.clone();
     if let Err(error) = write_atomically(path, otlp::render(trace_id, report, &runs).as_bytes()) {
         context.ui.warn(&format!("{error:#}"));
     }

@@ -1,9 +1,10 @@
 //! Stopping early when the set-up is plainly wrong, and saying what to do about it.
 
-use super::notes::{last_output, why_untestable};
+use super::notes::{OUTSIDE, last_output, why_untestable};
+use super::reading::has_failed;
 use super::report::Verdict;
 use super::session::{Session, verdict_of};
-use super::stored::{Stop, Stored};
+use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::same_signature;
@@ -36,26 +37,12 @@ pub fn only_passes(session: &Session, stored: &Stored) -> bool {
 
 /// The stop for a probe that passes in every checkout, if it fails with the user's own files.
 pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Stop> {
-    let fails = |seen: Observation| {
-        seen.outcomes
-            .iter()
-            .any(|outcome| outcome.failed() == Some(true))
-    };
-    (0..OWN_FAILURES).all(|_| run().is_some_and(fails)).then(|| {
+    (0..OWN_FAILURES).all(|_| run().is_some_and(|seen| has_failed(&seen))).then(|| {
         stop(
             "The probe passed in every checkout, but fails with your own files, which have changes that are not committed.".into(),
             format!("To lay those over every commit, search again with {}", pins(uncommitted)),
         )
     })
-}
-
-/// The stop for a probe that always fails beside another run, and not on its own.
-pub fn for_crowding() -> Stop {
-    stop(
-        "The probe failed at both ends whenever it ran beside another run.".into(),
-        "Search again with --jobs 1, or keep the runs' ports and files apart by $CULPRIT_WORKER."
-            .into(),
-    )
 }
 
 /// The stop for a conclusion that is reached early; `None` for the others.
@@ -91,59 +78,67 @@ pub fn for_conclusion(
             }
             Some(stop)
         }
-        Conclusion::AlwaysFails => {
-            let last = stored.runs().rfind(|run| {
-                run.observation
-                    .outcomes
-                    .iter()
-                    .any(|it| it.failed() == Some(true))
-            });
-            let reason = format!(
-                "The probe failed in all {}, {}.{}",
-                count(stored.runs().count(), "run"),
-                if stored.ends().old.is_empty() {
-                    "as far back as the root commit"
-                } else {
-                    "and in the same way at both ends"
-                },
-                last_output(stored, last)
-            );
-            let older = match stored.settings.range.seeks_fix() {
-                true => "the failure is not fixed at the new end",
-                false if stored.ends().old.is_empty() => "the test has never passed",
-                false => {
-                    "the failure is older than the range: name an older --good, or use --find fix if it was fixed since"
-                }
-            };
-            let signature = |seen: &Observation| match seen.outcomes.last() {
-                Some(Outcome::Fail { signature }) => Some(signature.clone()),
-                _ => None,
-            };
-            let wanted = last
-                .and_then(|last| signature(&last.observation))
-                .unwrap_or_default();
-            let is_alike =
-                run().map(|own| signature(&own).is_some_and(|own| same_signature(&own, &wanted)));
-            let advice = match is_alike {
-                Some(true) => format!(
-                    "It fails in that way with your own files too. So either the command is at fault, or {older}."
-                ),
-                Some(false) => format!(
-                    "It does not fail in that way with your own files, so a checkout lacks something: {lacking}."
-                ),
-                None => format!(
-                    "If it does not fail so in your own tree, a checkout lacks something: {lacking}. Else either the command is at fault, or {older}."
-                ),
-            };
-            Some(stop(reason, advice))
+        Conclusion::AlwaysFails => Some(for_constant_failure(stored, &lacking, run)),
+        _ => None,
+    }
+}
+
+/// `lacking` says how to give a checkout what it lacks.
+fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> Stop {
+    let Ends { old, new } = stored.ends();
+    let last = stored.runs().rfind(|run| has_failed(&run.observation));
+    let at_end = |end: Option<&String>| {
+        let mut runs = stored.runs().rev().filter(|run| Some(&run.subject) == end);
+        runs.find_map(|run| signature(&run.observation))
+    };
+    let (at_old, at_new) = (at_end(old.first()), at_end(Some(&new)));
+    let extent = match at_old.zip(at_new) {
+        _ if old.is_empty() => "as far back as the root commit",
+        Some((old, new)) if !old.is_empty() && same_signature(old, new) => {
+            "and in the same way at both ends"
         }
+        _ => "at both ends too",
+    };
+    let reason = format!(
+        "The probe failed in all {}, {extent}.{}",
+        count(stored.runs().count(), "run"),
+        last_output(stored, last)
+    );
+    let older = if stored.settings.range.seeks_fix() {
+        "the failure is not fixed at the new end"
+    } else if old.is_empty() {
+        "the test has never passed"
+    } else {
+        "the failure is older than the range: name an older --good"
+    };
+    let is_alike = run().map(|own| {
+        let both = signature(&own).zip(at_new);
+        both.is_some_and(|(own, wanted)| same_signature(own, wanted))
+    });
+    let advice = match is_alike {
+        Some(true) => format!(
+            "It fails in that way with your own files too. So either the command is at fault, or {older}. {OUTSIDE}"
+        ),
+        Some(false) => format!(
+            "It does not fail in that way with your own files, so a checkout lacks something: {lacking}."
+        ),
+        None => format!(
+            "If it does not fail so in your own tree, a checkout lacks something: {lacking}. Else either the command is at fault, or {older}. {OUTSIDE}"
+        ),
+    };
+    stop(reason, advice)
+}
+
+fn signature(seen: &Observation) -> Option<&str> {
+    match seen.outcomes.last()? {
+        Outcome::Fail { signature } => Some(signature),
         _ => None,
     }
 }
 
 fn pins(uncommitted: &[String]) -> String {
     let flags = uncommitted.iter().take(3).flat_map(|path| ["--pin", path]);
-    shell_words::join(flags)
+    crate::sys::secrets::shell_command(flags)
 }
 
 fn stop(reason: String, advice: String) -> Stop {

@@ -11,9 +11,16 @@ use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
+use crate::probe::{test_cannot_run, test_is_absent};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
+use crate::workers::probe_setup::ProbeSetup;
 
+/// The causes that no commit holds.
+pub const OUTSIDE: &str = "Or it lies outside the commits: in the date, the machine, or packages that have had \
+    new releases. `git culprit deps --good DATE -- CMD` searches the packages.";
+
+/// A quoted log is cut to so many lines, each of so many characters.
 const LAST_LINES: usize = 8;
 const LONGEST_LINE: usize = 200;
 
@@ -88,6 +95,25 @@ pub fn about(
     notes
 }
 
+/// Said only if some run failed in other cases alone, since it has made no difference otherwise.
+pub fn about_followed_cases(stored: &Stored) -> Option<String> {
+    let is_pass_by_cases = |run: &Run<String>| {
+        let seen = &run.observation;
+        !seen.failed_cases.is_empty() && seen.outcomes == [Outcome::Pass]
+    };
+    let cases = stored.reading.cases();
+    let (first, others) = cases.split_first()?;
+    let more = match others.len() {
+        0 => String::new(),
+        others => format!(" and {}", count(others, "other case")),
+    };
+    stored.runs().any(is_pass_by_cases).then(|| {
+        format!(
+            "Runs are judged by {first}{more}. Other cases fail at some commits, and do not count."
+        )
+    })
+}
+
 /// Tests that the reports show to fail at the failing end, and that this search does not judge.
 fn about_other_tests(stored: &Stored, session: &Session) -> Option<String> {
     if session.search.plan().watched == Watched::Failing {
@@ -115,11 +141,15 @@ fn about_conclusion(
     let mut records = findings.records.iter();
     let oldest_tested = records.find(|(_, it)| !it.untestable).map(|it| *it.0);
     let name = |commit: Index| session.short_id(commit);
+    if let Conclusion::Hidden(stretch) | Conclusion::Ambiguous(stretch) = conclusion
+        && let Some(notes) = about_young_test(stretch, stored, session, findings)
+    {
+        return notes;
+    }
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),
         Conclusion::NeverPassed(commit) => vec![format!(
-            "The test has failed ever since it was added, in {} {}. Before that commit the probe fails in another way, or runs no test. \
-             To see whether older code passes it, lay it over every commit with --pin.{}",
+            "The test has failed ever since it was added, in {} {}. Before that commit the probe fails in another way, or runs no test.{}",
             name(*commit),
             repo.subject(&session.id(*commit)).unwrap_or_default(),
             before_test(stored, session, *commit)
@@ -173,6 +203,52 @@ fn about_conclusion(
         Conclusion::NoChange => about_no_change(stored, session, report),
         Conclusion::Untestable => vec![why_untestable(stored)],
     }
+}
+
+/// What to say if the test itself cannot run on the commits that are left, and never passed.
+fn about_young_test(
+    stretch: &[Index],
+    stored: &Stored,
+    session: &Session,
+    findings: &Findings,
+) -> Option<Vec<String>> {
+    let records = &findings.records;
+    let (&first, _) = records.iter().find(|(_, it)| it.tally.runs() > 0)?;
+    let (&before, record) = records.range(..first).next_back()?;
+    let reason = record.skip_reason.as_deref()?;
+    let has_passed = records.values().any(|it| it.tally.passes > 0);
+    if has_passed || !(test_cannot_run(reason) || test_is_absent(reason)) {
+        return None;
+    }
+    let is_parent = session.search.commits().parents(first).contains(&before);
+    let (first, id) = (session.short_id(first), session.id(before));
+    let reach = if is_parent {
+        format!("The test cannot run before {first}")
+    } else {
+        format!("The oldest commit at which the test ran is {first}")
+    };
+    let left = match stretch {
+        [oldest, .., newest] if !session.is_stepping_back() => format!(
+            "one of the {} commits from {} to {}",
+            stretch.len(),
+            session.short_id(*oldest),
+            session.short_id(*newest)
+        ),
+        _ => "that commit or an older one".to_owned(),
+    };
+    let run = stored.runs().rfind(|run| run.subject == id);
+    Some(vec![
+        format!(
+            "{reach}, and it failed at every commit that was tested from there on. So either it has never passed, \
+             or the cause is {left}. A test that uses only what those commits have could tell."
+        ),
+        format!(
+            "At {}: {}.{}",
+            short_id(&id),
+            reason.trim_end_matches('.'),
+            last_output(stored, run)
+        ),
+    ])
 }
 
 fn about_culprit(
@@ -257,11 +333,16 @@ fn about_new_test(repo: &Repo, stored: &Stored, culprit: &str) -> Option<String>
             .any(|after| said.contains(&format!("{name}{after}")));
         (whole.contains("test") || whole.contains("spec")) && is_named
     };
-    let path = repo
-        .files_added(culprit)
-        .ok()?
-        .into_iter()
-        .find(failing_file)?;
+    let added = repo.files_added(culprit).ok()?;
+    let path = added.into_iter().find(failing_file)?;
+    // A test that was laid over every commit did run at the parent, and passed there.
+    let setup = ProbeSetup::load(&stored.dir).ok()?;
+    let is_named = |sentence: &String| sentence.contains(&*path.to_string_lossy());
+    if setup.overlay().pins.iter().any(|pin| pin.path == path)
+        || setup.adapted().iter().any(is_named)
+    {
+        return None;
+    }
     Some(format!(
         "This commit added {0}, where the failure is: the test has failed ever since it was added. To see whether \
          older code passes it, search with --pin {0}",
@@ -296,7 +377,9 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
             short_id(&session.id(0))
         )
     } else {
-        "The probe fails at both ends alike, so whatever makes it fail is older than this range, or outside the repository.".to_owned()
+        format!(
+            "The probe fails about as often at both ends, so the cause is older than this range. {OUTSIDE}"
+        )
     };
     let floor = (!stored.settings.certainty.deterministic).then(|| {
         let rate = exact_percent(stored.settings.certainty.min_rate);

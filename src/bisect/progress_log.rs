@@ -9,19 +9,20 @@ use anyhow::Result;
 use super::report::Report;
 use super::report::events::EventLog;
 use super::result::range;
-use super::session::{Session, verdict_of};
+use super::session::{Errand, Session, verdict_of};
+use super::steering::Steering;
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
 use crate::config::Settings;
 use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Index, Side, Test, Trial};
-use crate::engine::search::{Measurement, Outcome};
+use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
-use crate::output::Context;
-use crate::output::ui::Progress;
+use crate::output::ui::{Progress, Ui};
 use crate::probe::Job;
 use crate::repo::Repo;
 use crate::text::{count, short_id};
-use crate::workers::driver::Host;
+use crate::workers::probe_setup::ProbeSetup;
+use crate::workers::session::{Inquiry, Totals};
 
 /// Passes at the end that should fail are no cause for alarm until this many failures were to be
 /// expected there at `--min-rate`.
@@ -37,7 +38,6 @@ pub struct Audience {
     worker_warnings: Vec<String>,
     /// The tests whose verdicts have been shown.
     settled: BTreeSet<Test>,
-    pub aborted_runs: u64,
 }
 
 impl Audience {
@@ -57,14 +57,13 @@ impl Audience {
             told: HashSet::new(),
             worker_warnings: Vec::new(),
             settled: BTreeSet::new(),
-            aborted_runs: 0,
         })
     }
 
     /// Gives each warning once.
-    pub fn warn(&mut self, context: &mut Context, message: &str) {
+    pub fn warn(&mut self, ui: &mut dyn Ui, message: &str) {
         if self.is_news(message) {
-            context.ui.warn(message);
+            ui.warn(message);
             self.events
                 .iter_mut()
                 .for_each(|events| events.warning(message));
@@ -79,9 +78,9 @@ impl Audience {
         std::mem::take(&mut self.worker_warnings)
     }
 
-    pub fn finish(self, context: &mut Context, report: &Report) {
+    pub fn finish(self, ui: &mut dyn Ui, report: &Report) {
         if let Some(Err(error)) = self.events.map(|events| events.finished(report)) {
-            context.ui.warn(&format!("{error:#}"));
+            ui.warn(&format!("{error:#}"));
         }
     }
 }
@@ -89,8 +88,9 @@ impl Audience {
 /// Says whether the search must pause, so that the caller can look at how it is set up.
 pub type NeedsPause<'a> = &'a dyn Fn(&Session, &Stored) -> bool;
 
-pub struct Watcher<'a, 'c> {
-    pub context: &'a mut Context<'c>,
+pub struct Watcher<'a> {
+    pub setup: &'a ProbeSetup,
+    pub steering: &'a mut Steering,
     pub repo: &'a Repo,
     pub stored: &'a mut Stored,
     pub audience: &'a mut Audience,
@@ -103,6 +103,8 @@ pub struct WatcherState {
     /// The tests that the typed names were taken for, at the end that should fail.
     test_ids: BTreeMap<String, String>,
     workers: usize,
+    /// Whether the last job was a clean one. None runs beside one that is not.
+    builds_clean: bool,
     started: Instant,
     seconds_before: f64,
     progress: Progress,
@@ -122,6 +124,7 @@ impl WatcherState {
                 .cloned()
                 .unwrap_or_default(),
             workers,
+            builds_clean: false,
             started: Instant::now(),
             seconds_before: stored.seconds(),
             progress: Progress {
@@ -134,18 +137,16 @@ impl WatcherState {
     }
 }
 
-impl Watcher<'_, '_> {
-    fn warn_of_setup(&mut self, session: &mut Session) {
+impl Watcher<'_> {
+    fn warn_of_setup(&mut self, ui: &mut dyn Ui, session: &mut Session) {
         let (search, steps) = (&mut session.search, &session.log.steps);
         if steps.len() == WORRYING_SKIPS
             && steps.iter().all(|step| step.failed.is_none())
             && search.is_open()
         {
             let cause = notes::why_untestable(self.stored);
-            self.audience.warn(
-                self.context,
-                &format!("no commit could be tested so far. {cause}"),
-            );
+            self.audience
+                .warn(ui, &format!("no commit could be tested so far. {cause}"));
         }
         if !search.is_open() {
             return;
@@ -163,29 +164,13 @@ impl Watcher<'_, '_> {
         for end in ends.iter().filter(|_| is_plain) {
             if self.audience.is_news(&format!("end {}", end.commit)) {
                 let warning = warnings::doubtful_end(&self.state.commits, self.stored, end);
-                self.audience.warn(self.context, &warning);
+                self.audience.warn(ui, &warning);
             }
         }
     }
 
-    fn check_unit(&mut self, session: &mut Session, measured: &Measurement) -> Result<()> {
-        let measuring = &self.stored.settings.probe.measuring;
-        if measured.value > 0.0 {
-            measuring.min_change.relative_to(measured)?;
-        }
-        if measured.unit.ends_with("/s") && !measuring.higher_is_better {
-            let warning = format!(
-                "the number is in {}, but lower counts as better. If more is better, start again with --higher-is-better",
-                measured.unit
-            );
-            session.log.warn(&warning);
-            self.audience.warn(self.context, &warning);
-        }
-        Ok(())
-    }
-
     /// Shows the verdict of each test as soon as it has one.
-    fn tell_verdicts(&mut self, session: &mut Session) {
+    fn tell_verdicts(&mut self, ui: &mut dyn Ui, session: &mut Session) {
         for finding in session.search.new_verdicts(&self.audience.settled) {
             let (Some(conclusion), [first, others @ ..]) =
                 (&finding.conclusion, &finding.tests[..])
@@ -209,7 +194,7 @@ impl Watcher<'_, '_> {
             if !others.is_empty() {
                 names += &format!(" and {}", count(others.len(), "other test"));
             }
-            self.context.ui.note(&format!("{names}: {outcome}"));
+            ui.note(&format!("{names}: {outcome}"));
             if let Some(events) = &mut self.audience.events {
                 for &test in &finding.tests {
                     let verdict = verdict_of(conclusion);
@@ -220,15 +205,23 @@ impl Watcher<'_, '_> {
     }
 }
 
-impl Host<Session> for Watcher<'_, '_> {
+impl Inquiry<Session> for Watcher<'_> {
     fn job(&mut self, session: &Session, trial: &Trial) -> Result<Job> {
+        let is_checked = session.errand == Some(Errand::CleanRun(trial.commit));
+        self.state.builds_clean = is_checked || self.stored.needs_clean_builds();
         Ok(Job {
+            clean: self.state.builds_clean,
             fresh: trial.fresh,
             rival: trial.fresh.then(|| session.id(rival(session, trial))),
             tests: trial.narrowed.then(|| session.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
             ..Job::at_commit(session.id(trial.commit))
         })
+    }
+
+    fn judge(&mut self, _: &Session, _: &Trial, seen: &mut Observation) -> Result<()> {
+        seen.clean = self.state.builds_clean;
+        Ok(())
     }
 
     fn record(&mut self, run: &Run<Trial>) -> Result<()> {
@@ -249,25 +242,31 @@ impl Host<Session> for Watcher<'_, '_> {
         Ok(())
     }
 
-    fn observed(&mut self, session: &mut Session, run: &Run<Trial>) -> Result<()> {
+    fn observed(&mut self, ui: &mut dyn Ui, session: &mut Session, run: &Run<Trial>) -> Result<()> {
+        self.steering.note_failed_tests(&run.observation);
+        (self.steering).steer(ui, self.repo, self.setup, self.stored, session)?;
         let notices = session.search.notices().into_iter();
         let notices = notices.map(|notice| warnings::sentence(&notice, &self.state.commits));
         for warning in run.observation.warnings.iter().cloned().chain(notices) {
-            self.audience.warn(self.context, &warning);
+            self.audience.warn(ui, &warning);
         }
-        if let Some(measured) = &run.observation.measurement {
-            self.check_unit(session, measured)?;
+        if let Some(measured) = &run.observation.measurement
+            && measured.value > 0.0
+        {
+            // This refuses a --min-change in another unit than the number's.
+            let measuring = &self.stored.settings.probe.measuring;
+            measuring.min_change.relative_to(measured)?;
         }
         if session.search.watches_tests() && !session.is_stepping_back() {
-            self.tell_verdicts(session);
+            self.tell_verdicts(ui, session);
         }
         session.is_paused |= (self.needs_pause)(session, self.stored);
-        self.warn_of_setup(session);
+        self.warn_of_setup(ui, session);
         self.state.is_stale = true;
         Ok(())
     }
 
-    fn waiting(&mut self, session: &mut Session, pending: &[Trial]) {
+    fn show(&mut self, ui: &mut dyn Ui, session: &mut Session, pending: &[Trial], _: Totals) {
         let state = &mut self.state;
         let start = Instant::now();
         // A log gets a line whenever the runs double, and its figures must agree with that count.
@@ -289,18 +288,14 @@ impl Host<Session> for Watcher<'_, '_> {
             .iter()
             .map(|trial| state.commits.id(trial.commit))
             .collect();
-        self.context.ui.progress(&state.progress);
+        ui.progress(&state.progress);
     }
 
-    fn probe_aborted(&mut self) {
-        self.audience.aborted_runs += 1;
-    }
-
-    fn warn(&mut self, message: &str) {
+    fn warn(&mut self, ui: &mut dyn Ui, message: &str) {
         if !self.audience.told.contains(message) {
             self.audience.worker_warnings.push(message.to_owned());
         }
-        self.audience.warn(self.context, message);
+        self.audience.warn(ui, message);
     }
 }
 

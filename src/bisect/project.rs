@@ -10,6 +10,7 @@ use crate::config::{self, Options, Settings};
 use crate::journal::{SearchDir, Store};
 use crate::output::Context;
 use crate::repo::Repo;
+use crate::repo::dates::End;
 use crate::sys::clock::now;
 use crate::workers::probe_setup::{self, ProbeSetup};
 
@@ -115,8 +116,10 @@ impl Project {
         );
         let range = &settings.range;
         let (mut good, bad) = self.deepening(context, &settings, || {
-            let good = range.good.iter().map(|revision| repo.resolve(revision));
-            Ok((good.collect::<Result<Vec<_>>>()?, repo.resolve(&range.bad)?))
+            let bad = repo.resolve_end(&range.bad, End::New, "HEAD")?;
+            let good = range.good.iter();
+            let good = good.map(|name| repo.resolve_end(name, End::Old, &bad));
+            Ok((good.collect::<Result<Vec<_>>>()?, bad))
         })?;
         good.sort();
         good.dedup();
@@ -125,7 +128,9 @@ impl Project {
             let pathspec = repo.pathspec_at_top(&prior.pathspec)?;
             Ok(format!("{pathspec}={}", prior.weight))
         });
+        // A hint may hold secrets, so only the prior that it gives is stored.
         let options = options
+            .without(&["hint", "hint-file"])
             .with("good", good)
             .with("bad", [bad])
             .with("path", paths.collect::<Result<Vec<_>>>()?)

@@ -7,6 +7,7 @@ use super::metric::metric;
 use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::session::Session;
+use super::steering::SEEKS_HANG;
 use super::stored::{Entry, Stop, Stored};
 use super::{describe, migration, notes, warnings};
 use crate::engine::bisect::{Findings, Side, Steps, Warning};
@@ -75,7 +76,6 @@ fn from_findings(
     let conclusion = findings.conclusion.as_ref();
     let conclusion = conclusion.filter(|it| session.verdict_of(it) == stop.verdict);
     let confidence = stored.settings.certainty.confidence;
-    let setup = ProbeSetup::load(&stored.dir);
     let mut report = Report {
         schema: SCHEMA,
         verdict: stop.verdict,
@@ -87,7 +87,7 @@ fn from_findings(
         builds: session.log.builds,
         seconds: stored.seconds(),
         warnings: all_warnings(stored, session, findings, stop),
-        adapted: setup.map(|setup| setup.adapted()).unwrap_or_default(),
+        adapted: adapted(stored),
         range: range(stored, findings.suspects),
         profile: findings.profile.clone(),
         steps: thinned(&session.log.steps),
@@ -163,6 +163,28 @@ fn add_culprits(
         report.tests = Some(test_verdicts(repo, session, tests, &report.commits)?);
     }
     Ok(())
+}
+
+/// A sentence for each thing that the search did without being asked.
+fn adapted(stored: &Stored) -> Vec<String> {
+    let setup = ProbeSetup::load(&stored.dir);
+    let mut adapted = setup.map(|setup| setup.adapted()).unwrap_or_default();
+    if stored.reading.seeks_hang {
+        adapted.push(SEEKS_HANG.into());
+    }
+    if stored.counts_a_rate() {
+        let unit = stored.unit().unwrap_or_default();
+        adapted.push(format!(
+            "The number is in {unit}, so more counts as better."
+        ));
+    }
+    adapted.extend(notes::about_followed_cases(stored));
+    for entry in &stored.entries {
+        if let Entry::Spoiled { note, .. } = entry {
+            adapted.push(note.clone());
+        }
+    }
+    adapted
 }
 
 pub fn range(stored: &Stored, suspects: usize) -> Range {

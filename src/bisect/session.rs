@@ -1,7 +1,7 @@
 //! A search in memory, made by replaying its journal into the engine.
 //!
-//! The driver asks the session for trials, and the session asks the engine. So a run reaches the
-//! engine in one way, whether it has just finished or is read back.
+//! The driver asks the session for trials, and the session asks the engine. A run reaches the
+//! engine only through the journal, whether it has just finished or is read back.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use super::stored::{Ends, Entry, Said, Stored, Word};
 use super::stored_trial::purpose_of;
 use crate::config::Judging;
 use crate::engine::bisect::{
-    CommitSearch, Conclusion, Event, Index, Lookup, Side, Steps, Test, TestResults, Trial, Watched,
+    CommitSearch, Commits, Conclusion, Event, Index, Lookup, Plan, Purpose, Side, Steps, Test,
+    TestResults, Trial, Watched,
 };
 use crate::engine::search::{Measurement, Observation, Outcome, Request, Search};
 use crate::engine::stats::Tally;
@@ -31,11 +32,25 @@ pub struct Session {
     pub log: RunLog,
     /// While set, no run is asked for, so that the caller can act on something that it has seen.
     pub is_paused: bool,
+    /// A run that goes before the engine's own choice.
+    pub errand: Option<Errand>,
     lookup: Lookup,
+    /// As the settings give it, before anything that the journal adds.
+    plan: Plan,
+    plan_warnings: Vec<String>,
+    /// How many entries of the journal have been taken in, and at which of its revisions.
+    taken: (usize, u64),
     /// Those of the invocation that the replay has reached.
     judging: Option<Judging>,
     /// Tests whose names were on a damaged line of the journal.
     lost_tests: BTreeSet<Test>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errand {
+    Run(Index),
+    /// In a checkout that holds nothing of an earlier commit.
+    CleanRun(Index),
 }
 
 /// What has happened so far, beyond the evidence.
@@ -91,6 +106,29 @@ pub fn verdict_of(conclusion: &Conclusion) -> Verdict {
     }
 }
 
+/// An engine for the plan, with what the journal adds to that.
+fn engine(commits: &Arc<Commits>, plan: &Plan, stored: &Stored) -> CommitSearch {
+    let (mut plan, options) = (plan.clone(), &stored.begin.options);
+    if stored.reading.seeks_hang {
+        plan.question.measure = None;
+    } else if stored.unit().is_some() {
+        let mut measure = plan::measure(&stored.settings);
+        measure.higher_is_better |= stored.counts_a_rate();
+        plan.question.measure = Some(measure);
+    }
+    if plan.steps == Steps::AllLarge && options.has("min-rate") {
+        plan.steps = Steps::All;
+    }
+    if let Some(prior) = stored.prior()
+        && !stored.settings.knowledge.no_hints
+    {
+        prior.apply(commits, &mut plan);
+    }
+    let mut search = CommitSearch::new(Arc::clone(commits), plan);
+    search.names = stored.tests.clone();
+    search
+}
+
 impl Session {
     pub fn replay(repo: &Repo, stored: &Stored) -> Result<Self> {
         Self::replay_on(plan::load(repo, &stored.settings, &stored.ends())?, stored)
@@ -106,34 +144,39 @@ impl Session {
 
     /// `loaded` must be for the stored search's ends.
     pub fn replay_on(loaded: Loaded, stored: &Stored) -> Result<Self> {
-        let Loaded {
-            commits,
-            mut plan,
-            warnings,
-        } = loaded;
-        if stored.unit().is_some() {
-            plan.question.measure = Some(plan::measure(&stored.settings));
-        }
-        if plan.steps == Steps::AllLarge && stored.begin.options.has("min-rate") {
-            plan.steps = Steps::All;
-        }
+        let commits = Arc::new(loaded.commits);
         let mut session = Self {
             lookup: Lookup::new(&commits),
-            search: CommitSearch::new(Arc::new(commits), plan),
-            log: RunLog {
-                warnings,
-                ..RunLog::default()
-            },
+            search: engine(&commits, &loaded.plan, stored),
+            log: RunLog::default(),
             ends: stored.ends(),
             is_paused: false,
+            errand: None,
+            plan: loaded.plan,
+            plan_warnings: loaded.warnings,
+            taken: (0, stored.revision),
             judging: None,
             lost_tests: stored.lost_tests.clone(),
         };
-        session.search.names = stored.tests.clone();
-        for entry in &stored.entries {
-            session.take(entry)?;
-        }
+        session.catch_up(stored)?;
         Ok(session)
+    }
+
+    /// Takes in the entries that are new. If earlier ones now mean something else, a new engine is
+    /// told them all.
+    pub fn catch_up(&mut self, stored: &Stored) -> Result<()> {
+        if self.taken.1 != stored.revision {
+            self.search = engine(self.search.commits(), &self.plan, stored);
+            self.log = RunLog::default();
+            (self.taken, self.judging) = ((0, stored.revision), None);
+        }
+        if self.taken.0 == 0 {
+            self.log.warnings.clone_from(&self.plan_warnings);
+        }
+        for entry in &stored.entries[self.taken.0..] {
+            self.take(entry)?;
+        }
+        Ok(())
     }
 
     pub fn find(&self, id: &str) -> Option<Index> {
@@ -159,12 +202,25 @@ impl Session {
 
     /// The end at which the probe should fail.
     pub fn failing_end(&self) -> Index {
-        let old = self.ends.old.first().and_then(|id| self.find(id));
         if self.search.plan().question.fix {
-            old.unwrap_or(0)
+            self.old_end()
         } else {
             self.search.commits().tip()
         }
+    }
+
+    pub fn passing_end(&self) -> Index {
+        if self.search.plan().question.fix {
+            self.search.commits().tip()
+        } else {
+            self.old_end()
+        }
+    }
+
+    /// While the search steps back, the oldest commit stands for it.
+    fn old_end(&self) -> Index {
+        let named = self.ends.old.first().and_then(|id| self.find(id));
+        named.unwrap_or(0)
     }
 
     /// Each run, with what this test did in it, or else the probe as a whole.
@@ -205,6 +261,7 @@ impl Session {
     }
 
     pub fn take(&mut self, entry: &Entry) -> Result<()> {
+        self.taken.0 += 1;
         match entry {
             Entry::Begin(begin) => self.take_begin(begin.options.settings()?.judging),
             Entry::History { results, values } => {
@@ -212,10 +269,20 @@ impl Session {
                 self.search.take(Event::Past(results));
                 self.search.take(Event::PastValues(values));
             }
-            Entry::Run(stored) => match stored.trial(&|id| self.find(id)) {
-                Some(trial) => self.take_run(trial, &stored.run.observation, stored.tests(), true),
-                None => self.log.count(&stored.run.observation),
-            },
+            Entry::Tests { names, .. } => {
+                for name in names {
+                    self.search.names.number(name);
+                }
+            }
+            Entry::Run(stored) => {
+                let seen = &stored.run.observation;
+                match stored.trial(&|id| self.find(id)) {
+                    Some(trial) if !seen.outcomes.is_empty() => {
+                        self.take_run(trial, seen, stored.tests(), true);
+                    }
+                    _ => self.log.count(seen),
+                }
+            }
             Entry::FollowUp(stored) => {
                 // One that was made for the whole probe means nothing once each test is judged.
                 let fits =
@@ -227,7 +294,11 @@ impl Session {
                 }
             }
             Entry::Said(said) => self.take_said(said)?,
-            Entry::Tests { .. } | Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
+            Entry::Hints(_)
+            | Entry::Spoiled { .. }
+            | Entry::Ends(_)
+            | Entry::Undo
+            | Entry::Stop(_) => {}
         }
         Ok(())
     }
@@ -333,11 +404,17 @@ impl Search for Session {
         if self.is_paused {
             return None;
         }
-        self.search.propose(request)
+        let (commit, may_start) = match self.errand {
+            // With nothing else running, it is the same worker that repeats it.
+            Some(Errand::CleanRun(commit)) => (commit, request.pending.is_empty()),
+            Some(Errand::Run(commit)) if request.pending.iter().all(|it| it.commit != commit) => {
+                (commit, true)
+            }
+            _ => return self.search.propose(request),
+        };
+        may_start.then(|| Trial::new(commit, Purpose::Check))
     }
 
-    fn observe(&mut self, trial: &Trial, observation: &Observation) {
-        let tests = self.search.names.results(&observation.tests);
-        self.take_run(trial.clone(), observation, tests, true);
-    }
+    /// The run is in the journal by now, and [`Session::catch_up`] takes it from there.
+    fn observe(&mut self, _: &Trial, _: &Observation) {}
 }

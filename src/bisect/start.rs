@@ -2,8 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::drive::{Finished, carry_on};
+use super::drive::{Finished, Start, carry_on};
 use super::finding::Explainer;
+use super::hints::Hints;
 use super::plan::{self, NothingOnPaths};
 use super::project::{IDENTITY, Project};
 use super::report::{Report, Verdict, publish};
@@ -58,6 +59,7 @@ pub(super) fn search(
             context.ui.warn("your post-checkout hook no longer runs from here on. If the probe needs it, call it with --build");
         }
     }
+    let hints = Hints::read(&project.settings)?;
     let mut begin = project.begin(context, options)?;
     begin.options = choose_stress(context, &project.repo, begin.options)?;
     begin.adopted = adopted.is_some();
@@ -94,18 +96,14 @@ pub(super) fn search(
     if let Some(session) = adopted.filter(|session| !session.skipped.is_empty()) {
         stored.append(Entry::Said(Said::new(Word::Skip, session.skipped)))?;
     }
-    let loaded = Some(loaded).filter(|_| stored.ends() == ends);
-    let finished = carry_on(
-        context,
-        project,
-        &mut stored,
-        setup,
-        loaded,
-        warning,
-        explainer,
-    );
+    let start = Start {
+        loaded: (stored.ends() == ends).then_some(loaded),
+        hints,
+        warnings: Vec::from_iter(warning),
+    };
+    let finished = carry_on(context, project, &mut stored, setup, start, explainer);
     // A search that could not start must not take the place of the last one.
-    if finished.is_err() && stored.runs().next().is_none() && !stored.begin.by_hand {
+    if finished.is_err() && stored.runs_as_made.is_empty() && !stored.begin.by_hand {
         let previous = previous.filter(|dir| *dir != stored.dir);
         project.store.remove(&stored.close())?;
         previous
@@ -168,7 +166,14 @@ pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> R
         ..stored.begin.clone()
     };
     stored.append(Entry::Begin(Box::new(begin)))?;
-    let finished = carry_on(context, &project, &mut stored, setup, None, None, explainer)?;
+    let finished = carry_on(
+        context,
+        &project,
+        &mut stored,
+        setup,
+        Start::default(),
+        explainer,
+    )?;
     publish::publish(context, &finished.report, &settings)?;
     Ok(finished.status)
 }
@@ -243,7 +248,8 @@ fn unfinished(project: &Project, begin: &Begin, settings: &Settings) -> Option<S
 
 fn announce_resume(context: &mut Context, stored: &Stored) {
     let runs: u64 = stored
-        .runs()
+        .runs_as_made
+        .iter()
         .map(|run| u64::from(run.observation.probe_starts))
         .sum();
     let runs = count(runs, "run");

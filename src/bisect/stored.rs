@@ -1,192 +1,23 @@
-//! What the journal of a search for a commit holds. Every field here is a released format.
+//! A stored search: its journal, and what the events in it come to.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::finding::Spent;
-use super::report::{Experiment, Report, Verdict};
-use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
-use crate::config::{Options, Range, Settings};
+use super::hints::Prior;
+use super::reading::{Reading, Rules, Spoiled};
+pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Word};
+use super::stored_trial::{StoredToss, StoredTrial};
+use crate::config::{Options, Settings};
 use crate::engine::bisect::{Commits, Test, TestNames, Trial};
 use crate::engine::search::Observation;
-use crate::journal::{Contents, Event, Journal, Run, SearchDir};
-use crate::repo::bisect_log::Terms;
+use crate::journal::{Contents, Journal, Run, SearchDir};
 
 /// Far more than any suite has. A higher number is damage, and would fill the memory.
 const MOST_TESTS: Test = 1 << 24;
 
 /// The options that say what a verdict must hold. With others, `resume` has nothing to search for.
 const QUESTION: &[&str] = &["Range", "-deepen", "Certainty", "Judging", "each-test"];
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
-pub enum Entry {
-    /// A command took the search up. Its settings hold from here on.
-    Begin(Box<Begin>),
-    /// The ends moved: an old one was found by stepping back, or a mark was doubted.
-    Ends(Ends),
-    /// Results from before the search. They replace any that were given earlier.
-    History {
-        results: Vec<PastResult>,
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        values: Vec<(String, f64)>,
-    },
-    /// Tests that no earlier report held. Runs name them by number.
-    Tests {
-        names: Vec<String>,
-        /// The number of the first, so that a damaged line cannot shift the later ones.
-        #[serde(default)]
-        first: Test,
-    },
-    Run(Box<StoredTrial>),
-    FollowUp(StoredFollowUp),
-    Said(Said),
-    /// Takes back the last `Said` that still stands.
-    Undo,
-    Stop(Stop),
-}
-
-impl Event for Entry {
-    /// Version 1 held options as typed values, and not as words. It confirmed nothing and never
-    /// stopped early, so a search that it finished keeps those rules, and with them its verdict.
-    fn from_version_1(events: &mut [Value]) {
-        let verdict = events
-            .last()
-            .and_then(|last| Verdict::deserialize(last.get("verdict")?).ok());
-        let is_finished = verdict.is_some_and(is_final);
-        for options in events
-            .iter_mut()
-            .filter_map(|event| event.get_mut("options")?.as_object_mut())
-        {
-            if is_finished {
-                options.insert("confirm".into(), "off".into());
-                options.insert("keep-going".into(), true.into());
-            }
-            for value in options.values_mut() {
-                *value = Options::words_of(value).unwrap_or_default().into();
-            }
-        }
-    }
-}
-
-fn is_final(verdict: Verdict) -> bool {
-    !matches!(verdict, Verdict::Inconclusive | Verdict::Aborted)
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Begin {
-    pub at: f64,
-    /// With revisions as ids, and pathspecs that start at the top.
-    pub options: Options,
-    /// Of the probe and the files that it uses; `None` while the search has no probe.
-    pub fingerprint: Option<String>,
-    /// The repository's git folder. Paths in the options mean nothing in another clone.
-    pub home: PathBuf,
-    /// The terms of an adopted `git bisect` or a replayed log.
-    pub terms: Option<Terms>,
-    pub adopted: bool,
-    pub by_hand: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ends {
-    /// Empty while the search steps back for one.
-    pub old: Vec<String>,
-    pub new: String,
-}
-
-/// A commit, and whether it failed.
-pub type PastResult = (String, bool);
-
-/// What a person said of some commits.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Said {
-    pub word: Word,
-    pub commits: Vec<String>,
-    /// Set if that moved an end.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ends: Option<Ends>,
-    /// Set if it is the run that a coin asked for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub toss: Option<StoredToss>,
-    /// With `pass`, the number that the run gave, and its unit.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub value: Option<(f64, String)>,
-}
-
-impl Said {
-    pub fn new(word: Word, commits: Vec<String>) -> Self {
-        Self {
-            word,
-            commits,
-            ends: None,
-            toss: None,
-            value: None,
-        }
-    }
-
-    /// The command that says it.
-    pub fn name(&self) -> &'static str {
-        self.value.as_ref().map_or(self.word.name(), |_| "value")
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Word {
-    Pass,
-    Fail,
-    Good,
-    Bad,
-    Skip,
-}
-
-impl Word {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Good => "good",
-            Self::Bad => "bad",
-            Self::Skip => "skip",
-        }
-    }
-}
-
-/// How a command left the search, and what it said that the runs alone do not.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Stop {
-    pub verdict: Verdict,
-    /// Starts of the probe that have no outcome here: they ended the search, or tried the user's files.
-    pub aborted_runs: u64,
-    pub notes: Vec<String>,
-    pub warnings: Vec<String>,
-    /// Why it stopped before the runs gave the confidence.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub stopped_early: Option<String>,
-    pub explanation: Vec<Experiment>,
-    /// What `--explain` cost in this command.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub explaining: Option<Spent>,
-    /// Whether every step of `--explain` got to its end.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub explained: bool,
-    /// What a final verdict was about. Journals 1 and 2 lack it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<Box<Report>>,
-}
-
-impl Stop {
-    pub fn is_final(&self) -> bool {
-        is_final(self.verdict)
-    }
-}
 
 /// A stored search, less what was undone.
 pub struct Stored {
@@ -195,7 +26,14 @@ pub struct Stored {
     pub begin: Begin,
     /// What its options come to.
     pub settings: Settings,
+    /// The runs among them have the outcomes that they count as today.
     pub entries: Vec<Entry>,
+    /// Every run, with the outcomes that its worker gave it.
+    pub runs_as_made: Vec<Run<String>>,
+    pub reading: Reading,
+    rules: Rules,
+    /// Rises whenever entries come to mean something else, so that they must be replayed.
+    pub revision: u64,
     pub tests: TestNames,
     /// Tests whose names were on a damaged line.
     pub lost_tests: BTreeSet<Test>,
@@ -239,6 +77,10 @@ impl Stored {
             begin: Begin::default(),
             settings: Options::default().settings()?,
             entries: Vec::new(),
+            runs_as_made: Vec::new(),
+            reading: Reading::default(),
+            rules: Rules::default(),
+            revision: 0,
             tests: TestNames::default(),
             lost_tests: BTreeSet::new(),
             warning: contents.warning,
@@ -253,6 +95,7 @@ impl Stored {
             "{} does not say what it searches. Start again with `git culprit run`",
             stored.dir.journal().display()
         );
+        stored.read_runs();
         Ok(stored)
     }
 
@@ -265,10 +108,53 @@ impl Stored {
         if let Some(journal) = &mut self.journal {
             journal.append(&entry)?;
         }
-        self.apply(entry)
+        let counted_a_rate = self.counts_a_rate();
+        self.apply(entry)?;
+        self.read_runs();
+        self.revision += u64::from(counted_a_rate != self.counts_a_rate());
+        Ok(())
     }
 
-    /// Stores a run, after the names of the tests that are new in it.
+    /// Gives each run the outcomes that it counts as. Usually that concerns only the last.
+    fn read_runs(&mut self) {
+        let reading = self.current_reading();
+        let has_changed = reading != self.reading;
+        let mut is_revised = reading.seeks_hang != self.reading.seeks_hang;
+        self.reading = reading;
+        let made = self.runs_as_made.iter().enumerate().rev();
+        let entries = self.entries.iter_mut().enumerate().rev();
+        let last = entries.len().saturating_sub(1);
+        let counted = entries.filter_map(|(place, entry)| match entry {
+            Entry::Run(trial) => Some((place == last, &mut trial.run.observation)),
+            _ => None,
+        });
+        let due = if has_changed { usize::MAX } else { 1 };
+        for ((is_new, counted), (place, made)) in counted.zip(made).take(due) {
+            let outcomes = self.reading.outcomes(place, &made.observation);
+            is_revised |= !is_new && outcomes != counted.outcomes;
+            counted.outcomes = outcomes;
+            counted.measurement = made.observation.measurement.clone();
+            if self.reading.seeks_hang || counted.outcomes.is_empty() {
+                counted.measurement = None;
+            }
+        }
+        self.revision += u64::from(is_revised);
+    }
+
+    fn current_reading(&self) -> Reading {
+        if self.was_finished_earlier() {
+            return Reading::default();
+        }
+        let Ends { old, new } = self.ends();
+        let (new, rules) = ([new], self.rules.clone());
+        if self.settings.range.seeks_fix() {
+            Reading::new(&self.runs_as_made, rules, &old, &new)
+        } else {
+            Reading::new(&self.runs_as_made, rules, &new, &old)
+        }
+    }
+
+    /// Stores a run, after the names of the tests that are new in it. Returns it as it counts.
     pub fn append_run(&mut self, run: &Run<Trial>, commits: &Commits) -> Result<Run<String>> {
         let known = self.tests.all().len();
         let tests = self.tests.results(&run.observation.tests);
@@ -290,15 +176,20 @@ impl Stored {
         self.append(Entry::Run(
             StoredTrial::new(stored.clone(), run.subject.clone(), tests, commits).into(),
         ))?;
-        Ok(stored)
+        let counted = self.runs().next_back().filter(|it| it.run == run.run);
+        Ok(counted.cloned().unwrap_or(stored))
     }
 
     fn apply(&mut self, entry: Entry) -> Result<()> {
         match &entry {
-            Entry::Begin(begin) => {
-                self.settings = begin.options.settings()?;
-                self.begin = (**begin).clone();
+            Entry::Begin(begin) => self.take_begin(begin)?,
+            Entry::Hints(prior) => {
+                self.revision += u64::from(self.prior().unwrap_or(&Prior::default()) != prior);
             }
+            Entry::Spoiled { cause, .. } => match cause {
+                Spoiled::Leftovers => self.rules.needs_clean_builds = true,
+                Spoiled::Crowding => self.rules.first_unspoiled = self.runs_as_made.len(),
+            },
             Entry::Tests { names, first } => {
                 self.mark_tests_as_lost(*first);
                 for name in names {
@@ -316,6 +207,7 @@ impl Stored {
                     self.dir.journal().display()
                 );
                 self.mark_tests_as_lost(needed);
+                self.runs_as_made.push(trial.run.clone());
             }
             Entry::History { .. } => self
                 .entries
@@ -324,6 +216,19 @@ impl Stored {
             _ => {}
         }
         self.entries.push(entry);
+        Ok(())
+    }
+
+    fn take_begin(&mut self, begin: &Begin) -> Result<()> {
+        let settings = begin.options.settings()?;
+        let has_new_limit = settings.judging.timeout != self.settings.judging.timeout;
+        let judges_several = settings.probe.each_test || settings.probe.test.len() > 1;
+        if begin.options.has("on-timeout") || judges_several {
+            self.rules.first_hang = None;
+        } else if has_new_limit {
+            self.rules.first_hang = Some(self.runs_as_made.len());
+        }
+        (self.settings, self.begin) = (settings, begin.clone());
         Ok(())
     }
 
@@ -357,9 +262,10 @@ impl Stored {
             .unwrap_or_else(|| Ends::of(&self.settings.range))
     }
 
+    /// Those that count.
     pub fn trials(&self) -> impl DoubleEndedIterator<Item = &StoredTrial> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Run(trial) => Some(&**trial),
+            Entry::Run(trial) if !trial.run.observation.outcomes.is_empty() => Some(&**trial),
             _ => None,
         })
     }
@@ -375,6 +281,20 @@ impl Stored {
             Entry::Said(said) => Some(&*said.value.as_ref()?.1),
             _ => None,
         })
+    }
+
+    /// Whether the number is so much a second, of which more is better unless the user says not.
+    pub fn counts_a_rate(&self) -> bool {
+        let options = &self.begin.options;
+        let has_said = options.has("higher-is-better") || options.has("find");
+        !has_said
+            && !self.was_finished_earlier()
+            && self.unit().is_some_and(|it| it.ends_with("/s"))
+    }
+
+    /// Whether journal 1 or 2 holds its verdict. That rests on the runs as they were made.
+    fn was_finished_earlier(&self) -> bool {
+        self.final_stop().is_some_and(|stop| stop.result.is_none())
     }
 
     pub fn last_said(&self) -> Option<&Said> {
@@ -408,6 +328,24 @@ impl Stored {
 
     pub fn is_finished(&self) -> bool {
         self.final_stop().is_some()
+    }
+
+    pub fn needs_clean_builds(&self) -> bool {
+        self.rules.needs_clean_builds
+    }
+
+    pub fn prior(&self) -> Option<&Prior> {
+        self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Hints(prior) => Some(prior),
+            _ => None,
+        })
+    }
+
+    /// Whether a person has said that this commit cannot be tested.
+    pub fn is_skipped(&self, id: &str) -> bool {
+        self.entries.iter().any(|entry| {
+            matches!(entry, Entry::Said(said) if said.word == Word::Skip && said.commits.iter().any(|it| it == id))
+        })
     }
 
     /// The results of `--history` that count.
@@ -446,14 +384,5 @@ impl Stored {
             Some(ends.fold(begin.at, f64::max) - begin.at)
         };
         invocations.filter_map(length).sum::<f64>().abs()
-    }
-}
-
-impl Ends {
-    pub fn of(range: &Range) -> Self {
-        Self {
-            old: range.good.clone(),
-            new: range.bad.clone(),
-        }
     }
 }

@@ -110,13 +110,16 @@ impl Options {
         self.0.get(key)?.last().map(String::as_str)
     }
 
-    /// Makes relative paths start from `folder`.
+    /// Makes relative paths start from `folder`. `-` is standard input, and stays.
     pub fn anchored_at(mut self, folder: &Path) -> Result<Self> {
         let path_type = clap::builder::ValueParser::path_buf().type_id();
         let is_path = |option: &Arg| option.get_value_parser().type_id() == path_type;
         let paths = self.0.iter_mut();
         for (_, words) in paths.filter(|(key, _)| declared(key).is_some_and(is_path)) {
-            for word in words.iter_mut().filter(|word| !word.is_empty()) {
+            for word in words
+                .iter_mut()
+                .filter(|word| !["", "-"].contains(&word.as_str()))
+            {
                 let path: PathBuf = std::path::absolute(folder.join(&*word))?;
                 *word = path.to_str().context("a path is not UTF-8")?.to_owned();
             }

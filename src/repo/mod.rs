@@ -8,6 +8,7 @@ mod bisect_session;
 pub mod changes;
 mod checkout;
 mod commit;
+pub mod dates;
 mod files;
 mod folders;
 pub mod forge;

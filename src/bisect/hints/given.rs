@@ -40,7 +40,7 @@ impl Hints {
         Ok(hints)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.texts.is_empty()
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::{sorted, sorted_ids};
 use crate::support::Sandbox;
 
 #[test]
@@ -72,12 +73,14 @@ fn a_test_that_was_added_in_the_range_and_broke_later_is_found() {
 }
 
 #[test]
-fn a_test_that_has_failed_ever_since_it_was_added_is_reported_in_those_words() {
+fn a_test_that_cannot_run_before_some_commit_leaves_the_stretch_before_it() {
     let (repo, ids) = Sandbox::line(30, 99);
-    repo.search(&ids[0], &[&with_young_test(0)])
-        .expect(5)
-        .says("failed ever since it was added")
-        .says(&ids[8][..9]);
+    let result = repo
+        .search(&ids[0], &[&with_young_test(0)])
+        .expect(2)
+        .says(&format!("The test cannot run before {}", &ids[8][..9]))
+        .json();
+    assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[1..=8]));
 }
 
 #[test]

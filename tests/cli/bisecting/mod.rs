@@ -4,6 +4,8 @@ mod by_hand;
 mod configuration;
 mod confirming;
 mod early_stop;
+mod following_advice;
+mod leftovers;
 mod numbers;
 mod ranges;
 mod resuming;

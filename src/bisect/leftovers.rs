@@ -1,0 +1,302 @@
+//! Checking that results are about the commits, and not about what earlier commits left behind.
+//!
+//! A worker builds each commit on top of the last one, which saves most of the time. A cache or a
+//! generated file can then decide a run. So where a verdict blames nobody, or the runs contradict
+//! each other, a commit is built once from nothing and compared with its other runs. A search that
+//! finds its culprit does not pay for that.
+
+use std::collections::BTreeMap;
+
+use super::session::Session;
+use super::stored::Stored;
+use crate::engine::bisect::{Conclusion, Index, MinChange};
+use crate::engine::search::{Observation, Outcome};
+use crate::engine::stats::{Tally, ln_evidence_of_difference};
+use crate::repo::Repo;
+use crate::text::count;
+use crate::workers::probe_setup::ProbeSetup;
+
+/// A commit that gave one result and then the other this often, as did every run in between, has
+/// not merely been lucky. A flaky test does that in about 3 searches of 100.
+const RUNS_AFTER_A_SWITCH: usize = 16;
+
+/// Failure rates that are closer than this are not worth telling apart.
+const LEAST_DIFFERENCE: f64 = 0.1;
+
+/// The odds against chance at which a clean build is said to differ. A mistake costs only time.
+const ODDS: f64 = 100.0;
+
+/// Where no build has ever given both results, so many repeats show that the clean one does not.
+const STEADY_RUNS: u64 = 8;
+
+/// A difference that so many clean runs do not prove is left alone.
+const MOST_RUNS: u64 = 30;
+
+/// A rare failure may be what the leftovers hide, so a long search adds one clean run for this many.
+const RUNS_FOR_EACH_CLEAN_ONE: u64 = 20;
+
+/// Where the check stands.
+#[derive(Debug, PartialEq)]
+pub enum Check {
+    /// Nothing is in doubt, or the clean runs agree with the others.
+    Passed,
+    NeedsRun(Index),
+    /// The clean runs differ. This says how.
+    Differs(String),
+    /// The culprit was tested with today's packages, and its own cannot be installed. This says why.
+    CannotTell(String),
+}
+
+/// What is in doubt about one commit.
+enum Doubt {
+    /// That it behaves like all the others.
+    NoChange(Index),
+    /// Its own results.
+    Results(Index),
+    /// Its results, since it was tested with other packages than its own.
+    Packages(Index),
+}
+
+pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, session: &mut Session) -> Check {
+    let checkouts = &stored.settings.checkouts;
+    let reuses_a_worktree = !(checkouts.clean || checkouts.in_place || checkouts.no_checkout);
+    if !reuses_a_worktree || stored.needs_clean_builds() || stored.runs().next().is_none() {
+        return Check::Passed;
+    }
+    let doubts = if session.search.is_open() {
+        Vec::from_iter(contradicted(stored, session).map(Doubt::Results))
+    } else {
+        doubts_about_verdict(repo, setup, stored, session)
+    };
+    let mut checks = doubts.iter().map(|doubt| compare(doubt, stored, session));
+    checks
+        .find(|check| *check != Check::Passed)
+        .unwrap_or(Check::Passed)
+}
+
+fn doubts_about_verdict(
+    repo: &Repo,
+    setup: &ProbeSetup,
+    stored: &Stored,
+    session: &mut Session,
+) -> Vec<Doubt> {
+    let (failing, passing) = (session.failing_end(), session.passing_end());
+    match session.search.conclusion() {
+        Some(Conclusion::Found(commit)) => {
+            let is_final = !session.is_stepping_back();
+            let is_due = is_final && needs_own_packages(setup, repo, &session.id(commit));
+            Vec::from_iter(is_due.then_some(Doubt::Packages(commit)))
+        }
+        Some(Conclusion::NoChange | Conclusion::AlwaysFails) => {
+            let all = tally(stored.runs().map(|run| &run.observation), &failed);
+            let is_measured = session.search.plan().question.measure.is_some();
+            let mut doubts = Vec::new();
+            if all.passes > 0 {
+                doubts.push(Doubt::NoChange(failing));
+            }
+            if all.failures > 0 || is_measured {
+                doubts.push(Doubt::NoChange(passing));
+            }
+            doubts
+        }
+        Some(Conclusion::Ambiguous(_) | Conclusion::Hidden(_) | Conclusion::Untestable) => {
+            Vec::from_iter(failed_to_build(stored, session).map(Doubt::Results))
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn needs_own_packages(_: &ProbeSetup, _: &Repo, _: &str) -> bool {
+    false
+}
+
+/// The last commit that was untestable because its build failed.
+fn failed_to_build(stored: &Stored, session: &Session) -> Option<Index> {
+    let is_unbuilt = |seen: &Observation| seen.probe_starts == 0 && seen.log.is_some();
+    let mut runs = stored.runs().rev();
+    let run = runs.find(|run| is_unbuilt(&run.observation) && !run.observation.clean)?;
+    session.find(&run.subject)
+}
+
+/// The commit to try while the search is open. One in a search is enough.
+fn contradicted(stored: &Stored, session: &Session) -> Option<Index> {
+    let suspicious = switched(stored).and_then(|id| session.find(id));
+    let suspicious = suspicious.or_else(|| session.search.contradiction());
+    match stored.runs().find(|run| run.observation.clean) {
+        Some(first) => session.find(&first.subject),
+        None => suspicious.filter(|_| is_steady(stored, &failed)),
+    }
+}
+
+/// A commit whose result changed once and for all, at a time since which every run has agreed.
+fn switched(stored: &Stored) -> Option<&str> {
+    let last = stored.runs().next_back()?;
+    let result = failed(&last.observation)?;
+    let latest = stored.runs().rev();
+    let agreeing = latest.take_while(|run| failed(&run.observation) != Some(!result));
+    let since = agreeing.filter(|run| run.subject == last.subject).count();
+    if since < RUNS_AFTER_A_SWITCH {
+        return None;
+    }
+    let own = stored.runs().rev().filter(|it| it.subject == last.subject);
+    let before = tally(own.skip(since).map(|run| &run.observation), &failed);
+    let agreeing_before = if result {
+        before.failures
+    } else {
+        before.passes
+    };
+    (before.runs() > 0 && agreeing_before == 0).then_some(&last.subject)
+}
+
+/// Tells whether a run counts against its commit; `None` if it was untestable.
+type Judge<'a> = &'a dyn Fn(&Observation) -> Option<bool>;
+
+fn failed(seen: &Observation) -> Option<bool> {
+    seen.outcomes.first().and_then(Outcome::failed)
+}
+
+fn tally<'a>(runs: impl Iterator<Item = &'a Observation>, judge: Judge) -> Tally {
+    runs.filter_map(judge).map(Tally::of).sum()
+}
+
+/// Whether no build has given both results.
+fn is_steady(stored: &Stored, judge: Judge) -> bool {
+    let mut first_results = BTreeMap::new();
+    stored.runs().all(|run| {
+        let build = (&run.subject, run.observation.build);
+        judge(&run.observation)
+            .is_none_or(|result| *first_results.entry(build).or_insert(result) == result)
+    })
+}
+
+fn compare(doubt: &Doubt, stored: &Stored, session: &Session) -> Check {
+    let (Doubt::NoChange(commit) | Doubt::Results(commit) | Doubt::Packages(commit)) = *doubt;
+    let (id, name) = (session.id(commit), session.short_id(commit));
+    let (mut clean, mut used) = (Vec::new(), Vec::new());
+    for run in stored.runs() {
+        let (seen, is_own) = (&run.observation, run.subject == id);
+        if seen.clean && is_own {
+            clean.push(seen);
+        } else if !seen.clean && (is_own || matches!(doubt, Doubt::NoChange(_))) {
+            used.push(seen);
+        }
+    }
+    let Some(last) = clean.last() else {
+        return Check::NeedsRun(commit);
+    };
+    if let Some(Outcome::Untestable { reason }) = last.outcomes.first() {
+        return match doubt {
+            Doubt::Packages(_) => Check::CannotTell(reason.clone()),
+            _ => Check::Passed,
+        };
+    }
+    if used.iter().all(|seen| failed(seen).is_none()) {
+        if used.is_empty() {
+            return Check::Passed;
+        }
+        return Check::Differs(format!(
+            "{name} can be tested when it is built from nothing"
+        ));
+    }
+    let question = &session.search.plan().question;
+    let usual = question
+        .measure
+        .map(|it| usual_values(&used, it.min_change));
+    let judge = |seen: &Observation| match &usual {
+        Some(usual) => Some(!usual.contains(&seen.measurement.as_ref()?.value)),
+        None => failed(seen),
+    };
+    let (clean, used) = (
+        tally(clean.into_iter(), &judge),
+        tally(used.into_iter(), &judge),
+    );
+    let trusts_single_runs = question.deterministic;
+    let enough_if_alike = match doubt {
+        Doubt::NoChange(_) if usual.is_none() => used.runs() / RUNS_FOR_EACH_CLEAN_ONE,
+        _ => 1,
+    };
+    match weigh(clean, used, is_steady(stored, &judge), trusts_single_runs) {
+        Likeness::Unlike if usual.is_some() => Check::Differs(format!(
+            "{name} gives another number when it is built from nothing"
+        )),
+        Likeness::Unlike => Check::Differs(format!(
+            "Built from nothing, {name} failed {} of {}, against {} of {} in a used checkout",
+            clean.failures,
+            count(clean.runs(), "run"),
+            used.failures,
+            used.runs()
+        )),
+        Likeness::Unclear => Check::NeedsRun(commit),
+        Likeness::Alike if clean.runs() < enough_if_alike.min(MOST_RUNS) => Check::NeedsRun(commit),
+        Likeness::Alike => Check::Passed,
+    }
+}
+
+/// The numbers that these runs have given, and those within the least change of them.
+fn usual_values(runs: &[&Observation], least: MinChange) -> std::ops::RangeInclusive<f64> {
+    let values = runs.iter().filter_map(|seen| seen.measurement.as_ref());
+    let (low, high) = values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), it| {
+        (low.min(it.value), high.max(it.value))
+    });
+    match least {
+        MinChange::Share(share) => low - share * low.abs()..=high + share * high.abs(),
+        MinChange::Amount(amount) => low - amount..=high + amount,
+    }
+}
+
+#[derive(Debug, PartialEq)]
+enum Likeness {
+    Alike,
+    Unclear,
+    Unlike,
+}
+
+/// Compares the runs of a clean build with those in a used checkout.
+fn weigh(clean: Tally, used: Tally, is_steady: bool, trusts_single_runs: bool) -> Likeness {
+    let is_opposed =
+        clean.failures == 0 && used.failures > 0 || clean.passes == 0 && used.passes > 0;
+    let steady_runs = if trusts_single_runs { 1 } else { STEADY_RUNS };
+    let follows_builds = is_steady && is_opposed;
+    if follows_builds && clean.runs() >= steady_runs
+        || ln_evidence_of_difference(clean, used) > ODDS.ln()
+    {
+        return Likeness::Unlike;
+    }
+    let looks_unlike = follows_builds || (clean.rate() - used.rate()).abs() >= LEAST_DIFFERENCE;
+    if looks_unlike && clean.runs() < MOST_RUNS {
+        return Likeness::Unclear;
+    }
+    Likeness::Alike
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn runs(failures: u64, passes: u64) -> Tally {
+        Tally { passes, failures }
+    }
+
+    #[test]
+    fn one_clean_run_that_agrees_is_enough() {
+        assert_eq!(weigh(runs(1, 0), runs(6, 0), true, false), Likeness::Alike);
+    }
+
+    #[test]
+    fn a_clean_run_that_disagrees_is_repeated_before_runs_are_dropped() {
+        assert_eq!(
+            weigh(runs(0, 1), runs(6, 0), true, false),
+            Likeness::Unclear
+        );
+        assert_eq!(weigh(runs(0, 5), runs(6, 0), true, false), Likeness::Unlike);
+        assert_eq!(weigh(runs(0, 1), runs(2, 0), true, true), Likeness::Unlike);
+    }
+
+    #[test]
+    fn a_flaky_test_that_fails_as_often_in_a_clean_build_is_left_alone() {
+        assert_eq!(
+            weigh(runs(3, 7), runs(32, 68), false, false),
+            Likeness::Alike
+        );
+    }
+}

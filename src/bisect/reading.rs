@@ -1,0 +1,124 @@
+//! What a stored run counts as, given all that the search has learned since.
+//!
+//! The journal holds each run as its worker judged it. Only the ends tell which failure the user
+//! has, and a run may turn out to have been spoiled. So runs are read again, and not made again.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::search::{Observation, Outcome};
+use crate::journal::Run;
+use crate::probe::Followed;
+use crate::workers::session::count_hang;
+
+/// Why some runs say nothing of their commits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Spoiled {
+    /// What earlier commits left in the checkout decided them. Only clean runs count.
+    Leftovers,
+    /// They failed because they ran beside each other. Only later runs count.
+    Crowding,
+}
+
+/// What the journal says about the runs, beside the runs themselves.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rules {
+    pub needs_clean_builds: bool,
+    /// The runs before this place do not count.
+    pub first_unspoiled: usize,
+    /// The place of the first run that was made under today's `--timeout`. `None` if the user has
+    /// said what a timeout counts as.
+    pub first_hang: Option<usize>,
+}
+
+/// The default takes every run as it was judged.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    rules: Rules,
+    followed: Followed,
+    /// Whether the failure that is sought is a run that times out.
+    pub seeks_hang: bool,
+}
+
+impl Reading {
+    /// `failing` and `passing` are the ends. Without a passing end, any other commit stands for it.
+    pub fn new(runs: &[Run<String>], rules: Rules, failing: &[String], passing: &[String]) -> Self {
+        let mut reading = Self {
+            rules,
+            ..Self::default()
+        };
+        let (mut at_failing_end, mut at_passing_end) = (Vec::new(), Vec::new());
+        let (mut hangs_there, mut ends_elsewhere) = (false, false);
+        for (place, run) in runs.iter().enumerate() {
+            let seen = &run.observation;
+            if reading.is_spoiled(place, seen) {
+                continue;
+            }
+            if failing.contains(&run.subject) {
+                at_failing_end.push(seen);
+                hangs_there |= reading.is_hang(place, seen);
+            } else if passing.contains(&run.subject) {
+                at_passing_end.push(seen);
+            } else if passing.is_empty() {
+                ends_elsewhere |= seen.status.is_some();
+            }
+        }
+        ends_elsewhere |= at_passing_end.iter().any(|seen| seen.status.is_some())
+            && !at_passing_end.iter().any(|seen| seen.timed_out());
+        let shows_more = |seen: &&Observation| has_failed(seen) || seen.measurement.is_some();
+        reading.seeks_hang =
+            hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
+        if fails_in_the_same_case(&at_failing_end) {
+            reading.followed = Followed::new(&at_failing_end, &at_passing_end);
+        }
+        reading
+    }
+
+    /// The outcomes of the run at this place in the journal. There are none if it is spoiled.
+    pub fn outcomes(&self, place: usize, seen: &Observation) -> Vec<Outcome> {
+        if self.is_spoiled(place, seen) {
+            return Vec::new();
+        }
+        if !self.seeks_hang {
+            return self.followed.outcomes(seen);
+        }
+        let mut seen = seen.clone();
+        if self.is_hang(place, &seen) {
+            count_hang(&mut seen);
+        } else if has_failed(&seen) {
+            let reason = "it failed before it could hang".into();
+            seen.outcomes = vec![Outcome::Untestable { reason }];
+        }
+        seen.outcomes
+    }
+
+    /// The names of the cases by which runs are judged.
+    pub fn cases(&self) -> Vec<&str> {
+        self.followed.cases().collect()
+    }
+
+    fn is_spoiled(&self, place: usize, seen: &Observation) -> bool {
+        place < self.rules.first_unspoiled || self.rules.needs_clean_builds && !seen.clean
+    }
+
+    fn is_hang(&self, place: usize, seen: &Observation) -> bool {
+        self.rules.first_hang.is_some_and(|first| place >= first) && seen.timed_out()
+    }
+}
+
+pub fn has_failed(seen: &Observation) -> bool {
+    seen.outcomes.iter().any(|it| it.failed() == Some(true))
+}
+
+/// A race may strike another case each time. To follow the cases that it has struck at one end
+/// would hide it at every other commit, and make that end look guilty.
+fn fails_in_the_same_case(runs: &[&Observation]) -> bool {
+    let mut common: Option<BTreeSet<&str>> = None;
+    for seen in runs.iter().filter(|seen| !seen.failed_cases.is_empty()) {
+        let names = BTreeSet::from_iter(seen.failed_cases.iter().map(|case| &*case.name));
+        common = Some(common.map_or(names.clone(), |common| &common & &names));
+    }
+    common.is_none_or(|common| !common.is_empty())
+}

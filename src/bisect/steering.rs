@@ -1,0 +1,182 @@
+//! What a running search does beside the engine's own choice of runs: it looks at the failure
+//! first, takes hints from it, and tries a clean build where the runs are in doubt.
+
+use anyhow::Result;
+
+use super::hints::{Failure, Hints};
+use super::leftovers::{self, Check};
+use super::reading::{Spoiled, has_failed};
+use super::samples::output;
+use super::session::{Errand, Session};
+use super::stored::{Entry, Stored};
+use crate::engine::search::{Observation, Outcome};
+use crate::journal::Run;
+use crate::output::ui::Ui;
+use crate::probe::failed_before_tests;
+use crate::repo::Repo;
+use crate::workers::probe_setup::ProbeSetup;
+
+pub struct Steering {
+    hints: Hints,
+    weighed: Weighed,
+    /// The messages of the tests that failed in the last failing run. The journal lacks them.
+    failed_tests: Vec<(String, String)>,
+    has_told_of_hang: bool,
+    /// Set if the culprit cannot be told from today's packages. It says why.
+    pub cannot_tell: Option<String>,
+}
+
+/// How far the hints have been turned into a prior.
+#[derive(Clone, Copy, PartialEq)]
+enum Weighed {
+    NotYet,
+    /// The failing end passed, so the output of a failure is still to come.
+    WithoutOutput,
+    Done,
+}
+
+impl Steering {
+    pub fn new(hints: Hints, stored: &Stored) -> Self {
+        let has_prior = stored.prior().is_some() && hints.is_empty();
+        Self {
+            weighed: if has_prior || stored.settings.knowledge.no_hints {
+                Weighed::Done
+            } else {
+                Weighed::NotYet
+            },
+            hints,
+            failed_tests: Vec::new(),
+            has_told_of_hang: false,
+            cannot_tell: None,
+        }
+    }
+
+    pub fn note_failed_tests(&mut self, seen: &Observation) {
+        let failed = seen
+            .tests
+            .iter()
+            .filter_map(|test| match test.outcomes.first()? {
+                Outcome::Fail { signature } => Some((test.name.clone(), signature.clone())),
+                _ => None,
+            });
+        self.failed_tests = failed.collect();
+    }
+
+    /// Brings the session up to date with the journal, and gives it the run that must come next.
+    pub fn steer(
+        &mut self,
+        ui: &mut dyn Ui,
+        repo: &Repo,
+        setup: &ProbeSetup,
+        stored: &mut Stored,
+        session: &mut Session,
+    ) -> Result<()> {
+        session.catch_up(stored)?;
+        if stored.reading.seeks_hang && !std::mem::replace(&mut self.has_told_of_hang, true) {
+            ui.note(SEEKS_HANG);
+        }
+        session.errand = self.end_to_run(stored, session);
+        if session.errand.is_some() {
+            return Ok(());
+        }
+        self.weigh_hints(ui, repo, stored, session)?;
+        self.cannot_tell = None;
+        match leftovers::check(repo, setup, stored, session) {
+            Check::Passed => {}
+            Check::NeedsRun(commit) => session.errand = Some(Errand::CleanRun(commit)),
+            Check::CannotTell(reason) => self.cannot_tell = Some(reason),
+            Check::Differs(how) => {
+                let note = format!(
+                    "{how}. So the runs in used checkouts are dropped, and each commit is built from nothing."
+                );
+                ui.note(&note);
+                let cause = Spoiled::Leftovers;
+                stored.append(Entry::Spoiled { cause, note })?;
+                session.catch_up(stored)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The failing end goes first, for the hints in its output. Where the user has given hints or
+    /// wants none, it waits until some run cannot be judged without it.
+    fn end_to_run(&self, stored: &Stored, session: &mut Session) -> Option<Errand> {
+        if session.is_stepping_back() && stored.settings.range.seeks_fix() {
+            return None;
+        }
+        let failing = session.failing_end();
+        let id = session.id(failing);
+        if let Some(first) = stored.runs().find(|run| run.subject == id) {
+            let passing = session.passing_end();
+            let id = session.id(passing);
+            let may_be_a_hang = first.observation.timed_out() && !session.is_stepping_back();
+            let is_due = may_be_a_hang && !stored.runs().any(|run| run.subject == id);
+            return is_due.then_some(Errand::Run(passing));
+        }
+        let wants_output = self.weighed == Weighed::NotYet && self.hints.is_empty();
+        let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
+        let can_run = session.search.is_open() && !stored.is_skipped(&id);
+        (is_due && can_run).then_some(Errand::Run(failing))
+    }
+
+    fn weigh_hints(
+        &mut self,
+        ui: &mut dyn Ui,
+        repo: &Repo,
+        stored: &mut Stored,
+        session: &mut Session,
+    ) -> Result<()> {
+        if self.weighed == Weighed::Done || session.is_stepping_back() || !session.search.is_open()
+        {
+            return Ok(());
+        }
+        let failed = stored.runs().find(|run| has_failed(&run.observation));
+        if failed.is_none() && self.weighed == Weighed::WithoutOutput {
+            return Ok(());
+        }
+        let failure = failed
+            .or(stored.runs().next())
+            .map(|run| self.failure(stored, run));
+        let is_news = self.weighed == Weighed::NotYet
+            || failure
+                .as_ref()
+                .is_some_and(|it| !it.output.trim().is_empty());
+        self.weighed = if failed.is_none() && self.hints.is_empty() {
+            Weighed::WithoutOutput
+        } else {
+            Weighed::Done
+        };
+        if !is_news {
+            return Ok(());
+        }
+        let commits = session.search.commits();
+        let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
+        if stored.prior() != Some(&prior) {
+            prior.note().iter().for_each(|note| ui.note(note));
+            stored.append(Entry::Hints(prior))?;
+            session.catch_up(stored)?;
+        }
+        Ok(())
+    }
+
+    fn failure(&self, stored: &Stored, run: &Run<String>) -> Failure {
+        let mut failure = Failure {
+            seconds: run.observation.seconds(),
+            ..Failure::default()
+        };
+        if has_failed(&run.observation) {
+            failure.output = output(stored, run).unwrap_or_default();
+            failure.tests.clone_from(&self.failed_tests);
+        }
+        failure
+    }
+}
+
+pub const SEEKS_HANG: &str =
+    "The probe times out at one end and not at the other, so a timeout counts as the failure.";
+
+/// Whether this run may or may not show the user's failure, by what the failing end does.
+fn needs_comparing(seen: &Observation) -> bool {
+    let stopped_early = |outcome: &Outcome| matches!(outcome, Outcome::Fail { signature } if failed_before_tests(signature));
+    seen.timed_out() || !seen.failed_cases.is_empty() || seen.outcomes.iter().any(stopped_early)
+}

@@ -1,0 +1,115 @@
+//! The first command works: ends are said as people say them, and a search does what it would advise.
+
+use crate::support::{STEADY, Sandbox};
+
+const HANGS: &str = "test ! -e bug || sleep 100";
+
+#[test]
+fn a_new_end_that_times_out_is_a_hang_to_search_for() {
+    for more in [&[][..], &["--metric", "time"]] {
+        let (repo, ids) = Sandbox::line(4, 3);
+        let arguments = [more, &["--timeout=2s", "--deterministic", HANGS]].concat();
+        let ran = repo.search(&ids[0], &arguments);
+        ran.says("a timeout counts as the failure").blames(&ids[3]);
+    }
+}
+
+#[test]
+fn a_timeout_that_the_user_calls_a_skip_stays_one() {
+    let (repo, ids) = Sandbox::line(2, 2);
+    let arguments = [
+        "--timeout=1s",
+        "--on-timeout=skip",
+        "--deterministic",
+        HANGS,
+    ];
+    repo.search(&ids[0], &arguments).expect(2);
+}
+
+#[test]
+fn a_case_that_fails_only_on_old_commits_does_not_count() {
+    let (repo, ids) = Sandbox::line(20, 8);
+    let probe = "echo 1..2; status=0; \
+        if test -e bug; then echo 'not ok 1 - fare'; status=1; else echo 'ok 1 - fare'; fi; \
+        if test $(cat n) -lt 14; then echo 'not ok 2 - tip'; status=1; else echo 'ok 2 - tip'; fi; \
+        exit $status";
+    let ran = repo.search(&ids[0], &[probe]);
+    ran.says("Runs are judged by fare").blames(&ids[8]);
+}
+
+#[test]
+fn a_race_that_strikes_another_case_each_time_is_still_found() {
+    let (repo, ids) = Sandbox::line(20, 8);
+    let probe = "echo 1..1; test -e bug || { echo 'ok 1 - all'; exit 0; }; \
+        echo \"not ok 1 - $(echo $CULPRIT_SEED | tr 0-9 a-j)\"; exit 1";
+    repo.search(&ids[0], &[probe]).blames(&ids[8]);
+}
+
+#[test]
+fn more_of_something_a_second_counts_as_better() {
+    let (repo, ids) = Sandbox::line(12, 7);
+    let probe = "test -e bug && echo 50 ops/s || echo 100 ops/s";
+    let result = repo
+        .search(&ids[0], &["--metric-regex", "(.* ops/s)", probe])
+        .blames(&ids[7]);
+    assert_eq!(result["metric"]["higher_is_better"], true);
+}
+
+/// Commit `n` is made at noon on the day `n` + 1 of March 2020, and the culprit is commit 6.
+fn a_commit_a_day() -> (Sandbox, Vec<String>) {
+    let repo = Sandbox::new();
+    let mut ids = Vec::new();
+    for n in 0..10 {
+        repo.write(if n == 6 { "bug" } else { "n" }, n.to_string());
+        repo.git(&["add", "-A"]);
+        let mut commit = repo.command("git");
+        commit.env("GIT_COMMITTER_DATE", format!("2020-03-{:02} 12:00", n + 1));
+        assert!(
+            commit
+                .args(["commit", "-qm", "next"])
+                .status()
+                .unwrap()
+                .success()
+        );
+        ids.push(repo.git(&["rev-parse", "HEAD"]));
+    }
+    (repo, ids)
+}
+
+#[test]
+fn an_end_may_be_a_time() {
+    let (mut repo, ids) = a_commit_a_day();
+    let clone = repo.outside("clone");
+    repo.git(&["clone", "-q", ".", clone.to_str().unwrap()]);
+    repo.dir = clone;
+    for (good, old) in [
+        ("2020-03-04", 2),
+        ("main@{2020-03-04 13:00}", 3),
+        ("40 years ago", 0),
+    ] {
+        let result = repo
+            .search(good, &["--bad=2020-03-09", STEADY])
+            .blames(&ids[6]);
+        assert_eq!(result["range"]["old"][0], ids[old], "{good}");
+        assert_eq!(result["range"]["new"], ids[8]);
+    }
+    repo.search("v2020.3", &[STEADY])
+        .expect(1)
+        .says("unknown revision");
+}
+
+#[test]
+fn corrected_history_replaces_the_rows_that_were_wrong() {
+    let (repo, ids) = Sandbox::line(20, 12);
+    let file = repo.outside("history.csv");
+    let history = format!("--history={}", file.display());
+    repo.write(&file, format!("commit,outcome\n{},pass\n", ids[18]));
+    repo.search(&ids[0], &[&history, "--max-runs=1", STEADY])
+        .expect(6);
+    repo.write(&file, format!("commit,outcome\n{},fail\n", ids[18]));
+    let result = repo.search(&ids[0], &[&history, STEADY]).blames(&ids[12]);
+    assert_eq!(
+        result["rates"]["new"]["runs"],
+        result["rates"]["new"]["failures"]
+    );
+}

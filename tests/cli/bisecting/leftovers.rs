@@ -1,0 +1,45 @@
+//! What earlier commits leave in a checkout decides no verdict.
+
+use crate::support::{STEADY, Sandbox};
+
+fn ignoring_output(last: usize, culprit: usize) -> (Sandbox, Vec<String>) {
+    let (repo, ids) = Sandbox::line(last, culprit);
+    repo.write(".git/info/exclude", "out\n");
+    (repo, ids)
+}
+
+#[test]
+fn a_cache_that_keeps_the_first_commit_s_setting_is_found_out() {
+    let (repo, ids) = ignoring_output(16, 11);
+    let build = "mkdir -p out; test -e out/cache || ls >out/cache";
+    let ran = repo.search(&ids[0], &["--build", build, "! grep -q bug out/cache"]);
+    let result = ran.says("built from nothing").blames(&ids[11]);
+    let again = repo.culprit(&["status", "--json"]).blames(&ids[11]);
+    assert_eq!(again["runs"], result["runs"]);
+}
+
+#[test]
+fn a_generated_file_that_hides_the_failure_is_found_out() {
+    let (repo, ids) = ignoring_output(32, 21);
+    let build = "mkdir -p out; test -e bug || touch out/needed";
+    let ran = repo.search(&ids[0], &["--build", build, "test -e out/needed"]);
+    ran.says("built from nothing").blames(&ids[21]);
+}
+
+#[test]
+fn a_build_that_fails_only_on_top_of_another_hides_no_commit() {
+    let (repo, ids) = ignoring_output(6, 4);
+    let build = "mkdir -p out; test -e out/n || cp n out/n; cmp n out/n";
+    repo.search(&ids[0], &["--build", build, STEADY])
+        .blames(&ids[4]);
+}
+
+#[test]
+fn a_search_that_finds_its_culprit_builds_from_nothing_once() {
+    let (repo, ids) = ignoring_output(16, 11);
+    let count = repo.outside("full-builds");
+    let build = format!("test -e out || echo >>{}; mkdir -p out", count.display());
+    repo.search(&ids[0], &["--build", &build, STEADY])
+        .blames(&ids[11]);
+    assert_eq!(repo.read(count).lines().count(), 1);
+}
