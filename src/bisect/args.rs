@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use super::finding::Explainer;
 use super::simulate::SimulateArgs;
 use super::stored::Word;
-use super::{by_hand, demo, git_log, list, report_command, reset, simulate, start, status};
+use super::{by_hand, demo, git_log, hints, list, report_command, reset, simulate, start, status};
 use crate::config::{Options, flags};
 use crate::engine::search::Measurement;
 use crate::formats::quantity;
@@ -16,7 +16,7 @@ use crate::output::{Context, Format};
 
 flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "each-test", "Measuring", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "-search", "Output");
 flags!(ResumeFlags: "deepen", "all-steps", "each-test", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
-flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "Probe", "Measuring", "no-checkout", "State", "-search");
+flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "-hint", "-hint-file", "-no-hints", "Probe", "Measuring", "no-checkout", "State", "-search");
 flags!(DemoFlags: "seed", "jobs", "Output");
 flags!(StateFlags: "State", "-seed", "-fresh");
 flags!(ListFlags: "State", "-seed", "-fresh", "-search");
@@ -30,6 +30,8 @@ pub enum Command {
     Run(Box<RunArgs>),
     /// Go on with the last search
     Resume(Box<ResumeArgs>),
+    /// Rank the commits that may have caused a failure, without running anything
+    Suspects(Box<hints::SuspectsArgs>),
     /// Make a small flaky repository in a temporary folder, and search it
     Demo(Box<DemoArgs>),
     /// Start a search by hand, and check out the first commit to test
@@ -216,6 +218,7 @@ impl Command {
             Self::Replay(args) => git_log::replay(context, &args.flags.0, &args.file),
             Self::Reset(args) => reset::reset(context, &args.flags.0, args.all),
             Self::Report(args) => report_command::report(context, &args.flags.0, args.format),
+            Self::Suspects(args) => hints::suspects(context, *args),
             Self::Simulate(args) => simulate::simulate(context, *args),
         }
     }
