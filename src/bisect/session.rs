@@ -275,10 +275,11 @@ impl Session {
                 }
             }
             Entry::Run(stored) => {
-                let seen = &stored.run.observation;
+                let (seen, tests) = (&stored.run.observation, stored.tests());
+                let is_whole = !tests.failed.iter().any(|it| self.lost_tests.contains(it));
                 match stored.trial(&|id| self.find(id)) {
-                    Some(trial) if !seen.outcomes.is_empty() => {
-                        self.take_run(trial, seen, stored.tests(), true);
+                    Some(trial) if is_whole && !seen.outcomes.is_empty() => {
+                        self.take_run(trial, seen, tests, true);
                     }
                     _ => self.log.count(seen),
                 }
@@ -308,10 +309,9 @@ impl Session {
         &mut self,
         trial: Trial,
         observation: &Observation,
-        mut tests: TestResults,
+        tests: TestResults,
         has_worker: bool,
     ) {
-        tests.failed.retain(|test| !self.lost_tests.contains(test));
         let failures = observation.outcomes.iter().filter_map(Outcome::failed);
         let tally = failures.map(Tally::of).sum();
         self.log.results.push((trial.clone(), tally, tests.clone()));
