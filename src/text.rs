@@ -3,25 +3,78 @@
 use std::borrow::Cow;
 
 use anstream::adapter::strip_bytes;
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+const BOM: &str = "\u{feff}";
 
 /// Decodes UTF-8, or UTF-16 with a byte order mark, as PowerShell and spreadsheets write it.
-/// Anything else is taken for Latin-1, which keeps every ASCII character in its place.
+/// Anything else is taken for Latin-1 as Windows has it, in which every byte is a character.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest
-            .chunks_exact(2)
-            .map(|pair| unit([pair[0], pair[1]]))
-            .collect();
-        Cow::Owned(String::from_utf16_lossy(&units))
+    without_mark(bytes).decode(bytes).0
+}
+
+/// The encoding of bytes that start with no byte order mark.
+fn without_mark(bytes: &[u8]) -> &'static encoding_rs::Encoding {
+    str::from_utf8(bytes).map_or(WINDOWS_1252, |_| UTF_8)
+}
+
+/// How a text was saved, so that parts of it can be saved in the same way.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Encoding {
+    kind: &'static encoding_rs::Encoding,
+    has_mark: bool,
+}
+
+impl Encoding {
+    /// Leaves any bytes as they are.
+    pub const BYTES: Self = Self {
+        kind: UTF_8,
+        has_mark: false,
     };
-    match bytes {
-        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8_lossy(rest),
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => Cow::Borrowed(text),
-            Err(_) => bytes.iter().copied().map(char::from).collect(),
-        },
+
+    /// As [`decode`], but a text that is damaged is read as Latin-1, so that no byte is lost.
+    pub fn decode(bytes: Vec<u8>) -> (Self, String) {
+        // An input may have hundreds of megabytes, so the usual one is not copied.
+        let bytes = &match String::from_utf8(bytes) {
+            Ok(text) if !text.starts_with(BOM) => return (Self::BYTES, text),
+            Ok(text) => text.into_bytes(),
+            Err(error) => error.into_bytes(),
+        };
+        let (text, kind, is_damaged) = without_mark(bytes).decode(bytes);
+        let has_mark = encoding_rs::Encoding::for_bom(bytes).is_some();
+        if is_damaged {
+            let (kind, has_mark) = (WINDOWS_1252, false);
+            return (
+                Self { kind, has_mark },
+                kind.decode_without_bom_handling(bytes).0.into(),
+            );
+        }
+        (Self { kind, has_mark }, text.into())
+    }
+
+    /// Only such a text may be cut inside a character.
+    pub fn is_utf8(self) -> bool {
+        self.kind == UTF_8
+    }
+
+    pub fn encode(self, mut text: Vec<u8>) -> Vec<u8> {
+        if self.has_mark {
+            text.splice(..0, BOM.bytes());
+        }
+        if self.is_utf8() {
+            return text;
+        }
+        let whole = String::from_utf8_lossy(&text);
+        if self.kind == UTF_16LE {
+            whole.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else if self.kind == UTF_16BE {
+            whole.encode_utf16().flat_map(u16::to_be_bytes).collect()
+        } else if let (bytes, _, false) = self.kind.encode(&whole) {
+            bytes.into()
+        } else {
+            // Text from another file does not fit, and must not be lost.
+            text
+        }
     }
 }
 
@@ -42,9 +95,10 @@ pub fn without_colours_in(output: &[u8]) -> Cow<'_, [u8]> {
     let mut plain = Vec::with_capacity(output.len());
     // Each line stands alone, so that a sequence that is never closed hides no later line.
     for line in output.split(|&byte| byte == b'\n') {
-        match line.contains(&ESCAPE) {
-            true => plain.extend(strip_bytes(line).flatten()),
-            false => plain.extend(line),
+        if line.contains(&ESCAPE) {
+            plain.extend(strip_bytes(line).flatten());
+        } else {
+            plain.extend(line);
         }
         plain.push(b'\n');
     }
@@ -76,7 +130,20 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn any_bytes_come_back(mark in 0..4usize, rest in proptest::collection::vec(any::<u8>(), 0..9)) {
+            let marks: [&[u8]; 4] = [b"", b"\xEF\xBB\xBF", b"\xFF\xFE", b"\xFE\xFF"];
+            let bytes = [marks[mark], &rest].concat();
+            let (encoding, text) = Encoding::decode(bytes.clone());
+            prop_assert_eq!(encoding.encode(text.into_bytes()), bytes);
+        }
+    }
 
     #[test]
     fn every_escape_sequence_goes_and_the_text_stays() {

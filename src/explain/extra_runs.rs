@@ -5,22 +5,25 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use super::effect::Effect;
-use super::trials::{Coin, JobRuns, Next, Trials, Turn};
+use super::trials::{Blocks, Next, Seen, Trials, Turn};
 use crate::bisect::finding::{Finding, Spent};
 use crate::bisect::report::ConfirmationKind;
 use crate::config::Budget;
+use crate::engine::reduce::SwitchCosts;
 use crate::engine::search::Observation;
 use crate::journal::Run;
 use crate::output::Context;
 use crate::output::numbers::duration;
 use crate::output::ui::Ui;
 use crate::probe::Job;
+use crate::reduce::{Patch, Reduced};
 use crate::text::count;
 use crate::workers::driver::Ending;
 use crate::workers::session::{Inquiry, Session, Totals};
 
-/// The default budget is as large as the search was, times this, and at least the two below.
+/// The user waits for the steps, so they take at most this many times what the search took.
 const TIMES_THE_SEARCH: u64 = 2;
+/// After a quick search they may still take this much, which a small commit needs.
 const LEAST_RUNS: u64 = 100;
 const LEAST_SECONDS: f64 = 120.0;
 
@@ -29,7 +32,9 @@ pub struct ExtraRuns<'a, 'b> {
     pub finding: &'a Finding<'a>,
     pub effect: &'a Effect,
     pub is_cut_short: bool,
-    coin: Coin,
+    /// Their runs are kept until no step is cut short, so that `resume` need not make them again.
+    pub reductions: Vec<Reduced<Patch>>,
+    blocks: Blocks,
     /// What `--max-runs` and `--max-time` have left, if either is given.
     given: Option<Budget>,
     /// What the steps may take otherwise.
@@ -47,21 +52,19 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         budget: Budget,
     ) -> Self {
         let (report, settings) = (finding.report, finding.settings);
-        let total = |of: fn(&Observation) -> f64| -> f64 {
-            searched.iter().map(|run| of(&run.observation)).sum()
-        };
-        let switch = total(|it| it.checkout_seconds + it.build_seconds)
-            / total(|it| it.checkouts.into()).max(1.0);
-        let run = total(|it| it.probe_seconds) / total(|it| it.probe_starts.into()).max(1.0);
+        let mut costs = SwitchCosts::default();
+        searched.iter().for_each(|run| costs.add(&run.observation));
         let kind = report.confirmation.as_ref().map(|it| it.kind);
-        let coin = Coin {
-            seed: settings.state.seed.unwrap_or(0),
-            number: finding.dir.next_run(std::iter::empty()),
+        let blocks = Blocks {
             own_builds: kind == Some(ConfirmationKind::Builds),
             warm_up: kind == Some(ConfirmationKind::Runs),
-            switch_cost: (settings.knowledge.build_cost).unwrap_or(switch / run.max(1e-3)),
+            switch_cost: (settings.knowledge.build_cost).unwrap_or(costs.of_switch()),
         };
-        let mut session = Session::new(finding.dir.clone(), coin.seed, settings);
+        let mut session = Session::new(
+            finding.dir.clone(),
+            settings.state.seed.unwrap_or(0),
+            settings,
+        );
         searched.iter().for_each(|run| session.recall(run));
         let default = Spent {
             runs: LEAST_RUNS.max(TIMES_THE_SEARCH * (report.runs - report.explaining_runs)),
@@ -72,7 +75,8 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             context,
             finding,
             effect,
-            coin,
+            blocks,
+            reductions: Vec::new(),
             is_cut_short: false,
             given: Some(budget).filter(|it| it.runs.is_some() || it.time.is_some()),
             default,
@@ -150,15 +154,16 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         doing: &str,
         share: f64,
         jobs: &[Job],
-        choose: impl Fn(&[JobRuns]) -> Option<Next>,
-    ) -> Result<Vec<JobRuns>> {
+        choose: impl Fn(&Seen) -> Option<Next>,
+    ) -> Result<Seen> {
         let finding = self.finding;
         let budget = self.budget(share)?;
         self.session.allow(budget);
         let mut trials = Trials {
             effect: self.effect,
-            coin: self.coin,
-            seen: vec![JobRuns::default(); jobs.len()],
+            blocks: self.blocks,
+            // Each draw has a run, so these numbers are new to the search.
+            seen: Seen::new(jobs.len(), self.session.seed, self.session.next_run()),
             choose: &choose,
         };
         let (repo, logs) = (Some(finding.repo), finding.dir.logs());
@@ -166,13 +171,12 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         self.context.ui.note(&format!("{doing}."));
         let mut inquiry = TrialInquiry { jobs, doing };
         let ending = (self.session).drive(self.context, workers, &mut trials, &mut inquiry)?;
-        self.coin = trials.coin;
         match ending {
             Ending::Aborted { reason } => bail!("the probe aborted: {reason}"),
             Ending::Finished => {}
             _ => {
                 self.is_cut_short = true;
-                if trials.finished() == 0 {
+                if trials.seen.finished() == 0 {
                     self.budget(share)?;
                     bail!(
                         "no run gave a result within this step's part of the budget. `git culprit \
@@ -204,7 +208,7 @@ impl Inquiry<Trials<'_>> for TrialInquiry<'_> {
     }
 
     fn observed(&mut self, _: &mut dyn Ui, trials: &mut Trials, run: &Run<Turn>) -> Result<()> {
-        let job = &mut trials.seen[run.subject.job];
+        let job = &mut trials.seen.jobs[run.subject.job];
         job.numbers.resize(job.readings.len(), run.run);
         Ok(())
     }
@@ -213,7 +217,7 @@ impl Inquiry<Trials<'_>> for TrialInquiry<'_> {
         ui.activity(&format!(
             "{}: {}",
             self.doing,
-            count(trials.finished(), "run")
+            count(trials.seen.finished(), "run")
         ));
     }
 }

@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::Result;
-use similar::TextDiff;
 use tempfile::TempDir;
 
 use super::shell_tracing;
@@ -47,9 +46,10 @@ impl<'a> Tracer<'a> {
     pub fn new(finding: &Finding, commit: &str, files: &'a [WatchedFile]) -> Result<Self> {
         // Launched workers are likelier to share the state folder than the temporary one. For
         // local ones, a search path that leads into the user's tree is pointed at the checkout.
-        let folder = match finding.settings.running.launcher.is_empty() {
-            true => tempfile::tempdir()?,
-            false => tempfile::tempdir_in(std::path::absolute(finding.dir.path())?)?,
+        let folder = if finding.settings.running.launcher.is_empty() {
+            tempfile::tempdir()?
+        } else {
+            tempfile::tempdir_in(std::path::absolute(finding.dir.path())?)?
         };
         let shown = folder.path().to_string_lossy().into_owned();
         let mut job = Job::at_commit(commit.into());
@@ -77,17 +77,18 @@ impl<'a> Tracer<'a> {
                 let notes = format!("{}/\"${{CULPRIT_RUN-0}}\"", shell_words::quote(&shown));
                 let note = |line| format!("printf '{number}\\t{line}\\t\\n' 2>/dev/null >>{notes}");
                 let noting = shell_tracing::instrument(&file.text, &file.lines, note);
-                let [old, new] = ["a", "b"].map(|side| format!("{side}/{}\t", file.path));
-                let diff = TextDiff::from_lines(&file.text, &noting);
-                let patch = diff.unified_diff().header(&old, &new).to_string();
+                let mut diff = diffy::DiffOptions::new();
+                diff.set_original_filename(format!("a/{}", file.path));
+                diff.set_modified_filename(format!("b/{}", file.path));
+                let patch = diff.create_patch(&file.text, &noting).to_string();
                 job.patch.get_or_insert_default().extend(patch.bytes());
             }
         }
         Ok(Self { files, folder, job })
     }
 
-    pub fn has_notes(&self, run: u64) -> bool {
-        self.folder.path().join(run.to_string()).exists()
+    pub fn has_notes(&self, seen: &JobRuns) -> bool {
+        (seen.numbers.iter()).any(|run| self.folder.path().join(run.to_string()).exists())
     }
 
     /// Each pytest test in a run is a test of the spectrum; any other run is one as a whole.

@@ -6,50 +6,48 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 
 use super::extra_runs::ExtraRuns;
+use super::hunks::{Part, Way};
 use super::line_tracing::{Tracer, WatchedFile};
 use super::step_result::StepResult;
-use super::trials::{JobRuns, Next};
+use super::trials::Next;
 use crate::engine::confirm::tally;
-use crate::engine::stats::Tally;
-use crate::locate::{
-    Counts, Formula, Ranking, Sources, Spectrum, TestCommand, is_cargo_test, table,
-};
+use crate::locate::{Counts, Formula, Ranking, Sources, Spectrum, TestCommand, is_cargo_test};
 use crate::reduce::{ChangedLines, Diff, DiffSide};
 use crate::repo::{Checkout, Switched};
 use crate::text::{count, decode, short_id};
 
 pub const HYPOTHESIS: &str = "Failing runs execute particular lines of the change.";
 
-const LEGEND: &str = "ef, ep: failures and passes that ran the line. nf, np: those that did not.\n";
-
+/// Nobody reads further down a list of suspects.
 const SHOWN: usize = 10;
 
-/// How many failing and passing runs of a flaky probe are traced.
+/// So many failing and passing runs of a flaky probe show which lines set them apart.
 const RUNS_OF_EACH: u64 = 5;
 
 /// A short search can miss that a probe is flaky, so one that always failed runs this often.
 const STEADY_RUNS: u64 = 3;
 
+/// Tracing gets at least this many runs to see both outcomes.
 const LEAST_ALLOWANCE: u64 = 20;
 
 /// `minimal` is the part of the culprit that matters, if that is known.
-pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Diff>) -> Result<StepResult> {
+pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Part>) -> Result<StepResult> {
     extra.budget(1.0)?;
     let finding = extra.finding;
-    let (part, what) = match minimal {
-        Some(part) => (part.clone(), "this part"),
-        None => (
-            Diff::parse(
-                &finding
-                    .repo
-                    .diff(Some(finding.parent()?), &finding.culprit.id, 0)?,
-            )?,
-            "the commit",
-        ),
+    let (part, way, what) = match minimal {
+        Some(part) => (part.diff.clone(), part.way, "this part"),
+        None => {
+            let whole = (finding.repo).diff(Some(finding.parent()?), &finding.culprit.id, 0)?;
+            (Diff::parse(&whole)?, Way::Applied, "the commit")
+        }
+    };
+    let (of_culprit, of_parent) = match way {
+        Way::Applied => (DiffSide::New, DiffSide::Old),
+        Way::Undone => (DiffSide::Old, DiffSide::New),
     };
     let mut sides = [
-        (DiffSide::New, &*finding.culprit.id, "adds"),
-        (DiffSide::Old, finding.parent()?, "removes"),
+        (of_culprit, &*finding.culprit.id, "adds"),
+        (of_parent, finding.parent()?, "removes"),
     ];
     sides.rotate_left(extra.effect.fix.into());
     // The lines to rank are those of the side that fails. A change may have none there.
@@ -111,28 +109,29 @@ fn trace(
     } else {
         STEADY_RUNS
     };
-    let is_enough = |seen: Tally| match fails_there {
-        false => seen.passes > 0,
-        true if (failing_side + seen).passes == 0 => seen.failures >= steady_runs,
-        true => seen.failures.min(seen.passes) >= RUNS_OF_EACH,
-    };
     // Tracing can hide a race for good, so it ends at twice the runs that should have been enough.
     let rarer = failing_side.failures.min(failing_side.passes).max(1);
     let most_runs = (2 * RUNS_OF_EACH * failing_side.runs() / rarer).max(LEAST_ALLOWANCE);
-    let has_notes = |seen: &JobRuns| seen.numbers.iter().any(|&run| tracer.has_notes(run));
     let doing = format!("Tracing the changed lines at {}", short_id(commit));
     let seen = extra.trials(&doing, 1.0, std::slice::from_ref(&tracer.job), |seen| {
-        let tally = tally(&seen[0].readings);
-        let is_blind = tally.failures > 0 && !has_notes(&seen[0]);
-        let is_over = is_blind || is_enough(tally) || tally.runs() >= most_runs;
+        let traced = tally(&seen.jobs[0].readings);
+        let is_enough = if !fails_there {
+            traced.passes > 0
+        } else if (failing_side + traced).passes == 0 {
+            traced.failures >= steady_runs
+        } else {
+            traced.failures.min(traced.passes) >= RUNS_OF_EACH
+        };
+        let is_blind = traced.failures > 0 && !tracer.has_notes(&seen.jobs[0]);
+        let is_over = is_blind || is_enough || traced.runs() >= most_runs;
         (!is_over).then_some(Next::Run(0))
     })?;
-    let seen = &seen[0];
+    let seen = &seen.jobs[0];
     if let Some(reason) = seen.untestable() {
         bail!("the probe cannot be run with tracing: {reason}");
     }
     ensure!(
-        has_notes(seen),
+        tracer.has_notes(seen),
         "tracing saw nothing of the change. The probe may use an installed copy, run on another \
          machine, or set PYTHONPATH anew."
     );
@@ -182,23 +181,34 @@ fn suspects(ranking: &Ranking) -> Result<(String, String)> {
              a comment or a file of data, nor work that an earlier test did for a failing one."
         );
     };
-    let Counts { ef, ep, nf, np } = best.counts;
     let lead = match (shown.len(), best.rank_worst) {
         (1, _) => "is the only one that failures execute".into(),
         (_, 1) => "is the most suspect".into(),
         (_, tied) => format!("is first of {tied} that tie as the most suspect"),
     };
-    let passes = match ep + np {
-        0 => String::new(),
-        passed => format!(" and {ep} of {passed} passes"),
-    };
     let result = format!(
-        "{}:{} {lead}. It ran in {ef} of {} failures{passes}.",
+        "{}:{} {lead}. It ran in {}.",
         best.file,
         best.line,
-        ef + nf
+        share_of_runs(best.counts)
     );
-    Ok((result, table(&shown) + LEGEND))
+    let rows = shown.iter().map(|it| {
+        format!(
+            "{}:{}  {}  (ran in {})\n",
+            it.file,
+            it.line,
+            it.text,
+            share_of_runs(it.counts)
+        )
+    });
+    Ok((result, rows.collect()))
+}
+
+fn share_of_runs(Counts { ef, ep, nf, np }: Counts) -> String {
+    match ep + np {
+        0 => format!("{ef} of {} failures", ef + nf),
+        passes => format!("{ef} of {} failures and {ep} of {passes} passes", ef + nf),
+    }
 }
 
 /// The lines that only the passing side has.

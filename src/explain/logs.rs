@@ -1,5 +1,7 @@
 //! What the logs of a search say about its failures, at no extra run.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use regex::regex;
 
@@ -7,15 +9,16 @@ use super::step_result::{StepResult, step};
 use crate::bisect::report::{Experiment, Mark, Report, Verdict};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::journal::{Run, SearchDir};
-use crate::locate::{Counts, Formula, LEGEND_OF_LOGS, Logs, Suspect, read_ends, table};
+use crate::locate::{Counts, Formula, Logs, Suspect, read_ends};
 use crate::text::count;
 
 pub const HYPOTHESIS: &str = "Failing runs log something that passing runs do not.";
 
 /// So that a report never waits long: the runs of each outcome, and the bytes of each log.
-const MOST_RUNS: usize = 50;
-const LONGEST_LOG: u64 = 64 << 10;
+pub const MOST_RUNS: usize = 50;
+pub const LONGEST_LOG: u64 = 64 << 10;
 
+/// Few enough to read at a glance.
 const SHOWN: usize = 5;
 const SHOWN_MISSING: usize = 3;
 
@@ -30,9 +33,10 @@ const LEAST_PASSES: usize = 3;
 
 /// The step for the report of a flaky search, if it found something.
 pub fn telling_logs(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> Option<Experiment> {
-    let is_mixed = |failures: u64, runs: u64| 0 < failures && failures < runs;
     let sides = [&report.rates.old, &report.rates.new];
-    let is_flaky = sides.iter().any(|side| is_mixed(side.failures, side.runs));
+    let is_flaky = sides
+        .iter()
+        .any(|side| (1..side.runs).contains(&side.failures));
     if !is_flaky || report.verdict == Verdict::Aborted {
         return None;
     }
@@ -42,32 +46,35 @@ pub fn telling_logs(dir: &SearchDir, report: &Report, runs: &[&Run<String>]) -> 
     Some(step("logs", HYPOTHESIS, Ok(found)))
 }
 
+/// The runs with this outcome alone, the latest first. One with reruns has the output of both.
+pub fn runs_that<'a>(failed: bool, runs: &[&'a Run<String>]) -> Vec<&'a Run<String>> {
+    let alike = runs.iter().rev().copied().filter(|run| {
+        let outcomes = &run.observation.outcomes;
+        !outcomes.is_empty() && outcomes.iter().all(|it| it.failed() == Some(failed))
+    });
+    alike.collect()
+}
+
 pub(super) fn compare(
     dir: &SearchDir,
     report: &Report,
     runs: &[&Run<String>],
 ) -> Result<StepResult> {
-    // A run with reruns in it has the output of both outcomes.
-    let with = |failed: bool| -> Vec<&Run<String>> {
-        let is_alike = |run: &&Run<String>| {
-            let outcomes = &run.observation.outcomes;
-            !outcomes.is_empty() && outcomes.iter().all(|it| it.failed() == Some(failed))
-        };
-        runs.iter().rev().copied().filter(is_alike).collect()
-    };
-    let (failing, passing) = (with(true), with(false));
+    let (failing, passing) = (runs_that(true, runs), runs_that(false, runs));
     // Other code logs other things, whether or not they matter. So like is compared with like.
     let side = if report.range.fix {
         Mark::Good
     } else {
         Mark::Bad
     };
-    let is_on_side = |run: &&Run<String>| {
-        let mut commits = report.commits.iter();
-        commits.any(|commit| commit.id == run.subject && commit.mark == side)
-    };
-    let [failing_there, passing_there]: [Vec<_>; 2] =
-        [&failing, &passing].map(|runs| runs.iter().copied().filter(is_on_side).collect());
+    let commits = report.commits.iter().filter(|commit| commit.mark == side);
+    let on_side: HashSet<&String> = commits.map(|commit| &commit.id).collect();
+    let [failing_there, passing_there]: [Vec<_>; 2] = [&failing, &passing].map(|runs| {
+        runs.iter()
+            .copied()
+            .filter(|run| on_side.contains(&run.subject))
+            .collect()
+    });
     let alike = rank(
         dir,
         &failing_there,
@@ -111,32 +118,17 @@ fn rank(
         nf: 0,
         np,
     });
-    let is_telling = |it: &Suspect| is_beyond_chance(it.counts) || is_too_few && it.score == 1.0;
-    let telling = |suspects: Vec<Suspect>, most| -> Vec<Suspect> {
-        let mut telling: Vec<_> = suspects.into_iter().filter(is_telling).collect();
-        // A test runner frames an error in more lines than can be shown, and they all tie with it.
-        telling.sort_by_key(|it| {
-            (
-                it.rank_best,
-                (it.rank_worst > most).then(|| remoteness(&it.text)),
-            )
-        });
-        telling.truncate(most);
-        telling
-    };
-    let present = telling(ranking.suspects, SHOWN);
-    let missing = telling(ranking.missing, SHOWN_MISSING);
-    let mut result = match (present.first(), missing.first()) {
-        (Some(best), _) => describe(best, "is in"),
-        (None, Some(best)) => describe(best, "is missing from"),
-        (None, None) => "Nothing in the logs sets the failing runs apart.".into(),
+    let present = telling(ranking.suspects, SHOWN, is_too_few);
+    let missing = telling(ranking.missing, SHOWN_MISSING, is_too_few);
+    let present = present.iter().map(|it| describe(it, "is in"));
+    let found =
+        Vec::from_iter(present.chain(missing.iter().map(|it| describe(it, "is missing from"))));
+    let mut result = match found.first() {
+        Some(best) => best.clone(),
+        None => "Nothing in the logs sets the failing runs apart.".into(),
     };
     if is_too_few {
         result += " These runs are too few to rule out chance.";
-    }
-    let mut detail = table(&present);
-    if !missing.is_empty() {
-        detail += &format!("Missing from failing runs:\n{}", table(&missing));
     }
     Ok(StepResult {
         experiment: format!(
@@ -145,8 +137,22 @@ fn rank(
             count(ranking.passed, "passing run"),
         ),
         result,
-        detail: (!detail.is_empty()).then(|| format!("{detail}{LEGEND_OF_LOGS}\n")),
+        detail: (!found.is_empty()).then(|| found.join("\n") + "\n"),
     })
+}
+
+/// The best suspects. Where the runs are too few to rule out chance, those that never miss.
+fn telling(mut suspects: Vec<Suspect>, most: usize, is_too_few: bool) -> Vec<Suspect> {
+    suspects.retain(|it| is_beyond_chance(it.counts) || is_too_few && it.score == 1.0);
+    // A test runner frames an error in more lines than can be shown, and they all tie with it.
+    suspects.sort_by_key(|it| {
+        (
+            it.rank_best,
+            (it.rank_worst > most).then(|| remoteness(&it.text)),
+        )
+    });
+    suspects.truncate(most);
+    suspects
 }
 
 /// Errors come first, then the statement that pytest marks as failing, then the rest.

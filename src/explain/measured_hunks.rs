@@ -9,13 +9,14 @@ use anyhow::{Context, Result, bail};
 
 use super::effect::{drift, level};
 use super::extra_runs::ExtraRuns;
-use super::hunks::{self, Part};
-use super::trials::{JobRuns, Next};
+use super::hunks::{self, Part, Way};
+use super::trials::{Next, Seen};
 use crate::engine::reduce::{Method, Proof, Units};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::Job;
-use crate::reduce::{OutcomeRule, PatchUnit, read_commit};
+use crate::reduce::{OutcomeRule, PatchUnit, read_change};
 
+/// A machine whose speed changes during this many attempts will not calm down.
 const ATTEMPTS: u32 = 3;
 
 /// A part that shows less than this share of the step, after this many runs of each side, is wrong.
@@ -42,8 +43,9 @@ pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
     };
     let parent = Job::at_commit(extra.finding.parent()?.into());
     // Lines out of their hunk can be slow for a reason of their own, so they are the last resort.
-    let (whole, _) = read_commit(
+    let (whole, _) = read_change(
         extra.finding.repo,
+        extra.finding.parent()?,
         &extra.finding.culprit.id,
         PatchUnit::Hunk,
     )?;
@@ -69,11 +71,10 @@ pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
             name: format!("half of the step, in {runs} runs"),
             apply: &apply,
         };
-        let Ok(mut part) = hunks::reduce(extra, method.clone(), rule, finest)? else {
+        let Ok(mut part) = hunks::reduce(extra, Way::Applied, method.clone(), rule, finest)? else {
             continue;
         };
-        let is_whole = part.diff.changes.len() == part.of;
-        if is_exact || is_whole || confirm(extra, &parent, &mut part, step)? {
+        if is_exact || part.is_whole() || confirm(extra, &parent, &mut part, step)? {
             part.runs = part.runs.max(extra.spent().runs - first_run);
             return Ok(part);
         }
@@ -86,12 +87,12 @@ pub fn of_number(extra: &mut ExtraRuns) -> Result<Part> {
 
 /// The median of a few new runs.
 fn measure(extra: &mut ExtraRuns, parent: &Job, runs: u64) -> Result<f64> {
-    let choose =
-        |seen: &[JobRuns]| (seen[0].readings.len() < runs as usize).then_some(Next::Run(0));
     let jobs = std::slice::from_ref(parent);
-    let seen = extra.trials("Measuring the parent again", 0.5, jobs, choose)?;
-    let reason = seen[0].untestable().unwrap_or_default();
-    level(&seen[0].readings).with_context(|| format!("the parent gave no number: {reason}"))
+    let seen = extra.trials("Measuring the parent again", 0.5, jobs, |seen| {
+        (seen.finished() < runs as usize).then_some(Next::Run(0))
+    })?;
+    let reason = seen.jobs[0].untestable().unwrap_or_default();
+    level(&seen.jobs[0].readings).with_context(|| format!("the parent gave no number: {reason}"))
 }
 
 /// Puts the part to the coin against the parent. Returns false if it does not have the effect.
@@ -102,28 +103,32 @@ fn confirm(extra: &mut ExtraRuns, parent: &Job, part: &mut Part, step: f64) -> R
         patch: Some(part.diff.render().0),
         ..parent.clone()
     };
-    let is_refuted = |seen: &[JobRuns]| {
-        let levels = level(&seen[0].readings).zip(level(&seen[1].readings));
-        seen.iter().all(|job| job.readings.len() >= RUNS_TO_REFUTE)
-            && levels.is_some_and(|(without, with)| (with - without) / step < LEAST_SHARE)
-    };
-    let choose = |seen: &[JobRuns]| (!is_refuted(seen)).then_some(Next::Toss { control: 0, stake });
     let doing = "Comparing the parent with and without that part";
-    let seen = match extra.trials(doing, 1.0, &[parent.clone(), patched], choose) {
-        Ok(seen) if is_refuted(&seen) => return Ok(false),
+    let seen = extra.trials(doing, 1.0, &[parent.clone(), patched], |seen| {
+        (!is_refuted(seen, step)).then_some(Next::Toss { subject: 1, stake })
+    });
+    let seen = match seen {
+        Ok(seen) if is_refuted(&seen, step) => return Ok(false),
         Ok(seen) => seen,
         Err(error) => {
             part.remark = format!(" This is not confirmed: {error:#}");
             return Ok(true);
         }
     };
-    part.remark = match seen[0].experiment.proves(stake) {
-        true => format!(
+    part.remark = if seen.draws.proves(&1, stake) {
+        format!(
             " Confirmed by coin: with that part, {}; without it, {}.",
-            effect.describe(&seen[1].readings),
-            effect.describe(&seen[0].readings)
-        ),
-        false => " This is not confirmed: the runs by coin were too few to tell.".into(),
+            effect.describe(&seen.jobs[1].readings),
+            effect.describe(&seen.jobs[0].readings)
+        )
+    } else {
+        " This is not confirmed: the runs by coin were too few to tell.".into()
     };
     Ok(true)
+}
+
+fn is_refuted(seen: &Seen, step: f64) -> bool {
+    let levels = level(&seen.jobs[0].readings).zip(level(&seen.jobs[1].readings));
+    (seen.jobs.iter()).all(|job| job.readings.len() >= RUNS_TO_REFUTE)
+        && levels.is_some_and(|(without, with)| (with - without) / step < LEAST_SHARE)
 }

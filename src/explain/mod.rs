@@ -11,6 +11,7 @@ mod revert;
 mod shell_tracing;
 mod step_result;
 mod steps;
+mod symptoms;
 mod trials;
 
 pub use steps::EXPLAINER;

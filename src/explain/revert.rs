@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::effect::{Effect, drift, level};
 use super::extra_runs::ExtraRuns;
 use super::step_result::StepResult;
-use super::trials::{JobRuns, Next};
+use super::trials::{Next, Seen};
 use crate::probe::Job;
 use crate::text::short_id;
 
@@ -17,6 +17,7 @@ const UNCHANGED: usize = 2;
 /// A difference below this share of the commit's own step is not worth runs to prove.
 const NOTABLE: f64 = 0.25;
 
+/// The reduction that follows needs at least as many runs.
 const SHARE_OF_BUDGET: f64 = 0.5;
 
 pub fn whole(extra: &mut ExtraRuns) -> Result<StepResult> {
@@ -50,12 +51,12 @@ fn check(extra: &mut ExtraRuns, changed: &str, name: &str) -> Result<StepResult>
     ];
     let judge = RevertJudge {
         effect,
-        stake: Some(1.0 - finding.report.confidence).filter(|_| !finding.report.deterministic),
+        stake: (!finding.report.deterministic).then_some(1.0 - finding.report.confidence),
     };
     let end = short_id(&finding.report.range.new);
     let doing = format!("Reverting {name} on {end}");
     let seen = extra.trials(&doing, SHARE_OF_BUDGET, &jobs, |seen| judge.next(seen))?;
-    if let Some(reason) = seen[REVERTED].untestable() {
+    if let Some(reason) = seen.jobs[REVERTED].untestable() {
         bail!("the revert cannot be tested on {end}: {reason}");
     }
     let mut result = judge.verdict(&seen);
@@ -64,13 +65,14 @@ fn check(extra: &mut ExtraRuns, changed: &str, name: &str) -> Result<StepResult>
         (UNCHANGED, "; with the commit"),
         (PARENT, "; before it"),
     ] {
-        if !seen[job].readings.is_empty() {
-            result += &format!("{label}, {}", effect.describe(&seen[job].readings));
+        if !seen.jobs[job].readings.is_empty() {
+            result += &format!("{label}, {}", effect.describe(&seen.jobs[job].readings));
         }
     }
-    let order = match seen.iter().any(|job| job.experiment.tosses > 0) {
-        true => " and not reverted, as a coin decided",
-        false => "",
+    let order = if judge.stake.is_some() {
+        " and not reverted, as a coin decided"
+    } else {
+        ""
     };
     Ok(StepResult {
         experiment: format!("Ran the probe on {end} with {name} reverted{order}."),
@@ -88,20 +90,20 @@ struct RevertJudge<'a> {
 
 impl RevertJudge<'_> {
     /// The search's runs help to choose the experiment, and prove nothing.
-    fn level(&self, seen: &[JobRuns], job: usize) -> Option<f64> {
+    fn level(&self, seen: &Seen, job: usize) -> Option<f64> {
         let searched: [&[_]; 3] = [&self.effect.before, &[], &self.effect.at_end];
         if self.effect.unit.is_none() {
-            return level(&[searched[job], &seen[job].readings].concat());
+            return level(&[searched[job], &seen.jobs[job].readings].concat());
         }
         // A job that was measured again shows how the machine's speed has changed since the search.
-        let again = |job: usize| level(searched[job]).zip(level(&seen[job].readings));
+        let again = |job: usize| level(searched[job]).zip(level(&seen.jobs[job].readings));
         let again = again(UNCHANGED).or(again(PARENT));
         let scale = again.map_or(1.0, |(then, now)| drift(then, now));
-        level(&seen[job].readings).or(level(searched[job]).map(|then| then * scale))
+        level(&seen.jobs[job].readings).or(level(searched[job]).map(|then| then * scale))
     }
 
     /// The difference from `control` to the next job, as a share of the commit's own step.
-    fn size(&self, seen: &[JobRuns], control: usize) -> Option<f64> {
+    fn size(&self, seen: &Seen, control: usize) -> Option<f64> {
         let (low, high) = (self.level(seen, control)?, self.level(seen, control + 1)?);
         let size = (high - low) / self.effect.step();
         // What never happened before the commit has not gone away while it happens at all.
@@ -110,16 +112,16 @@ impl RevertJudge<'_> {
         Some(if is_new { size.max(NOTABLE) } else { size })
     }
 
-    fn is_proven(&self, seen: &[JobRuns], control: usize) -> bool {
+    fn is_proven(&self, seen: &Seen, control: usize) -> bool {
         match self.stake {
-            Some(stake) => seen[control].experiment.proves(stake),
+            Some(stake) => seen.draws.proves(&(control + 1), stake),
             None => self.size(seen, control).is_some_and(|size| size >= NOTABLE),
         }
     }
 
-    fn next(&self, seen: &[JobRuns]) -> Option<Next> {
+    fn next(&self, seen: &Seen) -> Option<Next> {
         // A revert that does not apply or build should cost no other build.
-        if seen[REVERTED].readings.is_empty() {
+        if seen.jobs[REVERTED].readings.is_empty() {
             return Some(Next::Run(REVERTED));
         }
         let Some(stake) = self.stake else {
@@ -127,13 +129,16 @@ impl RevertJudge<'_> {
             return unknown.then_some(Next::Run(UNCHANGED));
         };
         let size = |control| self.size(seen, control).unwrap_or(1.0);
-        let unproven = |control: &usize| !self.is_proven(seen, *control);
-        let open: Vec<usize> = [PARENT, REVERTED].into_iter().filter(unproven).collect();
+        let mut open = vec![PARENT, REVERTED];
+        open.retain(|&control| !self.is_proven(seen, control));
         let control = *open.iter().max_by(|a, b| size(**a).total_cmp(&size(**b)))?;
-        (open.len() == 2 || size(control) >= NOTABLE).then_some(Next::Toss { control, stake })
+        (open.len() == 2 || size(control) >= NOTABLE).then_some(Next::Toss {
+            subject: control + 1,
+            stake,
+        })
     }
 
-    fn verdict(&self, seen: &[JobRuns]) -> String {
+    fn verdict(&self, seen: &Seen) -> String {
         let effect = self.effect.name();
         let (undone, stays) = match (&self.effect.unit, self.effect.fix) {
             (None, false) => ("the failure goes away".into(), "it still fails".into()),
@@ -159,7 +164,7 @@ mod tests {
     use super::*;
     use crate::engine::confirm::Reading;
     use crate::engine::search::{Measurement, Observation, Outcome, Request, Search};
-    use crate::explain::trials::{Coin, Trials};
+    use crate::explain::trials::{Blocks, Trials};
 
     /// How many of 200 checks end with this word. `run` is given the job and the run's number.
     fn ending_in(
@@ -182,12 +187,11 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut trials = Trials {
                 effect,
-                coin: Coin {
-                    seed,
+                blocks: Blocks {
                     switch_cost: 3.0,
-                    ..Coin::default()
+                    ..Blocks::default()
                 },
-                seen: vec![JobRuns::default(); 3],
+                seen: Seen::new(3, seed, 0),
                 choose: &|seen| judge.next(seen),
             };
             for number in 0..200 {

@@ -4,6 +4,7 @@ use anyhow::anyhow;
 
 use super::effect::Effect;
 use super::extra_runs::ExtraRuns;
+use super::hunks::Way;
 use super::step_result::step;
 use super::{hunks, lines, logs, measured_hunks, revert};
 use crate::bisect::finding::{Explainer, Explanation, Finding};
@@ -11,6 +12,7 @@ use crate::config::Budget;
 use crate::journal::Run;
 use crate::output::Context;
 use crate::output::escape::one_line;
+use crate::reduce::Reduced;
 use crate::text::short_id;
 
 pub const EXPLAINER: Explainer = Explainer {
@@ -39,13 +41,20 @@ fn explain(
     let mut reverted = revert::whole(&mut extra);
     let part = match effect.unit {
         Some(_) => measured_hunks::of_number(&mut extra),
-        None => hunks::of_failure(&mut extra),
+        None => hunks::of_failure(&mut extra, runs),
     };
-    let minimal = part.as_ref().ok().map(|part| part.diff.clone());
-    let reduced = part.and_then(|part| hunks::report(&extra, &part));
+    let (minimal, reduced) = match part {
+        Ok(part) => {
+            let reduced = hunks::report(&extra, &part);
+            (Some(part), reduced)
+        }
+        Err(error) => (None, Err(error)),
+    };
     // Later commits may have built on parts of the culprit that have nothing to do with this.
-    if let (Err(whole), Some(minimal)) = (&reverted, &minimal) {
-        let again = revert::part(&mut extra, &minimal.widened_to_hunks().render().0);
+    if let (Err(whole), Some(part)) = (&reverted, &minimal)
+        && part.way == Way::Applied
+    {
+        let again = revert::part(&mut extra, &part.diff.widened_to_hunks().render().0);
         reverted =
             again.map_err(|error| anyhow!("{whole:#}\nWith only the hunks found below: {error:#}"));
     }
@@ -72,6 +81,11 @@ fn explain(
         steps.push(step("locate", lines::HYPOTHESIS, located));
         let compared = logs::compare(finding.dir, finding.report, runs);
         steps.push(step("logs", logs::HYPOTHESIS, compared));
+    }
+    if !extra.is_cut_short
+        && let Err(error) = extra.reductions.iter().try_for_each(Reduced::leave)
+    {
+        extra.context.ui.warn(&format!("{error:#}"));
     }
     Explanation {
         steps,

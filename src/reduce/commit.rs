@@ -37,35 +37,38 @@ impl CommitArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let task = (self.common).resolve(context, self.out, Some(self.checkouts.0))?;
         let repo = task.repo.as_ref().context("there is no repository")?;
-        let (units, origin) = read_commit(repo, &self.rev, PatchUnit::Line)?;
+        let id = repo.resolve(&self.rev)?;
+        let parent = repo.resolve_all(&[format!("{id}^1")])?.pop().flatten();
+        let parent = parent.with_context(|| {
+            format!(
+                "{} has no parent here to apply its changes to. If the clone is shallow, deepen \
+                 it; otherwise `reduce file` takes a folder",
+                short_id(&id)
+            )
+        })?;
+        let (units, origin) = read_change(repo, &parent, &id, PatchUnit::Line)?;
         task.check_outputs(&[], None)?;
         task.run(context, units, &origin)
     }
 }
 
-/// The commit's change against its first parent.
-pub fn read_commit(repo: &Repo, revision: &str, finest: PatchUnit) -> Result<(Patch, Origin)> {
-    let id = repo.resolve(revision)?;
-    let short = short_id(&id);
-    let parent = repo.resolve_all(&[format!("{id}^1")])?.pop().flatten();
-    let parent = parent.with_context(|| {
-        format!(
-            "{short} has no parent here to apply its changes to. If the clone is shallow, deepen \
-             it; otherwise `reduce file` takes a folder"
-        )
-    })?;
-    let diff = repo.diff(Some(&parent), &id, CONTEXT_LINES as u32)?;
+/// The changes that lead from the commit `from` to the commit `to`.
+pub fn read_change(
+    repo: &Repo,
+    from: &str,
+    to: &str,
+    finest: PatchUnit,
+) -> Result<(Patch, Origin)> {
+    let short = short_id(to);
+    let diff = repo.diff(Some(from), to, CONTEXT_LINES as u32)?;
     ensure!(
         !diff.is_empty(),
         "{short} changes no file, so there is nothing to reduce"
     );
     let origin = Origin {
         name: format!("commit {short}"),
-        fingerprint: Fingerprint::default()
-            .with("commit")
-            .with(&parent)
-            .with(&diff),
-        commits: Some([id, parent]),
+        fingerprint: Fingerprint::default().with("commit").with(from).with(&diff),
+        commits: Some([to.into(), from.into()]),
         ..Origin::default()
     };
     Ok((Patch::new(Diff::parse(&diff)?, finest), origin))

@@ -18,9 +18,9 @@ mod units;
 
 pub use args::Command;
 pub use breakdowns::Breakdowns;
-pub use commit::read_commit;
-pub use reducer::{OutcomeRule, Purpose, Reducer};
+pub use commit::read_change;
+pub use reducer::{OutcomeRule, Purpose, Reduced, Reducer};
 pub use report::ReductionVerdict;
 pub use summary::summarize;
 pub use task::method_of;
-pub use units::patch::{ChangedLines, Diff, DiffSide, PatchUnit};
+pub use units::patch::{ChangedLines, Diff, DiffSide, Patch, PatchUnit};

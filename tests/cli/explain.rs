@@ -381,6 +381,37 @@ fn the_hunk_that_moves_a_number_is_found_with_and_without_noise() {
     }
 }
 
+/// The culprit renames a variable in two distant lines, and between them brings a bug.
+fn renaming_history() -> (Sandbox, String, String) {
+    let gap = "#\n".repeat(9);
+    let script = |name: &str, fee: u32| {
+        format!("{name}=10\n{gap}fee={fee}\n{gap}total=$((${{{name}:-0}} + fee))\n")
+    };
+    history(&[], "till.sh", &script("price", 2), &script("cost", 3))
+}
+
+#[test]
+fn half_of_a_change_that_fails_as_silently_as_the_bug_is_not_the_cause() {
+    let (sandbox, first, culprit) = renaming_history();
+    let probe = ["--explain", "--", ". ./till.sh; test $total = 12"];
+    let result = sandbox.search(&first, &probe).blames(&culprit);
+    assert_step(&result, "reduce", "result", "Undoing 1 of 4 changed lines");
+    assert_step(&result, "reduce", "detail", "-fee=3\n+fee=2\n");
+    assert_step(&result, "locate", "result", "till.sh:11");
+}
+
+#[test]
+fn a_part_must_print_what_the_failures_of_the_search_print() {
+    let (sandbox, first, culprit) = renaming_history();
+    let probe = ". ./till.sh; test $total = 12 && exit
+        test $total -gt 12 && echo too dear || echo too cheap; echo 'error: wrong total'; exit 1";
+    let result = sandbox
+        .search(&first, &["--explain", probe])
+        .blames(&culprit);
+    assert_step(&result, "reduce", "result", "It takes 1 of 4 changed lines");
+    assert_step(&result, "reduce", "detail", "-fee=2\n+fee=3\n");
+}
+
 const ADDED: &str = "def half(n):\n    if n % 2:\n        return 0\n    return n / 2\n";
 const PLAIN: &str = "def half(n):\n    return n / 2\n";
 
@@ -440,7 +471,7 @@ fn a_row_in_a_table_of_cases_runs_when_its_statement_does() {
             "result",
             &format!("{file}:4 is the only one"),
         );
-        assert_step(&result, "locate", "detail", "ef, ep: failures and passes");
+        assert_step(&result, "locate", "detail", "(ran in 1 of 1 failures)");
     }
 }
 

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::draw::{draw, random, settle};
+use super::draws::{Draw, Draws, random};
 use super::rate::{interval, runs_to_see};
-use crate::engine::confirm::{Experiment, Guess};
+use crate::engine::confirm::{Guess, Reading};
 use crate::engine::search::{Observation, Outcome, Request, Search};
 use crate::engine::stats::Tally;
 
@@ -21,7 +21,10 @@ const COMMON: f64 = 0.75;
 /// So many failures give the rate to within a factor of about three.
 const ENOUGH_FAILURES: u64 = 10;
 
-/// How many seeds that failed are tried again.
+/// An experiment whose bets have gained this much goes on, even if its rise looks small.
+const PROMISING_GAIN: f64 = 4.0;
+
+/// If so many seeds that failed do not fail again, the seed is not the cause.
 const MOST_SEEDS: usize = 3;
 
 /// GoogleTest takes no larger seed, and Python takes 0 to mean no randomness.
@@ -50,6 +53,19 @@ pub struct Circumstances {
     /// The value of the variables under [`Condition::Seeds`].
     pub seed: u32,
     round: Option<Round>,
+}
+
+impl Circumstances {
+    fn draw(&self) -> Option<Draw<Condition>> {
+        let round = self.round.clone()?;
+        Some(Draw {
+            number: round.number,
+            among: round.among,
+            drawn: Some(self.condition.clone()).filter(|it| *it != Condition::None),
+            length: round.length as u32,
+            warm_up: false,
+        })
+    }
 }
 
 /// The runs that one draw decides: one on each worker, at the same time. Rounds never overlap,
@@ -96,7 +112,6 @@ pub struct Results {
     seconds: f64,
     /// Proved by coin, against the runs under no condition.
     pub raises: bool,
-    experiment: Experiment,
 }
 
 impl Results {
@@ -131,15 +146,23 @@ struct Sample {
 }
 
 /// All that depends on which kinds of failure count.
-#[derive(Default)]
 struct Counts {
     results: BTreeMap<Condition, Results>,
     failed_seeds: Vec<u32>,
-    /// The samples of the round that is not whole yet.
-    open_round: Vec<usize>,
-    rounds: u64,
+    draws: Draws<Condition>,
     /// The fixed seeds that have been in a draw, in order.
     drawn_seeds: Vec<Condition>,
+}
+
+impl Counts {
+    fn new(draws: Draws<Condition>) -> Self {
+        Self {
+            results: BTreeMap::new(),
+            failed_seeds: Vec::new(),
+            draws,
+            drawn_seeds: Vec::new(),
+        }
+    }
 }
 
 enum Next {
@@ -162,11 +185,11 @@ pub struct ConditionSearch {
 impl ConditionSearch {
     pub fn new(question: Question) -> Self {
         Self {
+            counts: Counts::new(Draws::new(question.seed, 0)),
             question,
             samples: Vec::new(),
             plain_kinds: BTreeSet::new(),
             passed_tests: BTreeSet::new(),
-            counts: Counts::default(),
             no_results: Results::default(),
         }
     }
@@ -267,7 +290,8 @@ impl ConditionSearch {
         if is_common && !matches!(condition, Condition::FixedSeed { .. }) {
             return false;
         }
-        let is_promising = results.experiment.gain() >= 4.0;
+        let experiment = self.counts.draws.experiment(condition);
+        let is_promising = experiment.is_some_and(|it| it.gain() >= PROMISING_GAIN);
         !results.raises && (is_promising || !falls_short) && tally.runs() < 4 * self.patience()
     }
 
@@ -300,9 +324,10 @@ impl ConditionSearch {
             let for_all = Some(fixed(None)).filter(|seed| !has_missed(seed))?;
             let mut alone = variables.iter().map(|name| fixed(Some(name.clone())));
             let has_begun = alone.clone().any(|seed| self.results(&seed).runs() > 0);
-            match has_begun || !self.needs_screening(&for_all) {
-                true => alone.find(|seed| !has_missed(seed)),
-                false => Some(for_all),
+            if has_begun || !self.needs_screening(&for_all) {
+                alone.find(|seed| !has_missed(seed))
+            } else {
+                Some(for_all)
             }
         })
     }
@@ -378,48 +403,38 @@ impl ConditionSearch {
         failures.any(|kind| self.is_the_bug(kind))
     }
 
+    /// The results take a run in only after the bets, which must not have seen it.
     fn count(&mut self, index: usize) {
-        let round = self.samples[index].circumstances.round.as_ref();
-        let round = round.map(|round| (round.number, round.length));
-        if round.is_none_or(|(number, _)| number != self.counts.rounds) {
+        let sample = &self.samples[index];
+        let (draw, reading) = (
+            sample.circumstances.draw(),
+            Reading::Failed(self.has_bug(sample)),
+        );
+        if self
+            .counts
+            .draws
+            .unfinished()
+            .iter()
+            .any(|it| Some(it) != draw.as_ref())
+        {
             // An interrupt or a lost worker has left the last round short.
-            self.close_round();
+            self.finish();
         }
-        let Some((number, length)) = round else {
-            return self.add_to_results(index);
-        };
-        self.counts.rounds = number;
-        self.counts.open_round.push(index);
-        if self.counts.open_round.len() >= length {
-            self.close_round();
+        if let Some(draw) = draw {
+            let guesses: BTreeMap<_, _> =
+                draw.among.iter().map(|it| (it, self.guess(it))).collect();
+            (self.counts.draws).observe(&draw, Some(reading), |condition| guesses[condition]);
+            self.note_proofs(&draw.among);
         }
+        self.add_to_results(index);
     }
 
-    /// The results take a round in only after its bets, which must not have seen it.
-    fn close_round(&mut self) {
-        let indices = std::mem::take(&mut self.counts.open_round);
-        let Some(circumstances) = indices
-            .first()
-            .map(|&at| self.samples[at].circumstances.clone())
-        else {
-            return;
-        };
-        let samples = indices.iter().map(|&at| &self.samples[at]);
-        let failed: Vec<bool> = samples.map(|sample| self.has_bug(sample)).collect();
-        for condition in circumstances
-            .round
-            .into_iter()
-            .flat_map(|round| round.among)
-        {
-            let on_subject = circumstances.condition == condition;
-            if on_subject || circumstances.condition == Condition::None {
-                let (guess, stake) = (self.guess(&condition), self.stake(&condition));
-                let results = self.counts.results.entry(condition).or_default();
-                settle(&mut results.experiment, on_subject, &failed, guess);
-                results.raises |= results.experiment.proves(stake);
-            }
+    fn note_proofs(&mut self, conditions: &[Condition]) {
+        for condition in conditions {
+            let stake = self.stake(condition);
+            let results = self.counts.results.entry(condition.clone()).or_default();
+            results.raises |= self.counts.draws.proves(condition, stake);
         }
-        indices.into_iter().for_each(|at| self.add_to_results(at));
     }
 
     fn guess(&self, condition: &Condition) -> Guess {
@@ -476,9 +491,11 @@ impl ConditionSearch {
         }
     }
 
-    /// Counts the runs of a round that a budget or a signal has cut short.
+    /// Settles the bets on a round that a budget or a signal has cut short.
     pub fn finish(&mut self) {
-        self.close_round();
+        let short = self.counts.draws.unfinished().to_vec();
+        self.counts.draws.cut_short();
+        short.iter().for_each(|draw| self.note_proofs(&draw.among));
     }
 
     /// The kinds of a run's failures; `None` if it was untestable.
@@ -508,12 +525,10 @@ impl Search for ConditionSearch {
         let seed = random(!self.question.seed, started as u64).u32(SEEDS);
         let running = request.pending.first();
         if let Some((running, round)) = running.and_then(|it| Some((it, it.round.as_ref()?))) {
-            let is_open = round.number == self.counts.rounds;
-            let finished = if is_open {
-                self.counts.open_round.len()
-            } else {
-                0
-            };
+            let samples = self.samples.iter().rev();
+            let finished = samples
+                .take_while(|it| it.circumstances.round == running.round)
+                .count();
             return (finished + request.pending.len() < round.length).then(|| Circumstances {
                 seed,
                 ..running.clone()
@@ -523,14 +538,13 @@ impl Search for ConditionSearch {
             Next::Run(condition) => (condition, None),
             Next::Draw(_) if running.is_some() => return None,
             Next::Draw(among) => {
-                let number = self.counts.rounds + 1;
-                let drawn = draw(self.question.seed, number, &among).cloned();
+                let draw = self.counts.draws.draw(among, request.workers as u32, false);
                 let round = Round {
-                    number,
+                    number: draw.number,
                     length: request.workers,
-                    among,
+                    among: draw.among,
                 };
-                (drawn.unwrap_or(Condition::None), Some(round))
+                (draw.drawn.unwrap_or(Condition::None), Some(round))
             }
         };
         Some(Circumstances {
@@ -559,7 +573,7 @@ impl Search for ConditionSearch {
         let mut first = self.samples.len() - 1;
         if known != (self.plain_kinds.len(), self.passed_tests.len()) {
             // Other kinds of failure count now, in the earlier runs too.
-            (self.counts, first) = (Counts::default(), 0);
+            (self.counts, first) = (Counts::new(self.counts.draws.successor()), 0);
         }
         (first..self.samples.len()).for_each(|index| self.count(index));
     }

@@ -4,7 +4,7 @@
 
 mod bisection;
 pub mod conditions;
-mod draw;
+pub mod draws;
 pub mod order;
 pub mod polluter;
 pub mod rate;

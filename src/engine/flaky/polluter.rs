@@ -10,15 +10,15 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::bisection::{needed_tests, only_test};
-use super::draw::{draw, random, settle};
+use super::draws::{Draw, Draws, random};
 use super::order::{AS_LISTED, Order, REVERSED};
 use super::rate::{any_failed, runs_to_see};
-use crate::engine::confirm::{Experiment, Guess};
+use crate::engine::confirm::{Guess, Reading};
 use crate::engine::reduce::{Conclusion, Method, Minimizer, Selection, Units, identity_of};
 use crate::engine::search::{Observation, Outcome, Request, Search};
 use crate::engine::stats::Tally;
 
-/// How many shuffled orders are tried before each test is tried alone.
+/// So many shuffles find most polluters, and cost less than trying each test alone.
 const FIRST_SHUFFLES: u64 = 5;
 
 /// From this length of a run on, the tests that run count for more than the number of runs.
@@ -26,6 +26,12 @@ const SLOW_SECONDS: f64 = 10.0;
 
 /// A victim that passed alone, and then fails alone so often in a row, has been broken for good.
 const LASTING_FAILURES: u64 = 8;
+
+/// In a draw, a run "fails" if it does not flip the victim.
+const ONLY_THE_SET_FLIPS: Guess = Guess::Rates {
+    control: 0.0,
+    subject: 1.0,
+};
 
 /// What one run tests. Journals store it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,7 +125,7 @@ enum Phase {
     Confirming {
         set: Order,
         /// The set less one test, for each test that is not yet proved to be needed.
-        rivals: Vec<(Order, Experiment)>,
+        rivals: Vec<Order>,
     },
     Done(Stop),
 }
@@ -151,7 +157,8 @@ pub struct PolluterSearch {
     has_recovered_alone: bool,
     /// Whether every test that is not left out has run alone before the victim.
     tried_singles: bool,
-    draws: u64,
+    /// Of the set that is being confirmed, which is their control.
+    draws: Draws<Order>,
     alone_seconds: f64,
     longest_seconds: f64,
 }
@@ -159,6 +166,7 @@ pub struct PolluterSearch {
 impl PolluterSearch {
     pub fn new(suite: Suite) -> Self {
         Self {
+            draws: Draws::new(suite.seed, 0),
             suite,
             phase: Phase::Alone,
             runs: HashMap::new(),
@@ -169,7 +177,6 @@ impl PolluterSearch {
             is_flaky: false,
             has_recovered_alone: false,
             tried_singles: false,
-            draws: 0,
             alone_seconds: 0.0,
             longest_seconds: 0.0,
         }
@@ -255,12 +262,13 @@ impl PolluterSearch {
     /// The order's runs, with those that flipped the victim as the failures.
     fn flips(&self, order: &Order) -> Tally {
         let Tally { passes, failures } = self.tally(order);
-        match self.is_brittle() {
-            true => Tally {
+        if self.is_brittle() {
+            Tally {
                 passes: failures,
                 failures: passes,
-            },
-            false => Tally { passes, failures },
+            }
+        } else {
+            Tally { passes, failures }
         }
     }
 
@@ -376,10 +384,10 @@ impl PolluterSearch {
 
     /// Keeps what trusted runs have removed, unless the victim's own failures may have removed it.
     fn shrink_suspects(&self) -> Phase {
-        let suspects = self
-            .suspects()
-            .filter(|_| self.flips(&Order::default()).failures == 0);
-        self.shrink(suspects.unwrap_or_else(|| self.flipping.clone()))
+        match self.suspects() {
+            Some(suspects) if self.flips(&Order::default()).failures == 0 => self.shrink(suspects),
+            _ => self.shrink(self.flipping.clone()),
+        }
     }
 
     /// The tests that the bisection has found, or as an error the order that it waits for.
@@ -409,9 +417,10 @@ impl PolluterSearch {
 
     fn accept(&mut self, set: Order) -> Phase {
         self.found.push(set);
-        match self.suite.all {
-            true => self.look_for_set(),
-            false => Phase::Done(Stop::Complete),
+        if self.suite.all {
+            self.look_for_set()
+        } else {
+            Phase::Done(Stop::Complete)
         }
     }
 
@@ -436,8 +445,8 @@ impl PolluterSearch {
                 if self.suite.deterministic && set.kept != bisection.from.kept.first(1) {
                     return Some(self.accept(set));
                 }
-                let rival = |position| (set.without(position), Experiment::default());
-                let rivals = set.kept.iter().map(rival).collect();
+                let rivals = set.kept.iter().map(|it| set.without(it)).collect();
+                self.draws = self.draws.successor();
                 Some(Phase::Confirming { set, rivals })
             }
             Phase::Shrinking { from, .. }
@@ -537,12 +546,10 @@ impl Search for PolluterSearch {
                 candidate.map(|candidate| from.part(&candidate))
             }
             Phase::Confirming { set, rivals } => {
-                let drawn = pending.iter().filter_map(|it| it.draw);
-                let number = drawn.fold(self.draws, u64::max) + 1;
-                let rival = draw(self.suite.seed, number, rivals).map(|(order, _)| order);
+                let draw = self.draws.draw(rivals.clone(), 1, false);
                 return Some(OrderToRun {
-                    order: rival.unwrap_or(set).clone(),
-                    draw: Some(number),
+                    order: draw.drawn.unwrap_or_else(|| set.clone()),
+                    draw: Some(draw.number),
                 });
             }
         };
@@ -562,7 +569,6 @@ impl Search for PolluterSearch {
             None => runs.untestable += 1,
         }
         self.is_flaky |= runs.tally.passes > 0 && runs.tally.failures > 0;
-        self.draws = self.draws.max(subject.draw.unwrap_or(0));
         self.longest_seconds = self.longest_seconds.max(observation.seconds());
         if order.is_alone() {
             self.alone_seconds = observation.seconds();
@@ -586,17 +592,23 @@ impl Search for PolluterSearch {
                     minimizer.observe(&candidate, &Observation::of(outcome));
                 }
             }
-            Phase::Confirming { set, rivals } if subject.draw.is_some() => {
-                let (on_set, flipped) = (order == set, flipped == Some(true));
-                let guess = Guess::Rates {
-                    control: 0.0,
-                    subject: 1.0,
-                };
-                for (_, experiment) in rivals.iter_mut().filter(|(it, _)| on_set || it == order) {
-                    settle(experiment, on_set, &[flipped], guess);
-                    self.is_flaky |= flipped != on_set;
+            // A draw for an earlier set may end late.
+            Phase::Confirming { set, rivals } if order == set || rivals.contains(order) => {
+                if let Some(number) = subject.draw {
+                    let flipped = flipped == Some(true);
+                    let draw = Draw {
+                        number,
+                        among: rivals.clone(),
+                        drawn: (order != set).then(|| order.clone()),
+                        length: 1,
+                        warm_up: false,
+                    };
+                    (self.draws).observe(&draw, Some(Reading::Failed(!flipped)), |_| {
+                        ONLY_THE_SET_FLIPS
+                    });
+                    self.is_flaky |= flipped != (order == set);
+                    rivals.retain(|rival| !self.draws.proves(rival, 1.0 - self.suite.confidence));
                 }
-                rivals.retain(|(_, experiment)| !experiment.proves(1.0 - self.suite.confidence));
             }
             _ => {}
         }

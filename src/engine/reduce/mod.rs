@@ -17,6 +17,7 @@ mod stage;
 pub mod tests;
 mod verify;
 
+pub use cost::SwitchCosts;
 pub use evidence::Proof;
 pub use method::{Algorithm, Method};
 pub use minimizer::{Activity, Conclusion, Minimizer};

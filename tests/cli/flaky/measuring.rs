@@ -162,3 +162,19 @@ fn a_secret_stays_out_of_the_next_search() {
         .says("API_TOKEN");
     assert!(!ran.stdout.contains("s3cr3t"), "{}", ran.stdout);
 }
+
+#[test]
+fn a_probe_that_hangs_now_and_then_is_flaky() {
+    let arguments = [
+        "--timeout=1s",
+        "--max-runs=6",
+        "test $CULPRIT_RUN != 3 || sleep 600",
+    ];
+    let result = measure(&Sandbox::folder(), &arguments).expect(0).json();
+    assert_eq!(result["verdict"], "flaky");
+    assert!(
+        words(&result["next"])
+            .windows(2)
+            .any(|pair| pair == ["--on-timeout", "fail"])
+    );
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{reproduce, run_next};
+use super::{reproduce, run_next, words};
 use crate::support::{Ran, Sandbox, have_python};
 
 /// Runs `polluter` on the tests `t1` to `t30`, with `victim` in their middle.
@@ -136,8 +136,31 @@ fn nobody_is_blamed_where_the_order_does_not_matter() {
 fn pollution_that_is_left_in_a_file_is_found_in_clean_checkouts() {
     let (sandbox, _) = Sandbox::line(1, 1);
     let runner = "grep -qx t12 {} && touch left; test ! -e left";
-    search(&sandbox, &[runner]).expect(6).says("--clean");
+    search(&sandbox, &["--no-clean", runner])
+        .expect(6)
+        .says("--clean");
     std::fs::remove_file(sandbox.dir.join("left")).unwrap();
-    let result = search(&sandbox, &["--clean", runner]).expect(0).json();
-    assert_eq!(result["polluters"], json!([["t12"]]));
+    for arguments in [&["--clean", runner][..], &[runner]] {
+        let result = search(&sandbox, arguments).expect(0).json();
+        assert_eq!(result["polluters"], json!([["t12"]]));
+    }
+}
+
+#[test]
+fn a_victim_that_hangs_only_after_a_test_is_polluted() {
+    let runner = "! grep -qx t4 {} || sleep 600";
+    let ran = search(
+        &Sandbox::folder(),
+        &["--deterministic", "--timeout=1s", runner],
+    );
+    let result = ran.expect(0).json();
+    assert_eq!(
+        (&result["polluters"], &result["hangs"]),
+        (&json!([["t4"]]), &json!(true))
+    );
+    assert!(
+        words(&result["next"])
+            .windows(2)
+            .any(|pair| pair == ["--on-timeout", "fail"])
+    );
 }

@@ -116,3 +116,26 @@ fn a_journal_of_the_first_release_is_resumed() {
     assert_eq!(result["runs"], journal.lines().count() - 2);
     assert_eq!(sandbox.read("out"), "7\n31");
 }
+
+#[test]
+fn a_crash_or_a_hang_of_the_input_is_the_bug_also_when_resumed() {
+    let sandbox = Sandbox::folder();
+    sandbox.write("in", numbers(3));
+    for (ending, said) in [("kill -SEGV $$", "crashes"), ("sleep 600", "times out")] {
+        let probe = format!("! grep -qx 2 {{}} || {ending}");
+        let line = "file in --out out --deterministic --timeout 1s";
+        reduce(&sandbox, &format!("{line} --max-runs 1"), &probe)
+            .expect(6)
+            .says(said);
+        reduce(&sandbox, line, &probe).expect(0);
+        assert_eq!(sandbox.read("out"), "2\n");
+    }
+}
+
+#[test]
+fn a_candidate_that_crashes_is_invalid_if_the_input_does_not() {
+    let sandbox = forty();
+    let probe = "grep -qx 7 {} || exit 0; grep -qx 31 {} || kill -SEGV $$; exit 1";
+    reduce(&sandbox, "file in --out out --any-failure", probe).expect(0);
+    assert_eq!(sandbox.read("out"), "7\n31\n");
+}

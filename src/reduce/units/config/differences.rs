@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tree::{self, KeyPath, Tree};
 use super::{flat, json, toml, yaml};
 use crate::engine::reduce::Selection;
-use crate::reduce::units::encoding::Encoding;
+use crate::text::Encoding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -10,9 +10,9 @@ use super::cut::{By, Cut, Depth};
 use super::pieces;
 use super::positions::Positions;
 use crate::engine::reduce::{Selection, Units, identity_of};
-use crate::reduce::units::encoding::Encoding;
 use crate::reduce::units::json::walk;
 use crate::sys::files::FileCopy;
+use crate::text::Encoding;
 
 /// JSON deeper than this is not worth a stage for each level.
 const DEEPEST_LEVEL: usize = 12;
@@ -61,7 +61,7 @@ impl Files {
         let mut remainders = Vec::new();
         for file in files {
             let (encoding, text) = if plan.iter().all(|by| matches!(by, By::File | By::Byte)) {
-                (Encoding::Utf8 { bom: false }, file.bytes)
+                (Encoding::BYTES, file.bytes)
             } else {
                 let (encoding, text) = Encoding::decode(file.bytes);
                 (encoding, text.into_bytes())
@@ -136,7 +136,7 @@ impl Files {
             .to_ascii_lowercase();
         match by {
             By::Csv if self.is_folder() && extension != "csv" && extension != "tsv" => By::Line,
-            By::Byte if !matches!(source.encoding, Encoding::Utf8 { .. }) => By::Char,
+            By::Byte if !source.encoding.is_utf8() => By::Char,
             _ => by,
         }
     }

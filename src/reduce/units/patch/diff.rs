@@ -64,6 +64,12 @@ impl Diff {
         hunks.filter(|hunk| !hunk.is_empty() && self.changes.overlaps(hunk))
     }
 
+    /// All the other changes of the patch.
+    pub fn rest(&self) -> Self {
+        let all: Selection = self.all.iter().map(|file| file.changes.clone()).collect();
+        self.with_only(all.without(&self.changes))
+    }
+
     pub fn widened_to_hunks(&self) -> Self {
         self.with_only(self.hunks().collect())
     }

@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use super::graph;
 use super::read::{self, TraceEvent};
 use crate::engine::reduce::{Selection, Units, identity_of};
-use crate::reduce::units::encoding::Encoding;
 use crate::reduce::units::json::Outline;
+use crate::text::Encoding;
 
 struct Recording {
     encoding: Encoding,

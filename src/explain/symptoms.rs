@@ -1,0 +1,70 @@
+//! What the failure prints, so that a part of the culprit is held to the same failure.
+//!
+//! A signature names the kind of error, and half of a change can fail with that kind too. The
+//! search has seen more: the lines that all its failures print, on any commit, and no pass does.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use regex::regex;
+
+use super::logs::{LONGEST_LOG, MOST_RUNS, runs_that};
+use crate::bisect::finding::Finding;
+use crate::engine::search::{Observation, Outcome};
+use crate::journal::Run;
+use crate::locate::read_ends;
+use crate::text::without_colours;
+
+#[derive(Default)]
+pub struct Symptoms {
+    lines: BTreeSet<String>,
+}
+
+impl Symptoms {
+    pub fn of(finding: &Finding, searched: &[&Run<String>]) -> Self {
+        let logs = finding.dir.logs();
+        let mut failing = runs_that(true, searched);
+        failing.sort_by_key(|run| run.subject != finding.culprit.id);
+        // One log cannot tell the failure from what differs in every run. And where a test report
+        // is judged, the log also holds the failures of other tests.
+        let [first, others @ ..] = &failing[..] else {
+            return Self::default();
+        };
+        let has_report = finding.setup.probe.junit.is_some();
+        if first.subject != finding.culprit.id || others.is_empty() || has_report {
+            return Self::default();
+        }
+        let mut lines = lines_of(&first.observation, &logs);
+        for run in others.iter().take(MOST_RUNS) {
+            lines = &lines & &lines_of(&run.observation, &logs);
+        }
+        for run in runs_that(false, searched).iter().take(MOST_RUNS) {
+            lines = &lines - &lines_of(&run.observation, &logs);
+        }
+        Self { lines }
+    }
+
+    /// Makes a failure untestable if it lacks one of the lines.
+    pub fn hold(&self, seen: &mut Observation, logs: &Path) {
+        let has_failed = matches!(seen.outcomes[..], [Outcome::Fail { .. }]);
+        if has_failed && !self.lines.is_empty() && !self.lines.is_subset(&lines_of(seen, logs)) {
+            let reason = "it fails in another way than the commits of the search".into();
+            seen.outcomes = vec![Outcome::Untestable { reason }];
+        }
+    }
+}
+
+/// Without numbers, since times, addresses and line numbers move while the failure stays.
+fn lines_of(seen: &Observation, logs: &Path) -> BTreeSet<String> {
+    let log = logs.join(seen.log.as_deref().unwrap_or_default());
+    let output = read_ends(&log, LONGEST_LOG).unwrap_or_default();
+    let output = without_colours(&output);
+    let output = regex!(r"[[:xdigit:]]*[0-9][[:alnum:].]*").replace_all(&output, "0");
+    let words = output
+        .lines()
+        .map(|line| Vec::from_iter(line.split_whitespace()));
+    // A line without a letter is a ruler or a bar of progress.
+    (words.map(|words| words.join(" ")))
+        .filter(|line| line.contains(char::is_alphabetic))
+        .collect()
+}
