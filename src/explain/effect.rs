@@ -35,9 +35,13 @@ impl Effect {
         let fix = blame.map_or(report.range.fix, |it| it.direction == Direction::Fix);
         let test = blame.and_then(|it| it.tests.first().cloned());
         let tested = |id: &String| report.commits.iter().find(|it| it.id == *id);
-        let end = tested(&report.range.new).filter(|_| test.is_none());
+        // The counts at the new end are of whole runs, and say nothing of one test among several.
+        let end = if test.is_none() {
+            tested(&report.range.new)
+        } else {
+            None
+        };
         if let Some(metric) = blame.map_or(&report.metric, |it| &it.metric) {
-            let values = |values: &[f64]| values.iter().copied().map(Reading::Value).collect();
             let sides = culprit.parents.iter().chain([&culprit.id]);
             let spreads = sides.filter_map(tested).map(|it| spread(&it.values));
             return Self {
@@ -50,10 +54,6 @@ impl Effect {
                 noise: spreads.fold(0.0, f64::max),
             };
         }
-        let outcomes = |runs: u64, failures: u64| -> Vec<Reading> {
-            let failed = (0..runs).map(|run| run < failures);
-            failed.map(Reading::Failed).collect()
-        };
         let rates = blame.map_or(&report.rates, |it| &it.rates);
         let [before, after] = [(&rates.old, fix), (&rates.new, !fix)].map(|side| match side {
             // A side that was only marked by hand does what the verdict says.
@@ -96,15 +96,16 @@ impl Effect {
 
     /// Leaves only the outcomes of the test to go by.
     pub fn keep_to_test(&self, observation: &mut Observation) {
-        let Some(name) = self.test.as_ref().filter(|_| !observation.tests.is_empty()) else {
-            return;
-        };
-        observation.outcomes = match observation.tests.iter().find(|test| test.name == *name) {
-            Some(test) => test.outcomes.clone(),
-            None => vec![Outcome::Untestable {
-                reason: format!("the report has no test {name}"),
-            }],
-        };
+        if let Some(name) = &self.test
+            && !observation.tests.is_empty()
+        {
+            observation.outcomes = match observation.tests.iter().find(|test| test.name == *name) {
+                Some(test) => test.outcomes.clone(),
+                None => vec![Outcome::Untestable {
+                    reason: format!("the report has no test {name}"),
+                }],
+            };
+        }
     }
 
     /// A runner's own reruns depend on its first result, so that one alone is read.
@@ -147,6 +148,16 @@ impl Effect {
             _ => format!("{} of {runs} failed", tally(readings).failures),
         }
     }
+}
+
+fn values(values: &[f64]) -> Vec<Reading> {
+    values.iter().copied().map(Reading::Value).collect()
+}
+
+fn outcomes(runs: u64, failures: u64) -> Vec<Reading> {
+    (0..runs)
+        .map(|run| Reading::Failed(run < failures))
+        .collect()
 }
 
 /// The failure rate, or the median. `None` of no runs.

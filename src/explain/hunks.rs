@@ -145,6 +145,7 @@ fn reduce_outcome(extra: &mut ExtraRuns, way: Way, searched: &[&Run<String>]) ->
     method.confidence = method.confidence.min(Method::default().confidence);
     // If the parent fails too, the first failure may not be the commit's.
     method.same_failure &= without.failures == 0 && !seeks_pass;
+    method.has_groups = way == Way::Undone;
     let symptoms = if method.same_failure {
         Symptoms::of(extra.finding, searched)
     } else {

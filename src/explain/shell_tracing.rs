@@ -25,9 +25,13 @@ pub fn instrument(script: &str, lines: &BTreeSet<u32>, note: impl Fn(u32) -> Str
     for (number, line) in (1..).zip(script.split_inclusive('\n')) {
         let goes_on = lexer.is_inside_command();
         let start = lexer.command_start(line).map(|at| instrumented.len() + at);
-        before_command = start.or(before_command.filter(|_| goes_on));
+        if start.is_some() || !goes_on {
+            before_command = start;
+        }
         instrumented += line;
-        if let Some(at) = before_command.as_mut().filter(|_| lines.contains(&number)) {
+        if lines.contains(&number)
+            && let Some(at) = &mut before_command
+        {
             let noting = format!("(s=$?; {}; exit $s) && :; ", note(number));
             instrumented.insert_str(*at, &noting);
             *at += noting.len();
@@ -75,7 +79,8 @@ impl Lexer {
         self.continues = ends(&["\\", "|", "&&", "()"]) && !ends(&[";;&"]);
         self.expects_pattern = ends(&[";;", ";&"]) || ends(&[" in"]) && code.contains("case ");
         let start = match after_pattern {
-            Some(at) => at.filter(|_| first != Some("esac"))?,
+            Some(_) if first == Some("esac") => return None,
+            Some(at) => at?,
             None => 0,
         };
         let command = code[start..].trim_start();

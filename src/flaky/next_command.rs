@@ -2,40 +2,56 @@
 
 use std::collections::HashSet;
 
-use crate::config::{Options, Settings};
-use crate::probe::Secrets;
-use crate::repo::{Repo, tree_files};
+use serde::{Serialize, Serializer};
 
-/// `git culprit run` with these options and this probe, as words. Secrets are masked.
-pub fn search_command(options: &Options, probe: &[String], settings: &Settings) -> Vec<String> {
-    let words = ["git", "culprit", "run"].map(String::from).into_iter();
-    let typed = |flag: String| match flag.split_once('=') {
-        Some((flag, value)) => flag_with_value(flag, value),
-        None => vec![flag],
-    };
-    let words = words.chain(options.flags().into_iter().flatten().flat_map(typed));
-    let probe = probe
-        .split_first()
-        .map(|_| "--".to_owned())
-        .into_iter()
-        .chain(probe.to_vec());
-    masked(words.chain(probe), settings)
+use crate::config::Options;
+use crate::repo::{Repo, tree_files};
+use crate::sys::secrets::{mask, shell_command};
+
+/// The words of a `git culprit run`. They may hold secrets.
+pub struct NextCommand(Vec<String>);
+
+impl NextCommand {
+    /// `probe` is empty if `bisect.toml` has it.
+    pub fn new(options: &Options, probe: &[String]) -> Self {
+        let mut words = Vec::from(["git", "culprit", "run"].map(String::from));
+        for flag in options.flags().into_iter().flatten() {
+            match flag.split_once('=') {
+                Some((flag, value)) => words.extend(flag_with_value(flag, value)),
+                None => words.push(flag),
+            }
+        }
+        if !probe.is_empty() {
+            words.push("--".into());
+            words.extend_from_slice(probe);
+        }
+        Self(words)
+    }
+
+    /// For a shell, from which it reads each secret.
+    pub fn line(&self) -> String {
+        shell_command(&self.0)
+    }
+}
+
+/// Scripts execute these words, so a command with a secret goes through a shell.
+impl Serialize for NextCommand {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.iter().all(|word| mask(word) == *word) {
+            self.0.serialize(serializer)
+        } else {
+            ["sh", "-c", &self.line()].serialize(serializer)
+        }
+    }
 }
 
 /// As people type it: in two words, unless the value would pass for a flag.
 pub fn flag_with_value(flag: &str, value: &str) -> Vec<String> {
-    match value.starts_with('-') {
-        true => vec![format!("{flag}={value}")],
-        false => vec![flag.into(), value.into()],
+    if value.starts_with('-') {
+        vec![format!("{flag}={value}")]
+    } else {
+        vec![flag.into(), value.into()]
     }
-}
-
-/// Results are shared, and the user's shell may have expanded a secret into any word.
-pub fn masked(words: impl IntoIterator<Item = String>, settings: &Settings) -> Vec<String> {
-    let variables = settings.probe.env.iter();
-    let variables = variables.map(|(name, value)| (name.clone(), Some(value.into())));
-    let secrets = Secrets::of(&Vec::from_iter(variables));
-    words.into_iter().map(|word| secrets.mask(&word)).collect()
 }
 
 /// Whether a tracked file differs from its commit, so that checkouts are not the user's tree.

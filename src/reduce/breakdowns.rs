@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use crate::config::{Options, Settings};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::OnCrash;
-use crate::workers::session::{count_hang, is_hang};
+use crate::workers::session::count_hang;
 
 /// 128 and the signals of a program's own faults: ILL, TRAP, ABRT, BUS (7 or 10), FPE and SEGV.
 /// Any other status from 128 on comes from outside, or asks for the search to stop.
@@ -47,7 +47,7 @@ impl Breakdowns {
 
     fn of_run(self, seen: &Observation) -> Option<Breakdown> {
         match seen.status {
-            None if self.judges_hangs && is_hang(seen) => Some(Breakdown::Hang),
+            None if self.judges_hangs && seen.timed_out() => Some(Breakdown::Hang),
             Some(128..) if self.judges_crashes => Some(Breakdown::Crash),
             _ => None,
         }

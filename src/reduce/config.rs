@@ -82,7 +82,9 @@ impl ConfigArgs {
             self.bad.display()
         );
         task.check_outputs(&[&self.good, &self.bad], None)?;
-        if let Some(name) = inherited(&diff).filter(|_| self.env) {
+        if self.env
+            && let Some(name) = inherited(&diff)
+        {
             origin.warnings.push(format!(
                 "{name} is set in your environment, so the probe saw it even where a candidate has \
                  no such key"
@@ -106,6 +108,15 @@ fn inherited(diff: &ConfigDiff) -> Option<String> {
         .filter(|key| key.good.is_none() || key.bad.is_none());
     let mut names = one_sided.map(|difference| difference.key.replace('.', "_"));
     names.find(|name| std::env::vars_os().any(|(set, _)| set == name.as_str()))
+}
+
+/// Short words occur in many values by chance, so they count only as whole words of one.
+fn reveals(word: &str, value: &str) -> bool {
+    match word.len() {
+        0 | 1 => false,
+        2 | 3 => (value.split(|c: char| !c.is_alphanumeric())).any(|own| own == word),
+        _ => value.contains(word) || (value.len() >= 4 && word.contains(value)),
+    }
 }
 
 impl Units for ConfigKeys {
@@ -173,22 +184,22 @@ impl Reducible for ConfigKeys {
 
     /// Masks word by word, because a signature or a cut line may hold only a part of a value.
     fn redact(&self, text: &str) -> String {
-        let reveals = |word: &str| {
-            let holds = |value: &String| match word.len() {
-                0 | 1 => false,
-                2 | 3 => value
-                    .split(|c: char| !c.is_alphanumeric())
-                    .any(|own| own == word),
-                _ => value.contains(word) || (value.len() >= 4 && word.contains(value.as_str())),
-            };
-            !self.show_values && self.secrets.iter().any(holds)
-        };
+        if self.show_values {
+            return text.into();
+        }
         let pieces = text
             .split_inclusive(|c: char| !c.is_alphanumeric())
             .flat_map(|piece| {
                 let (word, rest) =
                     piece.split_at(piece.trim_end_matches(|c: char| !c.is_alphanumeric()).len());
-                [if reveals(word) { "***" } else { word }, rest]
+                [
+                    if self.secrets.iter().any(|value| reveals(word, value)) {
+                        "***"
+                    } else {
+                        word
+                    },
+                    rest,
+                ]
             });
         pieces.collect()
     }

@@ -46,13 +46,14 @@ pub struct FileArgs {
 impl FileArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let task = self.common.resolve(context, self.out, None)?;
-        let compile = |pattern: &String| {
-            RegexBuilder::new(pattern)
-                .multi_line(true)
-                .crlf(true)
-                .build()
-        };
-        let keep: Result<Vec<_>, _> = self.keep.iter().map(compile).collect();
+        let keep: Result<Vec<_>, _> = (self.keep.iter())
+            .map(|pattern| {
+                RegexBuilder::new(pattern)
+                    .multi_line(true)
+                    .crlf(true)
+                    .build()
+            })
+            .collect();
         let keep = keep.context("--keep is not a regular expression")?;
         let (path, name, mut plan) = (&*self.path, self.path.display(), self.by);
         let mut origin = Origin {
@@ -90,8 +91,8 @@ impl FileArgs {
         let start = Fingerprint::default().with("file").with(cuts);
         origin.fingerprint = files.iter().fold(start, Fingerprint::with_file);
         let units = Files::new(files, &plan, &keep).with_context(|| name.to_string())?;
-        let whole = || units.content(&Selection::all(units.count()));
-        task.check_outputs(&[path], units.is_folder().then(whole))?;
+        let folder = (units.is_folder()).then(|| units.content(&Selection::all(units.count())));
+        task.check_outputs(&[path], folder)?;
         task.run(context, units, &origin)
     }
 }
@@ -109,9 +110,10 @@ impl Reducible for Files {
 
     fn content(&self, kept: &Selection) -> Content {
         let mut files = self.render(kept);
-        match self.is_folder() {
-            true => Content::Folder(files),
-            false => Content::File(files.remove(0).bytes),
+        if self.is_folder() {
+            Content::Folder(files)
+        } else {
+            Content::File(files.remove(0).bytes)
         }
     }
 

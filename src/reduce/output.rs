@@ -50,7 +50,9 @@ impl Content {
         match self {
             Self::File(bytes) => {
                 // The file gets its permissions before its content.
-                if let Some(mode) = mode.filter(|_| !path.exists()) {
+                if let Some(mode) = mode
+                    && !path.exists()
+                {
                     write_atomically(path, b"")?;
                     set_mode(path, mode & 0o777 | 0o600)?;
                 }

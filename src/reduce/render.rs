@@ -1,12 +1,12 @@
 //! A reduction as people read it.
 
-use super::report::{FailureCount, Listing, MOST_ROWS, Reduction, ReductionVerdict};
+use super::report::{Listing, MOST_ROWS, Reduction, ReductionVerdict};
 use crate::output::junit::{Case, Status, Suite};
 use crate::output::numbers::{duration, exact_percent, percent};
 use crate::output::{Block, Document, Format, Render, json};
 use crate::text::count;
 
-/// How many rows or lines of what is left a terminal shows.
+/// So many rows or lines of what is left fit a terminal.
 const SHOWN_AS_TEXT: usize = 40;
 
 impl Render for Reduction {
@@ -52,7 +52,7 @@ impl Render for Reduction {
         document.facts(self.facts());
         document.warnings(&self.warnings);
         document.paragraphs(&self.notes);
-        if let Some(command) = self.command.clone().filter(|_| is_page) {
+        if is_page && let Some(command) = self.command.clone() {
             document.heading("Probe");
             document.add(Block::Code(command, "sh"));
         }
@@ -109,14 +109,7 @@ impl Reduction {
 
     /// What was seen, as labels and their values.
     fn facts(&self) -> Vec<(&'static str, String)> {
-        let tally =
-            |seen: FailureCount| format!("{} of {} failed", seen.failures, count(seen.runs, "run"));
-        let mut facts = Vec::new();
-        facts.extend(
-            self.signature
-                .clone()
-                .map(|signature| ("Failure", signature)),
-        );
+        let mut facts = Vec::from_iter(self.signature.clone().map(|it| ("Failure", it)));
         for other in &self.other_failures {
             facts.push((
                 "Turned down",
@@ -124,7 +117,10 @@ impl Reduction {
             ));
         }
         for (label, seen) in [("Input", self.input_runs), ("Result", self.result_runs)] {
-            facts.extend((seen.runs > 0).then(|| (label, tally(seen))));
+            if seen.runs > 0 {
+                let runs = count(seen.runs, "run");
+                facts.push((label, format!("{} of {runs} failed", seen.failures)));
+            }
         }
         if self.verdict == ReductionVerdict::Minimal && self.minimal > 0 {
             let assurance = match self.confidence {

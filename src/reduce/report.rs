@@ -4,8 +4,9 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::engine::reduce::Selection;
+use crate::engine::stats::Tally;
 
-/// How many rows or lines of what is left a report shows.
+/// A report shows so many rows or lines of what is left. An unfinished reduction can have millions.
 pub const MOST_ROWS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -73,6 +74,19 @@ pub struct Reduction {
 pub struct FailureCount {
     pub runs: u64,
     pub failures: u64,
+}
+
+impl FailureCount {
+    pub fn of(seen: Tally) -> Self {
+        Self {
+            runs: seen.runs(),
+            failures: seen.failures,
+        }
+    }
+
+    pub fn rate(self) -> f64 {
+        self.failures as f64 / self.runs.max(1) as f64
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -11,6 +11,7 @@ use crate::output::numbers::percent;
 use crate::text::count;
 use crate::workers::driver::Ending;
 
+/// Most other failures are rare variants of the commonest few.
 const OTHER_FAILURES_SHOWN: usize = 3;
 const SAVED: &str =
     "Every finished run is saved for the next reduction of this input with this probe.";
@@ -30,16 +31,13 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
     } else {
         Tally::default()
     };
-    let runs = |seen: Tally| FailureCount {
-        runs: seen.runs(),
-        failures: seen.failures,
-    };
     let mut others = Vec::from_iter(minimizer.other_failures());
     others.sort_by_key(|&(_, runs)| std::cmp::Reverse(runs));
-    let other = |(signature, &runs): (&String, &u64)| OtherFailure {
+    others.truncate(OTHER_FAILURES_SHOWN);
+    let others = others.into_iter().map(|(signature, &runs)| OtherFailure {
         signature: units.redact(signature),
         runs,
-    };
+    });
     let mut reduction = Reduction {
         schema: SCHEMA,
         unit,
@@ -50,17 +48,13 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
         builds: totals.builds,
         cache_hits: minimizer.cache_hits(),
         failure_rate: (input + result).rate(),
-        input_runs: runs(input),
-        result_runs: runs(result),
+        input_runs: FailureCount::of(input),
+        result_runs: FailureCount::of(result),
         confidence: (!method.deterministic).then_some(method.confidence),
         signature: minimizer
             .signature()
             .map(|signature| units.redact(signature)),
-        other_failures: others
-            .into_iter()
-            .take(OTHER_FAILURES_SHOWN)
-            .map(other)
-            .collect(),
+        other_failures: others.collect(),
         input: origin.name.clone(),
         command: reduced.probe.as_ref().map(|probe| probe.command.clone()),
         seconds: totals.seconds,
@@ -73,11 +67,9 @@ pub fn summarize<U: Reducible>(origin: &Origin, reduced: &Reduced<U>) -> Reducti
     conclude(units, reduced, &mut reduction);
     if minimizer.best().is_some() && reduction.verdict != ReductionVerdict::NotReproduced {
         minimizer.units(&best).describe(&best.kept, &mut reduction);
-        for (name, id) in ["commit", "parent"]
-            .into_iter()
-            .zip(origin.commits.iter().flatten())
-        {
-            reduction.details.insert(name.into(), id.clone().into());
+        if let Some([commit, parent]) = origin.commits.clone() {
+            reduction.details.insert("commit".into(), commit.into());
+            reduction.details.insert("parent".into(), parent.into());
         }
     } else {
         (reduction.minimal, reduction.reduction) = (original, 0.0);
@@ -113,12 +105,11 @@ fn conclude<U: Reducible>(units: &U, reduced: &Reduced<U>, reduction: &mut Reduc
     let (verdict, note) = match (reduced.minimizer.conclusion(), &reduced.ending) {
         (Some(Conclusion::Minimal), _) => (ReductionVerdict::Minimal, None),
         (Some(Conclusion::Rarer), _) => {
-            let rate = |seen: FailureCount| percent(seen.failures as f64 / seen.runs.max(1) as f64);
             reduction.warnings.push(format!(
                 "the result fails less often than the input ({} against {}). Either what was removed \
                  makes the bug likelier, or the probe also fails for another reason, which --match can rule out",
-                rate(reduction.result_runs),
-                rate(reduction.input_runs)
+                percent(reduction.result_runs.rate()),
+                percent(reduction.input_runs.rate())
             ));
             (ReductionVerdict::Minimal, None)
         }

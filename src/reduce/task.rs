@@ -120,7 +120,7 @@ impl ReductionTask {
             new,
         });
         let repo = self.repo.as_ref();
-        let mut setup = ProbeSetup::new(&self.settings, repo.filter(|_| ends.is_some()), ends)?;
+        let mut setup = ProbeSetup::new(&self.settings, origin.commits.as_ref().and(repo), ends)?;
         setup.probe.invert = self.invert;
         Ok(Reducer {
             method: self.method.clone(),

@@ -213,7 +213,6 @@ impl Reducible for Trace {
             let metadata = event.metadata.as_deref().and_then(parsed).unwrap_or(json!({}));
             json!({ "id": event.id, "type": event.kind, "dependencies": event.dependencies, "metadata": metadata })
         });
-        let input = reduction.input_runs;
         let summary = json!({
             "original_events": reduction.original,
             "minimal_events": reduction.minimal,
@@ -222,7 +221,7 @@ impl Reducible for Trace {
             "replay_calls": reduction.runs,
             "cache_hits": reduction.cache_hits,
             "strategy": if self.is_hierarchical() { "hierarchical" } else { "delta" },
-            "original_failure_rate": input.failures as f64 / input.runs.max(1) as f64,
+            "original_failure_rate": reduction.input_runs.rate(),
         });
         reduction.details.insert("summary".into(), summary);
         reduction

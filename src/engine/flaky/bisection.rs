@@ -26,10 +26,10 @@ pub fn needed_tests(
     let earlier = last_needed(&tests.first(last), 0, &second, flips)?;
     let first = tests.pick(&Selection::one(earlier));
     let both = first.with(&second);
-    Ok(match flips(&both)? {
-        true if flips(&first)? => Some(first),
-        flipped => flipped.then_some(both),
-    })
+    if !flips(&both)? {
+        return Ok(None);
+    }
+    Ok(Some(if flips(&first)? { first } else { both }))
 }
 
 /// The rank of the last of `tests` that is needed beside `kept`.
@@ -42,11 +42,11 @@ fn last_needed(
     let (mut low, mut high) = (cleared, tests.len());
     while high - low > 1 {
         let middle = usize::midpoint(low, high);
-        *(if flips(&tests.first(middle).with(kept))? {
-            &mut high
+        if flips(&tests.first(middle).with(kept))? {
+            high = middle;
         } else {
-            &mut low
-        }) = middle;
+            low = middle;
+        }
     }
     Ok(low)
 }
@@ -61,11 +61,11 @@ pub fn only_test(
     let (mut low, mut high) = (cleared, tests.len());
     while high - low > 1 {
         let middle = usize::midpoint(low, high);
-        *(if flips(&tests.pick(&(low..middle).into()))? {
-            &mut high
+        if flips(&tests.pick(&(low..middle).into()))? {
+            high = middle;
         } else {
-            &mut low
-        }) = middle;
+            low = middle;
+        }
     }
     let test = tests.pick(&Selection::one(low));
     Ok(flips(&test)?.then_some(test))

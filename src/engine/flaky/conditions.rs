@@ -374,25 +374,21 @@ impl ConditionSearch {
     }
 
     fn next(&self) -> Option<Next> {
-        let plain = || {
-            self.needs_plain_runs()
-                .then_some(Next::Run(Condition::None))
-        };
+        let plain = (self.needs_plain_runs()).then_some(Next::Run(Condition::None));
         if self.plain().tally.passes == 0 {
-            return plain();
+            return plain;
         }
         let seed = self.seed_to_try();
         if let Some(seed) = seed.clone().filter(|seed| self.needs_screening(seed)) {
             return Some(Next::Run(seed));
         }
-        let is_wanted = |condition: &&Condition| {
+        let conditions = self.question.conditions.iter().filter(|condition| {
             self.is_open(condition) || **condition == Condition::Seeds && self.lacks_failed_seed()
-        };
-        let conditions = self.question.conditions.iter().filter(is_wanted);
+        });
         let seed = seed.filter(|seed| self.is_open(seed));
         let among: Vec<Condition> = conditions.cloned().chain(seed).collect();
         if among.is_empty() {
-            plain()
+            plain
         } else {
             Some(Next::Draw(among))
         }

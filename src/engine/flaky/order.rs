@@ -34,9 +34,10 @@ impl From<StoredOrder> for Order {
 
 impl Order {
     pub(super) fn new(arrangement: u32, kept: Selection) -> Self {
-        match kept.is_empty() {
-            true => Self::default(),
-            false => Self { arrangement, kept },
+        if kept.is_empty() {
+            Self::default()
+        } else {
+            Self { arrangement, kept }
         }
     }
 

@@ -49,6 +49,8 @@ pub struct Suite {
     pub before: usize,
     /// Whether the user says that the victim fails in the listed order.
     pub order_is_given: bool,
+    /// Whether the victim has been seen to pass alone, in runs that this search does not have.
+    pub passes_alone: bool,
     /// Whether to go on after the first set.
     pub all: bool,
     pub confidence: f64,
@@ -248,7 +250,7 @@ impl PolluterSearch {
 
     /// Whether the victim has always failed alone.
     pub fn is_brittle(&self) -> bool {
-        self.alone().passes == 0 && self.alone().failures > 0
+        !self.suite.passes_alone && self.alone().passes == 0 && self.alone().failures > 0
     }
 
     pub fn has_tried_singles(&self) -> bool {

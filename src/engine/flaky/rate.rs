@@ -25,11 +25,11 @@ pub fn interval(tally: Tally, confidence: f64) -> (f64, f64) {
         let mut inside = tally.rate();
         for _ in 0..50 {
             let middle = f64::midpoint(inside, outside);
-            *(if fits(middle) {
-                &mut inside
+            if fits(middle) {
+                inside = middle;
             } else {
-                &mut outside
-            }) = middle;
+                outside = middle;
+            }
         }
         outside
     };

@@ -206,6 +206,7 @@ fn suite(count: usize, seed: u64) -> Suite {
         count,
         before: count,
         order_is_given: true,
+        passes_alone: false,
         all: false,
         confidence: 0.95,
         min_rate: 0.05,

@@ -233,6 +233,7 @@ impl RunEvidence {
 
     /// How many more answers it takes to make the bug unlikely enough to move on.
     pub fn wanted(&self, answers: Answers) -> u64 {
+        /// A bug that is missed here is met again in the final check, so this need not be small.
         const DOUBT: f64 = 0.15;
         if self.is_invalid(answers) {
             return 0;

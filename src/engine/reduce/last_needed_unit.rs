@@ -30,6 +30,7 @@ impl EdgePrior {
     /// The chance that the last unit of the pool is needed.
     fn neighbour(&self) -> f64 {
         let [apart, adjoining] = self.history[usize::from(self.adjoined)];
+        // Needed units come in runs, or else lie far apart.
         let guess = if self.adjoined { 0.7 } else { 0.06 };
         ((adjoining as f64 + guess) / ((apart + adjoining) as f64 + 1.5)).min(0.8)
     }
@@ -47,6 +48,7 @@ impl EdgePrior {
         let scattered = ((reach - size) / (reach - position as f64)).powf(found + 1.0);
         let nearby = 1.0 - gap.ln_1p() / size.ln_1p();
         let header = if position > 0 { 0.02 } else { 0.0 };
+        // The rest of the chance: no unit is needed, only the first, any of them, or a near one.
         (1.0 - self.neighbour()) * (0.04 + header + 0.88 * scattered + 0.06 * nearby)
     }
 
@@ -144,7 +146,12 @@ impl LastNeededUnit {
             if self.pool.is_empty() {
                 return true;
             }
-            let Some(position) = self.choose(evidence, &[]).filter(|_| !self.sure(evidence)) else {
+            let next = if self.sure(evidence) {
+                None
+            } else {
+                self.choose(evidence, &[])
+            };
+            let Some(position) = next else {
                 self.keep_last(stage, evidence);
                 continue;
             };

@@ -25,6 +25,8 @@ pub struct Method {
     pub same_failure: bool,
     /// Whether another failure is a pass, and not an invalid candidate.
     pub others_pass: bool,
+    /// Whether some units are known to go only together, so that pairs and groups are worth trying.
+    pub has_groups: bool,
     pub cache: bool,
     /// What a change of candidate costs, in runs; `None` measures it.
     pub switch_cost: Option<f64>,
@@ -41,6 +43,7 @@ impl Default for Method {
             seen: Tally::default(),
             same_failure: true,
             others_pass: false,
+            has_groups: false,
             cache: true,
             switch_cost: None,
         }

@@ -1,4 +1,5 @@
-//! The state of a reduction. It follows from the observations alone, so a journal replays.
+//! The state of a reduction, and how a run changes it. It follows from the observations alone, so a
+//! journal replays.
 
 use std::collections::BTreeMap;
 
@@ -191,9 +192,9 @@ impl<U: Units> Minimizer<U> {
 
     /// The signature of the first failure, if only those like it count.
     pub fn signature(&self) -> Option<&str> {
-        self.signature
-            .as_deref()
-            .filter(|_| self.method.same_failure)
+        self.method
+            .same_failure
+            .then_some(self.signature.as_deref()?)
     }
 
     /// How often each other failure was turned down.
@@ -240,9 +241,10 @@ impl<U: Units> Minimizer<U> {
             return Answer::Fail;
         }
         *self.other_failures.entry(signature.clone()).or_default() += 1;
-        match self.method.others_pass {
-            true => Answer::Pass,
-            false => Answer::Invalid,
+        if self.method.others_pass {
+            Answer::Pass
+        } else {
+            Answer::Invalid
         }
     }
 
@@ -275,6 +277,7 @@ impl<U: Units> Minimizer<U> {
             recheck.runs_left = recheck.runs_left.saturating_sub(1);
         } else if !failed && recheck.runs_left == 0 {
             recheck.expected_failures += self.evidence.rate();
+            // Checks become rarer as the probe proves steady.
             if recheck.expected_failures >= f64::from(4 + 3 * recheck.done) {
                 (recheck.expected_failures, recheck.runs_left) = (0.0, self.method.patience(0.01));
                 recheck.done += 1;

@@ -11,9 +11,11 @@ use super::stage::Units;
 use super::verify::{Verify, VerifyTerms};
 use crate::engine::stats::Tally;
 
-/// How many failures of the whole input it takes to start, when single runs are not trusted.
+/// The input must fail so often before the search starts, which shows most flaky probes for what
+/// they are.
 pub(super) const FIRST_FAILURES: u64 = 3;
 
+/// A failure that vanishes more often than this is too rare to be followed.
 const MOST_RESTARTS: u32 = 3;
 
 impl<U: Units> Minimizer<U> {
@@ -61,10 +63,10 @@ impl<U: Units> Minimizer<U> {
                 let done = search.settle(stage, &mut self.evidence, cache);
                 self.best = search.best();
                 self.progress.obstructed = search.obstructed;
-                match done {
-                    true if self.progress.obstructed => Some(self.moves(MovePlan::Thorough)),
-                    true => Some(self.next_check()),
-                    false => None,
+                if done && self.progress.obstructed {
+                    Some(self.moves(MovePlan::Thorough))
+                } else {
+                    done.then(|| self.next_check())
                 }
             }
             Phase::Moves(moves) => match moves.settle(stage, &mut self.evidence, cache) {
@@ -100,9 +102,10 @@ impl<U: Units> Minimizer<U> {
     fn after_whole(&self) -> Option<Phase> {
         let deterministic = self.method.deterministic;
         let seen = self.evidence.answers(self.whole_identity());
-        let patience = match deterministic {
-            true => 1,
-            false => self.method.patience(1.0 - self.method.confidence),
+        let patience = if deterministic {
+            1
+        } else {
+            self.method.patience(1.0 - self.method.confidence)
         };
         if seen.failures == 0 {
             let invalid = seen.only_invalid() && seen.invalid >= patience.min(5);
@@ -156,8 +159,9 @@ impl<U: Units> Minimizer<U> {
             return self.check_singles(0);
         }
         if !self.progress.groups_tried && self.method.algorithm == Algorithm::Adaptive {
-            let is_irregular =
-                self.progress.obstructed || (self.progress.surprised && !self.is_flaky());
+            let is_irregular = self.method.has_groups
+                || self.progress.obstructed
+                || (self.progress.surprised && !self.is_flaky());
             return self.moves(if is_irregular {
                 MovePlan::Thorough
             } else {

@@ -24,15 +24,12 @@ impl<U: Units> Search for Minimizer<U> {
                 return Some(open.clone());
             }
         }
-        let switch_cost = self
-            .method
-            .switch_cost
-            .unwrap_or_else(|| self.costs.of_switch());
-        let built = request
-            .current
-            .filter(here)
-            .map(|built| &built.kept)
-            .filter(|_| switch_cost >= 1.0);
+        let switch_cost = self.method.switch_cost.unwrap_or(self.costs.of_switch());
+        // What the worker has built is worth running again only if building costs more than a run.
+        let built = match request.current.filter(here) {
+            Some(built) if switch_cost >= 1.0 => Some(&built.kept),
+            _ => None,
+        };
         let undecided = |kept: &Selection| {
             let answers = self.evidence.answers(stage.units.identity(kept));
             !self.evidence.is_invalid(answers)
@@ -51,9 +48,10 @@ impl<U: Units> Search for Minimizer<U> {
             }
             Phase::Whole => {
                 let seen = self.evidence.answers(self.whole_identity());
-                let wanted = match self.method.deterministic {
-                    true => 1,
-                    false => FIRST_FAILURES.saturating_sub(seen.failures) + seen.misses(),
+                let wanted = if self.method.deterministic {
+                    1
+                } else {
+                    FIRST_FAILURES.saturating_sub(seen.failures) + seen.misses()
                 };
                 (wanted > pending.len() as u64).then(|| self.best.clone())?
             }

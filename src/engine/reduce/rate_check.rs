@@ -34,9 +34,11 @@ pub fn compare_rates(input: Tally, result: Tally, result_is_empty: bool) -> Rate
                 _ => 8,
             }
     };
-    match enough {
-        true => RateComparison::Alike,
-        false if input.runs() <= result.runs() => RateComparison::RunInput,
-        false => RateComparison::RunResult,
+    if enough {
+        RateComparison::Alike
+    } else if input.runs() <= result.runs() {
+        RateComparison::RunInput
+    } else {
+        RateComparison::RunResult
     }
 }

@@ -77,7 +77,11 @@ impl Verify {
         let mut low = high / 2;
         while high - low > 1 {
             let middle = u64::midpoint(low, high);
-            *(if clears(middle) { &mut high } else { &mut low }) = middle;
+            if clears(middle) {
+                high = middle;
+            } else {
+                low = middle;
+            }
         }
         high
     }

@@ -77,17 +77,18 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
 }
 
 fn describe(search: &ConditionSearch) -> String {
-    let failed = |condition| {
-        let tally = search.results(condition).tally;
-        format!("{} of {}", tally.failures, count(tally.runs(), "run"))
-    };
-    let plain = failed(&Condition::None);
+    let plain = failed(search, &Condition::None);
     match search.fastest() {
         Condition::None => format!("No stress was shown to pay. Without any, {plain} failed."),
         stress => format!(
             "Using --stress {}: {} failed under it, and {plain} without.",
             name_of(stress),
-            failed(stress)
+            failed(search, stress)
         ),
     }
+}
+
+fn failed(search: &ConditionSearch, condition: &Condition) -> String {
+    let tally = search.results(condition).tally;
+    format!("{} of {}", tally.failures, count(tally.runs(), "run"))
 }

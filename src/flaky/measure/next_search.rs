@@ -8,7 +8,7 @@ use crate::config::{Options, Settings};
 use crate::engine::flaky::conditions::Condition;
 use crate::engine::flaky::rate::{any_failed, search_runs};
 use crate::engine::stats::Tally;
-use crate::flaky::next_command::search_command;
+use crate::flaky::next_command::NextCommand;
 use crate::probe::Stress;
 use crate::repo::Repo;
 use crate::workers::session::HANG;
@@ -103,7 +103,7 @@ impl NextSearch {
         }
         let runs = search_runs(rate, self.commits);
         let workers = settings.running.jobs() as f64;
-        result.next = Some(search_command(&options, &self.probe, settings));
+        result.next = Some(NextCommand::new(&options, &self.probe));
         result.next_cost = Some(SearchCost {
             commits: self.commits,
             runs: runs.ceil() as u64,

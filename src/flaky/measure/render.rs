@@ -10,25 +10,19 @@ impl Flakiness {
     fn headline(&self) -> String {
         let Rate { failures, runs, .. } = self.rate;
         let runs = count(runs, "run");
-        let tests = |verdict| {
-            self.tests
-                .iter()
-                .filter(|test| test.verdict == verdict)
-                .count()
-        };
+        let tests = (self.tests.iter())
+            .filter(|test| test.verdict == self.verdict)
+            .count();
         match self.verdict {
             Verdict::Flaky if !self.tests.is_empty() => {
-                format!("Found {}", count(tests(Verdict::Flaky), "flaky test"))
+                format!("Found {}", count(tests, "flaky test"))
             }
             Verdict::Flaky if failures == 0 => {
                 format!("Flaky under a condition: without one, none of {runs} failed")
             }
             Verdict::Flaky => format!("Flaky: {failures} of {runs} failed"),
             Verdict::Fails if !self.tests.is_empty() => {
-                format!(
-                    "Not flaky: {} failed every time",
-                    count(tests(Verdict::Fails), "test")
-                )
+                format!("Not flaky: {} failed every time", count(tests, "test"))
             }
             Verdict::Fails => format!("Not flaky: it failed in all {runs}"),
             Verdict::Passes => format!("It passes: none of {} failed", count(self.runs, "run")),
@@ -39,11 +33,9 @@ impl Flakiness {
 
     fn facts(&self) -> Vec<(&'static str, Cell)> {
         let mut facts = vec![("Probe", Cell::code(&self.command))];
-        facts.extend(
-            self.commit
-                .iter()
-                .map(|id| ("Commit", Cell::code(short_id(id)))),
-        );
+        if let Some(id) = &self.commit {
+            facts.push(("Commit", Cell::code(short_id(id))));
+        }
         // Tests that always fail are left out of a suite's rate.
         if self.rate.runs > 0 && (self.tests.is_empty() || self.verdict == Verdict::Flaky) {
             let (share, confidence) = (percent(self.rate.share()), exact_percent(self.confidence));
@@ -57,11 +49,11 @@ impl Flakiness {
     }
 
     fn add_next(&self, document: &mut Document) {
-        let Some((words, cost)) = self.next.as_ref().zip(self.next_cost.as_ref()) else {
+        let Some((next, cost)) = self.next.as_ref().zip(self.next_cost.as_ref()) else {
             return;
         };
         document.heading("To find the commit");
-        document.add(Block::Code(shell_words::join(words), "sh"));
+        document.add(Block::Code(next.line(), "sh"));
         document.paragraphs([format!(
             "For {}, expect about {} and {}, plus builds.",
             count(cost.commits, "commit"),

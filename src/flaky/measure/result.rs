@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::engine::flaky::rate::interval;
 use crate::engine::stats::Tally;
+use crate::flaky::next_command::NextCommand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,7 +43,7 @@ pub struct Flakiness {
     pub signatures: Vec<FailureKind>,
     /// Where a suite is judged, its tests that have failed: the flakiest first.
     pub tests: Vec<FailingTest>,
-    pub next: Option<Vec<String>>,
+    pub next: Option<NextCommand>,
     pub next_cost: Option<SearchCost>,
     pub runs: usize,
     pub seconds: f64,

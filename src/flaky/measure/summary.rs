@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::inquiry::{ConditionInquiry, FIXED_SEED, Measuring, name_of};
 use super::result::{FailingTest, FailureKind, Flakiness, Rate, Seed, UnderCondition, Verdict};
-use crate::engine::flaky::conditions::{Condition, ConditionSearch, Kinds, Results};
+use crate::engine::flaky::conditions::{Condition, ConditionSearch, Kinds};
 use crate::engine::flaky::rate::any_failed;
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
@@ -68,8 +68,15 @@ fn verdict(search: &ConditionSearch, ending: &Ending, tests: &[FailingTest]) -> 
 }
 
 fn tried_conditions(search: &ConditionSearch) -> Vec<UnderCondition> {
-    let under = |name, results: &Results, open| {
-        (results.runs() > 0).then(|| UnderCondition {
+    let seeds = match search.repeating_seed() {
+        Some(seed) => search.results(&seed).clone(),
+        None => search.fixed_seeds(),
+    };
+    (search.question().conditions.iter())
+        .map(|it| (name_of(it), search.results(it), search.is_open(it)))
+        .chain([(FIXED_SEED, &seeds, search.is_seed_open())])
+        .filter(|(_, results, _)| results.runs() > 0)
+        .map(|(name, results, open)| UnderCondition {
             name,
             rate: Rate::of(results.tally, search.question().confidence),
             raises: results.raises,
@@ -77,16 +84,6 @@ fn tried_conditions(search: &ConditionSearch) -> Vec<UnderCondition> {
             other_failures: results.other_failures,
             seconds_per_run: results.seconds_per_run(),
         })
-    };
-    let seeds = search.repeating_seed().map_or_else(
-        || search.fixed_seeds(),
-        |seed| search.results(&seed).clone(),
-    );
-    let conditions = search.question().conditions.iter();
-    let tried = conditions.map(|it| under(name_of(it), search.results(it), search.is_open(it)));
-    tried
-        .chain([under(FIXED_SEED, &seeds, search.is_seed_open())])
-        .flatten()
         .collect()
 }
 

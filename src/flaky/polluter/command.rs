@@ -23,7 +23,7 @@ use crate::workers::session::{Fingerprint, Identity, StoredSearch, resolve_optio
 const OF_THE_PROBE: [&str; 5] = ["run", "build", "match", "test", "junit"];
 const NOT_USED: [&str; 4] = ["Provoking", "clean", "jobs", "launcher"];
 
-const LEFT_IN_TREE: &str = "A test has left something behind in your tree that makes the victim \
+const LEFT_IN_TREE: &str = "A test has left something behind that makes the victim \
     fail, so the search went on in clean checkouts, as with --clean. `git status --ignored` may \
     show what to remove.";
 
@@ -63,7 +63,8 @@ pub fn search(
     if settings.probe.junit.is_none() {
         settings.probe.test.clear();
     }
-    let suite = Suite {
+    let mut suite = Suite {
+        passes_alone: false,
         count: tests.others.len(),
         before: tests.before,
         order_is_given: file.is_some(),
@@ -99,6 +100,7 @@ pub fn search(
             .note("The victim now fails alone too. Going on in clean checkouts.");
         stored.folder.leave(&ending)?;
         (settings.checkouts.clean, settings.budget) = (true, stored.session.budget_left());
+        suite.passes_alone = true;
         inquiry.tests.warnings.push(LEFT_IN_TREE.into());
         (stored, ending) = run(context, &settings, repo, &mut inquiry, &suite, &fingerprint)?;
     }

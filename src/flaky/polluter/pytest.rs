@@ -13,7 +13,7 @@ use crate::sys::scratch::Scratch;
 
 const PLUGIN: &str = "git_culprit_order";
 
-/// How many lines of pytest's output an error quotes.
+/// An error quotes so many lines of pytest's output, which hold the end of a traceback.
 const QUOTED_LINES: usize = 15;
 
 /// The last that the plugin said in a run.
@@ -69,18 +69,14 @@ impl Pytest {
         let plugin = folder.path().join(PLUGIN).with_extension("py");
         fs::write(plugin, include_str!("git_culprit_order.py"))?;
         let mut env = settings.probe.env.clone();
-        let given = |name: &str| {
-            let flag = env
-                .iter()
-                .rfind(|(set, _)| set == name)
-                .map(|(_, value)| value.clone());
-            flag.or_else(|| std::env::var(name).ok())
-                .filter(|value| !value.is_empty())
-        };
-        let folders = given("PYTHONPATH").into_iter();
+        let folders = variable(&env, "PYTHONPATH").into_iter();
         let folders = folders.flat_map(|paths| Vec::from_iter(std::env::split_paths(&paths)));
         let folders = std::env::join_paths(folders.chain([folder.path().into()]))?;
-        let plugins = Vec::from_iter(given("PYTEST_PLUGINS").into_iter().chain([PLUGIN.into()]));
+        let plugins = Vec::from_iter(
+            variable(&env, "PYTEST_PLUGINS")
+                .into_iter()
+                .chain([PLUGIN.into()]),
+        );
         env.extend([
             ("PYTHONPATH".into(), folders.to_string_lossy().into_owned()),
             ("PYTEST_PLUGINS".into(), plugins.join(",")),
@@ -102,8 +98,7 @@ impl Pytest {
         let lines = fs::read_to_string(&path).ok()?;
         let _ = fs::remove_file(path);
         // Python's `faulthandler` writes this, and the stacks of all threads, as it ends the victim.
-        if let Some(start) = lines.find("\nTimeout (") {
-            tracing::debug!(stacks = &lines[start..], "the victim hangs");
+        if lines.contains("\nTimeout (") {
             return Some(Answer::Hung);
         }
         (lines.lines().rev()).find_map(|line| serde_json::from_str(line).ok())
@@ -130,6 +125,13 @@ impl Pytest {
             _ => Err(why_not_listed(&ran)).context("pytest listed no tests"),
         }
     }
+}
+
+/// The value that the runner would get, unless it is empty.
+fn variable(env: &[(String, String)], name: &str) -> Option<String> {
+    let given = env.iter().rfind(|(set, _)| set == name);
+    let value = given.map(|(_, value)| value.clone());
+    (value.or_else(|| std::env::var(name).ok())).filter(|value| !value.is_empty())
 }
 
 fn why_not_listed(ran: &Ran) -> anyhow::Error {

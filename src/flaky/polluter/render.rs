@@ -86,7 +86,7 @@ impl Render for Pollution {
             document.heading("To see the failure");
             document.add(Block::Code(reproduce.clone(), "sh"));
             document.heading("To find the commit");
-            document.add(Block::Code(shell_words::join(next), "sh"));
+            document.add(Block::Code(next.line(), "sh"));
         }
         document
     }

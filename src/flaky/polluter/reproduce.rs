@@ -8,8 +8,19 @@ use anyhow::Result;
 use super::pytest::Listing;
 use super::runner::{INPUT_VARIABLE, TestRunner};
 use crate::config::{Options, Settings};
-use crate::flaky::next_command::{flag_with_value, masked, search_command};
+use crate::flaky::next_command::{NextCommand, flag_with_value};
 use crate::probe::CommandLine;
+use crate::sys::secrets::shell_command;
+
+/// The flags of `polluter` that the search needs too.
+const CARRIED: [&str; 6] = [
+    "env",
+    "match",
+    "Judging",
+    "config",
+    "state-dir",
+    "confidence",
+];
 
 pub struct Commands<'a> {
     pub flags: &'a Options,
@@ -43,28 +54,16 @@ impl Commands<'_> {
                 command.words().to_vec()
             }
         };
-        let setting = variables.first().map(|_| "env".to_owned()).into_iter();
-        let setting = setting.chain(
-            variables
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
-        );
-        Ok(shell_words::join(masked(
-            setting.chain(words),
-            self.settings,
-        )))
+        let mut setting = Vec::from_iter(variables.iter().map(|(name, it)| format!("{name}={it}")));
+        if !setting.is_empty() {
+            setting.insert(0, "env".into());
+        }
+        Ok(shell_command([setting, words].concat()))
     }
 
     /// Its probe still works at commits that lack a polluter, where pytest would stop with an error.
-    pub fn next(&self, hangs: bool, victims_limit: Option<f64>) -> Vec<String> {
-        let mut carried = vec![
-            "env",
-            "match",
-            "Judging",
-            "config",
-            "state-dir",
-            "confidence",
-        ];
+    pub fn next(&self, hangs: bool, victims_limit: Option<f64>) -> NextCommand {
+        let mut carried = CARRIED.to_vec();
         if self.settings.probe.junit.is_some() {
             carried.extend(["test", "junit"]);
         }
@@ -75,21 +74,15 @@ impl Commands<'_> {
                 options = options.with("timeout", [format!("{}s", limit.ceil())]);
             }
         }
-        search_command(&options, &self.once(), self.settings)
+        NextCommand::new(&options, &self.once())
     }
 
     /// The command that forces the order and judges the victim alone.
     fn once(&self) -> Vec<String> {
-        let mut words = ["git", "culprit", "polluter", "--once"]
-            .map(String::from)
-            .to_vec();
+        let mut words = Vec::from(["git", "culprit", "polluter", "--once"].map(String::from));
         if let Some((victim, before)) = self.tests.split_last() {
             words.extend(flag_with_value("--test", victim));
-            words.extend(
-                before
-                    .iter()
-                    .flat_map(|test| flag_with_value("--after", test)),
-            );
+            words.extend(before.iter().flat_map(|it| flag_with_value("--after", it)));
         }
         words.push("--".into());
         words.extend(self.settings.probe.run.clone());
@@ -104,13 +97,7 @@ impl Commands<'_> {
             words => words.to_vec(),
         };
         // A script might do anything with arguments that it does not expect.
-        let is_pytest = |word: &String| {
-            let name = Path::new(word).file_name().unwrap_or_default();
-            ["pytest", "pytest.exe", "py.test"]
-                .iter()
-                .any(|known| name == *known)
-        };
-        let start = words.iter().position(is_pytest)?;
+        let start = words.iter().position(|word| is_pytest(word))?;
         for path in &listing.paths {
             let place = words.iter().rposition(|word| word == path);
             words.remove(place.filter(|&place| place > start)?);
@@ -125,4 +112,10 @@ impl Commands<'_> {
         let is_exact = listed.tests.iter().map(|test| &test.id).eq(tests);
         (is_exact && listed.unreadable.is_empty()).then_some(words)
     }
+}
+
+/// Any other program might do anything with arguments that it does not expect.
+fn is_pytest(word: &str) -> bool {
+    let name = Path::new(word).file_name().unwrap_or_default();
+    matches!(name.to_str(), Some("pytest" | "pytest.exe" | "py.test"))
 }

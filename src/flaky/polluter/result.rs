@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::flaky::next_command::NextCommand;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -46,7 +48,7 @@ pub struct Pollution {
     pub runs: usize,
     pub seconds: f64,
     pub reproduce: Option<String>,
-    pub next: Option<Vec<String>>,
+    pub next: Option<NextCommand>,
     /// Of a failure in the order of `reproduce`.
     pub log: Option<String>,
     pub stopped_early: Option<String>,

@@ -47,14 +47,10 @@ impl TestRunner {
         if takes_list || !(says("pytest") || says("py.test")) {
             return Ok(Self::ListFile);
         }
+        let pattern = settings.probe.pattern.as_deref();
         Ok(Self::Pytest {
             pytest: Pytest::new(settings)?,
-            pattern: settings
-                .probe
-                .pattern
-                .as_deref()
-                .map(Regex::new)
-                .transpose()?,
+            pattern: pattern.map(Regex::new).transpose()?,
             on_other: settings.judging.on_other,
         })
     }
@@ -94,15 +90,13 @@ impl TestRunner {
         else {
             return None;
         };
-        let untestable = |reason: &str| Outcome::Untestable {
-            reason: reason.into(),
-        };
         Some(match (pytest.take_answer(run), status) {
             (Some(Answer::Passed), _) => Outcome::Pass,
             (Some(Answer::Failed { message, details }), _) => {
-                let matches = |it: &Regex| it.is_match(&message) || it.is_match(&details);
+                let matches =
+                    (pattern.iter()).all(|it| it.is_match(&message) || it.is_match(&details));
                 match on_other {
-                    _ if pattern.as_ref().is_none_or(matches) => Outcome::from_failed(true),
+                    _ if matches => Outcome::from_failed(true),
                     OnOther::Pass => Outcome::Pass,
                     OnOther::Skip => {
                         untestable("the victim failed in a way that --match does not match")
@@ -122,4 +116,9 @@ impl TestRunner {
             )),
         })
     }
+}
+
+fn untestable(reason: &str) -> Outcome {
+    let reason = reason.into();
+    Outcome::Untestable { reason }
 }

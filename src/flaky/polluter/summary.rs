@@ -137,7 +137,7 @@ fn explanation(inquiry: &OrderInquiry, stored: &Stored, verdict: Verdict) -> Opt
         }
         Stop::BrokenForGood => {
             "The victim passed alone at first, and no longer does: a test has left something \
-             outside the checkout. Have the runner remove that before each run."
+             that clean checkouts see too. Have the runner remove that before each run."
                 .into()
         }
         Stop::NotRepeated => {

@@ -1,6 +1,8 @@
 //! Where each value of a JSON text lies, so that values can be cut out and the rest left as it is.
 //!
 //! It reads any depth, several values in a row (JSON Lines), comments, trailing commas and `NaN`.
+//! Inputs that make a program fail often have bad escapes or control characters in their strings.
+//! Libraries refuse those, so strings are only passed over here.
 
 use std::ops::Range;
 
@@ -135,7 +137,7 @@ pub fn walk(text: &[u8], mut visit: impl FnMut(usize, JsonNode)) -> Result<()> {
             reader.at += 1;
             closed
         } else {
-            if let Some(closer) = closer(&open).filter(|_| !separated) {
+            if !separated && let Some(closer) = closer(&open) {
                 return Err(reader.expected(&format!("`,` or `{}`", char::from(closer))));
             }
             let key = reader.key(closer(&open) == Some(b'}'))?;

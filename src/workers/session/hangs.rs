@@ -66,14 +66,9 @@ fn is_silent(logs: &Path) -> bool {
         .all(|age| age.as_secs_f64() > SILENT_SECONDS)
 }
 
-/// Whether the probe started, and was ended by `--timeout`.
-pub fn is_hang(seen: &Observation) -> bool {
-    seen.probe_starts > 0 && seen.status.is_none()
-}
-
 /// Makes a run that timed out a failure, as `--on-timeout fail` would have.
 pub fn count_hang(seen: &mut Observation) {
-    if is_hang(seen) {
+    if seen.timed_out() {
         let signature = HANG.into();
         seen.outcomes = vec![Outcome::Fail { signature }];
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{run_next, words};
+use super::{installed, run_next, words};
 use crate::support::{Ran, Sandbox, flaky};
 
 fn measure(sandbox: &Sandbox, arguments: &[&str]) -> Ran {
@@ -155,12 +155,19 @@ fn runs_are_kept_until_the_tree_changes() {
 }
 
 #[test]
-fn a_secret_stays_out_of_the_next_search() {
-    let arguments = ["--env=API_TOKEN=s3cr3t-0f-m1ne", "false"];
-    let ran = measure(&Sandbox::folder(), &arguments)
-        .expect(0)
-        .says("API_TOKEN");
+fn the_next_search_takes_a_secret_from_the_shell() {
+    let (sandbox, ids) = Sandbox::line(4, 2);
+    let probe = "test ! -e bug || test ${#SHOP} != 14";
+    let arguments = ["--env=SHOP=s3cr3t-0f-m1ne", "--good", &ids[0], probe];
+    let ran = measure(&sandbox, &arguments).expect(0);
     assert!(!ran.stdout.contains("s3cr3t"), "{}", ran.stdout);
+    let result = ran.json();
+    let next = words(&result["next"]);
+    let mut command = installed(&sandbox, next[0]);
+    assert_ne!(Ran::of(command.args(&next[1..])).status, Some(0));
+    Ran::of(command.env("SHOP", "s3cr3t-0f-m1ne"))
+        .expect(0)
+        .says(&ids[2]);
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn nobody_is_blamed_where_the_order_does_not_matter() {
 #[test]
 fn pollution_that_is_left_in_a_file_is_found_in_clean_checkouts() {
     let (sandbox, _) = Sandbox::line(1, 1);
-    let runner = "grep -qx t12 {} && touch left; test ! -e left";
+    let runner = "f=lef; grep -qx t12 {} && touch ${f}t; test ! -e ${f}t";
     search(&sandbox, &["--no-clean", runner])
         .expect(6)
         .says("--clean");
@@ -144,6 +144,14 @@ fn pollution_that_is_left_in_a_file_is_found_in_clean_checkouts() {
         let result = search(&sandbox, arguments).expect(0).json();
         assert_eq!(result["polluters"], json!([["t12"]]));
     }
+    let outside = sandbox.outside("left");
+    let runner = format!(
+        "grep -qx t12 {{}} && touch {0}; test ! -e {0}",
+        outside.display()
+    );
+    search(&sandbox, &[&runner])
+        .expect(6)
+        .says("clean checkouts see too");
 }
 
 #[test]

@@ -152,15 +152,10 @@ impl ConfigDiff {
 
     fn merged(&self, kept: &Selection) -> Tree {
         let mut units = 0..;
-        let mut take = |_: &KeyPath, _: Option<&Tree>, _: Option<&Tree>| {
+        let (good, bad) = (Some(&self.good.tree), Some(&self.bad.tree));
+        let merged = tree::merge(good, bad, &mut Vec::new(), &mut |_, _, _| {
             units.next().is_some_and(|unit| kept.contains(unit))
-        };
-        let merged = tree::merge(
-            Some(&self.good.tree),
-            Some(&self.bad.tree),
-            &mut Vec::new(),
-            &mut take,
-        );
+        });
         merged.unwrap_or_else(|| self.good.tree.clone())
     }
 
@@ -174,12 +169,9 @@ impl ConfigDiff {
             Syntax::Toml => {
                 let mut document = good.toml.clone();
                 // Removing an item renumbers those after it.
-                let removes = |unit: &usize| self.differences[*unit].bad.is_none();
-                for unit in kept
-                    .iter()
-                    .filter(|unit| !removes(unit))
-                    .chain(kept.iter().rev().filter(removes))
-                {
+                let (removals, others): (Vec<_>, Vec<_>) =
+                    (kept.iter()).partition(|&unit| self.differences[unit].bad.is_none());
+                for unit in others.into_iter().chain(removals.into_iter().rev()) {
                     toml::apply(
                         document.as_item_mut(),
                         Some(self.bad.toml.as_item()),
@@ -211,10 +203,10 @@ impl ConfigDiff {
             path.retain(|name| !name.is_empty());
             (path.join("_"), value)
         });
-        let usable = |(name, value): &(String, String)| {
+        let usable = named.filter(|(name, value)| {
             !name.is_empty() && !name.contains(['=', '\0', ' ']) && !value.contains('\0')
-        };
-        named.filter(usable).collect()
+        });
+        usable.collect()
     }
 }
 
@@ -222,10 +214,12 @@ impl ConfigDiff {
 fn key_of(path: &KeyPath) -> String {
     let mut key = String::new();
     for (name, in_list) in path {
-        match in_list {
-            true => key += &format!("[{name}]"),
-            false if key.is_empty() => key += name,
-            false => key += &format!(".{name}"),
+        if *in_list {
+            key += &format!("[{name}]");
+        } else if key.is_empty() {
+            key += name;
+        } else {
+            key += &format!(".{name}");
         }
     }
     if key.is_empty() {

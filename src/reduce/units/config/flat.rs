@@ -16,10 +16,7 @@ pub fn read(text: &str, ini: bool) -> Result<Tree> {
             continue;
         }
         let lead = std::mem::take(&mut remarks);
-        if let Some((name, _)) = content
-            .strip_prefix('[')
-            .and_then(|rest| rest.rsplit_once(']'))
-            .filter(|_| ini)
+        if ini && let Some((name, _)) = content.strip_prefix('[').and_then(|it| it.rsplit_once(']'))
         {
             sections.push((
                 name.trim().into(),
@@ -32,21 +29,16 @@ pub fn read(text: &str, ini: bool) -> Result<Tree> {
         }
         let (name, value) = split(content, ini);
         let (mut text, mut value) = (line.to_owned(), value.to_owned());
-        let indent = |line: &str| line.len() - line.trim_start().len();
         if ini {
-            let continues = |next: &str, text: &str| {
-                let indented = indent(next) > indent(line)
-                    && !next.trim().is_empty()
-                    && !next.trim().starts_with(['#', ';']);
-                indented || text.trim_end().ends_with('\\') && !next.contains(['=', '['])
-            };
-            while let Some((next, _)) = lines.next_if(|(next, _)| continues(next, &text)) {
+            while let Some((next, _)) = lines.next_if(|(next, _)| continues(&text, next)) {
                 text += next;
                 value = format!("{value}\n{}", next.trim());
             }
         } else {
             value = loop {
-                if let Some(value) = unquote(&value).filter(|_| !text.ends_with(" \\\n")) {
+                if !text.ends_with(" \\\n")
+                    && let Some(value) = unquote(&value)
+                {
                     break value;
                 }
                 let Some((next, _)) = lines.next() else {
@@ -77,12 +69,19 @@ pub fn read(text: &str, ini: bool) -> Result<Tree> {
     .finish())
 }
 
+/// Whether the line `next` goes on with the INI setting `text`.
+fn continues(text: &str, next: &str) -> bool {
+    let [own, its] = [text, next].map(|line| line.len() - line.trim_start().len());
+    let is_indented = its > own && !next.trim().is_empty() && !next.trim().starts_with(['#', ';']);
+    is_indented || text.trim_end().ends_with('\\') && !next.contains(['=', '['])
+}
+
 /// The key and the value. A requirement, such as `click>=8`, keeps its operator in the value.
 fn split(content: &str, ini: bool) -> (&str, &str) {
-    let content = content
-        .strip_prefix("export ")
-        .filter(|_| !ini)
-        .unwrap_or(content);
+    let content = match content.strip_prefix("export ") {
+        Some(rest) if !ini => rest,
+        _ => content,
+    };
     let signs: &[char] = if ini {
         &['=', ':']
     } else {

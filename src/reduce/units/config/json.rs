@@ -45,6 +45,7 @@ fn tree(value: JsonValue) -> Result<Tree> {
     let indent = open
         .rfind('\n')
         .map(|at| &open[at - usize::from(open[..at].ends_with('\r'))..]);
+    let indent = indent.filter(|it| it.trim().is_empty()).unwrap_or(" ");
     let mut entries = Vec::new();
     for (index, child) in children.iter().enumerate() {
         let node = child.node();
@@ -55,12 +56,10 @@ fn tree(value: JsonValue) -> Result<Tree> {
                 child.key().into()
             },
             lead: text[node.key.start..node.value.start].into(),
-            tail: match index + 1 < children.len() {
-                true => text[node.value.end..node.tail_end].into(),
-                false => format!(
-                    ",{}",
-                    indent.filter(|text| text.trim().is_empty()).unwrap_or(" ")
-                ),
+            tail: if index + 1 < children.len() {
+                text[node.value.end..node.tail_end].into()
+            } else {
+                format!(",{indent}")
             },
             tree: tree(*child)?,
         });

@@ -112,7 +112,7 @@ pub fn apply(ours: &mut Item, theirs: Option<&Item>, path: &[(String, bool)]) ->
     let emptied = child.as_table_like().is_some_and(|table| table.is_empty());
     if theirs.is_none() && (rest.is_empty() || emptied) {
         table.remove(name);
-    } else if let Some(child) = child.as_table_mut().filter(|_| emptied) {
+    } else if emptied && let Some(child) = child.as_table_mut() {
         // An empty table is only there if it has a header.
         child.set_implicit(false);
         child.set_dotted(false);

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
+/// Trees are walked by recursion, which this keeps far from the end of the stack.
 const DEEPEST: usize = 64;
 
+/// Starts the name of an item that is known by its `name` field.
 const NAMED: &str = "name=";
 
 #[derive(Clone, Debug)]
@@ -78,24 +80,25 @@ pub fn item_names(own: Vec<Option<&str>>) -> Vec<String> {
 impl Branch {
     /// Whether each item of this list can be told from the others in both lists.
     fn lines_up_with(&self, other: &Self) -> bool {
-        let named = |list: &Self| {
-            list.entries
-                .first()
-                .is_some_and(|entry| entry.name.starts_with(NAMED))
-        };
-        if named(self) || named(other) {
-            let shared = |list: &Self, with: &Self| -> Vec<String> {
-                let known = with.by_name();
-                let names = list.entries.iter().map(|entry| entry.name.clone());
-                names.filter(|name| known.contains_key(&**name)).collect()
-            };
-            return named(self) && named(other) && shared(self, other) == shared(other, self);
+        if self.is_named() || other.is_named() {
+            let is_alike = self.names_shared_with(other) == other.names_shared_with(self);
+            return self.is_named() && other.is_named() && is_alike;
         }
         let has_tables = self
             .entries
             .iter()
             .any(|entry| matches!(entry.tree, Tree::Branch(_)));
         has_tables && self.entries.len() == other.entries.len()
+    }
+
+    fn is_named(&self) -> bool {
+        (self.entries.first()).is_some_and(|entry| entry.name.starts_with(NAMED))
+    }
+
+    fn names_shared_with(&self, other: &Self) -> Vec<&str> {
+        let theirs = other.by_name();
+        let names = self.entries.iter().map(|entry| &*entry.name);
+        names.filter(|name| theirs.contains_key(name)).collect()
     }
 
     /// Of keys that are repeated, the last keeps its name, because most programs take that one.
@@ -183,9 +186,12 @@ impl Tree {
             Self::Leaf(leaf) => return leaf.value.clone(),
             Self::Branch(branch) => branch,
         };
-        let entries = branch.entries.iter().map(|entry| match branch.list {
-            true => entry.tree.shown(),
-            false => format!("{}: {}", entry.name, entry.tree.shown()),
+        let entries = branch.entries.iter().map(|entry| {
+            if branch.list {
+                entry.tree.shown()
+            } else {
+                format!("{}: {}", entry.name, entry.tree.shown())
+            }
         });
         let (open, close) = if branch.list { ('[', ']') } else { ('{', '}') };
         format!("{open}{}{close}", Vec::from_iter(entries).join(", "))

@@ -20,7 +20,7 @@ const DEEPEST_LEVEL: usize = 12;
 /// Up to this size candidates are told apart by content, so that equal ones run once.
 const HASHED_BYTES: usize = 1 << 14;
 
-/// No more of a line is given out for showing.
+/// No more of a line is shown, since a minified file is one line.
 const SHOWN_BYTES: usize = 4096;
 
 /// A file as it was given.
@@ -165,7 +165,7 @@ impl Files {
 
     fn remainders_of(&self, kept: &Selection) -> Vec<Remainder> {
         let whole_files = self.by() == By::File;
-        let shrink = |(remainder, cut, left): (&Remainder, &Cut, Selection)| Remainder {
+        let remainders = self.left(kept).map(|(remainder, cut, left)| Remainder {
             origin: remainder.origin.pick(&left),
             fixed: left.ranks_of(if whole_files {
                 &remainder.fixed
@@ -173,17 +173,20 @@ impl Files {
                 &cut.fixed
             }),
             ..remainder.clone()
-        };
-        self.left(kept).map(shrink).collect()
+        });
+        remainders.collect()
     }
 
     pub fn render(&self, kept: &Selection) -> Vec<FileCopy> {
-        let copy = |remainder: Remainder| FileCopy {
-            bytes: remainder.source.encoding.encode(remainder.text()),
-            path: remainder.source.path.clone(),
-            executable: remainder.source.executable,
-        };
-        self.remainders_of(kept).into_iter().map(copy).collect()
+        let files = self
+            .remainders_of(kept)
+            .into_iter()
+            .map(|remainder| FileCopy {
+                bytes: remainder.source.encoding.encode(remainder.text()),
+                path: remainder.source.path.clone(),
+                executable: remainder.source.executable,
+            });
+        files.collect()
     }
 
     /// A single file, and where each of its pieces begins in the finest cut asked for.
@@ -249,14 +252,13 @@ impl Units for Files {
 
     fn identity(&self, kept: &Selection) -> u64 {
         let remainders = self.remainders_of(kept);
-        let small = remainders
-            .iter()
-            .map(|remainder| remainder.origin.len())
-            .sum::<usize>()
-            <= HASHED_BYTES;
-        let identities = remainders.iter().map(|remainder| match small {
-            true => identity_of(&(&remainder.source.path, remainder.text())),
-            false => identity_of(&(&remainder.source.path, &remainder.origin)),
+        let bytes: usize = remainders.iter().map(|it| it.origin.len()).sum();
+        let identities = remainders.iter().map(|remainder| {
+            if bytes <= HASHED_BYTES {
+                identity_of(&(&remainder.source.path, remainder.text()))
+            } else {
+                identity_of(&(&remainder.source.path, &remainder.origin))
+            }
         });
         identity_of(&identities.collect::<Vec<u64>>())
     }

@@ -51,9 +51,10 @@ impl JsonLevel {
                 let last = Some(last_sibling.min(range.end - 1)).filter(|&last| first <= last)?;
                 // A value that becomes the last of its container loses the comma after it.
                 let follows_sibling = first > 0 && !self.lasts.contains(first - 1);
-                let start = match self.depth > 0 && last == last_sibling && follows_sibling {
-                    true => self.value_ends.get(first - 1),
-                    false => self.starts.get(first),
+                let start = if self.depth > 0 && last == last_sibling && follows_sibling {
+                    self.value_ends.get(first - 1)
+                } else {
+                    self.starts.get(first)
                 };
                 first = last + 1;
                 Some(start?..self.tail_ends.get(last)?)

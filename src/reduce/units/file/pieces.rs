@@ -5,6 +5,12 @@ use super::positions::Positions;
 /// The separators that need no evidence from the header.
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
+/// So many rows show how wide a row usually is, even below a long title.
+const SAMPLED_ROWS: usize = 30;
+
+/// The header's separator shows within so many bytes.
+const LONGEST_HEADER: usize = 1 << 16;
+
 /// The length of the line break at the start of `rest`.
 fn line_break(rest: &[u8]) -> Option<usize> {
     match rest {
@@ -29,16 +35,15 @@ pub fn characters(text: &[u8]) -> Positions {
 
 /// A token is a word or one other character, with the blanks after it, so that words stay apart.
 pub fn tokens(text: &[u8]) -> Positions {
-    let in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
     let first = text.len() - text.trim_ascii_start().len();
-    let begins = |at: usize| {
-        at > first
-            && !text[at].is_ascii_whitespace()
-            && !(in_word(text[at]) && in_word(text[at - 1]))
-    };
-    (0..text.len())
-        .filter(|&at| at == 0 || begins(at))
-        .collect()
+    let starts = (first + 1..text.len()).filter(|&at| {
+        !(text[at].is_ascii_whitespace() || is_in_word(text[at]) && is_in_word(text[at - 1]))
+    });
+    (0..text.len().min(1)).chain(starts).collect()
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
 /// Where each row begins, and how many rows the header and any title or comment above it take.
@@ -63,7 +68,7 @@ pub fn rows(text: &[u8]) -> (Positions, usize) {
             at += quoted.flatten().unwrap_or(1);
             field_start = separates || (field_start && !opens);
         }
-        if sample.len() < 30 {
+        if sample.len() < SAMPLED_ROWS {
             sample.push((filled, row));
         }
     }
@@ -71,17 +76,17 @@ pub fn rows(text: &[u8]) -> (Positions, usize) {
     let mut widths: Vec<usize> = sample.iter().map(|row| row.0).filter(|&n| n > 0).collect();
     widths.sort_unstable();
     let usual = widths.get(widths.len() / 2).copied().unwrap_or(0);
-    let is_header = |&(width, row): &(usize, &[u8])| {
+    let header = sample.iter().position(|&(width, row)| {
         let remark = row.starts_with(b"sep=") || (row.starts_with(b"#") && width != usual);
         2 * width > usual && !remark
-    };
-    let head = sample.iter().position(is_header).unwrap_or(0) + 1;
+    });
+    let head = header.unwrap_or(0) + 1;
     (starts, head.min(sample.len()))
 }
 
 /// The usual separators, and the signs of a header that has none of those.
 fn separators(text: &[u8]) -> Vec<u8> {
-    let sample = &text[..text.len().min(1 << 16)];
+    let sample = &text[..text.len().min(LONGEST_HEADER)];
     let mut lines = sample.split(|byte| b"\r\n".contains(byte));
     let header = lines.find(|line| !line.is_empty()).unwrap_or_default();
     let mut separators = USUAL_SEPARATORS.to_vec();

@@ -1,11 +1,17 @@
 //! Reading git's own patches.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 
 const START: &[u8] = b"diff --git ";
+
+/// A removed line is compared with so many added ones, by so many bytes, which bounds the cost of
+/// a rewritten file.
+const COMPARED_LINES: usize = 20;
+const COMPARED_BYTES: usize = 200;
 
 /// With its line break, if it has one.
 pub type LineBytes = Vec<u8>;
@@ -148,21 +154,14 @@ fn hunk(hunk: &diffy::Hunk<[u8]>, deletion: Option<usize>, changes: &mut usize) 
 /// Matches each removed line with the added line that replaces it, so that an edit is made or not
 /// made, and never leaves both versions or neither.
 fn pair(old: Vec<LineBytes>, new: Vec<LineBytes>) -> Vec<(Option<LineBytes>, Option<LineBytes>)> {
-    const LOOK_AHEAD: usize = 20;
     let in_step = old.len() == new.len();
-    let mut new = std::collections::VecDeque::from(new);
+    let mut new = VecDeque::from(new);
     let mut pairs = Vec::new();
     for line in old {
-        let start =
-            |line: &[u8]| String::from_utf8_lossy(&line[..line.len().min(200)]).into_owned();
-        let likeness = |other: &LineBytes| strsim::sorensen_dice(&start(&line), &start(other));
-        let alike = new.iter().take(LOOK_AHEAD).map(likeness).enumerate();
-        let alike = alike.filter(|&(_, likeness)| likeness >= 0.5);
-        let partner = match in_step {
-            true => Some(0),
-            false => alike
-                .min_by(|a, b| b.1.total_cmp(&a.1))
-                .map(|(index, _)| index),
+        let partner = if in_step {
+            Some(0)
+        } else {
+            likest(&line, &new)
         };
         pairs.extend(
             new.drain(..partner.unwrap_or(0))
@@ -172,4 +171,15 @@ fn pair(old: Vec<LineBytes>, new: Vec<LineBytes>) -> Vec<(Option<LineBytes>, Opt
     }
     pairs.extend(new.into_iter().map(|added| (None, Some(added))));
     pairs
+}
+
+/// The place of the line that is most like `line`, if one is at least half like it.
+fn likest(line: &LineBytes, among: &VecDeque<LineBytes>) -> Option<usize> {
+    let likenesses = among.iter().take(COMPARED_LINES).map(|other| {
+        let [a, b] =
+            [line, other].map(|it| String::from_utf8_lossy(&it[..it.len().min(COMPARED_BYTES)]));
+        strsim::sorensen_dice(&a, &b)
+    });
+    let alike = likenesses.enumerate().filter(|&(_, it)| it >= 0.5);
+    Some(alike.min_by(|a, b| b.1.total_cmp(&a.1))?.0)
 }

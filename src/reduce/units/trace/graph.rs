@@ -10,14 +10,9 @@ use super::read::TraceEvent;
 ///
 /// A span's parent may be missing, as it is whenever one service exports its share of a trace.
 pub fn resolve(events: &[TraceEvent], spans: bool) -> Result<(Vec<Vec<usize>>, Vec<String>)> {
-    // The ids of spans are hexadecimal, in either case.
-    let key = |event: &TraceEvent, id: &str| match spans {
-        true => (event.scope.to_lowercase(), id.to_lowercase()),
-        false => (String::new(), id.to_owned()),
-    };
     let mut indices = HashMap::new();
     for (index, event) in events.iter().enumerate() {
-        if let Some(first) = indices.insert(key(event, &event.id), index) {
+        if let Some(first) = indices.insert(key(event, &event.id, spans), index) {
             bail!(
                 "duplicate id `{}`: events {} and {} both have it",
                 event.id,
@@ -30,7 +25,7 @@ pub fn resolve(events: &[TraceEvent], spans: bool) -> Result<(Vec<Vec<usize>>, V
     let mut needs = vec![Vec::new(); events.len()];
     for (event, needs) in events.iter().zip(&mut needs) {
         for id in &event.dependencies {
-            match indices.get(&key(event, id)) {
+            match indices.get(&key(event, id, spans)) {
                 Some(&index) => needs.push(index),
                 None => missing.push(format!("`{}` depends on `{id}`", event.id)),
             }
@@ -51,6 +46,15 @@ pub fn resolve(events: &[TraceEvent], spans: bool) -> Result<(Vec<Vec<usize>>, V
             "spans whose parent is missing from the file count as roots: {missing}"
         )],
     ))
+}
+
+/// What an id is looked up by. Those of spans are hexadecimal, in either case, and hold in one trace.
+fn key(event: &TraceEvent, id: &str, is_span: bool) -> (String, String) {
+    if is_span {
+        (event.scope.to_lowercase(), id.to_lowercase())
+    } else {
+        (String::new(), id.to_owned())
+    }
 }
 
 /// Every event after those that it depends on, and otherwise in the file's order.

@@ -1,11 +1,14 @@
 //! Finding the events in each form of trace.
 
 use anyhow::{Result, bail, ensure};
+use serde_json::Value as Json;
 
 use crate::reduce::units::json::{JsonValue, Outline};
 
+/// The types of event that failmin takes for a run's output, and for its exception.
 const OUTPUT_KINDS: [&str; 3] = ["model_output", "assistant_message", "tool_result"];
 const EXCEPTION_KINDS: [&str; 2] = ["exception", "error"];
+/// Where OpenInference and OpenTelemetry's conventions put a span's output.
 const OUTPUT_ATTRIBUTES: [&str; 4] = [
     "output",
     "output.value",
@@ -42,9 +45,9 @@ pub fn events(
             outline,
             index,
         };
-        let list = root
-            .get("events")
-            .filter(|_| root.get("id").and(root.get("type")).is_none());
+        // An event may have a field `events` of its own.
+        let is_event = root.get("id").is_some() && root.get("type").is_some();
+        let list = if is_event { None } else { root.get("events") };
         if let Some(resources) = any_of(root, &["resourceSpans", "resource_spans", "batches"]) {
             let scopes = resources.children().flat_map(|resource| {
                 items(any_of(
@@ -74,6 +77,11 @@ pub fn events(
 
 fn any_of<'a>(object: JsonValue<'a>, names: &[&str]) -> Option<JsonValue<'a>> {
     names.iter().find_map(|name| object.get(name))
+}
+
+/// The first of these members, unless it is empty.
+fn text_of(object: JsonValue, names: &[&str]) -> Option<String> {
+    Some(any_of(object, names)?.string()).filter(|text| !text.is_empty())
 }
 
 fn items(list: Option<JsonValue<'_>>) -> impl Iterator<Item = JsonValue<'_>> {
@@ -118,27 +126,17 @@ fn event(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
 }
 
 fn span(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
-    let field = |names: &[&str]| {
-        any_of(record, names)
-            .map(JsonValue::string)
-            .filter(|text| !text.is_empty())
-    };
-    let Some(id) = field(&["spanId", "span_id"]) else {
+    let Some(id) = text_of(record, &["spanId", "span_id"]) else {
         bail!("line {}: a span has no `spanId`", record.line());
     };
-    let parent = field(&["parentSpanId", "parent_span_id"])
+    let parent = text_of(record, &["parentSpanId", "parent_span_id"])
         .filter(|id| id.bytes().any(|digit| digit != b'0'));
     let raised = items(record.get("events"))
         .flat_map(|event| ["exception.type", "exception.message"].map(|key| attribute(event, key)));
-    let failed = |status: &JsonValue| {
-        status
-            .get("code")
-            .is_some_and(|code| matches!(&*code.string(), "2" | "STATUS_CODE_ERROR"))
-    };
-    let status = record
-        .get("status")
-        .filter(failed)
-        .and_then(|status| status.get("message"));
+    let status = record.get("status").and_then(|status| {
+        let has_failed = matches!(&*status.get("code")?.string(), "2" | "STATUS_CODE_ERROR");
+        has_failed.then_some(status.get("message")?)
+    });
     let exception: Vec<String> = raised
         .chain([status])
         .flatten()
@@ -146,10 +144,10 @@ fn span(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
         .collect();
     Ok(TraceEvent {
         id,
-        kind: field(&["name"]).unwrap_or_default(),
+        kind: text_of(record, &["name"]).unwrap_or_default(),
         dependencies: parent.into_iter().collect(),
         metadata: None,
-        scope: field(&["traceId", "trace_id"]).unwrap_or_default(),
+        scope: text_of(record, &["traceId", "trace_id"]).unwrap_or_default(),
         group: group_key
             .and_then(|key| attribute(record, key))
             .map(JsonValue::string),
@@ -174,42 +172,36 @@ fn attribute<'a>(owner: JsonValue<'a>, key: &str) -> Option<JsonValue<'a>> {
 
 /// The ways in which a user may have seen a recorded JSON value: a string's content; anything else
 /// as it is written, and as Python prints it, which is what failmin searches.
-pub fn spellings(recorded: &str) -> impl Iterator<Item = String> {
-    use serde_json::Value as Json;
-    fn python(value: &Json) -> String {
-        let quoted = |text: &str| {
-            let quote = if text.contains('\'') && !text.contains('"') {
-                "\""
-            } else {
-                "'"
-            };
-            let text = text.replace('\\', "\\\\").replace('\n', "\\n");
-            format!(
-                "{quote}{}{quote}",
-                text.replace(quote, &format!("\\{quote}"))
-            )
-        };
-        match value {
-            Json::Null => "None".into(),
-            Json::Bool(true) => "True".into(),
-            Json::Bool(false) => "False".into(),
-            Json::Number(number) => number.to_string(),
-            Json::String(text) => quoted(text),
-            Json::Array(items) => {
-                format!("[{}]", Vec::from_iter(items.iter().map(python)).join(", "))
-            }
-            Json::Object(members) => {
-                let members = members
-                    .iter()
-                    .map(|(key, value)| format!("{}: {}", quoted(key), python(value)));
-                format!("{{{}}}", Vec::from_iter(members).join(", "))
-            }
-        }
-    }
+pub fn spellings(recorded: &str) -> Vec<String> {
     match serde_json::from_str(recorded) {
         Ok(Json::String(text)) => vec![text],
         Ok(value) => vec![recorded.to_owned(), value.to_string(), python(&value)],
         Err(_) => vec![recorded.to_owned()],
     }
-    .into_iter()
+}
+
+fn python(value: &Json) -> String {
+    match value {
+        Json::Null => "None".into(),
+        Json::Bool(true) => "True".into(),
+        Json::Bool(false) => "False".into(),
+        Json::Number(number) => number.to_string(),
+        Json::String(text) => python_string(text),
+        Json::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(python)).join(", ")),
+        Json::Object(members) => {
+            let members = members.iter();
+            let members =
+                members.map(|(key, it)| format!("{}: {}", python_string(key), python(it)));
+            format!("{{{}}}", Vec::from_iter(members).join(", "))
+        }
+    }
+}
+
+fn python_string(text: &str) -> String {
+    let text = text.replace('\\', "\\\\").replace('\n', "\\n");
+    if text.contains('\'') && !text.contains('"') {
+        format!("\"{text}\"")
+    } else {
+        format!("'{}'", text.replace('\'', "\\'"))
+    }
 }

@@ -62,7 +62,7 @@ impl Trace {
             is_hierarchical: group_key.is_some(),
         });
         let grouped = recording.events.iter().any(|event| event.group.is_some());
-        if let Some(key) = group_key.filter(|_| !grouped) {
+        if !grouped && let Some(key) = group_key {
             warnings.push(format!("no event has the group key `{key}`, so events go one by one; --group-key names another"));
         }
         let all = Selection::all(recording.events.len());
@@ -193,7 +193,11 @@ impl Trace {
             Sought::Output(text) => (events.find_map(|event| event.output.as_ref()), text),
             Sought::Exception(text) => (events.find_map(|event| event.exception.as_ref()), text),
         };
-        recorded.is_some_and(|recorded| read::spellings(recorded).any(|shown| shown.contains(text)))
+        recorded.is_some_and(|recorded| {
+            read::spellings(recorded)
+                .iter()
+                .any(|shown| shown.contains(text))
+        })
     }
 }
 
