@@ -63,7 +63,7 @@ pub fn leading_unit(text: &str) -> Option<&str> {
     let text = text.trim_start_matches([' ', '\t', '\u{a0}']);
     let end = text.find(|c: char| !c.is_alphanumeric() && c != '/');
     let word = &text[..end.unwrap_or(text.len())];
-    known_unit(word).filter(|_| !word.is_empty()).map(|_| word)
+    (!word.is_empty() && known_unit(word).is_some()).then_some(word)
 }
 
 fn in_unit(value: f64, unit: &str) -> Measurement {
@@ -111,7 +111,7 @@ fn seconds_in(word: &str) -> Option<f64> {
 }
 
 /// How many of which base unit `word` stands for.
-fn known_unit(word: &str) -> Option<(f64, String)> {
+pub fn known_unit(word: &str) -> Option<(f64, String)> {
     if let Some((amount, per)) = word.split_once('/') {
         let known = known_unit(amount);
         return match seconds_in(per) {

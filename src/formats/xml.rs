@@ -18,23 +18,15 @@ impl Element<'_> {
     }
 
     pub fn attribute(&self, name: &str) -> Option<String> {
-        let [value] = self.attributes([name]);
-        value.map(Cow::into_owned)
+        let mut attributes = self.0.attributes();
+        let mut attributes = attributes.with_checks(false).flatten();
+        let found = attributes.find(|attribute| attribute.key.into_inner() == name)?;
+        Some(unescaped(&found.value).into_owned())
     }
 
-    /// The values of several attributes, in one pass.
-    pub fn attributes<const N: usize>(&self, names: [&str; N]) -> [Option<Cow<'_, str>>; N] {
-        let mut values = [const { None }; N];
-        for attribute in self.0.attributes().with_checks(false).flatten() {
-            let key = attribute.key.into_inner();
-            if let Some(place) = names.iter().position(|&name| name == key) {
-                values[place].get_or_insert(match attribute.value {
-                    Cow::Borrowed(text) => unescaped(text),
-                    Cow::Owned(text) => unescaped(&text).into_owned().into(),
-                });
-            }
-        }
-        values
+    /// An attribute without the spaces around it; empty if there is none.
+    pub fn value(&self, name: &str) -> String {
+        self.attribute(name).unwrap_or_default().trim().to_owned()
     }
 }
 

@@ -1,13 +1,14 @@
 //! The number that a run gives: a size, a match in its output, or one benchmark of several.
 
 use anyhow::{Context, Result, bail, ensure};
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Captures, Regex, RegexBuilder, regex};
 
 use super::reasons;
 use super::written::Location;
 use crate::engine::search::Measurement;
 use crate::formats::benchmarks::Benchmark;
 use crate::formats::quantity;
+use crate::sys::secrets::mask;
 
 /// How many choices a message lists.
 const CHOICES_SHOWN: usize = 20;
@@ -109,7 +110,7 @@ fn sample(groups: &Captures, number: regex::Match, output: &str) -> Measured {
         Some(measured) if !measured.unit.is_empty() => Some(measured),
         bare => units.into_iter().flatten().find_map(with_unit).or(bare),
     };
-    let text: String = number.as_str().chars().take(60).collect();
+    let text: String = mask(number.as_str()).chars().take(60).collect();
     measured.ok_or(format!(
         "--metric-regex matches {text:?}, which is no finite number"
     ))
@@ -122,21 +123,21 @@ pub fn choose<'a>(
     name: Option<&str>,
     id: Option<&str>,
 ) -> Result<Result<&'a Benchmark, String>> {
-    let fitting = |fits: &dyn Fn(&str) -> bool| -> Vec<&Benchmark> {
-        benchmarks.iter().filter(|one| fits(&one.name)).collect()
-    };
-    let mut chosen = fitting(&|full| id.or(name).is_none_or(|name| name == full));
-    if let Some(name) = name.filter(|_| chosen.is_empty() && id.is_none()) {
-        let name = without_affixes(name);
-        chosen = fitting(&|full| tails(full).any(|tail| without_affixes(tail) == name));
+    let mut chosen: Vec<&Benchmark> = benchmarks.iter().collect();
+    if let Some(wanted) = id.or(name) {
+        chosen.retain(|one| one.names().any(|it| it == wanted));
     }
-    let names =
-        |some: &[&Benchmark], separator| listed(some.iter().map(|one| &*one.name), separator);
+    if let (Some(name), None, []) = (name, id, &chosen[..]) {
+        chosen.extend(benchmarks.iter().filter(|one| is_short_for(name, one)));
+    }
     Ok(match (&chosen[..], name) {
         ([one], _) if one.value.is_finite() => Ok(one),
-        ([one], _) => Err(format!("the benchmark {} gave {}", one.name, one.value)),
+        ([one], _) => Err(format!(
+            "the benchmark {} failed, or gave no number",
+            one.name
+        )),
         ([], Some(name)) if !benchmarks.is_empty() => {
-            let on_offer = names(&fitting(&|_| true), ", ");
+            let on_offer = listed(benchmarks.iter().map(|one| &*one.name), ", ");
             Err(reasons::absent(&format!(
                 "benchmark {name} (it has {on_offer})"
             )))
@@ -145,9 +146,18 @@ pub fn choose<'a>(
         (several, _) => bail!(
             "there are {} benchmarks to choose from. Give --metric-name one of:\n  {}\n",
             several.len(),
-            names(several, "\n  ")
+            listed(several.iter().map(|one| &*one.name), "\n  ")
         ),
     })
+}
+
+/// Whether `typed` is one of a benchmark's names, less its file, package or prefix.
+fn is_short_for(typed: &str, benchmark: &Benchmark) -> bool {
+    // Go's count of cores may be another machine's. After a `/`, a number may be part of the name.
+    let typed = regex!(r"^(Benchmark[^/]*)-\d+$").replace(typed.trim(), "$1");
+    let typed = without_prefix(&typed);
+    let mut tails = benchmark.names().flat_map(|name| tails(name));
+    tails.any(|tail| without_prefix(tail) == typed)
 }
 
 /// A name, and what follows each of its separators.
@@ -157,25 +167,17 @@ fn tails(name: &str) -> impl Iterator<Item = &str> {
     [0].into_iter().chain(starts).map(|start| &name[start..])
 }
 
-/// Without what the tools ask for or add: `test_`, `BM_`, `Benchmark`, and go's count of cores.
-fn without_affixes(name: &str) -> String {
-    let name = match name.rsplit_once('-') {
-        Some((head, cores)) if head.starts_with("Benchmark") && cores.parse::<u32>().is_ok() => {
-            head
-        }
-        _ => name,
-    };
-    let name = name.trim().to_lowercase();
-    let prefixes = ["test_", "bench_", "bm_", "benchmark_", "benchmark"];
-    let bare = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix));
-    bare.unwrap_or(&name).into()
+/// In lower case, and without what the tools ask for: `test_`, `BM_`, `Benchmark`.
+fn without_prefix(name: &str) -> String {
+    let prefix = regex!(r"^(test_|bench_|bm_|benchmark_?)");
+    prefix.replace(&name.trim().to_lowercase(), "").into()
 }
 
 fn listed<'a>(choices: impl ExactSizeIterator<Item = &'a str>, separator: &str) -> String {
     let more = (choices.len() > CHOICES_SHOWN).then(|| "and more".to_owned());
     let shown = choices
         .take(CHOICES_SHOWN)
-        .map(|choice| choice.chars().take(200).collect());
+        .map(|choice| mask(choice).chars().take(200).collect());
     shown.chain(more).collect::<Vec<String>>().join(separator)
 }
 
@@ -222,22 +224,41 @@ mod tests {
     }
 
     #[test]
+    fn a_benchmark_answers_to_each_name_that_its_tool_prints() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/benchmarks");
+        let (small, sort) = (Some("BenchmarkSort/size-10"), Some("test_sort"));
+        for (file, typed, expected) in [
+            ("go-two-cores.txt", "BenchmarkSort/size-10-2", small),
+            ("go-two-cores.txt", "Sort/size-10", small),
+            ("go-two-cores.txt", "BenchmarkSort/size-5000", None),
+            ("go-one-core.txt", "Sort/size-10", small),
+            ("go-one-core.txt", "BenchmarkSort/size", None),
+            ("go-both.txt", "BenchmarkSort/size-10", small),
+            ("pytest-benchmark.json", "test_a.py::test_sort", sort),
+            ("pytest-benchmark.json", "test_b.py::test_sort", None),
+            ("hyperfine-parameters.json", "n=0.02", Some("load/n=0.02")),
+            ("hyperfine-failure.json", "false", None),
+        ] {
+            let text = std::fs::read_to_string(format!("{folder}/{file}")).unwrap();
+            let all = crate::formats::benchmarks::read(&text).unwrap();
+            let chosen = choose(&all, Some(typed), None).unwrap();
+            assert_eq!(chosen.ok().map(|one| &*one.name), expected, "{typed}");
+        }
+    }
+
+    #[test]
     fn a_benchmark_is_chosen_by_its_name_and_never_by_a_part_of_it() {
         let names = [
             "t.py::test_parse",
             "t.py::test_load_big",
-            "BenchmarkSum-8",
+            "BenchmarkSum",
             "a/x",
             "b/x",
         ];
-        let all = names.map(|name| Benchmark {
-            name: name.into(),
-            value: 1.0,
-            unit: "s".into(),
-        });
+        let all = names.map(|name| Benchmark::new(name, Some(1.0), "s"));
         let chosen = |name, id| choose(&all, Some(name), id).unwrap().map(|one| &*one.name);
         assert_eq!(chosen("parse", None), Ok(names[0]));
-        assert_eq!(chosen("BenchmarkSum", None), Ok(names[2]));
+        assert_eq!(chosen("BenchmarkSum-8", None), Ok(names[2]));
         assert_eq!(chosen("x", Some("b/x")), Ok("b/x"));
         assert!(chosen("load", None).unwrap_err().contains(names[1]));
         assert!(chosen("parse", Some("u.py::test_parse")).is_err());

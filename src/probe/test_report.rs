@@ -10,7 +10,7 @@ use super::reasons;
 use super::runner_output::RunnerOutput;
 use super::spec::TestIds;
 use crate::engine::search::{Outcome, TestResult};
-use crate::formats::junit::{self, TestCase};
+use crate::formats::junit::{self, Attempt, TestCase};
 
 /// The reports of one run.
 pub struct TestReport<'a> {
@@ -34,12 +34,6 @@ impl TestReport<'_> {
     /// A name that is in `resolved` means that very test. Fails if another stands for several.
     pub fn results(&self, judge: &Judge, resolved: &TestIds) -> Result<Results> {
         let all_ids = junit::distinct_ids(&self.cases);
-        let outcomes_of = |case: &TestCase| -> Vec<Outcome> {
-            let attempts = case.attempts.iter();
-            attempts
-                .map(|one| judge.by_attempt(one, self.ran))
-                .collect()
-        };
         let (mut tests, mut ids) = (Vec::new(), TestIds::new());
         let mut is_named = vec![false; self.cases.len()];
         for name in judge.spec.named_tests() {
@@ -48,8 +42,10 @@ impl TestReport<'_> {
                 None => self.select(name)?,
             };
             let outcomes = match found.map(|place| &self.cases[place]) {
-                Some(case) if case.skipped() => untestable(format!("the test {name} was skipped")),
-                Some(case) => outcomes_of(case),
+                Some(case) if case.skipped() && case.excused.is_empty() => {
+                    untestable(format!("the test {name} was skipped"))
+                }
+                Some(case) => self.outcomes(judge, &case.attempts_despite_marks()),
                 None if resolved.contains_key(name) => untestable(self.why_missing(name, &[])),
                 None => untestable(self.why_missing(name, &all_ids)),
             };
@@ -63,7 +59,7 @@ impl TestReport<'_> {
         let named = tests.len();
         for ((case, name), is_named) in self.cases.iter().zip(all_ids).zip(is_named) {
             if !is_named && !case.skipped() {
-                let outcomes = outcomes_of(case);
+                let outcomes = self.outcomes(judge, &case.attempts);
                 tests.push(TestResult { name, outcomes });
             }
         }
@@ -87,23 +83,32 @@ impl TestReport<'_> {
         })
     }
 
+    fn outcomes(&self, judge: &Judge, attempts: &[Attempt]) -> Vec<Outcome> {
+        let attempts = attempts.iter();
+        attempts
+            .map(|one| judge.by_attempt(one, self.ran))
+            .collect()
+    }
+
     /// pytest reports a file by its path from the root of its configuration, which may be a
     /// subfolder. So leading folders of a file that exists may be dropped, unless that names
     /// another file.
     fn select(&self, name: &str) -> Result<Option<usize>> {
-        let is_file = |name: &str| {
-            let path = name.split_once("::").map(|(path, _)| self.dir.join(path));
-            path.is_some_and(|path| path.is_file())
-        };
         let mut found = junit::best_match(&self.cases, name)?;
-        let path = name.split("::").next().filter(|_| is_file(name));
-        for (slash, _) in path.unwrap_or_default().match_indices('/') {
-            let shorter = &name[slash + 1..];
-            if found.is_none() && !is_file(shorter) {
-                found = junit::whole_match(&self.cases, shorter);
+        if let Some(path) = self.file_of(name) {
+            for shorter in path.match_indices('/').map(|(at, _)| &name[at + 1..]) {
+                if found.is_none() && self.file_of(shorter).is_none() {
+                    found = junit::whole_match(&self.cases, shorter);
+                }
             }
         }
         Ok(found)
+    }
+
+    /// The file that a node id of pytest starts with, if it exists.
+    fn file_of<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let (path, _) = name.split_once("::")?;
+        self.dir.join(path).is_file().then_some(path)
     }
 
     fn why_missing(&self, name: &str, on_offer: &[String]) -> String {
@@ -117,14 +122,17 @@ impl TestReport<'_> {
     fn why_incomplete(&self) -> Option<String> {
         let output = RunnerOutput::new(&self.ran.output);
         let status = self.ran.end.status().unwrap_or_default();
-        match (output.obstacle().filter(|_| status != 0), &self.problem) {
-            (Some(obstacle), _) => Some(format!("the test did not run: the code {obstacle}")),
-            (None, Some(problem)) => {
-                let none_ran = output.no_test_ran(status).map(reasons::none_ran);
-                Some(none_ran.unwrap_or_else(|| problem.clone()))
-            }
-            (None, None) => None,
+        if status != 0
+            && let Some(obstacle) = output.obstacle()
+        {
+            return Some(format!("the test did not run: the code {obstacle}"));
         }
+        let problem = self.problem.clone()?;
+        Some(
+            output
+                .no_test_ran(status)
+                .map_or(problem, reasons::none_ran),
+        )
     }
 
     /// The first failure, or else a pass, or else why there is neither.

@@ -17,9 +17,10 @@ pub fn read(text: &str) -> Result<Vec<Benchmark>> {
     let text = without_colours(text.trim_start_matches('\u{FEFF}').trim());
     ensure!(!text.is_empty(), "it is empty");
     // The output of a build tool can start with a bracket too.
-    let samples = match regex::regex!(r#"^(\[\s*)?(\{\s*["}]|\])"#).is_match(&text) {
-        true => json::samples(&text)?,
-        false => printed::samples(&text),
+    let samples = if regex::regex!(r#"^(\[\s*)?(\{\s*["}]|\])"#).is_match(&text) {
+        json::samples(&text)?
+    } else {
+        printed::samples(&text)
     };
     ensure!(
         !samples.is_empty(),
@@ -27,5 +28,5 @@ pub fn read(text: &str) -> Result<Vec<Benchmark>> {
          pytest-benchmark (--benchmark-json), Google Benchmark (--benchmark_out) and JMH (-rf \
          json); criterion's estimates.json; and the output of `cargo bench` and `go test -bench`"
     );
-    Ok(sample::merge(samples))
+    Ok(sample::merge(&samples))
 }

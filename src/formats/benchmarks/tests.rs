@@ -3,7 +3,12 @@ use proptest::prelude::*;
 use super::read;
 
 /// Each real file, and what it holds.
-const FILES: [(&str, &str); 11] = [
+const FILES: [(&str, &str); 13] = [
+    (
+        "hyperfine-parameters.json",
+        "load/n=0.01 1.647e-2 s; load/n=0.02 2.483e-2 s",
+    ),
+    ("hyperfine-failure.json", "false NaN s; true 3.950e-3 s"),
     (
         "hyperfine-1.json",
         "short 1.425e-2 s; sleep 0.02 2.503e-2 s",
@@ -22,8 +27,8 @@ const FILES: [(&str, &str); 11] = [
     ),
     (
         "go.txt",
-        "example.com/codec/json.BenchmarkParse-2 7.099e-9 s; BenchmarkCopy/size=64 3.391e-8 s; \
-         BenchmarkNoisy 4.540e-8 s; example.com/codec/xml.BenchmarkParse-2 6.860e-9 s",
+        "example.com/codec/json.BenchmarkParse 7.099e-9 s; BenchmarkCopy/size=64 3.391e-8 s; \
+         BenchmarkNoisy 4.540e-8 s; example.com/codec/xml.BenchmarkParse 6.860e-9 s",
     ),
     ("go.jsonl", "BenchmarkParse 9.445e-9 s"),
     (

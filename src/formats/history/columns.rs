@@ -57,9 +57,10 @@ impl<W: Wanted> Columns<W> {
         };
         let commit = row.cell(self.commit);
         ensure!(!commit.is_empty(), "the commit is missing");
-        let commit = match is_id(commit) {
-            true => commit.to_ascii_lowercase(),
-            false => commit.to_owned(),
+        let commit = if is_id(commit) {
+            commit.to_ascii_lowercase()
+        } else {
+            commit.to_owned()
         };
         Ok(Some((commit, result)))
     }

@@ -61,9 +61,10 @@ impl Wanted for Values<'_> {
             "{} value measurement median mean score {synonyms}",
             plain(self.metric)
         );
-        let only_other = commit_column(names)
-            .filter(|_| names.len() == 2)
-            .map(|commit| 1 - commit);
+        let only_other = match names.len() {
+            2 => commit_column(names).map(|commit| 1 - commit),
+            _ => None,
+        };
         let value = find(&stems, &known).or(only_other)?;
         Some(Place {
             value,

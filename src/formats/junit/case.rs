@@ -8,6 +8,9 @@ pub struct TestCase {
     pub file: Option<String>,
     /// Every time that it ran, reruns included, in order. Empty if it was skipped.
     pub attempts: Vec<Attempt>,
+    /// The times that it ran under a mark that expects failure: pytest's `xfail`, node's `todo`.
+    /// Its runner counts those as skipped.
+    pub excused: Vec<Attempt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +34,39 @@ pub struct Failure {
 impl TestCase {
     pub fn skipped(&self) -> bool {
         self.attempts.is_empty()
+    }
+
+    /// How the test's own code went, whatever a mark expects of it. Someone who names a test asks
+    /// about that.
+    pub fn attempts_despite_marks(&self) -> Vec<Attempt> {
+        let all = self.attempts.iter().chain(&self.excused);
+        let own = all.map(|attempt| match attempt {
+            Attempt::Failed(it) if it.message.starts_with("[XPASS(strict)]") => Attempt::Passed,
+            other => other.clone(),
+        });
+        own.collect()
+    }
+
+    /// Takes in further runs of this test.
+    pub(super) fn add_runs(&mut self, again: Self) {
+        self.attempts.extend(again.attempts);
+        self.excused.extend(again.excused);
+    }
+
+    /// Takes in another test of the same title. Nothing in a report tells such tests apart, and
+    /// their order changes, so they count as one that fails if any of them does.
+    pub(super) fn add_namesake(&mut self, namesake: Self) {
+        self.add_runs(namesake);
+        for attempts in [&mut self.attempts, &mut self.excused] {
+            attempts.sort_by_key(|attempt| *attempt == Attempt::Passed);
+            attempts.truncate(1);
+        }
+    }
+
+    /// Whether this is a test of JavaScript, whose name is free text that others may have too. jest
+    /// repeats the name as the class, and vitest and Playwright put the file there.
+    pub(super) fn has_title(&self) -> bool {
+        self.classname == self.name || regex::regex!(r"\.[cm]?[jt]sx?$").is_match(&self.classname)
     }
 
     /// A name that `--test` takes for this test.

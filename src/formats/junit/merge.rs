@@ -21,7 +21,8 @@ pub fn merge(reports: impl IntoIterator<Item = Vec<TestCase>>) -> Vec<TestCase> 
             let same = namesakes.filter(|&place| is_same(&all[place], &case));
             match same.min_by_key(|&place| all[place].suite != case.suite) {
                 Some(place) if passes(&all[place]).eq(passes(&case)) => {}
-                Some(place) => all[place].attempts.extend(case.attempts),
+                Some(place) if case.has_title() => all[place].add_namesake(case),
+                Some(place) => all[place].add_runs(case),
                 None => all.push(case),
             }
         }
@@ -37,5 +38,6 @@ fn is_same(a: &TestCase, b: &TestCase) -> bool {
 }
 
 fn passes(case: &TestCase) -> impl Iterator<Item = bool> {
-    case.attempts.iter().map(|one| *one == Attempt::Passed)
+    let attempts = case.attempts.iter().chain(&case.excused);
+    attempts.map(|one| *one == Attempt::Passed)
 }

@@ -1,6 +1,7 @@
 //! JUnit XML, in the dialects that test runners write.
 
 mod case;
+mod dialect;
 mod merge;
 mod names;
 mod read;

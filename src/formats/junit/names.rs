@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Result, bail};
 
 use super::case::TestCase;
+use super::dialect::without_xdist_group;
 
 /// How many choices an error lists.
 const CHOICES_SHOWN: usize = 20;
@@ -83,10 +84,12 @@ pub fn loaded_modules(cases: &[TestCase]) -> BTreeSet<&str> {
 /// The place of the one test that has this id, which [`distinct_ids`] gave for any report.
 pub fn position_of(cases: &[TestCase], id: &str) -> Option<usize> {
     let has_id = |case: &TestCase| {
-        id.ends_with(&case.name) && (case.id() == id || case.qualified_id() == id)
+        [id, without_xdist_group(id)]
+            .iter()
+            .any(|id| id.ends_with(&case.name) && (case.id() == *id || case.qualified_id() == *id))
     };
-    let mut places = (0..cases.len()).filter(|&place| has_id(&cases[place]));
-    places.next().filter(|_| places.next().is_none())
+    let places: Vec<usize> = (0..cases.len()).filter(|&at| has_id(&cases[at])).collect();
+    (places.len() == 1).then(|| places[0])
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,8 +125,8 @@ fn parts(name: &str) -> Vec<String> {
     name.replace(".py::", "::")
         .split([':', '.', '/', '\\', '#', '$'])
         .filter(|part| !part.is_empty())
-        // A crate is `my-crate` to cargo and `my_crate` in a path.
-        .map(|part| part.trim().replace('-', "_"))
+        // A crate is `my-crate` to cargo and `my_crate` in a path. Go's subtest `a b` is `a_b`.
+        .map(|part| part.trim().replace(['-', ' '], "_"))
         .collect()
 }
 
@@ -150,15 +153,20 @@ impl<'a> Typed<'a> {
         let head = self.text.split(['[', '(']).next().unwrap_or_default();
         let mut words = head.split(|c: char| !c.is_alphanumeric());
         let word = words.rfind(|word| !word.is_empty()).unwrap_or_default();
-        let cases = cases.iter().enumerate().filter(|(_, case)| {
+        let likely = cases.iter().enumerate().filter(|(_, case)| {
             let place = case.file.as_ref().unwrap_or(&case.suite);
             [&case.name, &case.classname, place]
                 .iter()
                 .any(|part| part.contains(word))
         });
-        cases
+        let found: Vec<_> = likely
             .filter_map(|(place, case)| Some((self.closeness(case)?, place)))
-            .collect()
+            .collect();
+        let ungrouped = without_xdist_group(self.text);
+        if found.is_empty() && ungrouped != self.text {
+            return Typed::new(ungrouped).matches(cases);
+        }
+        found
     }
 
     fn closeness(&self, case: &TestCase) -> Option<Closeness> {

@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use anyhow::{Context as _, Result, bail};
 
 use super::case::{Attempt, Failure, TestCase};
+use super::dialect::{Dialect, restore_pytest};
 use crate::formats::xml::{self, Element, Node};
 use crate::text;
 
@@ -30,16 +31,43 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<TestCase>> {
 struct Suite {
     name: String,
     file: Option<String>,
-    /// The `tests` attribute.
-    declared: Option<usize>,
+    /// The attributes `tests` and `skipped`.
+    declared: usize,
+    skips: usize,
     entries: Vec<TestCase>,
+}
+
+/// What a `<skipped>` element says of its test.
+#[derive(Default)]
+enum Skip {
+    #[default]
+    No,
+    NotRun,
+    /// It ran and failed, as pytest's `xfail` expects.
+    ExpectedFailure(Failure),
+    /// It ran as node's `todo`, and has a `<failure>` if it failed.
+    Todo,
+}
+
+impl Skip {
+    fn of(kind: String, message: String) -> Self {
+        match kind.as_str() {
+            "pytest.xfail" if !message.starts_with("[NOTRUN]") => Self::ExpectedFailure(Failure {
+                kind,
+                message,
+                ..Failure::default()
+            }),
+            "todo" => Self::Todo,
+            _ => Self::NotRun,
+        }
+    }
 }
 
 /// One `<testcase>`.
 #[derive(Default)]
-struct Entry {
+struct CaseElement {
     case: TestCase,
-    skipped: bool,
+    skip: Skip,
     /// Attempts that failed before one passed.
     flaky: Vec<Failure>,
     /// Several are subtests or assertions of a single attempt.
@@ -49,7 +77,7 @@ struct Entry {
     output: String,
 }
 
-impl Entry {
+impl CaseElement {
     fn list_for(&mut self, element: &str) -> Option<&mut Vec<Failure>> {
         match element {
             "failure" | "error" => Some(&mut self.failures),
@@ -64,17 +92,22 @@ impl Entry {
             first.details = [first.details, next.message, next.details].join("\n");
             first
         });
-        let own = match own {
-            Some(failure) => Some(Attempt::Failed(Failure {
-                output: self.output.trim().to_owned(),
-                ..failure
-            })),
-            None => (!self.skipped).then_some(Attempt::Passed),
+        let failure = own.map(|failure| {
+            let output = self.output.trim().to_owned();
+            Attempt::Failed(Failure { output, ..failure })
+        });
+        let (own, excused) = match (failure, self.skip) {
+            (failure, Skip::Todo) => (None, Some(failure.unwrap_or(Attempt::Passed))),
+            (Some(failure), _) => (Some(failure), None),
+            (None, Skip::No) => (Some(Attempt::Passed), None),
+            (None, Skip::NotRun) => (None, None),
+            (None, Skip::ExpectedFailure(failure)) => (None, Some(Attempt::Failed(failure))),
         };
         let failed = |failures: Vec<Failure>| failures.into_iter().map(Attempt::Failed);
         let attempts = failed(self.flaky).chain(own).chain(failed(self.reruns));
         TestCase {
             attempts: attempts.collect(),
+            excused: excused.into_iter().collect(),
             ..self.case
         }
     }
@@ -83,9 +116,9 @@ impl Entry {
 #[derive(Default)]
 struct Reader {
     has_root: bool,
-    from_pytest: bool,
+    dialect: Dialect,
     suites: Vec<Suite>,
-    entry: Option<Entry>,
+    entry: Option<CaseElement>,
     failure: Option<Failure>,
     is_in_output: bool,
     cases: Vec<TestCase>,
@@ -95,57 +128,33 @@ struct Reader {
 
 impl Reader {
     fn open(&mut self, element: &Element<'_>) -> Result<()> {
-        let value = |name| {
-            let value = element.attribute(name).unwrap_or_default();
-            value.trim().to_owned()
-        };
         match element.name() {
             "testsuites" | "testsuite" => {
                 self.has_root = true;
-                let name = value("name");
-                self.from_pytest |= name == "pytest" || name == "pytest tests";
+                let name = element.value("name");
+                self.dialect = Dialect::of_suite(&name).unwrap_or(self.dialect);
                 self.suites.push(Suite {
                     name,
                     file: element.attribute("file"),
-                    declared: value("tests").parse().ok(),
+                    declared: element.value("tests").parse().unwrap_or(0),
+                    skips: element.value("skipped").parse().unwrap_or(usize::MAX),
                     entries: Vec::new(),
                 });
             }
-            "testcase" => {
-                let Some(suite) = self.suites.last() else {
-                    bail!("a <testcase> stands outside any <testsuite>");
-                };
-                let [classname, name, file, status] =
-                    element.attributes(["classname", "name", "file", "status"]);
-                let mut classname = classname.unwrap_or_default().trim().to_owned();
-                // node gives every test this class, and each `describe` block a suite.
-                if classname == "test" && !self.from_pytest {
-                    let names = self.suites.iter().map(|suite| suite.name.as_str());
-                    let blocks: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
-                    classname = blocks.join(" > ");
-                }
-                self.entry = Some(Entry {
-                    case: TestCase {
-                        suite: suite.name.clone(),
-                        classname,
-                        name: name.unwrap_or_default().trim().to_owned(),
-                        file: file.map(String::from).or_else(|| suite.file.clone()),
-                        attempts: Vec::new(),
-                    },
-                    skipped: matches!(status.as_deref(), Some("notrun" | "disabled" | "skipped")),
-                    ..Entry::default()
-                });
-            }
+            "property" if element.value("name") == "go.version" => self.dialect = Dialect::Go,
+            "testcase" => self.entry = Some(self.open_case(element)?),
             name => {
                 let Some(entry) = &mut self.entry else {
                     return Ok(());
                 };
                 self.is_in_output = name == "system-out" || name == "system-err";
-                entry.skipped |= name == "skipped";
-                if entry.list_for(name).is_some() {
+                let (kind, message) = (element.value("type"), element.value("message"));
+                if name == "skipped" {
+                    entry.skip = Skip::of(kind, message);
+                } else if entry.list_for(name).is_some() {
                     self.failure = Some(Failure {
-                        kind: value("type"),
-                        message: value("message"),
+                        kind,
+                        message,
                         ..Failure::default()
                     });
                 }
@@ -154,10 +163,43 @@ impl Reader {
         Ok(())
     }
 
+    fn open_case(&mut self, element: &Element<'_>) -> Result<CaseElement> {
+        let Some(suite) = self.suites.last() else {
+            bail!("a <testcase> stands outside any <testsuite>");
+        };
+        let mut case = TestCase {
+            suite: suite.name.clone(),
+            classname: element.value("classname"),
+            name: element.value("name"),
+            file: element.attribute("file").or_else(|| suite.file.clone()),
+            ..TestCase::default()
+        };
+        // node gives every test this class, and each `describe` block a suite.
+        if case.classname == "test" && matches!(self.dialect, Dialect::Other | Dialect::JavaScript)
+        {
+            self.dialect = Dialect::JavaScript;
+            let names = self.suites.iter().map(|suite| suite.name.as_str());
+            let blocks: Vec<&str> = names.filter(|name| !name.is_empty()).collect();
+            case.classname = blocks.join(" > ");
+        }
+        self.dialect.rename(&mut case);
+        let skip = match element.value("status").as_str() {
+            "notrun" | "disabled" | "skipped" => Skip::NotRun,
+            _ => Skip::No,
+        };
+        Ok(CaseElement {
+            case,
+            skip,
+            ..CaseElement::default()
+        })
+    }
+
     fn text(&mut self, text: &str) {
         if let Some(failure) = &mut self.failure {
             failure.details.push_str(text);
-        } else if let Some(entry) = self.entry.as_mut().filter(|_| self.is_in_output) {
+        } else if self.is_in_output
+            && let Some(entry) = &mut self.entry
+        {
             entry.output.push_str(text);
         }
     }
@@ -189,34 +231,18 @@ impl Reader {
         }
     }
 
-    fn merge(&mut self, suite: Suite) {
-        // pytest-rerunfailures writes a failed attempt as an empty <testcase>, just like a pass,
-        // and leaves it out of the suite's count. Tests that were simply repeated are counted.
-        let hides_reruns = self.from_pytest && suite.declared != Some(suite.entries.len());
-        let first_of_suite = self.cases.len();
-        self.cases.reserve(suite.entries.len());
-        self.indexes.reserve(suite.entries.len());
+    fn merge(&mut self, mut suite: Suite) {
+        if self.dialect == Dialect::Pytest {
+            restore_pytest(&mut suite.entries, suite.declared, suite.skips);
+        }
         for case in suite.entries {
             let names = (&case.suite, &case.classname, &case.name, &case.file);
             let key = self.indexes.hasher().hash_one(names);
             let index = *self.indexes.entry(key).or_insert(self.cases.len());
-            let Some(known) = self.cases.get_mut(index) else {
-                self.cases.push(case);
-                continue;
-            };
-            match (known.attempts.last_mut(), case.attempts.as_slice()) {
-                // pytest lists a test twice when both it and its teardown fail.
-                (Some(Attempt::Failed(_)), [Attempt::Failed(next)])
-                    if next.message.starts_with("failed on teardown") =>
-                {
-                    continue;
-                }
-                (Some(last @ Attempt::Passed), _) if hides_reruns && index >= first_of_suite => {
-                    *last = Attempt::Failed(Failure::default());
-                }
-                _ => {}
+            match self.cases.get_mut(index) {
+                Some(known) => self.dialect.join(known, case),
+                None => self.cases.push(case),
             }
-            known.attempts.extend(case.attempts);
         }
     }
 }

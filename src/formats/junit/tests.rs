@@ -11,6 +11,13 @@ const SUREFIRE: &[u8] = include_bytes!("../../../tests/fixtures/junit/surefire.x
 const JEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/jest.xml");
 const VITEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/vitest.xml");
 const NODE: &[u8] = include_bytes!("../../../tests/fixtures/junit/node.xml");
+const MARKS: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest-marks.xml");
+const SUBTEST: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest-subtest.xml");
+const EACH: &[u8] = include_bytes!("../../../tests/fixtures/junit/pytest-each.xml");
+const NAMESAKES: &[u8] = include_bytes!("../../../tests/fixtures/junit/jest-namesakes.xml");
+const STRESS: &[u8] = include_bytes!("../../../tests/fixtures/junit/nextest-stress.xml");
+const TODO: &[u8] = include_bytes!("../../../tests/fixtures/junit/node-todo.xml");
+const GO: &[u8] = include_bytes!("../../../tests/fixtures/junit/gotestsum.xml");
 
 fn find(report: &[u8], name: &str) -> Result<Option<TestCase>> {
     Ok(select(&parse(report)?, name)?.cloned())
@@ -23,7 +30,7 @@ fn attempts(report: &[u8], name: &str) -> String {
         Attempt::Passed => 'P',
         Attempt::Failed(_) => 'F',
     };
-    case.attempts.iter().map(letter).collect()
+    case.attempts_despite_marks().iter().map(letter).collect()
 }
 
 #[test]
@@ -31,7 +38,7 @@ fn every_attempt_counts_once() {
     for (report, name, expected) in [
         (PYTEST, "test_fails", "F"),
         (PYTEST, "test_skipped", ""),
-        (PYTEST, "test_xfail", ""),
+        (PYTEST, "test_xfail", "F"),
         (PYTEST, "test_both", "F"),
         (PYTEST, "test_teardown", "F"),
         (PYTEST, "test_sub", "F"),
@@ -48,16 +55,45 @@ fn every_attempt_counts_once() {
         (SUREFIRE, "ignored", ""),
         (JEST, "Cart fails", "F"),
         (JEST, "Cart later", ""),
+        (MARKS, "test_xfails", "F"),
+        (MARKS, "test_xpasses", "P"),
+        (MARKS, "test_strict", "P"),
+        (MARKS, "test_not_run", ""),
+        (MARKS, "test_rerun", "FP"),
+        (MARKS, "test_fails_one", "F"),
+        (MARKS, "tests/test_q.py::test_load", "P"),
+        (MARKS, "tests/test_q.py::test_load@db", "P"),
+        (MARKS, "test_save[a@b]", "P"),
+        (SUBTEST, "test_skips_one", "P"),
+        (EACH, "test_load", "PP"),
+        (NAMESAKES, "renders", "F"),
+        (NAMESAKES, "adds", "F"),
+        (STRESS, "tests::flush", "PFP"),
+        (TODO, "fails later", "F"),
+        (TODO, "passes later", "P"),
+        (TODO, "skipped", ""),
+        (TODO, "twin", "F"),
+        (GO, "TestFlaky", "FP"),
+        (GO, "TestTable/a b", "FF"),
+        (GO, "TestSkip", ""),
+        (GO, "example.com/app/crash", "F"),
     ] {
         assert_eq!(attempts(report, name), expected, "{name}");
     }
 }
 
 #[test]
-fn repeats_that_pytest_counts_are_passes() {
-    let report = br#"<testsuite name="pytest" tests="2">
-        <testcase classname="t" name="a"/><testcase classname="t" name="a"/></testsuite>"#;
-    assert_eq!(attempts(report, "a"), "PP");
+fn a_subtest_hides_no_rerun() {
+    let report = br#"<testsuite name="pytest" tests="3"><testcase classname="t" name="a"/>
+        <testcase classname="t" name="a"/><testcase classname="t" name="b"/></testsuite>"#;
+    assert_eq!(attempts(report, "a"), "FP");
+}
+
+#[test]
+fn an_expected_failure_is_no_failure_of_the_suite() {
+    for (report, name) in [(MARKS, "test_xfails"), (TODO, "fails later")] {
+        assert!(find(report, name).unwrap().unwrap().skipped(), "{name}");
+    }
 }
 
 #[test]

@@ -124,7 +124,9 @@ impl<'de> Visitor<'de> for Seed<'_, '_> {
                     map.next_value_seed(Seed(JsonPosition::Line, reader))?;
                     let tests = std::mem::take(&mut reader.tests);
                     // An empty module has a line 0.
-                    if let (Ok(line @ 1..), false) = (u32::try_from(line), tests.is_empty()) {
+                    if let Ok(line @ 1..) = u32::try_from(line)
+                        && !tests.is_empty()
+                    {
                         reader.lines.insert(line, tests);
                     }
                 }

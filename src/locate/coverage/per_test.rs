@@ -30,7 +30,10 @@ pub fn lcov(text: &str, owner: CoverageOwner, spectrum: &mut Spectrum) -> Result
                 lines.extend(hit.then_some(line));
             }
             ("end_of_record", _) => {
-                let named = spectrum.outcomes.of_name(name).filter(|_| !name.is_empty());
+                let named = match name {
+                    "" => None,
+                    _ => spectrum.outcomes.of_name(name),
+                };
                 let test = named.or_else(|| owner.test(spectrum));
                 match (test, record.take()) {
                     (Some(test), Some((file, lines))) => spectrum.cover(test, file, lines),
@@ -60,15 +63,9 @@ pub fn cobertura(text: &str, owner: CoverageOwner, spectrum: &mut Spectrum) -> R
                 file = element.attribute("filename")
             }
             Node::Open(element) if element.name() == "line" => {
-                let number = element
-                    .attribute("number")
-                    .and_then(|it| it.trim().parse::<u32>().ok());
-                let hit = element
-                    .attribute("hits")
-                    .and_then(|hits| is_hit(hits.trim()));
-                let (number, hit) = number
-                    .zip(hit)
-                    .context("a <line> lacks its number or hits")?;
+                let number = element.value("number").parse::<u32>().ok();
+                let found = number.zip(is_hit(&element.value("hits")));
+                let (number, hit) = found.context("a <line> lacks its number or hits")?;
                 lines.extend(hit.then_some(number));
             }
             Node::Open(_) => content.clear(),

@@ -1,3 +1,4 @@
 //! Reading what other tools write, and keeping secrets.
 
+mod marks;
 mod secrets;
