@@ -63,7 +63,7 @@ inputs:
     description: Where to search, and so where the probe runs
     default: .
   cache:
-    description: Whether to cache the search's state, so that running the job again carries on
+    description: Whether to cache the search's state, so that running the job again carries on. Under workflow_run, GitHub may refuse to save it
     default: "true"
   name:
     description: Names the cache and the uploaded reports. Give each search of a workflow its own

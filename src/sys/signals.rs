@@ -21,6 +21,12 @@ pub fn note_in(signal: &Arc<AtomicUsize>) -> io::Result<()> {
     for number in [SIGINT, SIGTERM].into_iter().chain(other) {
         register_usize(number, Arc::clone(signal), number as usize)?;
     }
+    // A script's background jobs ignore SIGQUIT, and probes would inherit that. They do not inherit
+    // a handler, so one that does nothing takes its place.
+    #[cfg(unix)]
+    if is_ignored(libc::SIGQUIT) {
+        register_usize(libc::SIGQUIT, Arc::default(), 0)?;
+    }
     Ok(())
 }
 

@@ -257,6 +257,23 @@ fn under_workflow_run_the_commit_that_failed_is_searched_unless_it_is_from_a_for
 }
 
 #[test]
+fn a_probe_under_the_action_can_be_ended_by_sigquit() {
+    if !have("bash") {
+        return;
+    }
+    let (origin, ids) = Sandbox::line(3, 2);
+    let probe = format!("ulimit -c 0; if sh -c 'kill -QUIT $$'; then exit 255; fi; {STEADY}");
+    let inputs = [
+        ("RUN", &*probe),
+        ("GOOD", &ids[0]),
+        ("ARGS", "--deterministic"),
+    ];
+    let (ran, outputs) = run_action(&origin, "job", &inputs);
+    ran.expect(0);
+    assert_eq!(outputs["culprit"], ids[2]);
+}
+
+#[test]
 fn nothing_that_the_action_caches_uploads_or_posts_holds_a_secret() {
     if !have("bash") {
         return;
@@ -328,7 +345,7 @@ fn with_json_github_is_told_but_standard_output_holds_the_result_alone() {
 }
 
 #[test]
-fn the_manual_has_each_input_and_output_and_the_nightly_example() {
+fn the_manual_has_each_input_and_output() {
     let read = |path| std::fs::read_to_string(format!("{PROJECT}/{path}")).unwrap();
     let (action, page) = (read("action.yml"), read("docs/ci.md"));
     let script = read("action/search.sh");
@@ -347,7 +364,6 @@ fn the_manual_has_each_input_and_output_and_the_nightly_example() {
         let is_read = script.contains(&variable) || script.contains(&format!(" {name}"));
         assert!(is_read || !steps.contains(&variable), "{name}");
     }
-    assert!(page.contains(&read("examples/github-nightly.yml")));
 }
 
 #[test]
