@@ -23,49 +23,44 @@ pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
 
 /// A failing run and a passing one, as close to the change as there are, and how to repeat the first.
 pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
-    let (own, parents) = report
-        .culprit
-        .as_ref()
-        .map_or((&[][..], &[][..]), |commit| {
-            (std::slice::from_ref(&commit.id), &commit.parents[..])
-        });
+    let (own, parents) = match &report.culprit {
+        Some(commit) => (std::slice::from_ref(&commit.id), &commit.parents[..]),
+        None => Default::default(),
+    };
     let (failing_side, passing_side) = if report.range.fix {
         (parents, own)
     } else {
         (own, parents)
     };
-    let nearest = |failed: bool, side: &[String]| {
-        let alike = || {
-            stored.runs().filter(move |run| {
-                run.observation
-                    .outcomes
-                    .iter()
-                    .any(|outcome| Outcome::failed(outcome) == Some(failed))
-            })
-        };
-        alike()
-            .rfind(|run| side.contains(&run.subject))
-            .or_else(|| alike().next_back())
-    };
-    let (failing, passing) = (nearest(true, failing_side), nearest(false, passing_side));
-    let sample = |run: &Run<String>| {
-        Some(LogSample {
-            commit: run.subject.clone(),
-            run: run.run,
-            text: head_and_tail(output(stored, run)?),
-        })
-    };
-    (report.failing_log, report.passing_log) = (failing.and_then(sample), passing.and_then(sample));
+    let failing = last_run(stored, true, failing_side);
+    let passing = last_run(stored, false, passing_side);
+    report.failing_log = failing.and_then(|run| sample(stored, run));
+    report.passing_log = passing.and_then(|run| sample(stored, run));
     if let Ok(setup) = ProbeSetup::load(&stored.dir) {
         let seed = stored.settings.state.seed.unwrap_or(0);
         report.command = Some(setup.command_line());
-        let failing =
-            failing.filter(|_| matches!(report.verdict, Verdict::Found | Verdict::Ambiguous));
-        report.reproduce = failing.map(|run| {
-            let tries = tries_to_fail(stored, &run.subject);
-            setup.reproduce(repo, &run.subject, seed_of(seed, run.run), tries)
-        });
+        if let (Some(run), Verdict::Found | Verdict::Ambiguous) = (failing, report.verdict) {
+            let (seed, tries) = (seed_of(seed, run.run), tries_to_fail(stored, &run.subject));
+            report.reproduce = Some(setup.reproduce(repo, &run.subject, seed, tries));
+        }
     }
+}
+
+/// The last run that ended in this way, on one of the `preferred` commits if there is such a run.
+fn last_run<'a>(stored: &'a Stored, failed: bool, preferred: &[String]) -> Option<&'a Run<String>> {
+    let alike = stored.runs().filter(|run| {
+        let mut outcomes = run.observation.outcomes.iter();
+        outcomes.any(|outcome| outcome.failed() == Some(failed))
+    });
+    alike.max_by_key(|run| preferred.contains(&run.subject))
+}
+
+fn sample(stored: &Stored, run: &Run<String>) -> Option<LogSample> {
+    Some(LogSample {
+        commit: run.subject.clone(),
+        run: run.run,
+        text: head_and_tail(output(stored, run)?),
+    })
 }
 
 /// How often to run the probe at `commit`, to see it fail 99 times in 100.
@@ -91,16 +86,11 @@ fn head_and_tail(text: String) -> String {
     if text.len() <= 2 * LOG_END {
         return text;
     }
-    let boundary = |from: usize| {
+    let [head, tail] = [LOG_END, text.len() - LOG_END].map(|from| {
         (from..)
-            .find(|&place| text.is_char_boundary(place))
+            .find(|&at| text.is_char_boundary(at))
             .unwrap_or(from)
-    };
-    let (head, tail) = (boundary(LOG_END), boundary(text.len() - LOG_END));
-    format!(
-        "{}\n[{} bytes left out]\n{}",
-        &text[..head],
-        tail - head,
-        &text[tail..]
-    )
+    });
+    let (start, end, left_out) = (&text[..head], &text[tail..], tail - head);
+    format!("{start}\n[{left_out} bytes left out]\n{end}")
 }

@@ -1,4 +1,7 @@
 //! The last few lines of a terminal, redrawn in place.
+//!
+//! The cursor rests on an empty line below them. indicatif keeps it at the end of a full line, where
+//! the `^C` that a terminal echoes wraps, and a line of the panel is then left behind.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -9,6 +12,7 @@ use super::progress::{self, Glyphs};
 use crate::output::escape;
 use crate::output::ui::Progress;
 
+/// The least time between two redraws. The eye follows no more, and a fast probe would be slowed.
 const FRAME: Duration = Duration::from_millis(80);
 
 pub struct LiveArea {

@@ -8,8 +8,9 @@ use console::{StyledObject, style};
 use crate::output::escape;
 use crate::output::numbers::{duration, percent, quantity};
 use crate::output::ui::{Measured, Progress};
-use crate::text::{count, short_id};
+use crate::text::{self, count};
 
+/// A wider picture of the range shows nothing more.
 const WIDEST_PICTURE: usize = 48;
 
 /// The least time between two lines of a log, and the most that it stays silent.
@@ -89,10 +90,15 @@ pub fn panel(progress: &Progress, width: usize, glyphs: &Glyphs) -> Vec<String> 
     lines
 }
 
+/// Under `--over`, an id is a line of the user's and may hold anything.
+fn short_id(id: &str) -> String {
+    escape::terminal(&escape::one_line(text::short_id(id)))
+}
+
 fn testing(progress: &Progress) -> String {
     let mut testing = match &progress.testing[..] {
         [] => "nothing".into(),
-        [only] => short_id(only).into(),
+        [only] => short_id(only),
         [first, others @ ..] => format!("{} and {} more", short_id(first), others.len()),
     };
     if let Some((id, outcome)) = &progress.last {
@@ -143,14 +149,15 @@ fn state(progress: &Progress) -> String {
     let tests = progress.tests;
     let tests = tests.map(|(settled, all)| format!("{settled} of {} settled", count(all, "test")));
     let suspects = match (progress.confirming, progress.suspects_left) {
-        (Some(tosses), _) => Some(format!("confirming by coin, toss {}", tosses.max(1))),
+        (Some(tosses), _) => Some(format!("confirming the likeliest, round {}", tosses.max(1))),
         (None, 0) => None,
         (None, left) => Some(format!("{} left", count(left, "suspect"))),
     };
     let parts: Vec<String> = tests.into_iter().chain(suspects).collect();
-    match parts.is_empty() {
-        true => "searching".into(),
-        false => parts.join(", "),
+    if parts.is_empty() {
+        "searching".into()
+    } else {
+        parts.join(", ")
     }
 }
 
@@ -317,8 +324,7 @@ mod tests {
         };
         (progress.before, progress.after) = (median(0.41), median(0.53));
         (progress.tests, progress.confirming) = (Some((2, 5)), Some(3));
-        let end =
-            "2 of 5 tests settled, confirming by coin, toss 3; median 410 ms before, 530 ms after";
+        let end = "2 of 5 tests settled, confirming the likeliest, round 3; median 410 ms before, 530 ms after";
         assert!(line(&progress).ends_with(end), "{}", line(&progress));
     }
 }

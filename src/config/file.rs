@@ -123,7 +123,7 @@ fn options_of(table: &DeTable, source: &str) -> Result<Options> {
     let mut options = Options::default();
     for (key, value) in table {
         let (offset, key) = (key.span().start, key.get_ref());
-        let Some(option) = declared(key).filter(|_| key != "config") else {
+        let Some(option) = declared(key).filter(|option| key_of(option) != "config") else {
             let keys = DECLARED.get_arguments().map(key_of).chain(["probes"]);
             let keys = keys.filter(|&known| known != "config");
             let known = text::nearest(&key.to_lowercase().replace('_', "-"), keys);

@@ -1,10 +1,10 @@
 //! The lines that a patch touches, and where a line went when its file changed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
+use diffy::HunkRange;
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
-use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::source_text;
 
@@ -20,8 +20,10 @@ pub struct TouchedFile {
 pub fn touched(patch: &[u8]) -> Result<Vec<TouchedFile>> {
     let mut files = Vec::new();
     let name = |path: &[u8]| String::from_utf8_lossy(path).into_owned();
-    let parsed = PatchSet::parse_bytes(patch, ParseOptions::gitdiff());
-    for file in parsed.filter(|_| !patch.is_empty()) {
+    if patch.is_empty() {
+        return Ok(files);
+    }
+    for file in PatchSet::parse_bytes(patch, ParseOptions::gitdiff()) {
         let file = file?;
         let (old_path, path) = match file.operation() {
             FileOperation::Delete(_) | FileOperation::Copy { .. } => continue,
@@ -48,20 +50,22 @@ pub fn touched(patch: &[u8]) -> Result<Vec<TouchedFile>> {
 
 /// The number in `after` of each line of `before` that is still there, however it is indented.
 pub fn follow(before: &str, after: &str) -> HashMap<u32, u32> {
-    let [before, after] =
-        [before, after].map(|text| source_text::lines(text).map(str::trim).collect::<Vec<_>>());
-    let mut moved = HashMap::new();
-    for operation in capture_diff_slices(Algorithm::Patience, &before, &after) {
-        if let DiffOp::Equal {
-            old_index,
-            new_index,
-            len,
-        } = operation
-        {
-            moved.extend((1..=len).map(|n| ((old_index + n) as u32, (new_index + n) as u32)));
-        }
-    }
-    moved
+    let [before, after] = [before, after].map(|text| {
+        let lines = source_text::lines(text).flat_map(|line| [line.trim(), "\n"]);
+        lines.collect::<String>()
+    });
+    let patch = (diffy::DiffOptions::new().set_context_len(0)).create_patch(&before, &after);
+    let hunks = patch.hunks();
+    let old = unchanged(&before, hunks.iter().map(|hunk| hunk.old_range()));
+    let new = unchanged(&after, hunks.iter().map(|hunk| hunk.new_range()));
+    old.zip(new).collect()
+}
+
+/// The numbers of the lines of `text` that lie outside the `changed` ranges.
+fn unchanged(text: &str, changed: impl Iterator<Item = HunkRange>) -> impl Iterator<Item = u32> {
+    let changed: HashSet<usize> = changed.flat_map(|lines| lines.range()).collect();
+    let kept = (1..=text.lines().count()).filter(move |line| !changed.contains(line));
+    kept.map(|line| line as u32)
 }
 
 #[cfg(test)]

@@ -122,10 +122,9 @@ fn expand(
 
 /// A glob that no shell expanded, as in a CI setting; else the path itself.
 fn matches(path: &Path) -> Vec<PathBuf> {
-    let pattern = path.to_str().filter(|_| !path.exists());
-    let found = pattern.and_then(|pattern| glob::glob(pattern).ok());
-    let found: Vec<PathBuf> = found.into_iter().flatten().flatten().collect();
-    if found.is_empty() {
+    let found = glob::glob(&path.to_string_lossy()).into_iter().flatten();
+    let found: Vec<PathBuf> = found.flatten().collect();
+    if found.is_empty() || path.exists() {
         vec![path.into()]
     } else {
         found

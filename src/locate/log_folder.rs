@@ -11,11 +11,14 @@ use anyhow::{Context as _, Result, ensure};
 use super::inputs::{cannot_read, files_under};
 use super::logs::Logs;
 use crate::sys::paths::to_text;
-use crate::sys::secrets;
+use crate::sys::{process, secrets};
 use crate::text::{count, decode};
 
 /// Of a longer log, the start and the end are read.
 const LONGEST_LOG: u64 = 64 << 20;
+
+/// The first two bytes of a compressed file, read as Latin-1.
+const GZIP_MARK: &str = "\u{1f}\u{8b}";
 
 const FAILING: [&str; 7] = [
     "fail", "fails", "failed", "failing", "failure", "failures", "bad",
@@ -52,12 +55,11 @@ pub fn read_folder(
         let mut files = Vec::new();
         for path in paths {
             protect(&path)?;
-            let text = read_ends(&path, LONGEST_LOG).with_context(|| cannot_read(&path))?;
             let name = to_text(&path);
-            ensure!(
-                !text.starts_with("\u{1f}\u{8b}"),
-                "{name} is compressed; unpack it first"
-            );
+            let mut text = read_ends(&path, LONGEST_LOG).with_context(|| cannot_read(&path))?;
+            if text.starts_with(GZIP_MARK) {
+                text = unpack(&path).with_context(|| cannot_read(&path))?;
+            }
             if path.metadata()?.len() > LONGEST_LOG {
                 let kept = LONGEST_LOG >> 21;
                 logs.warn(format!("read only the first and last {kept} MiB of {name}"));
@@ -74,6 +76,21 @@ pub fn read_folder(
         ));
     }
     Ok(logs)
+}
+
+/// The text of a log that gzip has compressed.
+fn unpack(path: &Path) -> Result<String> {
+    let gzip = duct::cmd!("gzip", "-d").stdin_path(path).stderr_null();
+    let mut bytes = Vec::new();
+    process::reader(&gzip)
+        .and_then(|output| output.take(LONGEST_LOG + 1).read_to_end(&mut bytes))
+        .context("it is compressed, and gzip is missing or cannot unpack it")?;
+    ensure!(
+        bytes.len() as u64 <= LONGEST_LOG,
+        "it holds over {} MiB; unpack it first",
+        LONGEST_LOG >> 20
+    );
+    Ok(decode(&bytes).into_owned())
 }
 
 /// Whether the run that a file belongs to failed, and that run's own file or folder.

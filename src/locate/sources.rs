@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Spectrum, changes, source_text};
 use crate::repo::Repo;
+use crate::sys::files::read_at_most;
 use crate::sys::paths::{Canonical, to_text};
 use crate::text::{count, decode};
 
@@ -53,7 +54,9 @@ impl Sources {
         });
         spectrum.retain(|file, lines| {
             // A block in a Go profile spans its blank lines and comments too.
-            if let (true, Some(text)) = (file.ends_with(".go"), sources.texts.get(file)) {
+            if file.ends_with(".go")
+                && let Some(text) = sources.texts.get(file)
+            {
                 for (number, line) in (1..).zip(source_text::lines(text)) {
                     if line.is_empty() || line.trim_start().starts_with("//") {
                         lines.remove(&number);
@@ -69,7 +72,9 @@ impl Sources {
         spectrum.retain(|file, lines| {
             if source_text::is_test_file(file) {
                 lines.clear();
-            } else if let (true, Some(text)) = (file.ends_with(".rs"), self.texts.get(file)) {
+            } else if file.ends_with(".rs")
+                && let Some(text) = self.texts.get(file)
+            {
                 let tests = source_text::inline_tests(text);
                 lines.retain(|line, _| !tests.contains(line));
             }
@@ -163,6 +168,5 @@ fn search(reported: &str, roots: &[String], bases: &[PathBuf]) -> Option<PathBuf
 }
 
 fn read(path: &Path) -> Option<String> {
-    let fits = path.metadata().ok()?.len() <= LARGEST_SOURCE;
-    fits.then(|| Some(decode(&std::fs::read(path).ok()?).into_owned()))?
+    Some(decode(&read_at_most(path, LARGEST_SOURCE).ok()?).into_owned())
 }

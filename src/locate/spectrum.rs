@@ -73,11 +73,9 @@ impl Spectrum {
             .flat_map(CoveredLines::values)
             .flatten()
             .collect();
-        if let (true, Some(label), Some(test)) = (
-            ran_anything.is_empty(),
-            self.unmatched.first(),
-            tests.first(),
-        ) {
+        if ran_anything.is_empty()
+            && let (Some(label), Some(test)) = (self.unmatched.first(), tests.first())
+        {
             bail!(
                 "the names in the coverage do not match the tests in the JUnit report: the coverage \
                  has {label:?}, the report has {:?}. Take both from the same run. LCOV, \
@@ -106,7 +104,7 @@ impl Spectrum {
     pub fn rank(mut self, formula: Formula, sources: &BTreeMap<String, String>) -> Ranking {
         let failed: Vec<Option<bool>> = (0..)
             .zip(&self.outcomes.tests)
-            .map(|(index, test)| test.failed.filter(|_| self.measured.contains(&index)))
+            .map(|(index, test)| self.measured.get(&index).and(test.failed))
             .collect();
         let total = |outcome| failed.iter().filter(|&&it| it == Some(outcome)).count() as u64;
         let (all_failed, all_passed) = (total(true), total(false));

@@ -167,11 +167,12 @@ impl Block {
     }
 }
 
-/// Whether each cell of a table's column is a number, a share or a range of them.
+/// Whether each cell of a table's column is a number, a share, a range or a count such as "1 of 5".
 pub(super) fn is_numeric(rows: &[Vec<Cell>], column: usize) -> bool {
     let is_number = |cell: &Cell| {
         let is_part = |part: char| part.is_ascii_digit() || ".%<>-–×∞".contains(part);
-        !cell.is_code && cell.markup.is_none() && cell.text.chars().all(is_part)
+        let text = cell.text.replace(" of ", "");
+        !cell.is_code && cell.markup.is_none() && text.chars().all(is_part)
     };
     rows.iter().filter_map(|row| row.get(column)).all(is_number)
 }

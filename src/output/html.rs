@@ -5,6 +5,7 @@ use super::escape::{printable, xml};
 use super::page;
 use super::ui::Tone;
 
+/// Enough for any subject or name, while one endless line cannot swell a page.
 const LONGEST_CELL: usize = 500;
 
 pub fn render(document: &Document) -> String {
@@ -122,9 +123,12 @@ fn cell(cell: &Cell) -> String {
 }
 
 fn table(columns: &[String], rows: &[Vec<Cell>]) -> String {
-    let class = |column| match is_numeric(rows, column) {
-        true => " class=\"number\"",
-        false => "",
+    let class = |column| {
+        if is_numeric(rows, column) {
+            " class=\"number\""
+        } else {
+            ""
+        }
     };
     let classes: Vec<&str> = (0..columns.len()).map(class).collect();
     let line = |tag: &str, cells: Vec<String>| {

@@ -5,6 +5,8 @@ use super::escape::{self, markdown, markdown_block};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const LONGEST_DOCUMENT: usize = 64_000;
+
+/// These keep one long text from using up the room of all the others.
 const LONGEST_BLOCK: usize = 3000;
 const LONGEST_FACT: usize = 500;
 const LONGEST_CELL: usize = 120;

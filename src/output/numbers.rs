@@ -56,18 +56,20 @@ fn scaled(value: f64, unit: &str, digits: i32) -> String {
     let fitting = scales.iter().rfind(|(size, _)| value.abs() >= *size);
     let (size, unit) = fitting.copied().unwrap_or((1.0, unit));
     // Only a count is whole by nature: "10 KiB" beside "10.0 KiB" would read as two sizes.
-    let number = match size == 1.0 && unit != "s" || value == 0.0 {
-        true => significant(value, digits),
-        false => rounded(value / size, digits),
+    let number = if size == 1.0 && unit != "s" || value == 0.0 {
+        significant(value, digits)
+    } else {
+        rounded(value / size, digits)
     };
     format!("{number} {unit}").trim_end().to_owned()
 }
 
 /// `value` with this many digits that count, or all those of its whole part.
 pub fn significant(value: f64, digits: i32) -> String {
-    match value.fract() == 0.0 {
-        true => format!("{value:.0}"),
-        false => rounded(value, digits),
+    if value.fract() == 0.0 {
+        format!("{value:.0}")
+    } else {
+        rounded(value, digits)
     }
 }
 

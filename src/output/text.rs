@@ -6,6 +6,7 @@ use super::document::{Block, Cell, Document, is_numeric, shorten};
 use super::escape;
 use super::ui::{Line, Tone};
 
+/// A longer cell would push the other columns off the screen.
 const WIDEST_CELL: usize = 100;
 
 /// Lines in which other people's text cannot act.
@@ -97,15 +98,17 @@ impl Text {
         let shown = |cell: &Cell| escape::one_line(&shorten(&cell.text, WIDEST_CELL));
         let mut lines = vec![columns.to_vec()];
         lines.extend(rows.iter().map(|row| row.iter().map(shown).collect()));
-        let layout = |column: usize| {
+        let mut layouts = Vec::new();
+        for column in 0..columns.len() {
             let cells = lines.iter().filter_map(|line| line.get(column));
             let width = cells.map(|cell| measure_text_width(cell)).max();
-            match is_numeric(rows, column) {
-                true => (width.unwrap_or(0), Alignment::Right),
-                false => (width.unwrap_or(0), Alignment::Left),
-            }
-        };
-        let layouts: Vec<_> = (0..columns.len()).map(layout).collect();
+            let side = if is_numeric(rows, column) {
+                Alignment::Right
+            } else {
+                Alignment::Left
+            };
+            layouts.push((width.unwrap_or(0), side));
+        }
         for (number, line) in lines.iter().enumerate() {
             let cells = line.iter().zip(&layouts);
             let cells = cells.map(|(cell, &(width, side))| pad_str(cell, width, side, None));

@@ -115,8 +115,13 @@ impl CommandLine {
     /// This command, with each path for which `replacement` has another.
     pub fn with_paths(&self, replacement: impl Fn(&str) -> Option<String>) -> Self {
         let mut words = self.0.clone();
-        for mention in self.mentions().into_iter().rev() {
-            let Some(path) = replacement(&mention.path).filter(|_| mention.names_file()) else {
+        for mention in self
+            .mentions()
+            .into_iter()
+            .filter(Mention::names_file)
+            .rev()
+        {
+            let Some(path) = replacement(&mention.path) else {
                 continue;
             };
             let word = format!("{}{path}{}", mention.around.0, mention.around.1);

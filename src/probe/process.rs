@@ -241,7 +241,7 @@ impl Ending {
     }
 }
 
-enum Event {
+enum ProcessEvent {
     Output(Vec<u8>),
     /// Every process has closed the pipe.
     Closed,
@@ -250,7 +250,7 @@ enum Event {
 
 /// A child whose output and exit arrive as events, from a thread for each.
 struct Watched<'a, 'b> {
-    events: Receiver<Event>,
+    events: Receiver<ProcessEvent>,
     log: &'a mut Log<'b>,
     is_closed: bool,
     exit: Option<(ExitStatus, Usage, Instant)>,
@@ -261,15 +261,15 @@ impl<'a, 'b> Watched<'a, 'b> {
         let (exit, events) = sync_channel(4);
         let output = exit.clone();
         thread::Builder::new()
-            .spawn(move || exit.send(Event::Exit(child.wait(), Instant::now())))?;
+            .spawn(move || exit.send(ProcessEvent::Exit(child.wait(), Instant::now())))?;
         thread::Builder::new().spawn(move || {
             let mut buffer = [0; 1 << 16];
             loop {
                 match pipe.read(&mut buffer) {
                     Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                    Ok(0) | Err(_) => break output.send(Event::Closed),
+                    Ok(0) | Err(_) => break output.send(ProcessEvent::Closed),
                     // Reading goes on after the run, or a daemon that holds the pipe gets SIGPIPE.
-                    Ok(length) => drop(output.send(Event::Output(buffer[..length].into()))),
+                    Ok(length) => drop(output.send(ProcessEvent::Output(buffer[..length].into()))),
                 }
             }
         })?;
@@ -284,9 +284,9 @@ impl<'a, 'b> Watched<'a, 'b> {
     /// Handles the next event, and returns whether one came in time.
     fn next(&mut self, patience: Duration) -> Result<bool> {
         match self.events.recv_timeout(patience) {
-            Ok(Event::Output(bytes)) => self.log.append(&bytes)?,
-            Ok(Event::Closed) => self.is_closed = true,
-            Ok(Event::Exit(exit, time)) => {
+            Ok(ProcessEvent::Output(bytes)) => self.log.append(&bytes)?,
+            Ok(ProcessEvent::Closed) => self.is_closed = true,
+            Ok(ProcessEvent::Exit(exit, time)) => {
                 let (status, usage) = exit.context("cannot wait for the command")?;
                 self.exit = Some((status, usage, time));
             }

@@ -1,6 +1,7 @@
 //! A command that has ended.
 
 use crate::sys::process::Usage;
+use crate::sys::secrets::mask_bytes;
 use crate::text::without_colours_in;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,11 +56,7 @@ impl Ran {
             .rsplit(|&byte| byte == b'\n')
             .next()
             .unwrap_or_default();
-        let line = without_colours_in(line);
-        String::from_utf8_lossy(&line)
-            .trim()
-            .chars()
-            .take(200)
-            .collect()
+        let line = String::from_utf8_lossy(&mask_bytes(&without_colours_in(line))).into_owned();
+        line.trim().chars().take(200).collect()
     }
 }

@@ -46,9 +46,12 @@ impl Location {
             let pattern = Path::new(&escaped(&self.dir)).join(&self.name);
             matching(&pattern.to_string_lossy()).collect()
         };
-        let files = places.into_iter().flat_map(|place| match place.is_dir() {
-            true => matching(&format!("{}/{}", escaped(&place), self.in_folder)).collect(),
-            false => vec![place],
+        let files = places.into_iter().flat_map(|place| {
+            if place.is_dir() {
+                matching(&format!("{}/{}", escaped(&place), self.in_folder)).collect()
+            } else {
+                vec![place]
+            }
         });
         let described = |path: PathBuf| {
             let file = path.metadata().ok().filter(fs::Metadata::is_file)?;

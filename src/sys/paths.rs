@@ -34,9 +34,10 @@ pub fn to_text(path: &Path) -> String {
 /// The ways in which other programs write a path into their files. On Windows its separator may be
 /// `/`, `\`, or in a quoted string `\\`.
 pub fn spellings(path: &Path) -> Vec<Vec<u8>> {
-    match cfg!(windows) {
-        true => Vec::from(["/", r"\", r"\\"].map(|it| to_text(path).replace('/', it).into())),
-        false => vec![to_bytes(path).into()],
+    if cfg!(windows) {
+        Vec::from(["/", r"\", r"\\"].map(|it| to_text(path).replace('/', it).into()))
+    } else {
+        vec![to_bytes(path).into()]
     }
 }
 

@@ -125,7 +125,7 @@ fn a_worked_spectrum_gets_its_scores_and_honest_ties() {
         assert_eq!(column(&result, "score"), json!(scores));
     }
     locate(&sandbox, &["--top", "4"])
-        .says("4-6  0.408   1   5   0   0  src/mid.py:3  if y < z:")
+        .says("4-6  0.408   1 of 1   5 of 5  src/mid.py:3  if y < z:")
         .says("2 more, 2 tied with the last");
 }
 

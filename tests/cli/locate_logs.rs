@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox, have};
 
 /// Ranks the logs of 12 runs, of which every third fails.
 fn rank(log: impl Fn(bool, &mut fastrand::Rng) -> String) -> (Sandbox, Value) {
@@ -147,4 +147,18 @@ fn logs_that_cannot_be_used_are_named() {
         .expect(0)
         .says("2.fail.log looks like OTLP")
         .says("such as logs/1.log");
+}
+
+#[test]
+fn a_compressed_log_is_read_and_each_list_counts_the_runs_that_have_the_event() {
+    if !have("gzip") {
+        return;
+    }
+    let (sandbox, plain) = rank(|failed, _| if failed { "stale" } else { "fresh" }.into());
+    Ran::of(sandbox.command("gzip").arg("logs/fail/3.log")).expect(0);
+    let packed = sandbox.culprit(&["locate", "--json", "--logs", "logs"]);
+    assert_eq!(packed.json(), plain);
+    (sandbox.culprit(&["locate", "--logs", "logs"]))
+        .says("4 of 4   0 of 8  event  stale")
+        .says("0 of 4   8 of 8  event  fresh");
 }

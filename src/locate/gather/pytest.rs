@@ -38,7 +38,9 @@ pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
         ("COVERAGE_FILE", data.as_str()),
         ("COVERAGE_CORE", "ctrace"),
     ];
-    let output = tools.run(&with_options(words, options), &env, tools.tests.timeout)?;
+    let mut words = with_options(words, options);
+    words.retain(|word| word != "--no-cov");
+    let output = tools.run(&words, &env, tools.tests.timeout)?;
     let said = |text| output.text.contains(text);
     match &output.end {
         End::NotStarted { reason, .. } => {
@@ -60,8 +62,8 @@ pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
     let mut spectrum = Spectrum::new(read_outcomes(&[junit.into()].into())?);
     ensure!(
         Path::new(&coverage).exists(),
-        "pytest measured no coverage. Leave out --no-cov, and name the code under test with \
-         --cov=PACKAGE:{}",
+        "pytest measured no coverage. Take --no-cov out of its `addopts`, and name the code under \
+         test with --cov=PACKAGE:{}",
         output.tail()
     );
     read_coverage(

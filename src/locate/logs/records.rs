@@ -65,7 +65,9 @@ fn parse_line(line: &str) -> serde_json::Result<Value> {
 
 fn read_documents(documents: Vec<(Value, u32)>, sink: Sink) {
     for (document, line) in &documents {
-        if let (Value::Object(record), false) = (document, otlp::is_document(document)) {
+        if let Value::Object(record) = document
+            && !otlp::is_document(document)
+        {
             read_record(record, *line, sink);
         }
     }

@@ -3,9 +3,7 @@
 use serde::Serialize;
 
 use super::shaded_source::ShadedSource;
-use super::view::{
-    RankingSection, RankingView, TITLES, figures, label, place, rank, score, span_details,
-};
+use super::view::{RankingView, label, place, rank, score, shares, span_details};
 use crate::locate::{Ranking, Suspect, SuspectKind};
 use crate::output::junit::{Case, Status, Suite};
 use crate::output::text::Text;
@@ -39,7 +37,12 @@ impl Render for RankingView<'_> {
         let source = is_page.then(|| ShadedSource::new(self, sections[0].shown));
         for section in &sections {
             document.heading(section.title);
-            document.add(rows(section.shown, format, source.as_ref()));
+            document.add(rows(
+                section.shown,
+                section.is_missing,
+                format,
+                source.as_ref(),
+            ));
             (document.blocks).extend(section.remark.clone().map(Block::Caption));
         }
         document.paragraphs([self.legend()]);
@@ -54,46 +57,56 @@ impl Render for RankingView<'_> {
     }
 
     fn junit(&self) -> Vec<Suite> {
-        let case = |suspect: &Suspect| Case {
-            name: format!("{} {}{}", place(suspect), label(suspect), suspect.text),
-            status: Status::Failed,
-            message: format!("rank {}, score {}", rank(suspect), score(suspect)),
-            details: format!(
-                "{}\n{}",
-                table(std::slice::from_ref(suspect)),
-                self.legend()
-            ),
-        };
-        let suite = |(section, name): (RankingSection, &str)| Suite {
+        let names = ["git-culprit.locate", "git-culprit.locate.missing"];
+        let sections = self.sections(SHOWN).into_iter().zip(names);
+        let suites = sections.map(|(section, name)| Suite {
             name: name.into(),
             properties: vec![
                 ("formula", self.ranking.formula.name().into()),
                 ("passed", self.ranking.passed.to_string()),
                 ("failed", self.ranking.failed.to_string()),
             ],
-            cases: section.shown.iter().map(case).collect(),
+            cases: Vec::from_iter(section.shown.iter().map(|it| case(it, section.is_missing))),
             ..Suite::default()
-        };
-        let names = ["git-culprit.locate", "git-culprit.locate.missing"];
-        let sections = self.sections(SHOWN).into_iter();
-        sections.zip(names).map(suite).collect()
+        });
+        suites.collect()
+    }
+}
+
+fn case(suspect: &Suspect, is_missing: bool) -> Case {
+    let [failing, passing] = shares(suspect, is_missing);
+    let mut details = vec![format!(
+        "In {failing} failing runs and {passing} passing ones"
+    )];
+    details.extend(span_details(suspect));
+    Case {
+        name: format!("{} {}{}", place(suspect), label(suspect), suspect.text),
+        status: Status::Failed,
+        message: format!("rank {}, score {}", rank(suspect), score(suspect)),
+        details: details.join("\n"),
     }
 }
 
 /// Suspects in aligned columns under a row of titles; empty if there are none.
 pub fn table(suspects: &[Suspect]) -> String {
     let mut text = Text::default();
-    text.blocks(&[rows(suspects, Format::Text, None)]);
+    text.blocks(&[rows(suspects, false, Format::Text, None)]);
     let lines = text.lines.iter().filter_map(|line| line.text.get(2..));
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-fn rows(suspects: &[Suspect], format: Format, source: Option<&ShadedSource>) -> Block {
-    let row = |suspect: &Suspect| {
+fn rows(
+    suspects: &[Suspect],
+    is_missing: bool,
+    format: Format,
+    source: Option<&ShadedSource>,
+) -> Block {
+    let rows = suspects.iter().map(|suspect| {
         // A terminal has no room for the name of a log.
-        let (place, label) = match format == Format::Text && suspect.kind != SuspectKind::Line {
-            true => (suspect.kind.name().into(), String::new()),
-            false => (place(suspect), label(suspect)),
+        let (place, label) = if format == Format::Text && suspect.kind != SuspectKind::Line {
+            (suspect.kind.name().into(), String::new())
+        } else {
+            (place(suspect), label(suspect))
         };
         let what = Cell {
             below: span_details(suspect),
@@ -102,9 +115,10 @@ fn rows(suspects: &[Suspect], format: Format, source: Option<&ShadedSource>) -> 
         };
         let link = source.and_then(|source| source.link(suspect));
         let place = Cell::from(place).linked(link.as_deref());
-        let figures = figures(suspect).into_iter().map(Cell::from);
-        figures.chain([place, what]).collect()
-    };
-    let titles = TITLES.into_iter().chain(["where", "what"]).map(Into::into);
-    Block::Table(titles.collect(), suspects.iter().map(row).collect())
+        let [failing, passing] = shares(suspect, is_missing);
+        let figures = [rank(suspect), score(suspect), failing, passing].map(Cell::from);
+        figures.into_iter().chain([place, what]).collect()
+    });
+    let titles = ["rank", "score", "failing", "passing", "where", "what"];
+    Block::Table(titles.map(String::from).into(), rows.collect())
 }

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::locate::{Formula, Ranking, Suspect, SuspectKind};
+use crate::locate::{Counts, Formula, Ranking, Suspect, SuspectKind};
 use crate::text::count;
 
-pub const TITLES: [&str; 6] = ["rank", "score", "ef", "ep", "nf", "np"];
-
-pub const LEGEND_OF_LOGS: &str =
-    "ef, ep: failing and passing runs that it holds for. nf, np: the others.";
+pub const LEGEND_OF_LOGS: &str = "The counts are of the runs whose logs have it.";
 
 pub struct RankingView<'a> {
     pub ranking: &'a Ranking,
@@ -22,69 +19,86 @@ pub struct RankingView<'a> {
 pub struct RankingSection<'a> {
     pub title: &'static str,
     pub shown: &'a [Suspect],
+    /// Whether these are what failing runs lack.
+    pub is_missing: bool,
     /// What was left out, or that there is nothing to show.
     pub remark: Option<String>,
 }
 
 impl RankingView<'_> {
     pub fn summary(&self) -> String {
-        let (formula, failed) = (self.ranking.formula.name(), self.ranking.failed);
-        let noun = if self.of_logs {
-            "passing run"
-        } else {
-            "passing test"
-        };
-        let passed = count(self.ranking.passed, noun);
+        let noun = if self.of_logs { "run" } else { "test" };
+        let failing = count(self.ranking.failed, &format!("failing {noun}"));
+        let passing = count(self.ranking.passed, &format!("passing {noun}"));
         let scope = (self.commit).map_or(String::new(), |it| {
-            format!(", for the lines that {it} touched")
+            format!(", on the lines that {it} touched")
         });
-        format!("{formula} scores from {failed} failing and {passed}{scope}")
+        format!("Compared {failing} with {passing}{scope}")
     }
 
     pub fn legend(&self) -> &'static str {
         if self.of_logs {
             LEGEND_OF_LOGS
         } else {
-            "ef, ep: failing and passing tests that ran the line. nf, np: those that did not."
+            "The counts are of the tests that ran the line. A higher score is more suspect."
         }
     }
 
+    /// Each has at most `usual` suspects, unless `--top` says otherwise.
     pub fn sections(&self, usual: usize) -> Vec<RankingSection<'_>> {
         let title = if self.of_logs {
             "Seen in failing runs"
         } else {
             "Suspect lines"
         };
-        let missing = Some(&self.ranking.missing).filter(|all| !all.is_empty());
-        let missing = missing.map(|all| ("Missing from failing runs", all));
-        let lists = [(title, &self.ranking.suspects)].into_iter().chain(missing);
-        let sections = lists.map(|(title, all)| {
-            let all = &all[..all.partition_point(|suspect| suspect.score > 0.0)];
-            let shown = &all[..self.top.unwrap_or(usual).min(all.len())];
-            let more = all.len() - shown.len();
-            let remark = match shown.last().map(|last| last.rank_worst - shown.len()) {
-                None if self.of_logs => Some("Nothing is more common in failing runs.".into()),
-                None => Some("No failing test runs any of these lines.".into()),
-                Some(_) if more == 0 => None,
-                Some(0) => Some(format!("{more} more; --top N shows them.")),
-                Some(tied) => Some(format!(
-                    "{more} more, {tied} tied with the last; --top N shows them."
-                )),
-            };
-            RankingSection {
-                title,
-                shown,
-                remark,
-            }
-        });
-        sections.collect()
+        let mut sections = vec![self.section(title, &self.ranking.suspects, usual)];
+        if !self.ranking.missing.is_empty() {
+            sections.push(RankingSection {
+                is_missing: true,
+                ..self.section("Missing from failing runs", &self.ranking.missing, usual)
+            });
+        }
+        sections
+    }
+
+    fn section<'s>(
+        &self,
+        title: &'static str,
+        all: &'s [Suspect],
+        usual: usize,
+    ) -> RankingSection<'s> {
+        let all = &all[..all.partition_point(|suspect| suspect.score > 0.0)];
+        let shown = &all[..self.top.unwrap_or(usual).min(all.len())];
+        let more = all.len() - shown.len();
+        let remark = match shown.last().map(|last| last.rank_worst - shown.len()) {
+            None if self.of_logs => Some("Nothing is more common in failing runs.".into()),
+            None => Some("No failing test runs any of these lines.".into()),
+            Some(_) if more == 0 => None,
+            Some(0) => Some(format!("{more} more; --top N shows them.")),
+            Some(tied) => Some(format!(
+                "{more} more, {tied} tied with the last; --top N shows them."
+            )),
+        };
+        RankingSection {
+            title,
+            shown,
+            is_missing: false,
+            remark,
+        }
     }
 }
 
-pub fn figures(suspect: &Suspect) -> [String; 6] {
-    let counts = suspect.counts;
-    let [ef, ep, nf, np] = [counts.ef, counts.ep, counts.nf, counts.np].map(|it| it.to_string());
-    [rank(suspect), score(suspect), ef, ep, nf, np]
+/// How many of the failing runs, and of the passing ones, have the suspect.
+pub fn shares(suspect: &Suspect, is_missing: bool) -> [String; 2] {
+    let Counts { ef, ep, nf, np } = if is_missing {
+        suspect.counts.inverse()
+    } else {
+        suspect.counts
+    };
+    [
+        format!("{ef} of {}", ef + nf),
+        format!("{ep} of {}", ep + np),
+    ]
 }
 
 pub fn rank(suspect: &Suspect) -> String {
