@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
@@ -33,16 +33,17 @@ pub struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// Makes `to` the same as `from`, leaving alone the files that are so already.
-    pub fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+    /// Makes `to` the same as `from`, leaving alone the files that are so already. Returns the
+    /// links in it that still lead to a folder outside.
+    pub fn copy(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
         ensure!(self.stop.load(Ordering::Relaxed) == 0, "stopped");
         let context = || format!("cannot copy {} to {}", from.display(), to.display());
         let original = from.symlink_metadata().with_context(context)?;
         let copy = to.symlink_metadata().ok();
         if !original.is_dir() {
-            return self
-                .copy_file(from, &original, to, copy)
-                .with_context(context);
+            (self.copy_file(from, &original, to, copy)).with_context(context)?;
+            let leads_out = original.is_symlink() && self.moves.leads_out(from);
+            return Ok(Vec::from_iter(leads_out.then(|| to.into())));
         }
         if !copy.is_some_and(|copy| copy.is_dir()) {
             let made = remove_all(to).and_then(|()| fs::create_dir_all(to));
@@ -56,7 +57,11 @@ impl Copier<'_> {
         for extra in names(to).with_context(context)?.difference(&wanted) {
             remove_all(&to.join(extra)).with_context(context)?;
         }
-        (wanted.iter()).try_for_each(|name| self.copy(&from.join(name), &to.join(name)))
+        let mut links = Vec::new();
+        for name in wanted {
+            links.extend(self.copy(&from.join(&name), &to.join(&name))?);
+        }
+        Ok(links)
     }
 
     fn copy_file(
@@ -145,6 +150,7 @@ fn holds_installed_paths(file: &Path) -> bool {
         "site-packages" => {
             name.ends_with(".pth") || name.ends_with(".egg-link") || name.contains("editable")
         }
+        "node_modules" => name.starts_with(".pnpm-workspace-state"),
         _ => name == "direct_url.json",
     }
 }

@@ -9,21 +9,34 @@ use std::sync::atomic::AtomicUsize;
 use anyhow::{Result, ensure};
 
 use super::copying::{Copier, Rewritten};
+use super::neighbours::Neighbours;
+use super::node_packages::copies_of_own_packages;
+use super::own_packages::differing;
 use super::plan::{EnvironmentPlan, Link, LinkKind};
+use super::python_imports::{make_layer, watch_isolated_runs};
 use super::relocation::Moves;
 use super::setup_cache::CachedSetup;
 use super::shelf::Shelf;
+use super::todays_code::TodaysCode;
+use super::variables::programs_folder;
 use crate::repo::{Checkout, Overlay, tree_files};
-use crate::sys::files::remove_all;
-use crate::sys::paths::Canonical;
+use crate::sys::files::{remove_all, write_atomically};
+use crate::sys::paths::{Canonical, symlink};
+use crate::sys::permissions::set_executable;
 
 pub struct Dependencies {
+    /// The plan that is in force.
     plan: EnvironmentPlan,
+    /// While the commit has its own packages: the usual plan, and the file that asks for them.
+    set_aside: Option<(EnvironmentPlan, PathBuf)>,
     user_top: PathBuf,
     root: PathBuf,
     cache: PathBuf,
     stop: Arc<AtomicUsize>,
     shelf: Shelf,
+    neighbours: Neighbours,
+    /// `None` if there is nothing to watch.
+    pub todays_code: Option<TodaysCode>,
     /// The files of the commit that is checked out.
     tracked: Vec<PathBuf>,
     pinned: Vec<PathBuf>,
@@ -33,7 +46,7 @@ pub struct Dependencies {
     installed: Option<(String, Vec<PathBuf>)>,
     /// Whether the checkout was made for a job that asked for a clean one.
     pub is_clean: bool,
-    pub warnings: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Dependencies {
@@ -46,7 +59,11 @@ impl Dependencies {
         stop: Arc<AtomicUsize>,
     ) -> Self {
         Self {
+            todays_code: (!plan.twins.is_empty())
+                .then(|| TodaysCode::new(&plan.twins, user_top, root)),
+            neighbours: Neighbours::new(user_top, root),
             plan,
+            set_aside: None,
             user_top: user_top.into(),
             root: root.into(),
             cache,
@@ -63,20 +80,71 @@ impl Dependencies {
 
     /// Comes before a change of commit. With `renew`, what runs have done to the copies is undone.
     pub fn take_out(&mut self, renew: bool) -> Result<()> {
-        if renew {
+        let usual = self.set_aside.take();
+        if renew || usual.is_some() {
             self.copied.clear();
+            self.neighbours.renew();
             self.installed = None;
+        }
+        if let Some((plan, _)) = usual {
+            // Two versions of a file can have one size and one time, so no copy starts from these.
+            self.shelf.discard()?;
+            self.plan = plan;
         }
         self.shelf.take_back()
     }
 
     /// Comes after a change of commit.
     pub fn put_in(&mut self, checkout: &Checkout, overlay: &Overlay) -> Result<()> {
+        if self.is_clean {
+            self.choose_own_packages();
+        }
         if !self.plan.links.is_empty() || self.plan.setup.is_some() {
             self.tracked = checkout.tracked_files()?;
             self.pinned = overlay.pinned_paths().cloned().collect();
         }
+        for folder in self.plan.siblings.iter().filter(|folder| folder.is_dir()) {
+            self.neighbours.bring(folder, &self.stop)?;
+        }
+        for (name, file) in &self.plan.programs {
+            // Where the commit lacks the file, a link would let `PATH` lead on to today's.
+            let file = self.root.join(file);
+            let script = format!(
+                "#!/bin/sh\nexec {} \"$@\"\n",
+                shell_words::quote(&file.to_string_lossy())
+            );
+            let stand_in = programs_folder(&self.root).join(name);
+            write_atomically(&stand_in, script.as_bytes())?;
+            set_executable(&stand_in, true)?;
+        }
+        if !self.plan.cargo_folders.is_empty() {
+            // Those who build elsewhere may not ignore it, and then each checkout would remove it.
+            fs::write(
+                Overlay::make_way(&self.root, "target/.gitignore".as_ref())?,
+                "*\n",
+            )?;
+        }
         self.place_links()
+    }
+
+    fn choose_own_packages(&mut self) {
+        let differences = differing(&self.plan.locks, |file| fs::read(self.root.join(file)).ok());
+        if let Some(first) = differences.first() {
+            let (own, file) = (
+                self.plan.with_own_packages(&differences),
+                first.file.clone(),
+            );
+            self.set_aside = Some((std::mem::replace(&mut self.plan, own), file));
+        }
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.plan.setup.is_some()
+    }
+
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.warnings.append(&mut self.neighbours.warnings);
+        std::mem::take(&mut self.warnings)
     }
 
     /// Whether a run or a build has removed any of them, as `git clean` does.
@@ -85,7 +153,7 @@ impl Dependencies {
     }
 
     /// Puts in the copies that are not there.
-    pub fn place_links(&mut self) -> Result<()> {
+    fn place_links(&mut self) -> Result<()> {
         // `--setup` installs into the virtual environment, which makes that one of its results.
         let has_setup = self.plan.setup.is_some();
         let mut links = self.plan.links.clone();
@@ -136,7 +204,15 @@ impl Dependencies {
             },
             stop: &self.stop,
         };
-        copier.copy(&real, &copy)?;
+        if link.kind == LinkKind::Layer {
+            make_layer(&link.source(&self.user_top), &copy)?;
+        } else {
+            let links = copier.copy(&real, &copy)?;
+            self.neighbours.turn_to_copies(&links, &self.stop)?;
+        }
+        if link.is_venv() {
+            watch_isolated_runs(&copy)?;
+        }
         if link.outside.is_some() {
             // No commit ignores this folder, and a probe may ask git whether the tree is clean.
             remove_all(&copy.join(".gitignore"))?;
@@ -151,9 +227,38 @@ impl Dependencies {
         self.tracked.iter().any(|file| file.starts_with(path))
     }
 
-    /// Puts in what `--setup` installs at this commit. If the cache lacks that, `run` is given the
-    /// command. It returns why the command failed, if it did, and so does this.
-    pub fn set_up(
+    /// Puts in all that the checkout lacks. If that takes an install, `run` is given the command.
+    /// It returns why the command failed, if it did, and so does this.
+    pub fn complete(
+        &mut self,
+        run: impl FnOnce(&str) -> Result<Option<String>>,
+    ) -> Result<Option<String>> {
+        self.place_links()?;
+        let failure = self.set_up(run)?;
+        if self.plan.moves_variables {
+            for (copy, source) in copies_of_own_packages(&self.root, &self.tracked) {
+                remove_all(&copy).and_then(|()| symlink(source, &copy))?;
+            }
+        }
+        let Some((_, file)) = &self.set_aside else {
+            return Ok(failure);
+        };
+        let file = file.display();
+        if failure.is_none() {
+            self.warnings.push(format!(
+                "{file} changes, so clean runs get the packages that their commit asks for."
+            ));
+        }
+        Ok(failure.map(|reason| {
+            format!(
+                "its {file} asks for other packages than yours, and {reason}. Name the command \
+                 that installs them with --setup, or accept yours for every commit with --pin {file}"
+            )
+        }))
+    }
+
+    /// Puts in what the setup installs at this commit, from the cache if that has it.
+    fn set_up(
         &mut self,
         run: impl FnOnce(&str) -> Result<Option<String>>,
     ) -> Result<Option<String>> {

@@ -2,61 +2,34 @@
 
 use std::path::Path;
 
+use regex::regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::sys::paths::to_text;
 use crate::text::decode;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// One whose packages are installed once, for all commits. cargo and go fetch each commit's own.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Ecosystem {
     Node,
     Python,
-    /// Installs into a folder that only `--link` brings along.
-    Vendored,
-    /// Its build tool fetches what each commit needs.
-    Fetched,
 }
 
-/// Whose lock file or list of requirements this is.
-pub fn lock_file_of(path: &Path) -> Option<Ecosystem> {
-    let name = path.file_name()?.to_str()?;
-    let is_requirements = name.contains("requirements")
-        || (path.parent()).is_some_and(|folder| folder.ends_with("requirements"));
-    Some(match name {
-        "package-lock.json"
-        | "npm-shrinkwrap.json"
-        | "yarn.lock"
-        | "pnpm-lock.yaml"
-        | "bun.lock"
-        | "bun.lockb" => Ecosystem::Node,
-        "uv.lock" | "poetry.lock" | "pdm.lock" | "Pipfile.lock" | "pylock.toml" => {
-            Ecosystem::Python
-        }
-        _ if is_requirements && name.ends_with(".txt") => Ecosystem::Python,
-        "Gemfile.lock" | "composer.lock" | "mix.lock" | "Podfile.lock" | "conan.lock" => {
-            Ecosystem::Vendored
-        }
-        "Cargo.lock" | "go.sum" | "packages.lock.json" | "gradle.lockfile" => Ecosystem::Fetched,
-        _ => return None,
-    })
-}
-
-/// Whether this is a key file of `--setup` when none is named.
+/// Whether this is a key file of `--setup` when none is named: a lock file or a manifest.
 pub fn is_usual_key(path: &Path) -> bool {
-    const MANIFESTS: [&str; 12] = [
-        "package.json",
-        "pnpm-workspace.yaml",
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "Pipfile",
-        "environment.yml",
-        "Gemfile",
-        "composer.json",
-        "go.mod",
-        "conanfile.txt",
-        "vcpkg.json",
-    ];
-    lock_file_of(path).is_some() || MANIFESTS.iter().any(|name| path.ends_with(name))
+    let names = regex!(
+        r"(?x) (^|/) (
+            package(-lock)?\.json | npm-shrinkwrap\.json | pnpm-(lock|workspace)\.yaml | bun\.lockb
+          | pyproject\.toml | pylock\.toml | setup\.(py|cfg) | Pipfile | environment\.yml
+          | [^/]*requirements[^/]*\.txt | requirements/[^/]*\.txt
+          | Gemfile | composer\.json | go\.(mod|sum) | conanfile\.txt | vcpkg\.json
+          | (yarn|bun|uv|poetry|pdm|Pipfile|Gemfile|composer|mix|Podfile|conan|Cargo)\.lock
+          | packages\.lock\.json | gradle\.lockfile
+        )$"
+    );
+    names.is_match(&to_text(path))
 }
 
 /// The file's content without the project's own version, which every release changes.

@@ -1,18 +1,25 @@
 //! Giving each checkout the project's dependencies, and keeping the probe out of the user's tree.
+//!
+//! `detection` decides once what checkouts need, as a `plan`. The rest carries that out on a worker.
 
 mod copying;
 mod dependencies;
+mod detection;
 mod lock_files;
+mod neighbours;
+mod node_packages;
+mod own_packages;
 mod plan;
 mod python_imports;
 mod relocation;
 mod setup_cache;
 mod shelf;
+mod todays_code;
 mod variables;
 
 pub use dependencies::Dependencies;
-pub use lock_files::{Ecosystem, lock_file_of, required_by};
-pub use plan::{EnvironmentPlan, Link, LinkKind, Package, Setup};
+pub use detection::{Findings, UserTree, detect};
+pub use plan::{EnvironmentPlan, Link, LinkKind, Setup};
 pub use python_imports::PythonImports;
 pub use relocation::portable_target;
-pub use variables::{SEARCH_PATHS, point_at_checkout};
+pub use variables::{moved_word, point_at_checkout};

@@ -1,8 +1,12 @@
 //! What each checkout is given beside its commit. It is decided once, and stored with the search.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use super::own_packages::Lock;
+use super::relocation::without_dots;
 
 /// Paths are from the top of the tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,8 +20,27 @@ pub struct EnvironmentPlan {
     pub tool_folders: Vec<PathBuf>,
     /// The variables that would have cargo build every checkout in one folder.
     pub cargo_folders: Vec<String>,
+    /// The folders that they or cargo's configuration name.
+    pub shared_builds: Vec<PathBuf>,
+    /// The project's programs that are installed in `PATH`, and the file that each stands for.
+    pub programs: BTreeMap<String, PathBuf>,
+    /// The folders beside the user's tree that the project refers to, as whole paths.
+    pub siblings: Vec<PathBuf>,
+    /// What the user's installed packages were asked for by, if some commits ask for others.
+    pub locks: Vec<Lock>,
+    pub twins: Vec<Twin>,
     /// Set if Python's imports are to be watched. Holds the project's own packages.
     pub python: Option<Vec<Package>>,
+}
+
+impl EnvironmentPlan {
+    /// Whether each checkout has its own copy of `path`, at the same way from its top.
+    pub fn copies(&self, user_top: &Path, path: &Path) -> bool {
+        let path = without_dots(path);
+        let links = self.links.iter().map(|link| user_top.join(&link.path));
+        let mut copied = links.chain(self.siblings.iter().cloned());
+        copied.any(|folder| path.starts_with(folder))
+    }
 }
 
 /// A file or folder of the user's, of which each checkout gets a copy.
@@ -39,6 +62,8 @@ pub enum LinkKind {
     Venv {
         is_active: bool,
     },
+    /// A new, active virtual environment on top of a Python that is none. `outside` is that Python.
+    Layer,
     /// Anything else in the user's tree, which may hold that tree's path anywhere, as a build does.
     Leftover,
 }
@@ -49,7 +74,23 @@ impl Link {
     }
 
     pub fn is_venv(&self) -> bool {
-        matches!(self.kind, LinkKind::Venv { .. })
+        matches!(self.kind, LinkKind::Venv { .. } | LinkKind::Layer)
+    }
+}
+
+/// A file outside the checkout that holds today's code. No run should open it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Twin {
+    /// The whole path.
+    pub today: PathBuf,
+    /// What a run should open in its place. `None` for a program that was built from many files.
+    pub tracked: Option<PathBuf>,
+}
+
+impl Twin {
+    pub fn of(today: PathBuf, tracked: &Path) -> Self {
+        let tracked = Some(tracked.into());
+        Self { today, tracked }
     }
 }
 

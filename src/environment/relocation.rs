@@ -33,6 +33,16 @@ impl Moves {
         })
     }
 
+    /// Whether `link` leads to a folder that is not moved.
+    pub fn leads_out(&self, link: &Path) -> bool {
+        let is_moved = |path: &Path| self.of_path(path).is_some();
+        link.canonical()
+            .is_ok_and(|real| real.is_dir() && !is_moved(&real))
+            && link
+                .read_link()
+                .is_ok_and(|written| !is_moved(&leads_to(link, &written)))
+    }
+
     /// Replaces the folders where they start a path: `/app` is not in `./app` or `/apple`.
     pub fn of_text(&self, text: &[u8]) -> Vec<u8> {
         let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-~".contains(byte);
@@ -70,9 +80,14 @@ impl Moves {
 }
 
 /// Where a link with this target leads, going by names alone.
-fn leads_to(link: &Path, written: &Path) -> PathBuf {
-    let mut target = link.parent().unwrap_or(link).to_owned();
-    for part in written.components() {
+pub fn leads_to(link: &Path, written: &Path) -> PathBuf {
+    without_dots(&link.parent().unwrap_or(link).join(written))
+}
+
+/// A whole path with `.` and `..` resolved, going by names alone.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut target = PathBuf::new();
+    for part in path.components() {
         match part {
             Component::CurDir => {}
             Component::ParentDir => drop(target.pop()),

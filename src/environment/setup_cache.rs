@@ -119,7 +119,8 @@ impl CachedSetup {
         };
         // Two versions of a file can have one size and one time, so nothing that is there is kept.
         remove_all(&root.join(path))?;
-        copier.copy(&self.files().join(path), &root.join(path))
+        copier.copy(&self.files().join(path), &root.join(path))?;
+        Ok(())
     }
 
     fn files(&self) -> PathBuf {

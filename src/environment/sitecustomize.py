@@ -68,9 +68,25 @@ def move_editable_installs() -> None:
 
 
 def file_of(name: str, folders: list[str]) -> str | None:
-    """A folder with no more than the last commit's bytecode is no package."""
+    """The module's file, or for a package without `__init__.py` any file of it.
+
+    A folder with no more than the last commit's bytecode is no package.
+    """
     spec = PathFinder.find_spec(name, folders)
-    return spec.origin if spec else None
+    if not spec or spec.origin:
+        return spec.origin if spec else None
+    for place in spec.submodule_search_locations or []:
+        for folder, _, files in os.walk(place):
+            for file in files:
+                if file.endswith(".py"):
+                    return os.path.join(folder, file)
+    return None
+
+
+def has_editable_installs() -> bool:
+    """One may lead to a tree of links that the install made, and that no checkout has."""
+    sites = [folder for folder in sys.path if is_installed(folder) and os.path.isdir(folder)]
+    return any(name.startswith("__editable__") for site in sites for name in os.listdir(site))
 
 
 def find_packages_in_checkout() -> None:
@@ -91,9 +107,9 @@ def find_packages_in_checkout() -> None:
                 continue
             if found:
                 sys.path.insert(0, found)
-            else:
+            elif os.path.basename(origin) in ("__init__.py", f"{name}.py"):
                 sys.modules.setdefault(name, None)  # type: ignore[arg-type]
-        elif found and found != folders[0] and not origin:
+        elif found and not origin and (found != folders[0] or has_editable_installs()):
             sys.path.append(found)
 
 

@@ -39,6 +39,29 @@ pub fn put_first(variables: &mut Environment, name: &str, folder: &Path) {
     }
 }
 
+/// Holds a stand-in for each of the project's programs that is installed in `PATH`.
+pub fn programs_folder(root: &Path) -> PathBuf {
+    root.with_file_name(".programs")
+}
+
+/// What a word of a command must be in the checkout at `root`, if it names cargo's shared folder
+/// or a program of the user's Python.
+pub fn moved_word(plan: &EnvironmentPlan, root: &Path, word: &Path) -> Option<PathBuf> {
+    let layer = plan.links.iter().find(|link| link.kind == LinkKind::Layer);
+    if let Some(layer) = layer
+        && layer.outside.as_ref()?.parent() == word.parent()
+    {
+        let program = root.join(&layer.path).join("bin").join(word.file_name()?);
+        return program.exists().then_some(program);
+    }
+    cargo_moves(plan, root).of_path(word)
+}
+
+fn cargo_moves(plan: &EnvironmentPlan, root: &Path) -> Moves {
+    let shared = plan.shared_builds.iter();
+    Moves(shared.map(|it| (it.clone(), root.join("target"))).collect())
+}
+
 pub fn point_at_checkout(
     plan: &EnvironmentPlan,
     user_top: &Path,
@@ -52,7 +75,7 @@ pub fn point_at_checkout(
         .links
         .iter()
         .filter(|link| root.join(&link.path).exists());
-    let mut moves = Moves::default();
+    let mut moves = cargo_moves(plan, root);
     for link in copied.clone() {
         let source = link.source(user_top);
         let source = source.canonical().unwrap_or(source);
@@ -92,7 +115,14 @@ pub fn point_at_checkout(
         if is_uvs || link.path.ends_with(".venv") {
             variables.push(("UV_NO_SYNC".into(), Some("1".into())));
         }
-        if link.kind == (LinkKind::Venv { is_active: true }) {
+        // A pip that gets past the layer would install into the user's own Python.
+        if link.kind == LinkKind::Layer && value_of(variables, "PIP_REQUIRE_VIRTUALENV").is_none() {
+            variables.push(("PIP_REQUIRE_VIRTUALENV".into(), Some("1".into())));
+        }
+        if matches!(
+            link.kind,
+            LinkKind::Venv { is_active: true } | LinkKind::Layer
+        ) {
             let mut programs = ["Scripts", "bin"].map(|name| venv.join(name)).into_iter();
             if let Some(programs) = programs.find(|folder| folder.is_dir()) {
                 put_first(variables, "PATH", &programs);
@@ -101,6 +131,16 @@ pub fn point_at_checkout(
         }
     }
 
+    if !plan.programs.is_empty() {
+        put_first(variables, "PATH", &programs_folder(root));
+    }
+    // pnpm would refuse to run a script, or install first, at a commit with another lock file.
+    if root.join("node_modules/.modules.yaml").exists() {
+        for prefix in ["npm", "pnpm"] {
+            let name = format!("{prefix}_config_verify_deps_before_run");
+            variables.push((name, Some("false".into())));
+        }
+    }
     let own_target = |name: &String| (name.clone(), Some(root.join("target").into()));
     variables.extend(plan.cargo_folders.iter().map(own_target));
 }

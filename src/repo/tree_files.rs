@@ -1,4 +1,4 @@
-//! What a tree holds that no commit does.
+//! The files of a tree: which are tracked, which are not, and which are tests.
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +29,19 @@ pub fn uncommitted(top: &Path) -> Result<Vec<PathBuf>> {
 /// The files that git tracks in the tree at `top`.
 pub fn tracked(top: &Path) -> Result<Vec<PathBuf>> {
     git(top)?.run(["ls-files", "-z"]).paths()
+}
+
+/// Whether the file or one of its folders has a test's name.
+pub fn is_test(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let endings = ["Test", "Tests", "Spec", "conftest"];
+    has_word(path, &["test", "tests", "spec", "specs", "e2e"])
+        || endings.iter().any(|ending| stem.ends_with(ending))
+}
+
+pub fn has_word(path: &Path, words: &[&str]) -> bool {
+    let path = path.to_string_lossy().to_lowercase();
+    (path.split(|c: char| !c.is_alphanumeric())).any(|word| words.contains(&word))
 }
 
 fn git(top: &Path) -> Result<Git> {

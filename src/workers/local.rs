@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::plan::WorkerPlan;
-use super::pool::{Event, Workers};
+use super::pool::{WorkerEvent, Workers};
 use super::stop::Stop;
 use super::trial_runner::{TrialError, TrialRunner};
 use crate::probe::Trial;
@@ -19,7 +19,7 @@ use crate::repo::{Checkout, Overlay};
 pub struct Local {
     count: usize,
     trials: Vec<Sender<Trial>>,
-    events: Receiver<Event>,
+    events: Receiver<WorkerEvent>,
     threads: Vec<JoinHandle<()>>,
     stop: Stop,
     started: Instant,
@@ -55,7 +55,7 @@ impl Local {
             )?;
             let (sender, trials) = channel();
             let report = report.clone();
-            report.send(Event::Ready {
+            report.send(WorkerEvent::Ready {
                 worker,
                 machine: None,
             })?;
@@ -73,7 +73,7 @@ fn serve(
     worker: usize,
     mut trial_runner: TrialRunner,
     trials: &Receiver<Trial>,
-    report: &Sender<Event>,
+    report: &Sender<WorkerEvent>,
 ) {
     for trial in trials {
         let result =
@@ -83,11 +83,11 @@ fn serve(
                 )))
             });
         let _ = report.send(match result {
-            Some(Ok(observation)) => Event::Finished {
+            Some(Ok(observation)) => WorkerEvent::Finished {
                 worker,
                 observation,
             },
-            Some(Err(fault)) => Event::Aborted {
+            Some(Err(fault)) => WorkerEvent::Aborted {
                 worker,
                 reason: fault.to_string(),
                 by_probe: matches!(fault, TrialError::Probe(_)),
@@ -107,11 +107,11 @@ impl Workers for Local {
         let _ = self.trials[worker].send(trial);
     }
 
-    fn wait(&mut self, timeout: Duration) -> Option<Event> {
+    fn wait(&mut self, timeout: Duration) -> Option<WorkerEvent> {
         self.events.recv_timeout(timeout).ok()
     }
 
-    fn shut_down(&mut self) -> Vec<Event> {
+    fn shut_down(&mut self) -> Vec<WorkerEvent> {
         self.stop.raise();
         self.trials.clear();
         for thread in self.threads.drain(..) {

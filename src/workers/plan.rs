@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::trace_ids::run_span_id;
-use crate::environment::{EnvironmentPlan, point_at_checkout};
+use crate::environment::{EnvironmentPlan, moved_word, point_at_checkout};
 use crate::probe::{CommandLine, Environment, ProbeSpec, Trial};
 use crate::sys::paths::{NULL_DEVICE, is_same_file};
 
@@ -74,6 +74,11 @@ impl WorkerPlan {
     /// `command` as it is run in the tree at `root`.
     pub fn locate(&self, command: &CommandLine, root: &Path) -> CommandLine {
         command.with_paths(|word| {
+            if root != self.user_top
+                && let Some(moved) = moved_word(&self.environment, root, word.as_ref())
+            {
+                return Some(moved.to_string_lossy().into_owned());
+            }
             let path = match self.locations.get(word)? {
                 FileLocation::At(path) => path.clone(),
                 FileLocation::InCheckout(path) => root.join(path),

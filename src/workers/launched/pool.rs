@@ -11,13 +11,13 @@ use anyhow::Result;
 use super::supervisor::{LaunchSpec, Supervisor, SupervisorInput};
 use crate::probe::Trial;
 use crate::sys::machine::allow_open_files;
-use crate::workers::pool::{Event, Workers};
+use crate::workers::pool::{WorkerEvent, Workers};
 
 pub struct Launched {
     inputs: Vec<Sender<SupervisorInput>>,
     /// How often each worker has been reported lost.
     losses: Vec<u32>,
-    events: Receiver<Event>,
+    events: Receiver<WorkerEvent>,
     threads: Vec<JoinHandle<()>>,
     closing: Arc<AtomicBool>,
     started: Instant,
@@ -64,15 +64,15 @@ impl Workers for Launched {
         });
     }
 
-    fn wait(&mut self, timeout: Duration) -> Option<Event> {
+    fn wait(&mut self, timeout: Duration) -> Option<WorkerEvent> {
         let event = self.events.recv_timeout(timeout).ok()?;
-        if let Event::Lost { worker, .. } = event {
+        if let WorkerEvent::Lost { worker, .. } = event {
             self.losses[worker] += 1;
         }
         Some(event)
     }
 
-    fn shut_down(&mut self) -> Vec<Event> {
+    fn shut_down(&mut self) -> Vec<WorkerEvent> {
         self.closing.store(true, Ordering::Relaxed);
         for input in &self.inputs {
             let _ = input.send(SupervisorInput::Wake);

@@ -14,7 +14,7 @@ use crate::probe::Trial;
 use crate::repo::Repo;
 use crate::repo::transfer::KnownCommits;
 use crate::sys::files::FileCopy;
-use crate::workers::pool::Event;
+use crate::workers::pool::WorkerEvent;
 use crate::workers::trial_runner::TrialError;
 
 /// A worker that is lost this many more times, with no run finished in between, is given up.
@@ -68,7 +68,7 @@ enum LaunchEnd {
 pub struct Supervisor {
     worker: usize,
     spec: Arc<LaunchSpec>,
-    report: Sender<Event>,
+    report: Sender<WorkerEvent>,
     closing: Arc<AtomicBool>,
     inputs: Receiver<SupervisorInput>,
     to_self: Sender<SupervisorInput>,
@@ -84,7 +84,7 @@ impl Supervisor {
     pub fn new(
         worker: usize,
         spec: Arc<LaunchSpec>,
-        report: Sender<Event>,
+        report: Sender<WorkerEvent>,
         closing: Arc<AtomicBool>,
     ) -> (Self, Sender<SupervisorInput>) {
         let (to_self, inputs) = channel();
@@ -170,14 +170,14 @@ impl Supervisor {
         }
     }
 
-    fn tell(&self, event: Event) {
+    fn tell(&self, event: WorkerEvent) {
         // The receiver outlives every supervisor.
         let _ = self.report.send(event);
     }
 
     fn report_loss(&mut self, what: &str, restarting: bool) {
         self.losses += 1;
-        self.tell(Event::Lost {
+        self.tell(WorkerEvent::Lost {
             worker: self.worker,
             reason: format!("{} {what}", self.name()),
             restarting,
@@ -186,7 +186,7 @@ impl Supervisor {
 
     fn abort(&mut self, reason: &str, by_probe: bool) {
         self.running = None;
-        self.tell(Event::Aborted {
+        self.tell(WorkerEvent::Aborted {
             worker: self.worker,
             reason: format!("{}: {reason}", self.name()),
             by_probe,
@@ -292,7 +292,7 @@ impl Supervisor {
                     payload: Box::new(self.spec.payload.clone()),
                 });
             }
-            ToDriver::Ready => self.tell(Event::Ready {
+            ToDriver::Ready => self.tell(WorkerEvent::Ready {
                 worker,
                 machine: self.machine.clone(),
             }),
@@ -304,7 +304,7 @@ impl Supervisor {
                     "answered a trial that it was not given"
                 );
                 self.restarts_left = RESTARTS;
-                self.tell(Event::Finished {
+                self.tell(WorkerEvent::Finished {
                     worker,
                     observation,
                 });

@@ -158,6 +158,9 @@ fn trial_runner_for(
         logs,
         ..
     } = payload;
+    for (name, value) in &plan.probe.env {
+        crate::sys::secrets::hide(name, value);
+    }
     unpack(&files, &mut plan, &scratch.join("files"), origin.is_none())?;
     let mirror = origin
         .map(|origin| Mirror::take(origin, &machine(), work_dir.as_deref()))

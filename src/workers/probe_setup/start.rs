@@ -15,6 +15,11 @@ use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
 use crate::workers::pool::Workers;
 
 impl ProbeSetup {
+    /// Whether `commit` asks for other packages than the user's. Only a clean job gives it its own.
+    pub fn needs_own_packages(&self, repo: &Repo, commit: &str) -> bool {
+        self.environment.needs_own_packages(repo, commit)
+    }
+
     pub fn start(
         &self,
         settings: &Settings,
@@ -69,10 +74,14 @@ impl ProbeSetup {
             ),
         };
         let checks_out = repo.is_some() && !settings.checkouts.no_checkout;
+        let in_worktrees = checks_out && !settings.checkouts.in_place;
         let mut locations = self.files.redirected.clone();
         for (word, file) in &self.files.outside {
             // The search may have moved to another clone, or to another machine.
             let from_here = user_top.join(&prefix).join(word);
+            if in_worktrees && !has_root(word) && self.environment.copies(&user_top, &from_here) {
+                continue;
+            }
             let path = match &file.script {
                 _ if from_here.exists() => from_here.clone(),
                 _ if file.path.exists() => file.path.clone(),
@@ -85,7 +94,6 @@ impl ProbeSetup {
                 locations.insert(word.clone(), FileLocation::At(with_real_folder(path)));
             }
         }
-        let in_worktrees = checks_out && !settings.checkouts.in_place;
         let worktrees = repo.map(|it| it.worktrees_folder(settings.state.work_dir.as_deref()));
         Ok(WorkerPlan {
             environment: if in_worktrees {

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
+use super::error::TrialError;
 use super::runner::TrialRunner;
 use crate::engine::search::Observation;
 use crate::environment::Dependencies;
@@ -70,6 +71,29 @@ impl TrialRunner {
         Ok(failure)
     }
 
+    /// Calls `probe`, and stops the search if that proves to read today's code.
+    pub(super) fn watching<T>(
+        &mut self,
+        job: &Job,
+        probe: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let watch = match &mut self.dependencies {
+            Some(dependencies) if job.commit.is_some() => dependencies.todays_code.take(),
+            _ => None,
+        };
+        let Some(mut watch) = watch else {
+            return probe(self);
+        };
+        let (probed, complaint) = watch.during(|| probe(self));
+        if let Some(dependencies) = &mut self.dependencies {
+            dependencies.todays_code = Some(watch);
+        }
+        match complaint {
+            Some(reason) => bail!(TrialError::Probe(reason)),
+            None => probed,
+        }
+    }
+
     fn undo_edits(&mut self, seen: &mut Observation) -> bool {
         let checkout = self.checkout.as_mut();
         let undone = checkout.is_none_or(|checkout| self.edits.undo(checkout));
@@ -88,10 +112,11 @@ impl TrialRunner {
             return Ok(None);
         };
         let start = Instant::now();
-        let checkout = self
-            .checkout
-            .as_mut()
-            .context("there is no repository to check out")?;
+        // Without a repository, the "commit" is a line of a list, and only the build runs again.
+        let Some(checkout) = self.checkout.as_mut() else {
+            seen.checkouts += 1;
+            return Ok(None);
+        };
         self.runner.leave(checkout.root());
         (self.obtain)(commit)?;
         let overlay = &self.pins.overlay;
@@ -137,11 +162,11 @@ impl TrialRunner {
         };
         let (start, before) = (Instant::now(), seen.build_seconds);
         let run = |line: &str| self.run_step("setup", line, trial, label, seen);
-        let failure = (dependencies.place_links()).and_then(|()| dependencies.set_up(run));
-        if self.plan.environment.setup.is_some() {
+        let failure = dependencies.complete(run);
+        if dependencies.has_setup() {
             seen.build_seconds = before + start.elapsed().as_secs_f64();
         }
-        seen.warnings.append(&mut dependencies.warnings);
+        seen.warnings.extend(dependencies.take_warnings());
         self.dependencies = Some(dependencies);
         failure
     }
@@ -182,7 +207,7 @@ impl TrialRunner {
         let root = self.root(&trial.job);
         let name = format!("{}{label}-{step}.log", trial.run);
         let ran = self.runner.build(Setting {
-            command: self.plan.locate(&CommandLine::shell(line), &root),
+            command: self.command(&CommandLine::shell(line), &trial.job),
             dir: &self.folder(&trial.job),
             env: self.variables(trial),
             trial,

@@ -81,13 +81,51 @@ fn path_leads_into_the_checkout_and_still_to_ignored_tools() {
         sentences(&result, "adapted"),
         "PATH leads into the checkout."
     );
+}
 
-    // As after `npm link`.
+#[test]
+fn a_program_that_is_installed_as_a_link_or_a_copy_leads_into_the_checkout() {
+    let (sandbox, ids) = project("", |sandbox, _, is_bad| {
+        sandbox.script("bin/app.sh", &format!("exit {}", u8::from(is_bad)));
+        sandbox.script("check", "app");
+    });
+    let (source, installed) = (sandbox.dir.join("bin/app.sh"), sandbox.outside("bin/app"));
     std::fs::create_dir(sandbox.outside("bin")).unwrap();
-    symlink(sandbox.dir.join("bin/app"), sandbox.outside("bin/app")).unwrap();
-    let path = path_with(&sandbox.outside("bin"));
-    let ran = Ran::of(steady(&sandbox, &ids[0], &["app"]).env("PATH", path));
-    ran.expect(1).says("is a link to bin/app in your own tree");
+    for is_link in [true, false] {
+        if is_link {
+            symlink(&source, &installed).unwrap();
+        } else {
+            std::fs::copy(&source, &installed).unwrap();
+        }
+        let path = path_with(&sandbox.outside("bin"));
+        Ran::of(steady(&sandbox, &ids[0], &["./check"]).env("PATH", path)).blames(&ids[CULPRIT]);
+        std::fs::remove_file(&installed).unwrap();
+    }
+}
+
+#[test]
+fn a_folder_beside_the_repository_is_beside_each_checkout_and_stays_as_it_was() {
+    let (sandbox, ids) = project("", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        sandbox.script(
+            "tools/make",
+            "cd tools; cat ../../shared/code && touch ../../shared/built",
+        );
+        sandbox.write("README.md", "See ../unused");
+    });
+    sandbox.write("../shared/code", "");
+    sandbox.write("../unused/code", "");
+    let result = search(
+        &sandbox,
+        &ids[0],
+        &["--build", "tools/make", "test ! -e bug"],
+    )
+    .blames(&ids[CULPRIT]);
+    assert_eq!(
+        sentences(&result, "adapted"),
+        "Each checkout gets your ../shared beside it."
+    );
+    assert!(!sandbox.outside("shared/built").exists());
 }
 
 #[test]
@@ -104,4 +142,16 @@ fn cargo_builds_in_the_checkout_and_not_in_a_shared_folder() {
         command.env(name, sandbox.outside("shared"));
     }
     Ran::of(&mut command).blames(&ids[CULPRIT]);
+
+    // The same from cargo's configuration, with a command that names the shared folder.
+    let shared = sandbox.outside("shared");
+    sandbox.write(
+        "../cargo/config.toml",
+        format!("build.target-dir = {shared:?}"),
+    );
+    sandbox.script(shared.join("app"), "false");
+    let build = "printf '#!/bin/sh\\ntest ! -e bug' >$CARGO_TARGET_DIR/app; chmod +x target/app";
+    let app = shared.join("app").display().to_string();
+    let mut command = steady(&sandbox, &ids[0], &["--build", build, &app]);
+    Ran::of(command.env("CARGO_HOME", sandbox.outside("cargo"))).blames(&ids[CULPRIT]);
 }

@@ -6,6 +6,7 @@ mod node;
 mod python;
 mod setup;
 mod timing;
+mod todays_code;
 mod uncommitted;
 
 use std::collections::BTreeMap;

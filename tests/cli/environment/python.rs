@@ -136,3 +136,46 @@ fn an_import_from_the_users_tree_stops_the_search() {
     let ran = search(&sandbox, &ids[0], &["--", "python3", "-c", &probe]).expect(7);
     ran.says("Python imported src/calc/__init__.py from your own tree");
 }
+
+#[test]
+fn a_copy_in_any_layout_and_a_tree_of_links_are_passed_over_also_when_isolated() {
+    type Install = fn(&Sandbox, &Path);
+    let copy: Install = |sandbox, site| {
+        sandbox.write(
+            site.join("calc/__init__.py"),
+            sandbox.read("python/calc/__init__.py"),
+        );
+    };
+    let strict: Install = |sandbox, site| {
+        let links = sandbox.dir.join("build/__editable__.calc");
+        sandbox.write(site.join("__editable__.calc.pth"), links.to_str().unwrap());
+    };
+    for (layout, install) in [("python", copy), ("src", strict)] {
+        let Some((sandbox, ids)) = python_project(|_| layout) else {
+            return;
+        };
+        let venv = sandbox.outside("venv");
+        install(&sandbox, &make_venv(&sandbox, &venv));
+        let mut command = steady(&sandbox, &ids[0], &["python -I tests/test_two.py"]);
+        Ran::of(command.env("PATH", path_with(&venv.join("bin")))).blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
+fn without_a_virtual_environment_a_build_installs_into_one_of_the_checkout() {
+    let Some((sandbox, ids)) = python_project(|_| "src") else {
+        return;
+    };
+    let ask = "import site; print(site.getusersitepackages(), end='')";
+    let mut python = sandbox.command("python3");
+    python.env("PYTHONUSERBASE", sandbox.outside("user"));
+    let site = String::from_utf8(python.args(["-c", ask]).output().unwrap().stdout).unwrap();
+    install_path(&sandbox, site.as_ref());
+    let before = contents(&sandbox.outside("user"));
+
+    let build = "python3 -c 'import os, sys; assert sys.prefix.startswith(os.getcwd())'";
+    let probe = "PYTHONPATH=tests python3 tests/test_two.py";
+    let mut command = steady(&sandbox, &ids[0], &["--build", build, probe]);
+    Ran::of(command.env("PYTHONUSERBASE", sandbox.outside("user"))).blames(&ids[CULPRIT]);
+    assert_eq!(contents(&sandbox.outside("user")), before);
+}

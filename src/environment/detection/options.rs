@@ -8,9 +8,9 @@ use glob::Pattern;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::findings::{Findings, UserTree};
+use super::user_tree::{Findings, UserTree};
 use crate::config::Checkouts;
-use crate::environment::{LinkKind, Setup};
+use crate::environment::plan::{LinkKind, Setup};
 use crate::probe::CommandLine;
 use crate::sys::paths::to_text;
 

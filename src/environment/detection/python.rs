@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use super::findings::{Findings, UserTree, listed};
-use crate::environment::{Link, LinkKind, Package};
-use crate::sys::paths::{Canonical, from_bytes, has_folder, spellings, to_text};
+use super::installed::copies_in;
+use super::user_tree::{Findings, UserTree, listed};
+use crate::environment::plan::{Link, LinkKind, Package};
+use crate::environment::python_imports::site_folders;
+use crate::probe::Role;
+use crate::repo::tree_files::is_test;
+use crate::sys::paths::{Canonical, bare_name, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
-use crate::workers::probe_setup::uncommitted::is_test;
 
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
@@ -33,19 +35,65 @@ const NOT_PACKAGES: [&str; 16] = [
     "versioneer",
 ];
 
-pub fn detect(tree: &UserTree, has_setup: bool, found: &mut Findings) {
+/// Prints a Python's own path and then its folders of packages, unless it is a virtual environment.
+const QUESTION: &str = "import site, sys
+if sys.prefix == sys.base_prefix and sys.version_info >= (3, 7):
+    print('\\n'.join([sys.executable, site.getusersitepackages()] + site.getsitepackages()))";
+
+/// `sources` are the files that differ between the ends. With `may_install`, something besides the
+/// build and the probe may install packages.
+pub fn detect(
+    tree: &UserTree,
+    sources: &[PathBuf],
+    has_setup: bool,
+    may_install: bool,
+    found: &mut Findings,
+) {
     let is_project_file = |path: &&PathBuf| PROJECT_FILES.iter().any(|name| path.ends_with(name));
     let projects = tree.tracked.iter().filter(is_project_file);
     let projects = projects.filter_map(|file| file.parent());
     let projects = BTreeSet::from_iter(projects.filter(|folder| !is_test(folder)));
+    let mut packages = Vec::from_iter(projects.iter().flat_map(|it| packages_of(tree, it)));
 
-    let may_install = has_setup || tree.probe.build.is_some() || tree.installs();
-    let has_venv = link_venvs(tree, has_setup, may_install && !projects.is_empty(), found);
-    if projects.is_empty() && !has_venv {
+    let is_python = !projects.is_empty() || tree.here.join("requirements.txt").exists();
+    let is_at_risk = is_python && (may_install || tree.probe.build.is_some() || tree.installs());
+    // An environment outside the tree is the user's own unless it has the project, or may get it.
+    let mut needs_own = |sites: &[PathBuf]| {
+        let copies = sites.iter().flat_map(|site| copies_in(site, tree, sources));
+        for (copy, source) in copies {
+            let name = to_text(copy.file_stem().unwrap_or_default().as_ref());
+            if packages.iter().all(|package| package.name != name) {
+                let (project, layout) = (source.with_file_name(""), String::new());
+                packages.push(Package {
+                    name,
+                    project,
+                    layout,
+                });
+            }
+        }
+        let has = |package: &Package| sites.iter().any(|site| site.join(&package.name).exists());
+        is_at_risk || packages.iter().any(has) || leads_into(sites, tree.top)
+    };
+    let active = active_venv(tree);
+    let has_venv = link_venvs(tree, active.as_deref(), has_setup, &mut needs_own, found);
+    if is_python
+        && active.is_none()
+        && let Some((python, sites)) = plain_python(tree, has_venv)
+        && needs_own(&sites)
+    {
+        found.adapted.push(format!(
+            "Each checkout gets a virtual environment on top of {}.",
+            python.display()
+        ));
+        found.plan.links.push(Link {
+            path: ".culprit-python".into(),
+            outside: Some(python),
+            kind: LinkKind::Layer,
+        });
+    }
+    if !is_python && !has_venv {
         return;
     }
-    let packages = projects.iter().flat_map(|it| packages_of(tree, it));
-    let packages = Vec::from_iter(packages);
     // Projects further down are mostly examples, which nobody has installed.
     let depth = |package: &Package| package.project.iter().count();
     if let Some(outermost) = packages.iter().map(depth).min() {
@@ -58,15 +106,39 @@ pub fn detect(tree: &UserTree, has_setup: bool, found: &mut Findings) {
     if !has_setup {
         link_generated_files(tree, found);
     }
+}
 
-    let says = |text: &str| tree.mentions.iter().any(|word| word.path.contains(text));
-    if !has_venv && tree.installs() && says("pip") && !says("venv") {
-        found.warnings.push(
-            "No virtual environment is active, so pip installs each commit into your own Python, \
-             where it stays. Activate one, and each checkout gets a copy to install into."
-                .into(),
-        );
+/// The Python that the commands would run and its folders of packages, if it is no virtual
+/// environment. If the tree `has_venv`, commands that name no Python are taken to use that.
+fn plain_python(tree: &UserTree, has_venv: bool) -> Option<(PathBuf, Vec<PathBuf>)> {
+    let programs = tree
+        .mentions
+        .iter()
+        .filter(|word| word.role == Role::Program);
+    let mut names = Vec::new();
+    for word in programs {
+        let name = bare_name(&word.path);
+        for tool in ["python", "pip", "pytest"] {
+            if let Some(version) = name.strip_prefix(tool)
+                && version.chars().all(|c| c == '.' || c.is_ascii_digit())
+            {
+                let python = Path::new(&word.path).with_file_name(format!("python{version}"));
+                names.push(python);
+            }
+        }
     }
+    if !has_venv || !names.is_empty() {
+        names.extend(["python3", "python"].map(PathBuf::from));
+    }
+    let find = |name: &PathBuf| which::which_in(name, tree.variable("PATH"), &tree.here).ok();
+    let command = duct::cmd!(names.iter().find_map(find)?, "-B", "-c", QUESTION);
+    let answer = process::run(&command.dir(&tree.here)).ok()?;
+    let answer = String::from_utf8_lossy(&answer.stdout);
+    let mut paths = answer.lines().map(PathBuf::from);
+    Some((
+        paths.next().filter(|python| python.is_file())?,
+        paths.collect(),
+    ))
 }
 
 /// A project with a `src` folder has its packages there and nowhere else.
@@ -96,10 +168,15 @@ fn packages_of(tree: &UserTree, project: &Path) -> Vec<Package> {
     layouts.find(|found| !found.is_empty()).unwrap_or_default()
 }
 
-/// Returns whether any is copied. One outside the tree is copied only if it leads into the tree,
-/// or `is_at_risk` of being installed into.
-fn link_venvs(tree: &UserTree, has_setup: bool, is_at_risk: bool, found: &mut Findings) -> bool {
-    let active = active_venv(tree);
+/// Returns whether any is copied. One outside the tree is copied only if it `needs_own`, which is
+/// given its folders of packages.
+fn link_venvs(
+    tree: &UserTree,
+    active: Option<&Path>,
+    has_setup: bool,
+    needs_own: &mut dyn FnMut(&[PathBuf]) -> bool,
+    found: &mut Findings,
+) -> bool {
     let named = tree.mentions.iter().filter(|word| has_folder(&word.path));
     let named = named.map(|word| tree.here.join(&word.path));
     let named = named.filter_map(|path| venv_of(&path));
@@ -112,7 +189,7 @@ fn link_venvs(tree: &UserTree, has_setup: bool, is_at_risk: bool, found: &mut Fi
 
     let mut seen = Vec::new();
     let mut has_venv = false;
-    for venv in active.clone().into_iter().chain(others) {
+    for venv in active.map(Path::to_owned).into_iter().chain(others) {
         let real = venv.canonical().unwrap_or_default();
         let inside = tree.repo.path_from_top(&venv);
         let is_new = !seen.contains(&(real.clone(), inside.clone()));
@@ -120,7 +197,8 @@ fn link_venvs(tree: &UserTree, has_setup: bool, is_at_risk: bool, found: &mut Fi
             continue;
         }
         seen.push((real.clone(), inside.clone()));
-        let is_active = active.as_ref() == Some(&venv);
+        let is_active = active == Some(&venv);
+        let is_needed = needs_own(&site_folders(&real));
         let kind = LinkKind::Venv { is_active };
         let name = match inside {
             Some(path) if !tree.untracked.iter().any(|outer| path.starts_with(outer)) => continue,
@@ -130,7 +208,7 @@ fn link_venvs(tree: &UserTree, has_setup: bool, is_at_risk: bool, found: &mut Fi
                 found.link(&path, kind);
                 path
             }
-            None if is_at_risk || leads_into(&real, tree.top) => {
+            None if is_needed => {
                 found.plan.links.push(Link {
                     path: format!(".culprit-venv-{}", seen.len()).into(),
                     outside: Some(real),
@@ -160,8 +238,7 @@ fn active_venv(tree: &UserTree) -> Option<PathBuf> {
                 "pipenv" => &["--venv"],
                 _ => return venv_of(&program),
             };
-            let mut command = Command::new(program);
-            let asked = process::output(command.args(question).current_dir(&tree.here)).ok()?;
+            let asked = process::run(&duct::cmd(program, question).dir(&tree.here)).ok()?;
             (asked.status.success()).then(|| from_bytes(asked.stdout.trim_ascii()))
         })
     })
@@ -178,13 +255,13 @@ fn is_venv(folder: &Path) -> bool {
 }
 
 /// Whether anything in the tree at `top` is installed editable.
-fn leads_into(venv: &Path, top: &Path) -> bool {
-    let venv = glob::Pattern::escape(&to_text(venv));
-    let sites = ["lib/*/site-packages", "Lib/site-packages"];
-    let patterns = sites.map(|site| {
-        ["*.pth", "*.dist-info/direct_url.json"].map(|file| format!("{venv}/{site}/{file}"))
-    });
-    let files = patterns.iter().flatten().flat_map(|it| glob::glob(it));
+fn leads_into(sites: &[PathBuf], top: &Path) -> bool {
+    let sites = sites
+        .iter()
+        .map(|site| glob::Pattern::escape(&to_text(site)));
+    let patterns = sites
+        .map(|site| ["*.pth", "*.dist-info/direct_url.json"].map(|file| format!("{site}/{file}")));
+    let files = patterns.flatten().flat_map(|it| glob::glob(&it));
     let mut texts = files.flatten().flatten().flat_map(fs::read_to_string);
     let tops = spellings(top).into_iter().flat_map(String::from_utf8);
     let tops = Vec::from_iter(tops.flat_map(|top| [top.replace(' ', "%20"), top]));

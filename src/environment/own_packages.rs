@@ -1,0 +1,212 @@
+//! Giving a commit the packages that it asks for, where those are not the user's.
+//!
+//! Most runs get the user's packages, which costs no install. A clean run gets the commit's own, so
+//! that no commit is blamed for what a later upgrade does.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::lock_files::{Ecosystem, required_by};
+use super::node_packages::is_installed;
+use super::plan::{EnvironmentPlan, LinkKind, Setup};
+use crate::repo::Repo;
+use crate::repo::tree_files::{has_word, is_test};
+use crate::sys::paths::to_text;
+use crate::text::decode;
+
+/// An old lock is often out of step with its manifest, or with today's rules for peers.
+const NPM: &str = "npm ci || npm install --no-save --legacy-peer-deps";
+
+/// The files that say which packages to install, and the command that does. Of those in one folder,
+/// the first counts. Python's commands install over a copy of the user's environment, which keeps
+/// the tools that run the tests.
+const INSTALLERS: [(Ecosystem, &str, &str); 12] = {
+    use Ecosystem::{Node, Python};
+    [
+        (Node, "pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        (Node, "npm-shrinkwrap.json", NPM),
+        (Node, "package-lock.json", NPM),
+        (
+            Node,
+            "yarn.lock",
+            "yarn install --frozen-lockfile || npm install --no-save --legacy-peer-deps",
+        ),
+        (Node, "bun.lock", "bun install --frozen-lockfile"),
+        (Node, "bun.lockb", "bun install --frozen-lockfile"),
+        (
+            Node,
+            "package.json",
+            "npm install --no-save --legacy-peer-deps",
+        ),
+        (
+            Python,
+            "uv.lock",
+            "command -v uv || python -m pip install uv; uv sync --frozen --inexact --no-install-workspace",
+        ),
+        (
+            Python,
+            "poetry.lock",
+            "poetry install --no-root --only main",
+        ),
+        (Python, "pdm.lock", "pdm sync --prod --no-self"),
+        (Python, "Pipfile.lock", "pipenv sync"),
+        (
+            Python,
+            "requirements.txt",
+            "python -m pip install -r requirements.txt || uv pip install -r requirements.txt",
+        ),
+    ]
+};
+
+/// Keeps installers from asking questions, and from adding hooks to the user's repository.
+const QUIETLY: &str = "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
+
+/// What one folder of the user's tree asks for, in one ecosystem.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    pub folder: PathBuf,
+    pub ecosystem: Ecosystem,
+    /// A digest of each of its files, by name.
+    todays: BTreeMap<String, String>,
+}
+
+/// A file of a commit that asks for other packages than the user's does.
+pub struct Difference<'a> {
+    lock: &'a Lock,
+    pub file: PathBuf,
+    command: &'static str,
+}
+
+impl Lock {
+    /// Those of the tree at `top`. Documentation and examples have theirs too, and tests have samples.
+    pub fn all(top: &Path, tracked: &[PathBuf]) -> Vec<Self> {
+        let mut locks: Vec<Self> = Vec::new();
+        for file in tracked {
+            let Some(&(ecosystem, name, _)) = INSTALLERS.iter().find(|it| file.ends_with(it.1))
+            else {
+                continue;
+            };
+            let folder = file.parent().unwrap_or(file);
+            // The members of a workspace are installed from its top.
+            let is_member = name == "package.json" && !folder.as_os_str().is_empty();
+            if is_member
+                || is_test(folder)
+                || has_word(folder, &["doc", "docs", "example", "examples"])
+            {
+                continue;
+            }
+            let digest = digest(file, &fs::read(top.join(file)).unwrap_or_default());
+            match locks
+                .iter_mut()
+                .find(|it| it.folder == folder && it.ecosystem == ecosystem)
+            {
+                Some(lock) => drop(lock.todays.insert(name.into(), digest)),
+                None => locks.push(Self {
+                    folder: folder.into(),
+                    ecosystem,
+                    todays: [(name.into(), digest)].into(),
+                }),
+            }
+        }
+        locks
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.todays.keys().map(|name| self.folder.join(name))
+    }
+
+    /// Whether its installer would make `path`.
+    pub fn installs_into(&self, path: &Path) -> bool {
+        self.ecosystem == Ecosystem::Node && path.starts_with(&self.folder) && is_installed(path)
+    }
+}
+
+/// `read` gives the files of a commit.
+pub fn differing(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<Difference<'_>> {
+    let mut differences = Vec::new();
+    for lock in locks {
+        let installers = INSTALLERS.iter().filter(|it| it.0 == lock.ecosystem);
+        for &(_, name, command) in installers {
+            let file = lock.folder.join(name);
+            if let Some(bytes) = read(&file) {
+                if lock.todays.get(name) != Some(&digest(&file, &bytes)) {
+                    differences.push(Difference {
+                        lock,
+                        file,
+                        command,
+                    });
+                }
+                break;
+            }
+        }
+    }
+    differences
+}
+
+impl EnvironmentPlan {
+    /// Whether `commit` asks for other packages than those of the user, which it gets by default.
+    pub fn needs_own_packages(&self, repo: &Repo, commit: &str) -> bool {
+        !differing(&self.locks, |file| repo.file_at(commit, file).ok()?).is_empty()
+    }
+
+    /// This plan, with a setup that installs what the `differences` ask for.
+    pub(super) fn with_own_packages(&self, differences: &[Difference]) -> Self {
+        let mut plan = self.clone();
+        let mut steps = vec![QUIETLY.to_owned()];
+        let venv = self.links.iter().find(|link| link.is_venv());
+        if let Some(venv) = venv {
+            steps.push(format!(
+                "export VIRTUAL_ENV={} && export UV_PROJECT_ENVIRONMENT=\"$VIRTUAL_ENV\" \
+                 PATH=\"$VIRTUAL_ENV/bin:$VIRTUAL_ENV/Scripts:$PATH\"",
+                in_checkout(&venv.path)
+            ));
+        }
+        for Difference { lock, command, .. } in differences {
+            steps.push(format!(
+                "cd {} && {{ {command}; }}",
+                in_checkout(&lock.folder)
+            ));
+            // A folder further down that has a lock of its own keeps its packages.
+            plan.links.retain(|link| {
+                let owners = self.locks.iter().filter(|it| it.installs_into(&link.path));
+                let owner = owners.max_by_key(|it| it.folder.iter().count());
+                link.kind != LinkKind::Found || owner != Some(lock)
+            });
+        }
+        let keys = differences
+            .iter()
+            .map(|it| glob::Pattern::escape(&to_text(&it.file)));
+        plan.setup = Some(Setup {
+            command: steps.join(" && "),
+            keys: keys.collect(),
+            has_usual_keys: false,
+            context: format!("{venv:?}"),
+        });
+        plan
+    }
+}
+
+fn in_checkout(path: &Path) -> String {
+    format!(
+        "\"$CULPRIT_WORKTREE\"/{}",
+        shell_words::quote(&to_text(path))
+    )
+}
+
+/// Of what the file asks for. A `package.json` says much else too, and git may convert line ends.
+fn digest(file: &Path, bytes: &[u8]) -> String {
+    let mut required = match serde_json::from_str(&decode(bytes)) {
+        Ok(Value::Object(mut manifest)) if file.ends_with("package.json") => {
+            manifest.retain(|key, _| key.ends_with("ependencies"));
+            Value::Object(manifest).to_string().into()
+        }
+        _ => required_by(file, bytes),
+    };
+    required.retain(|&byte| byte != b'\r');
+    hex::encode(Sha256::digest(required))
+}
