@@ -3,7 +3,8 @@
 //! A worker builds each commit on top of the last one, which saves most of the time. A cache or a
 //! generated file can then decide a run. So where a verdict blames nobody, or the runs contradict
 //! each other, a commit is built once from nothing and compared with its other runs. A search that
-//! finds its culprit does not pay for that.
+//! finds its culprit does not pay for that, unless the culprit asks for other packages than the user
+//! has installed: a clean run also gets the commit's own.
 
 use std::collections::BTreeMap;
 
@@ -84,7 +85,7 @@ fn doubts_about_verdict(
     match session.search.conclusion() {
         Some(Conclusion::Found(commit)) => {
             let is_final = !session.is_stepping_back();
-            let is_due = is_final && needs_own_packages(setup, repo, &session.id(commit));
+            let is_due = is_final && setup.needs_own_packages(repo, &session.id(commit));
             Vec::from_iter(is_due.then_some(Doubt::Packages(commit)))
         }
         Some(Conclusion::NoChange | Conclusion::AlwaysFails) => {
@@ -100,14 +101,12 @@ fn doubts_about_verdict(
             doubts
         }
         Some(Conclusion::Ambiguous(_) | Conclusion::Hidden(_) | Conclusion::Untestable) => {
-            Vec::from_iter(failed_to_build(stored, session).map(Doubt::Results))
+            let unbuilt = failed_to_build(stored, session);
+            let doubted = unbuilt.or_else(|| lacked_packages(repo, setup, stored, session));
+            Vec::from_iter(doubted.map(Doubt::Results))
         }
         _ => Vec::new(),
     }
-}
-
-fn needs_own_packages(_: &ProbeSetup, _: &Repo, _: &str) -> bool {
-    false
 }
 
 /// The last commit that was untestable because its build failed.
@@ -116,6 +115,22 @@ fn failed_to_build(stored: &Stored, session: &Session) -> Option<Index> {
     let mut runs = stored.runs().rev();
     let run = runs.find(|run| is_unbuilt(&run.observation) && !run.observation.clean)?;
     session.find(&run.subject)
+}
+
+/// The last commit that was untestable, if it had other packages than its own.
+fn lacked_packages(
+    repo: &Repo,
+    setup: &ProbeSetup,
+    stored: &Stored,
+    session: &Session,
+) -> Option<Index> {
+    let mut runs = stored.runs().rev();
+    let run = runs.find(|run| failed(&run.observation).is_none() && !run.observation.clean)?;
+    if setup.needs_own_packages(repo, &run.subject) {
+        session.find(&run.subject)
+    } else {
+        None
+    }
 }
 
 /// The commit to try while the search is open. One in a search is enough.

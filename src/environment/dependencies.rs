@@ -244,17 +244,19 @@ impl Dependencies {
             return Ok(failure);
         };
         let file = file.display();
-        if failure.is_none() {
+        let Some(reason) = failure else {
             self.warnings.push(format!(
                 "{file} changes, so clean runs get the packages that their commit asks for."
             ));
-        }
-        Ok(failure.map(|reason| {
-            format!(
-                "its {file} asks for other packages than yours, and {reason}. Name the command \
-                 that installs them with --setup, or accept yours for every commit with --pin {file}"
-            )
-        }))
+            return Ok(None);
+        };
+        self.warnings.push(format!(
+            "{file} changes, and a commit's own packages could not be installed. Name the command \
+             that installs them with --setup, or accept yours for every commit with --pin {file}"
+        ));
+        Ok(Some(format!(
+            "its {file} asks for other packages than yours, and {reason}"
+        )))
     }
 
     /// Puts in what the setup installs at this commit, from the cache if that has it.

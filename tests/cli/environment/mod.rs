@@ -3,6 +3,7 @@
 mod builds;
 mod links;
 mod node;
+mod own_packages;
 mod python;
 mod setup;
 mod timing;

@@ -1,0 +1,65 @@
+//! No commit is blamed for what today's packages do.
+
+use std::process::Command;
+
+use super::{CULPRIT, path_with, project, sentences, steady};
+use crate::support::{Ran, Sandbox};
+
+/// The culprit upgrades a package. The test needs the old one from commit `checked` on.
+fn upgrade(checked: usize) -> (Sandbox, Vec<String>) {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("package-lock.json", if is_bad { "new" } else { "old" });
+        let test = if n < checked {
+            "true"
+        } else {
+            "grep old node_modules/dep"
+        };
+        sandbox.script("test", test);
+    });
+    sandbox.write("node_modules/dep", "new");
+    (sandbox, ids)
+}
+
+/// A search in which `npm` is this script.
+fn with_npm(sandbox: &Sandbox, good: &str, npm: &str, options: &[&str]) -> Command {
+    sandbox.script("../bin/npm", npm);
+    let mut command = steady(sandbox, good, &[options, &["./test"]].concat());
+    command.env("PATH", path_with(&sandbox.outside("bin")));
+    command
+}
+
+const INSTALL: &str =
+    "echo >>$NOTES/installs; mkdir node_modules && cp package-lock.json node_modules/dep";
+
+#[test]
+fn the_upgrade_is_blamed_and_not_the_commit_that_added_the_test() {
+    for checked in [0, 2] {
+        let (sandbox, ids) = upgrade(checked);
+        Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
+        assert_eq!(sandbox.read("../installs").lines().count(), 1);
+        assert_eq!(sandbox.read("node_modules/dep"), "new");
+    }
+}
+
+#[test]
+fn where_they_cannot_be_installed_nobody_is_blamed_until_todays_are_accepted() {
+    let (sandbox, ids) = upgrade(2);
+    let result = Ran::of(&mut with_npm(&sandbox, &ids[0], "exit 1", &[])).json();
+    assert_eq!(result["verdict"], "inconclusive");
+    assert!(result["culprit"].is_null());
+    assert!(sentences(&result, "warnings").contains("--pin package-lock.json"));
+
+    let pin = ["--pin", "package-lock.json"];
+    Ran::of(&mut with_npm(&sandbox, &ids[0], "exit 1", &pin)).blames(&ids[2]);
+}
+
+#[test]
+fn a_culprit_that_asks_for_todays_packages_costs_no_install() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("package-lock.json", if n < 2 { "old" } else { "new" });
+        sandbox.script("test", &format!("exit {}", u8::from(is_bad)));
+    });
+    sandbox.write("node_modules/dep", "new");
+    Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
+    assert!(!sandbox.outside("installs").exists());
+}
