@@ -5,18 +5,22 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use clap::{Args, Subcommand};
 
-use super::finding::Explainer;
+use super::finding::{Descend, Explainer};
+use super::project::{Place, Project};
 use super::simulate::SimulateArgs;
 use super::stored::Word;
-use super::{by_hand, demo, git_log, hints, list, report_command, reset, simulate, start, status};
+use super::{
+    by_hand, demo, git_log, hints, list, question, report_command, reset, simulate, start, status,
+};
 use crate::config::{Options, flags};
 use crate::engine::search::Measurement;
 use crate::formats::quantity;
+use crate::journal::SearchDir;
 use crate::output::{Context, Format};
 
 flags!(RunFlags: "Range", "Certainty", "Knowledge", "Probe", "each-test", "Measuring", "Provoking", "Checkouts", "Judging", "Running", "Budget", "State", "-search", "Output");
-flags!(ResumeFlags: "deepen", "all-steps", "each-test", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
-flags!(StartFlags: "Range", "-deepen", "Certainty", "Knowledge", "-hint", "-hint-file", "-no-hints", "Probe", "Measuring", "no-checkout", "State", "-search");
+flags!(ResumeFlags: "descend", "deepen", "all-steps", "each-test", "Certainty", "Judging", "Running", "Budget", "State", "-seed", "-fresh", "Output");
+flags!(StartFlags: "Range", "-deepen", "-over", "Certainty", "Knowledge", "-hint", "-hint-file", "-no-hints", "Probe", "Measuring", "no-checkout", "State", "-search");
 flags!(DemoFlags: "seed", "jobs", "Output");
 flags!(StateFlags: "State", "-seed", "-fresh");
 flags!(ListFlags: "State", "-seed", "-fresh", "-search");
@@ -174,45 +178,56 @@ pub struct ReportArgs {
     flags: ReportFlags,
 }
 
+/// The features that are built on the search, and that its commands lead to.
+pub struct Extensions {
+    pub explainer: Explainer,
+    pub descend: Descend,
+    pub choose_stress: start::ChooseStress,
+    /// `run --over`, given the flags that were typed.
+    pub over: fn(&mut Context, &Place, &Options) -> Result<u8>,
+    /// `resume`, for a search of lines or packages.
+    pub resume: fn(&mut Context, &Place, SearchDir, &Options) -> Result<u8>,
+}
+
 impl Command {
-    pub fn execute(
-        self,
-        context: &mut Context,
-        explainer: Explainer,
-        choose_stress: start::ChooseStress,
-    ) -> Result<u8> {
-        let mut say =
-            |word, args: SayArgs| by_hand::say(context, &args.flags.0, word, None, &args.revisions);
+    pub fn execute(self, context: &mut Context, extensions: &Extensions) -> Result<u8> {
+        let explainer = extensions.explainer;
         match self {
-            Self::Pass(args) => say(Word::Pass, args),
-            Self::Fail(args) => say(Word::Fail, args),
-            Self::Good(args) => say(Word::Good, args),
-            Self::Bad(args) => say(Word::Bad, args),
-            Self::Skip(args) => say(Word::Skip, args),
-            Self::Value(ValueArgs { value, said }) => by_hand::say(
-                context,
-                &said.flags.0,
-                Word::Pass,
-                Some(value),
-                &said.revisions,
-            ),
-            Self::Run(args) => start::run(
-                context,
-                &args.flags.0.with_command(&args.command),
-                explainer,
-                choose_stress,
-            ),
-            Self::Resume(args) => start::resume(
-                context,
-                &args.flags.0.with_command(&args.command),
-                explainer,
-            ),
+            Self::Run(args) => {
+                let flags = args.flags.0.with_command(&args.command);
+                let place = Place::find(context, &flags)?;
+                if place.settings.range.over.is_some() {
+                    return (extensions.over)(context, &place, &flags);
+                }
+                let project = Project::at(place, Some(extensions.descend))?;
+                start::run(context, &project, explainer, extensions.choose_stress)
+            }
+            Self::Resume(args) => {
+                let flags = args.flags.0.with_command(&args.command);
+                let place = Place::find(context, &flags)?;
+                match place.chosen_question()? {
+                    Some(dir) => (extensions.resume)(context, &place, dir, &flags),
+                    None => {
+                        let project = Project::at(place, Some(extensions.descend))?;
+                        start::resume(context, project, &flags, explainer)
+                    }
+                }
+            }
+            Self::Status(flags) => match Place::find(context, &flags.0)?.chosen_question()? {
+                Some(dir) => question::status(context, dir),
+                None => status::status(context, &flags.0),
+            },
             Self::Demo(args) => {
                 demo::demo(context, args.flags.0, args.keep, args.slowdown, explainer)
             }
             Self::Start(args) => by_hand::start(context, &args.options()?),
+            Self::Pass(args) => args.say(context, Word::Pass, None),
+            Self::Fail(args) => args.say(context, Word::Fail, None),
+            Self::Value(args) => args.said.say(context, Word::Pass, Some(args.value)),
+            Self::Good(args) => args.say(context, Word::Good, None),
+            Self::Bad(args) => args.say(context, Word::Bad, None),
+            Self::Skip(args) => args.say(context, Word::Skip, None),
             Self::Undo(flags) => by_hand::undo(context, &flags.0),
-            Self::Status(flags) => status::status(context, &flags.0),
             Self::List(flags) => list::list(context, &flags.0),
             Self::Log(flags) => git_log::log(context, &flags.0),
             Self::Replay(args) => git_log::replay(context, &args.flags.0, &args.file),
@@ -221,6 +236,12 @@ impl Command {
             Self::Suspects(args) => hints::suspects(context, *args),
             Self::Simulate(args) => simulate::simulate(context, *args),
         }
+    }
+}
+
+impl SayArgs {
+    fn say(self, context: &mut Context, word: Word, value: Option<Measurement>) -> Result<u8> {
+        by_hand::say(context, &self.flags.0, word, value, &self.revisions)
     }
 }
 

@@ -2,14 +2,20 @@
 
 use anyhow::Result;
 
-use super::report::{Culprit, Merge};
+use super::report::{Culprit, Diff, Merge};
 use crate::output::document::shorten;
 use crate::repo::forge::Forge;
 use crate::repo::pull_requests::{Landed, landed_by};
 use crate::repo::{LONGEST_SUBJECT, Repo};
+use crate::text::short_id;
 
+/// With these, a generated message or a vendored library does not swamp a report.
 const LONGEST_BODY: usize = 8000;
 const MOST_FILES: usize = 200;
+
+/// About as much of a patch as anyone reads on a page. The bytes bound minified files.
+const MOST_DIFF_LINES: usize = 500;
+const MOST_DIFF_BYTES: usize = 100_000;
 
 /// `mainline` is the commit through which it reached the first-parent chain; it may be `id`.
 pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
@@ -24,7 +30,10 @@ pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
         .map(|landed| (landed.numbers, landed.url))
         .unwrap_or_default();
     Ok(Culprit {
-        pull_request: numbers.first().copied().filter(|_| numbers.len() == 1),
+        pull_request: match numbers[..] {
+            [only] => Some(only),
+            _ => None,
+        },
         pull_request_url: url,
         pull_requests: numbers,
         url: forge.map(|forge| forge.commit_url(id)),
@@ -61,6 +70,29 @@ fn first_files(diffstat: &str) -> String {
         lines.splice(MOST_FILES..lines.len() - 1, [" ..."]);
     }
     lines.join("\n")
+}
+
+/// The start of the culprit's patch against its first parent, in whole lines. `None` where git
+/// cannot read it, as in a partial clone.
+pub fn diff(repo: &Repo, culprit: &Culprit) -> Option<Diff> {
+    let parent = culprit.parents.first()?;
+    let start = repo
+        .patch_start(parent, &culprit.id, MOST_DIFF_BYTES as u64 + 1)
+        .ok()?;
+    let lines = start.split_inclusive(|&byte| byte == b'\n');
+    let whole = lines.filter(|line| line.ends_with(b"\n"));
+    let shown = Vec::from_iter(whole.take(MOST_DIFF_LINES)).concat();
+    let cut = (shown.len() < start.len() || start.len() > MOST_DIFF_BYTES).then(|| {
+        format!(
+            "The diff is cut at {MOST_DIFF_LINES} lines or {} kB. `git show {}` has all of it.",
+            MOST_DIFF_BYTES / 1000,
+            short_id(&culprit.id)
+        )
+    });
+    Some(Diff {
+        text: String::from_utf8_lossy(&shown).into_owned(),
+        cut,
+    })
 }
 
 pub fn merge(repo: &Repo, id: &str) -> Result<Merge> {

@@ -15,7 +15,7 @@ use super::result::{conclude, final_stop, last_report};
 use super::session::Session;
 use super::steering::Steering;
 use super::stored::{Begin, Entry, Stop, Stored};
-use super::{adopted, early_stop, follow_ups};
+use super::{adopted, descent, early_stop, follow_ups};
 use crate::engine::bisect::{Conclusion, Warning};
 use crate::engine::search::Observation;
 use crate::output::Context;
@@ -27,7 +27,7 @@ use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::session;
 use crate::workers::trace_ids::new_trace_id;
 
-const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
+pub const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
 
 /// A result, and the exit status that goes with it.
 pub struct Finished {
@@ -78,7 +78,7 @@ pub fn carry_on(
             Session::replay(&project.repo, stored)
         })?,
     };
-    let mut audience = Audience::new(&stored.settings, &mut session, stored)?;
+    let mut audience = Audience::new(project, &mut session, stored)?;
     setup
         .adapted()
         .iter()
@@ -178,7 +178,11 @@ impl Running<'_, '_> {
         if self.setup.passing.is_none() {
             self.setup.passing = session.ends.old.first().cloned();
         }
-        let workers = (self.setup).start(&stored.settings, Some(repo), &stored.dir.logs())?;
+        let workers = (self.setup).start(
+            &stored.settings,
+            self.project.tested_repo(),
+            &stored.dir.logs(),
+        )?;
         let has_uncommitted = !self.setup.uncommitted().is_empty();
         let needs_pause = |session: &Session, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
@@ -192,6 +196,7 @@ impl Running<'_, '_> {
             ),
             setup: &self.setup,
             steering: &mut self.steering,
+            project: self.project,
             repo,
             stored: self.stored,
             audience: &mut self.audience,
@@ -271,6 +276,9 @@ impl Running<'_, '_> {
 
     /// The user's files tell something only if they are those of the new end.
     fn run_on_own_files(&self) -> Option<Observation> {
+        if self.project.is_part() {
+            return None;
+        }
         let repo = &self.project.repo;
         repo.resolve("HEAD")
             .ok()
@@ -352,7 +360,7 @@ impl Running<'_, '_> {
         last_report(&self.project.repo, self.stored)
     }
 
-    fn finish(self, mut report: Report, explainer: Explainer) -> Result<Finished> {
+    fn finish(self, report: Report, explainer: Explainer) -> Result<Finished> {
         let budget = self.runs.budget_left();
         let Self {
             context,
@@ -361,6 +369,8 @@ impl Running<'_, '_> {
             setup,
             ..
         } = self;
+        let (mut report, budget) =
+            descent::go_on(context, project, stored, &setup, report, budget)?;
         // The verdict is stored by now, so nothing that happens while it is explained can lose it.
         if let Some(stop) = explained(context, project, explainer, stored, &setup, &report, budget)
         {

@@ -31,6 +31,7 @@ pub fn explained(
             dir: &stored.dir,
             report,
             culprit,
+            builds_clean: stored.needs_clean_builds(),
         };
         let explanation = (explainer.steps)(context, &finding, &runs, budget);
         stop.explanation = explanation.steps;

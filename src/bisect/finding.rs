@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::report::{Culprit, Experiment, Report};
-use crate::config::{Budget, Settings};
+use super::report::{Culprit, Descent, Experiment, Report};
+use crate::config::{Budget, Options, Settings};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
 use crate::repo::Repo;
@@ -18,6 +18,8 @@ pub struct Finding<'a> {
     pub dir: &'a SearchDir,
     pub report: &'a Report,
     pub culprit: &'a Culprit,
+    /// Whether the search came to build each commit from nothing, with its own packages.
+    pub builds_clean: bool,
 }
 
 impl Finding<'_> {
@@ -38,6 +40,7 @@ pub struct Spent {
     pub seconds: f64,
 }
 
+#[derive(Default)]
 pub struct Explanation {
     pub steps: Vec<Experiment>,
     pub spent: Spent,
@@ -52,4 +55,15 @@ pub struct Explainer {
     pub steps: fn(&mut Context, &Finding, &[&Run<String>], Budget) -> Explanation,
     /// The one that costs no run, if it has something to say.
     pub logs: fn(&SearchDir, &Report, &[&Run<String>]) -> Option<Experiment>,
+}
+
+/// Goes on inside the culprit. It returns what is left of the budget too.
+pub type Descend = fn(&mut Context, &Finding, &Options, Budget) -> (Descent, Budget);
+
+impl Explainer {
+    /// With this, no verdict is explained.
+    pub const NONE: Self = Self {
+        steps: |_, _, _, _| Explanation::default(),
+        logs: |_, _, _| None,
+    };
 }

@@ -5,12 +5,12 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::project::Project;
+use super::project::{Place, is_question};
+use super::question::last_report;
 use super::report::Verdict;
-use super::status::last_report;
 use super::stored::{Entry, Stored};
 use crate::config::Options;
-use crate::output::{Context, SCHEMA, escape};
+use crate::output::{Context, SCHEMA, escape, json};
 use crate::text::{count, short_id};
 
 #[derive(Serialize)]
@@ -28,11 +28,17 @@ struct Listed {
 }
 
 pub fn list(context: &mut Context, flags: &Options) -> Result<u8> {
-    let project = Project::find(context, flags)?;
+    let place = Place::find(context, flags)?;
+    let stored = place.store.searches();
+    if !stored.iter().any(is_question)
+        && let Err(no_repository) = place.repo
+    {
+        return Err(no_repository);
+    }
     let mut searches = Vec::new();
-    for dir in project.store.searches().into_iter().rev() {
+    for dir in stored.into_iter().rev() {
         let number = dir.number();
-        match Stored::read(dir).and_then(|stored| listed(&project, &stored)) {
+        match Stored::read(dir).and_then(|stored| listed(&place, &stored)) {
             Ok(search) => searches.push(search),
             Err(error) => context
                 .ui
@@ -41,7 +47,7 @@ pub fn list(context: &mut Context, flags: &Options) -> Result<u8> {
     }
     if context.json {
         let result = serde_json::json!({ "schema": SCHEMA, "searches": searches });
-        context.ui.print(&format!("{result:#}\n"));
+        context.ui.print(&json::render(&result));
     } else if searches.is_empty() {
         context.ui.note("No search is stored here.");
     } else {
@@ -52,15 +58,15 @@ pub fn list(context: &mut Context, flags: &Options) -> Result<u8> {
     Ok(0)
 }
 
-fn listed(project: &Project, stored: &Stored) -> Result<Listed> {
-    let report = last_report(project, stored)?;
+fn listed(place: &Place, stored: &Stored) -> Result<Listed> {
+    let report = last_report(place, stored)?;
     let started = match stored.entries.first() {
         Some(Entry::Begin(first)) => Duration::try_from_secs_f64(first.at)?,
         _ => Duration::ZERO,
     };
     Ok(Listed {
         number: stored.dir.number(),
-        current: project.store.current().as_ref() == Some(&stored.dir),
+        current: place.store.current().as_ref() == Some(&stored.dir),
         started: humantime::format_rfc3339_seconds(UNIX_EPOCH + started).to_string(),
         old: report.range.old,
         new: report.range.new,
@@ -77,23 +83,21 @@ fn listed(project: &Project, stored: &Stored) -> Result<Listed> {
 
 impl Listed {
     fn line(&self) -> String {
-        let verdict = serde_json::json!(self.verdict);
         let outcome = match &self.culprits[..] {
-            [] => verdict.as_str().unwrap_or_default().to_owned(),
+            [] => self.verdict.name().to_owned(),
             [one] => format!("found {}", short_id(one)),
             several => format!("found {}", count(several.len(), "commit")),
         };
-        format!(
-            "{} {:<3} {}  {}..{}  {outcome:<16} {:>9}  {}\n",
+        let line = format!(
+            "{} {:<3} {}  {}..{}  {outcome:<16} {:>9}  {}",
             if self.current { '*' } else { ' ' },
             self.number,
             self.started,
             self.old.first().map_or("", |old| short_id(old)),
             short_id(&self.new),
             count(self.runs, "run"),
-            escape::terminal(&escape::one_line(
-                self.command.as_deref().unwrap_or("(by hand)")
-            ))
-        )
+            self.command.as_deref().unwrap_or("(by hand)")
+        );
+        escape::terminal(&escape::one_line(&line)) + "\n"
     }
 }

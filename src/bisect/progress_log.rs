@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::project::Project;
 use super::report::Report;
 use super::report::events::EventLog;
 use super::result::range;
@@ -13,7 +14,6 @@ use super::session::{Errand, Session, verdict_of};
 use super::steering::Steering;
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
-use crate::config::Settings;
 use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Index, Side, Test, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
@@ -41,13 +41,14 @@ pub struct Audience {
 }
 
 impl Audience {
-    pub fn new(settings: &Settings, session: &mut Session, stored: &Stored) -> Result<Self> {
+    pub fn new(project: &Project, session: &mut Session, stored: &Stored) -> Result<Self> {
         let resumed = stored.runs().next().is_some();
-        let mut events = settings
+        let mut events = stored
+            .settings
             .output
             .events
             .as_ref()
-            .map(|path| EventLog::create(path, resumed))
+            .map(|path| project.event_log(path, resumed))
             .transpose()?;
         if let Some(events) = &mut events {
             events.started(&range(stored, session.search.suspects()), session.log.runs);
@@ -91,6 +92,7 @@ pub type NeedsPause<'a> = &'a dyn Fn(&Session, &Stored) -> bool;
 pub struct Watcher<'a> {
     pub setup: &'a ProbeSetup,
     pub steering: &'a mut Steering,
+    pub project: &'a Project,
     pub repo: &'a Repo,
     pub stored: &'a mut Stored,
     pub audience: &'a mut Audience,
@@ -209,7 +211,7 @@ impl Inquiry<Session> for Watcher<'_> {
     fn job(&mut self, session: &Session, trial: &Trial) -> Result<Job> {
         let is_checked = session.errand == Some(Errand::CleanRun(trial.commit));
         self.state.builds_clean = is_checked || self.stored.needs_clean_builds();
-        Ok(Job {
+        self.project.job(Job {
             clean: self.state.builds_clean,
             fresh: trial.fresh,
             rival: trial.fresh.then(|| session.id(rival(session, trial))),

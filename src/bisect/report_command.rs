@@ -2,7 +2,10 @@
 
 use anyhow::{Result, ensure};
 
+use super::project::Place;
+use super::question::last_report;
 use super::status::current_report;
+use super::stored::Stored;
 use crate::config::Options;
 use crate::output::{Context, Format, Render, targets};
 
@@ -16,7 +19,11 @@ pub fn report(context: &mut Context, flags: &Options, format: Option<Format>) ->
     context.json |= format == Some(Format::Json);
     let typed = flags.settings()?;
     targets::check_targets(&typed)?;
-    let report = current_report(context, flags)?;
+    let place = Place::find(context, flags)?;
+    let report = match place.chosen_question()? {
+        Some(dir) => last_report(&place, &Stored::read(dir)?)?,
+        None => current_report(context, flags)?,
+    };
     for path in &typed.output.report {
         context.write_report(&report, path, Format::of_path(path)?)?;
     }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::project::Project;
+use super::project::{Place, resolving_folder};
 use super::stored::Stored;
 use crate::config::{Options, Settings};
-use crate::journal::Store;
-use crate::output::{Context, SCHEMA};
+use crate::journal::{SearchDir, Store};
+use crate::output::{Context, SCHEMA, json};
 use crate::repo::Repo;
 use crate::repo::transfer::remove_mirrors;
+use crate::sys::files::remove_all;
 use crate::sys::machine::cache_dir;
 use crate::sys::scratch;
 use crate::text::count;
@@ -29,51 +30,73 @@ struct Dropped {
 pub fn reset(context: &mut Context, flags: &Options, all: bool) -> Result<u8> {
     let mut dropped = Dropped::default();
     scratch::remove_abandoned();
-    if Repo::discover().is_ok() {
-        let project = Project::find(context, flags)?;
-        reset_project(context, &project, all, &mut dropped)?;
-        drop_others(&project.store, all, &mut dropped)?;
+    let place = Place::find(context, flags)?;
+    let searches = if all {
+        place.store.searches()
     } else {
-        // Outside a repository, reductions are stored in the cache.
-        let store = Store::new(flags.settings()?.state.state_dir.unwrap_or_else(cache_dir));
-        if store.nested().is_empty() {
-            Repo::discover()?;
+        Vec::from_iter(place.chosen()?)
+    };
+    // Outside a repository, reductions are stored in the cache.
+    let cache = Store::new(
+        place
+            .settings
+            .state
+            .state_dir
+            .clone()
+            .unwrap_or_else(cache_dir),
+    );
+    let _lock = (!searches.is_empty())
+        .then(|| place.store.lock())
+        .transpose()?;
+    match &place.repo {
+        Ok(repo) => {
+            free_checkouts(context, &place, repo, &searches, &mut dropped)?;
+            drop_others(&place.store, all, &mut dropped)?;
         }
-        drop_others(&store, all, &mut dropped)?;
+        Err(error) if searches.is_empty() && cache.nested().is_empty() => bail!("{error:#}"),
+        Err(_) => {
+            if let Ok(copy) = Repo::open_copy(&Place::copy_folder()?) {
+                free_checkouts(context, &place, &copy, &searches, &mut dropped)?;
+            }
+            drop_others(&cache, all, &mut dropped)?;
+        }
+    }
+    dropped.searches = searches.len();
+    for search in &searches {
+        place.store.remove(search)?;
+    }
+    if place.repo.is_err() && place.store.searches().is_empty() {
+        remove_all(&Place::copy_folder()?)?;
     }
     dropped.tell(context);
     Ok(0)
 }
 
-fn reset_project(
+/// Gives the user's tree back, and removes the worktrees and the copies that `ending` searches sent
+/// to other machines.
+fn free_checkouts(
     context: &mut Context,
-    project: &Project,
-    all: bool,
+    place: &Place,
+    repo: &Repo,
+    ending: &[SearchDir],
     dropped: &mut Dropped,
 ) -> Result<()> {
-    let Project { repo, store, .. } = project;
-    let searches = match all {
-        true => store.searches(),
-        false => project.chosen()?.into_iter().collect(),
-    };
-    let _lock = (!searches.is_empty()).then(|| store.lock()).transpose()?;
-    if let Some(place) = repo.return_home()? {
-        context.ui.note(&format!("Back on {place}."));
+    if let Some(start) = repo.return_home()? {
+        context.ui.note(&format!("Back on {start}."));
     }
-    let stored = store.searches().into_iter().flat_map(Stored::read);
-    let ours = stored.filter(|stored| stored.begin.home == repo.common_dir());
-    let ours: Vec<Stored> = ours.collect();
-    let ending = ours.iter().filter(|stored| searches.contains(&stored.dir));
+    let stored = place.store.searches().into_iter().flat_map(Stored::read);
+    let ours = Vec::from_iter(stored.filter(|stored| stored.begin.home == place.home()));
+    let ending = ours.iter().filter(|stored| ending.contains(&stored.dir));
     remove_remote_copies(context, repo, ending.map(|stored| &stored.settings));
     let used = ours.iter().map(|stored| &stored.settings);
-    let used = used.chain([&project.settings]);
+    let used = used.chain([&place.settings]);
     let work_dirs = used.map(|settings| settings.state.work_dir.as_deref());
-    for work_dir in work_dirs.chain([None]).collect::<BTreeSet<_>>() {
+    let resolving = resolving_folder();
+    for work_dir in BTreeSet::from_iter(work_dirs.chain([None, Some(&*resolving)])) {
         dropped.worktrees += repo.remove_worktrees(work_dir)?;
         dropped.worktrees += remove_mirrors(&repo.mirror_names(), work_dir)?;
     }
-    dropped.searches = searches.len();
-    searches.iter().try_for_each(|search| store.remove(search))
+    Ok(())
 }
 
 /// Starts a worker through each launcher that was `used`. One that cannot be reached costs a warning.
@@ -125,7 +148,7 @@ impl Dropped {
                 "worktrees": self.worktrees,
                 "others": self.others,
             });
-            return context.ui.print(&format!("{result}\n"));
+            return context.ui.print(&json::line(&result));
         }
         let mut what = match self.searches {
             1 => "the search".into(),

@@ -125,6 +125,9 @@ fn completed(mut report: Report, repo: &Repo, stored: &Stored) -> Report {
     }
     if let Some(stop) = stored.final_stop().or(stored.stop()) {
         report.explanation.clone_from(&stop.explanation);
+        if let Some(descent) = &stop.descent {
+            descent.add_to(&mut report);
+        }
     }
     if let Some(damage) = &stored.warning
         && !report.warnings.contains(damage)
@@ -132,6 +135,10 @@ fn completed(mut report: Report, repo: &Repo, stored: &Stored) -> Report {
         report.warnings.push(damage.clone());
     }
     add_samples(&mut report, repo, stored);
+    report.diff = report
+        .culprit
+        .as_ref()
+        .and_then(|it| describe::diff(repo, it));
     report
 }
 

@@ -10,7 +10,7 @@ use super::project::{IDENTITY, Project};
 use super::report::{Report, Verdict, publish};
 use super::session::Session;
 use super::stored::{Begin, Ends, Entry, Said, Stored, Word};
-use super::{adopted, by_hand, history};
+use super::{adopted, by_hand, descent, history};
 use crate::config::{Options, Range, Settings};
 use crate::output::{Context, SCHEMA, targets};
 use crate::repo::Repo;
@@ -24,12 +24,11 @@ pub type ChooseStress = fn(&mut Context, &Repo, Options) -> Result<Options>;
 
 pub fn run(
     context: &mut Context,
-    flags: &Options,
+    project: &Project,
     explainer: Explainer,
     choose_stress: ChooseStress,
 ) -> Result<u8> {
-    let project = Project::find(context, flags)?;
-    let finished = search(context, &project, explainer, choose_stress)?;
+    let finished = search(context, project, explainer, choose_stress)?;
     publish::publish(context, &finished.report, &project.settings)?;
     Ok(finished.status)
 }
@@ -113,8 +112,12 @@ pub(super) fn search(
     finished
 }
 
-pub fn resume(context: &mut Context, flags: &Options, explainer: Explainer) -> Result<u8> {
-    let project = Project::find(context, flags)?;
+pub fn resume(
+    context: &mut Context,
+    project: Project,
+    flags: &Options,
+    explainer: Explainer,
+) -> Result<u8> {
     let (mut stored, _lock) = project.open_current()?;
     let has_probe = stored.begin.fingerprint.is_some();
     ensure!(
@@ -242,7 +245,7 @@ fn unfinished(project: &Project, begin: &Begin, settings: &Settings) -> Option<S
         .filter_map(|dir| Stored::read(dir).ok());
     let newest = searches
         .find(is_same)
-        .filter(|stored| !stored.is_finished())?;
+        .filter(|stored| !stored.is_finished() || descent::is_open(stored))?;
     Stored::open(newest.dir).ok()
 }
 

@@ -322,7 +322,16 @@ impl Stored {
         let Entry::Begin(then) = self.entries[..last].iter().rfind(|entry| is_begin(entry))? else {
             return None;
         };
-        let asks_the_same = then.options.only(QUESTION) == self.begin.options.only(QUESTION);
+        // `--descend` changes the search itself only for a culprit that is a merge.
+        let culprit = stop
+            .result
+            .as_ref()
+            .and_then(|result| result.culprit.as_ref());
+        let mut question = QUESTION.to_vec();
+        if culprit.is_some_and(|culprit| culprit.parents.len() == 1) {
+            question.push("-descend");
+        }
+        let asks_the_same = then.options.only(&question) == self.begin.options.only(&question);
         (stop.is_final() && asks_the_same).then_some(stop)
     }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::finding::Spent;
 use super::hints::Prior;
 use super::reading::Spoiled;
-use super::report::{Experiment, Report, Verdict};
+use super::report::{Descent, Experiment, Report, Verdict};
 use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
 use crate::config::{Options, Range};
 use crate::engine::bisect::Test;
@@ -180,6 +180,9 @@ pub struct Stop {
     /// What a final verdict was about. Journals 1 and 2 lack it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<Box<Report>>,
+    /// What was found inside the culprit, or could be. It is no part of `result`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub descent: Option<Descent>,
 }
 
 impl Stop {

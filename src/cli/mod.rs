@@ -1,5 +1,7 @@
-//! Arguments, progress and exit status: the only user of clap and console.
+//! The program's entry: it puts the features' commands together, runs one on the terminal, and
+//! turns its result or its error into an exit status. Each feature declares its own arguments.
 
+mod diagnostics;
 mod live;
 mod manual;
 mod progress;
@@ -16,9 +18,9 @@ use anyhow::{Context as _, Result};
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 
 use crate::output::ui::Ui;
-use crate::output::{Context, SCHEMA};
+use crate::output::{Context, SCHEMA, escape, json};
 use crate::sys::signals;
-use crate::{bisect, explain, flaky, locate, reduce};
+use crate::{bisect, explain, flaky, inside, locate, reduce};
 use terminal::Terminal;
 
 /// Find the commit that broke a test, even when the test is flaky
@@ -61,6 +63,8 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Bisect(bisect::Command),
+    /// Find the release of a package that broke a test, when no commit did
+    Deps(Box<inside::DepsArgs>),
     #[command(flatten)]
     Flaky(flaky::Command),
     /// Shrink a file, commit, configuration or trace to what the failure needs
@@ -76,15 +80,22 @@ enum Command {
     Worker,
 }
 
+const EXTENSIONS: bisect::Extensions = bisect::Extensions {
+    explainer: explain::EXPLAINER,
+    descend: inside::descend,
+    choose_stress: flaky::choose_stress,
+    over: inside::over,
+    resume: inside::resume,
+};
+
 impl Command {
     /// Returns the exit status.
     fn execute(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Reduce(command) => command.execute(context),
             Self::Locate(arguments) => arguments.execute(context),
-            Self::Bisect(command) => {
-                command.execute(context, explain::EXPLAINER, flaky::choose_stress)
-            }
+            Self::Bisect(command) => command.execute(context, &EXTENSIONS),
+            Self::Deps(arguments) => inside::deps(context, &arguments),
             Self::Flaky(command) => command.execute(context),
             Self::Setup(command) => command.execute(context, Cli::command()),
             Self::Worker => worker::serve(context),
@@ -97,7 +108,6 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
-    start_diagnostic_log();
     // console would let CLICOLOR_FORCE overrule NO_COLOR.
     let no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     if cli.color != ColorChoice::Auto || no_color {
@@ -105,6 +115,9 @@ pub fn main() -> ExitCode {
         console::set_colors_enabled_stderr(cli.color == ColorChoice::Always);
     }
     let mut terminal = Terminal::new();
+    if let Err(error) = diagnostics::start() {
+        terminal.warn(&format!("cannot write to CULPRIT_LOG: {error}"));
+    }
     let signal = Arc::new(AtomicUsize::new(0));
     let mut context = Context {
         ui: &mut terminal,
@@ -128,26 +141,6 @@ pub fn main() -> ExitCode {
     }))
 }
 
-/// `CULPRIT_LOG=1` writes each git command and each decision to standard error; any other value
-/// names a file to add them to.
-fn start_diagnostic_log() {
-    let Some(target) = std::env::var_os("CULPRIT_LOG").filter(|value| !value.is_empty()) else {
-        return;
-    };
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG);
-    if target == "1" {
-        return log.with_writer(std::io::stderr).init();
-    }
-    match std::fs::File::options()
-        .create(true)
-        .append(true)
-        .open(&target)
-    {
-        Ok(file) => log.with_writer(file).init(),
-        Err(error) => Terminal::new().warn(&format!("cannot write to CULPRIT_LOG: {error}")),
-    }
-}
-
 fn prepare(directories: &[PathBuf], signal: &Arc<AtomicUsize>) -> Result<()> {
     for directory in directories
         .iter()
@@ -161,24 +154,23 @@ fn prepare(directories: &[PathBuf], signal: &Arc<AtomicUsize>) -> Result<()> {
 
 /// Status 2 means `ambiguous` here, so argument errors exit with 1.
 fn refuse_arguments(error: &clap::Error) -> ExitCode {
-    let _ = error.print();
     if !error.use_stderr() {
+        let _ = error.print();
         return ExitCode::SUCCESS;
     }
+    let (mut terminal, message) = (Terminal::new(), error.render().to_string());
+    terminal.print_aside(&escape::terminal(&message));
     if std::env::args_os()
         .take_while(|word| word != "--")
         .any(|word| word == "--json")
     {
-        let message = error.render().to_string();
         let cause = message.split("\n\n").next().unwrap_or_default();
-        print_json_error(&mut Terminal::new(), cause.trim_start_matches("error: "));
+        print_json_error(&mut terminal, cause.trim_start_matches("error: "));
     }
     ExitCode::FAILURE
 }
 
 fn print_json_error(terminal: &mut Terminal, message: &str) {
-    terminal.print(&format!(
-        "{}\n",
-        serde_json::json!({ "schema": SCHEMA, "error": message })
-    ));
+    let error = serde_json::json!({ "schema": SCHEMA, "error": message });
+    terminal.print(&json::line(&error));
 }

@@ -1,6 +1,7 @@
 //! What a commit says and what it changes.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -88,6 +89,17 @@ impl Repo {
             .args(["--src-prefix=a/", "--dst-prefix=b/"])
             .args([&format!("--unified={context_lines}"), &from, to, "--"])
             .bytes()
+    }
+
+    /// The first `most_bytes` of a commit's patch against `parent`, for a person to read.
+    pub fn patch_start(&self, parent: &str, id: &str, most_bytes: u64) -> Result<Vec<u8>> {
+        let diff = self.git.run(["-c", "core.quotePath=false", "diff-tree"]);
+        let diff = diff.args(["-r", "--patch", "--find-renames", parent, id, "--"]);
+        diff.offline().read(|output| {
+            let mut start = Vec::new();
+            output.take(most_bytes).read_to_end(&mut start)?;
+            Ok(start)
+        })
     }
 
     /// A text for each commit: from `read`, or else from git with a `format` that gives the same.

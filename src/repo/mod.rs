@@ -22,6 +22,7 @@ mod reverts;
 mod revisions;
 mod sample;
 mod shallow;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 pub mod transfer;
@@ -33,3 +34,4 @@ pub use commit::LONGEST_SUBJECT;
 pub use files::FileStatus;
 pub use repository::Repo;
 pub use sample::{SampleCommit, create_sample};
+pub use stand_ins::TreeEntry;

@@ -133,7 +133,7 @@ fn failure_rates(report: &Report) -> (String, Chart) {
     let top = highest_rate(report);
     let rate = |commit: &TestedCommit| commit.failures as f64 / commit.judged().max(1) as f64;
     let is_cut = report.commits.iter().any(|commit| rate(commit) > top);
-    let mut chart = Chart::new("Failure rate of each tested commit", 120);
+    let mut chart = Chart::new("Failure rates along the range", 120);
     let at_least = if is_cut { "≥" } else { "" };
     chart.level(1.0, &format!("{at_least}{}", percent(top)));
     chart.level(0.5, &exact_percent(top / 2.0));
@@ -188,7 +188,7 @@ fn measurements(report: &Report) -> Option<(String, Chart)> {
     }
     chart.line(medians);
     let text = format!(
-        "Each dot is one measurement of {}, and the line joins the commits' medians. Outliers sit on \
+        "Each dot is one measurement of {}, and the line joins the medians. Outliers sit on \
          the edge.",
         report.metric.as_ref()?.subject()
     );
@@ -247,9 +247,12 @@ impl Clock {
     }
 
     fn axis(&self) -> [String; 2] {
-        [self.first, self.last].map(|time| match self.has_times {
-            true => duration(time),
-            false => format!("run {time}"),
+        [self.first, self.last].map(|time| {
+            if self.has_times {
+                duration(time)
+            } else {
+                format!("run {time}")
+            }
         })
     }
 
@@ -302,12 +305,12 @@ pub fn confirming_runs(report: &Report) -> Option<Vec<Block>> {
                     &quantity(value, unit),
                 );
             }
-            (chart, &[("fail", "the commit"), ("pass", "its parent")][..])
+            (chart, &[("fail", "the culprit"), ("pass", "before it")][..])
         }
         None => {
             let mut chart = Chart::new(label, 36);
-            chart.level(1.0, "commit");
-            chart.level(0.0, "parent");
+            chart.level(1.0, report.noun());
+            chart.level(0.0, "before");
             clock.draw(&mut chart, &steps, 4.5, |step| f64::from(is_own(step)));
             (chart, &OUTCOMES[..2])
         }
@@ -322,8 +325,10 @@ pub fn confirming_runs(report: &Report) -> Option<Vec<Block>> {
         tosses => format!("{tosses} times"),
     };
     let text = format!(
-        "A coin chose between the commit and its parent {tosses}, so whatever the machine did \
-         could hit either alike.{drawn}"
+        "A coin chose between the {} and {} {tosses}, so a disturbance of the machine \
+         could hit either alike.{drawn}",
+        report.noun(),
+        report.searched.parent()
     );
     let title = heading("The confirming runs");
     Some(vec![

@@ -3,12 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::model::{Range, Report, Verdict};
+use super::names::Names;
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::{SCHEMA, json};
@@ -17,26 +19,29 @@ use crate::output::{SCHEMA, json};
 pub struct EventLog {
     path: PathBuf,
     file: io::Result<File>,
+    /// A part of a larger question leaves the last line to that question.
+    is_part: bool,
+    names: Option<Rc<Names>>,
 }
 
 impl EventLog {
     /// A `resumed` search adds to the file; a new one replaces it.
     pub fn create(path: &Path, resumed: bool) -> Result<Self> {
-        let open = || {
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            // Standard error may be a file that holds earlier output.
-            let keep = resumed || path.starts_with("/dev");
-            File::options()
-                .create(true)
-                .write(true)
-                .append(keep)
-                .truncate(!keep)
-                .open(path)
-        };
-        let file = open().with_context(|| format!("cannot write events to {}", path.display()))?;
+        let file = open(path, resumed);
+        let file = file.with_context(|| format!("cannot write events to {}", path.display()))?;
         Ok(Self {
             path: path.into(),
             file: Ok(file),
+            is_part: false,
+            names: None,
+        })
+    }
+
+    pub fn of_part(path: &Path, names: Option<Rc<Names>>) -> Result<Self> {
+        Ok(Self {
+            is_part: true,
+            names,
+            ..Self::create(path, true)?
         })
     }
 
@@ -81,15 +86,19 @@ impl EventLog {
     }
 
     pub fn warning(&mut self, message: &str) {
-        self.write("warning", json!({ "message": message }));
+        let named = self.names.as_ref().map(|names| names.message(message));
+        let message = named.as_deref().unwrap_or(message);
+        if !message.is_empty() {
+            self.write("warning", json!({ "message": message }));
+        }
     }
 
     /// Writes the last line. It fails if any line could not be written.
     pub fn finished(mut self, report: &Report) -> Result<()> {
-        self.write(
-            "finished",
-            json!({ "verdict": report.verdict, "result": report }),
-        );
+        if !self.is_part {
+            let fields = json!({ "verdict": report.verdict, "result": report });
+            self.write("finished", fields);
+        }
         match self.file {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error)
                 .with_context(|| format!("the events in {} are incomplete", self.path.display())),
@@ -97,7 +106,10 @@ impl EventLog {
         }
     }
 
-    fn write(&mut self, event: &str, fields: Value) {
+    fn write(&mut self, event: &str, mut fields: Value) {
+        if let Some(names) = &self.names {
+            names.replace_ids(&mut fields);
+        }
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let mut line = json!({ "schema": SCHEMA, "event": event, "time": time });
         if let (Value::Object(line), Value::Object(fields)) = (&mut line, fields) {
@@ -109,4 +121,14 @@ impl EventLog {
             self.file = Err(error);
         }
     }
+}
+
+/// Always appends, since the parts of a question write to the file too.
+fn open(path: &Path, resumed: bool) -> io::Result<File> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    // Standard error may be a file that holds earlier output.
+    if !resumed && !path.starts_with("/dev") && path.is_file() {
+        File::create(path)?;
+    }
+    File::options().create(true).append(true).open(path)
 }

@@ -7,44 +7,43 @@ use crate::text::{count, short_id};
 
 impl Report {
     /// What the old side and the new side are called.
-    pub fn side_names(&self) -> [&'static str; 2] {
-        match self.verdict {
-            Verdict::Found => ["Without this commit", "With this commit"],
-            Verdict::Ambiguous => ["Before the change", "After the change"],
-            _ => ["Older commits", "Newer commits"],
+    pub fn side_names(&self) -> [String; 2] {
+        let noun = self.noun();
+        match (self.only_culprit(), self.verdict) {
+            (Some(_), _) => [format!("Without this {noun}"), format!("With this {noun}")],
+            (_, Verdict::Ambiguous) => ["Before the change".into(), "After the change".into()],
+            _ => [format!("Older {noun}s"), format!("Newer {noun}s")],
         }
     }
 
     /// The failure rate of each side that has been run, where one rate is searched.
-    pub fn sides(&self) -> Vec<(&'static str, &Rate)> {
-        let has_rates = self.metric.is_none() && !self.is_triage() && self.stopped_early.is_none();
+    pub fn sides(&self) -> Vec<(String, &Rate)> {
+        if self.metric.is_some() || self.is_triage() || self.stopped_early.is_some() {
+            return Vec::new();
+        }
         let sides = self.side_names().into_iter();
         let sides = sides.zip([&self.rates.old, &self.rates.new]);
-        sides.filter(|(_, it)| has_rates && it.runs > 0).collect()
+        sides.filter(|(_, rate)| rate.runs > 0).collect()
     }
 
     /// A line for each side, and one for the runs that are on neither, so that they add up.
     pub fn side_lines(&self) -> Vec<String> {
-        let line = |name: &str, runs: String| format!("{:<20} {runs}", format!("{name}:"));
-        let sides = self.sides();
-        let side = |&(name, rate): &(&str, &Rate)| {
-            let mut runs = tally(rate.failures, rate.runs);
+        let width = format!("Without this {}:", self.noun()).len();
+        let mut other_runs: u64 = self.commits.iter().map(TestedCommit::judged).sum();
+        let mut other_failures: u64 = self.commits.iter().map(|it| it.failures).sum();
+        let mut lines = Vec::new();
+        for (name, rate) in self.sides() {
+            let mut line = format!("{:width$} {}", name + ":", tally(rate.failures, rate.runs));
             if !self.deterministic {
-                runs += &format!(" (failure rate {})", rate.interval());
+                line += &format!(" (failure rate {})", rate.interval());
             }
-            line(name, runs)
-        };
-        let mut lines: Vec<String> = sides.iter().map(side).collect();
-        let rest = |all: fn(&TestedCommit) -> u64, one: fn(&Rate) -> u64| {
-            let on_sides = sides.iter().map(|(_, rate)| one(rate)).sum();
-            let all: u64 = self.commits.iter().map(all).sum();
-            all.checked_sub(on_sides)
-        };
-        if let Some(runs @ 1..) = rest(TestedCommit::judged, |rate| rate.runs)
-            && let Some(failures) = rest(|commit| commit.failures, |rate| rate.failures)
-            && !sides.is_empty()
-        {
-            lines.push(line("All other runs", tally(failures, runs)));
+            lines.push(line);
+            other_runs = other_runs.saturating_sub(rate.runs);
+            other_failures = other_failures.saturating_sub(rate.failures);
+        }
+        if !lines.is_empty() && other_runs > 0 {
+            let others = tally(other_failures, other_runs);
+            lines.push(format!("{:width$} {others}", "All other runs:"));
         }
         lines
     }
@@ -56,8 +55,8 @@ impl Report {
         }
         let Some(culprit) = &self.culprit else {
             let between = match self.verdict {
-                Verdict::Ambiguous => "Across the candidates",
-                _ => "From the oldest measured commit to the newest",
+                Verdict::Ambiguous => "Across the candidates".into(),
+                _ => format!("From the oldest measured {} to the newest", self.noun()),
             };
             let change = self.metric.iter().filter_map(|metric| metric.difference());
             return change.map(|it| format!("{between}: {it}.")).collect();
@@ -65,25 +64,30 @@ impl Report {
         let metric = self.metric.as_ref();
         let mut sentences = metric.map(|it| it.sentences()).unwrap_or_default();
         sentences.extend(match &self.confirmation {
-            Some(confirmation) => Some(confirmation.proof(culprit, metric.is_some())),
-            None => self.contrast(culprit).filter(|_| metric.is_none()),
+            Some(confirmation) => {
+                Some(confirmation.proof(culprit, self.searched, metric.is_some()))
+            }
+            None if metric.is_none() => self.contrast(culprit),
+            None => None,
         });
         sentences
     }
 
     /// The runs of the culprit itself against those of its parents.
     fn contrast(&self, culprit: &Culprit) -> Option<String> {
-        let run = |id: &String| {
-            let mut commits = self.commits.iter();
-            commits.find(|commit| commit.id == *id && commit.judged() > 0)
-        };
-        let own = run(&culprit.id)?.tally();
-        let parents = culprit.parents.iter().filter_map(run).map(|parent| {
+        let own = self.judged(&culprit.id)?.tally();
+        let mut sentence = format!("At the {} itself, {own}", self.noun());
+        for parent in culprit.parents.iter().filter_map(|id| self.judged(id)) {
             let (id, runs) = (short_id(&parent.id), parent.judged());
-            format!("; at its parent {id}, {} of {runs}", parent.failures)
-        });
-        let parents: String = parents.collect();
-        Some(format!("At the commit itself, {own}{parents}."))
+            let name = self.searched.parent();
+            sentence += &format!("; at {name} {id}, {} of {runs}", parent.failures);
+        }
+        Some(sentence + ".")
+    }
+
+    fn judged(&self, id: &str) -> Option<&TestedCommit> {
+        let mut commits = self.commits.iter();
+        commits.find(|commit| commit.id == id && commit.judged() > 0)
     }
 
     /// The weakest experiment that a blamed commit won. `None` if one of them had none.
@@ -104,8 +108,8 @@ impl Report {
         match self.verdict {
             _ if self.stopped_early.is_some() || self.runs == 0 => None,
             _ if self.is_triage() && !self.culprits.is_empty() => Some("is wrong"),
-            Verdict::Found => Some("blames wrongly"),
-            Verdict::Ambiguous => Some("misses the commit"),
+            _ if self.culprit.is_some() => Some("blames wrongly"),
+            Verdict::Ambiguous => Some("misses the culprit"),
             Verdict::NoChange => Some("misses a change"),
             _ => None,
         }
@@ -134,14 +138,14 @@ impl Report {
                 "even with outages, bursts, drift, a bad worker or builds that differ by luck"
             }
             Some(ConfirmationKind::Runs) => {
-                "even with outages, bursts, drift or a bad worker. To rule out an unlucky build \
-                 too, use `--confirm builds`"
+                "even with outages, bursts, drift or a bad worker, but not with builds that differ by luck"
             }
             None => "provided that runs are independent, with no outage or burst",
         };
-        let (scope, subject) = match self.is_triage() && !self.culprits.is_empty() {
-            true => (" for each commit", "such a blame"),
-            false => ("", "such a search"),
+        let (scope, subject) = if self.is_triage() && !self.culprits.is_empty() {
+            (format!(" for each {}", self.noun()), "such a blame")
+        } else {
+            (String::new(), "such a search")
         };
         Some(format!(
             "Confidence {confidence}{scope}: {subject} {mistake} at most {risk} of the time, {holds}."
@@ -153,10 +157,18 @@ impl Report {
         let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
         let mut effort = format!(
             "{} on {}, in a range of {}",
-            count(self.runs, "run"),
-            count(tested, "commit"),
+            count(self.runs.saturating_sub(self.further_runs), "run"),
+            count(tested, self.noun()),
             self.range.suspects
         );
+        if self.further_runs > 0 {
+            let place = if self.packages.is_some() {
+                "in other searches"
+            } else {
+                "inside the culprit"
+            };
+            effort += &format!(", and {} {place}", self.further_runs);
+        }
         if self.seconds > 0.0 {
             effort += &format!(", took {}", duration(self.seconds));
         }
@@ -166,7 +178,9 @@ impl Report {
     /// Why the number of runs is not the number of results, where it is not.
     pub fn run_totals(&self) -> Option<String> {
         let results: u64 = self.commits.iter().map(TestedCommit::judged).sum();
-        let searching = self.runs.saturating_sub(self.explaining_runs);
+        let searching = self
+            .runs
+            .saturating_sub(self.explaining_runs + self.further_runs);
         let parts = [
             (self.explaining_runs, "served `--explain`"),
             (

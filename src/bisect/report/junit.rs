@@ -35,7 +35,14 @@ pub fn suites(report: &Report, text: String) -> Vec<Suite> {
             "tests",
             tests.iter().map(|it| test_case(report, it)).collect(),
         ),
-        None if report.is_triage() => ("steps", report.culprits.iter().map(step_case).collect()),
+        None if report.is_triage() => (
+            "steps",
+            report
+                .culprits
+                .iter()
+                .map(|it| step_case(report, it))
+                .collect(),
+        ),
         None => (
             "commits",
             report
@@ -60,6 +67,10 @@ pub fn suites(report: &Report, text: String) -> Vec<Suite> {
     ]
 }
 
+fn case_name(id: &str, subject: &str) -> String {
+    format!("{} {subject}", short_id(id)).trim_end().into()
+}
+
 fn status(verdict: Verdict, is_fix: bool) -> Status {
     match verdict {
         Verdict::NoChange => Status::Passed,
@@ -70,14 +81,17 @@ fn status(verdict: Verdict, is_fix: bool) -> Status {
     }
 }
 
-fn step_case(blame: &Blame) -> Case {
+fn step_case(report: &Report, blame: &Blame) -> Case {
     let facts = blame.commit.facts().into_iter();
     let facts = facts.map(|(label, value)| format!("{label}: {}", value.text));
     Case {
-        name: format!("{} {}", short_id(&blame.commit.id), blame.commit.subject),
+        name: case_name(&blame.commit.id, &blame.commit.subject),
         status: status(Verdict::Found, blame.direction == Direction::Fix),
         message: blame.headline(),
-        details: facts.chain(blame.evidence()).collect::<Vec<_>>().join("\n"),
+        details: facts
+            .chain(blame.evidence(report.searched))
+            .collect::<Vec<_>>()
+            .join("\n"),
     }
 }
 
@@ -85,7 +99,7 @@ fn test_case(report: &Report, test: &TestVerdict) -> Case {
     let name = test.name.clone();
     let mut culprits = report.culprits.iter();
     if let Some(blame) = culprits.find(|blame| test.culprit.as_ref() == Some(&blame.commit.id)) {
-        let mut case = step_case(blame);
+        let mut case = step_case(report, blame);
         case.details
             .extend(test.note.iter().map(|note| format!("\nThis test: {note}")));
         return Case { name, ..case };
@@ -102,7 +116,7 @@ fn test_case(report: &Report, test: &TestVerdict) -> Case {
 fn commit_case(report: &Report, commit: &TestedCommit) -> Case {
     let message = format!("{}: {}", report.mark_name(commit.mark), commit.tally());
     Case {
-        name: format!("{} {}", short_id(&commit.id), commit.subject),
+        name: case_name(&commit.id, &commit.subject),
         status: match report.has_bug(commit.mark) {
             Some(false) => Status::Passed,
             Some(true) => Status::Failed,

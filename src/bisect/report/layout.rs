@@ -1,13 +1,18 @@
 //! The parts of a result, and their order in a terminal, in Markdown and on a page.
 
 use super::measurements::{self, Scale};
-use super::model::{LogSample, Merge, Report, TestedCommit};
-use super::{charts, triage};
+use super::model::{LogSample, Merge, Report, Searched, TestedCommit};
+use super::{charts, inside, triage};
 use crate::engine::stats::median;
 use crate::output::escape::xml;
 use crate::output::numbers::{duration, percent, quantity};
 use crate::output::{Block, Cell, Document, Format};
 use crate::text::{count, short_id};
+
+/// The most rows of a table: what fits a terminal, a comment, and a page that still opens quickly.
+const TERMINAL_ROWS: usize = 10;
+const COMMENT_ROWS: usize = 60;
+const PAGE_ROWS: usize = 1000;
 
 /// As text, the document follows the opening of `text.rs`, which shows the culprit.
 pub fn document(report: &Report, format: Format) -> Document {
@@ -45,12 +50,13 @@ impl Layout<'_> {
                 report.side_lines(),
                 Vec::from_iter(report.assurance()),
             ];
-            self.document
-                .heading(match evidence.iter().all(Vec::is_empty) {
-                    true => "Spent",
-                    false => "Evidence",
-                });
-            self.document.list(evidence.concat());
+            let evidence = evidence.concat();
+            self.document.heading(if evidence.is_empty() {
+                "Spent"
+            } else {
+                "Evidence"
+            });
+            self.document.list(evidence);
             let effort = [report.effort()].into_iter().chain(report.run_totals());
             self.document.blocks.extend(effort.map(Block::Caption));
         }
@@ -69,7 +75,7 @@ impl Layout<'_> {
         self.reproduce();
         let title = format!(
             "{}, oldest first",
-            count(report.commits.len(), "tested commit")
+            count(report.commits.len(), &format!("tested {}", report.noun()))
         );
         self.document
             .add(Block::Folded(title, self.tested_commits()));
@@ -96,20 +102,18 @@ impl Layout<'_> {
         self.document.add(Block::Columns(evidence.concat()));
         let confirming = charts::confirming_runs(report).unwrap_or_default();
         self.document.blocks.extend(confirming);
-        if let Some(culprit) = report.culprit.as_ref().filter(|_| !report.is_triage()) {
-            self.document.heading("The change");
-            let message = format!("{}\n\n{}", culprit.subject, culprit.body);
-            self.document.add(Block::Code(message.trim().into(), "sh"));
-            self.diffstat();
-        }
+        self.change();
         self.explanation();
         let over_time = charts::over_time(report).unwrap_or_default();
         self.document.add(Block::Columns(over_time));
         if let tested @ [_, ..] = &self.tested_commits()[..] {
-            self.document.heading("Tested commits, oldest first");
+            self.document
+                .heading(format!("Tested {}s, oldest first", report.noun()));
             self.document.blocks.extend_from_slice(tested);
         }
-        let logs = logs(report).flat_map(|(title, content)| [Block::Heading(title), content]);
+        let logs = logs(report)
+            .into_iter()
+            .flat_map(|(title, content)| [Block::Heading(title), content]);
         self.document.add(Block::Columns(logs.collect()));
         self.adapted();
         if let Some(command) = &report.command {
@@ -120,11 +124,8 @@ impl Layout<'_> {
     }
 
     fn culprit(&mut self) {
-        if let Some(culprit) = self
-            .report
-            .culprit
-            .as_ref()
-            .filter(|_| !self.report.is_triage())
+        if let Some(culprit) = self.report.only_culprit()
+            && self.report.searched == Searched::Commits
         {
             self.document.subtitle = Some(culprit.subject.clone().into());
             self.document.facts(culprit.facts());
@@ -132,18 +133,33 @@ impl Layout<'_> {
     }
 
     fn diffstat(&mut self) {
-        if let Some(culprit) = self
-            .report
-            .culprit
-            .as_ref()
-            .filter(|_| !self.report.is_triage())
-        {
-            self.document
-                .add(Block::Code(culprit.diffstat.clone(), "text"));
+        if let Some(culprit) = self.report.only_culprit() {
+            let diffstat = culprit.diffstat.clone();
+            self.document.add(Block::Code(diffstat, "text"));
         }
     }
 
-    /// The list of culprits, the merges around the change, and the candidates.
+    /// The culprit's message and its patch.
+    fn change(&mut self) {
+        let Some(culprit) = self.report.only_culprit() else {
+            return;
+        };
+        if self.report.searched != Searched::Commits {
+            return;
+        }
+        self.document.heading("The change");
+        let message = format!("{}\n\n{}", culprit.subject, culprit.body);
+        self.document.add(Block::Code(message.trim().into(), "sh"));
+        self.diffstat();
+        if let Some(diff) = &self.report.diff {
+            self.document.add(Block::Code(diff.text.clone(), "diff"));
+            self.document
+                .blocks
+                .extend(diff.cut.clone().map(Block::Caption));
+        }
+    }
+
+    /// The list of culprits, the merges around the change, the candidates, and what is inside.
     fn findings(&mut self) {
         let (report, document) = (self.report, &mut self.document);
         if report.is_triage() {
@@ -151,32 +167,30 @@ impl Layout<'_> {
         }
         if !report.merges.is_empty() {
             document.heading("The change came in through");
-            let facts = |merge: &Merge| {
-                let pull_request = merge.pull_request.map(|number| {
-                    let text = Cell::from(format!("Pull request #{number}"));
-                    (
-                        String::new(),
-                        text.linked(merge.pull_request_url.as_deref()),
-                    )
-                });
-                let subject = (short_id(&merge.id).to_owned(), merge.subject.clone().into());
-                [subject].into_iter().chain(pull_request)
-            };
-            document.facts(report.merges.iter().flat_map(facts));
+            document.facts(report.merges.iter().flat_map(merge_facts));
         }
         if let Some((title, candidates)) = report.named_candidates() {
             let rows = candidates.into_iter().map(|candidate| {
-                let (id, chance) = (short_id(&candidate.id), percent(candidate.probability));
+                let chance = vec![percent(candidate.probability).into()];
                 [
-                    chance.into(),
-                    Cell::code(id),
-                    candidate.subject.clone().into(),
+                    chance,
+                    report.naming_cells(&candidate.id, &candidate.subject),
                 ]
+                .concat()
             });
-            let limit = if self.format == Format::Text { 10 } else { 60 };
+            let limit = if self.format == Format::Text {
+                TERMINAL_ROWS
+            } else {
+                COMMENT_ROWS
+            };
             document.heading(title);
-            document.table(&["Chance", "Commit", "Subject"], rows, limit);
+            document.table(
+                &[vec!["Chance"], report.naming_columns()].concat(),
+                rows,
+                limit,
+            );
         }
+        inside::sections(document, report);
     }
 
     fn adapted(&mut self) {
@@ -190,12 +204,13 @@ impl Layout<'_> {
         for step in &self.report.explanation {
             self.document
                 .heading(format!("Hypothesis: {}", step.hypothesis));
-            self.document.list(match step.ran {
-                true => vec![
+            self.document.list(if step.ran {
+                vec![
                     format!("Experiment: {}", step.experiment),
                     format!("Result: {}", step.result),
-                ],
-                false => vec![format!("Not tested: {}", step.result)],
+                ]
+            } else {
+                vec![format!("Not tested: {}", step.result)]
             });
             let language = if step.step == "reduce" {
                 "diff"
@@ -225,41 +240,56 @@ impl Layout<'_> {
         }
         let scale = Scale::of(&report.commits);
         let most_runs = report.commits.iter().map(|it| it.runs).fold(1, u64::max);
-        let row = |commit: &TestedCommit| {
-            let mut runs = Cell::from(commit.tally());
-            if let Some((metric, median)) = report.metric.as_ref().zip(median(&commit.values)) {
-                runs.text += &format!(", median {}", quantity(median, &metric.unit));
+        let rows = report.commits.iter().map(|commit| {
+            let mut row = report.naming_cells(&commit.id, &commit.subject);
+            row.extend([runs(report, commit), mark(report, commit)]);
+            if is_page {
+                let chart = charts::of_commit(commit, scale.as_ref(), most_runs);
+                row.push(Cell::default().with_markup(chart));
             }
-            if commit.skips > 0 && commit.judged() > 0 {
-                let reason = commit.skip_reason.iter().map(|it| format!(": {it}"));
-                let reason: String = reason.collect();
-                runs.below = vec![format!("{} untestable{reason}", commit.skips)];
-            }
-            let id = Cell::code(short_id(&commit.id));
-            let mut row = vec![
-                id,
-                commit.subject.clone().into(),
-                runs,
-                mark(report, commit),
-            ];
-            let chart = || charts::of_commit(commit, scale.as_ref(), most_runs);
-            row.extend(is_page.then(|| Cell::default().with_markup(chart())));
             row
-        };
-        let columns = ["Commit", "Subject", "Runs", "Mark", ""];
-        let (columns, limit) = match is_page {
-            true => (&columns[..], 1000),
-            false => (&columns[..4], 60),
-        };
+        });
+        let mut columns = [report.naming_columns(), vec!["Runs", "Mark"]].concat();
+        columns.extend(is_page.then_some(""));
         let mut part = Document::default();
-        part.table(columns, report.commits.iter().map(row), limit);
-        let legend = "A commit is marked once its side of the change is known, from its own runs \
-                      and those of the commits around it.";
+        part.table(
+            &columns,
+            rows,
+            if is_page { PAGE_ROWS } else { COMMENT_ROWS },
+        );
         if !report.is_triage() {
-            part.add(Block::Caption(legend.into()));
+            part.add(Block::Caption(format!(
+                "A {0} is marked once its side of the change is known, from its own runs and \
+                 those of the {0}s around it.",
+                report.noun()
+            )));
         }
         part.blocks
     }
+}
+
+fn merge_facts(merge: &Merge) -> Vec<(String, Cell)> {
+    let mut facts = vec![(short_id(&merge.id).to_owned(), merge.subject.clone().into())];
+    if let Some(number) = merge.pull_request {
+        let text = Cell::from(format!("Pull request #{number}"));
+        facts.push((
+            String::new(),
+            text.linked(merge.pull_request_url.as_deref()),
+        ));
+    }
+    facts
+}
+
+fn runs(report: &Report, commit: &TestedCommit) -> Cell {
+    let mut runs = Cell::from(commit.tally());
+    if let Some((metric, median)) = report.metric.as_ref().zip(median(&commit.values)) {
+        runs.text += &format!(", median {}", quantity(median, &metric.unit));
+    }
+    if commit.skips > 0 && commit.judged() > 0 {
+        let reason = String::from_iter(commit.skip_reason.iter().map(|it| format!(": {it}")));
+        runs.below = vec![format!("{} untestable{reason}", commit.skips)];
+    }
+    runs
 }
 
 /// Among several steps a commit is on no one side, so only the steps are marked.
@@ -276,7 +306,10 @@ fn mark(report: &Report, commit: &TestedCommit) -> Cell {
     let class = charts::outcome_class(report.has_bug(commit.mark));
     let role = match (report.is_blamed(&commit.id), report.is_parent(&commit.id)) {
         (true, _) => r#" <span class="badge">culprit</span>"#,
-        (_, true) => r#" <span class="muted">(its parent)</span>"#,
+        (_, true) => &format!(
+            r#" <span class="muted">({})</span>"#,
+            report.searched.parent()
+        ),
         _ => "",
     };
     let markup = format!(r#"<span class="nowrap {class}">{}{role}</span>"#, xml(name));
@@ -284,45 +317,51 @@ fn mark(report: &Report, commit: &TestedCommit) -> Cell {
 }
 
 fn figures(report: &Report) -> Vec<(String, String)> {
-    let counted = |number: u64, noun: &str| {
-        let text = count(number, noun);
-        let (number, noun) = text.split_once(' ').unwrap_or_default();
-        Some((number.to_owned(), noun.to_owned()))
-    };
-    let searched = counted(report.range.suspects as u64, "commit");
-    let is_one_step = report.culprit.is_some() && !report.is_triage();
-    let metric = report.metric.as_ref().filter(|_| is_one_step);
-    let figures = [
-        metric.and_then(|metric| metric.factor()),
+    let mut figures = Vec::new();
+    if let Some((_, metric)) = report.only_culprit().zip(report.metric.as_ref()) {
+        figures.extend(metric.factor());
+    }
+    figures.extend(
         report
             .stated_confidence()
             .map(|it| (it, "confidence".into())),
-        searched.map(|(number, noun)| (number, noun + " in the range")),
-        counted(report.runs, "run"),
-        counted(report.builds, "checkout"),
-        (report.seconds > 0.0).then(|| (duration(report.seconds), "spent".into())),
-    ];
-    figures.into_iter().flatten().collect()
+    );
+    let (suspects, noun) = counted(report.range.suspects as u64, report.noun());
+    figures.push((suspects, noun + " in the range"));
+    figures.push(counted(report.runs, "run"));
+    if report.searched != Searched::Lines {
+        figures.push(counted(report.builds, "checkout"));
+    }
+    if report.seconds > 0.0 {
+        figures.push((duration(report.seconds), "spent".into()));
+    }
+    figures
+}
+
+/// "2" and "runs".
+fn counted(number: u64, noun: &str) -> (String, String) {
+    let text = count(number, noun);
+    let (number, noun) = text.split_once(' ').unwrap_or_default();
+    (number.to_owned(), noun.to_owned())
 }
 
 /// The title and the output of a failing run, and of a passing one, unless both were silent.
-fn logs(report: &Report) -> impl Iterator<Item = (String, Block)> {
-    let log = |(kind, sample): (&str, &Option<LogSample>)| {
-        let LogSample { commit, text, .. } = sample.as_ref()?;
-        let content = match text.trim() {
-            "" => Block::Paragraph("It printed nothing.".into()),
-            _ => Block::Code(text.trim_end().into(), "text"),
-        };
-        Some((format!("A {kind} run, at {}", short_id(commit)), content))
-    };
+fn logs(report: &Report) -> Vec<(String, Block)> {
     let samples = [
         ("failing", &report.failing_log),
         ("passing", &report.passing_log),
     ];
-    let mut kept = samples.iter().flat_map(|(_, sample)| *sample);
-    let has_output = kept.any(|sample| !sample.text.trim().is_empty());
-    samples
-        .into_iter()
-        .filter(move |_| has_output)
-        .filter_map(log)
+    let (mut logs, mut has_output) = (Vec::new(), false);
+    for (kind, sample) in samples {
+        let Some(LogSample { commit, text, .. }) = sample else {
+            continue;
+        };
+        has_output |= !text.trim().is_empty();
+        let content = match text.trim() {
+            "" => Block::Paragraph("It printed nothing.".into()),
+            _ => Block::Code(text.trim_end().into(), "text"),
+        };
+        logs.push((format!("A {kind} run, at {}", short_id(commit)), content));
+    }
+    if has_output { logs } else { Vec::new() }
 }

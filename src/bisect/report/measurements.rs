@@ -5,6 +5,7 @@ use crate::engine::stats::median;
 use crate::output::numbers::{percent, quantities, quantity};
 use crate::text::{count, short_id};
 
+/// With its labels, the plot fits a terminal of 80 by 24.
 const PLOT_WIDTH: usize = 36;
 const PLOT_ROWS: usize = 20;
 
@@ -24,9 +25,10 @@ impl Metric {
     fn medians(&self) -> Option<String> {
         let medians = [self.parent.median?, self.culprit.median?];
         let [before, after] = quantities(medians, &self.unit);
-        Some(match medians[0] == medians[1] {
-            true => format!("{before}, then the same"),
-            false => format!("{before}, then {after}"),
+        Some(if medians[0] == medians[1] {
+            format!("{before}, then the same")
+        } else {
+            format!("{before}, then {after}")
         })
     }
 
@@ -126,9 +128,10 @@ impl Scale {
     /// The places and names of its ends; of its one value, if it has only that.
     pub fn labels(&self, unit: &str) -> Vec<(f64, String)> {
         let [low, high] = quantities([self.low, self.high], unit);
-        match low == high {
-            true => vec![(0.5, low)],
-            false => vec![(0.0, low), (1.0, high)],
+        if low == high {
+            vec![(0.5, low)]
+        } else {
+            vec![(0.0, low), (1.0, high)]
         }
     }
 }
@@ -136,33 +139,33 @@ impl Scale {
 /// A row for each measured commit, oldest first, with a dot for each of its measurements.
 pub fn plot(report: &Report) -> Option<String> {
     let (unit, scale) = (&report.metric.as_ref()?.unit, Scale::of(&report.commits)?);
-    let row = |commit: &TestedCommit| {
-        let median = median(&commit.values)?;
-        let mut dots = [' '; PLOT_WIDTH + 2];
-        let values = commit.values.iter().map(|&value| (value, '·'));
-        for (value, dot) in values.chain([(median, '●')]) {
-            match scale.place(value) {
-                ..0.0 => dots[0] = '‹',
-                place @ ..=1.0 => {
-                    dots[1 + (place * (PLOT_WIDTH - 1) as f64).round() as usize] = dot
-                }
-                _ => dots[PLOT_WIDTH + 1] = '›',
-            }
-        }
+    let drawn = report.drawn_commits(PLOT_ROWS).into_iter();
+    let drawn = Vec::from_iter(drawn.map(|at| &report.commits[at]));
+    let name_width = drawn
+        .iter()
+        .map(|it| short_id(&it.id).chars().count())
+        .max()?;
+    let mut rows = Vec::new();
+    for commit in drawn {
+        let Some(median) = median(&commit.values) else {
+            continue;
+        };
         let label = format!(
-            "{:9} {:>9} {:>10}",
+            "{:name_width$} {:>9} {:>10}",
             short_id(&commit.id),
             count(commit.values.len(), "run"),
             quantity(median, unit)
         );
-        let arrow = match report.is_blamed(&commit.id) {
-            true => " ← step",
-            false => "",
+        let arrow = if report.is_blamed(&commit.id) {
+            " ← step"
+        } else {
+            ""
         };
-        Some((label, format!("│{}│{arrow}", String::from_iter(dots))))
-    };
-    let drawn = report.drawn_commits(PLOT_ROWS).into_iter();
-    let mut rows: Vec<(String, String)> = drawn.filter_map(|at| row(&report.commits[at])).collect();
+        rows.push((
+            label,
+            format!("│{}│{arrow}", dots(&scale, &commit.values, median)),
+        ));
+    }
     let measured = report.commits.iter().filter(|it| !it.values.is_empty());
     let left_out = match measured.count() - rows.len() {
         0 => String::new(),
@@ -175,6 +178,21 @@ pub fn plot(report: &Report) -> Option<String> {
         rows.push((left_out, String::new()));
     }
     let width = rows.iter().map(|(label, _)| label.chars().count()).max()?;
-    let line = |(label, dots): &(String, String)| format!("{label:width$}  {dots}\n");
-    Some(rows.iter().map(line).collect())
+    let lines = rows
+        .iter()
+        .map(|(label, dots)| format!("{label:width$}  {dots}\n"));
+    Some(lines.collect())
+}
+
+fn dots(scale: &Scale, values: &[f64], median: f64) -> String {
+    let mut dots = [' '; PLOT_WIDTH + 2];
+    let values = values.iter().map(|&value| (value, '·'));
+    for (value, dot) in values.chain([(median, '●')]) {
+        match scale.place(value) {
+            ..0.0 => dots[0] = '‹',
+            place @ ..=1.0 => dots[1 + (place * (PLOT_WIDTH - 1) as f64).round() as usize] = dot,
+            _ => dots[PLOT_WIDTH + 1] = '›',
+        }
+    }
+    String::from_iter(dots)
 }

@@ -4,10 +4,12 @@ mod charts;
 pub mod events;
 mod evidence;
 mod github;
+mod inside;
 mod junit;
 mod layout;
 mod measurements;
 mod model;
+pub mod names;
 pub mod otlp;
 pub mod publish;
 mod render;
@@ -18,3 +20,4 @@ mod triage;
 mod wording;
 
 pub use model::*;
+pub use wording::listed;

@@ -86,6 +86,20 @@ pub struct Report {
     pub next: Option<CommitSummary>,
     /// What was tried after the verdict to explain it.
     pub explanation: Vec<Experiment>,
+    pub searched: Searched,
+    /// What `--descend` found in the culprit. `None` if its own code is the cause.
+    pub inside: Option<Inside>,
+    /// What `deps` blames, and the line that keeps the first of them at a good release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packages: Option<Vec<Package>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pin: Option<String>,
+    /// How many of `runs` were made in other searches than the one that the rest describes: inside
+    /// the culprit, or on the way to a package.
+    pub further_runs: u64,
+    /// The culprit's patch, for a page. It is read from the repository each time.
+    #[serde(skip)]
+    pub diff: Option<Diff>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -303,4 +317,81 @@ pub struct Metric {
 pub struct Level {
     pub runs: u64,
     pub median: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diff {
+    pub text: String,
+    /// Says where it was cut, if it was.
+    pub cut: Option<String>,
+}
+
+/// What the ids of a result name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Searched {
+    #[default]
+    Commits,
+    /// The lines of `--over`.
+    Lines,
+    /// Releases of packages, as `markupsafe 2.1.0`.
+    Releases,
+    /// The parts of one commit, while `--descend` chooses among them.
+    Changes,
+}
+
+/// What `--descend` found in a culprit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inside {
+    pub kind: InsideKind,
+    /// Of the submodule or the lock file, from the top.
+    pub path: String,
+    pub verdict: Verdict,
+    /// The submodule's commit.
+    pub culprit: Option<Culprit>,
+    pub packages: Vec<Package>,
+    /// The line that keeps the first of the packages at a good release.
+    pub pin: Option<String>,
+    /// Set where the verdict names no culprit.
+    pub candidates: Vec<Candidate>,
+    pub confirmation: Option<Confirmation>,
+    pub metric: Option<Metric>,
+    /// What speaks for it, in sentences.
+    pub evidence: Vec<String>,
+    /// What was found in the submodule's commit in turn.
+    pub inside: Option<Box<Inside>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InsideKind {
+    #[default]
+    Submodule,
+    Packages,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Package {
+    pub name: String,
+    /// `None` if the package is new.
+    pub last_good: Option<String>,
+    /// `None` if the package is gone.
+    pub first_bad: Option<String>,
+    /// The packages that need it, directly or through others.
+    pub required_by: Vec<String>,
+}
+
+/// What going inside the culprit adds to a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Descent {
+    pub inside: Option<Inside>,
+    /// The verdict of the whole, if a budget, a signal or the probe stopped the search inside.
+    pub unfinished: Option<Verdict>,
+    pub runs: u64,
+    pub builds: u64,
+    pub seconds: f64,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
 }

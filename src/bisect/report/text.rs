@@ -1,6 +1,6 @@
 //! How the result opens as text. Where `git bisect` has words for a verdict, they are used unchanged.
 
-use super::model::{Culprit, Report, Verdict};
+use super::model::{Culprit, Report, Searched, Verdict};
 use crate::output::escape;
 use crate::output::text::Text;
 use crate::output::ui::Tone;
@@ -9,14 +9,17 @@ use crate::text::short_id;
 pub fn opening(report: &Report) -> Text {
     let mut text = Text::default();
     let term = report.term();
-    let verdict = (!report.is_triage()).then_some(report.verdict);
-    match (verdict, &report.culprit, report.candidates.first()) {
-        (Some(Verdict::Found), Some(culprit), _) => {
+    match (report.verdict, &report.culprit, report.candidates.first()) {
+        _ if report.is_triage() => text.add(Tone::Strong, "", &format!("{}.", report.headline())),
+        (Verdict::Found | Verdict::Ambiguous, ..) if report.searched != Searched::Commits => {
+            text.add(Tone::Strong, "", &report.headline());
+        }
+        (_, Some(culprit), _) => {
             let line = format!("{} is the first {term} commit", culprit.id);
             text.add(Tone::Strong, "", &line);
             commit(&mut text, culprit);
         }
-        (Some(Verdict::Ambiguous), ..) => {
+        (Verdict::Ambiguous, ..) => {
             let skipped = "There are only 'skip'ped commits left to test.";
             text.add(Tone::Plain, "", skipped);
             let line = format!("The first {term} commit could be any of:");
@@ -26,7 +29,7 @@ pub fn opening(report: &Report) -> Text {
             }
             text.add(Tone::Plain, "", "We cannot bisect more!");
         }
-        (Some(Verdict::MergeBaseBad), _, Some(base)) => {
+        (Verdict::MergeBaseBad, _, Some(base)) => {
             let (base, good) = (&base.id, report.range.old.join(" "));
             let line = format!("The merge base {base} is {term}.");
             text.add(Tone::Strong, "", &line);

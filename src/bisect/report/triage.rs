@@ -9,9 +9,11 @@ use crate::output::escape::{one_line, xml};
 use crate::output::{Block, Cell, Document, Format};
 use crate::text::{count, short_id};
 
+/// A page with a larger grid is slow to open.
 const GRID_ROWS: usize = 200;
 /// The culprits and their parents come on top of these. More would push them out of sight.
 const GRID_COLUMNS: usize = 12;
+/// Two lines of a narrow page.
 const LONGEST_HEADING: usize = 120;
 
 /// With more culprits than this, a table of them comes first.
@@ -31,24 +33,24 @@ pub fn list(document: &mut Document, report: &Report, format: Format) {
         Format::Html => 100,
         _ => 10,
     };
-    let first = report.culprit.as_ref();
-    if let Some(first) = first.filter(|_| report.tests.is_none() && culprits.len() > 1) {
+    if let Some(first) = &report.culprit
+        && report.tests.is_none()
+        && culprits.len() > 1
+    {
         document.paragraphs([format!(
             "Look at {} first: its step is the largest that is still in force at the new end.",
             short_id(&first.id)
         )]);
     }
     if culprits.len() > FEW_CULPRITS && format != Format::Text {
-        let row = |blame: &&Blame| {
-            let commit = &blame.commit;
-            [
-                Cell::code(short_id(&commit.id)).linked(commit.url.as_deref()),
-                commit.subject.clone().into(),
-                blame.effect().into(),
-            ]
-        };
-        let columns = ["Commit", "Subject", "Effect"];
-        document.table(&columns, culprits.iter().map(row), usize::MAX);
+        let rows = culprits.iter().map(|blame| {
+            let mut row = report.naming_cells(&blame.commit.id, &blame.commit.subject);
+            row[0].url.clone_from(&blame.commit.url);
+            row.push(blame.effect().into());
+            row
+        });
+        let columns = [report.naming_columns(), vec!["Effect"]].concat();
+        document.table(&columns, rows, usize::MAX);
     }
     for blame in culprits {
         document.heading(shorten(&one_line(&blame.headline()), LONGEST_HEADING));
@@ -57,7 +59,7 @@ pub fn list(document: &mut Document, report: &Report, format: Format) {
             // A terminal spells links out, and one is enough.
             facts[0].1.url = None;
         }
-        let evidence = blame.evidence().into_iter().map(Cell::from);
+        let evidence = blame.evidence(report.searched).into_iter().map(Cell::from);
         facts.extend(
             evidence
                 .zip(["Evidence", "", ""])
@@ -74,14 +76,13 @@ pub fn list(document: &mut Document, report: &Report, format: Format) {
     let open: Vec<&TestVerdict> = tests.filter(|test| test.culprit.is_none()).collect();
     if !open.is_empty() {
         document.heading(format!("{} with no culprit", count(open.len(), "test")));
-        let row = |test: &TestVerdict| {
+        let rows = open.into_iter().map(|test| {
             [
                 Cell::code(&test.name),
                 test.verdict.name().into(),
                 test.standing().into(),
             ]
-        };
-        let rows = open.into_iter().map(row);
+        });
         document.table(&["Test", "Verdict", "What is known"], rows, 2 * most_tests);
     }
 }
@@ -95,8 +96,9 @@ pub fn grid(document: &mut Document, report: &Report) {
     }
     let culprits = ranked(report);
     tests.sort_by_cached_key(|test| {
-        let is_its = |blame: &&Blame| test.culprit.as_ref() == Some(&blame.commit.id);
-        culprits.iter().position(is_its).unwrap_or(usize::MAX)
+        let mut ids = culprits.iter().map(|blame| Some(&blame.commit.id));
+        ids.position(|id| id == test.culprit.as_ref())
+            .unwrap_or(usize::MAX)
     });
     let mut grid = String::from(r#"<div class="scroll"><table class="grid"><thead><tr><th></th>"#);
     for commit in columns.iter().map(|&at| &report.commits[at]) {
@@ -123,14 +125,18 @@ pub fn grid(document: &mut Document, report: &Report) {
         }
         grid += "</tr>\n";
     }
-    document.heading("Tests against commits");
-    let mut legend = "Oldest commit first. ✓ passed every run, ✕ failed every run, ~ did both; a \
+    document.heading(format!("Tests against {}s", report.noun()));
+    let mut legend = "Oldest first. ✓ passed every run, ✕ failed every run, ~ did both; a \
                       frame marks the test's culprit."
         .to_owned();
     let tested = report.commits.iter().filter(|it| it.runs > 0).count();
     for (shown, all, what) in [
         (GRID_ROWS, tests.len(), "tests"),
-        (columns.len(), tested, "tested commits"),
+        (
+            columns.len(),
+            tested,
+            &*format!("tested {}s", report.noun()),
+        ),
     ] {
         if shown < all {
             legend += &format!(" {shown} of the {all} {what} are shown.");

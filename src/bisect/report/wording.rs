@@ -1,7 +1,7 @@
 //! What a result says, in plain words that every format shares. Nothing here is escaped.
 
 use super::model::{
-    Blame, Candidate, Confirmation, Culprit, Direction, Mark, Rate, Report, TestVerdict,
+    Blame, Candidate, Confirmation, Culprit, Direction, Mark, Rate, Report, Searched, TestVerdict,
     TestedCommit, Verdict,
 };
 use crate::output::Cell;
@@ -21,6 +21,14 @@ pub fn listed(items: &[String]) -> String {
     match items {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         _ => items.concat(),
+    }
+}
+
+/// A line or a release has no subject.
+fn with_subject(text: String, subject: &str) -> String {
+    match subject {
+        "" => text,
+        _ => format!("{text}: {subject}"),
     }
 }
 
@@ -91,7 +99,11 @@ impl Culprit {
         Some(Cell::from(text).linked(self.pull_request_url.as_deref()))
     }
 
+    /// None for a line or a release, which has only a name.
     pub fn facts(&self) -> Vec<(&'static str, Cell)> {
+        if self.author.is_empty() {
+            return Vec::new();
+        }
         let day = self.date.get(..10).unwrap_or(&self.date);
         let mut facts = vec![
             ("Commit", Cell::code(&self.id).linked(self.url.as_deref())),
@@ -104,11 +116,11 @@ impl Culprit {
 
 impl Confirmation {
     /// What the experiment by coin showed. Runs that measure a number do not fail.
-    pub fn proof(&self, culprit: &Culprit, is_measured: bool) -> String {
+    pub fn proof(&self, culprit: &Culprit, searched: Searched, is_measured: bool) -> String {
         let (own, parent) = (self.culprit, self.parent);
         let runs = count(own.runs + parent.runs, "run");
         let parents = match culprit.parents.len() {
-            0 | 1 => "its parent",
+            0 | 1 => searched.parent(),
             _ => "its parents",
         };
         if is_measured {
@@ -138,11 +150,11 @@ impl Blame {
     /// "9ffbcb385 breaks 3 tests: Tidy the pager".
     pub fn headline(&self) -> String {
         let Culprit { id, subject, .. } = &self.commit;
-        format!("{} {}: {subject}", short_id(id), self.effect())
+        with_subject(format!("{} {}", short_id(id), self.effect()), subject)
     }
 
     /// A sentence for the size of the step, and one for the experiment that confirmed it.
-    pub fn evidence(&self) -> Vec<String> {
+    pub fn evidence(&self, searched: Searched) -> Vec<String> {
         let (old, new) = (&self.rates.old, &self.rates.new);
         let mut sentences = match &self.metric {
             Some(metric) => metric.sentences(),
@@ -154,8 +166,9 @@ impl Blame {
                 new.runs
             )],
         };
-        let proof = |it: &Confirmation| it.proof(&self.commit, self.metric.is_some());
-        sentences.extend(self.confirmation.as_ref().map(proof));
+        if let Some(confirmation) = &self.confirmation {
+            sentences.push(confirmation.proof(&self.commit, searched, self.metric.is_some()));
+        }
         sentences
     }
 }
@@ -197,7 +210,40 @@ pub struct PullRequest<'a> {
 impl Report {
     /// Whether the result is a list of culprits, and not one verdict.
     pub fn is_triage(&self) -> bool {
-        self.tests.is_some() || self.culprits.len() > usize::from(self.verdict == Verdict::Found)
+        self.tests.is_some() || self.culprits.len() > usize::from(self.has_culprit())
+    }
+
+    /// A culprit stands even while the search inside it has no verdict.
+    fn has_culprit(&self) -> bool {
+        self.verdict == Verdict::Found || self.further_runs > 0 || self.inside.is_some()
+    }
+
+    /// The culprit, unless the result is a list of them.
+    pub fn only_culprit(&self) -> Option<&Culprit> {
+        if self.is_triage() {
+            None
+        } else {
+            self.culprit.as_ref()
+        }
+    }
+
+    /// What is searched: "commit", "line" or "release".
+    pub fn noun(&self) -> &'static str {
+        self.searched.noun()
+    }
+
+    /// The columns of a table that say which commit a row is about.
+    pub fn naming_columns(&self) -> Vec<&'static str> {
+        match self.searched {
+            Searched::Commits => vec!["Commit", "Subject"],
+            other => vec![other.title()],
+        }
+    }
+
+    pub fn naming_cells(&self, id: &str, subject: &str) -> Vec<Cell> {
+        let mut cells = vec![Cell::code(short_id(id)), subject.into()];
+        cells.truncate(self.naming_columns().len());
+        cells
     }
 
     pub fn is_blamed(&self, id: &str) -> bool {
@@ -268,27 +314,27 @@ impl Report {
 
     /// The verdict in one line, with no full stop.
     pub fn headline(&self) -> String {
-        let term = self.term();
+        let (term, noun) = (self.term(), self.noun());
         match (self.verdict, &self.culprit) {
-            _ if self.stopped_early.is_some() => "Stopped early: no commit is blamed".into(),
+            _ if self.stopped_early.is_some() => format!("Stopped early: no {noun} is blamed"),
             (Verdict::Untestable, _) => "Nothing in the range could be tested".into(),
             _ if self.is_triage() => self.triage_headline(),
-            (Verdict::Found, Some(culprit)) => {
-                format!("{} is the first {term} commit", short_id(&culprit.id))
+            (_, Some(culprit)) => {
+                format!("{} is the first {term} {noun}", short_id(&culprit.id))
             }
             (Verdict::Ambiguous, _) => format!(
-                "The first {term} commit could be any of {}",
-                count(self.candidates.len(), "commit")
+                "The first {term} {noun} could be any of {}",
+                count(self.candidates.len(), noun)
             ),
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
             (Verdict::NoChange, _) => match &self.metric {
                 Some(metric) => format!(
-                    "No commit is to blame: {} takes no step for the {} over this range",
+                    "No {noun} is to blame: {} takes no step for the {} over this range",
                     metric.subject(),
                     if self.range.fix { "better" } else { "worse" }
                 ),
                 None => format!(
-                    "No commit is to blame: the failure rate does not {} over this range",
+                    "No {noun} is to blame: the failure rate does not {} over this range",
                     if self.range.fix { "fall" } else { "rise" }
                 ),
             },
@@ -298,7 +344,7 @@ impl Report {
     }
 
     fn triage_headline(&self) -> String {
-        let commits = count(self.culprits.len(), "commit");
+        let commits = count(self.culprits.len(), self.noun());
         let found = match &self.tests {
             Some(tests) => {
                 let all = count(tests.len(), "test");
@@ -329,14 +375,21 @@ impl Report {
             return summary;
         }
         if let Some(culprit) = &self.culprit {
-            summary += &format!(": {}", culprit.subject);
+            summary = with_subject(summary, &culprit.subject);
         }
         if let Some(PullRequest { number, .. }) = self.pull_request() {
             summary += &format!(" (pull request #{number})");
         }
-        let metric = self.metric.as_ref().filter(|_| self.culprit.is_some());
-        let more = metric.and_then(|metric| metric.change());
-        if let Some(more) = more.or_else(|| self.stopped_early.clone()) {
+        for level in self.inside.iter().flat_map(|inside| inside.levels()) {
+            if let Some(finding) = level.finding() {
+                summary += &format!(". Inside {}: {finding}", level.path);
+            }
+        }
+        let more = match (&self.culprit, &self.metric) {
+            (Some(_), Some(metric)) => metric.change(),
+            _ => self.stopped_early.clone(),
+        };
+        if let Some(more) = more {
             summary += &format!(". {more}");
         }
         summary
@@ -345,7 +398,7 @@ impl Report {
     /// The candidates and their title, where they tell the reader something.
     pub fn named_candidates(&self) -> Option<(&'static str, Vec<&Candidate>)> {
         let title = match self.verdict {
-            _ if self.tests.is_some() => return None,
+            _ if self.tests.is_some() || self.only_culprit().is_some() => return None,
             Verdict::Ambiguous => "Candidates",
             Verdict::Inconclusive => "Best candidates so far",
             Verdict::Aborted if self.sides().len() == 2 => "Best candidates so far",

@@ -1,5 +1,7 @@
 //! Which commits are searched, and for what.
 
+use std::path::PathBuf;
+
 use clap::{Args, ValueEnum};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -23,6 +25,10 @@ pub struct Range {
         default_value = "HEAD"
     )]
     pub bad: String,
+    /// Search the lines of this file, oldest first, in place of commits. `{}` in the command is the
+    /// line, and `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    pub over: Option<PathBuf>,
     /// Whether the failure rate rises or falls from old to new
     #[arg(long, default_value = "regression")]
     pub find: Find,
@@ -32,7 +38,7 @@ pub struct Range {
     /// Blame a mainline commit
     #[arg(long)]
     pub first_parent: bool,
-    /// Blame a mainline commit, then go on inside the merge
+    /// Blame a mainline commit, then go on inside: the merge, a submodule, a lock file
     #[arg(long)]
     pub descend: bool,
     /// Find every commit at which the failure rate or the number moves, either way

@@ -1,1 +1,7 @@
-//! Following a cause past the commit.
+//! Searching past the commit: lists, submodules and packages.
+
+mod deps;
+mod lists;
+mod lock_files;
+mod registry;
+mod submodules;

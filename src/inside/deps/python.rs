@@ -1,0 +1,142 @@
+//! The packages of a Python project at one end, as a pinned requirements file.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use regex::regex;
+use toml::{Table, Value};
+
+use super::ends::When;
+use crate::inside::packages::Format;
+use crate::inside::packages::requirements::{Requirements, compile, normalised};
+use crate::inside::packages::tools::Tools;
+use crate::text::decode;
+
+/// The extras and groups in which projects list what their tests need. `dev` serves if there is none.
+const FOR_TESTS: [&str; 3] = ["test", "tests", "testing"];
+
+/// What a project asks for.
+#[derive(Default)]
+pub struct Project {
+    /// uv's arguments for its files, extras and groups.
+    sources: Vec<String>,
+    /// Lines for both ends: where packages come from, and the test runner.
+    indexes: String,
+    runner: &'static str,
+    own_name: String,
+    /// Whether it is a package, whose scripts and metadata come only from installing it.
+    pub is_package: bool,
+}
+
+impl Project {
+    /// `words` are those of the probe.
+    pub fn read(folder: &Path, words: &[String]) -> Result<Self> {
+        let mut project = Self::default();
+        let listed = regex!(r"^((dev|tests?)[-_])?requirements([-_](dev|tests?))?\.(txt|in)$");
+        let mut names = Vec::from_iter(
+            fs::read_dir(folder)?
+                .flatten()
+                .flat_map(|it| it.file_name().into_string()),
+        );
+        names.sort();
+        for name in names.iter().filter(|name| listed.is_match(name)) {
+            project.indexes += &Requirements::parse(&decode(&fs::read(folder.join(name))?)).indexes;
+            // A list that was compiled from another holds the versions of one time.
+            if !names.contains(&name.replace(".txt", ".in")) || name.ends_with(".in") {
+                project.sources.push(name.clone());
+            }
+        }
+        let manifest = fs::read(folder.join("pyproject.toml")).unwrap_or_default();
+        let manifest =
+            Value::Table(toml::from_str::<Table>(&decode(&manifest)).unwrap_or_default());
+        let own = manifest
+            .get("project")
+            .or_else(|| manifest.get("tool")?.get("poetry"));
+        let has_script = folder.join("setup.py").is_file();
+        project.is_package = has_script || manifest.get("build-system").is_some() && own.is_some();
+        if let Some(own) = own {
+            project.own_name =
+                normalised(own.get("name").and_then(Value::as_str).unwrap_or_default());
+            project.sources.push("pyproject.toml".into());
+            project
+                .sources
+                .extend(for_tests("--extra", own.get("optional-dependencies")));
+        } else if has_script {
+            project.sources.push("setup.py".into());
+        }
+        project
+            .sources
+            .extend(for_tests("--group", manifest.get("dependency-groups")));
+        // Otherwise the probe would find the user's own pytest, and with it the user's packages.
+        if words.iter().any(|word| word.ends_with("pytest")) {
+            project.runner = "pytest\n";
+        }
+        Ok(project)
+    }
+
+    /// The requirements file of the end `when`. `other` is the other end.
+    pub fn resolve(
+        &self,
+        tools: &Tools,
+        folder: &Path,
+        when: &When,
+        other: &When,
+    ) -> Result<String> {
+        let (mut input, mut preferred) = (self.runner.to_owned(), String::new());
+        let (mut indexes, mut arguments) = (self.indexes.clone(), self.sources.clone());
+        match when {
+            When::Lock(Format::Requirements, text) => {
+                let list = self.list(text);
+                input.extend(list.pins.iter().map(|pin| pin.exact()));
+                indexes += &list.indexes;
+                arguments.clear();
+            }
+            // These hold packages for every platform, so the project says which are needed here.
+            When::Lock(format, text) => {
+                let lock = format.read(text)?;
+                for name in lock.names() {
+                    preferred.extend(lock.versions_of(name).map(|it| format!("{name}=={it}\n")));
+                }
+            }
+            When::Time(time) => arguments.push(format!("--exclude-newer={time}")),
+            When::Today => {}
+        }
+        // A frozen environment also has the tools that the probe needs, and that no manifest names.
+        if let (When::Time(_) | When::Today, When::Lock(Format::Requirements, text)) = (when, other)
+        {
+            let list = self.list(text);
+            input.extend(list.pins.iter().map(|pin| pin.any_version()));
+            indexes += &list.indexes;
+        }
+        let resolved = compile(
+            tools,
+            folder,
+            &(indexes.clone() + &input),
+            &preferred,
+            &arguments,
+        )?;
+        Ok(indexes + &resolved)
+    }
+
+    /// `pip freeze` lists the project too, and on Debian a package that no index has.
+    fn list(&self, text: &str) -> Requirements {
+        let mut list = Requirements::parse(text);
+        list.pins
+            .retain(|pin| pin.name != self.own_name && pin.name != "pkg-resources");
+        list
+    }
+}
+
+fn for_tests(flag: &str, lists: Option<&Value>) -> Vec<String> {
+    let mut names = Vec::from(FOR_TESTS);
+    let is_listed = |name: &&str| lists.is_some_and(|lists| lists.get(name).is_some());
+    if !names.iter().any(is_listed) {
+        names.push("dev");
+    }
+    names
+        .into_iter()
+        .filter(is_listed)
+        .map(|name| format!("{flag}={name}"))
+        .collect()
+}
