@@ -16,64 +16,45 @@ pub fn read(repo: &Repo, settings: &Settings) -> Result<(Option<Entry>, Option<S
     let Some(path) = &settings.knowledge.history else {
         return Ok(Default::default());
     };
-    let (mut results, mut values) = (Vec::new(), Vec::new());
-    let (rows, unknown) = if let Some(metric) = settings.probe.measuring.metric() {
-        let rows = history::read_values(path, &metric.name())?;
-        let unknown = resolve(
-            repo,
-            rows.iter().map(|(revision, it)| (revision, it.value)),
-            &mut values,
-        )?;
+    let (mut results, mut values, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+    let wanted = if let Some(metric) = settings.probe.measuring.metric() {
+        let rows = history::read_values(path, &metric.name())?.into_iter();
+        let rows = rows.map(|(revision, measured)| (revision, measured.value));
+        values = resolve(repo, rows, &mut unknown)?;
         let stride = values.len().div_ceil(MOST_VALUES).max(1);
         values = values.into_iter().step_by(stride).collect();
-        (rows.len(), unknown)
+        "number"
     } else {
-        let rows = history::read(path)?;
-        let testable = rows
-            .iter()
-            .filter_map(|(revision, outcome)| Some((revision, outcome.failed()?)));
-        (rows.len(), resolve(repo, testable, &mut results)?)
+        let rows = history::read(path)?.into_iter();
+        let rows = rows.filter_map(|(revision, outcome)| Some((revision, outcome.failed()?)));
+        results = resolve(repo, rows, &mut unknown)?;
+        "pass or failure"
     };
-    if rows == 0 {
-        let wanted = settings
-            .probe
-            .measuring
-            .metric()
-            .map_or("pass or failure", |_| "number");
-        return Ok((
-            None,
-            Some(format!("--history: {} holds no {wanted}", path.display())),
-        ));
+    if results.is_empty() && values.is_empty() && unknown.is_empty() {
+        let warning = format!("--history: {} holds no {wanted}", path.display());
+        return Ok((None, Some(warning)));
     }
     let warning = unknown.first().map(|first| {
-        format!(
-            "--history: left out {} for unknown commits, such as {first}",
-            count(unknown.len(), "result")
-        )
+        let left_out = count(unknown.len(), "result");
+        format!("--history: left out {left_out} for unknown commits, such as {first}")
     });
     Ok((Some(Entry::History { results, values }), warning))
 }
 
-/// Adds the rows of known commits to `known`, by id. Returns the revisions of the others.
-fn resolve<'a, T>(
+/// The rows of known commits, by id. The revisions of the others are added to `unknown`.
+fn resolve<T>(
     repo: &Repo,
-    rows: impl Iterator<Item = (&'a String, T)>,
-    known: &mut Vec<(String, T)>,
-) -> Result<Vec<String>> {
-    let (revisions, results): (Vec<String>, Vec<T>) = rows
-        .map(|(revision, result)| (revision.clone(), result))
-        .unzip();
-    let mut unknown = Vec::new();
-    for ((id, revision), result) in repo
-        .resolve_all(&revisions)?
-        .into_iter()
-        .zip(revisions)
-        .zip(results)
-    {
+    rows: impl Iterator<Item = (String, T)>,
+    unknown: &mut Vec<String>,
+) -> Result<Vec<(String, T)>> {
+    let (revisions, results): (Vec<String>, Vec<T>) = rows.unzip();
+    let ids = repo.resolve_all(&revisions)?.into_iter();
+    let mut known = Vec::new();
+    for ((id, revision), result) in ids.zip(revisions).zip(results) {
         match id {
             Some(id) => known.push((id, result)),
             None => unknown.push(revision),
         }
     }
-    Ok(unknown)
+    Ok(known)
 }

@@ -72,12 +72,8 @@ impl Ui for Terminal {
 
     fn print_lines(&mut self, lines: &[Line]) {
         let width = prose_width(&Term::stdout());
-        self.print(
-            &lines
-                .iter()
-                .map(|line| paint(line, width) + "\n")
-                .collect::<String>(),
-        );
+        let painted = lines.iter().map(|line| paint(line, width) + "\n");
+        self.print(&painted.collect::<String>());
     }
 
     fn print_aside(&mut self, text: &str) {
@@ -124,30 +120,28 @@ fn wrap(text: &str, width: Option<usize>) -> String {
     let Some(width) = width else {
         return text.into();
     };
-    let wrap_line = |line: &str| {
-        if line.starts_with([' ', '\t']) {
-            return line.to_owned();
-        }
-        let mut in_code = false;
-        let words = line.split(|character| {
-            in_code ^= character == '`';
-            character == ' ' && !in_code
-        });
-        let mut rows: Vec<String> = Vec::new();
-        for word in words {
-            match rows.last_mut() {
-                Some(row) if measure_text_width(row) + measure_text_width(word) < width => {
-                    row.extend([" ", word]);
-                }
-                _ => rows.push(word.into()),
+    Vec::from_iter(text.split('\n').map(|line| wrap_line(line, width))).join("\n")
+}
+
+fn wrap_line(line: &str, width: usize) -> String {
+    if line.starts_with([' ', '\t']) {
+        return line.to_owned();
+    }
+    let mut in_code = false;
+    let words = line.split(|character| {
+        in_code ^= character == '`';
+        character == ' ' && !in_code
+    });
+    let mut rows: Vec<String> = Vec::new();
+    for word in words {
+        match rows.last_mut() {
+            Some(row) if measure_text_width(row) + measure_text_width(word) < width => {
+                row.extend([" ", word]);
             }
+            _ => rows.push(word.into()),
         }
-        rows.join("\n")
-    };
-    text.split('\n')
-        .map(wrap_line)
-        .collect::<Vec<_>>()
-        .join("\n")
+    }
+    rows.join("\n")
 }
 
 fn paint(Line { tone, text }: &Line, width: Option<usize>) -> String {

@@ -13,6 +13,8 @@ use crate::sys::files;
 use crate::text;
 
 pub const FILE_NAME: &str = "bisect.toml";
+
+/// Settings take a few kilobytes, so a larger file is something else.
 const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Debug, Default)]

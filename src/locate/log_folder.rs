@@ -17,9 +17,10 @@ use crate::text::{count, decode};
 /// Of a longer log, the start and the end are read.
 const LONGEST_LOG: u64 = 64 << 20;
 
-/// The first two bytes of a compressed file, read as Latin-1.
-const GZIP_MARK: &str = "\u{1f}\u{8b}";
+/// The first bytes of a file that gzip has compressed.
+const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 
+/// The words in a path that say how a run ended.
 const FAILING: [&str; 7] = [
     "fail", "fails", "failed", "failing", "failure", "failures", "bad",
 ];
@@ -56,10 +57,7 @@ pub fn read_folder(
         for path in paths {
             protect(&path)?;
             let name = to_text(&path);
-            let mut text = read_ends(&path, LONGEST_LOG).with_context(|| cannot_read(&path))?;
-            if text.starts_with(GZIP_MARK) {
-                text = unpack(&path).with_context(|| cannot_read(&path))?;
-            }
+            let text = read_log(&path).with_context(|| cannot_read(&path))?;
             if path.metadata()?.len() > LONGEST_LOG {
                 let kept = LONGEST_LOG >> 21;
                 logs.warn(format!("read only the first and last {kept} MiB of {name}"));
@@ -78,8 +76,11 @@ pub fn read_folder(
     Ok(logs)
 }
 
-/// The text of a log that gzip has compressed.
-fn unpack(path: &Path) -> Result<String> {
+fn read_log(path: &Path) -> Result<String> {
+    let mut start = [0; 2];
+    if File::open(path)?.read_exact(&mut start).is_err() || start != GZIP_MARK {
+        return Ok(read_ends(path, LONGEST_LOG)?);
+    }
     let gzip = duct::cmd!("gzip", "-d").stdin_path(path).stderr_null();
     let mut bytes = Vec::new();
     process::reader(&gzip)

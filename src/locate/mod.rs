@@ -22,6 +22,5 @@ pub use log_folder::read_ends;
 pub use logs::Logs;
 pub use outcomes::TestOutcomes;
 pub use ranking::{FailedSpan, Ranking, Suspect, SuspectKind};
-pub use render::{LEGEND_OF_LOGS, table};
 pub use sources::Sources;
 pub use spectrum::Spectrum;

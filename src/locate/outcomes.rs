@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use regex::{Regex, regex};
 
-use crate::formats::junit::{Attempt, TestCase};
+use crate::formats::junit::{Attempt, TestCase, without_xdist_group};
 
 /// `src/a.py:12`, `A.java:12` or `"src/a.py", line 12` in a stack trace.
 fn frame() -> &'static Regex {
@@ -97,7 +97,7 @@ impl TestOutcomes {
     pub fn of_context(&self, context: &str) -> Vec<TestIndex> {
         let phases = ["|run", "|setup", "|teardown"];
         let node = phases.iter().find_map(|phase| context.strip_suffix(phase));
-        let (head, parameters) = split_parameters(node.unwrap_or(context));
+        let (head, parameters) = split_parameters(without_xdist_group(node.unwrap_or(context)));
         // A static context stands before the dynamic one.
         let head = head.rsplit('|').next().unwrap_or(head);
         let head = head.replace(".py::", "::").replace(['/', '\\'], ".");

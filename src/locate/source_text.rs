@@ -7,7 +7,7 @@ use regex::regex;
 use crate::output::document::shorten;
 
 /// Minified code has lines of any length.
-const LONGEST_LINE: usize = 400;
+pub const LONGEST_LINE: usize = 400;
 
 pub fn lines(source: &str) -> impl Iterator<Item = &str> {
     let separator = if source.contains('\n') { '\n' } else { '\r' };

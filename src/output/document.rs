@@ -1,6 +1,6 @@
 //! A result laid out once, for a terminal, for Markdown and for a page. Nothing here is escaped.
 
-use super::escape::printable;
+use crate::sys::secrets::mask;
 
 /// Text is added as it is; each format escapes it.
 #[derive(Clone, Debug, Default)]
@@ -180,9 +180,9 @@ pub(super) fn is_numeric(rows: &[Vec<Cell>], column: usize) -> bool {
 /// At most `limit` characters of `text`, and an ellipsis if there were more. Secrets are masked
 /// first, since half of one could not be recognised later.
 pub fn shorten(text: &str, limit: usize) -> String {
-    let text = printable(text);
+    let text = mask(text);
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
+        None => text.into(),
     }
 }

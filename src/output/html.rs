@@ -25,15 +25,18 @@ pub fn render(document: &Document) -> String {
 
 /// A section for each heading, and one for the blocks before the first.
 fn sections(all: &[Block]) -> String {
-    let stands_alone = |block: &Block| matches!(block, Block::Columns(_));
     let sections = all.chunk_by(|block, next| {
         !stands_alone(block) && !stands_alone(next) && !matches!(next, Block::Heading(_))
     });
-    let section = |section: &[Block]| match blocks(section) {
+    let sections = sections.map(|section| match blocks(section) {
         content if content.is_empty() || stands_alone(&section[0]) => content,
         content => format!("<section>\n{content}</section>\n"),
-    };
-    sections.map(section).collect()
+    });
+    sections.collect()
+}
+
+fn stands_alone(block: &Block) -> bool {
+    matches!(block, Block::Columns(_))
 }
 
 fn blocks(blocks: &[Block]) -> String {
@@ -51,17 +54,18 @@ fn block(block: &Block) -> String {
         }
         Block::List(items) => items.iter().map(|item| paragraph("<p>", item)).collect(),
         Block::Figures(figures) => {
-            let figure = |(value, label): &(String, String)| {
-                format!("<div><b>{}</b> {}</div>", xml(value), xml(label))
-            };
-            let figures: String = figures.iter().map(figure).collect();
-            format!("<div class=\"figures\">{figures}</div>")
+            let mut shown = String::new();
+            for (value, label) in figures {
+                shown += &format!("<div><b>{}</b> {}</div>", xml(value), xml(label));
+            }
+            format!("<div class=\"figures\">{shown}</div>")
         }
         Block::Facts(facts) => {
-            let fact = |(label, value): &(String, Cell)| {
-                format!("<dt>{}</dt><dd>{}</dd>\n", xml(label), cell(value))
-            };
-            format!("<dl>\n{}</dl>", facts.iter().map(fact).collect::<String>())
+            let mut shown = String::new();
+            for (label, value) in facts {
+                shown += &format!("<dt>{}</dt><dd>{}</dd>\n", xml(label), cell(value));
+            }
+            format!("<dl>\n{shown}</dl>")
         }
         Block::Table(columns, rows) => table(columns, rows),
         Block::Code(text, language) => code(text, language),
@@ -90,14 +94,17 @@ fn paragraph(opening: &str, text: &str) -> String {
     format!("{opening}{sentence}</p>{quoted}")
 }
 
-fn code(text: &str, language: &str) -> String {
-    let coloured = |line: &str| match Tone::of_patch_line(line) {
+fn patch_line(line: &str) -> String {
+    match Tone::of_patch_line(line) {
         Tone::Added => format!("<span class=\"pass\">{}</span>", xml(line)),
         Tone::Removed => format!("<span class=\"fail\">{}</span>", xml(line)),
         _ => xml(line),
-    };
+    }
+}
+
+fn code(text: &str, language: &str) -> String {
     let (class, content) = match language {
-        "diff" => ("", text.split_inclusive('\n').map(coloured).collect()),
+        "diff" => ("", text.split_inclusive('\n').map(patch_line).collect()),
         "sh" => (" class=\"wrap\"", xml(text)),
         _ => ("", xml(text)),
     };
@@ -123,22 +130,19 @@ fn cell(cell: &Cell) -> String {
 }
 
 fn table(columns: &[String], rows: &[Vec<Cell>]) -> String {
-    let class = |column| {
-        if is_numeric(rows, column) {
-            " class=\"number\""
-        } else {
-            ""
-        }
-    };
-    let classes: Vec<&str> = (0..columns.len()).map(class).collect();
-    let line = |tag: &str, cells: Vec<String>| {
-        let cells = cells.iter().zip(&classes);
-        let cells = cells.map(|(cell, class)| format!("<{tag}{class}>{cell}</{tag}>"));
-        format!("<tr>{}</tr>\n", cells.collect::<String>())
-    };
-    let mut table = line("th", columns.iter().map(|title| xml(title)).collect());
+    let numeric = Vec::from_iter((0..columns.len()).map(|column| is_numeric(rows, column)));
+    let mut table = table_row("th", columns.iter().map(|title| xml(title)), &numeric);
     for row in rows {
-        table += &line("td", row.iter().map(cell).collect());
+        table += &table_row("td", row.iter().map(cell), &numeric);
     }
     format!("<div class=\"scroll\"><table>\n{table}</table></div>")
+}
+
+fn table_row(tag: &str, cells: impl Iterator<Item = String>, numeric: &[bool]) -> String {
+    let mut row = String::new();
+    for (cell, &is_number) in cells.zip(numeric) {
+        let class = if is_number { " class=\"number\"" } else { "" };
+        row += &format!("<{tag}{class}>{cell}</{tag}>");
+    }
+    format!("<tr>{row}</tr>\n")
 }

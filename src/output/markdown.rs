@@ -14,10 +14,8 @@ const LONGEST_CELL: usize = 120;
 pub fn render(document: &Document) -> String {
     let title = markdown(&shorten(&document.title, LONGEST_FACT));
     let mut shown = format!("## {title}\n");
-    if let Some(subtitle) = document
-        .subtitle
-        .iter()
-        .find(|it| !it.text.trim().is_empty())
+    if let Some(subtitle) = &document.subtitle
+        && !subtitle.text.trim().is_empty()
     {
         shown += &format!("\n**{}**\n", cell(subtitle, LONGEST_FACT));
     }
@@ -43,20 +41,11 @@ fn block(block: &Block) -> Option<String> {
         Block::Heading(title) => format!("### {}", prose(title)),
         Block::Paragraph(text) | Block::Caption(text) => paragraph(text),
         Block::Warning(text) => format!("**Warning:** {}", paragraph(text)),
-        Block::List(items) => {
-            let item = |item: &String| format!("- {}\n", paragraph(item));
-            items.iter().map(item).collect()
-        }
-        Block::Facts(facts) => {
-            let fact = |(label, value): &(String, Cell)| {
-                let value = cell(value, LONGEST_FACT);
-                match &**label {
-                    "" => format!("  <br>{value}\n"),
-                    _ => format!("- **{}:** {value}\n", markdown(label)),
-                }
-            };
-            facts.iter().map(fact).collect()
-        }
+        Block::List(items) => items
+            .iter()
+            .map(|item| format!("- {}\n", paragraph(item)))
+            .collect(),
+        Block::Facts(facts) => facts.iter().map(fact).collect(),
         Block::Table(columns, rows) => table(columns, rows),
         Block::Code(text, "sh") => markdown_block(text, "sh"),
         Block::Code(text, language) => head_and_tail(text, language),
@@ -67,6 +56,14 @@ fn block(block: &Block) -> Option<String> {
         ),
         Block::Figures(_) | Block::Columns(_) | Block::Html(_) => return None,
     })
+}
+
+fn fact((label, value): &(String, Cell)) -> String {
+    let value = cell(value, LONGEST_FACT);
+    match &**label {
+        "" => format!("  <br>{value}\n"),
+        _ => format!("- **{}:** {value}\n", markdown(label)),
+    }
 }
 
 /// A sentence, and under it as a block any lines that it quotes.
@@ -115,24 +112,20 @@ fn cell(cell: &Cell, limit: usize) -> String {
 }
 
 fn table(columns: &[String], rows: &[Vec<Cell>]) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let rule = |column| {
-        if is_numeric(rows, column) {
-            "--:"
-        } else {
-            "---"
-        }
-        .to_owned()
-    };
-    let mut table = line(columns.iter().map(|title| markdown(title)).collect());
-    table += &line((0..columns.len()).map(rule).collect());
+    let mut table = table_row(columns.iter().map(|title| markdown(title)));
+    let numeric = (0..columns.len()).map(|column| is_numeric(rows, column));
+    table += &table_row(numeric.map(|is_number| if is_number { "--:" } else { "---" }.into()));
     for (number, row) in rows.iter().enumerate() {
         if table.len() > LONGEST_DOCUMENT / 2 {
             return table + &format!("\n… and {} more", rows.len() - number);
         }
-        table += &line(row.iter().map(|one| cell(one, LONGEST_CELL)).collect());
+        table += &table_row(row.iter().map(|one| cell(one, LONGEST_CELL)));
     }
     table
+}
+
+fn table_row(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |\n", Vec::from_iter(cells).join(" | "))
 }
 
 fn head_and_tail(text: &str, language: &str) -> String {

@@ -23,13 +23,9 @@ pub fn check_targets_with(settings: &Settings, outputs: &[&Path], inputs: &[&Pat
     let files = output.report.iter().chain(&output.events);
     let files: Vec<&Path> = files.chain(&output.otlp_file).map(|path| &**path).collect();
     files.iter().try_for_each(|path| check_writable(path))?;
-    let named = inputs_of(settings);
-    let inputs: Vec<&Path> = named
-        .iter()
-        .map(|path| &**path)
-        .chain(inputs.iter().copied())
-        .collect();
-    check_apart(&[&files, outputs].concat(), &inputs)
+    let mut all_inputs = inputs_of(settings);
+    all_inputs.extend(inputs.iter().map(PathBuf::from));
+    check_apart(&[&files, outputs].concat(), &all_inputs)
 }
 
 /// The files that the options name to be read.
@@ -46,17 +42,8 @@ fn inputs_of(settings: &Settings) -> Vec<PathBuf> {
 }
 
 /// No output may be an input or another output, or hold one, or lie inside one.
-fn check_apart(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
-    let is_stream = |path: &Path| {
-        let is_special = |found: std::fs::Metadata| !found.is_file() && !found.is_dir();
-        path.starts_with("/dev") && !path.starts_with("/dev/shm")
-            || path.metadata().is_ok_and(is_special)
-    };
-    let files: Vec<&Path> = outputs
-        .iter()
-        .copied()
-        .filter(|path| !is_stream(path))
-        .collect();
+fn check_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
+    let files = Vec::from_iter(outputs.iter().filter(|path| !is_stream(path)));
     for (number, output) in files.iter().enumerate() {
         for input in inputs {
             ensure!(
@@ -75,6 +62,14 @@ fn check_apart(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a path is a device or a pipe, which any number of outputs may share.
+fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
+        || path
+            .metadata()
+            .is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
 fn overlap(one: &Path, other: &Path) -> Result<bool> {

@@ -4,6 +4,9 @@ use crate::sys::process::Usage;
 use crate::sys::secrets::mask_bytes;
 use crate::text::without_colours_in;
 
+/// How much of a tool's output an error quotes.
+const QUOTED_LINES: usize = 15;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum End {
     Exited(i32),
@@ -45,6 +48,18 @@ pub struct Ran {
 }
 
 impl Ran {
+    pub fn succeeded(&self) -> bool {
+        self.end == End::Exited(0)
+    }
+
+    /// The last lines, to end a message with.
+    pub fn tail(&self) -> String {
+        let text = String::from_utf8_lossy(&self.output);
+        let lines: Vec<&str> = text.trim_end().lines().collect();
+        let tail = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
+        tail.iter().flat_map(|line| ["\n  ", line]).collect()
+    }
+
     pub fn printed(&self, text: &str) -> bool {
         String::from_utf8_lossy(&self.output).contains(text)
     }

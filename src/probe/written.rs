@@ -10,6 +10,7 @@ use super::process::Environment;
 use crate::sys::files::read_at_most;
 use crate::sys::paths::Stamp;
 
+/// A report is read whole into memory, by each worker.
 const LARGEST_FILE: u64 = 256 << 20;
 
 /// A file, a folder or a glob that the user named, relative to the probe's folder.

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output};
 use std::sync::{LazyLock, Mutex};
 
 use duct::{Expression, ReaderHandle};
@@ -43,12 +43,6 @@ pub fn run(tool: &Expression) -> io::Result<Output> {
 /// Starts a tool whose output is read as it comes.
 pub fn reader(tool: &Expression) -> io::Result<ReaderHandle> {
     exclusively(|| tool.reader())
-}
-
-/// Runs a command without input, and collects its output and its errors.
-pub fn output(command: &mut Command) -> io::Result<Output> {
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    spawn(command.stdin(Stdio::null()))?.wait_with_output()
 }
 
 /// The POSIX shell. On Windows it is the one that comes with git.

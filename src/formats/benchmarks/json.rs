@@ -56,7 +56,7 @@ fn hyperfine(document: &Value, result: &Value, number: usize) -> Option<Benchmar
     let mut median = summary.unwrap_or(result)["median"].as_f64();
     // Under `--ignore-failure`, a command that crashes at once would seem to have got faster.
     let statuses = list(&result["measurements"]).filter_map(|run| run.get("exit_code"));
-    if (statuses.chain(list(&result["exit_codes"]))).any(|status| *status != 0) {
+    if (statuses.chain(list(&result["exit_codes"]))).any(|status| *status != 0.0) {
         median = None;
     }
     Some(Benchmark::new(name, median, unit).in_full(full_name))

@@ -15,6 +15,7 @@ pub use sample::Benchmark;
 /// independent runs, so they give only their median.
 pub fn read(text: &str) -> Result<Vec<Benchmark>> {
     let text = without_colours(text.trim_start_matches('\u{FEFF}').trim());
+    let text = text.replace('\r', "\n");
     ensure!(!text.is_empty(), "it is empty");
     // The output of a build tool can start with a bracket too.
     let samples = if regex::regex!(r#"^(\[\s*)?(\{\s*["}]|\])"#).is_match(&text) {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::columns::{Columns, Row, Wanted, is_id};
 use crate::text;
 
+/// About a million runs. The file is read whole into memory.
 const LARGEST_FILE: u64 = 64 << 20;
 
 /// How many rows are looked at to find the separator and the columns.
@@ -31,19 +32,7 @@ pub fn parse<W: Wanted>(wanted: &W, bytes: &[u8]) -> Result<Runs<W>> {
     let text = text::without_colours(&text).replace(['\u{feff}', '\u{1a}', '\0'], "");
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // Comments are emptied, not removed, so that errors name the right line.
-    let is_comment = |line: &str| {
-        ["# ", "//", "```"]
-            .iter()
-            .any(|mark| line.starts_with(mark))
-    };
-    let lines = text.lines().map(|line| {
-        if is_comment(line.trim_start()) {
-            ""
-        } else {
-            line
-        }
-    });
-    let text = lines.collect::<Vec<_>>().join("\n");
+    let text = regex::regex!(r"(?m)^[^\S\n]*(# |//|```).*").replace_all(&text, "");
     match text.trim_start().chars().next() {
         None => Ok(Vec::new()),
         Some('{' | '[') => parse_json(wanted, &text),
@@ -168,23 +157,22 @@ fn parse_json<W: Wanted>(wanted: &W, text: &str) -> Result<Runs<W>> {
 
 fn as_row<W: Wanted>(wanted: &W, run: &Value) -> Option<(Columns<W>, Row)> {
     let fields: &Map<String, Value> = run.as_object()?;
-    let cell = |value: &Value| {
-        let inner = ["sha", "id", "hash"].iter().find_map(|key| value.get(key));
-        match inner.unwrap_or(value) {
-            Value::String(text) => text.clone(),
-            scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
-            Value::Null => String::new(),
-            Value::Array(_) => "[…]".to_owned(),
-            Value::Object(_) => "{…}".to_owned(),
-        }
-    };
     let names: Vec<String> = fields.keys().cloned().collect();
-    let cells = fields.values().map(cell).collect();
-    Some((
-        Columns::named(wanted, &names)?,
-        Row {
-            cells,
-            ..Row::default()
-        },
-    ))
+    let row = Row {
+        cells: fields.values().map(as_cell).collect(),
+        ..Row::default()
+    };
+    Some((Columns::named(wanted, &names)?, row))
+}
+
+/// A commit may be an object with its id inside.
+fn as_cell(value: &Value) -> String {
+    let inner = ["sha", "id", "hash"].iter().find_map(|key| value.get(key));
+    match inner.unwrap_or(value) {
+        Value::String(text) => text.clone(),
+        scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
+        Value::Null => String::new(),
+        Value::Array(_) => "[…]".to_owned(),
+        Value::Object(_) => "{…}".to_owned(),
+    }
 }

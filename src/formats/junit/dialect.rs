@@ -63,7 +63,7 @@ impl Dialect {
 
 /// Under `--dist loadgroup`, pytest-xdist adds `@GROUP` to a test's name.
 pub fn without_xdist_group(name: &str) -> &str {
-    let found = regex!(r"^([^\s\[@]+(?:\[.*\])?)@[^\]]+$").captures(name);
+    let found = regex!(r"^([^\s\[]+?(?:\[.*\])?)@[^\]/]+$").captures(name);
     found.map_or(name, |found| &name[..found[1].len()])
 }
 

@@ -9,6 +9,7 @@ mod read;
 mod tests;
 
 pub use case::{Attempt, Failure, TestCase};
+pub use dialect::without_xdist_group;
 pub use merge::merge;
 pub use names::{best_match, distinct_ids, loaded_modules, position_of, select, whole_match};
 pub use read::parse;

@@ -21,6 +21,7 @@ use crate::sys::permissions::set_executable;
 /// Unlike RUSTFLAGS, a wrapper leaves the user's flags in force and dependencies uninstrumented.
 const WRAPPER: &str = "#!/bin/sh\nexec \"$@\" -C instrument-coverage\n";
 
+/// Notes how cargo starts a test program, and lists its tests without running them.
 const RUNNER: &str = r#"note=$(mktemp -d "$CULPRIT_NOTES/XXXXXX") || exit
 export -p >"$note/env"
 printf %s "$PWD" >"$note/dir"
@@ -29,8 +30,13 @@ printf %s "$1" >"$note/program"
 exit 0
 "#;
 
+/// Starts a test program as [`RUNNER`] noted it.
 const RUN_ONE: &str =
     r#". "$0/env"; cd "$(cat "$0/dir")" && export LLVM_PROFILE_FILE="$1" && shift && exec "$@""#;
+
+const NO_RUSTC: &str = "rustc does not run. Install it with rustup";
+const WRONG_LLVM: &str =
+    "LLVM cannot read the coverage. `rustup component add llvm-tools` installs one that fits rustc";
 
 pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
     let llvm = Llvm::find(tools, words)?;
@@ -86,21 +92,14 @@ impl CoverageBuild {
             let length = if words[at].contains('=') { 1 } else { 2 };
             ask.extend(words[at..].iter().take(length).map(String::as_str));
         }
-        let (output, metadata) = tools.capture(&ask, &[])?;
-        ensure!(
-            output.succeeded(),
-            "cargo cannot read the project:{}",
-            output.tail()
-        );
+        let metadata = tools.answer(&ask, "cargo cannot read the project")?;
         let metadata: Value = serde_json::from_str(&metadata).context("cargo metadata")?;
         // A folder of its own, so that the user's builds stay as they are.
         let target = format!("{}/culprit-coverage", text(&metadata["target_directory"]));
         let wrapper = format!("{target}/instrument.sh");
         fs::create_dir_all(&target).with_context(|| format!("cannot create {target}"))?;
-        if fs::read(&wrapper)
-            .ok()
-            .is_none_or(|it| it != WRAPPER.as_bytes())
-        {
+        // A rewritten wrapper would make cargo build everything again.
+        if fs::read(&wrapper).unwrap_or_default() != WRAPPER.as_bytes() {
             fs::write(&wrapper, WRAPPER)?;
         }
         set_executable(Path::new(&wrapper), true)?;
@@ -157,29 +156,21 @@ impl CoverageBuild {
             else {
                 continue;
             };
-            let is_shared = self
-                .programs
-                .iter()
-                .filter(|(_, other)| other == target)
-                .count()
-                > 1;
+            let namesakes = self.programs.iter().filter(|(_, other)| other == target);
+            let target = match namesakes.count() {
+                1 => target,
+                _ => bare_name(&program),
+            };
             let listed = fs::read(note.join("tests"))?;
             let listed = String::from_utf8_lossy(&listed);
             let names = listed
                 .lines()
                 .filter_map(|line| line.strip_suffix(": test"));
-            tests.extend(names.map(|name| {
-                CargoTest {
-                    target: if is_shared {
-                        bare_name(&program)
-                    } else {
-                        target
-                    }
-                    .into(),
-                    name: name.into(),
-                    program: program.clone(),
-                    note: note.to_string_lossy().into(),
-                }
+            tests.extend(names.map(|name| CargoTest {
+                target: target.into(),
+                name: name.into(),
+                program: program.clone(),
+                note: note.to_string_lossy().into(),
             }));
         }
         ensure!(
@@ -213,10 +204,10 @@ impl CargoTest {
         words.extend(with_ignored.then_some("--include-ignored"));
         let output = tools.run(&words, &[], tools.tests.timeout)?;
         let attempt = if output.succeeded() {
-            (!output.text.contains(" 0 passed; 0 failed;")).then_some(Attempt::Passed)
+            (!output.printed(" 0 passed; 0 failed;")).then_some(Attempt::Passed)
         } else {
             Some(Attempt::Failed(Failure {
-                details: output.text,
+                details: String::from_utf8_lossy(&output.output).into(),
                 ..Failure::default()
             }))
         };
@@ -237,45 +228,41 @@ struct Llvm {
 
 impl Llvm {
     fn find(tools: &ToolRunner, words: &[String]) -> Result<Self> {
-        let toolchain = words.get(1).filter(|word| word.starts_with('+'));
-        let rustc = |question: &str| {
-            let words = ["rustc"].into_iter().chain(toolchain.map(String::as_str));
-            let (output, answer) =
-                tools.capture(&words.chain([question]).collect::<Vec<_>>(), &[])?;
-            ensure!(
-                output.succeeded(),
-                "rustc does not run. Install it with rustup:{}",
-                output.tail()
-            );
-            Ok(answer)
-        };
-        let (version, libraries) = (rustc("-vV")?, rustc("--print=target-libdir")?);
-        let major = version
-            .split("LLVM version: ")
-            .nth(1)
-            .and_then(|it| it.split('.').next());
-        let major = major.unwrap_or_default();
-        let tool = |name: &str| {
-            let variable = name.to_uppercase().replace('-', "_");
-            if let Ok(chosen) = std::env::var(&variable) {
-                return Ok(chosen);
-            }
-            let bundled = format!("{}/../bin/{name}", libraries.trim());
-            for program in [bundled, format!("{name}-{major}"), name.into()] {
-                let output = tools.run(&[program.as_str(), "--version"], &[], None)?;
-                if output.text.contains(&format!("version {major}.")) {
-                    return Ok(program);
-                }
-            }
-            bail!(
-                "{name} for LLVM {major} is missing. Install it with `rustup component add \
-                 llvm-tools`, or name it in {variable}"
-            )
-        };
+        let mut question = vec!["rustc"];
+        question.extend(
+            words
+                .get(1)
+                .map(String::as_str)
+                .filter(|word| word.starts_with('+')),
+        );
+        let version = tools.answer(&[&question[..], &["-vV"]].concat(), NO_RUSTC)?;
+        question.push("--print=target-libdir");
+        let libraries = tools.answer(&question, NO_RUSTC)?;
+        let major = regex::regex!(r"LLVM version: (\d+)").captures(&version);
+        let major = major.as_ref().map_or("", |found| &found[1]);
         Ok(Self {
-            profdata: tool("llvm-profdata")?,
-            cov: tool("llvm-cov")?,
+            profdata: Self::tool(tools, "llvm-profdata", major, libraries.trim())?,
+            cov: Self::tool(tools, "llvm-cov", major, libraries.trim())?,
         })
+    }
+
+    /// The program `name` of this `major` version, beside rustc's `libraries` or on the path.
+    fn tool(tools: &ToolRunner, name: &str, major: &str, libraries: &str) -> Result<String> {
+        let variable = name.to_uppercase().replace('-', "_");
+        if let Ok(chosen) = std::env::var(&variable) {
+            return Ok(chosen);
+        }
+        let bundled = format!("{libraries}/../bin/{name}");
+        for program in [bundled, format!("{name}-{major}"), name.into()] {
+            let output = tools.run(&[program.as_str(), "--version"], &[], None)?;
+            if output.printed(&format!("version {major}.")) {
+                return Ok(program);
+            }
+        }
+        bail!(
+            "{name} for LLVM {major} is missing. Install it with `rustup component add \
+             llvm-tools`, or name it in {variable}"
+        )
     }
 
     /// The profiles in a folder as LCOV. A test that crashed or was ended leaves none.
@@ -300,17 +287,8 @@ impl Llvm {
             .to_vec();
         export.push(format!("-instr-profile={merged}"));
         export.extend(objects.map(|object| format!("-object={object}")));
-        let mut lcov = String::new();
-        for words in [merge, export] {
-            let output;
-            (output, lcov) = tools.capture(&words, &[])?;
-            ensure!(
-                output.succeeded(),
-                "{} failed. `rustup component add llvm-tools` installs one that fits rustc:{}",
-                words[0],
-                output.tail()
-            );
-        }
+        tools.answer(&merge, WRONG_LLVM)?;
+        let lcov = tools.answer(&export, WRONG_LLVM)?;
         Ok(Some(lcov).filter(|lcov| !lcov.is_empty()))
     }
 }

@@ -41,7 +41,6 @@ pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
     let mut words = with_options(words, options);
     words.retain(|word| word != "--no-cov");
     let output = tools.run(&words, &env, tools.tests.timeout)?;
-    let said = |text| output.text.contains(text);
     match &output.end {
         End::NotStarted { reason, .. } => {
             bail!("{reason}. Install it with `pip install pytest pytest-cov`")
@@ -50,10 +49,10 @@ pub fn gather(tools: &mut ToolRunner, words: &[String]) -> Result<Spectrum> {
             "pytest did not finish within --timeout. To fail only the tests that hang, \
              `pip install pytest-timeout` and give pytest a --timeout of its own"
         ),
-        _ if said("No module named pytest") => {
+        _ if output.printed("No module named pytest") => {
             bail!("pytest is missing. Install it with `pip install pytest pytest-cov`")
         }
-        _ if said("unrecognized arguments") && said("--cov-context") => {
+        _ if output.printed("unrecognized arguments") && output.printed("--cov-context") => {
             bail!("pytest-cov is missing. Install it beside pytest with `pip install pytest-cov`")
         }
         End::Exited(0 | 1) if Path::new(&junit).exists() => {}

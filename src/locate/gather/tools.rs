@@ -3,15 +3,12 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::output::Context;
-use crate::probe::{End, Tool, run_tool};
+use crate::probe::{End, Ran, Tool, run_tool};
 use crate::sys::paths::bare_name;
 use crate::text::decode;
-
-/// How much of a tool's output an error quotes.
-const QUOTED_LINES: usize = 15;
 
 /// A test command, and where it runs.
 pub struct TestCommand<'a> {
@@ -65,15 +62,15 @@ pub struct ToolRunner<'a, 'b> {
     pub scratch: &'a Path,
 }
 
-pub struct ToolOutput {
-    pub end: End,
-    pub text: String,
-}
-
 impl ToolRunner<'_, '_> {
     /// A path in the scratch folder.
     pub fn file(&self, name: &str) -> String {
         self.scratch.join(name).to_string_lossy().into_owned()
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let deadline = self.tests.deadline?;
+        Some(deadline.saturating_duration_since(Instant::now()))
     }
 
     pub fn run(
@@ -81,32 +78,29 @@ impl ToolRunner<'_, '_> {
         words: &[impl AsRef<str>],
         env: &[(&str, &str)],
         timeout: Option<Duration>,
-    ) -> Result<ToolOutput> {
+    ) -> Result<Ran> {
         let argv: Vec<String> = words.iter().map(|word| word.as_ref().into()).collect();
         let own = env.iter().map(|&(name, value)| (name.into(), value.into()));
         let env: Vec<(String, String)> = self.tests.env.iter().cloned().chain(own).collect();
-        let left = || {
-            Some(
-                self.tests
-                    .deadline?
-                    .saturating_duration_since(Instant::now()),
-            )
-        };
         let ran = run_tool(&Tool {
             argv: &argv,
             dir: self.tests.dir,
             env: &env,
             log: &self.scratch.join("output.log"),
-            timeout: timeout.into_iter().chain(left()).min(),
+            timeout: timeout.into_iter().chain(self.time_left()).min(),
             signal: self.context.signal,
         })?;
-        if ran.end == End::Stopped || left() == Some(Duration::ZERO) {
+        if ran.end == End::Stopped || self.time_left() == Some(Duration::ZERO) {
             bail!("interrupted");
         }
-        Ok(ToolOutput {
-            end: ran.end,
-            text: decode(&ran.output).into_owned(),
-        })
+        Ok(ran)
+    }
+
+    /// The standard output of a program that must succeed. `complaint` starts the error.
+    pub fn answer(&self, words: &[impl AsRef<str>], complaint: &str) -> Result<String> {
+        let (ran, answer) = self.capture(words, &[])?;
+        ensure!(ran.succeeded(), "{complaint}:{}", ran.tail());
+        Ok(answer)
     }
 
     /// Runs a program whose standard output is data, which a log would cut short.
@@ -114,27 +108,11 @@ impl ToolRunner<'_, '_> {
         &self,
         words: &[impl AsRef<str>],
         env: &[(&str, &str)],
-    ) -> Result<(ToolOutput, String)> {
+    ) -> Result<(Ran, String)> {
         let file = self.file("stdout");
         let shell = ["sh", "-c", r#"exec "$@" >"$0""#, &file];
-        let words: Vec<&str> = shell
-            .into_iter()
-            .chain(words.iter().map(AsRef::as_ref))
-            .collect();
+        let words = Vec::from_iter(shell.into_iter().chain(words.iter().map(AsRef::as_ref)));
         let output = self.run(&words, env, None)?;
         Ok((output, decode(&std::fs::read(&file)?).into_owned()))
-    }
-}
-
-impl ToolOutput {
-    pub fn succeeded(&self) -> bool {
-        self.end == End::Exited(0)
-    }
-
-    /// The last lines, to end a message with.
-    pub fn tail(&self) -> String {
-        let lines: Vec<&str> = self.text.trim_end().lines().collect();
-        let tail = &lines[lines.len().saturating_sub(QUOTED_LINES)..];
-        tail.iter().flat_map(|line| ["\n  ", line]).collect()
     }
 }

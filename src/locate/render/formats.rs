@@ -3,10 +3,9 @@
 use serde::Serialize;
 
 use super::shaded_source::ShadedSource;
-use super::view::{RankingView, label, place, rank, score, shares, span_details};
+use super::view::{RankingSection, RankingView, label, place, rank, score, shares, span_details};
 use crate::locate::{Ranking, Suspect, SuspectKind};
 use crate::output::junit::{Case, Status, Suite};
-use crate::output::text::Text;
 use crate::output::{Block, Cell, Document, Format, Render, SCHEMA, json};
 
 /// How many suspects a person is shown without `--top`.
@@ -37,12 +36,7 @@ impl Render for RankingView<'_> {
         let source = is_page.then(|| ShadedSource::new(self, sections[0].shown));
         for section in &sections {
             document.heading(section.title);
-            document.add(rows(
-                section.shown,
-                section.is_missing,
-                format,
-                source.as_ref(),
-            ));
+            document.add(rows(section, format, source.as_ref()));
             (document.blocks).extend(section.remark.clone().map(Block::Caption));
         }
         document.paragraphs([self.legend()]);
@@ -87,21 +81,8 @@ fn case(suspect: &Suspect, is_missing: bool) -> Case {
     }
 }
 
-/// Suspects in aligned columns under a row of titles; empty if there are none.
-pub fn table(suspects: &[Suspect]) -> String {
-    let mut text = Text::default();
-    text.blocks(&[rows(suspects, false, Format::Text, None)]);
-    let lines = text.lines.iter().filter_map(|line| line.text.get(2..));
-    lines.flat_map(|line| [line, "\n"]).collect()
-}
-
-fn rows(
-    suspects: &[Suspect],
-    is_missing: bool,
-    format: Format,
-    source: Option<&ShadedSource>,
-) -> Block {
-    let rows = suspects.iter().map(|suspect| {
+fn rows(section: &RankingSection, format: Format, source: Option<&ShadedSource>) -> Block {
+    let rows = section.shown.iter().map(|suspect| {
         // A terminal has no room for the name of a log.
         let (place, label) = if format == Format::Text && suspect.kind != SuspectKind::Line {
             (suspect.kind.name().into(), String::new())
@@ -115,7 +96,7 @@ fn rows(
         };
         let link = source.and_then(|source| source.link(suspect));
         let place = Cell::from(place).linked(link.as_deref());
-        let [failing, passing] = shares(suspect, is_missing);
+        let [failing, passing] = shares(suspect, section.is_missing);
         let figures = [rank(suspect), score(suspect), failing, passing].map(Cell::from);
         figures.into_iter().chain([place, what]).collect()
     });

@@ -4,5 +4,4 @@ mod formats;
 mod shaded_source;
 mod view;
 
-pub use formats::table;
-pub use view::{LEGEND_OF_LOGS, RankingView};
+pub use view::RankingView;

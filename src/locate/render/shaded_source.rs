@@ -15,8 +15,6 @@ const CONTEXT: u32 = 3;
 /// How many of the best suspects are shown in that way, if the table has fewer.
 const MOST_SHADED: usize = 2000;
 
-const LONGEST_LINE: usize = 400;
-
 const KEY: &str = r#"<p><span class="key shaded" style="--heat: 100">most suspect</span>
 <span class="key shaded" style="--heat: 20">less suspect</span>
 <span class="key cleared">run by passing tests alone</span></p>"#;
@@ -78,7 +76,7 @@ impl<'a> ShadedSource<'a> {
                 rows += &format!(
                     "<tr id=\"f{index}-{number}\"{shade}><td class=\"number muted\">{number}</td>\
                      <td class=\"number\">{score}</td><td>{}</td></tr>\n",
-                    xml(&shorten(text, LONGEST_LINE))
+                    xml(&shorten(text, source_text::LONGEST_LINE))
                 );
             } else if !rows.ends_with(GAP) {
                 rows += GAP;

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use crate::locate::{Counts, Formula, Ranking, Suspect, SuspectKind};
 use crate::text::count;
 
-pub const LEGEND_OF_LOGS: &str = "The counts are of the runs whose logs have it.";
-
 pub struct RankingView<'a> {
     pub ranking: &'a Ranking,
     pub sources: &'a BTreeMap<String, String>,
@@ -38,7 +36,7 @@ impl RankingView<'_> {
 
     pub fn legend(&self) -> &'static str {
         if self.of_logs {
-            LEGEND_OF_LOGS
+            "The counts are of the runs whose logs have it."
         } else {
             "The counts are of the tests that ran the line. A higher score is more suspect."
         }

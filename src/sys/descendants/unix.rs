@@ -231,10 +231,7 @@ fn end(chosen: impl Fn(&Process) -> bool) {
         while known < targets.len() {
             known = targets.len();
             for process in &table {
-                if process
-                    .parent
-                    .is_some_and(|parent| targets.contains(&parent))
-                {
+                if process.parent.is_some_and(|it| targets.contains(&it)) {
                     targets.insert(process.id);
                 }
             }

@@ -9,7 +9,9 @@ const VALUE: &str = "QZXW<it's> \"é\" `a`\\&_JKVB";
 
 #[track_caller]
 fn assert_hidden(text: &str) {
-    assert!(!text.contains("QZXW") && !text.contains("JKVB"), "{text}");
+    let lines = text.split("\\n").flat_map(str::lines);
+    let leaks = Vec::from_iter(lines.filter(|line| line.contains("QZXW") || line.contains("JKVB")));
+    assert!(leaks.is_empty(), "{leaks:#?}");
 }
 
 #[test]
@@ -43,6 +45,33 @@ fn a_value_that_the_probe_prints_is_in_no_output() {
         for form in ["--json", "--color=never"] {
             assert_hidden(&format!("{:?}", sandbox.culprit(&[command, form])));
         }
+    }
+}
+
+#[test]
+fn no_other_command_shows_a_value_that_is_printed_or_names_a_test() {
+    let (sandbox, ids) = Sandbox::line(3, 2);
+    sandbox.write("../input", "a\nb\n");
+    let report = r#"<testsuite><testcase name=\"t $SK\">$failure</testcase></testsuite>"#;
+    let probe = format!(
+        "failure=; test -e bug && failure=\"<failure message='no $SK'/>\"; \
+         echo \"{report}\" >r.xml; echo \"error: $SK is refused\"; test ! -e bug"
+    );
+    let good = format!("--good={}", ids[0]);
+    let commands: [&[&str]; 5] = [
+        &["run", &good, "--explain"],
+        &["run", &good, "--each-test", "--junit=r.xml"],
+        &["flaky", "--stress=none", "--junit=r.xml"],
+        &["polluter", "--test=b", "--order=../input"],
+        &["reduce", "file", "../input", "--out=../small"],
+    ];
+    let options = ["--env=SK=QZXW-7c41e9/JKVB", "--max-runs=14", "--seed=1"];
+    let rest = ["--report=../r.json", "--report=../r.html", "--", &probe];
+    for command in commands {
+        let ran = sandbox.culprit(&[command, &options, &rest].concat());
+        assert_ne!(ran.status, Some(1), "{ran:?}");
+        assert_hidden(&format!("{ran:?}"));
+        assert_hidden(&(sandbox.read("../r.json") + &sandbox.read("../r.html")));
     }
 }
 
