@@ -1,33 +1,24 @@
-//! Going on after a step is found: behind a revert, before the step, or for all steps.
+//! Going on after a step is found: past a bug that came and went, before the step, or for all steps.
 
 use anyhow::Result;
 
 use super::session::Session;
 use super::stored::{Entry, Stored};
 use super::stored_trial::StoredFollowUp;
-use crate::engine::bisect::{Conclusion, Findings, FollowUp, Index, Lookup, Reason, Steps};
+use crate::engine::bisect::{Commits, Conclusion, Findings, FollowUp, Index, Reason, Steps};
 use crate::repo::Repo;
+
+/// Each place where a part of the culprit's change is gone costs a build to try.
+const MOST_PLACES: usize = 2;
 
 /// Stores and starts the further searches that the conclusions call for. Returns what to tell the
 /// user of them; nothing if there are none.
 pub fn start(repo: &Repo, stored: &mut Stored, session: &mut Session) -> Result<Vec<String>> {
     let commits = session.search.commits().clone();
-    let reverts_of = |culprit: Index| {
-        let reverts = repo.reverts_of(&commits.id(culprit), &session.ends.new);
-        // The verdict stands without this, so a history that cannot be read must not lose it.
-        let reverts = reverts
-            .inspect_err(|error| tracing::debug!(%error, "reverts not read"))
-            .unwrap_or_default();
-        reverts
-            .iter()
-            .filter_map(|id| Lookup::new(&commits).find(&commits, id))
-            .collect()
-    };
+    let wanted = (session.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
     let mut told = Vec::new();
-    for (follow_up, tests) in session.search.wanted_follow_ups(reverts_of) {
-        let names = tests
-            .iter()
-            .map(|&test| session.search.names.name(test).to_owned());
+    for (follow_up, tests) in wanted {
+        let names = tests.iter().map(|&it| session.search.names.name(it).into());
         let entry = Entry::FollowUp(StoredFollowUp::new(follow_up, names.collect(), &commits));
         session.take(&entry)?;
         stored.append(entry)?;
@@ -37,58 +28,101 @@ pub fn start(repo: &Repo, stored: &mut Stored, session: &mut Session) -> Result<
     Ok(told)
 }
 
+/// The commits by which the culprit's change is gone.
+fn undoing(repo: &Repo, commits: &Commits, culprit: Index) -> Vec<Index> {
+    let mut line = commits.line_from(culprit);
+    let ids = Vec::from_iter(line.iter().map(|&commit| commits.id(commit)));
+    // The verdict stands without this, so a history that cannot be read must not lose it.
+    let undoing = repo.at_top().undoing(&ids).unwrap_or_else(|error| {
+        tracing::debug!(%error, "later changes not read");
+        Vec::new()
+    });
+    // No search can begin at the new end.
+    line.pop();
+    let places = undoing
+        .iter()
+        .filter_map(|id| ids.iter().position(|it| it == id));
+    let commits = places.filter_map(|place| line.get(place).copied());
+    commits.take(MOST_PLACES).collect()
+}
+
 fn announcement(follow_up: FollowUp, session: &Session) -> String {
-    match (follow_up.reason, follow_up.stretch.old) {
-        (Reason::Revert, Some(revert)) => format!(
-            "The commit that was found is reverted by {}, so the search goes on after that.",
-            session.short_id(revert)
+    let start = follow_up.stretch.old.map(|it| session.short_id(it));
+    let start = start.unwrap_or_default();
+    match follow_up.reason {
+        Reason::Undone => format!(
+            "Lines of the commit that was found are gone by {start}. Testing whether its effect is gone too."
         ),
-        (Reason::EarlierStep, _) => "One step is found, but its parent fails more than the old end. Searching for an earlier step.".into(),
-        _ => "Looking for further steps.".into(),
+        Reason::OtherFailure => format!(
+            "{start} fails in another way than the new end. Searching after it for the failure that the new end has."
+        ),
+        Reason::EarlierStep => "One step is found, but its parent fails more than the old end. Searching for an earlier step.".into(),
+        Reason::AllSteps => "Looking for further steps.".into(),
     }
 }
 
 /// What the result says of the further searches.
 pub fn notes(session: &Session, findings: &Findings) -> Vec<String> {
-    let mut notes = Vec::new();
-    if session.search.plan().steps != Steps::One {
-        for (_, conclusion) in &findings.follow_ups {
-            if let Some(Conclusion::Ambiguous(among)) = conclusion
-                && let [first, .., last] = among[..]
-            {
-                let (first, last) = (session.short_id(first), session.short_id(last));
-                notes.push(format!(
-                    "There is another step among the untestable commits from {first} to {last}."
-                ));
-            }
-        }
-        let shortest = findings.shortest_stretch;
-        notes.extend((shortest > 1).then(|| {
-            format!("A change that was undone within {shortest} commits could be missed.")
-        }));
-        return notes;
-    }
-    for (place, (follow_up, conclusion)) in findings.follow_ups.iter().enumerate() {
-        let revert = follow_up.stretch.old;
-        notes.push(match (follow_up.reason, conclusion, revert.map(|it| session.short_id(it))) {
-            (Reason::Revert, None | Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)), Some(revert)) => match findings.first_conclusion {
-                Some(Conclusion::Found(first)) if place == 0 && findings.tests.is_none() => format!(
-                    "{} made the same change earlier, but {revert} reverted it.",
-                    session.short_id(first)
-                ),
-                _ => format!("An earlier commit made the same change, but {revert} reverted it."),
-            },
-            (Reason::Revert, _, Some(revert)) => {
-                format!("{revert} reverts the blamed commit, but the runs show no change from there to the new end.")
-            }
-            (Reason::EarlierStep, Some(Conclusion::Found(_)), _) => "The failure rate moves in more than one step.".into(),
-            (Reason::EarlierStep, ..) => format!(
-                "The parent {} seems to fail more than the old end, so there may be an earlier step, which was not found.",
-                session.short_id(follow_up.stretch.new)
-            ),
-            _ => continue,
-        });
-    }
+    let follow_ups = findings.follow_ups.iter();
+    let each = follow_ups.filter_map(|(it, end)| note(it, end.as_ref(), session, findings));
+    let mut notes = Vec::from_iter(each);
     notes.dedup();
+    let shortest = findings.shortest_stretch;
+    if session.search.plan().steps != Steps::One && shortest > 1 {
+        notes.push(format!(
+            "A change that was undone within {shortest} commits could be missed."
+        ));
+    }
     notes
+}
+
+/// `None` for a search that has changed nothing.
+fn note(
+    follow_up: &FollowUp,
+    conclusion: Option<&Conclusion>,
+    session: &Session,
+    findings: &Findings,
+) -> Option<String> {
+    let start = follow_up.stretch.old.map(|it| session.short_id(it));
+    let start = start.unwrap_or_default();
+    let earlier = match findings.first_conclusion {
+        Some(Conclusion::Found(first))
+            if findings.follow_ups.len() == 1 && findings.tests.is_none() =>
+        {
+            session.short_id(first)
+        }
+        _ => "An older commit".into(),
+    };
+    let is_news = matches!(
+        conclusion,
+        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
+    );
+    Some(match (follow_up.reason, conclusion) {
+        (Reason::Undone, _) if is_news => {
+            format!("{earlier} had the same effect earlier, but that was gone by {start}.")
+        }
+        (Reason::OtherFailure, _) if is_news => {
+            format!("{start} broke the test earlier, in another way than the new end shows.")
+        }
+        (Reason::Undone | Reason::OtherFailure, None) => format!(
+            "{earlier} makes the change, but may not explain the new end. The search goes on after {start}."
+        ),
+        (Reason::Undone | Reason::OtherFailure, Some(Conclusion::NeverPassed(commit))) => format!(
+            "The failure has the form that the new end shows only from {} on. Its parent fails too.",
+            session.short_id(*commit)
+        ),
+        (Reason::EarlierStep, Some(Conclusion::Found(_))) => {
+            "The failure rate moves in more than one step.".into()
+        }
+        (Reason::EarlierStep, _) => format!(
+            "The parent {} seems to fail more than the old end, so there may be an earlier step, which was not found.",
+            session.short_id(follow_up.stretch.new)
+        ),
+        (Reason::AllSteps, Some(Conclusion::Ambiguous(among))) => format!(
+            "There is another step among the untestable commits from {} to {}.",
+            session.short_id(*among.first()?),
+            session.short_id(*among.last()?)
+        ),
+        _ => return None,
+    })
 }

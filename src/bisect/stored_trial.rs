@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::bisect::{
-    Commits, FollowUp, Index, Pair, Purpose, Reason, Stretch, TestResults, Tossed, Trial,
+    Bet, Commits, FollowUp, Index, Pair, Purpose, Reason, Stretch, TestResults, Tossed, Trial,
 };
-use crate::engine::confirm::Toss;
+use crate::engine::confirm::{Guess, Toss};
 use crate::journal::Run;
 
 /// Finds a commit of the range by its id.
@@ -42,7 +42,7 @@ impl StoredTrial {
     pub fn new(run: Run<String>, trial: Trial, tests: TestResults, commits: &Commits) -> Self {
         Self {
             run,
-            purpose: match trial.purpose {
+            purpose: match &trial.purpose {
                 Purpose::Explore => StoredPurpose::Explore,
                 Purpose::Check => StoredPurpose::Check,
                 Purpose::Confirm(_) => StoredPurpose::Confirm,
@@ -87,17 +87,74 @@ pub struct StoredToss {
     length: u32,
     warm_up: bool,
     own_build: bool,
+    /// Journal 2 has none, so its tosses count as evidence only.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bets: Vec<StoredBet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct StoredBet {
+    /// One of the tests that it is for, and how many there are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tests: Option<(String, usize)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    fix: bool,
+    experiment: u64,
+    /// As a share of the allowed error.
+    stake: f64,
+    /// The chance of a failure that was expected on each side, or with `spread`, the number. A
+    /// number is on the scale of the search: its logarithm, with the change that is sought a rise.
+    parent: f64,
+    commit: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spread: Option<f64>,
+}
+
+impl From<&Bet> for StoredBet {
+    fn from(bet: &Bet) -> Self {
+        let (parent, commit, spread) = match bet.guess {
+            Guess::Rates { control, subject } => (control, subject, None),
+            Guess::Values {
+                control,
+                subject,
+                spread,
+            } => (control, subject, Some(spread)),
+        };
+        Self {
+            tests: bet.tests.clone(),
+            fix: bet.fix,
+            experiment: bet.experiment,
+            stake: bet.stake,
+            parent,
+            commit,
+            spread,
+        }
+    }
+}
+
+impl From<&StoredBet> for Bet {
+    fn from(stored: &StoredBet) -> Self {
+        let (control, subject) = (stored.parent, stored.commit);
+        Self {
+            tests: stored.tests.clone(),
+            fix: stored.fix,
+            experiment: stored.experiment,
+            stake: stored.stake.clamp(0.0, 1.0),
+            guess: match stored.spread {
+                None => Guess::Rates { control, subject },
+                Some(spread) => Guess::Values {
+                    control,
+                    subject,
+                    spread,
+                },
+            },
+        }
+    }
 }
 
 impl StoredToss {
-    pub fn new(
-        Tossed {
-            pair,
-            toss,
-            own_build,
-        }: Tossed,
-        commits: &Commits,
-    ) -> Self {
+    pub fn new(tossed: &Tossed, commits: &Commits) -> Self {
+        let (pair, toss) = (tossed.pair, tossed.toss);
         Self {
             commit: commits.id(pair.commit),
             parent: commits.id(pair.parent),
@@ -106,7 +163,8 @@ impl StoredToss {
             quarters: toss.quarters,
             length: toss.length,
             warm_up: toss.warm_up,
-            own_build,
+            own_build: tossed.own_build,
+            bets: tossed.bets.iter().map(StoredBet::from).collect(),
         }
     }
 }
@@ -126,6 +184,7 @@ pub fn purpose_of(toss: Option<&StoredToss>, find: Find) -> Purpose {
                 warm_up: it.warm_up,
             },
             own_build: it.own_build,
+            bets: it.bets.iter().map(Bet::from).collect(),
         })
     });
     tossed.map_or(Purpose::Explore, Purpose::Confirm)
@@ -147,6 +206,7 @@ pub struct StoredFollowUp {
 #[serde(rename_all = "kebab-case")]
 enum StoredReason {
     Revert,
+    OtherFailure,
     EarlierStep,
     AllSteps,
 }
@@ -155,7 +215,8 @@ impl StoredFollowUp {
     pub fn new(follow_up: FollowUp, tests: Vec<String>, commits: &Commits) -> Self {
         Self {
             reason: match follow_up.reason {
-                Reason::Revert => StoredReason::Revert,
+                Reason::Undone => StoredReason::Revert,
+                Reason::OtherFailure => StoredReason::OtherFailure,
                 Reason::EarlierStep => StoredReason::EarlierStep,
                 Reason::AllSteps => StoredReason::AllSteps,
             },
@@ -174,7 +235,8 @@ impl StoredFollowUp {
         };
         Some(FollowUp {
             reason: match self.reason {
-                StoredReason::Revert => Reason::Revert,
+                StoredReason::Revert => Reason::Undone,
+                StoredReason::OtherFailure => Reason::OtherFailure,
                 StoredReason::EarlierStep => Reason::EarlierStep,
                 StoredReason::AllSteps => Reason::AllSteps,
             },

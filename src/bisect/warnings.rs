@@ -42,17 +42,22 @@ pub fn sentence(warning: &Warning, commits: &Commits) -> String {
                 name(base)
             )
         }
-        Warning::NotConfirmed(commit) => format!(
-            "the first runs pointed at {}, but in random order it did no worse than its parent. \
-             Earlier runs count for less from there on",
-            name(commit)
+        Warning::FollowsBuilds {
+            commit,
+            failing,
+            passing,
+        } => format!(
+            "builds of one commit disagree: some of {} failed {}, and others {}. The search has allowed for that; \
+             look for what differs from one build to the next",
+            name(commit),
+            share(failing),
+            share(passing)
         ),
-        Warning::BuildsDisagree(it) => format!(
-            "two builds of {} disagree: one failed {} and others {}. Unless the machine changed in between, results \
-             follow the build and not the commit. From there on each checkout is built afresh; --clean does so from the start",
-            name(&it.commit),
-            share(&it.one),
-            share(&it.others)
+        Warning::ColdStarts { first, later } => format!(
+            "the first run after a build fails more often: {} against {} later. The search has allowed for that; \
+             look for a cache that starts empty, or a timeout that a cold run exceeds",
+            share(first),
+            share(later)
         ),
         Warning::SameTreeAsParent(commit) => format!(
             "{} has the same tree as its parent, so the probe must depend on something else, such as \
@@ -75,15 +80,9 @@ pub fn sentence(warning: &Warning, commits: &Commits) -> String {
             share(together),
             share(alone)
         ),
-        Warning::Bursts {
-            after_failure,
-            after_pass,
-            worst,
-        } => format!(
-            "failures came in bursts or patterns: the probe failed {} after a failure and {} after a pass.{} \
-             Look for an outage, load, or state that outlives a run",
-            share(after_failure),
-            share(after_pass),
+        Warning::Bursts(worst) => format!(
+            "failures came in bursts, whatever the commit.{} The search has allowed for that; \
+             look for an outage, load, or state that outlives a run",
             worst_burst(worst)
         ),
         Warning::SecondStep { before, after } => format!(

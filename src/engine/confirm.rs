@@ -18,12 +18,17 @@ const SURE_ENOUGH: f64 = 0.97;
 /// chances, as in an outage or with an unlucky build.
 const SLIPS: [(f64, f64); 4] = [(0.0, 0.0), (0.5, 0.0), (0.0, 0.4), (0.3, 0.2)];
 
+/// The share of the stake for each of those ways. The others cost little, and save a bet whose
+/// guess is far too sure.
+const SHARES: [f64; 4] = [0.985, 0.005, 0.005, 0.005];
+
+/// A block is not resumed with another guess, and the coin should fall again now and then.
 const LONGEST_BLOCK: u32 = 400;
 
 const FAIR: u8 = 2;
 
 // These two were set with the simulator.
-const DECAY: f64 = 1.6;
+const DECAY: f64 = 1.2;
 const STAYING_MARGIN: f64 = 1.05;
 
 /// What one run showed.
@@ -100,8 +105,26 @@ impl Guess {
         Self::Rates { control, subject }
     }
 
+    /// Itself, unless one of its numbers is infinite or undefined.
+    pub fn or_no_bet(self) -> Self {
+        let sum = match self {
+            Self::Rates { control, subject } => control + subject,
+            Self::Values {
+                control,
+                subject,
+                spread,
+            } => control + subject + spread,
+        };
+        if sum.is_finite() { self } else { Self::NO_BET }
+    }
+
+    /// The log of how much likelier a failure, or a pass, is on the subject.
+    pub fn ln_odds_of(self, failed: bool) -> f64 {
+        self.ln_odds(Reading::Failed(failed))
+    }
+
     /// The log of how much likelier the reading is on the subject.
-    fn ln_odds(self, reading: Reading) -> f64 {
+    pub fn ln_odds(self, reading: Reading) -> f64 {
         match (self, reading) {
             (Self::Rates { control, subject }, Reading::Failed(failed)) => {
                 let chance = |rate: f64| (if failed { rate } else { 1.0 - rate }).max(1e-9);
@@ -147,23 +170,10 @@ impl Guess {
         }
     }
 
-    /// About how many runs win a usual stake, if the guess is right.
-    pub fn runs_to_prove(self) -> f64 {
-        4.0 + 3.0 / self.distance().max(1e-4)
-    }
-
     /// The most runs in a block that give the most evidence for their time, if starting a block
     /// costs `overhead` runs.
     pub fn block_length(self, overhead: f64) -> u32 {
-        let worth = |runs| self.worth(runs, overhead);
-        let best = (1..LONGEST_BLOCK).find(|&runs| worth(runs + 1) <= worth(runs));
-        best.unwrap_or(LONGEST_BLOCK)
-    }
-
-    /// The share of the doubt about the coin that a block takes away, for each unit of its time.
-    fn worth(self, runs: u32, overhead: f64) -> f64 {
-        let runs = f64::from(runs);
-        -(-DECAY * self.distance() * runs).exp_m1() / (overhead + runs)
+        best_length(std::iter::repeat(self), overhead)
     }
 
     /// The chance of changing sides, in quarters, and the block's length, if a change costs
@@ -174,10 +184,9 @@ impl Guess {
             let chance = f64::from(quarters) / 4.0;
             let overhead = overhead + chance * switch_cost;
             let length = self.block_length(overhead);
-            (
-                entropy(chance) * self.worth(length, overhead),
-                (quarters, length),
-            )
+            let runs = f64::from(length);
+            let worth = worth(self.distance() * runs, overhead + runs);
+            (entropy(chance) * worth, (quarters, length))
         };
         let (staying, fair) = (plan(1), plan(FAIR));
         if staying.0 > STAYING_MARGIN * fair.0 {
@@ -186,6 +195,27 @@ impl Guess {
             fair.1
         }
     }
+}
+
+/// The share of the doubt about the coin that a block takes away, for each unit of its time.
+fn worth(distance: f64, time: f64) -> f64 {
+    -(-DECAY * distance).exp_m1() / time
+}
+
+/// The length of block that gives the most evidence for its time, by a guess for each of its runs.
+pub fn best_length(guesses: impl Iterator<Item = Guess>, overhead: f64) -> u32 {
+    let (mut distance, mut best) = (0.0, (1, 0.0));
+    for (runs, guess) in (1..=LONGEST_BLOCK).zip(guesses) {
+        distance += guess.distance();
+        let worth = worth(distance, overhead + f64::from(runs));
+        if worth > best.1 * (1.0 + 1e-9) {
+            best = (runs, worth);
+        } else if runs > best.0 + 1 {
+            // One run that tells little may be followed by one that tells much.
+            break;
+        }
+    }
+    best.0
 }
 
 /// The failures and passes among some readings.
@@ -281,24 +311,29 @@ pub struct Experiment {
 
 impl Default for Experiment {
     fn default() -> Self {
-        Self::with_shares([0.94, 0.02, 0.02, 0.02])
-    }
-}
-
-impl Experiment {
-    /// For a machine that has shown that its runs are not independent.
-    pub fn wary() -> Self {
-        Self::with_shares([0.25; 4])
-    }
-
-    fn with_shares(shares: [f64; 4]) -> Self {
         Self {
-            ln_gains: shares.map(f64::ln),
+            ln_gains: SHARES.map(f64::ln),
             open: Vec::new(),
             tosses: 0,
             subject: Vec::new(),
             control: Vec::new(),
         }
+    }
+}
+
+impl Experiment {
+    /// Gives an open block another guess for its next runs. It may go by the block's results so
+    /// far, but not by the side that they were on.
+    pub fn revise(&mut self, number: u64, guess: Guess) {
+        if let Some(block) = self.open.iter_mut().find(|it| it.toss.number == number) {
+            block.guess = guess;
+        }
+    }
+
+    /// The guess of an open block.
+    pub fn guess_of(&self, number: u64) -> Option<Guess> {
+        let block = self.open.iter().find(|block| block.toss.number == number);
+        block.map(|block| block.guess)
     }
 
     /// Takes in one run of a toss; `None` if it was untestable. `guess` is asked at the block's

@@ -1,7 +1,7 @@
 //! Distributions and tests: the only user of statrs.
 
 use statrs::distribution::{Beta, ContinuousCDF, Normal, StudentsT};
-use statrs::function::beta::ln_beta;
+use statrs::function::beta::{beta_reg, ln_beta};
 
 /// Above this shape statrs' beta distribution is inexact, and the normal one is close enough.
 const LARGEST_SHAPE: f64 = 50_000.0;
@@ -177,6 +177,15 @@ pub fn ln_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     top + terms.map(|term| (term - top).exp()).sum::<f64>().ln()
 }
 
+/// What an outcome with this chance adds to an entropy, in nats.
+pub fn entropy_term(chance: f64) -> f64 {
+    if chance > 0.0 {
+        -chance * chance.ln()
+    } else {
+        0.0
+    }
+}
+
 /// The entropy of a yes-or-no outcome, in nats.
 pub fn entropy(chance: f64) -> f64 {
     if chance <= 0.0 || chance >= 1.0 {
@@ -204,7 +213,7 @@ pub struct Estimate {
     /// The log likelihood of the runs, averaged over the prior.
     pub ln_likelihood: f64,
     pub mean: f64,
-    variance: f64,
+    pub variance: f64,
 }
 
 impl Law {
@@ -214,6 +223,27 @@ impl Law {
             b,
             ln_norm: ln_beta(a, b),
         }
+    }
+
+    /// The share of the law that lies nearest to each of some rising levels, from 0 to 1. Only a
+    /// point mass counts as 0 or 1.
+    pub fn shares_of(self, levels: &[f64]) -> Vec<f64> {
+        let last = levels.len() - 1;
+        let mut below = 0.0;
+        let mut shares = Vec::new();
+        for level in 0..=last {
+            let edge = f64::midpoint(levels[level], levels[last.min(level + 1)]);
+            let up_to_edge = match self {
+                _ if level == last => 1.0,
+                Self::Exactly(rate) => f64::from(rate <= edge),
+                Self::AllBut(_) => 0.0,
+                Self::Beta { .. } if level == 0 => 0.0,
+                Self::Beta { .. } if level + 1 == last => 1.0,
+                Self::Beta { a, b, .. } => beta_reg(a, b, edge),
+            };
+            shares.push(up_to_edge - std::mem::replace(&mut below, up_to_edge));
+        }
+        shares
     }
 
     /// `None` if the runs are impossible under this law.

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{Event, Workers};
+use super::{WorkerEvent, Workers};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{Job, Trial};
 
@@ -33,12 +33,12 @@ pub struct Simulated<'a> {
     now: f64,
     checkouts: Vec<Option<String>>,
     /// With the time at which each happens; the soonest last.
-    coming: Vec<(f64, Event)>,
+    coming: Vec<(f64, WorkerEvent)>,
 }
 
 impl<'a> Simulated<'a> {
     pub fn new(machines: Machines, truth: Truth<'a>) -> Self {
-        let ready = |worker| Event::Ready {
+        let ready = |worker| WorkerEvent::Ready {
             worker,
             machine: machines.launched.then(|| format!("node{worker}")),
         };
@@ -89,7 +89,7 @@ impl Workers for Simulated<'_> {
             place,
             (
                 end,
-                Event::Finished {
+                WorkerEvent::Finished {
                     worker,
                     observation,
                 },
@@ -97,7 +97,7 @@ impl Workers for Simulated<'_> {
         );
     }
 
-    fn wait(&mut self, timeout: Duration) -> Option<Event> {
+    fn wait(&mut self, timeout: Duration) -> Option<WorkerEvent> {
         let (time, event) = self
             .coming
             .pop_if(|(time, _)| !timeout.is_zero() || *time <= self.now)?;
@@ -105,7 +105,7 @@ impl Workers for Simulated<'_> {
         Some(event)
     }
 
-    fn shut_down(&mut self) -> Vec<Event> {
+    fn shut_down(&mut self) -> Vec<WorkerEvent> {
         Vec::new()
     }
 

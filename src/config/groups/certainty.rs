@@ -8,8 +8,8 @@ use crate::engine::bisect::Confirm;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Confirming {
-    Runs,
     Builds,
+    Runs,
     Off,
 }
 
@@ -25,8 +25,8 @@ pub struct Certainty {
     /// Trust single runs
     #[arg(long)]
     pub deterministic: bool,
-    /// How a commit must beat its parent: in runs whose order a coin decides, with a new build for
-    /// each toss too, or not at all [default: runs; off with --deterministic]
+    /// How a commit must beat its parent: in runs whose order a coin decides, with a build for each
+    /// toss, with fewer builds, or not at all [default: builds; off with --deterministic]
     #[arg(long)]
     confirm: Option<Confirming>,
     /// Do not stop early when an end is plainly wrong
@@ -37,10 +37,10 @@ pub struct Certainty {
 impl Certainty {
     pub fn confirm(&self) -> Confirm {
         match self.confirm {
-            Some(Confirming::Builds) => Confirm::Builds,
+            Some(Confirming::Runs) => Confirm::Runs,
             Some(Confirming::Off) => Confirm::Off,
             None if self.deterministic => Confirm::Off,
-            Some(Confirming::Runs) | None => Confirm::Runs,
+            Some(Confirming::Builds) | None => Confirm::Builds,
         }
     }
 

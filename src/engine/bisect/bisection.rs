@@ -1,24 +1,20 @@
 //! The search for one step in one series of results: a stage, and one more for each merge that
 //! it goes into.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::build_comparison::BuildComparison;
 use super::commits::{Commits, Index, Role};
 use super::cost::Costs;
-use super::evidence::{Evidence, Side};
 use super::failure_kinds::FailureKinds;
-use super::graph::{Graph, Kind, Node};
+use super::model::{Evidence, Forecast, Graph, Kind, MachineRun, Model, Node, Place, Side};
 use super::plan::{Confirm, Plan, Scope};
-use super::posterior::Model;
 use super::run_history::RunHistory;
-use super::stage::{Finding, Stage};
-use super::stakes::{Allowance, Stakes};
+use super::stage::{Finding, Proof, Stage};
+use super::stakes::Stakes;
 use super::strides::Strides;
-use super::trial::{Pair, Trial};
-use super::trust::Trust;
+use super::trial::{Bet, Purpose, Trial};
 use super::warning::Warning;
-use super::worker_comparison::OddWorker;
 use crate::engine::search::{Measurement, Observation, Outcome};
 use crate::engine::stats::Tally;
 
@@ -47,55 +43,65 @@ pub enum Conclusion {
 pub struct Bisection {
     pub(super) commits: Arc<Commits>,
     pub(super) plan: Arc<Plan>,
+    /// A factor for each commit, guessed from the failure of its tests; empty if there is none.
+    hints: Arc<[f64]>,
+    proof: Proof,
+
+    // What it has been told. The stages can be made again from these.
+    pub(super) history: RunHistory,
+    pub(super) marks: Vec<(Index, Side)>,
+    pub(super) skipped: Vec<Index>,
+    pub(super) kinds: FailureKinds,
+    pub(super) strides: Strides,
+    /// The workers whose runs are left out, each with the reason.
+    pub(super) dismissed: BTreeMap<usize, Warning>,
+
     /// Each stage after the first is inside the merge that the one before it blamed.
     pub(super) stages: Vec<Stage>,
     /// The first stage that has not blamed a merge to go into.
     pub(super) active: usize,
-    pub(super) history: RunHistory,
-    pub(super) costs: Costs,
-    pub(super) marks: Vec<(Index, Side)>,
-    pub(super) skipped: Vec<Index>,
     /// Commits from before the range that turned out to behave like the new end.
     pub(super) strays: Vec<Index>,
-    pub(super) dismissed: Vec<OddWorker>,
-    pub(super) strides: Strides,
     /// Whether it has no conclusion yet.
     pub is_open: bool,
-    /// Whether its likeliest answer is taken for the conclusion.
-    pub(super) is_settled: bool,
+
     pub(super) stakes: Stakes,
-    /// How many experiments had been given up when this command began.
-    pub(super) failures_before: u32,
-    pub(super) trust: Trust,
-    pub(super) refuted: Option<Warning>,
-    pub(super) builds: BuildComparison,
-    pub(super) kinds: FailureKinds,
-    /// How many entries the history will have when the workers are next compared.
-    pub(super) next_comparison: usize,
+    /// For each toss whose block is in progress, what its next run should show.
+    pub(super) forecasts: BTreeMap<u64, Forecast>,
+    /// How many experiments had not been won when this command began.
+    pub(super) unwon_before: u32,
+    /// The first commit that looked plainly guilty, and then lost to its parent.
+    pub(super) upset: Option<Index>,
+
+    pub(super) costs: Costs,
     pub(super) rng: fastrand::Rng,
 }
 
 impl Bisection {
-    pub fn new(commits: Arc<Commits>, plan: Arc<Plan>) -> Self {
+    pub fn new(commits: Arc<Commits>, plan: Arc<Plan>, hints: Arc<[f64]>) -> Self {
+        let steps_back = matches!(plan.scope, Scope::StepBack { .. });
         let mut search = Self {
-            stages: Vec::new(),
-            active: 0,
+            hints,
+            proof: if plan.question.confirm == Confirm::Off || steps_back {
+                Proof::Rule
+            } else {
+                Proof::Coin
+            },
             history: RunHistory::new(plan.lacks_test),
-            costs: Costs::new(plan.switch_cost),
             marks: Vec::new(),
             skipped: Vec::new(),
-            strays: Vec::new(),
-            dismissed: Vec::new(),
-            strides: Strides::new(&commits),
-            is_open: true,
-            is_settled: false,
-            stakes: Stakes::default(),
-            failures_before: 0,
-            trust: Trust::at_first(&plan),
-            refuted: None,
-            builds: BuildComparison::default(),
             kinds: FailureKinds::default(),
-            next_comparison: 0,
+            strides: Strides::new(&commits),
+            dismissed: BTreeMap::new(),
+            stages: Vec::new(),
+            active: 0,
+            strays: Vec::new(),
+            is_open: true,
+            stakes: Stakes::new(1.0 - plan.question.confidence),
+            forecasts: BTreeMap::new(),
+            unwon_before: 0,
+            upset: None,
+            costs: Costs::new(plan.switch_cost),
             rng: fastrand::Rng::with_seed(plan.seed),
             commits,
             plan,
@@ -104,26 +110,70 @@ impl Bisection {
         search
     }
 
-    pub fn commits(&self) -> &Arc<Commits> {
-        &self.commits
+    /// The stage that is being searched.
+    pub(super) fn stage(&mut self) -> &mut Stage {
+        &mut self.stages[self.active]
     }
 
     /// Whether a result on this commit would count.
     pub(super) fn can_use(&self, commit: Index) -> bool {
-        self.stages[..=self.active]
-            .iter()
-            .any(|stage| stage.evidence().graph.node(commit).is_some())
+        let mut stages = self.stages[..=self.active].iter();
+        stages.any(|stage| stage.evidence().graph.node(commit).is_some())
+    }
+
+    /// Whether a result on this commit would count, and it is not known to be untestable.
+    pub(super) fn is_testable(&self, commit: Index) -> bool {
+        self.stages[..=self.active].iter().any(|stage| {
+            let node = stage.evidence().graph.node(commit);
+            node.is_some_and(|node| !stage.evidence().is_untestable(node))
+        })
+    }
+
+    pub fn ends(&self, side: Side) -> Vec<Index> {
+        let (stage, graph) = (&self.stages[0], &self.stages[0].evidence().graph);
+        (stage.ends(side).iter().map(|&end| graph.commit(end))).collect()
+    }
+
+    /// Those of a commit's parents that the active stage compares it with.
+    pub(super) fn parents_in_stage(&self, commit: Index) -> Vec<Index> {
+        let graph = &self.stages[self.active].evidence().graph;
+        let parents = graph
+            .node(commit)
+            .into_iter()
+            .flat_map(|it| graph.parents(it));
+        parents.map(|parent| graph.commit(parent)).collect()
+    }
+
+    /// The merges that were gone into, outermost first.
+    pub fn merges(&self) -> Vec<Index> {
+        let inner = self.stages[1..=self.active].iter();
+        inner.map(tip_commit).collect()
     }
 
     /// From here on, worker numbers stand for new workers.
     pub fn begin_invocation(&mut self) {
         self.history.invocation += 1;
-        self.failures_before = self.stakes.failures;
+        self.unwon_before = self.stakes.unwon;
+    }
+
+    pub(super) fn set_hints(&mut self, hints: Arc<[f64]>) {
+        self.hints = hints;
+        self.rebuild();
+    }
+
+    /// From here on, the likeliest answer is the conclusion.
+    pub(super) fn settle(&mut self) {
+        self.proof = Proof::Likeliest;
+        self.rebuild();
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.proof == Proof::Likeliest
     }
 
     /// Lets commits that were untestable be tried afresh.
     pub fn forget_skips(&mut self) {
-        self.history.leave_out(|entry| entry.tally().runs() == 0);
+        self.history.leave_out(|result| result.tally().runs() == 0);
         self.rebuild();
     }
 
@@ -138,104 +188,16 @@ impl Bisection {
     /// Takes in numbers from before the search. They are compared only with each other.
     pub fn take_past_values(&mut self, values: &[(Index, f64)]) {
         for &(commit, value) in values {
+            let unit = String::new();
             let observation = Observation {
-                measurement: Some(Measurement {
-                    value,
-                    unit: String::new(),
-                }),
+                measurement: Some(Measurement { value, unit }),
                 machine: Some(String::new()),
                 ..Observation::of(Outcome::Pass)
             };
-            self.history.add(commit, &observation, None, |_| true);
+            let trial = Trial::new(commit, Purpose::Explore);
+            self.history.add(&trial, &observation, None, |_| true);
         }
         self.rebuild();
-    }
-
-    /// Takes in a run. One by a person, or from a file, has no worker. `allowance` is given with
-    /// the first run of a toss.
-    pub fn observe(
-        &mut self,
-        trial: Trial,
-        observation: &Observation,
-        has_worker: bool,
-        allowance: Option<Allowance>,
-    ) {
-        let commit = trial.commit;
-        self.costs.observe(observation);
-        let machine = observation.machine.as_deref();
-        let worker = has_worker.then(|| self.history.enrol(observation.worker, machine));
-        let dismissed = worker.is_some_and(|worker| self.is_dismissed(worker));
-        if let Some(tossed) = trial.tossed().filter(|_| !dismissed) {
-            self.bet_on(tossed, observation, allowance);
-        }
-        let is_alone_on_purpose = has_worker
-            && machine.is_none()
-            && trial.tossed().is_none()
-            && self.wanting_a_run_alone().contains(&commit);
-        let first = self.history.entries().len();
-        // If runs on their own do differ, mixing them in would make this commit look special.
-        let counts = |crowded| !dismissed && (!is_alone_on_purpose || crowded);
-        self.history.add(commit, observation, worker, counts);
-        let failed = observation
-            .outcomes
-            .first()
-            .and_then(|outcome| self.kinds.failed(outcome));
-        if let Some(failed) = failed.filter(|_| has_worker && !dismissed) {
-            self.builds.add(commit, observation.build, failed);
-        }
-        let was_skipped = !has_worker && self.skipped.contains(&commit);
-        self.skipped
-            .retain(|&other| !was_skipped || other != commit);
-        if self.revise_failure_kinds() || was_skipped {
-            self.rebuild();
-        } else {
-            (first..self.history.entries().len()).for_each(|entry| self.deliver(entry));
-        }
-        self.compare_workers();
-        self.advance();
-        if self.review_experiments() {
-            self.rebuild();
-        }
-    }
-
-    /// Returns whether some runs now count as something else.
-    fn revise_failure_kinds(&mut self) -> bool {
-        let stage = &self.stages[0];
-        let tells_kinds = self.plan.is_before_tests.or(self.plan.lacks_test).is_some();
-        if !tells_kinds || stage.open_ended || self.history.signatures.len() < 2 {
-            return false;
-        }
-        let is_before_tests = |signature: &str| self.plan.precedes_test(signature);
-        let kinds = FailureKinds::of(
-            &self.history,
-            &self.ends(Side::Old),
-            tip_commit(stage),
-            is_before_tests,
-        );
-        std::mem::replace(&mut self.kinds, kinds) != self.kinds
-    }
-
-    pub fn ends(&self, side: Side) -> Vec<Index> {
-        let stage = &self.stages[0];
-        let graph = &stage.evidence().graph;
-        stage
-            .ends(side)
-            .iter()
-            .map(|&end| graph.commit(end))
-            .collect()
-    }
-
-    /// Whether these parents have only ever failed as the old end does. Then the test is no older
-    /// than its failure, and there is nobody to blame.
-    pub(super) fn failure_is_as_old_as_test(&self, pairs: &[Pair]) -> bool {
-        let lacks_test = |pair: &Pair| {
-            self.history.at(pair.parent).is_some_and(|runs| {
-                runs.tally.passes == 0
-                    && !runs.signatures.is_empty()
-                    && runs.signatures.is_subset(&self.kinds.of_old_end)
-            })
-        };
-        !pairs.is_empty() && pairs.iter().all(lacks_test)
     }
 
     /// Records a certain mark. Returns false, and records nothing, if it would leave no suspect.
@@ -243,9 +205,12 @@ impl Bisection {
         if self.marks.last() == Some(&(commit, side)) {
             return true;
         }
+        // That the earlier change is still there leaves no suspect, and is an answer too.
+        let is_answer = self.end_in_question() == Some(commit);
         for stage in &mut self.stages[..=self.active] {
             if let Some(node) = stage.evidence().graph.node(commit)
                 && !stage.evidence_mut().mark(node, side)
+                && !is_answer
             {
                 self.rebuild();
                 return false;
@@ -260,98 +225,70 @@ impl Bisection {
     /// These commits stay suspects, but are never run.
     pub fn skip(&mut self, commits: &[Index]) {
         self.skipped.extend(commits);
-        self.stages.iter_mut().for_each(|stage| bar(stage, commits));
+        for stage in &mut self.stages {
+            bar(stage, commits);
+        }
         self.advance();
     }
 
-    pub fn conclusion(&mut self) -> Option<Conclusion> {
-        let is_shallow = matches!(self.plan.scope, Scope::StepBack { shallow: true, .. });
-        if is_shallow && self.needs_older_history() {
-            return Some(Conclusion::CutShort(0));
+    /// Takes in a run, and what this bisection had bet on it. One by a person has no worker.
+    pub fn observe(
+        &mut self,
+        trial: &Trial,
+        observation: &Observation,
+        has_worker: bool,
+        bet: Option<&Bet>,
+    ) {
+        self.costs.observe(observation, trial.tossed().is_some());
+        if let Some((tossed, bet)) = trial.tossed().zip(bet) {
+            self.settle_bet(tossed, bet, observation);
         }
-        if self.plan.stops_early && self.ends_fail_alike() {
-            // Stepping back has found the commit below which the failure is of another kind.
-            let first_with_test = self.strides.forms.first().map(|below| below + 1);
-            return Some(first_with_test.map_or(Conclusion::AlwaysFails, Conclusion::NeverPassed));
+        let machine = observation.machine.as_deref();
+        let worker = has_worker.then(|| self.history.enrol(observation.worker, machine));
+        let is_dismissed = worker.is_some_and(|worker| self.is_dismissed(worker));
+        let is_meant_alone = has_worker
+            && machine.is_none()
+            && trial.tossed().is_none()
+            && self.wanting_a_run_alone().contains(&trial.commit);
+        let first = self.history.results().len();
+        // If runs on their own do differ, mixing them in would make this commit look special.
+        self.history.add(trial, observation, worker, |was_crowded| {
+            !is_dismissed && (!is_meant_alone || was_crowded)
+        });
+        // A person's result for a commit takes back their `skip`.
+        let is_unskipped = !has_worker && self.skipped.contains(&trial.commit);
+        if is_unskipped {
+            self.skipped.retain(|&other| other != trial.commit);
         }
-        if self.plan.stops_early
-            && let Some(reason) = self.ends_lack_test()
-        {
-            return Some(Conclusion::NoTestRan(reason));
-        }
-        let inside_merge = self.active > 0;
-        let stage = &mut self.stages[self.active];
-        let finding = stage.finding()?;
-        let graph = &stage.evidence().graph;
-        let in_range = |nodes: Vec<Node>| -> Vec<Index> {
-            let suspects = nodes
-                .into_iter()
-                .filter(|&node| matches!(graph.kind(node), Kind::Suspect | Kind::OffPaths));
-            suspects.map(|node| graph.commit(node)).collect()
-        };
-        let conclusion = match finding {
-            Finding::Culprit(node) if graph.kind(node) == Kind::MergeBase => {
-                Conclusion::MergeBaseBad(graph.commit(node))
+        let has_new_workers =
+            self.history.has_several_workers() != self.stages[0].model.has_several_workers;
+        if self.revise_failure_kinds() || is_unskipped || has_new_workers {
+            self.rebuild();
+        } else {
+            for level in 0..self.stages.len() {
+                self.deliver(level, first);
             }
-            Finding::Culprit(node) => Conclusion::Found(graph.commit(node)),
-            Finding::Among(nodes) => Conclusion::Ambiguous(in_range(nodes)),
-            _ if inside_merge => Conclusion::Ambiguous(in_range(graph.nodes().collect())),
-            Finding::Hidden(nodes) => Conclusion::Hidden(in_range(nodes)),
-            Finding::NoChange => Conclusion::NoChange,
-            Finding::Untestable => Conclusion::Untestable,
-        };
-        if let Conclusion::Found(commit) = conclusion {
-            let parents = self.commits.parents(commit).iter().take(1);
-            let pairs = Vec::from_iter(parents.map(|&parent| Pair { commit, parent }));
-            if self.failure_is_as_old_as_test(&pairs) {
-                return Some(Conclusion::NeverPassed(commit));
-            }
+            self.advance();
         }
-        let named = match &conclusion {
-            Conclusion::Found(commit) => std::slice::from_ref(commit),
-            Conclusion::Ambiguous(commits) => commits,
-            _ => &[],
-        };
-        let cut = named
-            .iter()
-            .find(|&&commit| self.commits.role(commit) == Role::Shallow);
-        Some(
-            cut.map(|&commit| Conclusion::CutShort(commit))
-                .unwrap_or(conclusion),
-        )
+        if worker.is_some_and(|worker| self.dismiss_if_bad(worker)) {
+            self.rebuild();
+        }
     }
 
-    /// Whether the oldest commit at hand looks like the newest. That blames nobody, so it takes
-    /// less proof than `no-change`.
-    fn needs_older_history(&mut self) -> bool {
-        let stage = &mut self.stages[0];
-        let flat = matches!(
-            stage.finding(),
-            Some(Finding::NoChange | Finding::Hidden(_))
-        );
-        let (model, evidence, posterior) = stage.view();
-        if model.measure.is_some() {
-            return flat || evidence.graph.len() == 1;
+    /// Returns whether some runs now count as something else.
+    fn revise_failure_kinds(&mut self) -> bool {
+        let stage = &self.stages[0];
+        let tells_kinds = self.plan.is_before_tests.or(self.plan.lacks_test).is_some();
+        if !tells_kinds || stage.open_ended || self.history.signatures.len() < 2 {
+            return false;
         }
-        let fails_there_too =
-            evidence.tally(0).failures > 0 && posterior.no_change.probability > 0.8;
-        evidence.graph.len() == 1
-            || if model.fix {
-                flat
-            } else {
-                fails_there_too || flat && evidence.total.failures > 0
-            }
+        let old_ends = self.ends(Side::Old);
+        let kinds = FailureKinds::of(&self.history, &self.plan, &old_ends, tip_commit(stage));
+        std::mem::replace(&mut self.kinds, kinds) != self.kinds
     }
 
-    /// The merges that were gone into, outermost first.
-    pub fn merges(&self) -> Vec<Index> {
-        self.stages[1..=self.active]
-            .iter()
-            .map(tip_commit)
-            .collect()
-    }
-
-    pub(super) fn rebuild(&mut self) {
+    /// Makes the stages again from all that is known.
+    fn rebuild(&mut self) {
         self.stages.clear();
         self.strays.clear();
         let (commits, weights) = (&self.commits, &self.plan.weights);
@@ -369,73 +306,70 @@ impl Bisection {
     }
 
     /// Adds a stage, and tells it all that is known.
-    fn push_stage(&mut self, graph: Graph) {
+    fn push_stage(&mut self, mut graph: Graph) {
         let level = self.stages.len();
-        // Halving the risk at each level keeps the sum within the whole, however deep merges nest.
-        let share = if self.plan.scope == Scope::Descend {
-            0.5_f64.powi(level as i32 + 1)
-        } else {
-            1.0
-        };
+        let mut risk = 1.0 - self.plan.question.confidence;
+        if self.plan.scope == Scope::Descend {
+            // Halving the risk at each level keeps the sum within the whole, however deep merges nest.
+            risk *= 0.5_f64.powi(level as i32 + 1);
+        }
         let mut model = Model::new(
             &self.plan.question,
-            share * (1.0 - self.plan.question.confidence),
+            risk,
+            self.history.has_several_workers(),
         );
-        model.trust = self.trust.power;
         model.ignores_small_changes = self.plan.stretch.is_some() && level == 0;
-        let mut stage = Stage::new(model, Evidence::new(graph));
+        model.stops_early = self.plan.stops_early;
+        graph.add_hints(&self.hints, level > 0);
+        let evidence = Evidence::new(graph, &model);
+        let mut stage = Stage::new(model, evidence, self.proof);
         stage.open_ended = matches!(self.plan.scope, Scope::StepBack { .. });
-        stage.is_settled = self.is_settled;
-        stage.confirms = self.plan.question.confirm != Confirm::Off && !stage.open_ended;
         for &(commit, side) in &self.marks {
             if let Some(node) = stage.evidence().graph.node(commit) {
                 stage.evidence_mut().mark(node, side);
             }
         }
         bar(&mut stage, &self.skipped);
-        let evidence = stage.evidence();
-        let past = self
-            .history
-            .past
-            .iter()
-            .filter_map(|(&commit, &tally)| Some((evidence.graph.node(commit)?, tally)));
-        let past = Vec::from_iter(past.filter(|&(node, _)| !evidence.is_barred(node)));
+        let mut past = Vec::new();
+        for (&commit, &tally) in &self.history.past {
+            if let Some(node) = stage.evidence().graph.node(commit)
+                && !stage.evidence().is_barred(node)
+            {
+                past.push((node, tally));
+            }
+        }
         if !past.is_empty() {
             stage.evidence_mut().add_past(&past);
         }
         self.stages.push(stage);
-        (0..self.history.entries().len()).for_each(|entry| self.deliver_to(level, entry));
+        self.deliver(level, 0);
     }
 
-    fn deliver(&mut self, entry: usize) {
-        (0..self.stages.len()).for_each(|level| self.deliver_to(level, entry));
-    }
-
-    fn deliver_to(&mut self, level: usize, index: usize) {
-        let entry = &self.history.entries()[index];
-        if !entry.counts || !self.trust.counts(index, entry) {
-            return;
-        }
-        let failed = self
-            .kinds
-            .failed(&entry.outcome)
-            .filter(|_| !self.strides.foreign.contains(&entry.commit));
-        let at = match self.stages[level].evidence().graph.node(entry.commit) {
-            Some(node) => Ok(node),
-            None => match self.side_of_merge(level, entry.commit) {
-                Some(side) => Err(side),
-                None => return,
-            },
-        };
-        let evidence = self.stages[level].evidence_mut();
-        match (at, failed.map(Tally::of)) {
-            (Ok(node), Some(tally)) => evidence.add_runs(node, tally),
-            (Ok(node), None) => evidence.add_skip(node),
-            (Err(side), tally) => evidence.add_outside_runs(side, tally.unwrap_or_default()),
-        }
-        // A number outside the merge has its own level, by all the commits in between.
-        if let Some((node, value)) = at.ok().zip(entry.value) {
-            evidence.add_value(node, value, entry.machine);
+    /// Gives one stage the results from `first` on.
+    fn deliver(&mut self, level: usize, first: usize) {
+        for (index, result) in self.history.results().iter().enumerate().skip(first) {
+            let node = self.stages[level].evidence().graph.node(result.commit);
+            let outside = || self.side_of_merge(level, result.commit).map(Place::Outside);
+            let place = node.map(Place::At).or_else(outside);
+            let (Some(place), true) = (place, result.counts) else {
+                continue;
+            };
+            let evidence = self.stages[level].evidence_mut();
+            match self.kinds.failed(&result.outcome) {
+                Some(failed) if !self.strides.foreign.contains(&result.commit) => {
+                    let run = MachineRun {
+                        worker: (result.worker).map_or(0, |it| self.history.workers[it].worker),
+                        is_new_build: result.build == index,
+                        failed,
+                    };
+                    evidence.add_run(place, run);
+                }
+                _ => node.into_iter().for_each(|node| evidence.add_skip(node)),
+            }
+            // A number outside the merge has its own level, by all the commits in between.
+            if let Some((node, value)) = node.zip(result.value) {
+                evidence.add_value(node, value, result.machine);
+            }
         }
     }
 
@@ -447,68 +381,70 @@ impl Bisection {
             let node = outer
                 .graph
                 .node(commit)
-                .filter(|&node| !outer.is_barred(node))?;
+                .filter(|&it| !outer.is_barred(it))?;
             let merge = outer.class_of(outer.graph.node(tip_commit(&pair[1]))?);
             let contains = outer.classes[merge].is_within(outer.site_index(node)?);
             Some(if contains { Side::New } else { Side::Old })
         })
     }
 
+    /// Works out where the bisection stands, after anything has changed.
     fn advance(&mut self) {
-        self.find_active_stage();
-        self.is_open = self.conclusion().is_none();
-    }
-
-    /// Goes into a merge that has just been blamed.
-    fn find_active_stage(&mut self) {
         self.active = 0;
         if self.revise_strides() {
             return self.rebuild();
         }
-        loop {
-            self.stages[self.active].trust_untestable_boundaries();
-            let lead = self.stages[self.active].lead().filter(|lead| {
-                lead.pairs.iter().all(|&pair| self.stakes.is_won(pair))
-                    || lead.probability > self.plan.question.confidence
-                        && self.failure_is_as_old_as_test(&lead.pairs)
-            });
-            let stage = &mut self.stages[self.active];
-            lead.into_iter().for_each(|lead| stage.accept(lead));
-            let Some(Finding::Culprit(node)) = stage.finding() else {
-                return;
-            };
-            if stage.confirmed_pairs().is_empty() && stage.level_neighbours(node) {
-                continue;
-            }
-            let graph = &stage.evidence().graph;
-            let (commit, kind) = (graph.commit(node), graph.kind(node));
-            let is_imported =
-                self.commits.role(commit) == Role::InRange && graph.is_imported_root(node);
-            if kind == Kind::Boundary || is_imported {
-                // Its branch never had the old behaviour, so runs there say nothing of the change.
-                let branch = graph.stray_branch(node);
-                stage
-                    .evidence_mut()
-                    .reweigh(&[&branch[..], &[node]].concat(), 0.0);
-                stage.evidence_mut().bar(&branch);
-                self.strays.push(commit);
-                continue;
-            }
-            let is_new_merge = self.commits.parents(commit).len() > 1
-                && (self.active == 0 || commit != tip_commit(stage));
-            if self.plan.scope != Scope::Descend || !is_new_merge {
-                return;
-            }
-            self.active += 1;
-            if self.stages.get(self.active).map(tip_commit) != Some(commit) {
-                self.stages.truncate(self.active);
-                self.push_stage(Graph::inside_merge(
-                    &self.commits,
-                    &self.plan.weights,
-                    commit,
-                ));
+        while self.act_on_finding() {}
+        self.is_open = self.conclusion().is_none();
+    }
+
+    /// Follows up what the active stage has found. Returns whether that may lead to more.
+    fn act_on_finding(&mut self) -> bool {
+        self.stage().trust_untestable_boundaries();
+        let old_ends = self.ends(Side::Old);
+        let is_young = old_ends.iter().all(|&end| self.history.lacks_test(end));
+        self.stage().pass_over_untestable_stretch(is_young);
+        if let Some(lead) = self.stage().lead() {
+            let is_won = lead.pairs.iter().all(|&pair| self.stakes.is_won(pair));
+            // This blames nobody, and so needs no coin.
+            let never_passed = lead.probability > self.plan.question.confidence
+                && self.failure_is_as_old_as_test(&lead.pairs);
+            if is_won || never_passed {
+                self.stage().accept(lead);
             }
         }
+        if self.stage().level_prior() {
+            return true;
+        }
+        let Some(Finding::Culprit(node)) = self.stage().finding() else {
+            return false;
+        };
+        let stage = &mut self.stages[self.active];
+        let graph = &stage.evidence().graph;
+        let commit = graph.commit(node);
+        let is_imported =
+            self.commits.role(commit) == Role::InRange && graph.is_imported_root(node);
+        if graph.kind(node) == Kind::Boundary || is_imported {
+            // Its branch never had the old behaviour, so runs there say nothing of the change.
+            let branch = graph.stray_branch(node);
+            let evidence = stage.evidence_mut();
+            evidence.reweigh(&[&branch[..], &[node]].concat(), 0.0);
+            evidence.bar(&branch);
+            self.strays.push(commit);
+            return true;
+        }
+        let is_new_merge = self.commits.parents(commit).len() > 1
+            && (self.active == 0 || commit != tip_commit(stage));
+        if self.plan.scope != Scope::Descend || !is_new_merge {
+            return false;
+        }
+        self.active += 1;
+        if self.stages.get(self.active).map(tip_commit) != Some(commit) {
+            self.stages.truncate(self.active);
+            let inside = Graph::inside_merge(&self.commits, &self.plan.weights, commit);
+            self.push_stage(inside);
+        }
+        true
     }
 }
 
@@ -519,10 +455,7 @@ fn tip_commit(stage: &Stage) -> Index {
 
 fn bar(stage: &mut Stage, commits: &[Index]) {
     let graph = &stage.evidence().graph;
-    let nodes: Vec<Node> = commits
-        .iter()
-        .filter_map(|&commit| graph.node(commit))
-        .collect();
+    let nodes: Vec<Node> = commits.iter().filter_map(|&it| graph.node(it)).collect();
     if !nodes.is_empty() {
         stage.evidence_mut().bar(&nodes);
     }

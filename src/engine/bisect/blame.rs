@@ -25,8 +25,8 @@ impl CommitSearch {
         self.parts.iter().any(|part| part.bisection.is_open) || self.is_listing_tests()
     }
 
-    /// The parts whose conclusions are the answer, each with the tests that it answers for. A
-    /// search after a revert takes the place of the one before, unless it finds nothing.
+    /// The parts whose conclusions are the answer, each with the tests that it answers for. The
+    /// search after a change that came and went takes its place, unless it finds nothing.
     pub fn deciding_parts(&mut self) -> Vec<(usize, Vec<Test>)> {
         let mut latest: BTreeMap<Option<Test>, (Option<Index>, usize)> = BTreeMap::new();
         for (index, part) in self.parts.iter_mut().enumerate() {
@@ -36,7 +36,7 @@ impl CommitSearch {
             );
             let start = match part.follow_up {
                 None => None,
-                Some(it) if it.reason == Reason::Revert && has_news => it.stretch.old,
+                Some(it) if it.reason.replaces_culprit() && has_news => it.stretch.old,
                 Some(_) => continue,
             };
             let whole = part.tests.is_empty().then_some(None);
@@ -151,9 +151,8 @@ impl CommitSearch {
             .skip(1)
             .flat_map(|part| part.bisection.notices())
         {
-            // Among many flaky tests some lead by luck, and lose. And what is older than a part of
-            // the range need not be older than the range.
-            let is_news = !matches!(notice, Warning::NotConfirmed(_) | Warning::OlderBranch(_));
+            // What is older than a part of the range need not be older than the range.
+            let is_news = !matches!(notice, Warning::OlderBranch(_));
             let is_known =
                 |known: &Warning| std::mem::discriminant(known) == std::mem::discriminant(&notice);
             if is_news && !all.iter().any(is_known) {

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::bisection::Bisection;
 use super::commits::{Commits, Index};
-use super::evidence::Side;
+use super::model::Side;
 use super::plan::{Plan, Scope, Stretch, Watched};
-use super::stakes::Allowance;
 use super::test_results::{Test, TestNames, TestResults};
-use super::trial::{Pair, Trial};
+use super::trial::{Bet, Trial};
+use super::warning::Warning;
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
 
@@ -23,10 +23,19 @@ const MISSING: &str = "the test is not in the report";
 /// Why a part of the range is searched again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// Its old end reverts the culprit, so a later commit may have brought the change back.
-    Revert,
+    /// The culprit's change is gone by its old end.
+    Undone,
+    /// Its old end is the culprit, which fails in another way than the new end.
+    OtherFailure,
     EarlierStep,
     AllSteps,
+}
+
+impl Reason {
+    /// Whether a commit that is found is named in place of the culprit, and not beside it.
+    pub fn replaces_culprit(self) -> bool {
+        matches!(self, Self::Undone | Self::OtherFailure)
+    }
 }
 
 /// A further bisection, of a part of the range.
@@ -89,6 +98,13 @@ impl Event {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Feeding {
+    Live,
+    /// To a part that began later. Tosses from before that are evidence for it, but no bet.
+    Replayed,
+}
+
 /// One bisection, and what it follows.
 #[derive(Clone)]
 pub struct Part {
@@ -109,7 +125,10 @@ pub struct CommitSearch {
     pub(super) plan: Arc<Plan>,
     commits: Arc<Commits>,
     pub(super) events: Vec<Event>,
-    pub(super) tosses: BTreeSet<u64>,
+    /// The highest number of a toss that has had a run.
+    pub(super) last_toss: u64,
+    /// The first commit whose runs contradicted each other.
+    pub(super) contradiction: Option<Index>,
     /// The runs at the failing end since one last showed a failing test that was not known.
     pub(super) runs_without_news: u64,
     /// The part that chose the last run.
@@ -119,7 +138,8 @@ pub struct CommitSearch {
 impl CommitSearch {
     pub fn new(commits: Arc<Commits>, plan: Plan) -> Self {
         let plan = Arc::new(plan);
-        let whole = Bisection::new(Arc::clone(&commits), Arc::clone(&plan));
+        let hints = plan.weights.hints[..].into();
+        let whole = Bisection::new(Arc::clone(&commits), Arc::clone(&plan), hints);
         let mut search = Self {
             names: TestNames::default(),
             parts: Vec::new(),
@@ -127,7 +147,8 @@ impl CommitSearch {
             plan,
             commits,
             events: Vec::new(),
-            tosses: BTreeSet::new(),
+            last_toss: 0,
+            contradiction: None,
             runs_without_news: 0,
             busy: 0,
         };
@@ -184,19 +205,25 @@ impl CommitSearch {
         {
             return false;
         }
-        let is_first = match &event {
-            Event::Run { trial, .. } => trial
-                .tossed()
-                .is_some_and(|it| self.tosses.insert(it.toss.number)),
-            _ => false,
-        };
         if let Some(overall) = &mut self.overall {
-            apply(overall, &event, None, None);
+            apply(overall, &event);
         }
-        self.feed(0, &event, is_first);
+        self.feed(0, &event, Feeding::Live);
+        if let Event::Run { trial, .. } = &event {
+            let toss = trial.tossed().map_or(0, |tossed| tossed.toss.number);
+            self.last_toss = self.last_toss.max(toss);
+            self.contradiction = self.contradiction.or_else(|| self.find_contradiction());
+        }
         self.events.push(event);
         self.watch_new_tests();
         true
+    }
+
+    fn find_contradiction(&mut self) -> Option<Index> {
+        match self.busy().builds_that_disagree() {
+            Some(Warning::FollowsBuilds { commit, .. }) => Some(commit),
+            _ => self.parts.iter().find_map(|part| part.bisection.upset),
+        }
     }
 
     /// Adds a bisection of a part of the range, for these tests or else for the whole probe. It
@@ -210,6 +237,11 @@ impl CommitSearch {
         // A branch that forked before another step would look like a step here. The mainline cannot.
         if follow_up.reason == Reason::AllSteps && plan.scope == Scope::Whole {
             plan.scope = Scope::Descend;
+        }
+        if follow_up.reason.replaces_culprit() {
+            let mut deciding = self.deciding_parts().into_iter();
+            let found = deciding.find(|(_, own)| tests.first().is_none_or(|it| own.contains(it)));
+            plan.earlier_change = found.map(|(part, _)| self.parts[part].bisection.change());
         }
         let question = &mut plan.question;
         (question.fix, question.min_rate) = (follow_up.fix, follow_up.min_rate);
@@ -230,7 +262,8 @@ impl CommitSearch {
         if plan.question.fix {
             (plan.is_before_tests, plan.lacks_test) = (None, None);
         }
-        let bisection = Bisection::new(Arc::clone(&self.commits), Arc::new(plan));
+        let hints = self.hints_for(&tests);
+        let bisection = Bisection::new(Arc::clone(&self.commits), Arc::new(plan), hints);
         let first = self.parts.len();
         self.parts.push(Part {
             tests,
@@ -239,10 +272,9 @@ impl CommitSearch {
             needs_company,
         });
         let events = std::mem::take(&mut self.events);
-        // Tosses from before it began are evidence for it, but no bet.
-        events
-            .iter()
-            .for_each(|event| self.feed(first, event, false));
+        for event in &events {
+            self.feed(first, event, Feeding::Replayed);
+        }
         self.events = events;
     }
 
@@ -250,61 +282,92 @@ impl CommitSearch {
         self.add_part(tests, (*self.plan).clone(), None, needs_company);
     }
 
+    /// The mean of the tests' own hints, or else those of the probe.
+    fn hints_for(&self, tests: &[Test]) -> Arc<[f64]> {
+        let weights = &self.plan.weights;
+        let names = tests.iter().map(|&test| self.names.name(test));
+        let own = Vec::from_iter(names.filter_map(|name| weights.hints_by_test.get(name)));
+        let Some(first) = own.first() else {
+            return weights.hints[..].into();
+        };
+        let mut mean = vec![0.0; first.len()];
+        for hints in own.iter().copied() {
+            let total: f64 = hints.iter().sum();
+            for (mean, hint) in mean.iter_mut().zip(hints) {
+                *mean += hint / total * first.len() as f64;
+            }
+        }
+        mean.into()
+    }
+
     /// Gives an event to the parts from `first` on. A part whose tests now differ is split.
-    fn feed(&mut self, first: usize, event: &Event, opens_toss: bool) {
+    fn feed(&mut self, first: usize, event: &Event, feeding: Feeding) {
         let Event::Run {
             trial,
             observation,
             tests,
-            ..
+            has_worker,
         } = event
         else {
-            return self.parts[first..]
-                .iter_mut()
-                .for_each(|part| apply(&mut part.bisection, event, None, None));
+            for part in &mut self.parts[first..] {
+                apply(&mut part.bisection, event);
+            }
+            return;
         };
-        let is_alone = self.parts.len() == 1 && self.overall.is_none();
-        let is_live = first == 0;
-        let mut fed = Vec::new();
         for index in first..self.parts.len() {
-            let part = &mut self.parts[index];
-            // A verdict stands once its own blocks are in, while the others search on.
-            let is_own = trial
-                .tossed()
-                .is_some_and(|it| part.bisection.stakes.running.contains_key(&it.pair));
-            let is_due = is_alone || is_own || !is_live || part.bisection.is_open;
-            if !is_due
-                || trial.narrowed && part.needs_company
-                || part.follow_up.is_some() && !part.bisection.can_use(trial.commit)
-            {
+            let bet = match feeding {
+                Feeding::Live => self.bet_of(index, trial),
+                Feeding::Replayed => None,
+            };
+            if bet.is_none() && !self.takes(index, trial, feeding) {
                 continue;
             }
+            let part = &mut self.parts[index];
             if part.tests.is_empty() || tests.count() == 0 {
-                fed.push((index, None));
+                (part.bisection).observe(trial, observation, *has_worker, bet);
                 continue;
             }
             for (index, tally) in self.split(index, tests) {
                 // A narrowed run lacks the tests that were not asked for at the time.
-                if tally.runs() > 0 || is_live || !trial.narrowed {
-                    fed.push((
-                        index,
-                        Some(Observation {
-                            outcomes: outcomes_of(tally),
-                            ..(**observation).clone()
-                        }),
-                    ));
+                if tally.runs() == 0 && feeding == Feeding::Replayed && trial.narrowed {
+                    continue;
                 }
+                let own = Observation {
+                    outcomes: outcomes_of(tally),
+                    ..(**observation).clone()
+                };
+                let part = &mut self.parts[index];
+                let bet = bet.map(|bet| bet.share_of(part.tests.len()));
+                (part.bisection).observe(trial, &own, *has_worker, bet.as_ref());
             }
         }
-        let allowance = opens_toss.then(|| self.allowance(trial));
-        for (index, own) in fed {
-            apply(
-                &mut self.parts[index].bisection,
-                event,
-                own.as_ref(),
-                allowance,
-            );
-        }
+    }
+
+    /// What a part has bet on a run. A verdict stands once its own blocks are in.
+    fn bet_of<'a>(&self, index: usize, trial: &'a Trial) -> Option<&'a Bet> {
+        let (part, tossed) = (&self.parts[index], trial.tossed()?);
+        let bisection = &part.bisection;
+        let is_due = bisection.is_open && bisection.can_use(tossed.pair.commit)
+            || bisection.stakes.running.contains_key(&tossed.pair);
+        tossed.bets.iter().find(|bet| {
+            let is_own = match &bet.tests {
+                Some((name, _)) => {
+                    (self.names.find(name)).is_some_and(|it| part.tests.contains(&it))
+                }
+                None => part.tests.is_empty(),
+            };
+            is_due && is_own && bet.fix == bisection.plan.question.fix
+        })
+    }
+
+    /// Whether a run is evidence for a part. One that has concluded takes no more, unless it is
+    /// the whole search.
+    fn takes(&self, index: usize, trial: &Trial, feeding: Feeding) -> bool {
+        let part = &self.parts[index];
+        let is_alone = self.parts.len() == 1 && self.overall.is_none();
+        (is_alone || part.bisection.is_open || feeding == Feeding::Replayed)
+            && !(trial.narrowed && part.needs_company)
+            && (part.follow_up.is_none() || part.bisection.can_use(trial.commit))
     }
 
     /// The parts that the tests of one part fall into by these results, each with its result.
@@ -318,41 +381,23 @@ impl CommitSearch {
         let mut indices = vec![index];
         for _ in 1..groups.len() {
             let mut copy = self.parts[index].clone();
-            copy.bisection.stakes.failures = 0;
+            copy.bisection.stakes.unwon = 0;
             indices.push(self.parts.len());
             self.parts.push(copy);
         }
-        let assign = |(index, ((passes, failures), tests)): (usize, (_, Vec<Test>))| {
-            self.parts[index]
-                .bisection
-                .stakes
-                .keep_share(tests.len() as f64 / all.len() as f64);
-            self.parts[index].tests = tests;
-            (index, Tally { passes, failures })
-        };
-        indices.into_iter().zip(groups).map(assign).collect()
-    }
-
-    /// What is left of the allowed error, divided among the parts that could bet on this toss.
-    fn allowance(&mut self, trial: &Trial) -> Allowance {
-        let (mut left, mut failures, mut bettors) = (1.0 - self.plan.question.confidence, 0, 0);
-        for Part { bisection, .. } in &mut self.parts {
-            left -= bisection.stakes.spent();
-            failures += bisection.stakes.failures;
-            let lead = bisection.stages[bisection.active]
-                .lead()
-                .zip(trial.tossed());
-            let is_new = |pair: &Pair| !bisection.stakes.running.contains_key(pair);
-            bettors += u32::from(lead.is_some_and(|(lead, it)| {
-                lead.pairs
-                    .iter()
-                    .any(|pair| *pair == it.pair && is_new(pair))
-            }));
+        let has_new_hints = groups.len() > 1 && !self.plan.weights.hints_by_test.is_empty();
+        let mut tallies = Vec::new();
+        for (index, ((passes, failures), tests)) in indices.into_iter().zip(groups) {
+            if has_new_hints {
+                let hints = self.hints_for(&tests);
+                self.parts[index].bisection.set_hints(hints);
+            }
+            let part = &mut self.parts[index];
+            (part.bisection.stakes).keep_share(tests.len() as f64 / all.len() as f64);
+            part.tests = tests;
+            tallies.push((index, Tally { passes, failures }));
         }
-        Allowance {
-            error: left.max(0.0) / f64::from(bettors.max(1)),
-            failures,
-        }
+        tallies
     }
 
     /// The end at which the watched tests fail.
@@ -416,10 +461,11 @@ impl CommitSearch {
             let rate = whole.failures as f64 / (whole.runs() as f64 + 0.25);
             if narrowed.failures == 0 && narrowed.ln_likelihood(rate) < BY_CHANCE.ln() {
                 let tests = std::mem::take(&mut self.parts[index].tests);
-                let stakes = std::mem::take(&mut self.parts[index].bisection.stakes);
+                let mut stakes = self.parts[index].bisection.stakes.clone();
+                stakes.give_up_all();
                 let first = self.parts.len();
                 self.add_tests(tests, true);
-                self.parts[first].bisection.stakes = stakes.all_lost();
+                self.parts[first].bisection.stakes = stakes;
                 self.parts.swap_remove(index);
             }
         }
@@ -429,29 +475,24 @@ impl CommitSearch {
     /// have concluded.
     pub(super) fn replayed_whole(&self) -> Bisection {
         self.overall.clone().unwrap_or_else(|| {
-            let mut whole = Bisection::new(Arc::clone(&self.commits), Arc::clone(&self.plan));
-            self.events
-                .iter()
-                .for_each(|event| apply(&mut whole, event, None, None));
+            let mut whole = Bisection::new(self.commits.clone(), self.plan.clone(), Arc::default());
+            for event in &self.events {
+                apply(&mut whole, event);
+            }
             whole
         })
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = (Trial, &TestResults)> {
+    pub fn runs(&self) -> impl Iterator<Item = (&Trial, &TestResults)> {
         self.events.iter().filter_map(|event| match event {
-            Event::Run { trial, tests, .. } => Some((*trial, tests)),
+            Event::Run { trial, tests, .. } => Some((trial, tests)),
             _ => None,
         })
     }
 }
 
-/// `own` stands in for the observation of a run.
-fn apply(
-    bisection: &mut Bisection,
-    event: &Event,
-    own: Option<&Observation>,
-    allowance: Option<Allowance>,
-) {
+/// Gives an event to a bisection that bets nothing on it.
+fn apply(bisection: &mut Bisection, event: &Event) {
     match event {
         Event::Invocation => bisection.begin_invocation(),
         Event::ForgetSkips => bisection.forget_skips(),
@@ -465,9 +506,7 @@ fn apply(
             observation,
             has_worker,
             ..
-        } => {
-            bisection.observe(*trial, own.unwrap_or(observation), *has_worker, allowance);
-        }
+        } => bisection.observe(trial, observation, *has_worker, None),
     }
 }
 

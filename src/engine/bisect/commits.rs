@@ -97,6 +97,18 @@ impl Commits {
         containing.last().unwrap_or(commit)
     }
 
+    /// A line of descent from `commit` to the new end, by first parents where those contain it.
+    pub fn line_from(&self, commit: Index) -> Vec<Index> {
+        let contains = self.descendants(commit);
+        let back = std::iter::successors(Some(self.tip()), |&later| {
+            let mut parents = self.parents(later).iter().copied();
+            parents.find(|&parent| contains[parent as usize])
+        });
+        let mut line = Vec::from_iter(back);
+        line.reverse();
+        line
+    }
+
     /// `from`, its first parent, and so on.
     pub fn first_parents(&self, from: Index) -> impl Iterator<Item = Index> {
         std::iter::successors(Some(from), |&commit| self.parents(commit).first().copied())

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commits::Index;
+use super::plan::Plan;
 use super::run_history::RunHistory;
 use crate::engine::search::Outcome;
 
@@ -11,60 +12,45 @@ pub const RUNS_AT_A_FAILING_END: u64 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FailureKinds {
-    /// How the old end always fails, as where the test does not exist yet. A commit that fails so
-    /// does not have the new end's failure, and counts as a pass.
+    /// How the test fails at the old end, which has another bug. A commit that fails so does not
+    /// have the new end's failure, and counts as a pass.
     pub of_old_end: BTreeSet<String>,
-    /// Failures to build or import, where the new end has another. They count as untestable.
+    /// Failures to build or import that are not the one sought. They count as untestable.
     before_tests: BTreeSet<String>,
 }
 
 impl FailureKinds {
-    pub fn of(
-        history: &RunHistory,
-        old: &[Index],
-        new: Index,
-        is_before_tests: impl Fn(&str) -> bool,
-    ) -> Self {
-        let Some(wanted) = history
-            .at(new)
-            .map(|runs| &runs.signatures)
-            .filter(|all| !all.is_empty())
-        else {
-            return Self::default();
+    pub fn of(history: &RunHistory, plan: &Plan, old_ends: &[Index], new_end: Index) -> Self {
+        let mut kinds = Self::default();
+        let wanted = match history.at(new_end) {
+            Some(runs) if !runs.signatures.is_empty() => &runs.signatures,
+            _ => return kinds,
         };
-        let always_failing = old
-            .iter()
-            .filter_map(|&end| history.at(end))
-            .filter(|runs| {
-                runs.tally.passes == 0
-                    && runs.signatures.is_disjoint(wanted)
-                    && (runs.tally.failures >= RUNS_AT_A_FAILING_END
-                        || runs
-                            .signatures
-                            .iter()
-                            .all(|signature| is_before_tests(signature)))
-            });
-        let others = history.signatures.difference(wanted);
-        let reaches_tests = !wanted.iter().all(|signature| is_before_tests(signature));
-        Self {
-            of_old_end: always_failing
-                .flat_map(|runs| runs.signatures.clone())
-                .collect(),
-            before_tests: others
-                .filter(|other| reaches_tests && is_before_tests(other))
-                .cloned()
-                .collect(),
+        for runs in old_ends.iter().filter_map(|&end| history.at(end)) {
+            if !runs.signatures.is_disjoint(wanted) {
+                continue;
+            }
+            let is_rule = runs.tally.failures >= RUNS_AT_A_FAILING_END && runs.tally.passes == 0;
+            for signature in runs.signatures.iter().cloned() {
+                if plan.precedes_test(&signature) {
+                    kinds.before_tests.insert(signature);
+                } else if is_rule || plan.earlier_change.is_some() {
+                    kinds.of_old_end.insert(signature);
+                }
+            }
         }
+        if !wanted.iter().all(|it| plan.precedes_test(it)) {
+            let others = history.signatures.difference(wanted);
+            let early = others.filter(|other| plan.precedes_test(other));
+            kinds.before_tests.extend(early.cloned());
+        }
+        kinds
     }
 
     /// Whether the run counts as a failure; `None` if it counts as untestable.
     pub fn failed(&self, outcome: &Outcome) -> Option<bool> {
         match outcome {
-            Outcome::Fail { signature: kind } | Outcome::Untestable { reason: kind }
-                if self.of_old_end.contains(kind) =>
-            {
-                Some(false)
-            }
+            Outcome::Fail { signature } if self.of_old_end.contains(signature) => Some(false),
             Outcome::Fail { signature } if self.before_tests.contains(signature) => None,
             _ => outcome.failed(),
         }

@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assumption_checks::DoubtfulEnd;
 use super::bisection::{Bisection, Conclusion};
 use super::commit_search::{CommitSearch, FollowUp, Reason};
 use super::commits::Index;
-use super::confirming::Confirmation;
+use super::doubts::DoubtfulEnd;
 use super::plan::Steps;
 use super::summary::Record;
 use super::test_results::Test;
+use super::tossing::Confirmation;
 use super::warning::Warning;
 use crate::engine::stats::Tally;
 
@@ -195,11 +195,7 @@ impl CommitSearch {
     /// A commit whose runs contradict each other, as when they follow its builds, or when it
     /// looked guilty and then did no worse than its parent. This is asked after every run.
     pub fn contradiction(&self) -> Option<Index> {
-        self.notices().into_iter().find_map(|notice| match notice {
-            Warning::NotConfirmed(commit) => Some(commit),
-            Warning::BuildsDisagree(builds) => Some(builds.commit),
-            _ => None,
-        })
+        self.contradiction
     }
 
     /// Whether the step that was asked for is found, and only one before it is still sought.
@@ -225,8 +221,7 @@ impl CommitSearch {
     /// merges too. This is for a search that another release has finished by its own rules.
     pub fn settle(&mut self) {
         for part in &mut self.parts {
-            part.bisection.is_settled = true;
-            part.bisection.rebuild();
+            part.bisection.settle();
         }
     }
 

@@ -3,12 +3,11 @@
 use super::bisection::{Bisection, Conclusion};
 use super::commit_search::{CommitSearch, FollowUp, Reason};
 use super::commits::Index;
-use super::evidence::Side;
+use super::model::{Side, angle};
 use super::plan::{Scope, Steps, Stretch};
 use super::test_results::Test;
 use super::trial::Trial;
 use super::warning::Warning;
-use super::worst_case::angle;
 use crate::engine::search::Request;
 use crate::engine::stats::Tally;
 
@@ -57,8 +56,7 @@ impl Bisection {
     /// The old end, until it has failed too or has been seen to fail less than the culprit's parent.
     pub(super) fn old_end_to_check(&mut self, request: &Request<'_, Trial>) -> Option<Index> {
         let (end, older, newer) = self.old_end_and_parents()?;
-        let evidence = self.stages[0].evidence();
-        let is_testable = !evidence.is_untestable(evidence.graph.node(end)?);
+        let is_testable = self.is_testable(end);
         let coming = Tally {
             passes: request.pending.len() as u64,
             failures: 0,
@@ -79,46 +77,44 @@ impl Bisection {
 }
 
 impl CommitSearch {
-    /// The bisections that the conclusions so far call for, each with its tests. `reverts_of`
-    /// lists the commits that take one back, oldest first.
+    /// The bisections that the conclusions so far call for, each with its tests. `undoing` lists
+    /// the commits by which a culprit's change is gone, the likeliest to matter first.
     pub fn wanted_follow_ups(
         &mut self,
-        mut reverts_of: impl FnMut(Index) -> Vec<Index>,
+        mut undoing: impl FnMut(Index) -> Vec<Index>,
     ) -> Vec<(FollowUp, Vec<Test>)> {
         if self.is_open() || matches!(self.plan.scope, Scope::StepBack { .. }) {
             return Vec::new();
         }
-        let of_probe = |follow_up| (follow_up, Vec::new());
-        let mut wanted: Vec<_> = match self.plan.steps {
-            Steps::One => {
-                let standing = self.deciding_parts();
-                let reverted = standing.into_iter().filter_map(|(part, tests)| {
-                    let Some(Conclusion::Found(culprit)) = self.parts[part].bisection.conclusion()
-                    else {
-                        return None;
-                    };
-                    Some((self.after_revert(part, reverts_of(culprit).pop()?)?, tests))
-                });
-                reverted.collect()
+        let mut wanted = Vec::new();
+        if self.plan.steps == Steps::One {
+            for (part, tests) in self.deciding_parts() {
+                let mut searches = self.searches_after_culprit(part, &mut undoing).into_iter();
+                let first = searches.find(|search| !self.has_searched(search, &tests));
+                wanted.extend(first.map(|search| (search, tests)));
             }
-            _ => self.all_steps().into_iter().map(of_probe).collect(),
-        };
-        if !self.watches_tests() && self.parts.len() == 1 && wanted.is_empty() {
-            wanted.extend(self.earlier_step().map(of_probe));
+        } else {
+            wanted.extend(self.all_steps().into_iter().map(|it| (it, Vec::new())));
+            wanted.retain(|(search, tests)| !self.has_searched(search, tests));
         }
-        wanted.retain(|(new, tests)| {
-            let is_same = |old: FollowUp| (old.stretch, old.fix) == (new.stretch, new.fix);
-            let mut parts = self
-                .parts
-                .iter()
-                .filter(|part| part.follow_up.is_some_and(is_same));
-            !parts.any(|part| tests.first().is_none_or(|test| part.tests.contains(test)))
-        });
+        // An earlier step is sought once, and only before the first culprit.
+        let is_first = self.deciding_parts() == [(0, Vec::new())] && !self.seeks_earlier_step();
+        if wanted.is_empty() && is_first && self.plan.steps == Steps::One {
+            wanted.extend(self.earlier_step().map(|search| (search, Vec::new())));
+        }
         wanted
     }
 
+    fn has_searched(&self, new: &FollowUp, tests: &[Test]) -> bool {
+        self.parts.iter().any(|part| {
+            let old = part.follow_up;
+            old.is_some_and(|old| (old.stretch, old.fix) == (new.stretch, new.fix))
+                && tests.first().is_none_or(|test| part.tests.contains(test))
+        })
+    }
+
     /// A search of `stretch` for a step that is not much smaller than the one that `part` found.
-    fn follow_up_in(
+    pub(super) fn follow_up_in(
         &mut self,
         part: usize,
         reason: Reason,
@@ -145,20 +141,6 @@ impl CommitSearch {
             fix,
             min_rate,
         }
-    }
-
-    /// The search for the commit that undoes a revert of the culprit.
-    fn after_revert(&mut self, part: usize, revert: Index) -> Option<FollowUp> {
-        let revert = match self.plan.scope {
-            Scope::Whole => revert,
-            _ => self.commits().first_on_mainline(revert),
-        };
-        let stretch = Stretch {
-            old: Some(revert),
-            new: self.commits().tip(),
-        };
-        let fix = self.plan.question.fix;
-        (revert != stretch.new).then(|| self.follow_up_in(part, Reason::Revert, stretch, fix))
     }
 
     /// The search for a step before the culprit, if the runs show that there is one.

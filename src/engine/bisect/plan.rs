@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::commits::Index;
+use crate::engine::confirm::Guess;
 
 /// Which commits are suspects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,11 +23,11 @@ pub enum Scope {
 /// What a commit must win before it is named.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Confirm {
-    /// It beats its parent in runs whose order a coin decides.
+    /// It beats its parent in runs whose order a coin decides, with a build for each toss.
     #[default]
-    Runs,
-    /// The same, with a new checkout and build for each toss.
     Builds,
+    /// The same, but a build is kept while the coin stays on its side.
+    Runs,
     Off,
 }
 
@@ -63,7 +64,7 @@ impl Default for Question {
         Self {
             fix: false,
             confidence: 0.95,
-            confirm: Confirm::Runs,
+            confirm: Confirm::Builds,
             min_rate: 0.05,
             deterministic: false,
             old_rate: None,
@@ -133,6 +134,9 @@ pub struct Plan {
     pub scope: Scope,
     /// `None` for the whole range.
     pub stretch: Option<Stretch>,
+    /// Set where the stretch begins after a change that may have come and gone. It is what a
+    /// commit reads without that change, and with it.
+    pub earlier_change: Option<Guess>,
     pub watched: Watched,
     pub seed: u64,
     /// What a change of checkout costs, in runs, if it is not to be measured.

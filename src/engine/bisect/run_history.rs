@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::commits::Index;
+use super::trial::Trial;
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::Tally;
 
@@ -14,8 +15,9 @@ pub struct WorkerId {
     pub machine: Option<String>,
 }
 
+/// One outcome of one run.
 #[derive(Clone)]
-pub struct Entry {
+pub struct RunResult {
     pub commit: Index,
     pub outcome: Outcome,
     pub value: Option<f64>,
@@ -27,16 +29,13 @@ pub struct Entry {
     pub crowded: bool,
     /// False for a check that is no evidence about commits, and for a dismissed worker's runs.
     pub counts: bool,
-    /// How many runs in a row had failed just before it, at any commit.
-    pub failures_before: u32,
-    pub build: u64,
-    /// How many runs its build has had, this one included.
-    pub runs_of_build: u32,
+    /// The place in the history of its build's first result.
+    pub build: usize,
     pub started: f64,
     pub ended: f64,
 }
 
-impl Entry {
+impl RunResult {
     /// Empty if it was untestable.
     pub fn tally(&self) -> Tally {
         self.outcome.failed().map(Tally::of).unwrap_or_default()
@@ -53,7 +52,7 @@ pub struct CommitRuns {
 
 #[derive(Clone, Default)]
 pub struct RunHistory {
-    entries: Vec<Entry>,
+    results: Vec<RunResult>,
     pub workers: Vec<WorkerId>,
     pub invocation: u32,
     /// Passes and failures from before the search.
@@ -63,7 +62,8 @@ pub struct RunHistory {
     pub signatures: BTreeSet<String>,
     numbers: HashMap<WorkerId, usize>,
     machines: Vec<Option<String>>,
-    runs_of_builds: HashMap<u64, u32>,
+    /// The build that each worker has, or a person.
+    builds: HashMap<Option<usize>, usize>,
     lacks_test: Option<fn(&str) -> bool>,
 }
 
@@ -88,73 +88,78 @@ impl RunHistory {
         })
     }
 
+    pub fn has_several_workers(&self) -> bool {
+        self.workers.iter().any(|id| id.worker > 0)
+    }
+
     /// A number for the machine; `None` is this one.
     pub fn machine(&mut self, name: Option<&str>) -> usize {
-        let known = self
-            .machines
-            .iter()
-            .position(|known| known.as_deref() == name);
+        let known = self.machines.iter().position(|it| it.as_deref() == name);
         known.unwrap_or_else(|| {
             self.machines.push(name.map(str::to_owned));
             self.machines.len() - 1
         })
     }
 
-    /// Adds an entry for each outcome. `counts` is told whether the run was beside another.
+    /// Adds a result for each outcome. `counts` is told whether the run was beside another.
     pub fn add(
         &mut self,
-        commit: Index,
+        trial: &Trial,
         observation: &Observation,
         worker: Option<usize>,
         counts: impl Fn(bool) -> bool,
     ) {
-        let mut crowded = false;
-        let latest = self.entries.iter_mut().rev();
-        let overlapping =
-            latest.take_while(|entry| worker.is_some() && entry.ended > observation.started);
-        for entry in overlapping.filter(|entry| entry.worker != worker) {
-            (entry.crowded, crowded) = (true, true);
-        }
+        let crowded = worker.is_some() && self.mark_overlapping(observation.started, worker);
         let machine = self.machine(observation.machine.as_deref());
-        let runs_of_build = self.runs_of_builds.entry(observation.build).or_default();
-        *runs_of_build += 1;
-        let runs_of_build = *runs_of_build;
+        let build = match self.builds.get(&worker) {
+            Some(&build)
+                if observation.checkouts == 0
+                    && self.results.get(build).map(|it| it.commit) == Some(trial.commit) =>
+            {
+                build
+            }
+            _ => self.results.len(),
+        };
+        self.builds.insert(worker, build);
         for outcome in &observation.outcomes {
-            let last_failure = self.entries.last().filter(|last| last.tally().failures > 0);
-            let failures_before = last_failure.map_or(0, |last| last.failures_before + 1);
-            self.entries.push(Entry {
-                commit,
+            self.results.push(RunResult {
+                commit: trial.commit,
                 outcome: outcome.clone(),
-                value: observation
-                    .measurement
-                    .as_ref()
-                    .map(|measured| measured.value),
+                value: observation.measurement.as_ref().map(|it| it.value),
                 worker,
                 machine,
                 crowded,
                 counts: counts(crowded),
-                failures_before,
-                runs_of_build,
-                build: observation.build,
+                build,
                 started: observation.started,
                 ended: observation.started + observation.seconds(),
             });
-            self.sum_up(self.entries.len() - 1);
+            self.sum_up(self.results.len() - 1);
         }
     }
 
+    /// Marks the other workers' runs that had not ended at this time. Returns whether there are any.
+    fn mark_overlapping(&mut self, started: f64, worker: Option<usize>) -> bool {
+        let mut found = false;
+        let latest = self.results.iter_mut().rev();
+        for result in latest.take_while(|result| result.ended > started) {
+            if result.worker != worker {
+                (result.crowded, found) = (true, true);
+            }
+        }
+        found
+    }
+
     fn sum_up(&mut self, index: usize) {
-        let entry = &self.entries[index];
-        if !entry.counts {
+        let result = &self.results[index];
+        if !result.counts {
             return;
         }
-        let runs = self.commits.entry(entry.commit).or_default();
-        runs.tally += entry.tally();
-        let signature = match &entry.outcome {
+        let runs = self.commits.entry(result.commit).or_default();
+        runs.tally += result.tally();
+        let signature = match &result.outcome {
             Outcome::Fail { signature } => signature,
-            Outcome::Untestable { reason }
-                if self.lacks_test.is_some_and(|lacks| lacks(reason)) =>
-            {
+            Outcome::Untestable { reason } if self.lacks_test.is_some_and(|it| it(reason)) => {
                 reason
             }
             _ => return,
@@ -164,21 +169,21 @@ impl RunHistory {
         }
     }
 
-    /// These entries no longer count.
-    pub fn leave_out(&mut self, is_left_out: impl Fn(&Entry) -> bool) {
-        self.entries
-            .iter_mut()
-            .for_each(|entry| entry.counts &= !is_left_out(entry));
+    /// These results no longer count.
+    pub fn leave_out(&mut self, is_left_out: impl Fn(&RunResult) -> bool) {
         self.commits.clear();
-        (0..self.entries.len()).for_each(|index| self.sum_up(index));
+        for index in 0..self.results.len() {
+            self.results[index].counts &= !is_left_out(&self.results[index]);
+            self.sum_up(index);
+        }
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    pub fn results(&self) -> &[RunResult] {
+        &self.results
     }
 
-    pub fn counted(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.counts)
+    pub fn counted(&self) -> impl DoubleEndedIterator<Item = &RunResult> {
+        self.results.iter().filter(|result| result.counts)
     }
 
     pub fn at(&self, commit: Index) -> Option<&CommitRuns> {
@@ -187,6 +192,20 @@ impl RunHistory {
 
     pub fn tally(&self, commit: Index) -> Tally {
         self.at(commit).map(|runs| runs.tally).unwrap_or_default()
+    }
+
+    /// The runs of the build that a worker has.
+    pub fn of_build(&self, worker: usize) -> Tally {
+        let first = self.builds.get(&Some(worker)).copied();
+        let since = &self.results[first.unwrap_or(self.results.len())..];
+        let own = since.iter().filter(|it| it.worker == Some(worker));
+        own.map(RunResult::tally).sum()
+    }
+
+    /// Whether the commit has been tried, and does not have the test.
+    pub fn lacks_test(&self, commit: Index) -> bool {
+        let runs = self.at(commit);
+        runs.is_some_and(|runs| runs.tally.runs() == 0 && !runs.signatures.is_empty())
     }
 
     /// The commits that have shown a failure of a known kind, oldest first.

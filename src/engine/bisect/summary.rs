@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bisection::{Bisection, Conclusion};
 use super::commits::Index;
-use super::evidence::Side;
-use super::graph::Kind;
+use super::model::{Kind, Side};
 use super::plan::Scope;
 use crate::engine::search::Outcome;
 use crate::engine::stats::{Tally, entropy, median};
@@ -155,7 +154,7 @@ impl Bisection {
         let (model, _, posterior) = self.stages[self.active].view();
         let beliefs = posterior.classes.iter().chain([&posterior.no_change]);
         beliefs.fold((0.0, 0.0), |sum, belief| {
-            let (old, new) = model.in_time_order(belief.rates);
+            let [old, new] = model.in_time_order(belief.rates).map(|it| it.mean);
             (
                 sum.0 + belief.probability * old,
                 sum.1 + belief.probability * new,
@@ -179,7 +178,7 @@ impl Bisection {
         let to_confirm = if model.steady {
             0.0
         } else {
-            (posterior.same_rate_ratio(model, evidence) / model.risk).ln()
+            (posterior.same_rate_ratio(evidence) / model.risk).ln()
         };
         let to_learn = to_confirm.max(to_find + 1.0);
         let runs = (OVERHEAD * to_learn / per_run.max(1e-6) / workers as f64).max(1.0);

@@ -25,6 +25,10 @@ impl TestNames {
         })
     }
 
+    pub fn find(&self, name: &str) -> Option<Test> {
+        self.numbers.get(name).copied()
+    }
+
     pub fn name(&self, test: Test) -> &str {
         &self.names[test as usize]
     }

@@ -1,6 +1,5 @@
 //! What a search has seen that the user should hear of. The feature puts these into words.
 
-use super::build_comparison::Disagreement;
 use super::commits::Index;
 use crate::engine::stats::Tally;
 
@@ -18,9 +17,6 @@ pub enum Warning {
     /// A history that was merged in with a root of its own behaves like the new end from that root on.
     ImportedHistory(Index),
     UntestableMergeBase(Index),
-    /// The runs pointed clearly at this commit, and it lost to its parent.
-    NotConfirmed(Index),
-    BuildsDisagree(Disagreement),
     SameTreeAsParent(Index),
     OffPaths(Index),
     /// How many runs contradict a result for which single runs were trusted.
@@ -29,10 +25,18 @@ pub enum Warning {
         together: Tally,
         alone: Tally,
     },
-    Bursts {
-        after_failure: Tally,
-        after_pass: Tally,
-        worst: Burst,
+    /// Failures go with time. This is where they came thickest.
+    Bursts(Burst),
+    /// Results go with the build. Of this commit's builds, these failed and those did not.
+    FollowsBuilds {
+        commit: Index,
+        failing: Tally,
+        passing: Tally,
+    },
+    /// The first run of a build fails more than the later ones.
+    ColdStarts {
+        first: Tally,
+        later: Tally,
     },
     /// The last commit before another step and the first after it, with the runs on each side.
     SecondStep {
@@ -46,7 +50,7 @@ pub enum Warning {
     },
 }
 
-/// The stretch of time in which failures came thickest.
+/// A stretch of time with many failures.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Burst {
     /// Seconds since the Unix epoch.

@@ -1,7 +1,14 @@
-//! One bisection over one graph: what it concludes, and what it runs until then.
+//! The part of a bisection on one graph: what it concludes, and what it runs until then.
 
-mod next_run;
+mod checks;
+mod choice;
+mod exploring;
+mod measuring;
 mod pairs;
+mod shortlist;
 mod standing;
+mod stay;
+mod untestable;
 
-pub use standing::{DOUBTFUL_END_RUNS, Finding, Stage};
+pub use choice::{Choice, Failures, Position};
+pub use standing::{DOUBTFUL_END_RUNS, Finding, Proof, Stage};

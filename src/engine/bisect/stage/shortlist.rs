@@ -4,9 +4,7 @@
 //! posterior and pushed through the graph as bit masks; one commit is kept for each count of
 //! them that it contains; and a second pass weighs the ancestors of just those, exactly.
 
-use super::evidence::Evidence;
-use super::graph::{Kind, Node};
-use super::posterior::Posterior;
+use crate::engine::bisect::model::{Evidence, Kind, Node, Posterior};
 
 const DRAWS: usize = 64;
 
@@ -23,6 +21,15 @@ pub struct Candidate {
     pub appeal: f64,
     /// For each class, the share of its prior that this commit contains.
     pub shares: Vec<f64>,
+}
+
+impl Candidate {
+    /// Whether it contains some suspects of the chosen classes, but not all.
+    pub fn splits(&self, chosen: &[bool]) -> bool {
+        let shares = self.shares.iter().zip(chosen).filter(|it| *it.1);
+        shares.clone().any(|(&share, _)| share > 0.0)
+            && shares.clone().any(|(&share, _)| share < 1.0 - 1e-9)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -61,11 +68,8 @@ impl Shortlist {
             .iter()
             .for_each(|site| appeals[site.node] = 0.0);
         let mut by_count: [Option<Node>; DRAWS + 1] = [None; DRAWS + 1];
-        for (node, mask) in graph
-            .descendants(&draw(evidence, &shares))
-            .into_iter()
-            .enumerate()
-        {
+        let drawn = draw(evidence, &shares);
+        for (node, mask) in graph.descendants(&drawn).into_iter().enumerate() {
             let best = &mut by_count[mask.count_ones() as usize];
             if best.is_none_or(|best| appeals[node] > appeals[best]) {
                 *best = Some(node);
@@ -74,6 +78,10 @@ impl Shortlist {
         let leader = &evidence.classes[posterior.leader];
         let mut nodes: Vec<Node> = by_count[1..].iter().flatten().copied().collect();
         nodes.extend(graph.parents(leader.likeliest).chain([leader.likeliest]));
+        // To tell a likely commit from those before it takes a run of its parent and no other.
+        for same in drawn.chunk_by(|a, b| a == b).filter(|it| it.len() > 1) {
+            nodes.extend(graph.parents(same[0]));
+        }
         let alike = evidence
             .classes
             .iter()

@@ -1,8 +1,8 @@
 //! How likely each commit is to be the culprit before anything has been run.
 
-use super::commits::Commits;
 use super::graph::{Graph, Kind, Node};
-use super::plan::Weights;
+use crate::engine::bisect::commits::Commits;
+use crate::engine::bisect::plan::Weights;
 
 /// The weight of a commit that cannot be the culprit unless the probe looks at more than the tree.
 /// It is not zero, so such a probe costs runs and not the answer.
@@ -19,7 +19,7 @@ impl Weights {
     pub(super) fn over(&self, graph: &Graph, commits: &Commits) -> Vec<f64> {
         let factor = |node| {
             let commit = graph.commit(node) as usize;
-            self.factors.get(commit).unwrap_or(&1.0) * self.hints.get(commit).unwrap_or(&1.0)
+            self.factors.get(commit).copied().unwrap_or(1.0)
         };
         let mut priors: Vec<f64> = graph.nodes().map(factor).collect();
         if self.pool_trees {

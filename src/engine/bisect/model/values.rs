@@ -5,8 +5,8 @@
 
 use super::evidence::{Class, Evidence, Sample};
 use super::gaps::Gaps;
-use super::plan::{Measure, MinChange};
-use super::rates::{Fit, Rates};
+use super::rates::{Chances, Fit};
+use crate::engine::bisect::plan::{Measure, MinChange};
 use crate::engine::confirm::Guess;
 use crate::engine::stats::{ln_sum, median, normal_below, spread};
 
@@ -51,6 +51,9 @@ const NEGLIGIBLE: f64 = 25.0;
 
 /// A number moves at many commits if that fits this many nats better than any one step.
 const MANY_MOVES: f64 = 3.0;
+
+/// One run shows a step of this many deviations, so a larger one tells no more.
+const PLAIN_STEP: f64 = 6.0;
 
 /// A measurement on the model's scale.
 #[derive(Clone, Copy)]
@@ -285,7 +288,8 @@ impl Values {
             let weight = (fit.ln_weight - ln_total).exp();
             // A step of half the least is let pass, so that one of just the least is never missed.
             too_small += weight * normal_below((self.least * 0.5 - fit.step) / fit.error);
-            distance += weight * (fit.step.max(self.least).hypot(fit.error) / fit.noise).min(6.0);
+            distance +=
+                weight * (fit.step.max(self.least).hypot(fit.error) / fit.noise).min(PLAIN_STEP);
         }
         // Any fall could be a rise and a larger creep down. That counts once something speaks for it.
         let marked = each().filter(|(filter, _)| self.may_wander || filter.is_in_time());
@@ -357,12 +361,9 @@ impl Values {
 
 /// A pair of failure rates at which a run tells as much as a number with this step, in deviations.
 /// The choice of runs works with those.
-pub fn as_rates(distance: f64) -> Rates {
-    let low = normal_below(-0.6 * distance);
-    Rates {
-        low,
-        high: 1.0 - low,
-    }
+pub fn as_rates(distance: f64) -> Chances {
+    let low = normal_below(-0.6 * distance.min(PLAIN_STEP));
+    Chances::exactly(low, 1.0 - low)
 }
 
 /// Leaves out the few points that lie far from both sides of the likeliest step, and that their

@@ -1,7 +1,10 @@
 //! The commits that one stage of a search chooses among, and who descends from whom.
 
-use super::commits::{Commits, Index, Role};
-use super::plan::{Stretch, Weights};
+use crate::engine::bisect::commits::{Commits, Index, Role};
+use crate::engine::bisect::plan::{Stretch, Weights};
+
+/// No hint may rule a commit out.
+const LEAST_HINT: f64 = 1e-9;
 
 /// A commit's place in a [`Graph`]. Parents come before children.
 pub type Node = usize;
@@ -19,12 +22,20 @@ pub enum Kind {
     OffPaths,
 }
 
+impl Kind {
+    pub fn is_in_range(self) -> bool {
+        matches!(self, Self::Suspect | Self::OffPaths)
+    }
+}
+
 #[derive(Clone)]
 pub struct Graph {
     /// Sorted, so that a commit's node can be found by halving.
     commits: Vec<Index>,
     kinds: Vec<Kind>,
     priors: Vec<f64>,
+    /// The factor that hints have put on each prior; empty if they have put none.
+    hints: Vec<f64>,
     /// Whether an old end or a merge base is among the node's ancestors.
     anchored: Vec<bool>,
     parents: Vec<u32>,
@@ -141,6 +152,7 @@ impl Graph {
                 .map(|&commit| anchored[commit as usize])
                 .collect(),
             priors: Vec::new(),
+            hints: Vec::new(),
             parents: Vec::new(),
             parent_ends: Vec::with_capacity(members.len()),
             commits: members,
@@ -198,6 +210,42 @@ impl Graph {
         self.priors[node]
     }
 
+    /// Multiplies the suspects' priors by a factor for each commit, and keeps their sum. A merge
+    /// that is searched inside earned its factor from its branch, so it gets the lowest one.
+    pub fn add_hints(&mut self, factors: &[f64], is_inside_merge: bool) {
+        if factors.is_empty() {
+            return;
+        }
+        let suspects = Vec::from_iter(self.nodes().filter(|&node| self.kind(node).is_in_range()));
+        self.hints = vec![1.0; self.len()];
+        for &node in &suspects {
+            self.hints[node] = factors[self.commit(node) as usize].max(LEAST_HINT);
+        }
+        if is_inside_merge {
+            let (merge, hints) = (self.tip(), suspects.iter().map(|&node| self.hints[node]));
+            self.hints[merge] = hints.fold(f64::MAX, f64::min);
+        }
+        let (mut plain, mut hinted) = (0.0, 0.0);
+        for &node in &suspects {
+            plain += self.priors[node];
+            hinted += self.priors[node] * self.hints[node];
+        }
+        for node in suspects {
+            self.hints[node] *= plain / hinted;
+            self.priors[node] *= self.hints[node];
+        }
+    }
+
+    pub fn has_hints(&self) -> bool {
+        !self.hints.is_empty()
+    }
+
+    pub fn drop_hints(&mut self) {
+        for (prior, hint) in self.priors.iter_mut().zip(std::mem::take(&mut self.hints)) {
+            *prior /= hint;
+        }
+    }
+
     pub fn set_prior(&mut self, node: Node, prior: f64) {
         self.priors[node] = prior;
     }
@@ -211,6 +259,10 @@ impl Graph {
         self.parents[start as usize..self.parent_ends[node] as usize]
             .iter()
             .map(|&p| p as Node)
+    }
+
+    pub fn children(&self, node: Node) -> impl Iterator<Item = Node> {
+        (node + 1..self.len()).filter(move |&it| self.parents(it).any(|parent| parent == node))
     }
 
     /// For each node, bit `i` says that it is `heads[i]` or an ancestor of it. At most 64 heads.

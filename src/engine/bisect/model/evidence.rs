@@ -6,6 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::graph::{Graph, Kind, Node};
+use super::hypotheses::Model;
+use super::machine::{Filter, MachineRun};
 use crate::engine::stats::Tally;
 
 /// After this many untestable runs in a row, a commit that could be tested before is given up.
@@ -16,6 +18,14 @@ const LONGEST_STREAK: u32 = 40;
 pub enum Side {
     Old,
     New,
+}
+
+/// Where a run was made.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    At(Node),
+    /// On a commit that is outside the graph, on a known side of all its suspects.
+    Outside(Side),
 }
 
 /// A commit that has been run, is being run, or was marked. Its place in the list is its site.
@@ -35,6 +45,7 @@ impl Tested {
     }
 }
 
+/// Suspects that every result so far treats alike.
 #[derive(Clone, Debug, Default)]
 pub struct Class {
     /// The sum of its members' priors.
@@ -46,12 +57,16 @@ pub struct Class {
     pub untried: Option<Node>,
     /// The runs on commits that contain the members.
     pub after: Tally,
+    /// The results among them that are from before the search.
+    pub(super) past_after: Tally,
     /// Ruled out by a certain mark.
     pub excluded: bool,
     /// A bit for each site: whether it contains the members.
     within: Vec<u64>,
     /// Differs between classes that results from before the search tell apart.
     past: u64,
+    /// Its place in [`Evidence::filters`]. Classes that only past results tell apart share one.
+    filter: usize,
 }
 
 impl Class {
@@ -88,6 +103,16 @@ pub struct Evidence {
     pub total: Tally,
     /// Changes whenever the classes do, or what can be tested.
     pub revision: u64,
+    /// The part of `total` that is from before the search.
+    pub(super) past: Tally,
+    /// The runs of the search in order, and how disturbed machines explain them: for the classes,
+    /// if nothing changed, and with no run yet.
+    runs: Vec<(Place, MachineRun)>,
+    filters: Vec<Filter>,
+    pub(super) unchanged: Filter,
+    unused: [Filter; 2],
+    /// Whether commits fail less after the change.
+    fix: bool,
     samples: Vec<Sample>,
     site_of: BTreeMap<Node, usize>,
     class_of: Vec<u32>,
@@ -96,8 +121,15 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(graph: Graph) -> Self {
+    pub fn new(graph: Graph, model: &Model) -> Self {
+        let unused = [&model.changed, &model.unchanged].map(|grid| Filter::new(grid.clone()));
         let mut evidence = Self {
+            past: Tally::default(),
+            runs: Vec::new(),
+            filters: vec![unused[0].clone()],
+            unchanged: unused[1].clone(),
+            unused,
+            fix: model.fix,
             sites: Vec::new(),
             classes: vec![Class::default()],
             total: Tally::default(),
@@ -114,6 +146,34 @@ impl Evidence {
 
     pub fn class_of(&self, node: Node) -> usize {
         self.class_of[node] as usize
+    }
+
+    pub(super) fn filter(&self, class: &Class) -> &Filter {
+        &self.filters[class.filter]
+    }
+
+    /// For each class, the log of its share of the prior.
+    pub(super) fn ln_shares(&self) -> Vec<f64> {
+        let masses = self.classes.iter();
+        let masses = masses.map(|class| if class.is_possible() { class.mass } else { 0.0 });
+        let total: f64 = masses.clone().sum();
+        masses.map(|mass| (mass / total).ln()).collect()
+    }
+
+    /// The log likelihood of the results from before the search, if the culprit is in `class` or
+    /// if nothing changed. Their order is unknown, so no filter can follow them.
+    pub(super) fn ln_past(&self, model: &Model, class: Option<&Class>) -> f64 {
+        if self.past.runs() == 0 {
+            return 0.0;
+        }
+        let Some(class) = class else {
+            // The filter has the prior of no change already.
+            let prior = model.rates.fit_no_change(Tally::default());
+            return model.rates.fit_no_change(self.past).ln_weight - prior.ln_weight;
+        };
+        let sides = model.sides(class.past_after, self.past);
+        let fit = model.rates.fit_change(sides);
+        fit.ln_weight + (-fit.reversed).ln_1p().max(f64::MIN_EXP.into())
     }
 
     pub fn site_index(&self, node: Node) -> Option<usize> {
@@ -186,35 +246,64 @@ impl Evidence {
             *class = *half;
         }
         self.classes = classes;
+        self.split_filters(index);
         self.recount();
         index
     }
 
-    pub fn add_runs(&mut self, node: Node, tally: Tally) {
-        if self.barred[node] {
-            return;
+    /// Copies each filter whose classes the new site tells apart.
+    fn split_filters(&mut self, site: usize) {
+        let mut halves = vec![[None; 2]; self.filters.len()];
+        for class in &mut self.classes {
+            let (own, side) = (
+                &mut halves[class.filter],
+                usize::from(class.is_within(site)),
+            );
+            if *own == [None; 2] {
+                own[side] = Some(class.filter);
+            }
+            class.filter = *own[side].get_or_insert_with(|| {
+                self.filters.push(self.filters[class.filter].clone());
+                self.filters.len() - 1
+            });
         }
-        let was_untestable = self.is_untestable(node);
-        let index = self.open_site(node);
-        self.sites[index].tally += tally;
-        self.sites[index].streak = 0;
-        self.total += tally;
-        let containing = self
-            .classes
-            .iter_mut()
-            .filter(|class| class.is_within(index));
-        containing.for_each(|class| class.after += tally);
-        self.revision += u64::from(was_untestable);
     }
 
-    /// Adds runs of a commit that is outside this graph, on a known side of all its suspects.
-    pub fn add_outside_runs(&mut self, side: Side, tally: Tally) {
-        self.total += tally;
-        if side == Side::New {
-            self.classes
-                .iter_mut()
-                .for_each(|class| class.after += tally);
+    pub fn add_run(&mut self, place: Place, run: MachineRun) {
+        if let Place::At(node) = place {
+            if self.barred[node] {
+                return;
+            }
+            self.revision += u64::from(self.is_untestable(node));
+            let index = self.open_site(node);
+            self.sites[index].tally += Tally::of(run.failed);
+            self.sites[index].streak = 0;
         }
+        self.count(place, run);
+    }
+
+    /// Gives a run to every class, and to every filter.
+    fn count(&mut self, place: Place, run: MachineRun) {
+        let site = match place {
+            Place::At(node) => self.site_index(node),
+            Place::Outside(_) => None,
+        };
+        let mut is_done = vec![false; self.filters.len()];
+        for class in &mut self.classes {
+            let is_after = match site {
+                Some(site) => class.is_within(site),
+                None => matches!(place, Place::Outside(Side::New)),
+            };
+            if is_after {
+                class.after += Tally::of(run.failed);
+            }
+            if !std::mem::replace(&mut is_done[class.filter], true) {
+                self.filters[class.filter].add(run, is_after != self.fix);
+            }
+        }
+        self.unchanged.add(run, false);
+        self.total += Tally::of(run.failed);
+        self.runs.push((place, run));
     }
 
     pub fn add_value(&mut self, node: Node, value: f64, machine: usize) {
@@ -258,13 +347,15 @@ impl Evidence {
                 *after = (after.0 + sum.0, after.1.wrapping_add(sum.1));
             }
         }
-        self.total += results.iter().map(|result| result.1).sum();
+        let sum = results.iter().map(|result| result.1).sum();
+        (self.total, self.past) = (self.total + sum, self.past + sum);
         let (mut parts, mut classes) = (BTreeMap::new(), Vec::new());
         for (class, (tally, past)) in self.class_of.iter_mut().zip(after) {
             *class = *parts.entry((*class, past)).or_insert_with(|| {
                 let whole = &self.classes[*class as usize];
                 classes.push(Class {
                     after: whole.after + tally,
+                    past_after: whole.past_after + tally,
                     past,
                     ..whole.clone()
                 });
@@ -286,22 +377,29 @@ impl Evidence {
     pub fn bar(&mut self, nodes: &[Node]) {
         for &node in nodes {
             self.barred[node] = true;
-            let Some(index) = self.site_index(node) else {
-                continue;
-            };
-            let tally = std::mem::take(&mut self.sites[index].tally);
-            self.total = self.total - tally;
-            let containing = self
-                .classes
-                .iter_mut()
-                .filter(|class| class.is_within(index));
-            containing.for_each(|class| class.after = class.after - tally);
+            if let Some(index) = self.site_index(node) {
+                self.sites[index].tally = Tally::default();
+            }
+        }
+        // A filter cannot take a run back, so the others are counted again from the start.
+        self.total = self.past;
+        for class in &mut self.classes {
+            class.after = class.past_after;
+        }
+        self.filters.fill(self.unused[0].clone());
+        self.unchanged = self.unused[1].clone();
+        for (place, run) in std::mem::take(&mut self.runs) {
+            if !matches!(place, Place::At(node) if self.barred[node]) {
+                self.count(place, run);
+            }
         }
         self.recount();
     }
 
-    pub fn rule_out(&mut self, node: Node) {
-        self.reweigh(&[node], 0.0);
+    /// Leaves the hints out of the prior.
+    pub fn drop_hints(&mut self) {
+        self.graph.drop_hints();
+        self.recount();
     }
 
     pub fn reweigh(&mut self, nodes: &[Node], prior: f64) {
@@ -358,17 +456,19 @@ impl Evidence {
         self.classes.iter().map(alike).collect()
     }
 
+    /// How many suspects the chosen classes hold.
+    pub fn size_of(&self, chosen: &[bool]) -> usize {
+        self.among(chosen).map(|class| class.size).sum()
+    }
+
     /// Whether the chosen classes hold one suspect, or only suspects that have all been tried.
     pub fn is_exhausted(&self, chosen: &[bool]) -> bool {
-        let classes = || {
-            self.classes
-                .iter()
-                .zip(chosen)
-                .filter(|(_, chosen)| **chosen)
-                .map(|(class, _)| class)
-        };
-        classes().map(|class| class.size).sum::<usize>() == 1
-            || classes().all(|class| class.untried.is_none())
+        self.size_of(chosen) == 1 || self.among(chosen).all(|class| class.untried.is_none())
+    }
+
+    fn among(&self, chosen: &[bool]) -> impl Iterator<Item = &Class> {
+        let classes = self.classes.iter().zip(chosen);
+        classes.filter_map(|(class, is_chosen)| is_chosen.then_some(class))
     }
 
     /// The suspects in the chosen classes, oldest first.

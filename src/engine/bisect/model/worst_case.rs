@@ -4,7 +4,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use super::rates::{Rates, Sides};
+use super::rates::{Chances, Rates, Sides};
 use crate::engine::stats::Tally;
 
 /// The rivals from whose own best rates the joint best is climbed to.
@@ -22,23 +22,20 @@ pub struct Rival {
     /// The log of its prior over the likelihood averaged over the whole prior.
     ln_scale: f64,
     sides: Sides,
-    /// The power to which its likelihood is raised.
-    trust: f64,
-    pub rates: Rates,
+    pub rates: Chances,
     /// Its term of the stopping rule at those rates.
     pub ratio: f64,
 }
 
 impl Rival {
     /// The high rate must be at least `gap` above the low one, as angles.
-    pub fn new(class: usize, ln_scale: f64, sides: Sides, gap: f64, trust: f64) -> Self {
+    pub fn new(class: usize, ln_scale: f64, sides: Sides, gap: f64) -> Self {
         let rates = best_rates(sides.low.into(), sides.high.into(), gap);
         let mut rival = Self {
             class,
             ln_scale,
             sides,
-            trust,
-            rates,
+            rates: rates.into(),
             ratio: 0.0,
         };
         rival.ratio = rival.ratio_at(rates);
@@ -46,21 +43,27 @@ impl Rival {
     }
 
     /// One whose term does not depend on the rates.
-    pub fn fixed(class: usize, ratio: f64, rates: Rates) -> Self {
+    pub fn fixed(class: usize, ratio: f64, rates: Chances) -> Self {
         Self {
             class,
             ln_scale: ratio.ln(),
             sides: Sides::default(),
-            trust: 1.0,
             rates,
             ratio,
+        }
+    }
+
+    fn best_rates(&self) -> Rates {
+        Rates {
+            low: self.rates.low.mean,
+            high: self.rates.high.mean,
         }
     }
 
     fn ratio_at(&self, rates: Rates) -> f64 {
         let Sides { low, high } = self.sides;
         let ln_likelihood = low.ln_likelihood(rates.low) + high.ln_likelihood(rates.high);
-        (self.ln_scale + self.trust * ln_likelihood).exp()
+        (self.ln_scale + ln_likelihood).exp()
     }
 }
 
@@ -78,7 +81,7 @@ pub fn stay_within(rivals: &[Rival], gap: f64, limit: f64) -> bool {
         && strong
             .iter()
             .take(STARTS)
-            .all(|start| climb(&strong, start.rates, gap) <= limit)
+            .all(|start| climb(&strong, start.best_rates(), gap) <= limit)
 }
 
 /// The peak of the summed ratios above `rates`, by expectation-maximization.
@@ -213,10 +216,9 @@ mod tests {
                 };
                 Rival::new(
                     class,
-                    -rng.f64() - Rival::new(class, 0.0, sides, gap, 1.0).ratio.ln(),
+                    -rng.f64() - Rival::new(class, 0.0, sides, gap).ratio.ln(),
                     sides,
                     gap,
-                    1.0,
                 )
             };
             let rivals: Vec<Rival> = (0..6).map(rival).collect();

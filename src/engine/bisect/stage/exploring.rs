@@ -1,0 +1,136 @@
+//! The next run of an open stage, when no check and no toss is due.
+
+use super::choice::{Choice, Chooser, Position};
+use super::shortlist::weigh_ancestors;
+use super::standing::{Proof, Stage, Standing};
+use crate::engine::bisect::model::{Chances, Node, Prospect};
+
+// These two were set with the simulator. They change what a search costs, not how often it errs.
+/// The weight of all that still fails the stopping rule, against 1 for the posterior.
+const RIVALS_WEIGHT: f64 = 0.45;
+/// No change has to be ruled out or proved in every search, so it counts for more than its chance.
+const NO_CHANGE_WEIGHT: f64 = 2.2;
+
+/// A suspect with less than this probability is not run for its own sake.
+const RULED_OUT: f64 = 1e-6;
+
+impl Stage {
+    /// `None` if the stage is settled, or has nothing to run until a pending trial ends.
+    pub fn explore(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Choice> {
+        if !matches!(self.standing(), Standing::Open | Standing::Leads(_)) {
+            return None;
+        }
+        let mut next = self.end_to_measure(position).map(Choice::of);
+        if next.is_none() {
+            self.refresh_shortlist();
+            next = self.chooser(position)?.choose(rng);
+        }
+        // A check that costs a build waits until the commit is left anyway.
+        let stays = next.is_some_and(|next| Some(next.node) == position.current);
+        if !stays && let Some(end) = position.first_free(self.doubted_end(position, false)) {
+            next = Some(Choice::of(end));
+        }
+        if next.is_none() && position.pending.is_empty() {
+            next = self.last_resort().map(Choice::of);
+        }
+        let next = next?;
+        let next = self.neglected_beside(next.node).map_or(next, Choice::of);
+        self.opened(next.node);
+        Some(next)
+    }
+
+    /// What one run of each of at most 64 nodes would tell, in nats.
+    pub fn information(&mut self, nodes: &[Node], position: &Position) -> Vec<f64> {
+        let shares = weigh_ancestors(&self.evidence, nodes);
+        let chooser = self.chooser(position);
+        chooser.map_or(Vec::new(), |it| it.information(&shares))
+    }
+
+    fn chooser<'a>(&'a mut self, position: &'a Position) -> Option<Chooser<'a>> {
+        let prospects = self.prospects(position);
+        let only_untried = self.needs_only_untried();
+        let posterior = self.posterior.as_ref()?;
+        Some(Chooser::new(
+            self,
+            posterior,
+            position,
+            &prospects,
+            only_untried,
+        ))
+    }
+
+    /// The hypotheses that the next run should tell apart: each class, and then no change.
+    fn prospects(&mut self, position: &Position) -> Vec<Prospect> {
+        let rivals = self.rivals(position);
+        let (model, evidence, posterior) = self.view();
+        let mut prospects = posterior.prospects(evidence, position.horizons());
+        let no_change = prospects.len() - 1;
+        prospects[no_change].weight *= NO_CHANGE_WEIGHT;
+        if evidence.total.runs() == 0 {
+            // Nothing is known of the rates, and a person may answer with certainty: halve, as git does.
+            for prospect in &mut prospects {
+                prospect.rates = [Chances::exactly(0.0, 1.0); 2];
+            }
+            prospects[no_change].weight = 0.0;
+            return prospects;
+        }
+        // Rivals fade as the rule is about to be met.
+        let total: f64 = rivals.iter().map(|rival| rival.weight).sum();
+        let scale = RIVALS_WEIGHT / total.max(4.0 * model.risk);
+        for (prospect, mut rival) in prospects.iter_mut().zip(rivals) {
+            rival.weight *= scale;
+            prospect.join(rival);
+        }
+        // No single number shows that nothing changed. The ends are compared for that.
+        if model.measure.is_some() && posterior.classes.iter().any(|it| it.probability > 0.0) {
+            prospects[no_change].weight = 0.0;
+        }
+        prospects
+    }
+
+    /// Once a conclusion that needs the stopping rule is in sight, what still fails that rule.
+    fn rivals(&mut self, position: &Position) -> Vec<Prospect> {
+        let (hidden, proof) = (self.hidden_classes(), self.proof);
+        let (model, evidence, posterior) = self.view();
+        let named = evidence.lookalikes(posterior.leader);
+        if model.steady {
+            Vec::new()
+        } else if posterior.no_change.probability + posterior.of(&hidden) > 0.5 {
+            posterior.rivals_of_no_change(&hidden, model, evidence, position.horizons())
+        } else if proof == Proof::Rule
+            && posterior.of(&named) > 0.5
+            && evidence.is_exhausted(&named)
+        {
+            posterior.rivals_of_culprit(&named, model, evidence)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Whether the commits that have been run have told all that is needed of them.
+    fn needs_only_untried(&mut self) -> bool {
+        let waits_for_hidden = self.waits_for_hidden();
+        let (model, evidence, posterior) = self.view();
+        let named = evidence.lookalikes(posterior.leader);
+        let mut skipped = evidence.sites.iter().filter(|site| site.skips > 0);
+        let is_among_skips = skipped.any(|site| named[evidence.class_of(site.node)]);
+        let values = posterior.values.as_ref();
+        waits_for_hidden
+            || values.is_some_and(|values| values.gaps.is_some())
+            || is_among_skips && posterior.proves_culprit_among(&named, model, evidence)
+    }
+
+    /// A run that promises nothing, but may let the stage settle.
+    fn last_resort(&mut self) -> Option<Node> {
+        let hidden = self.hidden_classes();
+        let (_, evidence, posterior) = self.view();
+        for (index, class) in evidence.classes.iter().enumerate() {
+            let is_open = hidden[index] || posterior.classes[index].probability > RULED_OUT;
+            if is_open && class.untried.is_some() {
+                return class.untried;
+            }
+        }
+        let retry = self.retries(&self.every_class()).first().copied();
+        retry.or_else(|| self.less_measured_end())
+    }
+}
