@@ -15,6 +15,7 @@ use super::stakes::Stakes;
 use super::strides::Strides;
 use super::trial::{Bet, Purpose, Trial};
 use super::warning::Warning;
+use crate::engine::confirm::Guess;
 use crate::engine::search::{Measurement, Observation, Outcome};
 use crate::engine::stats::Tally;
 
@@ -46,6 +47,9 @@ pub struct Bisection {
     /// A factor for each commit, guessed from the failure of its tests; empty if there is none.
     hints: Arc<[f64]>,
     proof: Proof,
+    /// Set where it begins after a change that may have come and gone. It is what a commit reads
+    /// without that change, and with it.
+    pub(super) earlier_change: Option<Guess>,
 
     // What it has been told. The stages can be made again from these.
     pub(super) history: RunHistory,
@@ -82,6 +86,7 @@ impl Bisection {
         let steps_back = matches!(plan.scope, Scope::StepBack { .. });
         let mut search = Self {
             hints,
+            earlier_change: None,
             proof: if plan.question.confirm == Confirm::Off || steps_back {
                 Proof::Rule
             } else {
@@ -159,6 +164,11 @@ impl Bisection {
     pub(super) fn set_hints(&mut self, hints: Arc<[f64]>) {
         self.hints = hints;
         self.rebuild();
+    }
+
+    pub(super) fn begin_after(&mut self, change: Guess) {
+        self.earlier_change = Some(change);
+        self.advance();
     }
 
     /// From here on, the likeliest answer is the conclusion.
@@ -283,7 +293,14 @@ impl Bisection {
             return false;
         }
         let old_ends = self.ends(Side::Old);
-        let kinds = FailureKinds::of(&self.history, &self.plan, &old_ends, tip_commit(stage));
+        let (new_end, old_end_has_a_bug) = (tip_commit(stage), self.earlier_change.is_some());
+        let kinds = FailureKinds::of(
+            &self.history,
+            &self.plan,
+            &old_ends,
+            new_end,
+            old_end_has_a_bug,
+        );
         std::mem::replace(&mut self.kinds, kinds) != self.kinds
     }
 

@@ -10,6 +10,7 @@ use super::commit_search::{CommitSearch, FollowUp, Reason};
 use super::commits::Index;
 use super::model::Side;
 use super::plan::{Scope, Stretch};
+use super::test_results::Test;
 use crate::engine::confirm::{Guess, Reading};
 
 /// The odds at which the old end is taken to have the earlier change, or to lack it.
@@ -22,7 +23,7 @@ impl Bisection {
     /// In a bisection that follows a change which may have come and gone: whether its old end is
     /// rid of that change. `None` while that takes more runs. It is true for any other bisection.
     pub(super) fn earlier_change_is_gone(&self) -> Option<bool> {
-        let (Some(guess), Some(end)) = (self.plan.earlier_change, self.old_end()) else {
+        let (Some(guess), Some(end)) = (self.earlier_change, self.old_end()) else {
             return Some(true);
         };
         if let Some(&(_, side)) = self.marks.iter().find(|(commit, _)| *commit == end) {
@@ -57,7 +58,7 @@ impl Bisection {
     }
 
     /// What a commit reads without the change that this bisection has found, and with it.
-    pub(super) fn change(&mut self) -> Guess {
+    fn change(&mut self) -> Guess {
         let (question, (old, new)) = (self.plan.question.clone(), self.tallies());
         let Some(measure) = question.measure else {
             return Guess::of_tallies(old, new, !question.fix);
@@ -84,6 +85,14 @@ impl Bisection {
 }
 
 impl CommitSearch {
+    /// The change that has been found for these tests, or for the probe.
+    pub(super) fn change_found_for(&mut self, tests: &[Test]) -> Option<Guess> {
+        let mut deciding = self.deciding_parts().into_iter();
+        let (part, _) =
+            deciding.find(|(_, own)| tests.first().is_none_or(|it| own.contains(it)))?;
+        Some(self.parts[part].bisection.change())
+    }
+
     /// The searches that could show that the part's culprit came and went, the best first.
     /// `undoing` lists the commits by which a change is gone.
     pub(super) fn searches_after_culprit(

@@ -238,11 +238,6 @@ impl CommitSearch {
         if follow_up.reason == Reason::AllSteps && plan.scope == Scope::Whole {
             plan.scope = Scope::Descend;
         }
-        if follow_up.reason.replaces_culprit() {
-            let mut deciding = self.deciding_parts().into_iter();
-            let found = deciding.find(|(_, own)| tests.first().is_none_or(|it| own.contains(it)));
-            plan.earlier_change = found.map(|(part, _)| self.parts[part].bisection.change());
-        }
         let question = &mut plan.question;
         (question.fix, question.min_rate) = (follow_up.fix, follow_up.min_rate);
         (question.old_rate, question.new_rate) = (None, None);
@@ -263,7 +258,12 @@ impl CommitSearch {
             (plan.is_before_tests, plan.lacks_test) = (None, None);
         }
         let hints = self.hints_for(&tests);
-        let bisection = Bisection::new(Arc::clone(&self.commits), Arc::new(plan), hints);
+        let mut bisection = Bisection::new(Arc::clone(&self.commits), Arc::new(plan), hints);
+        if follow_up.is_some_and(|it| it.reason.replaces_culprit())
+            && let Some(change) = self.change_found_for(&tests)
+        {
+            bisection.begin_after(change);
+        }
         let first = self.parts.len();
         self.parts.push(Part {
             tests,

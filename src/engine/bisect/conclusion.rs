@@ -88,7 +88,7 @@ impl Bisection {
             && parents.all(|runs| {
                 runs.is_some_and(|runs| {
                     // An earlier bug may be flaky, and is still there if it shows at all.
-                    (runs.tally.passes == 0 || self.plan.earlier_change.is_some())
+                    (runs.tally.passes == 0 || self.earlier_change.is_some())
                         && !runs.signatures.is_empty()
                         && runs.signatures.is_subset(&self.kinds.of_old_end)
                 })

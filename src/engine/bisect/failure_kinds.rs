@@ -20,7 +20,13 @@ pub struct FailureKinds {
 }
 
 impl FailureKinds {
-    pub fn of(history: &RunHistory, plan: &Plan, old_ends: &[Index], new_end: Index) -> Self {
+    pub fn of(
+        history: &RunHistory,
+        plan: &Plan,
+        old_ends: &[Index],
+        new_end: Index,
+        old_end_has_a_bug: bool,
+    ) -> Self {
         let mut kinds = Self::default();
         let wanted = match history.at(new_end) {
             Some(runs) if !runs.signatures.is_empty() => &runs.signatures,
@@ -34,7 +40,7 @@ impl FailureKinds {
             for signature in runs.signatures.iter().cloned() {
                 if plan.precedes_test(&signature) {
                     kinds.before_tests.insert(signature);
-                } else if is_rule || plan.earlier_change.is_some() {
+                } else if is_rule || old_end_has_a_bug {
                     kinds.of_old_end.insert(signature);
                 }
             }

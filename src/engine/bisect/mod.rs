@@ -26,7 +26,6 @@ mod trial;
 mod warning;
 mod workers;
 
-pub use bisection::Bisection;
 pub use bisection::Conclusion;
 pub use commit_search::{CommitSearch, Event, FollowUp, Reason};
 pub use commits::{Commits, Index, Lookup, Role};

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::commits::Index;
-use crate::engine::confirm::Guess;
 
 /// Which commits are suspects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,9 +133,6 @@ pub struct Plan {
     pub scope: Scope,
     /// `None` for the whole range.
     pub stretch: Option<Stretch>,
-    /// Set where the stretch begins after a change that may have come and gone. It is what a
-    /// commit reads without that change, and with it.
-    pub earlier_change: Option<Guess>,
     pub watched: Watched,
     pub seed: u64,
     /// What a change of checkout costs, in runs, if it is not to be measured.

@@ -16,11 +16,11 @@ mod rates;
 mod values;
 mod worst_case;
 
-pub use evidence::{Class, Evidence, Place, Side};
+pub use evidence::{Evidence, Place, Side};
 pub use forecast::Forecast;
 pub use graph::{Graph, Kind, Node};
 pub use hypotheses::Model;
 pub use machine::{Cause, Horizon, MachineRun};
 pub use posterior::{Posterior, Prospect};
-pub use rates::{Chance, Chances, Rates};
+pub use rates::{Chance, Chances};
 pub use worst_case::angle;
