@@ -7,6 +7,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::signature::error_of_case;
 use crate::engine::search::FailedCase;
+use crate::sys::secrets::mask;
 
 /// Stands between a case and the suite or the case that holds it.
 const INSIDE: &str = " > ";
@@ -128,7 +129,7 @@ pub fn failed_cases(output: &str) -> Vec<FailedCase> {
     let mut errors = BTreeMap::new();
     for (name, account) in accounts {
         if !NO_CASE.is_match(&name) {
-            let name = String::from_iter(name.chars().take(LONGEST_NAME));
+            let name = String::from_iter(mask(&name).chars().take(LONGEST_NAME));
             errors.entry(name).or_insert_with(|| error_of_case(account));
         }
     }

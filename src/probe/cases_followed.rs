@@ -83,10 +83,12 @@ impl Followed {
         if let Some(case) = otherwise.first() {
             return cannot_run(&signature_of_case(case));
         }
-        let is_obstacle = failed_before_tests(signature) || lacks_a_name(signature);
-        if self.signatures.contains(signature) && seen.failed_cases.is_empty()
-            || self.cases.is_empty() && (!is_obstacle || self.signatures.contains(signature))
-        {
+        // A shell gives these two for a command that is missing or not executable.
+        let is_obstacle = matches!(seen.status, Some(126 | 127))
+            || failed_before_tests(signature)
+            || lacks_a_name(signature);
+        let is_known = self.signatures.contains(signature) && seen.failed_cases.is_empty();
+        if is_known || self.cases.is_empty() && !is_obstacle {
             let signature = signature.into();
             return Outcome::Fail { signature };
         }

@@ -11,6 +11,7 @@ use super::signature::{kind_of_error, signature, without_data};
 use super::spec::{Input, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;
 use crate::formats::junit::{Attempt, Failure};
+use crate::sys::secrets::mask;
 use crate::text::without_colours_in;
 
 pub struct Judge {
@@ -110,6 +111,7 @@ impl Judge {
             }
             None => false,
         };
+        let message = mask(message);
         let first_line = message.lines().next().unwrap_or_default();
         let signature = if !kind.is_empty() && !message.is_empty() {
             format!("{kind}: {}", without_data(first_line))

@@ -35,7 +35,7 @@ pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
 pub use reasons::{test_cannot_run, test_is_absent, was_told_by_output};
-pub use runner::{Probed, Runner, Setting};
+pub use runner::{Probed, Progress, Runner, Setting};
 pub use secrets::Secrets;
 pub use service::{Pipes, Service};
 pub use signature::{failed_before_tests, same_signature};

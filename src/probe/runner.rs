@@ -15,7 +15,9 @@ use super::log::Log;
 use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
 use super::reading::Reading;
+use super::reasons::test_is_absent;
 use super::runner_output::{Cache, GO_TEST, RunnerOutput};
+use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::sys::descendants::Descendants;
@@ -43,6 +45,44 @@ pub struct Probed {
     /// The rest of what it showed: its starts and their time, its number, its results by test, its
     /// conditions, and warnings.
     pub seen: Observation,
+}
+
+/// How near a run came to trying what its test is there to try.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    NotStarted,
+    /// The test started, and asked for something that the code does not have.
+    LacksAName,
+    Ran,
+}
+
+impl Probed {
+    pub fn progress(&self) -> Progress {
+        let Some(status) = self.ran.end.status().filter(|_| !self.ran.matched) else {
+            return Progress::Ran;
+        };
+        let output = RunnerOutput::new(&self.ran.output);
+        let is_absent = matches!(self.outcomes.as_deref(), Ok([Outcome::Untestable { reason }]) if test_is_absent(reason));
+        if is_absent || self.missing.is_some() {
+            return Progress::NotStarted;
+        }
+        if status == 0 && output.failing_summary().is_none() {
+            return Progress::Ran;
+        }
+        let (cases, _) = output.cases();
+        let lacks_names = if cases.is_empty() {
+            lacks_a_name(&kind_of_error(&self.ran.output, &[]))
+        } else {
+            cases.iter().all(|case| lacks_a_name(&case.error))
+        };
+        if output.obstacle().is_some() {
+            Progress::NotStarted
+        } else if lacks_names {
+            Progress::LacksAName
+        } else {
+            Progress::Ran
+        }
+    }
 }
 
 pub struct Runner {

@@ -1,7 +1,7 @@
 //! What to run, on what, and how to judge it. All of it can be sent to another machine.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -122,6 +122,51 @@ pub struct ProbeSpec {
     /// Status 0 means that the bug is there, as in C-Reduce's scripts.
     pub invert: bool,
     pub conditions: Conditions,
+    #[serde(skip_serializing_if = "Carried::is_empty")]
+    pub carried: Carried,
+}
+
+/// The tests that each checkout is given, fitted to the commit's own files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Carried {
+    pub files: Vec<CarriedFile>,
+    /// The names, or parts of names, by which the command selects cases.
+    pub selectors: Vec<String>,
+}
+
+impl Carried {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.files.iter().any(|file| file.today.path == path)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CarriedFile {
+    /// Its path is from the top.
+    pub today: FileCopy,
+    pub purpose: Purpose,
+    /// Its text before the user's change, if there is one.
+    pub base: Option<String>,
+    /// Its path at the old end, if it was renamed since.
+    pub former_path: Option<PathBuf>,
+}
+
+/// Why a file is carried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Test,
+    /// It holds tests beside the code under test, which must stay each commit's own.
+    TestsInSource,
+    /// A test names it, so a commit that lacks it gets it.
+    Needed,
+    /// A test may need it, so it is laid over a commit where nothing else makes the test run.
+    Spare,
 }
 
 impl ProbeSpec {

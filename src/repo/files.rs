@@ -1,5 +1,6 @@
 //! Single files, in a commit and in the user's tree.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
@@ -53,6 +54,27 @@ impl Repo {
         let names = self.git.run(names).args(["--root", "--no-commit-id"]);
         let parent = self.git.object_id(&format!("{id}^"));
         names.args(parent).args([id, "--"]).paths()
+    }
+
+    /// The files that were renamed between two commits: each later path, with the earlier one.
+    pub fn renames(&self, from: &str, to: &str) -> Result<HashMap<PathBuf, PathBuf>> {
+        let list = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-status",
+            "-M",
+            "--diff-filter=R",
+        ];
+        let fields = self.git.run(list).args([from, to]).paths()?;
+        let pair = |record: &[PathBuf]| (record[2].clone(), record[1].clone());
+        Ok(fields.chunks_exact(3).map(pair).collect())
+    }
+
+    /// Whether a remote's branch or a tag holds the commit.
+    pub fn is_published(&self, id: &str) -> Result<bool> {
+        let own = ["rev-list", "-1", id, "--not", "--remotes", "--tags", "--"];
+        Ok(self.git.run(own).text()?.is_empty())
     }
 
     /// How git sees a path, which is absolute or relative to the user's subfolder.

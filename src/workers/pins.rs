@@ -1,4 +1,5 @@
-//! Putting back, before each run, the pins that the build or an earlier run has touched.
+//! Giving a checkout its pins and the tests that are carried, and putting them back before each run
+//! where the build or an earlier run has touched them.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,7 +7,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::carry::{Way, ways_to_carry};
+use crate::probe::Carried;
 use crate::repo::Overlay;
+use crate::sys::files::remove_all;
 use crate::sys::paths::Stamp;
 
 pub struct Pins {
@@ -15,24 +19,48 @@ pub struct Pins {
     in_place: bool,
     /// The pins that are in the checkout, as they should stay.
     stamps: HashMap<PathBuf, Stamp>,
+    carried: Carried,
+    /// The ways in which the present checkout can be given the tests that are carried.
+    ways: Vec<Way>,
+    /// Which of its ways a checkout is given.
+    pub way: usize,
 }
 
 impl Pins {
-    pub fn new(overlay: Arc<Overlay>, in_place: bool) -> Self {
+    pub fn new(overlay: Arc<Overlay>, carried: Carried, in_place: bool) -> Self {
         Self {
             overlay,
             in_place,
             stamps: HashMap::new(),
+            carried,
+            ways: Vec::new(),
+            way: 0,
         }
     }
 
     /// Completes a fresh checkout, which has only the content of the plain files.
     pub fn lay_out(&mut self, root: &Path) -> Result<()> {
         if !self.in_place {
-            self.overlay.write_pins(root, |_| true)?;
+            self.ways = ways_to_carry(&self.carried, root);
+            self.write(root, |_| true)?;
         }
         self.note_stamps(root);
         Ok(())
+    }
+
+    pub fn count_ways(&self) -> usize {
+        self.ways.len()
+    }
+
+    fn write(&self, root: &Path, is_chosen: impl Fn(&Path) -> bool) -> Result<()> {
+        let way = self.ways.get(self.way).into_iter().flatten();
+        for (path, file) in way.filter(|(path, _)| is_chosen(path)) {
+            match file {
+                Some(file) => Overlay::write_file(root, file)?,
+                None => remove_all(&root.join(path))?,
+            }
+        }
+        self.overlay.write_pins(root, is_chosen)
     }
 
     /// What the build has changed belongs to the checkout, but a pin that it removed comes back.
@@ -58,14 +86,20 @@ impl Pins {
         let any = self.stamps.keys().any(|path| is_touched(path));
         if any {
             tracing::debug!("putting pinned files back");
-            self.overlay.write_pins(root, is_touched)?;
+            self.write(root, is_touched)?;
         }
         Ok(any)
     }
 
     fn note_stamps(&mut self, root: &Path) {
         let stamped = |path: &PathBuf| Some((path.clone(), stamp(root, path)?));
-        self.stamps = self.overlay.pinned_paths().filter_map(stamped).collect();
+        let carried = self.ways.get(self.way).into_iter().flat_map(Way::keys);
+        self.stamps = self
+            .overlay
+            .pinned_paths()
+            .chain(carried)
+            .filter_map(stamped)
+            .collect();
     }
 }
 

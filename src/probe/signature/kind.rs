@@ -9,6 +9,7 @@ use super::words::{bare_words, without_data};
 use crate::engine::search::FailedCase;
 use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
 use crate::sys::files::FileCopy;
+use crate::sys::secrets::mask;
 use crate::text::without_colours_in;
 
 /// Only this much of each end of the output is read, which bounds the cost of a repeat.
@@ -46,6 +47,7 @@ pub fn signature_of_case(case: &FailedCase) -> String {
 
 /// The error in a runner's account of one case. Empty if it does not tell.
 pub fn error_of_case(account: &str) -> String {
+    let account = &mask(account);
     match (recognise(account, true), failing_line(account)) {
         (Some(kind), Some(line)) if line.starts_with(&kind) => line,
         (Some(kind), Some(line)) => format!("{kind} at `{line}`"),
@@ -75,6 +77,8 @@ pub fn kind_of_error(output: &[u8], input: &[FileCopy]) -> String {
         None => output.to_vec(),
     };
     let text = String::from_utf8_lossy(&without_colours_in(&ends)).replace("\r\n", "\n");
+    // Half of a secret would no longer be recognised.
+    let text = mask(&text);
     recognise(&text, input.is_empty()).unwrap_or_else(|| telling_line(&text, input))
 }
 

@@ -55,6 +55,11 @@ impl Overlay {
         Ok(())
     }
 
+    /// Writes a file below `root`, never through a link, unless it is there already.
+    pub fn write_file(root: &Path, file: &FileCopy) -> Result<()> {
+        write_pin(root, file)
+    }
+
     /// Creates the folders that lead from `root` to `path`, and returns the whole path.
     ///
     /// A commit may have a link or a file where a folder is needed. It is removed, since writing

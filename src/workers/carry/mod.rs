@@ -1,1 +1,16 @@
 //! Carrying a test back to commits that lack it.
+//!
+//! Today's test file often names things that an old commit lacks, and the commit's own file lacks
+//! the test. So a checkout has several ways to get the test, which a worker tries until one runs.
+
+mod blocks;
+mod graft;
+mod imports;
+mod selection;
+#[cfg(test)]
+mod tests;
+mod ways;
+
+pub use graft::{added_text, only_tests};
+pub use selection::{selected_cases, selectors, without_cases};
+pub use ways::{Way, ways_to_carry};

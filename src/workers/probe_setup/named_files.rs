@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::pinning::Pinned;
 use super::uncommitted::laid_over;
 use crate::environment::Link;
-use crate::probe::{Mention, Role};
+use crate::probe::{Carried, Mention, Role};
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::{Canonical, has_folder, has_root};
@@ -68,6 +68,7 @@ pub struct Resolver<'a> {
     pub written: Vec<PathBuf>,
     pub files: NamedFiles,
     pub pins: Pinned,
+    pub carried: &'a Carried,
     pub links: &'a [Link],
     pub adapted: Vec<String>,
     pub warnings: Vec<String>,
@@ -107,7 +108,7 @@ impl Resolver<'_> {
         if mention.role == Role::Output {
             return Ok(());
         }
-        let is_pinned = self.pins.has(&from_top);
+        let is_pinned = self.pins.has(&from_top) || self.carried.has(&from_top);
         let mut location = FileLocation::InCheckout(from_top.clone());
         match repo.file_status(word)? {
             _ if is_pinned => {}

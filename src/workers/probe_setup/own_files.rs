@@ -15,7 +15,7 @@ use crate::probe::{Job, Trial};
 use crate::repo::{Checkout, Repo, tree_files};
 use crate::sys::files::FileCopy;
 use crate::workers::local::Local;
-use crate::workers::pool::{Event, Workers};
+use crate::workers::pool::{WorkerEvent, Workers};
 
 /// A tree with more that is untracked is not worth the wait.
 const MOST_FILES: usize = 60_000;
@@ -52,8 +52,8 @@ impl ProbeSetup {
             let is_late = || settings.budget.time.is_some_and(|it| start.elapsed() > it);
             while signal.load(Ordering::Relaxed) == 0 && !is_late() {
                 match workers.wait(TICK) {
-                    Some(Event::Finished { observation, .. }) => return Ok(observation),
-                    Some(Event::Aborted { reason, .. }) => bail!(reason),
+                    Some(WorkerEvent::Finished { observation, .. }) => return Ok(observation),
+                    Some(WorkerEvent::Aborted { reason, .. }) => bail!(reason),
                     _ => {}
                 }
             }
@@ -82,6 +82,7 @@ impl ProbeSetup {
         );
         let is_untracked = |path: &Path| untracked.iter().any(|outer| path.starts_with(outer));
         setup.pins.clear();
+        setup.probe.carried = Default::default();
         for path in tree_files::uncommitted(top)? {
             if !is_untracked(&path) && !top.join(&path).is_symlink() {
                 setup.pins.push(FileCopy::read(&top.join(&path), path)?);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::carrying::Carrying;
 use super::detection::{Findings, UserTree, detect};
 use super::named_files::{Ends, NamedFiles, Resolver};
 use super::pinning::{PinDetails, Pinned};
@@ -15,10 +16,12 @@ use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
 use crate::environment::{EnvironmentPlan, LinkKind};
 use crate::journal::SearchDir;
-use crate::probe::{CommandLine, Metric, ProbeSpec};
+use crate::probe::{Carried, CommandLine, Metric, ProbeSpec, Purpose};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::permissions::make_private;
+use crate::text::decode;
+use crate::workers::carry::{added_text, selected_cases, without_cases};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -82,9 +85,10 @@ impl ProbeSetup {
             let mut work = Uncommitted::read(repo)?;
             work.files.retain(|file| !found.is_linked(file));
             if !checkouts.no_detect {
-                let tests = Vec::from_iter(probe.named_tests().map(String::as_str));
-                let pinned = work.pin_named_tests(&mentions, &tests, &mut pins)?;
-                found.adapted.extend(pinned);
+                let sentences;
+                (probe.carried, sentences) =
+                    Carrying::choose(repo, &probe, ends, &work.files, &mut pins)?;
+                found.adapted.extend(sentences);
             }
             uncommitted = Some(work);
         } else if checkouts.setup.is_some() {
@@ -109,6 +113,7 @@ impl ProbeSetup {
             written,
             files: NamedFiles::default(),
             pins,
+            carried: &probe.carried,
             links: &found.plan.links,
             adapted: found.adapted,
             warnings: found.warnings,
@@ -122,12 +127,12 @@ impl ProbeSetup {
         for mention in &mentions {
             resolver.resolve(mention, false)?;
         }
-        let left_out = uncommitted.map(|work| work.left_out(&resolver.pins));
-        let (uncommitted, warning) = left_out.unwrap_or_default();
-        resolver.warnings.extend(warning);
+        let is_given = |file: &Path| resolver.pins.has(file) || probe.carried.has(file);
+        let uncommitted = uncommitted
+            .map(|work| work.left_out(is_given))
+            .unwrap_or_default();
 
         let mut setup = Self {
-            probe,
             passing: ends.and_then(|ends| match settings.range.find {
                 Find::Regression => ends.old.first().cloned(),
                 Find::Fix => Some(ends.new.into()),
@@ -143,6 +148,7 @@ impl ProbeSetup {
             uncommitted,
             environment: found.plan,
             top: repo.and_then(Repo::top).map(Into::into),
+            probe,
             ..Self::default()
         };
         if let Some(repo) = repo {
@@ -176,6 +182,26 @@ impl ProbeSetup {
         self.uncommitted.clone()
     }
 
+    /// The text of the tests that are carried or pinned: of a changed file, only the new lines.
+    pub fn carried_text(&self) -> Vec<(PathBuf, String)> {
+        let Carried { files, selectors } = &self.probe.carried;
+        let mut texts = Vec::new();
+        for file in files
+            .iter()
+            .filter(|file| matches!(file.purpose, Purpose::Test | Purpose::TestsInSource))
+        {
+            let today = decode(&file.today.bytes);
+            let base = match &file.base {
+                Some(base) => base.clone(),
+                None => without_cases(&today, &selected_cases(&today, selectors)),
+            };
+            texts.push((file.today.path.clone(), added_text(&base, &today)));
+        }
+        let pins = self.pins.iter().filter(|pin| !pin.bytes.contains(&0));
+        texts.extend(pins.map(|pin| (pin.path.clone(), decode(&pin.bytes).into())));
+        texts
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let has_changed = |path: &Path, copy: &FileCopy| {
             std::fs::read(path).is_ok_and(|bytes| bytes != copy.bytes)
@@ -200,7 +226,14 @@ impl ProbeSetup {
                 .as_ref()
                 .is_some_and(|top| has_changed(&top.join(&pin.path), pin))
         };
-        let stale = self.pins.iter().find(is_stale);
+        // Of a source file, only the tests were copied.
+        let carried = self.probe.carried.files.iter();
+        let carried = carried.filter(|file| file.purpose != Purpose::TestsInSource);
+        let stale = self
+            .pins
+            .iter()
+            .chain(carried.map(|file| &file.today))
+            .find(is_stale);
         warnings.extend(
             stale.map(|pin| changed(&pin.path.display(), "the copy from then is still used")),
         );
@@ -257,6 +290,7 @@ impl ProbeSetup {
             (!links.is_empty()).then(|| json!({"links": links})),
             (self.environment.setup.as_ref()).map(|setup| json!({"setup": setup})),
             probe.later_meaning(),
+            (!probe.carried.is_empty()).then(|| json!({"carried": probe.carried})),
             self.no_detect.then(|| json!("no-detect")),
             (probe.conditions != Default::default())
                 .then(|| json!({"conditions": probe.conditions})),

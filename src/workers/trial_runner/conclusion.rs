@@ -52,8 +52,8 @@ impl TrialRunner {
         };
         if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
             seen.warnings.push(
-                "Status 126 or 127 counts as a failure here, though it often means that a command \
-                 is missing. If a file is absent from some commits, --pin it, or exit 125 there."
+                "Status 126 or 127 often means that a command is missing or not executable, and \
+                 not that a test failed. If a file is absent from some commits, --pin it."
                     .into(),
             );
         }

@@ -1,5 +1,6 @@
 //! One worker's trials, from checkout through build to the probe, on whichever machine it is.
 
+mod best_way;
 mod conclusion;
 mod error;
 mod preparation;

@@ -1,6 +1,6 @@
 //! Running one trial, and what a worker keeps between trials.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -42,6 +42,8 @@ pub struct TrialRunner {
     pub(super) warmups_due: u32,
     /// Whether the probe is known to be able to run.
     pub(super) known_to_run: bool,
+    /// For each commit, the way of carrying the tests that served best.
+    pub(super) best_ways: HashMap<String, usize>,
     warned: HashSet<String>,
 }
 
@@ -77,7 +79,7 @@ impl TrialRunner {
             python: packages.map(PythonImports::new).transpose()?,
             turns: plan.runs_alone.then(turns).transpose()?,
             runner: Runner::new(plan.probe.clone(), Arc::clone(&stop))?,
-            pins: Pins::new(overlay, plan.in_place),
+            pins: Pins::new(overlay, plan.probe.carried.clone(), plan.in_place),
             plan,
             worker,
             logs: logs.into(),
@@ -89,6 +91,7 @@ impl TrialRunner {
             warmups_due: 0,
             edits: Edits::default(),
             known_to_run: false,
+            best_ways: HashMap::new(),
             warned: HashSet::new(),
         })
     }
@@ -174,8 +177,8 @@ impl TrialRunner {
         job.commit.as_deref()
     }
 
-    /// `label` sets this attempt's logs apart from others of the same trial.
-    pub(super) fn attempt(
+    /// One attempt, with the tests carried in the way that `pins` is set to.
+    pub(super) fn attempt_one_way(
         &mut self,
         trial: &Trial,
         label: &str,
@@ -223,7 +226,12 @@ impl TrialRunner {
         variables
     }
 
-    fn probe(&mut self, trial: &Trial, label: &str, seen: &mut Observation) -> Result<Probed> {
+    pub(super) fn probe(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Probed> {
         let dir = self.folder(&trial.job);
         let name = format!("{}{label}.log", trial.run);
         let probed = self.runner.probe(Setting {

@@ -1,0 +1,269 @@
+//! A file of any language as a tree of blocks, which follows its indentation.
+
+use std::collections::HashSet;
+
+use regex::regex;
+
+/// Lines that are nested deeper than this are not told apart, which bounds the recursion.
+const DEEPEST: usize = 40;
+
+/// A statement, a definition or a row, with its comments, its decorators and its closing lines.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// As it was written, with the blank lines before it, and the whole of a string that it opens.
+    pub text: String,
+    /// The same without a comment and the space around it.
+    pub code: String,
+    /// What follows it at a deeper indent.
+    pub inner: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Import,
+    /// A function, a class or a module, and its name.
+    Definition(String),
+    /// A variable or a constant, and its name.
+    Value(String),
+    /// A test or a suite that is named by a string, as in `it("adds", …)`.
+    Titled(String),
+    /// An assertion, on which no later statement depends.
+    Check,
+    Other,
+}
+
+pub fn parse(text: &str) -> Vec<Block> {
+    nest(&logical_lines(text), 0)
+}
+
+pub fn text_of(blocks: &[Block]) -> String {
+    blocks.iter().map(Block::text).collect()
+}
+
+/// Strings, comments, and the ends of lines that are outside both.
+fn tokens(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
+    regex!(
+        r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`[^`]*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
+    )
+    .find_iter(text)
+}
+
+/// Each line with its indent. Every one ends in a line break.
+fn logical_lines(text: &str) -> Vec<(usize, Line)> {
+    let mut lines: Vec<(usize, Line)> = Vec::new();
+    let text = if text.ends_with('\n') {
+        text.to_owned()
+    } else {
+        format!("{text}\n")
+    };
+    let (mut start, mut own_start, mut comment) = (0, 0, None);
+    for token in tokens(&text) {
+        if token.as_str().starts_with(['/', '#']) {
+            comment = Some(token.start());
+        }
+        if token.as_str() != "\n" {
+            continue;
+        }
+        let own = &text[own_start..token.end()];
+        let code = text[own_start..comment.take().unwrap_or(token.end())].trim();
+        if !own.trim().is_empty() {
+            let line = Line {
+                text: text[start..token.end()].into(),
+                code: code.into(),
+                inner: Vec::new(),
+            };
+            lines.push((own.len() - own.trim_start().len(), line));
+            start = token.end();
+        }
+        own_start = token.end();
+    }
+    if let Some((_, last)) = lines.last_mut() {
+        last.text += &text[start..];
+    }
+    lines
+}
+
+fn nest(mut rest: &[(usize, Line)], depth: usize) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    while let Some(((indent, line), later)) = rest.split_first() {
+        let deeper = later.iter().take_while(|(other, _)| other > indent);
+        let inner;
+        (inner, rest) = later.split_at(if depth < DEEPEST { deeper.count() } else { 0 });
+        let line = Line {
+            inner: nest(inner, depth + 1),
+            ..line.clone()
+        };
+        match blocks.last_mut() {
+            Some(block) if block.goes_on_with(&line) => block.lines.push(line),
+            _ => blocks.push(Block { lines: vec![line] }),
+        }
+    }
+    blocks
+}
+
+impl Line {
+    /// Whether it is a comment, a decorator or an attribute, which belong to what follows them.
+    fn leads(&self) -> bool {
+        self.code.is_empty()
+            || regex!(r"^(?:@|#\[|#!|/\*)").is_match(&self.code) && !self.code.starts_with("@test ")
+    }
+
+    fn closes(&self) -> bool {
+        regex!(r"^(?:[)\]}]|'$|(?:end|else|elif|except|finally|fi|done|esac|where)\b(?:$|[^=(]*$))")
+            .is_match(&self.code)
+    }
+
+    /// Its code without what a formatter would change.
+    pub fn plain(&self) -> String {
+        self.code
+            .replace(|c: char| c.is_whitespace() || "'\";,".contains(c), "")
+    }
+}
+
+impl Block {
+    fn goes_on_with(&self, line: &Line) -> bool {
+        // A lone brace opens the body of the line before it, unless that is a row.
+        let opens_body = line.code == "{" && !self.ends_with_comma();
+        line.closes() || opens_body || self.heads().next().is_none()
+    }
+
+    fn heads(&self) -> impl Iterator<Item = &Line> {
+        self.lines
+            .iter()
+            .filter(|line| !line.leads() && !line.closes())
+    }
+
+    pub fn text(&self) -> String {
+        let whole = |line: &Line| line.text.clone() + &text_of(&line.inner);
+        self.lines.iter().map(whole).collect()
+    }
+
+    /// Its code without comments and indents, a line for each line.
+    pub fn code(&self) -> String {
+        let mut code = String::new();
+        for line in self.lines.iter().filter(|line| !line.code.is_empty()) {
+            code += &line.code;
+            code.push('\n');
+            code.extend(line.inner.iter().map(Block::code));
+        }
+        code
+    }
+
+    /// Equal for blocks that differ only in comments, indents and a last comma.
+    pub fn content(&self) -> String {
+        self.code().trim_end_matches([',', '\n']).into()
+    }
+
+    pub fn inner(&self) -> impl Iterator<Item = &Block> {
+        self.lines.iter().flat_map(|line| &line.inner)
+    }
+
+    pub fn kind(&self) -> Kind {
+        let head = self.heads().next().map_or("", |line| &line.code);
+        let import = regex!(
+            r#"^(?:import\b|from \S+ import\b|(?:pub )?use \w|#\s*include\b|(?:const|let|var) \{)"#
+        );
+        let definition = regex!(
+            r"^(?:(?:pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
+        );
+        let value = regex!(
+            r"^(?:(?:pub|export|const|let|var|static|mut) +)*(\w+) *(?::[^=]*)?:?=[^=>]|^(?:let|var) +(\w+)"
+        );
+        // The title of `test.each([…])("title", …)` is on the line that closes its table.
+        let titled = regex!(
+            r#"^(?:(?:await )?(?:\w+\.)?@?(?i:it|test\w*|describe|context|suite|specify|run)(?:\.\w+)*(?:\(.*\))?|[\])`]+)[ (] *(?:"(.*?)"|'(.*?)'|`(.*?)`)|^TEST\w*\((.*)\)"#
+        );
+        if regex!(r"^(?:await )?(?:\w+\.)?(?i:assert|expect)|^(?:t|require)\.[a-zA-Z]+\(")
+            .is_match(head)
+            && !titled.is_match(head)
+        {
+            Kind::Check
+        } else if import.is_match(head) {
+            Kind::Import
+        } else if let Some(name) = first_group(definition, head) {
+            Kind::Definition(name)
+        } else if let Some(name) = first_group(value, head) {
+            Kind::Value(name)
+        } else {
+            let mut titles = self
+                .lines
+                .iter()
+                .filter_map(|line| first_group(titled, &line.code));
+            titles.next().map_or(Kind::Other, Kind::Titled)
+        }
+    }
+
+    /// What it is known by in another version of the file.
+    pub fn key(&self) -> String {
+        match self.kind() {
+            Kind::Definition(name) | Kind::Value(name) | Kind::Titled(name) => name,
+            _ => self.heads().next().unwrap_or(&self.lines[0]).plain(),
+        }
+    }
+
+    /// Whether it is a test, or a class or a suite of tests.
+    pub fn is_case(&self) -> bool {
+        match self.kind() {
+            Kind::Titled(_) => true,
+            Kind::Definition(name) => {
+                let is_macro = self
+                    .heads()
+                    .any(|line| regex!(r"^\w*test\w*!").is_match(&line.code));
+                regex!(r"^(?i:test)|Tests?$").is_match(&name)
+                    || self.is_marked_as_test()
+                    || is_macro
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it has an attribute such as `#[test]`, `#[cfg(test)]` or `@Test`.
+    pub fn is_marked_as_test(&self) -> bool {
+        let mark = regex!(r"^#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)|^@\w*Test\b");
+        self.lines.iter().any(|line| mark.is_match(&line.code))
+    }
+
+    /// The names that it uses. A member's name is none, nor is a word in a plain string.
+    pub fn names_used(&self) -> HashSet<String> {
+        let code = self.code();
+        let (mut outside, mut start) = (String::new(), 0);
+        for token in tokens(&code).filter(|token| !token.as_str().contains('{')) {
+            outside += &code[start..token.start()];
+            outside.push(' ');
+            start = token.end();
+        }
+        outside += &code[start..];
+        let names = regex!(r"(?:(?:self|this)\.|\.\.\.?)(\w+)|\.\w+|(\w+)").captures_iter(&outside);
+        names
+            .filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str().into()))
+            .collect()
+    }
+
+    pub fn ends_with_comma(&self) -> bool {
+        self.lines
+            .last()
+            .is_some_and(|line| line.code.ends_with(','))
+    }
+
+    pub fn set_comma(&mut self, is_wanted: bool) {
+        let Some(line) = self.lines.last_mut() else {
+            return;
+        };
+        if line.code.is_empty() || !line.inner.is_empty() {
+            return;
+        }
+        let code = line.code.trim_end_matches(',').to_owned() + if is_wanted { "," } else { "" };
+        line.text = line.text.replacen(&line.code, &code, 1);
+        line.code = code;
+    }
+}
+
+fn first_group(pattern: &regex::Regex, text: &str) -> Option<String> {
+    let groups = pattern.captures(text)?;
+    Some(groups.iter().skip(1).flatten().next()?.as_str().into())
+}

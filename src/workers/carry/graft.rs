@@ -1,0 +1,288 @@
+//! Putting the change between two versions of a test file onto a third, block by block.
+
+use std::collections::HashSet;
+
+use regex::regex;
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+
+use super::blocks::{Block, Kind, Line, parse, text_of};
+use super::imports::bindings;
+
+/// `own` with the change from `base` to `today`, and with the imports and helpers of today's file
+/// that the change needs. Without `own`, it is today's file with no other test. `None` if the
+/// change has no clear place.
+pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
+    if own.is_some_and(|own| own.lines().eq(base.lines())) {
+        return Some(today.into());
+    }
+    let mut grafting = Grafting::default();
+    let base_blocks = parse(base);
+    let own_blocks = match own {
+        Some(own) => parse(own),
+        None => grafting.without_tests(&base_blocks),
+    };
+    if let Some(blocks) = grafting.level(&base_blocks, &parse(today), own_blocks) {
+        return Some(text_of(&blocks));
+    }
+    // A file of examples or of data has no blocks to go by.
+    let own = own?;
+    let appended = today.strip_prefix(base).filter(|_| own.ends_with('\n'));
+    let merged = diffy::merge(base, own, today).ok();
+    merged.or(appended.map(|added| format!("{own}{added}")))
+}
+
+/// `base` with the blocks of `today` that are marked as tests, and with no other change.
+pub fn only_tests(base: &str, today: &str) -> String {
+    let mut blocks = parse(base);
+    for test in parse(today).into_iter().filter(Block::is_marked_as_test) {
+        let is_same = |block: &&mut Block| block.is_marked_as_test() && block.key() == test.key();
+        match blocks.iter_mut().find(is_same) {
+            Some(block) => *block = test,
+            None => blocks.push(test),
+        }
+    }
+    text_of(&blocks)
+}
+
+/// The lines that `today` has and `base` lacks.
+pub fn added_text(base: &str, today: &str) -> String {
+    let old: HashSet<&str> = base.lines().collect();
+    let added = today.lines().filter(|line| !old.contains(line));
+    added.flat_map(|line| [line, "\n"]).collect()
+}
+
+#[derive(Default)]
+struct Grafting {
+    /// The names that the blocks which were put in use.
+    used: HashSet<String>,
+    /// The functions that were put in.
+    defined: HashSet<String>,
+}
+
+impl Grafting {
+    /// Grafts the blocks of one indent: those of a file, a class, a function or a table.
+    fn level(
+        &mut self,
+        base: &[Block],
+        today: &[Block],
+        mut own: Vec<Block>,
+    ) -> Option<Vec<Block>> {
+        let (mut removed, added) = difference(base, today);
+        let is_table = is_table(today);
+        for place in added {
+            let block = &today[place];
+            let earlier = removed.iter().position(|it| it.key() == block.key());
+            let earlier = earlier.map(|at| removed.remove(at));
+            if block.kind() == Kind::Import {
+                // An import of names comes with the first block that uses one.
+                if bindings(block).is_empty() && position_of(block, &own).is_none() {
+                    insert(block.clone(), today, place, &mut own);
+                }
+                continue;
+            }
+            let target = match earlier {
+                Some(earlier) => position_of(earlier, &own),
+                None if is_table || is_statement(block) => None,
+                None => position_of(block, &own),
+            };
+            let changed = earlier.and_then(|it| self.change(it, block, target.map(|at| &own[at])));
+            let new = changed.unwrap_or_else(|| self.take(block));
+            if let Some(at) = target {
+                own[at] = new;
+            } else if is_table {
+                insert_row(new, place, &mut own);
+            } else if !is_statement(block) || self.can_follow(block, &today[..place], &own) {
+                insert(new, today, place, &mut own);
+            } else {
+                return None;
+            }
+        }
+        for block in removed.into_iter().filter(|it| it.kind() != Kind::Import) {
+            match position_of(block, &own) {
+                Some(at) => drop(own.remove(at)),
+                None if block.kind() == Kind::Other && !is_table => return None,
+                None => {}
+            }
+        }
+        if is_table {
+            let last = own.len().saturating_sub(1);
+            for (at, row) in own.iter_mut().enumerate() {
+                row.set_comma(at < last || today.last().is_some_and(Block::ends_with_comma));
+            }
+        } else {
+            self.bring_what_is_used(today, &mut own);
+        }
+        Some(own)
+    }
+
+    /// `own` with the change inside a block. `None` if today's whole block must serve.
+    fn change(&mut self, base: &Block, today: &Block, own: Option<&Block>) -> Option<Block> {
+        if !base
+            .lines
+            .iter()
+            .map(Line::plain)
+            .eq(today.lines.iter().map(Line::plain))
+        {
+            return None;
+        }
+        let mut result = match own {
+            Some(own) if own.content() != base.content() => own.clone(),
+            None if today.inner().any(Block::is_case) => self.emptied(base),
+            _ => return None,
+        };
+        for (before, now) in base.lines.iter().zip(&today.lines) {
+            if text_of(&before.inner) == text_of(&now.inner) {
+                continue;
+            }
+            // A suite may be opened in other words, but a table's line says what its rows mean.
+            let is_suite = now.inner.iter().any(Block::is_case);
+            let mut lines = result.lines.iter_mut();
+            let line =
+                lines.find(|it| it.plain() == now.plain() || is_suite && !it.inner.is_empty())?;
+            line.inner = self.level(&before.inner, &now.inner, line.inner.clone())?;
+        }
+        Some(result)
+    }
+
+    /// A copy of one of today's blocks, whose needs are noted.
+    fn take(&mut self, block: &Block) -> Block {
+        self.used.extend(block.names_used());
+        if let Kind::Definition(name) = block.kind() {
+            self.defined.insert(name);
+        }
+        block.clone()
+    }
+
+    /// A statement may rely on those before it, unless it only calls a test that was put in.
+    fn can_follow(&self, statement: &Block, before: &[Block], own: &[Block]) -> bool {
+        let present: HashSet<String> = own.iter().map(Block::content).collect();
+        let mut others = before.iter().filter(|it| it.kind() == Kind::Other);
+        !self.defined.is_disjoint(&statement.names_used())
+            || others.all(|block| present.contains(&block.content()))
+    }
+
+    fn bring_what_is_used(&mut self, today: &[Block], own: &mut Vec<Block>) {
+        let mut bound: HashSet<String> = own.iter().flat_map(bindings).map(|it| it.0).collect();
+        let mut offered = Vec::new();
+        for (place, block) in today.iter().enumerate() {
+            offered.extend(
+                bindings(block)
+                    .into_iter()
+                    .map(|(name, block)| (name, block, place)),
+            );
+        }
+        while let Some((_, block, place)) = offered
+            .iter()
+            .find(|(name, ..)| self.used.contains(name) && !bound.contains(name))
+        {
+            bound.extend(
+                offered
+                    .iter()
+                    .filter(|it| it.1.lines[0].text == block.lines[0].text)
+                    .map(|it| it.0.clone()),
+            );
+            let block = if block.kind() == Kind::Import {
+                block.clone()
+            } else {
+                self.take(block)
+            };
+            insert(block, today, *place, own);
+        }
+    }
+
+    /// What a file or a suite needs whichever tests it holds. The rest comes when it is used.
+    fn without_tests(&mut self, blocks: &[Block]) -> Vec<Block> {
+        let sets_up = regex!(r"^(?i:set_?up|tear_?down)|^(?:TestMain|init|main|pytestmark|__\w+)$");
+        let is_kept = |block: &&Block| match block.kind() {
+            Kind::Import => bindings(block).is_empty(),
+            Kind::Definition(name) | Kind::Value(name) => {
+                sets_up.is_match(&name) || block.code().contains("autouse=True")
+            }
+            Kind::Titled(_) | Kind::Check => false,
+            Kind::Other => true,
+        };
+        blocks
+            .iter()
+            .filter(is_kept)
+            .map(|block| self.take(block))
+            .collect()
+    }
+
+    fn emptied(&mut self, suite: &Block) -> Block {
+        let mut suite = suite.clone();
+        for line in &mut suite.lines {
+            line.inner = self.without_tests(&line.inner);
+        }
+        self.take(&suite)
+    }
+}
+
+/// The blocks of `base` that `today` lacks, and the places of those that it has instead.
+fn difference<'a>(base: &'a [Block], today: &[Block]) -> (Vec<&'a Block>, Vec<usize>) {
+    let [old, new] = [base, today].map(|it| Vec::from_iter(it.iter().map(Block::content)));
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
+    for change in capture_diff_slices(Algorithm::Patience, &old, &new) {
+        if !matches!(change, DiffOp::Equal { .. }) {
+            removed.extend(&base[change.old_range()]);
+            added.extend(change.new_range());
+        }
+    }
+    (removed, added)
+}
+
+fn is_statement(block: &Block) -> bool {
+    matches!(block.kind(), Kind::Check | Kind::Other)
+}
+
+fn is_table(blocks: &[Block]) -> bool {
+    let but_last = &blocks[..blocks.len().saturating_sub(1).max(blocks.len().min(1))];
+    !but_last.is_empty() && but_last.iter().all(Block::ends_with_comma)
+}
+
+/// Where `own` has the same block, or else the only one that goes by the same name.
+fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
+    let (content, key) = (block.content(), block.key());
+    let namesakes = Vec::from_iter((0..own.len()).filter(|&at| own[at].key() == key));
+    match namesakes[..] {
+        [only] => Some(only),
+        _ => namesakes
+            .into_iter()
+            .rfind(|&at| own[at].content() == content),
+    }
+}
+
+/// Puts `block`, which has this `place` in `today`, beside its nearest neighbour that `own` has.
+fn insert(block: Block, today: &[Block], place: usize, own: &mut Vec<Block>) {
+    let last_import = own.iter().rposition(|it| it.kind() == Kind::Import);
+    let at = match last_import {
+        Some(last) if block.kind() == Kind::Import => last + 1,
+        _ => {
+            let before = today[..place]
+                .iter()
+                .rev()
+                .find_map(|it| position_of(it, own));
+            let after = || {
+                today[place + 1..]
+                    .iter()
+                    .find_map(|it| position_of(it, own))
+            };
+            let at = before.map(|at| at + 1).or_else(after).unwrap_or(own.len());
+            // Some languages take no import after a definition.
+            let mut later = own[at..].iter();
+            at + later
+                .by_ref()
+                .take_while(|it| it.kind() == Kind::Import)
+                .count()
+        }
+    };
+    own.insert(at, block);
+}
+
+/// Runners name a row by its number, so it keeps today's. Copies of another row fill a gap.
+fn insert_row(row: Block, place: usize, own: &mut Vec<Block>) {
+    let is_record = |row: &&Block| regex!(r"^(?:[(\[{]|pytest\.param)").is_match(&row.code());
+    if let Some(filler) = own.last().filter(is_record).cloned() {
+        own.resize(own.len().max(place), filler);
+    }
+    own.insert(place.min(own.len()), row);
+}

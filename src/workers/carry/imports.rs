@@ -1,0 +1,68 @@
+//! Taking an import apart, so that a test brings only the names that it uses.
+
+use regex::regex;
+
+use super::blocks::{Block, Kind, parse};
+
+/// Each name that `block` defines or imports, with a block that does no more than that.
+pub fn bindings(block: &Block) -> Vec<(String, Block)> {
+    match block.kind() {
+        Kind::Definition(name) | Kind::Value(name) => vec![(name, block.clone())],
+        Kind::Import => single_imports(block),
+        _ => Vec::new(),
+    }
+}
+
+fn single_imports(block: &Block) -> Vec<(String, Block)> {
+    let code = block.code();
+    // The list is in brackets, or else it is what follows the keyword.
+    let bracketed = regex!(r"(?s)^([^({]*[({])(.*)(\}.*|\)\s*)$");
+    let bare = regex!(r"(?s)^(.*?\b(?:import|use) )(.*?)( from .*|;?\s*)$");
+    let braced = regex!(r"(?s)^([^({]*\{)(.*)(\}.*)$");
+    let Some(parts) = [braced, bracketed, bare]
+        .iter()
+        .find_map(|form| form.captures(&code))
+    else {
+        return Vec::new();
+    };
+    let (before, list, after) = (&parts[1], &parts[2], parts[3].trim_end());
+    let first_line = block.lines[0].text.trim_start_matches(['\r', '\n']);
+    let indent = &first_line[..first_line.len() - first_line.trim_start().len()];
+    let mut imports = Vec::new();
+    // An item may hold a list of its own, as in `use std::{io::{Read, Write}, fs}`.
+    for item in regex!(r"(?:[^,\n{]|\{[^}]*\})+").find_iter(list) {
+        let item = item.as_str().trim();
+        let single = parse(&format!("{indent}{before}{item}{after}\n"));
+        if let [single] = &single[..] {
+            let names = names_of(
+                item,
+                before.ends_with("import ") && !before.starts_with("from"),
+            );
+            imports.extend(names.into_iter().map(|name| (name, single.clone())));
+        }
+    }
+    imports
+}
+
+/// The names that one item of a list brings in. There is none for `*`, or for a file that is
+/// imported for its effect.
+fn names_of(item: &str, is_module: bool) -> Vec<String> {
+    let forms = [
+        // An alias, in Go and in the other languages.
+        regex!(r#"^([a-zA-Z]\w*) +""#),
+        regex!(r"(?: as |: )(\w+)$"),
+        // Go names a package by its last folder that is no version.
+        regex!(r#"^"(?:[^."][^"]*?[/-])??(\w+)(?:[/.]v\d+)?"$"#),
+        // Python's `import a.b` brings in `a`.
+        if is_module {
+            regex!(r"^([a-z_]\w*)(?:\.[a-z_]\w*)*$")
+        } else {
+            regex!(r"^(\w+)$")
+        },
+    ];
+    if let Some(name) = forms.iter().find_map(|form| form.captures(item)) {
+        return vec![name[1].into()];
+    }
+    let last_words = regex!(r"(\w+)\s*(?:[,}]|$)").captures_iter(item);
+    last_words.map(|name| name[1].into()).collect()
+}

@@ -1,0 +1,100 @@
+//! The cases that a command selects by name.
+
+use regex::regex;
+
+use super::blocks::{Block, Kind, parse, text_of};
+
+/// The options after which runners take the name of a test, or a part of it.
+const SELECTING: [&str; 11] = [
+    "-k",
+    "-t",
+    "-g",
+    "-f",
+    "-run",
+    "--run",
+    "--grep",
+    "--fgrep",
+    "--filter",
+    "--testNamePattern",
+    "--test-name-pattern",
+];
+
+/// A shorter word would be a part of too many names.
+const SHORTEST: usize = 3;
+
+/// The names, or parts of names, by which `command` or `--test` selects cases.
+pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let words = match command {
+        [line] | [_, _, line] if command.len() == 1 || command[1] == "-c" => {
+            shell_words::split(line).unwrap_or_default()
+        }
+        words => words.to_vec(),
+    };
+    let mut given = Vec::from_iter(tests.map(String::as_str));
+    let is_cargo = words.iter().any(|word| word == "cargo");
+    for pair in words.windows(2) {
+        let (option, word) = match pair[1].split_once('=') {
+            Some((option, value)) if option.starts_with('-') => (option, value),
+            _ => (&*pair[0], &*pair[1]),
+        };
+        let takes_value =
+            regex!(r"^-(?:p|-package|-test|-bin|-features|-profile)$").is_match(option);
+        let is_filter = is_cargo && !takes_value && regex!(r"^\w+$").is_match(word);
+        let is_a_case = regex!(r"::|(?:^|\.)[tT]est\w+$").is_match(word);
+        if SELECTING.contains(&option) || is_filter || is_a_case {
+            given.push(word);
+        }
+    }
+    let mut selectors = Vec::new();
+    for word in given.iter().flat_map(|word| regex!(r"\|| or ").split(word)) {
+        // Of a path to a case, only the function counts: not its file, its class or its row.
+        let name =
+            regex!(r"^\^?(?:(Test\w+)\$?/.*|(?:[^\s\[]*(?:::|\.|#))?(\w+)(?:\[.*)?|(.*?))\$?$")
+                .replace(word, "$1$2$3");
+        let is_command = ["test", "tests", "cargo", "nextest", "run"].contains(&&*name);
+        if name.len() >= SHORTEST && !is_command {
+            selectors.push(name.replace('\\', ""));
+        }
+    }
+    selectors
+}
+
+/// The names of the cases in `text` that are selected.
+pub fn selected_cases(text: &str, selectors: &[String]) -> Vec<String> {
+    let mut names = Vec::new();
+    if !selectors.is_empty() {
+        remove_cases(&mut parse(text), &mut |name| {
+            // A runner matches a title together with those of its suites.
+            let is_selected = |it: &String| name.contains(it) || it.ends_with(&format!(" {name}"));
+            if selectors.iter().any(is_selected) {
+                names.push(name.to_owned());
+            }
+            false
+        });
+    }
+    names
+}
+
+pub fn without_cases(text: &str, names: &[String]) -> String {
+    if names.is_empty() {
+        return text.into();
+    }
+    let mut blocks = parse(text);
+    remove_cases(&mut blocks, &mut |name| names.iter().any(|it| it == name));
+    text_of(&blocks)
+}
+
+/// Asks of the name of each case, at any depth, whether it is to go.
+fn remove_cases(blocks: &mut Vec<Block>, goes: &mut dyn FnMut(&str) -> bool) {
+    blocks.retain(|block| !(block.is_case() && goes(&block.key())));
+    for block in blocks {
+        if matches!(
+            block.kind(),
+            Kind::Definition(_) | Kind::Titled(_) | Kind::Other
+        ) {
+            for line in &mut block.lines {
+                remove_cases(&mut line.inner, goes);
+            }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::blocks::{parse, text_of};
+use super::graft::{graft, only_tests};
+use super::selection::{selected_cases, selectors, without_cases};
+
+/// The versions of one file. A line is in all of them unless it has a mark: `new|` is the user's
+/// change, `since|` is in today's file but not in the old commit's, `once|` is only in the old
+/// commit's, and `needs|` is a `since|` that the change needs. `made|` is only in the result.
+fn check(marked: &str) {
+    let version = |marks: &[&str]| -> String {
+        let mut text = String::new();
+        for line in marked.lines().skip(1) {
+            match line
+                .split_once('|')
+                .filter(|(mark, _)| mark.chars().all(char::is_alphabetic))
+            {
+                Some((mark, line)) if marks.contains(&mark) => text += &format!("{line}\n"),
+                Some(_) => {}
+                None => text += &format!("{line}\n"),
+            }
+        }
+        text
+    };
+    let (base, today) = (
+        version(&["since", "needs"]),
+        version(&["since", "needs", "new"]),
+    );
+    let grafted = graft(&base, &today, Some(&version(&["once"]))).unwrap();
+    let expected = version(&["once", "needs", "new", "made"]);
+    assert!(grafted == expected, "{grafted}\nis not\n{expected}");
+}
+
+#[test]
+fn a_function_brings_the_names_that_it_uses_and_no_others() {
+    check(
+        r#"
+once|from taxi import fare
+since|from taxi import fare, tip, zone
+made|from taxi import zone
+needs|
+needs|def ride(km):
+needs|    return fare(km, zone("""
+needs|north
+needs|"""))
+
+class Fares:
+    def test_old(self):
+        assert fare(1)
+since|
+since|    def test_tip(self):
+since|        assert tip(1)
+new|
+new|    @slow
+new|    def test_short(self):
+new|        assert ride(2).tip == 6
+
+def test_last():
+    pass"#,
+    );
+}
+
+#[test]
+fn a_row_keeps_its_number_and_leaves_younger_rows_behind() {
+    check(
+        r#"
+@pytest.mark.parametrize(
+    "km, price",
+    [
+        (0, 0),
+since|        (-1, 0),  # refunds
+made|        (0, 0),
+new|        (2, 6),
+    ],
+)
+def test_fare(km, price):
+    assert fare(km) == price"#,
+    );
+    check(
+        r#"
+package taxi
+
+import (
+	"testing"
+since|	"strings"
+since|	"time"
+)
+made|import ("strings")
+
+func TestFare(t *testing.T) {
+	rows := []row{
+		{
+			name: "none",
+		},
+new|		{
+new|			name: strings.ToLower("A time"),
+new|		},
+since|		{
+since|			name: time.Hour,
+since|		},
+	}
+once|	run(rows)
+since|	run(t, rows)
+}"#,
+    );
+}
+
+#[test]
+fn a_last_row_has_no_comma_where_today_has_none() {
+    let (base, today) = ("[\n 1,\n 2\n]\n", "[\n 1,\n 2,\n 3\n]\n");
+    assert_eq!(
+        graft(base, today, Some("[\n 1\n]\n")).unwrap(),
+        "[\n 1,\n 3\n]\n"
+    );
+}
+
+#[test]
+fn a_block_goes_into_its_own_suite() {
+    check(
+        r#"
+once|const { fare } = require('../taxi');
+since|const { fare, tip, Meter } = require('../taxi');
+made|const {Meter} = require('../taxi');
+once|describe("fare", function () {
+since|describe('fare', () => {
+  it('is free', () => {
+    expect(fare(0)).toBe(0);
+  });
+since|  it('has tips', () => {
+since|    tip();
+since|  });
+new|  it('is metered', () => {
+new|    new Meter();
+new|  });
+});
+describe('other', () => {
+  it('is metered', () => {
+  });
+});"#,
+    );
+}
+
+#[test]
+fn a_statement_that_needs_earlier_ones_brings_its_whole_function() {
+    check(
+        r#"
+def test_meter():
+    meter = Meter()
+needs|    meter.start()
+new|    assert meter.runs"#,
+    );
+}
+
+#[test]
+fn a_file_of_examples_is_merged_by_lines() {
+    check(
+        "\nFirst\n~~~\na\n~~~\nsince|Second\nsince|~~~\nsince|b\nsince|~~~\nnew|Third\nnew|~~~\nnew|c\nnew|~~~",
+    );
+}
+
+const SOURCE: &str = "fn fare() -> u8 {\n    7\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn tips() {\n        tip();\n    }\n}\n";
+const SHORT: &str = "\n    #[test]\n    fn short() {\n        assert_eq!(fare(), 6);\n    }\n";
+
+#[test]
+fn tests_in_a_source_file_come_without_the_fix_and_without_the_other_tests() {
+    let with_test = SOURCE.replace("    }\n}\n", &format!("    }}\n{SHORT}}}\n"));
+    assert_eq!(only_tests(SOURCE, &with_test.replace('7', "6")), with_test);
+    let grafted = graft(SOURCE, &with_test, Some("fn fare() -> u8 { 6 }\n")).unwrap();
+    let module = format!("\n#[cfg(test)]\nmod tests {{\n    use super::*;\n{SHORT}}}\n");
+    assert_eq!(grafted, format!("fn fare() -> u8 {{ 6 }}\n{module}"));
+}
+
+#[test]
+fn a_commit_without_the_file_gets_the_selected_case_alone() {
+    let today = "import os\nfrom taxi import fare, tip\ndef test_tip():\n    tip()\ndef test_fare():\n    fare()\n";
+    let base = without_cases(today, &selected_cases(today, &["fare".into()]));
+    let alone = "from taxi import fare\ndef test_fare():\n    fare()\n";
+    assert_eq!(graft(&base, today, None).unwrap(), alone);
+}
+
+#[test]
+fn each_runner_selects_cases_in_its_own_way() {
+    for (command, expected) in [
+        ("pytest -q tests/test_a.py::TestB::test_c[1.5]", "test_c"),
+        ("pytest tests/test_a.py -k 'one or two'", "one,two"),
+        ("python -m unittest tests.test_a.B.test_c", "test_c"),
+        ("go test ./a -run '^TestFare$/short'", "TestFare"),
+        ("go test -run=TestFare", "TestFare"),
+        ("cargo test -p taxi --test rides short_ride", "short_ride"),
+        ("cargo nextest run fare::tests::short", "short"),
+        ("npx jest a.test.js -t 'fare is free'", "fare is free"),
+        ("make test", ""),
+    ] {
+        let found = selectors(&[command.into()], [].iter());
+        assert_eq!(found.join(","), expected, "{command}");
+    }
+}
+
+fn any_code() -> impl Strategy<Value = String> {
+    let piece = r#"( {0,4}(def test_[ab]\(\):|it\('[ab]', \{|\}\)?,?|\[|\],?|\(1\),|x = é|import \{a, b\}|@a|# c|"""|`|f\(x\))?\r?\n)"#;
+    prop::collection::vec(piece, 0..12).prop_map(|lines| lines.concat() + "end()\n")
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
+
+    #[test]
+    fn parsing_loses_nothing(text in any_code()) {
+        prop_assert_eq!(text_of(&parse(&text)), text);
+    }
+
+    #[test]
+    fn no_change_leaves_the_own_copy(base in any_code(), own in any_code()) {
+        prop_assume!(!own.lines().eq(base.lines()));
+        prop_assert_eq!(graft(&base, &base, Some(&own)), Some(own));
+    }
+
+    #[test]
+    fn a_new_function_is_in_any_result(base in any_code(), own in any_code()) {
+        let today = format!("def test_new():\n    pass\n{base}");
+        let grafted = graft(&base, &today, Some(&own));
+        prop_assert!(grafted.is_some_and(|it| it.contains("def test_new():\n    pass\n")));
+    }
+}

@@ -1,0 +1,133 @@
+//! The ways in which one checkout can be given the tests that are carried.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::graft::{graft, only_tests};
+use super::selection::{selected_cases, without_cases};
+use crate::probe::{Carried, CarriedFile, Purpose};
+use crate::sys::files::FileCopy;
+
+/// What each path is to hold. `None` removes the file.
+pub type Way = BTreeMap<PathBuf, Option<FileCopy>>;
+
+/// What one file holds in each way.
+struct Versions {
+    /// The one that is likeliest to run the test as it is meant.
+    first: Option<Vec<u8>>,
+    second: Option<Vec<u8>>,
+    /// Today's, as far as that is a test.
+    todays: Option<Vec<u8>>,
+    /// With the user's uncommitted change alone.
+    least: Option<Vec<u8>>,
+}
+
+/// The different ways for the fresh checkout at `root`, in the order in which to try them.
+pub fn ways_to_carry(carried: &Carried, root: &Path) -> Vec<Way> {
+    let mut ways: [Way; 4] = Default::default();
+    for file in &carried.files {
+        let path = &file.today.path;
+        let own = read(root, path);
+        let former = file.former_path.as_ref().filter(|_| own.is_none());
+        let moved = former.and_then(|former| read(root, former));
+        let versions = versions(file, own.clone().or(moved.clone()), &carried.selectors);
+        let Versions {
+            first,
+            second,
+            todays,
+            least,
+        } = versions;
+        for (way, bytes) in ways.iter_mut().zip([first, second, todays, least]) {
+            let copy = |bytes| FileCopy {
+                bytes,
+                ..file.today.clone()
+            };
+            // A file that stays the commit's own is left alone, so that its build is kept.
+            if bytes != own {
+                way.insert(path.clone(), bytes.map(copy));
+            }
+            // Under both names, its tests would be defined twice.
+            if let (Some(former), Some(_)) = (former, &moved) {
+                way.insert(former.clone(), None);
+            }
+        }
+    }
+    let mut different = Vec::new();
+    for way in ways {
+        if !different.contains(&way) {
+            different.push(way);
+        }
+    }
+    different
+}
+
+/// A link is no copy of the commit's own, since it may lead anywhere.
+fn read(root: &Path, path: &Path) -> Option<Vec<u8>> {
+    let is_linked = path
+        .ancestors()
+        .any(|part| part != Path::new("") && root.join(part).is_symlink());
+    if is_linked {
+        return None;
+    }
+    std::fs::read(root.join(path)).ok()
+}
+
+fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> Versions {
+    let todays = Some(file.today.bytes.clone());
+    let same = |bytes: Option<Vec<u8>>, todays| Versions {
+        first: bytes.clone(),
+        second: bytes.clone(),
+        todays,
+        least: bytes,
+    };
+    let (Purpose::Test | Purpose::TestsInSource, Ok(today), Ok(own_text)) = (
+        file.purpose,
+        str::from_utf8(&file.today.bytes),
+        own.as_deref().map(str::from_utf8).transpose(),
+    ) else {
+        return match file.purpose {
+            Purpose::Spare | Purpose::TestsInSource => same(own, todays),
+            _ => same(own.or(todays.clone()), todays),
+        };
+    };
+    let base = file.base.as_deref().unwrap_or(today);
+    let mut lacking = selected_cases(today, selectors);
+    let present = selected_cases(own_text.unwrap_or_default(), selectors);
+    lacking.retain(|case| !present.contains(case));
+    let grafted = |base: &str| match own_text {
+        _ if base == today => own.clone(),
+        own_text => graft(base, today, own_text).map(String::into_bytes),
+    };
+    let with_cases = grafted(&without_cases(base, &lacking));
+    if file.purpose == Purpose::TestsInSource {
+        // The rest of today's file is the code under test, so a commit without the file gets none.
+        let Some(own_text) = own_text else {
+            return same(None, None);
+        };
+        let all_tests = Some(only_tests(own_text, today).into_bytes());
+        return Versions {
+            first: with_cases.or(all_tests.clone()),
+            second: all_tests.clone(),
+            todays: all_tests,
+            least: grafted(base).or(own.clone()),
+        };
+    }
+    let with_cases = with_cases.or(todays.clone());
+    // A case that is run by its name is not disturbed by the others, and is surest in its own file.
+    let (first, second) = if own.is_none() || !lacking.is_empty() {
+        (todays.clone(), with_cases)
+    } else {
+        (with_cases, todays.clone())
+    };
+    let least = if base == today {
+        own.clone()
+    } else {
+        grafted(base).or(todays.clone())
+    };
+    Versions {
+        first,
+        second,
+        todays,
+        least,
+    }
+}

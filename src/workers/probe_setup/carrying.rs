@@ -1,0 +1,489 @@
+//! Choosing, once for a search, the tests that checkouts are given, and the files that they need.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use regex::regex;
+
+use super::named_files::Ends;
+use super::pinning::Pinned;
+use super::uncommitted::{has_word, is_test, laid_over, shown};
+use crate::probe::{Carried, CarriedFile, CommandLine, ProbeSpec, Purpose, Role};
+use crate::repo::{Repo, tree_files};
+use crate::sys::files::FileCopy;
+use crate::text::{count, decode};
+use crate::workers::carry::{added_text, only_tests, selected_cases, selectors};
+
+/// A file with such a name is taken for a test only if the command or a test names it.
+const PROBE_WORDS: [&str; 9] = [
+    "check", "checks", "repro", "probe", "t", "cases", "expected", "fixture", "fixtures",
+];
+
+/// What is carried is stored with the search, and nobody asked for it. A larger file needs `--pin`.
+const LARGEST_FILE: u64 = 8 << 20;
+
+/// Committed files are brought along for the tests up to this size in all, for the same reason.
+const MOST_BROUGHT: usize = 16 << 20;
+
+/// Each of the first files gets a sentence in the result.
+const MOST_LISTED: usize = 12;
+
+pub struct Carrying<'a> {
+    repo: &'a Repo,
+    top: &'a Path,
+    pins: &'a mut Pinned,
+    /// The files that the command names.
+    named: Vec<PathBuf>,
+    /// What the tests that were chosen so far say, to find the files that they name.
+    text: String,
+    chosen: Carried,
+    sentences: Vec<String>,
+}
+
+impl<'a> Carrying<'a> {
+    /// Returns what is carried, and sentences that list it. A test that no commit has goes to `pins`, since it has nothing to be fitted to.
+    pub fn choose(
+        repo: &'a Repo,
+        probe: &ProbeSpec,
+        ends: Option<Ends>,
+        uncommitted: &[PathBuf],
+        pins: &'a mut Pinned,
+    ) -> Result<(Carried, Vec<String>)> {
+        let (Some(top), Ok(head)) = (repo.top(), repo.resolve("HEAD")) else {
+            return Ok(Default::default());
+        };
+        let tracked = tree_files::tracked(top)?;
+        let mut carrying = Self {
+            repo,
+            top,
+            pins,
+            named: named_files(repo, probe, &tracked),
+            text: String::new(),
+            chosen: Carried {
+                selectors: selectors(&probe.command, probe.named_tests()),
+                files: Vec::new(),
+            },
+            sentences: Vec::new(),
+        };
+        let base = match ends {
+            Some(ends) if ends.new == head => before_new_tests(repo, &head, ends.old)?,
+            _ => head.clone(),
+        };
+        let mut changed = BTreeSet::from_iter(uncommitted.iter().cloned());
+        changed.extend(repo.files_changed(&base, &head)?);
+        carrying.choose_changed(&base, changed, &tracked)?;
+        if let Some(ends) = ends {
+            let old = ends.old.first().map(String::as_str);
+            let younger = match old {
+                Some(old) => repo.files_changed(old, &head)?,
+                None => tracked,
+            };
+            carrying.choose_committed(old, &younger, probe.junit.is_some())?;
+            carrying.bring_along(old, &younger)?;
+        }
+        let mut sentences = carrying.sentences;
+        if sentences.len() > MOST_LISTED {
+            let more = count(sentences.len() - MOST_LISTED, "more test file");
+            sentences.truncate(MOST_LISTED);
+            sentences.push(format!("The same goes for {more}."));
+        }
+        Ok((carrying.chosen, sentences))
+    }
+
+    /// Takes the tests among the user's changes, and then what those name. Any other edit may be an
+    /// attempt at a fix, which would hide the bug.
+    fn choose_changed(
+        &mut self,
+        base: &str,
+        changed: BTreeSet<PathBuf>,
+        tracked: &[PathBuf],
+    ) -> Result<()> {
+        let endings: HashSet<_> = tracked.iter().filter_map(|file| file.extension()).collect();
+        let folders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
+        let mut others = BTreeMap::new();
+        for file in changed {
+            if self.pins.has(&file) || !self.is_small(&file) {
+                continue;
+            }
+            let before = self.repo.file_at(base, &file)?;
+            // Builds and test runs leave files too, but in folders or with endings of their own.
+            let outermost = file
+                .ancestors()
+                .take_while(|it| !folders.contains(it))
+                .last();
+            let is_source = file
+                .extension()
+                .is_some_and(|ending| endings.contains(ending));
+            let is_written_by_hand =
+                before.is_some() || is_source && is_test(outermost.unwrap_or(&file));
+            if self.named.contains(&file) && is_probe(&file) || is_test(&file) && is_written_by_hand
+            {
+                self.carry_change(&file, before)?;
+            } else {
+                self.carry_tests_in_source(&file, before.as_deref())?;
+                others.insert(file, before);
+            }
+        }
+        for file in self
+            .named
+            .clone()
+            .iter()
+            .filter(|it| is_probe(it) || matches!(others.get(*it), Some(None)))
+        {
+            self.text += &self.read(file).unwrap_or_default();
+        }
+        while let Some(file) = others
+            .iter()
+            .find(|it| self.is_needed(it.0, it.1.as_deref()))
+            .map(|it| it.0.clone())
+        {
+            let before = others.remove(&file).flatten();
+            self.carry_change(&file, before)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a changed file that has no test's name is there for the tests.
+    fn is_needed(&self, file: &Path, before: Option<&[u8]>) -> bool {
+        let Some(before) = before else {
+            let is_built = self.read(file).is_none()
+                && file.extension().is_none_or(|it| it == "so" || it == "o");
+            return !is_built
+                && !self.named.iter().any(|it| it == file)
+                && self.is_named_in_tests(file);
+        };
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        if regex!(r"^(?:CMakeLists\.txt|Makefile.*|meson\.build|Cargo\.toml|BUILD.*)$")
+            .is_match(&name)
+        {
+            // A new test may have to be listed where the tests are built.
+            let added = added_text(&decode(before), &self.read(file).unwrap_or_default());
+            let mut stems = self
+                .pins
+                .files
+                .keys()
+                .filter_map(|pin| pin.file_stem()?.to_str());
+            return stems.any(|stem| added.contains(stem));
+        }
+        has_word(file, &["cases", "expected", "fixture", "fixtures"])
+            && self.is_named_in_tests(file)
+    }
+
+    /// Data is named with its ending, and a module in an import.
+    fn is_named_in_tests(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let mut module = file.file_stem().unwrap_or_default();
+        if ["index", "__init__", "mod"].iter().any(|it| module == *it) {
+            module = file.parent().and_then(Path::file_name).unwrap_or_default();
+        }
+        let imports =
+            regex!(r"(?m)^.*\b(?:import|require|from|mod|use)\b.*$").find_iter(&self.text);
+        let mut words = imports.flat_map(|line| regex!(r"[\w-]+").find_iter(line.as_str()));
+        let mut names = regex!(r"[\w.-]+").find_iter(&self.text);
+        self.text.contains(&*name) && names.any(|it| it.as_str() == name)
+            || self.text.contains(&*module.to_string_lossy())
+                && words.any(|it| module == it.as_str())
+    }
+
+    fn carry_change(&mut self, file: &Path, before: Option<Vec<u8>>) -> Result<()> {
+        let shown = shown(self.repo, file);
+        let today = self.read(file);
+        self.text += today.as_deref().unwrap_or_default();
+        match (
+            before.and_then(|bytes| String::from_utf8(bytes).ok()),
+            today,
+        ) {
+            (Some(base), Some(_)) => {
+                self.add(file, Purpose::Test)?.base = Some(base);
+                self.sentences.push(format!(
+                    "Your change to {shown} is carried to every commit."
+                ));
+            }
+            _ => {
+                self.pins.add(self.repo, &self.top.join(file))?;
+                let is_committed = self.repo.file_at("HEAD", file)?.is_some();
+                self.sentences.push(if is_committed {
+                    format!("Your {shown} is laid over every commit.")
+                } else {
+                    laid_over(&shown)
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn carry_tests_in_source(&mut self, file: &Path, before: Option<&[u8]>) -> Result<()> {
+        let (Some(base), Some(today)) = (before.map(decode), self.read(file)) else {
+            return Ok(());
+        };
+        if !holds_own_tests(file) {
+            return Ok(());
+        }
+        let with_tests = only_tests(&base, &today);
+        if !with_tests.lines().eq(base.lines()) {
+            self.text += &added_text(&base, &with_tests);
+            let carried = self.add(file, Purpose::TestsInSource)?;
+            (carried.base, carried.today.bytes) = (Some(base.into()), with_tests.into());
+            let shown = shown(self.repo, file);
+            self.sentences.push(format!("Your change to the tests in {shown} is carried to every commit, without the rest of that file."));
+        }
+        Ok(())
+    }
+
+    /// Takes the committed tests that the command runs, and that the old end lacks.
+    fn choose_committed(
+        &mut self,
+        old: Option<&str>,
+        younger: &[PathBuf],
+        follows_renames: bool,
+    ) -> Result<()> {
+        let mut renames = None;
+        for file in younger {
+            let is_carried = self.chosen.has(file);
+            let is_named = self.named.contains(file) && is_probe(file);
+            let may_hold_cases =
+                !self.chosen.selectors.is_empty() && (is_test(file) || holds_own_tests(file));
+            if self.pins.has(file)
+                || !(is_carried || is_named || may_hold_cases || follows_renames && is_test(file))
+            {
+                continue;
+            }
+            let Some(today) = self.read(file) else {
+                continue;
+            };
+            let mut then = self.text_at(old, file)?;
+            let mut former_path = None;
+            if let (None, Some(old)) = (&then, old) {
+                if renames.is_none() {
+                    renames = Some(self.repo.renames(old, "HEAD")?);
+                }
+                former_path = renames.as_mut().and_then(|it| it.remove(file));
+                then = self.text_at(Some(old), former_path.as_ref().unwrap_or(file))?;
+            }
+            // Where the command names files, cases of the same name elsewhere are not run.
+            let is_run = is_named || !self.named.iter().any(|it| is_test(it));
+            let lacking = if is_run {
+                self.cases_lacking(&today, then.as_deref())
+            } else {
+                Vec::new()
+            };
+            let is_wanted =
+                is_named || is_carried || follows_renames && is_run || !lacking.is_empty();
+            let shown_now = shown(self.repo, file);
+            let sentence = match (&former_path, lacking.first()) {
+                (_, Some(case)) => {
+                    format!("Commits that lack {case} get today's, from {shown_now}.")
+                }
+                (Some(former), _) if is_wanted => format!(
+                    "Where {shown_now} was {}, it is run under today's name.",
+                    shown(self.repo, former)
+                ),
+                (None, _) if is_named && then.is_none() => {
+                    format!("Commits that lack {shown_now} get today's copy.")
+                }
+                _ => continue,
+            };
+            if !is_carried {
+                let in_source = !is_named && !is_test(file);
+                self.add(
+                    file,
+                    if in_source {
+                        Purpose::TestsInSource
+                    } else {
+                        Purpose::Test
+                    },
+                )?;
+                self.text += &today;
+                self.sentences.push(sentence);
+            }
+            let carried = self
+                .chosen
+                .files
+                .iter_mut()
+                .find(|it| it.today.path == *file);
+            carried
+                .into_iter()
+                .for_each(|it| it.former_path = former_path.clone());
+        }
+        Ok(())
+    }
+
+    fn cases_lacking(&self, today: &str, then: Option<&str>) -> Vec<String> {
+        let selectors = &self.chosen.selectors;
+        // Most files of a project hold none, and looking for a word costs far less than parsing.
+        if !selectors
+            .iter()
+            .any(|it| today.contains(it.rsplit(' ').next().unwrap_or(it)))
+        {
+            return Vec::new();
+        }
+        let present = selected_cases(then.unwrap_or_default(), selectors);
+        let mut cases = selected_cases(today, selectors);
+        cases.retain(|case| !present.contains(case));
+        cases
+    }
+
+    /// Takes the committed helpers and data of the carried tests, which old commits may lack.
+    fn bring_along(&mut self, old: Option<&str>, younger: &[PathBuf]) -> Result<()> {
+        let carried = self.chosen.files.iter().map(|it| &it.today.path);
+        let tests = Vec::from_iter(carried.chain(self.pins.files.keys()).cloned());
+        if self.sentences.is_empty() {
+            return Ok(());
+        }
+        let mut others = Vec::from_iter(
+            younger
+                .iter()
+                .filter(|it| is_test(it) && !tests.contains(it) && self.is_small(it)),
+        );
+        let mut brought = 0;
+        while brought < MOST_BROUGHT
+            && let Some(at) = others
+                .iter()
+                .position(|file| self.is_named_in_tests(file) || self.is_loaded_with(file, &tests))
+        {
+            let file = others.remove(at);
+            let purpose = if self.is_loaded_with(file, &tests) {
+                Purpose::Spare
+            } else {
+                Purpose::Needed
+            };
+            brought += self.add(file, purpose)?.today.bytes.len();
+            if purpose == Purpose::Needed
+                && tests.iter().any(|it| it.extension() == file.extension())
+            {
+                self.text += &self.read(file).unwrap_or_default();
+            }
+            if purpose == Purpose::Needed && self.text_at(old, file)?.is_none() {
+                self.sentences.push(format!(
+                    "Commits that lack {} get today's copy.",
+                    shown(self.repo, file)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the runner loads `file` for one of `tests` though none names it: pytest its
+    /// `conftest.py`, and go the helpers in the other test files of a package.
+    fn is_loaded_with(&self, file: &Path, tests: &[PathBuf]) -> bool {
+        let folder = file.parent().unwrap_or(file);
+        if file.ends_with("conftest.py") || file.ends_with("__init__.py") {
+            return tests.iter().any(|test| test.starts_with(folder));
+        }
+        if !file.to_string_lossy().ends_with("_test.go")
+            || tests.iter().all(|it| it.parent() != Some(folder))
+        {
+            return false;
+        }
+        let code = self.read(file).unwrap_or_default();
+        let mut helpers = regex!(r"(?m)^func ([a-z]\w*\()").captures_iter(&code);
+        helpers.any(|helper| self.text.contains(&helper[1]))
+    }
+
+    fn add(&mut self, file: &Path, purpose: Purpose) -> Result<&mut CarriedFile> {
+        let files = &mut self.chosen.files;
+        let at = files.len();
+        files.push(CarriedFile {
+            today: FileCopy::read(&self.top.join(file), file.into())?,
+            purpose,
+            base: None,
+            former_path: None,
+        });
+        Ok(&mut files[at])
+    }
+
+    fn is_small(&self, file: &Path) -> bool {
+        let found = self.top.join(file).symlink_metadata();
+        found.is_ok_and(|found| found.is_file() && found.len() <= LARGEST_FILE)
+    }
+
+    /// The file in the user's tree, if it is text.
+    fn read(&self, file: &Path) -> Option<String> {
+        if !self.is_small(file) {
+            return None;
+        }
+        std::fs::read_to_string(self.top.join(file)).ok()
+    }
+
+    fn text_at(&self, commit: Option<&str>, file: &Path) -> Result<Option<String>> {
+        let Some(commit) = commit else {
+            return Ok(None);
+        };
+        Ok(self
+            .repo
+            .file_at(commit, file)?
+            .map(|bytes| decode(&bytes).into()))
+    }
+}
+
+fn is_probe(file: &Path) -> bool {
+    is_test(file) || has_word(file, &PROBE_WORDS)
+}
+
+/// Rust keeps tests in the file of the code that they test.
+fn holds_own_tests(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "rs")
+}
+
+/// The files that the command names: by their paths, or tests as in `unittest tests.test_calc` and
+/// `cargo test --test calc`.
+pub fn named_files(repo: &Repo, probe: &ProbeSpec, tracked: &[PathBuf]) -> Vec<PathBuf> {
+    let mut mentions = CommandLine::new(&probe.command).mentions();
+    mentions.retain(|it| it.names_file() && !matches!(it.role, Role::Subject | Role::Output));
+    let of_tests = probe
+        .named_tests()
+        .filter_map(|name| name.split("::").next());
+    let words = Vec::from_iter(mentions.iter().map(|it| &*it.path).chain(of_tests));
+    let (mut files, mut names) = (Vec::new(), HashSet::new());
+    for word in words {
+        let path = repo.path_from_top(Path::new(word));
+        match path.zip(repo.top()) {
+            Some((path, top)) if top.join(&path).is_file() => files.push(path),
+            Some((path, top)) if top.join(&path).is_dir() => {}
+            _ => names.extend(word.split('.').chain([word])),
+        }
+    }
+    names.retain(|name| !["test", "tests", "spec", "run"].contains(name));
+    let has_name = |file: &&PathBuf| {
+        let own = [file.file_name(), file.file_stem()];
+        own.iter()
+            .flatten()
+            .any(|name| names.contains(&*name.to_string_lossy()))
+    };
+    files.extend(
+        tracked
+            .iter()
+            .filter(has_name)
+            .filter(|it| is_test(it))
+            .cloned(),
+    );
+    files
+}
+
+/// The commit before those at the tip in which the user has only added tests. Such commits are
+/// carried like uncommitted work, since blaming them would tell the user nothing.
+fn before_new_tests(repo: &Repo, head: &str, old: &[String]) -> Result<String> {
+    let mut base = head.to_owned();
+    while !old.contains(&base) {
+        let Ok(parent) = repo.resolve(&format!("{base}^")) else {
+            break;
+        };
+        let files = repo.files_changed(&parent, &base)?;
+        if old.contains(&parent)
+            || files.is_empty()
+            || !files.iter().all(|it| is_test(it))
+            || repo.is_published(&base)?
+        {
+            break;
+        }
+        let diff = repo.diff(Some(&parent), &base, 0)?;
+        if regex!(r"(?m)^(?:-(?:$|[^-])|rename from |old mode |GIT binary patch)")
+            .is_match(&String::from_utf8_lossy(&diff))
+        {
+            break;
+        }
+        base = parent;
+    }
+    Ok(base)
+}

@@ -1,0 +1,69 @@
+//! Finding, for each commit, a way to carry the tests in which they run.
+
+use anyhow::Result;
+
+use super::runner::{Attempt, TrialRunner};
+use crate::engine::search::Observation;
+use crate::probe::{Progress, Trial};
+
+impl TrialRunner {
+    /// Prepares the checkout and runs the probe. `label` sets this attempt's logs apart from others
+    /// of the same trial.
+    ///
+    /// Only a test that does not run is tried in another way. To try a failure again would make a
+    /// flaky test look better at some commits than at others.
+    pub(super) fn attempt(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        seen: &mut Observation,
+    ) -> Result<Attempt> {
+        let Some(commit) = &trial.job.commit else {
+            return self.attempt_one_way(trial, label, seen);
+        };
+        let known = self.best_ways.get(commit).copied();
+        self.pins.way = known.unwrap_or(0);
+        let mut best = self.attempt_one_way(trial, label, seen)?;
+        if known.is_some() || self.pins.count_ways() < 2 {
+            return Ok(best);
+        }
+        let (mut best_way, mut furthest) = (0, self.progress(&best, seen));
+        for way in 1..self.pins.count_ways() {
+            if furthest == Progress::Ran {
+                break;
+            }
+            tracing::debug!(way, "carrying the tests in another way");
+            let (status, log) = (seen.status, seen.log.clone());
+            (self.pins.way, self.prepared) = (way, None);
+            let next = self.attempt_one_way(trial, &format!("{label}-way{}", way + 1), seen)?;
+            let progress = self.progress(&next, seen);
+            if progress > furthest {
+                (best, best_way, furthest) = (next, way, progress);
+            } else {
+                (seen.status, seen.log, self.prepared) = (status, log, None);
+            }
+        }
+        // A patch may be what keeps the test from running, and the next one may not.
+        if furthest == Progress::Ran || trial.job.patch.is_none() {
+            self.best_ways.insert(commit.clone(), best_way);
+        }
+        Ok(best)
+    }
+
+    fn progress(&self, attempt: &Attempt, seen: &Observation) -> Progress {
+        if let Ok(probed) = attempt {
+            return probed.progress();
+        }
+        // Builds are dear, so one that fails is made again only if its errors name a carried file.
+        let log = self.logs.join(seen.log.as_deref().unwrap_or_default());
+        let output = std::fs::read(log).unwrap_or_default();
+        let output = String::from_utf8_lossy(&output);
+        let files = self.plan.probe.carried.files.iter();
+        let mut names = files.filter_map(|file| file.today.path.file_name()?.to_str());
+        if names.any(|name| output.contains(name)) || self.pins.way > 0 {
+            Progress::NotStarted
+        } else {
+            Progress::Ran
+        }
+    }
+}
