@@ -110,7 +110,8 @@ impl Line {
     /// Whether it is a comment, a decorator or an attribute, which belong to what follows them.
     fn leads(&self) -> bool {
         self.code.is_empty()
-            || regex!(r"^(?:@|#\[|#!|/\*)").is_match(&self.code) && !self.code.starts_with("@test ")
+            || regex!(r"^(?:@|#\[.*[\](,]$|#!|/\*)").is_match(&self.code)
+                && !self.code.starts_with("@test ")
     }
 
     fn closes(&self) -> bool {
@@ -169,7 +170,7 @@ impl Block {
             r#"^(?:import\b|from \S+ import\b|(?:pub )?use \w|#\s*include\b|(?:const|let|var) \{)"#
         );
         let definition = regex!(
-            r"^(?:(?:pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
+            r"^(?:(?:#\[\w+\]|pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
         );
         let value = regex!(
             r"^(?:(?:pub|export|const|let|var|static|mut) +)*(\w+) *(?::[^=]*)?:?=[^=>]|^(?:let|var) +(\w+)"

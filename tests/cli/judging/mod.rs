@@ -1,5 +1,7 @@
 //! What a run counts as, in whole searches.
 
+mod failures;
+
 use crate::support::{Sandbox, have_python};
 
 #[test]

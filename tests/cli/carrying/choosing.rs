@@ -1,0 +1,126 @@
+//! Which of the user's files are carried, and which stay out.
+
+use super::*;
+use crate::support::have;
+
+#[test]
+fn a_new_case_is_carried_and_an_attempt_at_a_fix_is_not() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = python_taxi();
+    sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    edit(&sandbox, "taxi.py", "4", "3");
+    let before = sandbox.git(&["diff"]);
+    for command in [
+        "python3 -m unittest",
+        "python3 -m unittest test_taxi.Fares.test_short",
+    ] {
+        let result = search(&sandbox, &ids, &[command]).blames(&ids[CULPRIT]);
+        let sentences = adapted(&result);
+        assert!(
+            sentences.contains("Your change to test_taxi.py") && !sentences.contains(" taxi.py")
+        );
+    }
+    assert_eq!(sandbox.git(&["diff"]), before);
+    let plain = search(&sandbox, &ids, &["--no-detect", "python3 -m unittest"]).json();
+    assert!(plain["culprit"].is_null() && adapted(&plain).is_empty());
+}
+
+#[test]
+fn a_new_row_leaves_younger_rows_behind_and_brings_its_data() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        let rows = "ROWS = [\n    ('fare', 0, 0),\n    ('tip', 9, 1),\n]\n";
+        sandbox.write("tests/rows.py", with_tips(has_tips, rows));
+        let test = "import sys; sys.path.append('.')\nimport taxi\nfrom rows import ROWS
+for name, km, price in ROWS:\n    assert getattr(taxi, name, str)(km) == price\n";
+        sandbox.write("tests/test_taxi.py", test);
+    });
+    let row = "    ('fare', 2, int(open('price.txt').read())),\n]";
+    edit(&sandbox, "tests/rows.py", "]", row);
+    sandbox.write("price.txt", "6");
+    sandbox.write("notes.txt", "");
+    sandbox.write("tests/last-run.log", "");
+    let result = search(&sandbox, &ids, &["python3 tests/test_taxi.py"]).blames(&ids[CULPRIT]);
+    let sentences = adapted(&result);
+    assert!(sentences.contains("price.txt"), "{sentences}");
+    assert!(
+        !sentences.contains("notes") && !sentences.contains(".log"),
+        "{sentences}"
+    );
+}
+
+#[test]
+fn a_committed_case_goes_to_the_commits_before_it() {
+    if !have("python3") {
+        return;
+    }
+    for has_own_file in [true, false] {
+        let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+            write_python(sandbox, price, has_tips);
+            if n >= 5 {
+                sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+            } else if has_own_file {
+                sandbox.write("test_taxi.py", with_tips(has_tips, TESTS));
+            }
+        });
+        let command = "python3 -m unittest -k short";
+        let result = search(&sandbox, &ids, &[command]).blames(&ids[CULPRIT]);
+        assert!(adapted(&result).contains("Commits that lack test_short"));
+    }
+}
+
+#[test]
+fn a_test_that_the_user_has_just_committed_is_not_blamed() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = python_taxi();
+    sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    sandbox.commit("Add a failing test");
+    search(&sandbox, &ids, &["python3 -m unittest"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_renamed_test_runs_under_todays_name() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write("price", price.to_string());
+        match n {
+            0 => sandbox.write("test_cab.sh", "test $(cat price) = 3\n"),
+            5 => drop(sandbox.git(&["mv", "test_cab.sh", "test_taxi.sh"])),
+            _ => {}
+        }
+    });
+    let result = search(&sandbox, &ids, &["sh", "test_taxi.sh"]).blames(&ids[CULPRIT]);
+    assert!(adapted(&result).contains("Where test_taxi.sh was test_cab.sh"));
+}
+
+#[test]
+fn a_committed_helper_comes_along_where_the_test_needs_it() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, false);
+        let helpers = if n < 5 { "" } else { "SHORT = 2\n" };
+        sandbox.write("test_helpers.py", helpers);
+    });
+    let test = "from test_helpers import SHORT\nfrom taxi import fare\nassert fare(SHORT) == 6\n";
+    sandbox.write("test_short.py", test);
+    search(&sandbox, &ids, &["python3 test_short.py"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_launched_worker_carries_the_test_too() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = python_taxi();
+    sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    let arguments = ["--launcher", "env", "python3 -m unittest -k short"];
+    search(&sandbox, &ids, &arguments).blames(&ids[CULPRIT]);
+}

@@ -1,0 +1,46 @@
+//! A new test in a file that old commits cannot compile or load, with each language's own runner.
+
+use super::*;
+use crate::support::have;
+
+#[test]
+fn a_block_in_a_spec_file_of_node() {
+    if !have("node") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        let code = format!("export const fare = km => {price} * km;\nexport const tip = 1;");
+        sandbox.write("taxi.mjs", with_tips(has_tips, &code));
+        let spec = "import assert from 'node:assert';
+import { describe, it } from 'node:test';
+import { fare } from './taxi.mjs';
+import { tip } from './taxi.mjs';
+describe('taxi', () => {
+  it('is free', () => assert.equal(fare(0), 0));
+  it('has a tip', () => assert(tip));
+}); // end";
+        sandbox.write("taxi.spec.mjs", with_tips(has_tips, spec));
+    });
+    let block = "  it('is short', () => {\n    assert.equal(fare(2), 6);\n  });\n}); // end";
+    edit(&sandbox, "taxi.spec.mjs", "}); // end", block);
+    search(&sandbox, &ids, &["node --test taxi.spec.mjs"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_test_inside_a_source_file_of_rust() {
+    if !have("rustc") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        let code = format!(
+            "fn fare(km: u8) -> u8 {{ {price} * km }}\nfn tip() {{}}\n#[cfg(test)]\nmod tests {{
+    use super::*;\n    #[test] fn tips() {{ tip() }}\n}} // end"
+        );
+        sandbox.write("taxi.rs", with_tips(has_tips, &code));
+    });
+    let test = "    #[test]\n    fn short() {\n        assert_eq!(fare(2), 6);\n    }\n} // end";
+    edit(&sandbox, "taxi.rs", "} // end", test);
+    edit(&sandbox, "taxi.rs", "4 * km", "3 * km");
+    let arguments = ["--build", "rustc --test taxi.rs -o target", "./target"];
+    search(&sandbox, &ids, &arguments).blames(&ids[CULPRIT]);
+}
