@@ -103,6 +103,8 @@ pub struct Observation {
     pub build: u64,
     /// Whether it was made in a folder that held nothing of an earlier commit.
     pub clean: bool,
+    /// In which of the checkout's ways the tests were carried to it.
+    pub way: usize,
     pub worker: usize,
     /// The host that a launched worker runs on.
     pub machine: Option<String>,

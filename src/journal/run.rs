@@ -41,6 +41,8 @@ struct Seen {
     reach: Reach,
     #[serde(skip_serializing_if = "is_default")]
     clean: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    way: usize,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     test_ids: BTreeMap<String, String>,
     worker: usize,
@@ -95,6 +97,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             failed_cases: it.failed_cases,
             reach: it.reach,
             clean: it.clean,
+            way: it.way,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,
@@ -134,6 +137,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             failed_cases: it.failed_cases,
             reach: it.reach,
             clean: it.clean,
+            way: it.way,
             test_ids: it.test_ids,
             worker: it.worker,
             machine: it.machine,

@@ -16,7 +16,7 @@ use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
 use super::reading::Reading;
 use super::reasons::test_is_absent;
-use super::runner_output::{Cache, GO_TEST, RunnerOutput};
+use super::runner_output::{Cache, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
 use crate::engine::search::{Observation, Outcome};
@@ -91,8 +91,8 @@ pub struct Runner {
     stop: Arc<AtomicUsize>,
     /// The reports that the last run wrote.
     reports: Vec<PathBuf>,
-    /// Set once `go test` has replayed a result.
-    go_flags: Option<String>,
+    /// The variable that turns a runner's cache off, once it has replayed a result.
+    against_cache: Option<(&'static str, String)>,
 }
 
 impl Runner {
@@ -103,7 +103,7 @@ impl Runner {
             descendants: Descendants::new()?,
             stop,
             reports: Vec::new(),
-            go_flags: None,
+            against_cache: None,
         })
     }
 
@@ -161,11 +161,17 @@ impl Runner {
             return Ok(probed);
         };
         let Cache { runner, remedy, .. } = cache;
-        if *runner == GO_TEST && self.go_flags.is_none() && !self.judge.spec.trusts_status {
-            self.go_flags = Some(format!("{} {remedy}", self.own_go_flags(&setting)?));
+        let may_adapt = self.against_cache.is_none() && !self.judge.spec.trusts_status;
+        if may_adapt && let Some((name, value)) = cache.variable {
+            let own = if name == "GOFLAGS" {
+                self.own_go_flags(&setting)?
+            } else {
+                String::new()
+            };
+            self.against_cache = Some((name, format!("{own} {value}").trim().into()));
             probed = self.run(&setting)?;
             probed.seen.warnings.push(format!(
-                "{runner} replayed a cached result, so the probe now gets {remedy} in GOFLAGS."
+                "{runner} replayed a cached result, so the probe now gets {value} in {name}."
             ));
         } else {
             probed.seen.warnings.push(format!(
@@ -181,8 +187,9 @@ impl Runner {
         let spec = &self.judge.spec;
         let Trial { job, seed, .. } = setting.trial;
         let mut env = setting.env.clone();
-        let go_flags = self.go_flags.iter();
-        env.extend(go_flags.map(|flags| ("GOFLAGS".into(), Some(flags.trim().into()))));
+        if let Some((name, value)) = &self.against_cache {
+            env.push((name.to_string(), Some(value.into())));
+        }
         let mut reading = Reading::before_run(&self.judge, job, setting.dir, &setting.env);
         let imposed = spec.conditions.impose(&job.conditions, *seed, &mut env)?;
         let launch = Launch {

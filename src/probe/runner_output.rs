@@ -169,15 +169,16 @@ pub struct Cache {
     pub runner: &'static str,
     /// How to make it run the test.
     pub remedy: &'static str,
+    /// A variable that does the same, and its value.
+    pub variable: Option<(&'static str, &'static str)>,
     sign: Phrase,
 }
 
-pub const GO_TEST: &str = "go test";
-
 static CACHES: [Cache; 5] = [
     Cache {
-        runner: GO_TEST,
+        runner: "go test",
         remedy: "-count=1",
+        variable: Some(("GOFLAGS", "-count=1")),
         sign: phrase!(
             ["(cached)"],
             r"^(ok|PASS|\xE2\x9C\x93)\s+\S+\s+\(cached\)",
@@ -187,11 +188,13 @@ static CACHES: [Cache; 5] = [
     Cache {
         runner: "bazel",
         remedy: "--nocache_test_results",
+        variable: None,
         sign: phrase!(["cached)"], r"cached\) PASSED"),
     },
     Cache {
         runner: "Gradle",
         remedy: "--rerun after the test task",
+        variable: None,
         sign: phrase!(
             ["UP-TO-DATE", "FROM-CACHE"],
             r"^(> Task )?\S*:(test|test\w+Test|(integration|functional|jvm)Test) (UP-TO-DATE|FROM-CACHE)"
@@ -200,11 +203,13 @@ static CACHES: [Cache; 5] = [
     Cache {
         runner: "turbo",
         remedy: "--force",
+        variable: Some(("TURBO_FORCE", "true")),
         sign: phrase!(["cache hit"], r":test\S*: cache hit"),
     },
     Cache {
         runner: "nx",
         remedy: "--skip-nx-cache",
+        variable: Some(("NX_SKIP_NX_CACHE", "true")),
         sign: phrase!(
             ["nx run"],
             r"nx run \S+:test\S* +\[((local|remote) cache|existing outputs)"
@@ -371,7 +376,7 @@ mod tests {
     #[test]
     fn a_replayed_result_names_its_runner() {
         for (output, runner) in [
-            ("ok  \texample.com/a\t(cached)\n", Some(GO_TEST)),
+            ("ok  \texample.com/a\t(cached)\n", Some("go test")),
             ("//a:test    (cached) PASSED in 0.1s\n", Some("bazel")),
             ("> Task :app:test UP-TO-DATE\n", Some("Gradle")),
             (

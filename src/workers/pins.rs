@@ -41,7 +41,7 @@ impl Pins {
     /// Completes a fresh checkout, which has only the content of the plain files.
     pub fn lay_out(&mut self, root: &Path) -> Result<()> {
         if !self.in_place {
-            self.ways = ways_to_carry(&self.carried, root);
+            self.ways = ways_to_carry(&self.carried, |path| own_copy(root, path));
             self.write(root, |_| true)?;
         }
         self.note_stamps(root);
@@ -101,6 +101,15 @@ impl Pins {
             .filter_map(stamped)
             .collect();
     }
+}
+
+/// A link is no copy of the commit's own, since it may lead anywhere.
+fn own_copy(root: &Path, path: &Path) -> Option<Vec<u8>> {
+    let mut parts = path.ancestors().filter(|part| *part != Path::new(""));
+    if parts.any(|part| root.join(part).is_symlink()) {
+        return None;
+    }
+    std::fs::read(root.join(path)).ok()
 }
 
 fn stamp(root: &Path, path: &Path) -> Option<Stamp> {

@@ -22,14 +22,14 @@ struct Versions {
     least: Option<Vec<u8>>,
 }
 
-/// The different ways for the fresh checkout at `root`, in the order in which to try them.
-pub fn ways_to_carry(carried: &Carried, root: &Path) -> Vec<Way> {
+/// The different ways for a commit, in the order in which to try them. `read` gives its own files.
+pub fn ways_to_carry(carried: &Carried, read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<Way> {
     let mut ways: [Way; 4] = Default::default();
     for file in &carried.files {
         let path = &file.today.path;
-        let own = read(root, path);
+        let own = read(path);
         let former = file.former_path.as_ref().filter(|_| own.is_none());
-        let moved = former.and_then(|former| read(root, former));
+        let moved = former.and_then(|former| read(former));
         let versions = versions(file, own.clone().or(moved.clone()), &carried.selectors);
         let Versions {
             first,
@@ -59,17 +59,6 @@ pub fn ways_to_carry(carried: &Carried, root: &Path) -> Vec<Way> {
         }
     }
     different
-}
-
-/// A link is no copy of the commit's own, since it may lead anywhere.
-fn read(root: &Path, path: &Path) -> Option<Vec<u8>> {
-    let is_linked = path
-        .ancestors()
-        .any(|part| part != Path::new("") && root.join(part).is_symlink());
-    if is_linked {
-        return None;
-    }
-    std::fs::read(root.join(path)).ok()
 }
 
 fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> Versions {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::pinning::Pinned;
-use super::uncommitted::laid_over;
+use super::uncommitted::{is_test, laid_over};
 use crate::environment::Link;
 use crate::probe::{Carried, Mention, Role};
 use crate::repo::{FileStatus, Repo};
@@ -219,6 +219,8 @@ impl Resolver<'_> {
                 return Ok(());
             }
             Some((end, _)) => format!("is absent from {}", short_id(end)),
+            // Each commit's own tests are the ones that fit it.
+            None if !mention.role.is_executed() && is_test(from_top) => return Ok(()),
             None if versions.iter().any(|(_, bytes)| *bytes != versions[0].1)
                 || mention.role.is_executed()
                     && !old.is_empty()

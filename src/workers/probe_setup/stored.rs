@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::carrying::Carrying;
 use super::detection::{Findings, UserTree, detect};
-use super::named_files::{Ends, NamedFiles, Resolver};
+use super::named_files::{Ends, NamedFiles, Resolver, is_in_path};
 use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
@@ -19,9 +19,10 @@ use crate::journal::SearchDir;
 use crate::probe::{Carried, CommandLine, Metric, ProbeSpec, Purpose};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
+use crate::sys::paths::has_folder;
 use crate::sys::permissions::make_private;
 use crate::text::decode;
-use crate::workers::carry::{added_text, selected_cases, without_cases};
+use crate::workers::carry::{Way, added_text, selected_cases, ways_to_carry, without_cases};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -69,6 +70,17 @@ impl ProbeSetup {
         {
             *word = shell_words::quote(word).into_owned();
         }
+        let mut adapted = Vec::new();
+        if let Some(program) = probe.command.first_mut()
+            && !has_folder(program)
+            && !is_in_path(Path::new(program))
+            && is_in_path(&here.join(&program))
+        {
+            adapted.push(format!(
+                "There is no {program} in PATH, so ./{program} is run."
+            ));
+            program.insert_str(0, "./");
+        }
         check_combinations(settings, repo)?;
 
         let checkouts = &settings.checkouts;
@@ -115,7 +127,7 @@ impl ProbeSetup {
             pins,
             carried: &probe.carried,
             links: &found.plan.links,
-            adapted: found.adapted,
+            adapted: [adapted, found.adapted].concat(),
             warnings: found.warnings,
         };
         let installing = found.plan.setup.iter().map(|setup| &setup.command);
@@ -200,6 +212,13 @@ impl ProbeSetup {
         let pins = self.pins.iter().filter(|pin| !pin.bytes.contains(&0));
         texts.extend(pins.map(|pin| (pin.path.clone(), decode(&pin.bytes).into())));
         texts
+    }
+
+    /// The files that carrying the tests in this `way` changes in a checkout of `commit`.
+    pub(super) fn carried_to(&self, repo: &Repo, commit: &str, way: usize) -> Way {
+        let own = |path: &Path| repo.file_at(commit, path).ok().flatten();
+        let mut ways = ways_to_carry(&self.probe.carried, own).into_iter();
+        ways.nth(way).unwrap_or_default()
     }
 
     pub fn warnings(&self) -> Vec<String> {

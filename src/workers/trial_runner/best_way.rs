@@ -23,11 +23,12 @@ impl TrialRunner {
         };
         let known = self.best_ways.get(commit).copied();
         self.pins.way = known.unwrap_or(0);
+        seen.way = self.pins.way;
         let mut best = self.attempt_one_way(trial, label, seen)?;
         if known.is_some() || self.pins.count_ways() < 2 {
             return Ok(best);
         }
-        let (mut best_way, mut furthest) = (0, self.progress(&best, seen));
+        let mut furthest = self.progress(&best, seen);
         for way in 1..self.pins.count_ways() {
             if furthest == Progress::Ran {
                 break;
@@ -38,14 +39,14 @@ impl TrialRunner {
             let next = self.attempt_one_way(trial, &format!("{label}-way{}", way + 1), seen)?;
             let progress = self.progress(&next, seen);
             if progress > furthest {
-                (best, best_way, furthest) = (next, way, progress);
+                (best, seen.way, furthest) = (next, way, progress);
             } else {
                 (seen.status, seen.log, self.prepared) = (status, log, None);
             }
         }
         // A patch may be what keeps the test from running, and the next one may not.
         if furthest == Progress::Ran || trial.job.patch.is_none() {
-            self.best_ways.insert(commit.clone(), best_way);
+            self.best_ways.insert(commit.clone(), seen.way);
         }
         Ok(best)
     }

@@ -6,6 +6,7 @@ use super::error::TrialError;
 use super::runner::TrialRunner;
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{End, Job, Probed, Trial};
+use crate::sys::paths::has_folder;
 use crate::text::short_id;
 
 impl TrialRunner {
@@ -28,10 +29,8 @@ impl TrialRunner {
             self.check(trial, &probed, seen)?;
         }
         if let Some(missing) = &probed.missing {
-            seen.warnings.push(format!(
-                "Commits that lack {missing} count as untestable. --pin {missing} would lay \
-                 today's copy over every commit."
-            ));
+            seen.warnings
+                .push(format!("Commits that lack {missing} count as untestable."));
             let reason = format!("{missing} was not found");
             return Ok(vec![Outcome::Untestable { reason }]);
         }
@@ -53,7 +52,7 @@ impl TrialRunner {
         if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
             seen.warnings.push(
                 "Status 126 or 127 often means that a command is missing or not executable, and \
-                 not that a test failed. If a file is absent from some commits, --pin it."
+                 not that a test failed."
                     .into(),
             );
         }
@@ -82,13 +81,13 @@ impl TrialRunner {
         if (&trial.job.commit, &trial.job.patch) == (&there.commit, &None) {
             bail!(refusal(probed));
         }
-        let (status, log) = (seen.status, seen.log.clone());
+        let (status, log, way) = (seen.status, seen.log.clone(), seen.way);
         let trial = Trial {
             job: there,
             ..*trial
         };
         let second = self.attempt(&trial, "-check", seen)?;
-        (seen.status, seen.log) = (status, log);
+        (seen.status, seen.log, seen.way) = (status, log, way);
         if let Ok(second) = &second
             && (second.missing.is_some() || second.ran.end.status() == status)
         {
@@ -109,10 +108,15 @@ fn cannot_run(probed: &Probed, commit: Option<&str>, remark: &str) -> TrialError
         line if line.is_empty() => line,
         line => format!(": {line}"),
     };
+    let advice = match &probed.missing {
+        Some(script) if has_folder(script) || script.contains('.') => {
+            format!("; if {script} is not in every commit, name it with --pin")
+        }
+        _ => String::new(),
+    };
     TrialError::Probe(match commit {
         Some(commit) => format!(
-            "the probe cannot run at {}{remark} (status {status}{said}). Check the command; if \
-             its script is not in every commit, name it with --pin",
+            "the probe cannot run at {}{remark} (status {status}{said}). Check the command{advice}",
             short_id(commit)
         ),
         None => format!("the probe cannot run (status {status}{said}). Check the command"),

@@ -1,3 +1,23 @@
+//! The test that was just written.
+
+use super::{CULPRIT, project, search, sentences, with_bug_file};
+use crate::support::Sandbox;
+
+/// Runs every test, whichever its arguments name.
+const RUNNER: &str = "../runner";
+
+fn with_new_case() -> (Sandbox, Vec<String>) {
+    let (sandbox, ids) = project("", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        sandbox.write("tests/test_calc.sh", "test_old() { true; }; test_old\n");
+        sandbox.write("app.sh", "true\n");
+    });
+    sandbox.script(RUNNER, "sh app.sh && sh tests/test_calc.sh");
+    let cases = sandbox.read("tests/test_calc.sh") + "test_new() { test ! -e bug; }; test_new\n";
+    sandbox.write("tests/test_calc.sh", cases);
+    (sandbox, ids)
+}
+
 #[test]
 fn an_edited_test_is_carried_whether_or_not_the_command_names_it() {
     let (sandbox, ids) = with_new_case();
