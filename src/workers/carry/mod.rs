@@ -12,5 +12,5 @@ mod tests;
 mod ways;
 
 pub use graft::{added_text, only_tests};
-pub use selection::{selected_cases, selectors, without_cases};
+pub use selection::{selected_cases, selectors};
 pub use ways::{Way, ways_to_carry};

@@ -8,8 +8,9 @@ use regex::regex;
 
 use super::named_files::Ends;
 use super::pinning::Pinned;
-use super::uncommitted::{has_word, is_test, laid_over, shown};
+use super::uncommitted::{laid_over, shown};
 use crate::probe::{Carried, CarriedFile, CommandLine, ProbeSpec, Purpose, Role};
+use crate::repo::tree_files::{has_word, is_test};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
 use crate::text::{count, decode};
@@ -428,7 +429,7 @@ fn holds_own_tests(file: &Path) -> bool {
 
 /// The files that the command names: by their paths, or tests as in `unittest tests.test_calc` and
 /// `cargo test --test calc`.
-pub fn named_files(repo: &Repo, probe: &ProbeSpec, tracked: &[PathBuf]) -> Vec<PathBuf> {
+fn named_files(repo: &Repo, probe: &ProbeSpec, tracked: &[PathBuf]) -> Vec<PathBuf> {
     let mut mentions = CommandLine::new(&probe.command).mentions();
     mentions.retain(|it| it.names_file() && !matches!(it.role, Role::Subject | Role::Output));
     let of_tests = probe

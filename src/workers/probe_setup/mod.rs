@@ -1,7 +1,6 @@
 //! All that a search needs to run its probe: the command, the files it names, and the workers.
 
 mod carrying;
-mod detection;
 mod named_files;
 mod own_files;
 mod pinning;

@@ -8,9 +8,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::pinning::Pinned;
-use super::uncommitted::{is_test, laid_over};
+use super::uncommitted::laid_over;
 use crate::environment::Link;
 use crate::probe::{Carried, Mention, Role};
+use crate::repo::tree_files::is_test;
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::{Canonical, has_folder, has_root};

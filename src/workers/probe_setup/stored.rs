@@ -9,20 +9,18 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::carrying::Carrying;
-use super::detection::{Findings, UserTree, detect};
 use super::named_files::{Ends, NamedFiles, Resolver, is_in_path};
 use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
-use crate::environment::{EnvironmentPlan, LinkKind};
+use crate::environment::{EnvironmentPlan, Findings, LinkKind, UserTree, detect};
 use crate::journal::SearchDir;
-use crate::probe::{Carried, CommandLine, Metric, ProbeSpec, Purpose};
+use crate::probe::{CommandLine, Metric, ProbeSpec, Purpose};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::paths::has_folder;
 use crate::sys::permissions::make_private;
-use crate::text::decode;
-use crate::workers::carry::{Way, added_text, selected_cases, ways_to_carry, without_cases};
+use crate::workers::carry::{Way, ways_to_carry};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -92,8 +90,8 @@ impl ProbeSetup {
         let in_worktrees = repo.filter(|_| !checkouts.in_place && !checkouts.no_checkout);
         let (mut found, mut uncommitted) = (Findings::default(), None);
         if let Some(repo) = in_worktrees {
-            let tree = UserTree::read(repo, &probe, &pins)?;
-            found = detect(&tree, checkouts, ends)?;
+            let tree = UserTree::read(repo, &probe, |path| pins.has(path))?;
+            found = detect(&tree, checkouts, ends.map(|ends| (ends.old, ends.new)))?;
             let mut work = Uncommitted::read(repo)?;
             work.files.retain(|file| !found.is_linked(file));
             if !checkouts.no_detect {
@@ -192,26 +190,6 @@ impl ProbeSetup {
     /// they would be typed after `--pin`.
     pub fn uncommitted(&self) -> Vec<String> {
         self.uncommitted.clone()
-    }
-
-    /// The text of the tests that are carried or pinned: of a changed file, only the new lines.
-    pub fn carried_text(&self) -> Vec<(PathBuf, String)> {
-        let Carried { files, selectors } = &self.probe.carried;
-        let mut texts = Vec::new();
-        for file in files
-            .iter()
-            .filter(|file| matches!(file.purpose, Purpose::Test | Purpose::TestsInSource))
-        {
-            let today = decode(&file.today.bytes);
-            let base = match &file.base {
-                Some(base) => base.clone(),
-                None => without_cases(&today, &selected_cases(&today, selectors)),
-            };
-            texts.push((file.today.path.clone(), added_text(&base, &today)));
-        }
-        let pins = self.pins.iter().filter(|pin| !pin.bytes.contains(&0));
-        texts.extend(pins.map(|pin| (pin.path.clone(), decode(&pin.bytes).into())));
-        texts
     }
 
     /// The files that carrying the tests in this `way` changes in a checkout of `commit`.

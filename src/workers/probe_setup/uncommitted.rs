@@ -1,4 +1,4 @@
-//! The user's uncommitted work: which of it is test, and so belongs in every checkout.
+//! The user's uncommitted files, and how they are named in messages.
 
 use std::path::{Path, PathBuf};
 
@@ -8,21 +8,6 @@ use crate::repo::{Repo, tree_files};
 
 /// How many files are kept to name in a message.
 const MOST_NAMED: usize = 20;
-
-const TEST_WORDS: [&str; 12] = [
-    "test",
-    "tests",
-    "spec",
-    "specs",
-    "e2e",
-    "testdata",
-    "testsuite",
-    "unittests",
-    "snapshots",
-    "mocks",
-    "golden",
-    "regress",
-];
 
 /// The user's edited and untracked files. Paths are from the top.
 pub struct Uncommitted<'a> {
@@ -40,7 +25,7 @@ impl<'a> Uncommitted<'a> {
     /// Those that no checkout gets, tests first, as they would be typed.
     pub fn left_out(mut self, is_given: impl Fn(&Path) -> bool) -> Vec<String> {
         self.files.retain(|file| !is_given(file));
-        self.files.sort_by_key(|file| !is_test(file));
+        self.files.sort_by_key(|file| !tree_files::is_test(file));
         let first = self.files.iter().take(MOST_NAMED);
         first.map(|file| shown(self.repo, file)).collect()
     }
@@ -57,16 +42,4 @@ pub fn shown(repo: &Repo, file: &Path) -> String {
 
 pub fn laid_over(file: &str) -> String {
     format!("Your uncommitted {file} is laid over every commit.")
-}
-
-/// Whether the file or one of its folders has a test's name.
-pub fn is_test(path: &Path) -> bool {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let endings = ["Test", "Tests", "Spec", "conftest"];
-    has_word(path, &TEST_WORDS) || endings.iter().any(|ending| stem.ends_with(ending))
-}
-
-pub fn has_word(path: &Path, words: &[&str]) -> bool {
-    let path = path.to_string_lossy().to_lowercase();
-    (path.split(|c: char| !c.is_alphanumeric())).any(|word| words.contains(&word))
 }

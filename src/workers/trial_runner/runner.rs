@@ -198,7 +198,8 @@ impl TrialRunner {
         if trial.job.commit.is_some() || self.checkout.is_none() {
             self.warm_up(trial, label, seen)?;
         }
-        self.probe(trial, label, seen).map(Ok)
+        self.watching(&trial.job, |this| this.probe(trial, label, seen))
+            .map(Ok)
     }
 
     /// The first runs of a build fill caches, so they do not count, and their time is the build's.

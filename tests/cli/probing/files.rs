@@ -86,8 +86,8 @@ fn a_script_without_a_first_line_runs_and_one_with_crlf_is_explained() {
     sandbox.steady(&ids[0], &["./check"]).blames(&ids[1]);
     sandbox
         .steady(&ids[0], &["check"])
-        .expect(7)
-        .says("write ./check");
+        .says("./check is run")
+        .blames(&ids[1]);
     sandbox.write("check", "#!/bin/sh\r\ntrue\r\n");
     sandbox.steady(&ids[0], &["./check"]).expect(7).says("CRLF");
 }
@@ -104,7 +104,7 @@ fn a_tracked_script_runs_as_each_commit_has_it() {
 }
 
 #[test]
-fn a_script_that_old_commits_lack_needs_a_pin() {
+fn a_script_that_old_commits_lack_is_laid_over_them() {
     let (sandbox, ids) = history(|sandbox, n| {
         if n == 4 {
             sandbox.script("tests/t.sh", STEADY);
@@ -113,8 +113,8 @@ fn a_script_that_old_commits_lack_needs_a_pin() {
     for command in ["tests/t.sh", "sh tests/t.sh"] {
         sandbox
             .steady(&ids[0], &[command])
-            .expect(7)
-            .says("--pin tests/t.sh");
+            .says("Commits that lack tests/t.sh get today's")
+            .blames(&ids[3]);
     }
     for pin in ["tests/t.sh", "tests"] {
         let result = sandbox
