@@ -16,8 +16,8 @@ from pathlib import Path
 from cases import Case, git, test_of, traceback_of
 
 RANGE = 500
-# No project may outweigh the others, and the newest cases are the most like today's.
-MOST_CASES = 120
+# Of each kind of hint. No project may outweigh the others, and the newest cases are most like today's.
+MOST_CASES = 60
 BLAME = re.compile(
     r"(?:^Fixes:|regress\w*|introduced|broken?|caused by|fallout from|bisected to)"
     r"[^.\n]{0,40}?\n?[^.\n]{0,40}?"
@@ -76,15 +76,13 @@ def ends(clone: Path, fix: str, culprit: str) -> tuple[str, str] | None:
 
 
 def mine(name: str, clone: Path) -> Iterator[Case]:
-    found = 0
+    room = {test_of: MOST_CASES, traceback_of: MOST_CASES}
     for fix, culprit in blamed(clone):
-        if not (test_of(clone, fix) or traceback_of(clone, fix)):
-            continue
-        if span := ends(clone, fix, culprit):
+        hints = [hint for hint in room if room[hint] > 0 and hint(clone, fix)]
+        if hints and (span := ends(clone, fix, culprit)):
             yield Case(name, *span, culprit, fix)
-            found += 1
-        if found == MOST_CASES:
-            return
+            for hint in hints:
+                room[hint] -= 1
 
 
 def main() -> None:

@@ -3,12 +3,13 @@
 //! A commit's chance is proportional to the exponential of its weighted clues. `benches/suspects/fit.py`
 //! fits the weights, by maximum likelihood, to regressions that their projects' maintainers named.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::HashMap;
 
 use super::files::Kind;
 use super::hint::Hint;
 use super::reading::{Commit, Depth, Place, Reading};
-use super::words::Word;
+use super::words::{ByWord, Word};
 
 const MESSAGE: &[Place] = &[Place::Subject, Place::Body, Place::Path];
 const CODE: &[Place] = &[Place::Function, Place::Code];
@@ -24,7 +25,7 @@ const ANYWHERE: &[Place] = &[
 
 /// One thing that is measured of each commit.
 #[derive(Clone, Copy, Debug)]
-pub enum Clue {
+enum Clue {
     /// The rare words shared in these places, for their length, against the best commit's.
     Likeness(&'static [Place]),
     /// The rare words shared in these places, however other commits do.
@@ -33,32 +34,42 @@ pub enum Clue {
     SourceLines,
     /// It changes a test file that the hint names, and few other commits do.
     NamedTest,
-    /// The same for a source file.
-    NamedSource,
     /// It wrote a line near one of a traceback.
     NearFrame,
 }
 
-pub const WEIGHTS: [(Clue, f64); 12] = [
-    (Clue::Likeness(ANYWHERE), 2.0),
-    (Clue::Likeness(MESSAGE), 0.7),
-    (Clue::Likeness(CODE), 0.5),
-    (Clue::Likeness(&[Place::Path]), 0.4),
-    (Clue::SharedWords(&[Place::Subject]), 0.8),
-    (Clue::Size(&[Place::Path]), -0.5),
-    (Clue::Size(&[Place::Function]), 0.5),
-    (Clue::Size(ANYWHERE), 0.4),
-    (Clue::SourceLines, 0.1),
-    (Clue::NamedTest, 0.5),
-    (Clue::NamedSource, 1.0),
-    (Clue::NearFrame, 1.5),
+/// Fitted to 494 tests and 56 tracebacks of 29 projects. A negative weight takes back what another
+/// clue has counted too much, as a commit with many paths shares words by chance.
+const WEIGHTS: [(Clue, f64); 13] = [
+    (Clue::Likeness(MESSAGE), 0.69),
+    (Clue::Likeness(CODE), 0.69),
+    (Clue::Likeness(&[Place::Path]), 0.34),
+    (Clue::Likeness(&[Place::Test]), 0.49),
+    (Clue::SharedWords(&[Place::Subject]), 0.89),
+    (Clue::SharedWords(&[Place::Test]), -0.66),
+    (Clue::SharedWords(ANYWHERE), 1.69),
+    (Clue::Size(&[Place::Path]), -0.64),
+    (Clue::Size(&[Place::Function]), 0.37),
+    (Clue::Size(&[Place::Test]), -0.19),
+    (Clue::SourceLines, 0.29),
+    (Clue::NamedTest, 0.95),
+    (Clue::NearFrame, 1.99),
 ];
+
+/// The chance that a hint says nothing of its cause. Without it, the surest guesses are too sure.
+const DOUBT: f64 = 0.05;
+
+/// A larger change is no likelier to hold the bug: it is mostly made by a tool.
+const MOST_LINES: usize = 1000;
 
 /// What a commit with no shared word has of the best one's likeness. It keeps the logarithm finite.
 const LEAST_LIKENESS: f64 = 0.03;
 
 /// Added to each text's number of words, so that one word in a short text does not count for all.
 const SHORT_TEXT: f64 = 20.0;
+
+/// What a word gains with the logarithm of how often the hint has it.
+const REPEATED: f64 = 0.7;
 
 /// A change this many lines from a frame counts half as much as one of its very line.
 const HALF_AS_NEAR: f64 = 10.0;
@@ -77,6 +88,8 @@ pub struct Comparison<'a> {
     /// The commits of the range, without those that only border on it.
     pub suspects: &'a [usize],
     pub nearness: &'a HashMap<usize, Nearness>,
+    /// How many commits have each of the hint's words. It starts empty.
+    pub anywhere: OnceCell<ByWord<f64>>,
 }
 
 impl Comparison<'_> {
@@ -105,11 +118,10 @@ impl Comparison<'_> {
             Clue::SourceLines => {
                 let lines = self
                     .commits()
-                    .map(|commit| (commit.lines.min(1000) as f64).ln_1p());
+                    .map(|commit| (commit.lines.min(MOST_LINES) as f64).ln_1p());
                 (lines.collect(), Depth::Lines)
             }
-            Clue::NamedTest => (self.named_files(Kind::Test), Depth::Paths),
-            Clue::NamedSource => (self.named_files(Kind::Source), Depth::Paths),
+            Clue::NamedTest => (self.named_tests(), Depth::Paths),
             Clue::NearFrame => {
                 let found = self.suspects.iter().map(|commit| self.nearness.get(commit));
                 let near = found.map(|near| {
@@ -156,19 +168,30 @@ impl Comparison<'_> {
             .collect()
     }
 
-    /// What each of the hint's words tells, where it stands in these places.
-    pub fn worth_of_words(&self, places: &[Place]) -> HashMap<Word, f64> {
-        let mut counts: HashMap<Word, usize> = HashMap::new();
+    /// What each of the hint's words tells, where it stands in these places. A word that is rare
+    /// in messages tells less if every test has it.
+    pub fn worth_of_words(&self, places: &[Place]) -> ByWord<f64> {
+        let anywhere = self
+            .anywhere
+            .get_or_init(|| self.commits_with_words(ANYWHERE));
+        let mut worth = self.commits_with_words(places);
+        for (word, value) in &mut worth {
+            let rarity = self.rarity((*value * anywhere[word]).sqrt());
+            let repeats = f64::from(self.hint.words[word]).ln();
+            *value = rarity.powi(3) * (1.0 + REPEATED * repeats);
+        }
+        worth
+    }
+
+    fn commits_with_words(&self, places: &[Place]) -> ByWord<f64> {
+        let mut counts = ByWord::default();
         for word in self
             .commits()
             .flat_map(|commit| self.words_in(commit, places))
         {
-            *counts.entry(word).or_default() += 1;
+            *counts.entry(word).or_default() += 1.0;
         }
-        let worth = counts
-            .into_iter()
-            .map(|(word, count)| (word, self.rarity(count).powi(2)));
-        worth.collect()
+        counts
     }
 
     fn words_in(&self, commit: &Commit, places: &[Place]) -> Vec<Word> {
@@ -181,27 +204,18 @@ impl Comparison<'_> {
     }
 
     /// From 1 for what one commit has, down to nearly 0 for what all have.
-    fn rarity(&self, commits: usize) -> f64 {
+    fn rarity(&self, commits: f64) -> f64 {
         let all = self.suspects.len() as f64 + 1.0;
-        (all / commits as f64).ln() / all.ln()
+        (all / commits).ln() / all.ln()
     }
 
-    fn named_files(&self, kind: Kind) -> Vec<f64> {
-        let mut changers: HashMap<&str, HashSet<usize>> = HashMap::new();
-        for (suspect, commit) in self.commits().enumerate() {
-            for (path, _) in commit.files.iter().filter(|file| file.1 == kind) {
-                if self.hint.files.contains(path) {
-                    changers.entry(path).or_default().insert(suspect);
-                }
-            }
-        }
-        let mut values = vec![0.0; self.suspects.len()];
-        for suspects in changers.values() {
-            for &suspect in suspects {
-                values[suspect] = self.rarity(suspects.len()).max(values[suspect]);
-            }
-        }
-        values
+    fn named_tests(&self) -> Vec<f64> {
+        let changes_one = Vec::from_iter(self.commits().map(|commit| {
+            let mut tests = commit.files.iter().filter(|(_, kind)| *kind == Kind::Test);
+            f64::from(tests.any(|(path, _)| self.hint.files.contains(path)))
+        }));
+        let rarity = self.rarity(changes_one.iter().sum::<f64>().max(1.0));
+        changes_one.iter().map(|value| value * rarity).collect()
     }
 }
 
@@ -230,5 +244,9 @@ pub fn chances(clues: &[Vec<f64>]) -> Vec<f64> {
         }
     }
     let total: f64 = scores.iter().map(|score| score.exp()).sum();
-    scores.iter().map(|score| score.exp() / total).collect()
+    let doubt = DOUBT / scores.len() as f64;
+    scores
+        .iter()
+        .map(|score| doubt + (1.0 - DOUBT) * score.exp() / total)
+        .collect()
 }

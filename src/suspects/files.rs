@@ -1,6 +1,6 @@
 //! The files of a project: what each is for, which one a text means, and what it holds.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use regex::regex;
 
@@ -53,23 +53,26 @@ impl Kind {
 pub struct Files<'a> {
     pub repo: &'a Repo,
     commit: String,
-    pub uncommitted: Vec<String>,
+    pub uncommitted: BTreeSet<String>,
     by_stem: HashMap<String, Vec<String>>,
 }
 
 impl<'a> Files<'a> {
     pub fn at(repo: &'a Repo, commit: String) -> Self {
         let uncommitted = repo.top().and_then(|top| tree_files::uncommitted(top).ok());
-        let uncommitted: Vec<String> = (uncommitted.iter().flatten())
+        let uncommitted: BTreeSet<String> = (uncommitted.iter().flatten())
             .map(|path| path.to_string_lossy().replace('\\', "/"))
             .collect();
         let mut by_stem: HashMap<String, Vec<String>> = HashMap::new();
         let committed = repo.files_of(&commit).unwrap_or_default();
-        for path in committed.into_iter().chain(uncommitted.clone()) {
-            let namesakes = by_stem.entry(stem(&path).to_owned()).or_default();
-            if !uncommitted.contains(&path) || !namesakes.contains(&path) {
-                namesakes.push(path);
-            }
+        let unedited = committed
+            .into_iter()
+            .filter(|path| !uncommitted.contains(path));
+        for path in unedited.chain(uncommitted.clone()) {
+            by_stem
+                .entry(stem(&path).to_owned())
+                .or_default()
+                .push(path);
         }
         Self {
             repo,
@@ -108,7 +111,7 @@ impl<'a> Files<'a> {
 
     /// What the probe would find in a file.
     pub fn text(&self, path: &str) -> Option<String> {
-        if self.uncommitted.iter().any(|edited| edited == path) {
+        if self.uncommitted.contains(path) {
             return self.text_in_tree(path);
         }
         let committed = self.repo.text_at(&self.commit, path).ok();
@@ -126,7 +129,7 @@ impl<'a> Files<'a> {
 }
 
 /// The name of a file, up to its first dot.
-pub fn stem(path: &str) -> &str {
+fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     name.split('.').next().unwrap_or(name)
 }

@@ -1,12 +1,12 @@
 //! What a text says about a failure: its words, and the files and lines that it names.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use regex::{Captures, regex};
 
 use super::files::{Files, Kind};
 use super::test_source;
-use super::words::{Word, each_word};
+use super::words::{ByWord, each_word};
 use crate::text::without_colours;
 
 /// Past this much, a text is a log, and only what stands near its failures is read.
@@ -31,7 +31,7 @@ pub struct Frame {
 #[derive(Clone, Default)]
 pub struct Hint {
     /// How often each word occurs.
-    pub(super) words: HashMap<Word, u32>,
+    pub(super) words: ByWord<u32>,
     pub(super) files: BTreeSet<String>,
     /// Those outside the tests.
     pub(super) frames: Vec<Frame>,
@@ -94,7 +94,7 @@ impl Hint {
                 .unwrap_or_default()
                 .to_owned(),
         });
-        // A message that has the id of a commit does not make its own commit a suspect.
+        // A log names the commit that it ran on, which says nothing of the commits that quote it.
         let text = regex!(r"(?-u:\b)[0-9a-f]{7,64}(?-u:\b)").replace_all(&text, "");
         each_word(&text, |word, _| *self.words.entry(word).or_default() += 1);
     }
@@ -103,7 +103,7 @@ impl Hint {
 /// Leaves out the lines about what went well, and cuts a long log down to its failures.
 fn failures_of(text: &str) -> String {
     let success = regex!(
-        r"(?x-u) \.\.\.\ (ok|ignored|skipped) | \ (PASSED|SKIPPED|Passed)\b | \ \.\.\.\ ok$
+        r"(?x-u) \.\.\.\ (ok|ignored|skipped) | \ (PASSED|SKIPPED|Passed)\b
         | ^\s* (ok\s | PASS\b | ---\ (PASS|SKIP) | ===\ (RUN|PAUSE|CONT) | (?u:[✓✔]) | \[\ *(OK|RUN|\d+%|\d+/\d+)\ *\]
             | (Compiling|Downloading|Downloaded|Collecting)\  | (plugins|platform|rootdir|cachedir):?\  )"
     );

@@ -12,12 +12,13 @@ mod reasons;
 mod test_source;
 mod words;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use clues::{Comparison, Nearness};
 pub use files::Files;
 pub use hint::Hint;
-use reading::Reading;
+use reading::{Depth, Reading};
 use reasons::Reasons;
 
 use crate::engine::bisect::{Commits, Role};
@@ -26,8 +27,11 @@ use crate::repo::Repo;
 /// The most commits whose changes are read. It keeps the largest ranges within seconds.
 pub const MOST_DIFFS: usize = 3000;
 
-/// Each costs a walk of the range. A traceback seldom has more files of the project.
+/// A traceback seldom has more files of the project.
 const MOST_BLAMED_FILES: usize = 6;
+
+/// Each file costs a walk of the range, so a large range has fewer blamed. This takes about a second.
+const MOST_COMMITS_WALKED: usize = 50_000;
 
 /// A range, read as far as some hints call for.
 pub struct Ranking<'a> {
@@ -97,7 +101,7 @@ impl<'a> Ranking<'a> {
             .suspects
             .iter()
             .map(|&commit| &self.reading.commits[commit]);
-        commits.filter(|commit| !commit.is_read()).count()
+        commits.filter(|commit| commit.depth < Depth::Lines).count()
     }
 
     fn comparison(&self, hint: usize) -> Comparison<'_> {
@@ -106,6 +110,7 @@ impl<'a> Ranking<'a> {
             hint: &self.hints[hint],
             suspects: &self.suspects,
             nearness: &self.nearness[hint],
+            anywhere: OnceCell::new(),
         }
     }
 
@@ -140,10 +145,11 @@ impl<'a> Ranking<'a> {
             .filter(|&commit| commits.role(commit) == Role::Old);
         let old = Vec::from_iter(old.map(|commit| commits.id(commit)));
         let new = commits.id(commits.tip());
+        let most_files = (MOST_COMMITS_WALKED / commits.len()).clamp(1, MOST_BLAMED_FILES);
         let mut blames = HashMap::new();
         for (hint, nearness) in self.hints.iter().zip(&mut self.nearness) {
             for (number, frame) in hint.frames.iter().enumerate() {
-                if !blames.contains_key(&frame.path) && blames.len() < MOST_BLAMED_FILES {
+                if !blames.contains_key(&frame.path) && blames.len() < most_files {
                     let blame = repo.blame(&old, &new, &frame.path).unwrap_or_default();
                     blames.insert(&frame.path, blame);
                 }

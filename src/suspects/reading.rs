@@ -1,10 +1,10 @@
 //! Reading the commits of a range, and keeping of each what the hints could match.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::files::Kind;
 use super::hint::Hint;
-use super::words::{Word, each_word};
+use super::words::{ByWord, Word, each_word};
 use crate::engine::bisect::{Commits, Index, Lookup};
 use crate::repo::Repo;
 use crate::repo::changes::FileChange;
@@ -61,10 +61,6 @@ pub struct Commit {
 }
 
 impl Commit {
-    pub fn is_read(&self) -> bool {
-        self.depth == Depth::Lines
-    }
-
     pub fn text(&self, place: Place) -> &Text {
         &self.texts[place as usize]
     }
@@ -74,7 +70,7 @@ pub struct Reading<'a> {
     repo: &'a Repo,
     range: &'a Commits,
     lookup: Lookup,
-    wanted: HashSet<Word>,
+    wanted: ByWord<u32>,
     /// One for each commit of the range.
     pub commits: Vec<Commit>,
     /// Shared words as the repository spells them. Only these are ever shown.
@@ -88,7 +84,7 @@ impl<'a> Reading<'a> {
             repo,
             range,
             lookup: Lookup::new(range),
-            wanted: (hints.iter().flat_map(|hint| hint.words.keys().copied())).collect(),
+            wanted: (hints.iter().flat_map(|hint| hint.words.clone())).collect(),
             commits: vec![Commit::default(); range.len()],
             spellings: Vec::new(),
             spelling_numbers: HashMap::new(),
@@ -183,10 +179,10 @@ impl<'a> Reading<'a> {
     }
 
     fn fill<'t>(&mut self, commit: usize, place: Place, texts: impl IntoIterator<Item = &'t str>) {
-        let (mut seen, mut shared) = (HashSet::new(), Vec::new());
+        let (mut seen, mut shared) = (ByWord::default(), Vec::new());
         for text in texts {
             each_word(text, |word, spelling| {
-                if seen.insert(word) && self.wanted.contains(&word) {
+                if seen.insert(word, ()).is_none() && self.wanted.contains_key(&word) {
                     shared.push(self.number_of(word, spelling));
                 }
             });

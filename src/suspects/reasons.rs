@@ -2,12 +2,10 @@
 //!
 //! A reason quotes the commit's spelling and never the hint's, so no secret of a hint is shown.
 
-use std::collections::HashMap;
-
 use super::clues::Comparison;
 use super::files::Kind;
 use super::reading::Place;
-use super::words::{Word, each_word};
+use super::words::{ByWord, each_word};
 use crate::text::count;
 
 const PHRASES: [(Place, &str); 7] = [
@@ -26,10 +24,13 @@ const MOST_WORDS: usize = 3;
 /// Further from a frame than this, a change is seldom in the same function.
 const NEAR: usize = 30;
 
+/// A word that tells less than this share of those before it would only clutter a reason.
+const LEAST_SHARE: f64 = 0.25;
+
 pub struct Reasons<'a> {
     comparison: &'a Comparison<'a>,
     /// For each of [`PHRASES`].
-    worth: Vec<HashMap<Word, f64>>,
+    worth: Vec<ByWord<f64>>,
 }
 
 impl<'a> Reasons<'a> {
@@ -88,7 +89,7 @@ impl<'a> Reasons<'a> {
     }
 
     /// The shared words that tell most, none of them a part of another, and their worth together.
-    fn rarest(&self, commit: usize, place: Place, worth: &HashMap<Word, f64>) -> (Vec<&str>, f64) {
+    fn rarest(&self, commit: usize, place: Place, worth: &ByWord<f64>) -> (Vec<&str>, f64) {
         let reading = self.comparison.reading;
         let shared = reading.commits[commit].text(place).shared.iter();
         let shared = shared.map(|&number| &reading.spellings[number as usize]);
@@ -96,14 +97,14 @@ impl<'a> Reasons<'a> {
             // A name means more to a reader than two words that happen to stand together.
             let is_name = !spelling.contains(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
             let worth = worth.get(word)? * if is_name { 1.0 } else { 0.5 };
-            Some((worth, *word, spelling.as_str()))
+            Some((worth, spelling.as_str()))
         }));
-        shared.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.2.len().cmp(&a.2.len())));
+        shared.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.len().cmp(&a.1.len())));
         let (mut words, mut covered, mut total) = (Vec::new(), Vec::new(), 0.0);
-        for (worth, word, spelling) in shared {
-            let mut is_new = !covered.contains(&word);
+        for (worth, spelling) in shared {
+            let mut is_new = true;
             each_word(spelling, |part, _| is_new &= !covered.contains(&part));
-            if is_new && words.len() < MOST_WORDS && worth > total / 4.0 {
+            if is_new && words.len() < MOST_WORDS && worth > total * LEAST_SHARE {
                 each_word(spelling, |part, _| covered.push(part));
                 words.push(spelling);
                 total += worth;

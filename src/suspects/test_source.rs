@@ -85,7 +85,7 @@ fn files_named(piece: &str, files: &Files) -> Vec<String> {
 /// Whether a word is in many test commands, and so says nothing of one.
 pub fn is_common(word: &str) -> bool {
     let common = regex!(
-        r"(?x)^(-.* | .{0,2} | tests? | run | check | exec | env | build | bash | make | [cn]?make | ninja
+        r"(?x)^(-.* | .{0,2} | tests? | run | check | exec | env | build | bash | [cn]?make | ninja
         | meson | ctest | python[\d.]* | pytest | unittest | tox | cargo | nextest | node | np[mx] | pnpm
         | yarn | jest | vitest | mocha | mvnw? | gradlew? | git)$"
     );
@@ -155,7 +155,7 @@ fn extent(lines: &[&str], opening: usize) -> Range<usize> {
 
 /// The lines of an uncommitted file that its last commit lacks.
 fn uncommitted_lines(path: &str, files: &Files) -> Option<String> {
-    files.uncommitted.iter().find(|edited| *edited == path)?;
+    files.uncommitted.get(path)?;
     let committed = files.repo.text_at("HEAD", path).unwrap_or_default();
     let committed: HashSet<&str> = committed.lines().collect();
     let text = files.text(path)?;

@@ -3,10 +3,32 @@
 //! `parseHeaders`, `parse_header` and "parsing headers" all give the words `pars`, `header` and the
 //! pair of them. A name of more than two parts is also a word as a whole.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::ops::Range;
 
 /// A hash of a word in its plain form.
 pub type Word = u64;
+
+pub type ByWord<T> = HashMap<Word, T, BuildHasherDefault<AsItIs>>;
+
+/// A word is a hash already. To hash it again would be most of the work on a large range.
+#[derive(Default)]
+pub struct AsItIs(Word);
+
+impl Hasher for AsItIs {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = hash(bytes);
+    }
+
+    fn write_u64(&mut self, word: Word) {
+        self.0 = word;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 /// Longer lines are minified code or data.
 const LONGEST_LINE: usize = 500;

@@ -12,9 +12,9 @@ use crate::config::{Options, Settings, flags};
 use crate::engine::bisect::{Index, Scope};
 use crate::output::numbers::percent;
 use crate::output::{Block, Cell, Context, Document, SCHEMA, json, text};
-use crate::probe::Secrets;
 use crate::repo::Repo;
 use crate::suspects::{MOST_DIFFS, Ranking, merges};
+use crate::sys::secrets::shell_command;
 use crate::text::{count, short_id};
 
 /// How far back on the mainline the range starts, if no good commit is named.
@@ -63,8 +63,8 @@ pub fn suspects(context: &mut Context, args: SuspectsArgs) -> Result<u8> {
     let flags = args.flags.0.clone().with_command(&args.command);
     let project = Project::find(context, &flags)?;
     let options = project.options.clone().without(&["no-hints"]);
+    let hints = Hints::read(&options.settings()?)?;
     let settings = project.begin(context, options)?.options.settings()?;
-    let hints = Hints::read(&settings)?;
     if hints.is_empty() && settings.probe.run.is_empty() && !hints.warnings.is_empty() {
         bail!("{}", hints.warnings.join("; "));
     }
@@ -197,24 +197,18 @@ fn ranked(loaded: &Loaded, own: Vec<f64>) -> Vec<Ranked> {
 
 /// The same flags for `run`, less the text of hints, which may hold secrets.
 fn next_command(flags: &Options, settings: &Settings) -> Result<String> {
-    let mut words = Vec::from(["git", "culprit", "run"].map(String::from));
-    words.extend(flags.clone().without(&["hint", "run", "json"]).flags()?);
-    words.retain(|word| word != "--hint-file=-");
-    if flags.has("run") {
-        words.push("--".into());
-        words.extend(settings.probe.run.iter().cloned());
-    } else if settings.probe.run.is_empty() {
-        words.extend(["--".into(), "COMMAND".into()]);
+    let mut words = vec!["git", "culprit", "run"];
+    let kept = flags.clone().without(&["hint", "run", "json"]).flags()?;
+    for flag in kept.iter().filter(|flag| *flag != "--hint-file=-") {
+        words.extend(flag.splitn(2, '='));
     }
-    // Split at `=`, a flag needs no quotes.
-    let words = words.iter().scan(true, |is_flag, word| {
-        *is_flag &= word != "--";
-        Some(match word.split_once('=') {
-            Some((flag, value)) if *is_flag => format!("{flag}={}", shell_words::quote(value)),
-            _ => shell_words::quote(word).into_owned(),
-        })
-    });
-    Ok(Secrets::of(&[]).mask(&Vec::from_iter(words).join(" ")))
+    if flags.has("run") {
+        words.push("--");
+        words.extend(settings.probe.run.iter().map(String::as_str));
+    } else if settings.probe.run.is_empty() {
+        words.extend(["--", "COMMAND"]);
+    }
+    Ok(shell_command(words))
 }
 
 impl Guess {
