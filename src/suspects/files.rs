@@ -1,6 +1,7 @@
 //! The files of a project: what each is for, which one a text means, and what it holds.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use regex::regex;
 
@@ -109,6 +110,24 @@ impl<'a> Files<'a> {
         }
     }
 
+    /// The file that a word of a command means, in the folder where the user stands.
+    pub fn resolve_typed(&self, word: &str) -> Option<&str> {
+        let from_top = self.repo.path_from_top(Path::new(word));
+        let exact = from_top.and_then(|path| self.resolve(&path.to_string_lossy()));
+        exact.or_else(|| self.resolve(word))
+    }
+
+    /// The text of a script that a command names outside the repository, as a reproduction often is.
+    pub fn script_outside(&self, word: &str) -> Option<String> {
+        let path = Path::new(word);
+        // Installed programs have no ending.
+        path.extension()?;
+        match self.repo.path_from_top(path) {
+            Some(_) => None,
+            None => read_source(path),
+        }
+    }
+
     /// What the probe would find in a file.
     pub fn text(&self, path: &str) -> Option<String> {
         if self.uncommitted.contains(path) {
@@ -119,13 +138,17 @@ impl<'a> Files<'a> {
     }
 
     fn text_in_tree(&self, path: &str) -> Option<String> {
-        let path = self.repo.top()?.join(path);
-        let found = path.metadata().ok()?;
-        if !found.is_file() || found.len() > LARGEST_SOURCE {
-            return None;
-        }
-        Some(crate::text::decode(&std::fs::read(path).ok()?).into_owned())
+        read_source(&self.repo.top()?.join(path))
     }
+}
+
+fn read_source(path: &Path) -> Option<String> {
+    let found = path.metadata().ok()?;
+    if !found.is_file() || found.len() > LARGEST_SOURCE {
+        return None;
+    }
+    let text = crate::text::decode(&std::fs::read(path).ok()?).into_owned();
+    (!text.contains('\0')).then_some(text)
 }
 
 /// The name of a file, up to its first dot.

@@ -43,9 +43,22 @@ impl Hint {
         self.words.is_empty()
     }
 
-    /// Takes in the words of a command, and the tests that they name.
+    /// Takes in the words of a command, which may be one line for the shell.
     pub fn add_command(&mut self, words: &[String], files: &Files) {
+        match words {
+            [line] => self.add_names(&shell_words::split(line).unwrap_or_default(), files),
+            _ => self.add_names(words, files),
+        }
+    }
+
+    /// Takes in words, and the tests that they name.
+    pub fn add_names(&mut self, words: &[String], files: &Files) {
         let pieces = words.iter().flat_map(|word| word.split_whitespace());
+        // The folders above a program say nothing of a commit.
+        let pieces = pieces.map(|piece| match piece.rsplit_once('/') {
+            Some((_, name)) if piece.starts_with('/') => name,
+            _ => piece,
+        });
         let pieces = Vec::from_iter(pieces.filter(|piece| !test_source::is_common(piece)));
         self.add_source(&pieces.join("\n"), files);
         let tests = test_source::named_by(words, files);

@@ -1,8 +1,8 @@
 //! Finding the source of the tests that a command or a failure names.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
-use std::path::Path;
 
 use regex::regex;
 
@@ -14,33 +14,39 @@ const MOST_NAMESAKES: usize = 5;
 /// Where the end of a test cannot be seen, this many lines are taken.
 const LONGEST_TEST: usize = 200;
 
+/// Each name that is looked for costs a search of the whole tree.
+const MOST_SEARCHES: usize = 2;
+
 /// The paths and the source of the tests that `words` name, by file, by name or by both.
 pub fn named_by(words: &[String], files: &Files) -> String {
     let (mut paths, mut names) = (BTreeSet::new(), BTreeSet::new());
+    let mut scripts = String::new();
     for word in words {
         for piece in regex!(r"[\w./\\@+-]+").find_iter(word) {
             let piece = piece.as_str();
-            let found = files_named(piece, files);
-            if found.is_empty() || !piece.contains('/') {
+            if let Some(script) = files.script_outside(piece) {
+                scripts += &script;
+            } else if let Some(path) = files.resolve_typed(piece) {
+                paths.insert(path.to_owned());
+            } else if !piece.contains('/') || piece.starts_with("Test") {
+                // Go writes a subtest after a slash. Any other slash is that of a folder.
                 names.extend(piece.split(['.', '/']).filter(|name| is_specific(name)));
             }
-            paths.extend(found);
         }
         // Some runners know a test by a sentence.
         if regex!(r"^\w[\w ,-]+ \w+$").is_match(word) {
             names.insert(word);
         }
     }
-    if !names.is_empty() && !paths.iter().any(|path| Kind::of(path) == Kind::Test) {
-        paths.extend(files_defining(&names, files));
+    if !paths.iter().any(|path| Kind::of(path) == Kind::Test) {
+        paths.extend(files_of_names(&names, files));
     }
     let sources = paths.iter().filter_map(|path| {
         let text = files.text(path)?;
-        let named = Some(tests_called(&names, &text)).filter(|tests| !tests.is_empty());
-        let source = named.or_else(|| uncommitted_lines(path, files));
+        let source = tests_called(&names, &text).or_else(|| uncommitted_lines(path, files));
         Some(format!("{path}\n{}\n", source.unwrap_or(text)))
     });
-    sources.collect()
+    sources.chain([scripts]).collect()
 }
 
 /// The tests that the user is writing, with their paths.
@@ -66,26 +72,10 @@ pub fn around(path: &str, line: usize, files: &Files) -> Option<String> {
     (Kind::of(path) == Kind::Test || test.contains("test]")).then_some(test)
 }
 
-/// A piece of a command may be a path, a dotted name, or a test file's name without its ending.
-fn files_named(piece: &str, files: &Files) -> Vec<String> {
-    let typed = files.repo.path_from_top(Path::new(piece));
-    let typed = typed.and_then(|path| files.resolve(&path.to_string_lossy()));
-    if let Some(path) = typed.or_else(|| files.resolve(piece)) {
-        return vec![path.to_owned()];
-    }
-    let stems = piece.rsplit('.').filter(|&stem| !is_common(stem));
-    let mut tests = stems.map(|stem| {
-        let namesakes = files.with_stem(stem).iter().cloned();
-        Vec::from_iter(namesakes.filter(|path| Kind::of(path) == Kind::Test))
-    });
-    let few = tests.find(|tests| (1..=MOST_NAMESAKES).contains(&tests.len()));
-    few.unwrap_or_default()
-}
-
 /// Whether a word is in many test commands, and so says nothing of one.
 pub fn is_common(word: &str) -> bool {
     let common = regex!(
-        r"(?x)^(-.* | .{0,2} | tests? | run | check | exec | env | build | bash | [cn]?make | ninja
+        r"(?x)^(-.* | .{0,2} | tests? | run | check | exec | env | build | bash | c?make | ninja
         | meson | ctest | python[\d.]* | pytest | unittest | tox | cargo | nextest | node | np[mx] | pnpm
         | yarn | jest | vitest | mocha | mvnw? | gradlew? | git)$"
     );
@@ -96,21 +86,29 @@ fn is_specific(name: &str) -> bool {
     name.len() > 3 && !is_common(name) && regex!(r"^\w+$").is_match(name)
 }
 
-fn files_defining(names: &BTreeSet<&str>, files: &Files) -> Vec<String> {
-    let names = Vec::from_iter(names.iter().copied()).join("|");
-    let function = "(def|fn|func|void) +[A-Za-z_]*";
-    let titled = "(it|test|describe)\\(.";
-    let pattern = format!("({function}|{titled})({names})");
-    let found = files.repo.files_matching(&pattern).ok();
-    found
-        .filter(|found| found.len() <= MOST_NAMESAKES)
-        .unwrap_or_default()
+/// The test files that are called by one of `names`, or else those that define one.
+fn files_of_names(names: &BTreeSet<&str>, files: &Files) -> Vec<String> {
+    // A longer name has fewer namesakes.
+    let mut names = Vec::from_iter(names);
+    names.sort_by_key(|name| Reverse(name.len()));
+    let called = names.iter().map(|name| {
+        let namesakes = files.with_stem(name).iter().cloned();
+        Vec::from_iter(namesakes.filter(|path| Kind::of(path) == Kind::Test))
+    });
+    let defining = names.iter().take(MOST_SEARCHES).filter_map(|name| {
+        let pattern = format!(r"((def|fn|func|void) +[A-Za-z_]*|(it|test|describe)\(.){name}");
+        files.repo.files_matching(&pattern).ok()
+    });
+    let few = called
+        .chain(defining)
+        .find(|found| (1..=MOST_NAMESAKES).contains(&found.len()));
+    few.unwrap_or_default()
 }
 
-/// The definitions whose first line has one of `names`. Of a class and its method, the method.
-fn tests_called(names: &BTreeSet<&str>, text: &str) -> String {
+/// The definitions that `names` pick out best. Of a class and its method, that is the method.
+fn tests_called(names: &BTreeSet<&str>, text: &str) -> Option<String> {
     let lines: Vec<&str> = text.lines().collect();
-    let mut tests: Vec<Range<usize>> = Vec::new();
+    let mut picks = Vec::new();
     for name in names {
         let openings = (0..lines.len()).filter(|&at| lines[at].contains(name));
         let mut openings = Vec::from_iter(openings.filter(|&at| opens_definition(lines[at])));
@@ -118,14 +116,17 @@ fn tests_called(names: &BTreeSet<&str>, text: &str) -> String {
         if openings.iter().any(is_exact) {
             openings.retain(is_exact);
         }
-        if openings.len() <= MOST_NAMESAKES {
-            tests.extend(openings.iter().map(|&at| extent(&lines, at)));
+        if (1..=MOST_NAMESAKES).contains(&openings.len()) {
+            picks.push(openings);
         }
     }
+    let fewest = picks.iter().map(Vec::len).min()?;
+    let best = picks.iter().filter(|openings| openings.len() == fewest);
+    let tests = Vec::from_iter(best.flatten().map(|&at| extent(&lines, at)));
     let innermost = tests.iter().filter(|outer| {
         !(tests.iter()).any(|inner| inner != *outer && outer.contains(&inner.start))
     });
-    Vec::from_iter(innermost.map(|test| lines[test.clone()].join("\n"))).join("\n")
+    Some(Vec::from_iter(innermost.map(|test| lines[test.clone()].join("\n"))).join("\n"))
 }
 
 fn opens_definition(line: &str) -> bool {

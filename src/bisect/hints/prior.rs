@@ -95,7 +95,7 @@ impl Hints {
     ) -> (Vec<String>, Vec<Hint>) {
         let (files, probe) = (failing_files(repo, settings, commits), &settings.probe);
         let mut whole = self.with_command(settings, &files);
-        whole.add_command(&probe.test, &files);
+        whole.add_names(&probe.test, &files);
         whole.add_text(probe.pattern.as_deref().unwrap_or_default(), &files);
         whole.add_text(failure.map_or("", |failure| &failure.output), &files);
         whole.add_uncommitted_tests(&files);
@@ -105,7 +105,7 @@ impl Hints {
         {
             for (name, message) in failure.tests.iter().take(MOST_TESTS) {
                 let mut hint = Hint::default();
-                hint.add_command(std::slice::from_ref(name), &files);
+                hint.add_names(std::slice::from_ref(name), &files);
                 hint.add_text(message, &files);
                 tests.push(name.clone());
                 hints.push(hint);

@@ -109,6 +109,14 @@ fn the_one_test_that_a_command_names_is_the_hint() {
 }
 
 #[test]
+fn a_script_outside_the_repository_is_a_hint() {
+    let (sandbox, ids) = project(0);
+    sandbox.write("../repro.py", format!("read_{}('')", topic(20)));
+    let listed = guess(&sandbox, &ids[0], &["--", "python ../repro.py"]);
+    assert_first(&listed, &ids[20], &topic(20));
+}
+
+#[test]
 fn an_assertion_leads_to_the_test_around_it_and_passing_tests_are_left_out() {
     let (sandbox, ids) = project(0);
     let tests = [10, 20].map(|n| format!("func Test{n}() {{\n\t{}()\n\tcheck()\n}}\n\n", topic(n)));

@@ -27,7 +27,7 @@ fn tested(sandbox: &Sandbox) -> Vec<String> {
     notes.lines().map(str::to_owned).collect()
 }
 
-/// A script outside the repository, whose words are no hint: only what it prints is.
+/// A program outside the repository, whose words are no hint: only what it prints is.
 fn hidden(sandbox: &Sandbox, body: &str) -> String {
     let path = sandbox.outside("probe");
     sandbox.script(&path, body);
