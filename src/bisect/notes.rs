@@ -337,10 +337,8 @@ fn about_new_test(repo: &Repo, stored: &Stored, culprit: &str) -> Option<String>
     let path = added.into_iter().find(failing_file)?;
     // A test that was laid over every commit did run at the parent, and passed there.
     let setup = ProbeSetup::load(&stored.dir).ok()?;
-    let is_named = |sentence: &String| sentence.contains(&*path.to_string_lossy());
-    if setup.overlay().pins.iter().any(|pin| pin.path == path)
-        || setup.adapted().iter().any(is_named)
-    {
+    let is_pinned = setup.overlay().pins.iter().any(|pin| pin.path == path);
+    if is_pinned || setup.probe.carried.has(&path) {
         return None;
     }
     Some(format!(
