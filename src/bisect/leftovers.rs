@@ -69,7 +69,9 @@ pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, session: &mut Ses
     } else {
         doubts_about_verdict(repo, setup, stored, session)
     };
-    let mut checks = doubts.iter().map(|doubt| compare(doubt, stored, session));
+    let mut checks = doubts
+        .iter()
+        .map(|doubt| compare(doubt, repo, setup, stored, session));
     checks
         .find(|check| *check != Check::Passed)
         .unwrap_or(Check::Passed)
@@ -184,7 +186,13 @@ fn is_steady(stored: &Stored, judge: Judge) -> bool {
     })
 }
 
-fn compare(doubt: &Doubt, stored: &Stored, session: &Session) -> Check {
+fn compare(
+    doubt: &Doubt,
+    repo: &Repo,
+    setup: &ProbeSetup,
+    stored: &Stored,
+    session: &Session,
+) -> Check {
     let (Doubt::NoChange(commit) | Doubt::Results(commit) | Doubt::Packages(commit)) = *doubt;
     let (id, name) = (session.id(commit), session.short_id(commit));
     let (mut clean, mut used) = (Vec::new(), Vec::new());
@@ -205,13 +213,16 @@ fn compare(doubt: &Doubt, stored: &Stored, session: &Session) -> Check {
             _ => Check::Passed,
         };
     }
+    let (how, otherwise) = if setup.needs_own_packages(repo, &id) {
+        ("from nothing with its own packages", "with yours")
+    } else {
+        ("from nothing", "in a used checkout")
+    };
     if used.iter().all(|seen| failed(seen).is_none()) {
         if used.is_empty() {
             return Check::Passed;
         }
-        return Check::Differs(format!(
-            "{name} can be tested when it is built from nothing"
-        ));
+        return Check::Differs(format!("{name} can be tested when it is built {how}"));
     }
     let question = &session.search.plan().question;
     let usual = question
@@ -232,10 +243,10 @@ fn compare(doubt: &Doubt, stored: &Stored, session: &Session) -> Check {
     };
     match weigh(clean, used, is_steady(stored, &judge), trusts_single_runs) {
         Likeness::Unlike if usual.is_some() => Check::Differs(format!(
-            "{name} gives another number when it is built from nothing"
+            "{name} gives another number when it is built {how}"
         )),
         Likeness::Unlike => Check::Differs(format!(
-            "Built from nothing, {name} failed {} of {}, against {} of {} in a used checkout",
+            "Built {how}, {name} failed {} of {}, against {} of {} {otherwise}",
             clean.failures,
             count(clean.runs(), "run"),
             used.failures,

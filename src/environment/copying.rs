@@ -3,7 +3,9 @@
 //! A link to the folder would be quicker, but an install in the checkout would write through it.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -16,6 +18,12 @@ use crate::sys::permissions::{mode, set_mode};
 
 /// A larger file is never searched for paths.
 const LARGEST_REWRITTEN: u64 = 4 << 20;
+
+/// Many small files copy several times as fast side by side, until the file system's locks bind.
+const MOST_THREADS: usize = 8;
+
+/// The first folder on the way down with so many entries is shared among the threads.
+const WORTH_SHARING: usize = 2 * MOST_THREADS;
 
 /// The text files in which paths are replaced.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +44,11 @@ impl Copier<'_> {
     /// Makes `to` the same as `from`, leaving alone the files that are so already. Returns the
     /// links in it that still lead to a folder outside.
     pub fn copy(&self, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.copy_with(cores.min(MOST_THREADS), from, to)
+    }
+
+    fn copy_with(&self, threads: usize, from: &Path, to: &Path) -> Result<Vec<PathBuf>> {
         ensure!(self.stop.load(Ordering::Relaxed) == 0, "stopped");
         let context = || format!("cannot copy {} to {}", from.display(), to.display());
         let original = from.symlink_metadata().with_context(context)?;
@@ -57,9 +70,32 @@ impl Copier<'_> {
         for extra in names(to).with_context(context)?.difference(&wanted) {
             remove_all(&to.join(extra)).with_context(context)?;
         }
+        let wanted = Vec::from_iter(wanted);
+        if threads == 1 || wanted.len() < WORTH_SHARING {
+            return self.copy_entries(threads, wanted.iter(), from, to);
+        }
+        std::thread::scope(|scope| {
+            let shares = (0..threads).map(|first| wanted[first..].iter().step_by(threads));
+            let jobs =
+                shares.map(|names| scope.spawn(move || self.copy_entries(1, names, from, to)));
+            let mut links = Vec::new();
+            for job in Vec::from_iter(jobs) {
+                links.extend(job.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+            }
+            Ok(links)
+        })
+    }
+
+    fn copy_entries<'n>(
+        &self,
+        threads: usize,
+        names: impl Iterator<Item = &'n OsString>,
+        from: &Path,
+        to: &Path,
+    ) -> Result<Vec<PathBuf>> {
         let mut links = Vec::new();
-        for name in wanted {
-            links.extend(self.copy(&from.join(&name), &to.join(&name))?);
+        for name in names {
+            links.extend(self.copy_with(threads, &from.join(name), &to.join(name))?);
         }
         Ok(links)
     }

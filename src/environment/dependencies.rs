@@ -240,16 +240,10 @@ impl Dependencies {
                 remove_all(&copy).and_then(|()| symlink(source, &copy))?;
             }
         }
-        let Some((_, file)) = &self.set_aside else {
+        let (Some((_, file)), Some(reason)) = (&self.set_aside, &failure) else {
             return Ok(failure);
         };
         let file = file.display();
-        let Some(reason) = failure else {
-            self.warnings.push(format!(
-                "{file} changes, so clean runs get the packages that their commit asks for."
-            ));
-            return Ok(None);
-        };
         self.warnings.push(format!(
             "{file} changes, and a commit's own packages could not be installed. Name the command \
              that installs them with --setup, or accept yours for every commit with --pin {file}"
@@ -343,8 +337,8 @@ impl Dependencies {
             if is_built_by_installer(&whole) {
                 remove_all(&whole)?;
                 self.warnings.push(format!(
-                    "--setup also builds {} from one commit's sources, so that is not kept. If the \
-                     probe needs it, make it with --build.",
+                    "The install also builds {} from one commit's sources, so that is not kept. If \
+                     the probe needs it, make it with --build.",
                     path.display()
                 ));
             }

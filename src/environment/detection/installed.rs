@@ -72,7 +72,8 @@ fn find_programs(tree: &UserTree, sources: &[PathBuf], found: &mut Findings) -> 
     let folders = outside_folders(tree, "PATH")
         .into_iter()
         .flat_map(fs::read_dir);
-    for program in folders.flatten().flatten().map(|entry| entry.path()) {
+    for entry in folders.flatten().flatten() {
+        let program = entry.path();
         let (Some(name), Some(stem)) = (program.file_name(), program.file_stem()) else {
             continue;
         };
@@ -80,7 +81,9 @@ fn find_programs(tree: &UserTree, sources: &[PathBuf], found: &mut Findings) -> 
         let copied = namesake
             .clone()
             .filter(|it| is_same_content(&program, &tree.top.join(it)));
-        let linked = tree.inside(&program).filter(|it| {
+        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        let target = if is_link { tree.inside(&program) } else { None };
+        let linked = target.filter(|it| {
             tree.tracked.contains(it)
                 || tree.probe.build.is_some() && used.contains(&program) && !found.is_linked(it)
         });

@@ -51,6 +51,11 @@ pub fn detect(
             .into_iter()
             .filter(|lock| gets_users_packages(lock, &found));
         found.plan.locks = locks.collect();
+        if !found.plan.locks.is_empty() {
+            let note = "Some commits ask for other packages than you have installed. Such a \
+                        culprit is checked with its own.";
+            found.adapted.push(note.into());
+        }
     }
     options::add_setup(tree, options, &mut found)?;
     Ok(found)
@@ -64,7 +69,10 @@ fn changing_sources(tree: &UserTree, ends: Option<(&[String], &str)>) -> Result<
         Some(_) => tree.tracked.clone(),
         None => Vec::new(),
     };
-    sources.retain(|file| !is_test(file) && !tree.pinned.contains(file));
+    let chosen = Vec::from_iter(tree.probe.env.values().map(Path::new));
+    sources.retain(|file| {
+        !is_test(file) && !tree.pinned.contains(file) && !chosen.contains(&&*tree.top.join(file))
+    });
     Ok(sources)
 }
 

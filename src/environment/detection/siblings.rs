@@ -10,7 +10,7 @@ use super::user_tree::{Findings, UserTree, listed};
 use crate::environment::lock_files::is_usual_key;
 use crate::environment::relocation::leads_to;
 use crate::repo::tree_files;
-use crate::sys::paths::{from_bytes, to_bytes};
+use crate::sys::paths::{from_bytes, to_bytes, to_text};
 
 /// How much of a tree is read. Manifests come first, then the files nearest the top.
 const MOST_BYTES: u64 = 4 << 20;
@@ -64,10 +64,19 @@ fn named_by(top: &Path, files: &[PathBuf]) -> BTreeSet<PathBuf> {
         let text = target.or_else(|_| fs::read(&file)).unwrap_or_default();
         for path in regex!(r"(?-u)(\.\./)+[\w-][\w.-]*").find_iter(&text) {
             let folder = leads_to(&file, &from_bytes(path.as_bytes()));
-            if folder.parent() == top.parent() && folder.is_dir() {
+            if folder.parent() == top.parent() && folder.is_dir() && !is_build_of(top, &folder) {
                 folders.insert(folder);
             }
         }
     }
     folders
+}
+
+/// A build folder holds the whole path of its sources, so a copy would build the user's tree.
+fn is_build_of(top: &Path, folder: &Path) -> bool {
+    let records = ["CMakeCache.txt", "config.status", "build.ninja", "Makefile"];
+    let mut texts = records
+        .iter()
+        .flat_map(|name| fs::read_to_string(folder.join(name)));
+    texts.any(|text| text.contains(&to_text(top)))
 }

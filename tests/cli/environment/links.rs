@@ -10,10 +10,14 @@ fn a_linked_folder_is_in_every_run_and_no_write_reaches_the_original() {
     let (sandbox, ids) = project("vendor\n.env\n", with_bug_file);
     sandbox.write("vendor/lib/code", "theirs");
     sandbox.write(".env", "A=1");
+    for n in 0..40 {
+        sandbox.write(format!("vendor/many/{n}/code"), "");
+    }
     let original = sandbox.dir.join("vendor/lib/code");
     symlink(original, sandbox.dir.join("vendor/absolute")).unwrap();
     let before = contents(&sandbox.dir.join("vendor"));
     let probe = "grep -q theirs vendor/lib/code && grep -q A=1 .env || exit 255
+        test $(ls vendor/many/*/code | wc -l) = 40 || exit 255
         echo more >>vendor/absolute; touch vendor/new; eval \"$TIDY\"; test ! -e bug";
     let variants: [&[&str]; 5] = [
         &[],
@@ -112,7 +116,9 @@ fn a_folder_beside_the_repository_is_beside_each_checkout_and_stays_as_it_was() 
             "cd tools; cat ../../shared/code && touch ../../shared/built",
         );
         sandbox.write("README.md", "See ../unused");
+        sandbox.write("configure", "cmake -B ../out");
     });
+    sandbox.write("../out/CMakeCache.txt", sandbox.dir.to_str().unwrap());
     sandbox.write("../shared/code", "");
     sandbox.write("../unused/code", "");
     let result = search(

@@ -60,7 +60,7 @@ fn a_new_version_installs_nothing_and_what_the_installer_built_is_not_reused() {
     let probe = "test -d node_modules -a ! -d dist || exit 255; test ! -e bug";
     let result = search(&sandbox, &ids[0], &["--setup", setup, probe]).blames(&ids[CULPRIT]);
     assert_eq!(setups(&sandbox), ["once"]);
-    assert!(sentences(&result, "warnings").contains("--setup also builds dist"));
+    assert!(sentences(&result, "warnings").contains("install also builds dist"));
 }
 
 #[test]
