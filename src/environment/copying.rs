@@ -8,6 +8,7 @@ use std::fs::{self, File, Metadata};
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 
@@ -24,6 +25,10 @@ const MOST_THREADS: usize = 8;
 
 /// The first folder on the way down with so many entries is shared among the threads.
 const WORTH_SHARING: usize = 2 * MOST_THREADS;
+
+/// Packers give all files one time, such as npm's 1985. So before 2001, a time tells no two versions
+/// of a file apart.
+const FIXED_TIMES: Duration = Duration::from_secs(1_000_000_000);
 
 /// The text files in which paths are replaced.
 #[derive(Clone, Copy, PartialEq)]
@@ -118,7 +123,8 @@ impl Copier<'_> {
                 Rewritten::All => true,
             };
         let look = |file: &Metadata| (file.len(), file.modified().ok(), mode(file));
-        let is_there = copy.is_some_and(|copy| copy.is_file() && look(&copy) == look(original));
+        let is_there = copy.is_some_and(|copy| copy.is_file() && look(&copy) == look(original))
+            && original.modified()? > UNIX_EPOCH + FIXED_TIMES;
         // A socket or a pipe has no content.
         if !original.is_file() || is_there && !is_rewritten {
             return Ok(());

@@ -87,8 +87,6 @@ impl Dependencies {
             self.installed = None;
         }
         if let Some((plan, _)) = usual {
-            // Two versions of a file can have one size and one time, so no copy starts from these.
-            self.shelf.discard()?;
             self.plan = plan;
         }
         self.shelf.take_back()

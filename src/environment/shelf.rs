@@ -54,12 +54,6 @@ impl Shelf {
         self.save()
     }
 
-    /// Removes all that was placed, and keeps none of it.
-    pub fn discard(&self) -> Result<()> {
-        let mut placed = self.placed.iter().filter(|path| self.is_in_worktree(path));
-        Ok(placed.try_for_each(|path| remove_all(&self.root.join(path)))?)
-    }
-
     /// Gives `path` of the worktree what was last there. Returns whether that was still kept.
     pub fn place(&mut self, path: &Path) -> Result<bool> {
         self.adopt(path)?;

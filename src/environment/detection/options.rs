@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::user_tree::{Findings, UserTree};
 use crate::config::Checkouts;
 use crate::environment::plan::{LinkKind, Setup};
+use crate::environment::relocation::without_dots;
 use crate::probe::CommandLine;
 use crate::sys::paths::to_text;
 
@@ -18,6 +19,11 @@ pub fn add_links(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> 
     for typed in &options.link {
         let shown = typed.strip_prefix(&tree.here).unwrap_or(typed).display();
         ensure!(typed.exists(), "--link {shown}: there is no such file");
+        let whole = without_dots(&tree.here.join(typed));
+        if whole.parent() == tree.top.parent() && whole != tree.top && whole.is_dir() {
+            found.plan.siblings.push(whole);
+            continue;
+        }
         let path = tree.repo.path_from_top(typed).with_context(|| {
             format!("--link {shown}: it is outside the repository's tree, and is used from there")
         })?;

@@ -8,7 +8,7 @@ use regex::bytes::regex;
 
 use super::user_tree::{Findings, UserTree, listed};
 use crate::environment::lock_files::is_usual_key;
-use crate::environment::relocation::leads_to;
+use crate::environment::relocation::{leads_to, without_dots};
 use crate::repo::tree_files;
 use crate::sys::paths::{from_bytes, to_bytes, to_text};
 
@@ -21,6 +21,7 @@ const LARGEST_FILE: u64 = 256 << 10;
 pub fn detect(tree: &UserTree, found: &mut Findings) {
     let mut siblings = BTreeSet::new();
     let mut waiting = Vec::from_iter(named_by(tree.top, &tree.tracked));
+    waiting.append(&mut found.plan.siblings);
     while let Some(folder) = waiting.pop() {
         if folder != tree.top && siblings.insert(folder.clone()) && folder.join(".git").exists() {
             waiting.extend(named_by(
@@ -63,7 +64,12 @@ fn named_by(top: &Path, files: &[PathBuf]) -> BTreeSet<PathBuf> {
             .map(|target| to_bytes(&target).into_owned());
         let text = target.or_else(|_| fs::read(&file)).unwrap_or_default();
         for path in regex!(r"(?-u)(\.\./)+[\w-][\w.-]*").find_iter(&text) {
-            let folder = leads_to(&file, &from_bytes(path.as_bytes()));
+            let path = from_bytes(path.as_bytes());
+            let mut folder = leads_to(&file, &path);
+            // A script's paths start where it is run, which is mostly the top.
+            if !folder.exists() {
+                folder = without_dots(&top.join(path));
+            }
             if folder.parent() == top.parent() && folder.is_dir() && !is_build_of(top, &folder) {
                 folders.insert(folder);
             }

@@ -37,11 +37,18 @@ fn a_linked_folder_is_in_every_run_and_no_write_reaches_the_original() {
 fn a_later_search_gets_todays_copy_or_none() {
     let (sandbox, ids) = project("vendor\n", with_bug_file);
     sandbox.write("vendor/old", "");
+    let pack = |text: &str| {
+        sandbox.write("vendor/packed", text);
+        let file = std::fs::File::open(sandbox.dir.join("vendor/packed")).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    };
+    pack("1.0");
     let linked = |probe| search(&sandbox, &ids[0], &["--link", "vendor", probe]);
     linked("touch vendor/left; test ! -e bug").blames(&ids[CULPRIT]);
     std::fs::remove_file(sandbox.dir.join("vendor/old")).unwrap();
     sandbox.write("vendor/new", "");
-    linked("test \"$(ls vendor)\" = new || exit 255; test ! -e bug").blames(&ids[CULPRIT]);
+    pack("1.1");
+    linked("test \"$(echo vendor/*)\" = 'vendor/new vendor/packed' && grep 1.1 vendor/packed || exit 255; test ! -e bug").blames(&ids[CULPRIT]);
     let unlinked = "test ! -e vendor || exit 255; test ! -e bug";
     search(&sandbox, &ids[0], &[unlinked]).blames(&ids[CULPRIT]);
 }
@@ -111,10 +118,7 @@ fn a_program_that_is_installed_as_a_link_or_a_copy_leads_into_the_checkout() {
 fn a_folder_beside_the_repository_is_beside_each_checkout_and_stays_as_it_was() {
     let (sandbox, ids) = project("", |sandbox, n, is_bad| {
         with_bug_file(sandbox, n, is_bad);
-        sandbox.script(
-            "tools/make",
-            "cd tools; cat ../../shared/code && touch ../../shared/built",
-        );
+        sandbox.script("tools/make", "cat ../shared/code && touch ../shared/built");
         sandbox.write("README.md", "See ../unused");
         sandbox.write("configure", "cmake -B ../out");
     });
@@ -132,6 +136,9 @@ fn a_folder_beside_the_repository_is_beside_each_checkout_and_stays_as_it_was() 
         "Each checkout gets your ../shared beside it."
     );
     assert!(!sandbox.outside("shared/built").exists());
+
+    let probe = "cat ..$(echo /unused/code) || exit 255; test ! -e bug";
+    search(&sandbox, &ids[0], &["--link", "../unused", probe]).blames(&ids[CULPRIT]);
 }
 
 #[test]
