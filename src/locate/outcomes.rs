@@ -201,6 +201,7 @@ mod tests {
             ("tests/t.py::test_f[x/y.py::z|run]|teardown", &[2]),
             ("app/tests/u.py::test_f|run", &[3]),
             ("tests\\u.py::test_f|run", &[3]),
+            ("tests/u.py::test_f@db|run", &[3]),
             ("t.K.test_m", &[0, 1]),
             ("tests/v.py::test_f|run", &[]),
             ("", &[]),

@@ -46,8 +46,8 @@ impl Dialect {
     pub fn join(self, known: &mut TestCase, entry: TestCase) {
         let is_teardown = matches!(
             (known.attempts.last(), &entry.attempts[..]),
-            (Some(Attempt::Failed(_)), [Attempt::Failed(next)])
-                if next.message.starts_with("failed on teardown")
+            (Some(Attempt::Failed(first)), [Attempt::Failed(next)])
+                if *first != Failure::default() && next.message.starts_with("failed on teardown")
         );
         // pytest lists a test twice when both it and its teardown fail.
         if is_teardown {

@@ -51,6 +51,7 @@ fn a_value_that_the_probe_prints_is_in_no_output() {
 #[test]
 fn no_other_command_shows_a_value_that_is_printed_or_names_a_test() {
     let (sandbox, ids) = Sandbox::line(3, 2);
+    sandbox.write("bisect.toml", "env = { SK = 'QZXW-7c41e9/JKVB' }");
     sandbox.write("../input", "a\nb\n");
     let report = r#"<testsuite><testcase name=\"t $SK\">$failure</testcase></testsuite>"#;
     let probe = format!(
@@ -65,7 +66,7 @@ fn no_other_command_shows_a_value_that_is_printed_or_names_a_test() {
         &["polluter", "--test=b", "--order=../input"],
         &["reduce", "file", "../input", "--out=../small"],
     ];
-    let options = ["--env=SK=QZXW-7c41e9/JKVB", "--max-runs=14", "--seed=1"];
+    let options = ["--max-runs=14", "--seed=1"];
     let rest = ["--report=../r.json", "--report=../r.html", "--", &probe];
     for command in commands {
         let ran = sandbox.culprit(&[command, &options, &rest].concat());
