@@ -41,7 +41,8 @@ pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
         report.command = Some(setup.command_line());
         if let (Some(run), Verdict::Found | Verdict::Ambiguous) = (failing, report.verdict) {
             let (seed, tries) = (seed_of(seed, run.run), tries_to_fail(stored, &run.subject));
-            report.reproduce = Some(setup.reproduce(repo, &run.subject, seed, tries));
+            let logs = stored.dir.logs();
+            report.reproduce = setup.reproduce(repo, run, &logs, seed, tries).ok();
         }
     }
 }

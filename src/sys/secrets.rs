@@ -180,10 +180,6 @@ impl Secrets {
         masked.into()
     }
 
-    pub fn mask(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.mask_bytes(text.as_bytes())).into_owned()
-    }
-
     /// One word of [`shell_command`].
     fn quote(&self, word: &str) -> String {
         let (mut quoted, mut done) = (String::new(), 0);
@@ -293,6 +289,12 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    impl Secrets {
+        fn mask(&self, text: &str) -> String {
+            String::from_utf8(self.mask_bytes(text.as_bytes()).into()).unwrap()
+        }
+    }
 
     fn with_env(value: &str) -> Secrets {
         let mut secrets = Secrets::default();

@@ -7,8 +7,10 @@ use anyhow::Result;
 
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
+use crate::journal::Run;
 use crate::probe::CommandLine;
 use crate::repo::Repo;
+use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
 
 const TOP: &str = "\"$(git rev-parse --show-toplevel)\"";
@@ -31,20 +33,48 @@ impl ProbeSetup {
         }
     }
 
-    /// A shell command that repeats a run in the user's own tree, from the folder of the search.
-    /// It runs the probe up to `tries` times, until it fails.
-    pub fn reproduce(&self, repo: &Repo, commit: &str, seed: u32, tries: u64) -> String {
-        let runs = self.build_and_run(commit, seed, tries);
-        [self.lay_out(repo, commit), runs].concat().join(" && ")
+    /// A shell command that repeats `run` in the user's own tree, from the folder of the search.
+    /// It runs the probe up to `tries` times, until it fails. Tests that were fitted to the commit
+    /// are saved for it under `logs`.
+    pub fn reproduce(
+        &self,
+        repo: &Repo,
+        run: &Run<String>,
+        logs: &Path,
+        seed: u32,
+        tries: u64,
+    ) -> Result<String> {
+        let mut steps = self.lay_out(repo, &run.subject);
+        steps.extend(self.carry_tests(repo, run, &logs.join(format!("{}-tests", run.run)))?);
+        steps.extend(self.build_and_run(&run.subject, seed, tries));
+        Ok(steps.join(" && "))
+    }
+
+    /// The way from the folder of the search to the top of the tree.
+    fn way_up(&self) -> PathBuf {
+        self.folder.iter().map(|_| "..").collect()
+    }
+
+    /// Paths from the top, as words for the folder of the search.
+    fn words_for<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+        quoted(paths.into_iter().map(|path| self.way_up().join(path)))
     }
 
     fn lay_out(&self, repo: &Repo, commit: &str) -> Vec<String> {
-        let top: PathBuf = self.folder.iter().map(|_| "..").collect();
-        let from_here = |paths: &[PathBuf]| quoted(paths.iter().map(|path| top.join(path)));
+        let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
+        // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
+        let carried = self.probe.carried.files.iter().map(|file| &file.today.path);
+        let carried = carried.filter(|path| repo.top().is_some_and(|top| top.join(path).exists()));
+        let put_by = self.words_for(pins.edited.iter().chain(carried));
         let mut steps = Vec::new();
-        if !pins.edited.is_empty() {
-            steps.push(format!("git stash push -- {}", from_here(&pins.edited)));
+        if !put_by.is_empty() {
+            let untracked = if self.probe.carried.is_empty() {
+                ""
+            } else {
+                " -u"
+            };
+            steps.push(format!("git stash push{untracked} -- {put_by}"));
         }
         steps.push(format!("git checkout {commit}"));
         let is_missing = |fix: &&String| !repo.is_ancestor(fix, commit).unwrap_or(false);
@@ -71,10 +101,34 @@ impl ProbeSetup {
             };
             steps.push(format!(
                 "git checkout {source} -- {}",
-                from_here(&pins.paths)
+                self.words_for(&pins.paths)
             ));
         }
         steps
+    }
+
+    /// The steps that give a checkout the tests that `run` had.
+    fn carry_tests(&self, repo: &Repo, run: &Run<String>, folder: &Path) -> Result<Vec<String>> {
+        let (mut steps, mut has_copies) = (Vec::new(), false);
+        for (path, file) in self.carried_to(repo, &run.subject, run.observation.way) {
+            let (head, word) = (repo.resolve("HEAD")?, self.words_for([&path]));
+            match file {
+                None => steps.push(format!("rm -f -- {word}")),
+                // This works in any clone.
+                Some(file) if repo.file_at(&head, &path)?.as_ref() == Some(&file.bytes) => {
+                    steps.push(format!("git checkout {head} -- {word}"));
+                }
+                Some(file) => {
+                    FileCopy { path, ..file }.write_in(folder)?;
+                    has_copies = true;
+                }
+            }
+        }
+        if has_copies {
+            let places = [folder.join("."), self.way_up().join(".")];
+            steps.push(format!("cp -R {}", quoted(places)));
+        }
+        Ok(steps)
     }
 
     fn displaced_pins(&self, repo: &Repo, commit: &str) -> Result<Displaced> {

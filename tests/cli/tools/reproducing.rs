@@ -1,0 +1,35 @@
+//! The command under "To see the failure", for a test that was carried back.
+
+use crate::support::{Ran, Sandbox, have};
+
+const OLD: &str = "import unittest\nfrom taxi import fare\n\nclass Fares(unittest.TestCase):
+    def test_free(self): self.assertEqual(fare(0), 0)\n";
+
+#[test]
+fn it_fails_as_the_run_did_and_loses_no_work() {
+    if !have("python3") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "__pycache__\n");
+    sandbox.write("test_taxi.py", OLD);
+    let ids = [3, 40].map(|price| {
+        sandbox.write("taxi.py", format!("def fare(km): return {price} * km\n"));
+        sandbox.commit("Set the price")
+    });
+    // Today's test file cannot be loaded at the culprit.
+    let newer = OLD.replace("import fare", "import fare, TIP");
+    sandbox.write("taxi.py", sandbox.read("taxi.py") + "TIP = 1\n");
+    sandbox.write("test_taxi.py", &newer);
+    sandbox.commit("Add tips");
+    let mine = newer + "    def test_short(self): self.assertEqual(fare(2), 6)\n";
+    sandbox.write("test_taxi.py", &mine);
+
+    let probe = "python3 -B -m unittest test_taxi.Fares.test_short";
+    let result = (sandbox.search(&ids[0], &["--deterministic", probe])).blames(&ids[1]);
+    let command = result["reproduce"].as_str().unwrap();
+    (Ran::of(sandbox.command("sh").args(["-c", command])).expect(1)).says("80 != 6");
+    sandbox.git(&["checkout", "--force", "main"]);
+    sandbox.git(&["stash", "pop"]);
+    assert_eq!(sandbox.read("test_taxi.py"), mine);
+}
