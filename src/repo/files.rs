@@ -85,14 +85,18 @@ impl Repo {
         // A file in a submodule is that repository's to judge.
         let path = self.git.root().join(path);
         let folders = path.ancestors().skip(1);
-        let mut folders = folders.take_while(|&folder| folder != self.git.root());
+        let folders = folders.take_while(|&folder| folder != self.git.root());
         let is_tracked = |git: &Git, path: &Path| -> Result<bool> {
             let listed = git.run(["ls-files", "-z", "--"]).literal().arg(path);
             Ok(!listed.bytes()?.is_empty())
         };
-        let nested = folders.find_map(Git::of_tree);
-        let submodule = nested.filter(|git| is_tracked(&self.git, git.root()).unwrap_or(false));
-        let git = submodule.as_ref().unwrap_or(&self.git);
+        let nested = Vec::from_iter(folders.filter_map(Git::of_tree));
+        let git = match nested.last() {
+            Some(outermost) if is_tracked(&self.git, outermost.root()).unwrap_or(false) => {
+                &nested[0]
+            }
+            _ => &self.git,
+        };
 
         let mut relative = OsString::from("./");
         relative.push(path.strip_prefix(git.root())?);

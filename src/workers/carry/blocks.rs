@@ -170,7 +170,7 @@ impl Block {
             r#"^(?:import\b|from \S+ import\b|(?:pub )?use \w|#\s*include\b|(?:const|let|var) \{)"#
         );
         let definition = regex!(
-            r"^(?:(?:#\[\w+\]|pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
+            r"^(?:(?:#\[\w+\]|pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|int|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
         );
         let value = regex!(
             r"^(?:(?:pub|export|const|let|var|static|mut) +)*(\w+) *(?::[^=]*)?:?=[^=>]|^(?:let|var) +(\w+)"
@@ -179,8 +179,10 @@ impl Block {
         let titled = regex!(
             r#"^(?:(?:await )?(?:\w+\.)?@?(?i:it|test\w*|describe|context|suite|specify|run)(?:\.\w+)*(?:\(.*\))?|[\])`]+)[ (] *(?:"(.*?)"|'(.*?)'|`(.*?)`)|^TEST\w*\((.*)\)"#
         );
-        if regex!(r"^(?:await )?(?:\w+\.)?(?i:assert|expect)|^(?:t|require)\.[a-zA-Z]+\(")
-            .is_match(head)
+        if regex!(
+            r"^(?:await )?(?:\w+\.)?(?i:assert|expect|test_assert)|^(?:s?t|require)\.[a-zA-Z]+\("
+        )
+        .is_match(head)
             && !titled.is_match(head)
         {
             Kind::Check

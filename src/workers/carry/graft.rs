@@ -8,6 +8,12 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 use super::blocks::{Block, Kind, Line, parse, text_of};
 use super::imports::bindings;
 
+/// Each changed block is compared with each of the commit's. Past this, it is merged by lines.
+const MOST_COMPARISONS: usize = 200_000;
+
+/// A block is placed by one of this many neighbours on each side, or else at the end.
+const NEIGHBOURS: usize = 40;
+
 /// `own` with the change from `base` to `today`, and with the imports and helpers of today's file
 /// that the change needs. Without `own`, it is today's file with no other test. `None` if the
 /// change has no clear place.
@@ -68,7 +74,10 @@ impl Grafting {
         mut own: Vec<Block>,
     ) -> Option<Vec<Block>> {
         let (mut removed, added) = difference(base, today);
-        let is_table = is_table(today);
+        if (added.len() + removed.len()) * own.len().max(today.len()) > MOST_COMPARISONS {
+            return None;
+        }
+        let is_table = is_table(today) && !added.is_empty();
         for place in added {
             let block = &today[place];
             let earlier = removed.iter().position(|it| it.key() == block.key());
@@ -82,7 +91,7 @@ impl Grafting {
             }
             let target = match earlier {
                 Some(earlier) => position_of(earlier, &own),
-                None if is_table || is_statement(block) => None,
+                None if is_table || is_statement(block, today) => None,
                 None => position_of(block, &own),
             };
             let changed = earlier.and_then(|it| self.change(it, block, target.map(|at| &own[at])));
@@ -91,7 +100,7 @@ impl Grafting {
                 own[at] = new;
             } else if is_table {
                 insert_row(new, place, &mut own);
-            } else if !is_statement(block) || self.can_follow(block, &today[..place], &own) {
+            } else if !is_statement(block, today) || self.can_follow(block, &today[..place], &own) {
                 insert(new, today, place, &mut own);
             } else {
                 return None;
@@ -156,9 +165,15 @@ impl Grafting {
     /// A statement may rely on those before it, unless it only calls a test that was put in.
     fn can_follow(&self, statement: &Block, before: &[Block], own: &[Block]) -> bool {
         let present: HashSet<String> = own.iter().map(Block::content).collect();
-        let mut others = before.iter().filter(|it| it.kind() == Kind::Other);
-        !self.defined.is_disjoint(&statement.names_used())
-            || others.all(|block| present.contains(&block.content()))
+        let names = statement.names_used();
+        let mut open = names.clone();
+        let mut needed = before.iter().rev().filter(|block| match block.kind() {
+            Kind::Other => true,
+            // Only the last assignment counts, and a name that `own` lacks is brought in any case.
+            Kind::Value(name) => open.remove(&name) && own.iter().any(|it| it.key() == name),
+            _ => false,
+        });
+        !self.defined.is_disjoint(&names) || needed.all(|block| present.contains(&block.content()))
     }
 
     fn bring_what_is_used(&mut self, today: &[Block], own: &mut Vec<Block>) {
@@ -230,13 +245,22 @@ fn difference<'a>(base: &'a [Block], today: &[Block]) -> (Vec<&'a Block>, Vec<us
     (removed, added)
 }
 
-fn is_statement(block: &Block) -> bool {
-    matches!(block.kind(), Kind::Check | Kind::Other)
+/// Whether it does something at its place, and does not just define a name once and for all.
+fn is_statement(block: &Block, level: &[Block]) -> bool {
+    match block.kind() {
+        Kind::Check | Kind::Other => true,
+        kind @ Kind::Value(_) => level.iter().filter(|it| it.kind() == kind).count() > 1,
+        _ => false,
+    }
 }
 
+/// The last row of a table may lack its comma.
 fn is_table(blocks: &[Block]) -> bool {
-    let but_last = &blocks[..blocks.len().saturating_sub(1).max(blocks.len().min(1))];
-    !but_last.is_empty() && but_last.iter().all(Block::ends_with_comma)
+    match blocks {
+        [] => false,
+        [only] => only.ends_with_comma(),
+        [rows @ .., _] => rows.iter().all(Block::ends_with_comma),
+    }
 }
 
 /// Where `own` has the same block, or else the only one that goes by the same name.
@@ -253,27 +277,20 @@ fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
 
 /// Puts `block`, which has this `place` in `today`, beside its nearest neighbour that `own` has.
 fn insert(block: Block, today: &[Block], place: usize, own: &mut Vec<Block>) {
-    let last_import = own.iter().rposition(|it| it.kind() == Kind::Import);
-    let at = match last_import {
-        Some(last) if block.kind() == Kind::Import => last + 1,
-        _ => {
-            let before = today[..place]
-                .iter()
-                .rev()
-                .find_map(|it| position_of(it, own));
-            let after = || {
-                today[place + 1..]
-                    .iter()
-                    .find_map(|it| position_of(it, own))
-            };
-            let at = before.map(|at| at + 1).or_else(after).unwrap_or(own.len());
-            // Some languages take no import after a definition.
-            let mut later = own[at..].iter();
-            at + later
-                .by_ref()
-                .take_while(|it| it.kind() == Kind::Import)
-                .count()
-        }
+    let is_import = |block: &Block| block.kind() == Kind::Import;
+    let mut earlier = today[..place].iter().rev().take(NEIGHBOURS);
+    let mut later = today[place + 1..].iter().take(NEIGHBOURS);
+    let at = if is_import(&block)
+        && let Some(last) = own.iter().rposition(is_import)
+    {
+        last + 1
+    } else if let Some(at) = earlier.find_map(|it| position_of(it, own)) {
+        // Some languages take no import after a definition.
+        at + 1 + own[at + 1..].iter().take_while(|it| is_import(it)).count()
+    } else {
+        later
+            .find_map(|it| position_of(it, own))
+            .unwrap_or(own.len())
     };
     own.insert(at, block);
 }

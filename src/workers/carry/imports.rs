@@ -15,13 +15,18 @@ pub fn bindings(block: &Block) -> Vec<(String, Block)> {
 
 fn single_imports(block: &Block) -> Vec<(String, Block)> {
     let code = block.code();
+    // An attribute such as `#[cfg(unix)]` holds for each name.
+    let marks = regex!(r"^(?:#\[.*\]\n)*")
+        .find(&code)
+        .map_or("", |marks| marks.as_str());
+    let code = &code[marks.len()..];
     // The list is in brackets, or else it is what follows the keyword.
     let bracketed = regex!(r"(?s)^([^({]*[({])(.*)(\}.*|\)\s*)$");
     let bare = regex!(r"(?s)^(.*?\b(?:import|use) )(.*?)( from .*|;?\s*)$");
     let braced = regex!(r"(?s)^([^({]*\{)(.*)(\}.*)$");
     let Some(parts) = [braced, bracketed, bare]
         .iter()
-        .find_map(|form| form.captures(&code))
+        .find_map(|form| form.captures(code))
     else {
         return Vec::new();
     };
@@ -32,7 +37,8 @@ fn single_imports(block: &Block) -> Vec<(String, Block)> {
     // An item may hold a list of its own, as in `use std::{io::{Read, Write}, fs}`.
     for item in regex!(r"(?:[^,\n{]|\{[^}]*\})+").find_iter(list) {
         let item = item.as_str().trim();
-        let single = parse(&format!("{indent}{before}{item}{after}\n"));
+        let marks = marks.replace('\n', &format!("\n{indent}"));
+        let single = parse(&format!("{indent}{marks}{before}{item}{after}\n"));
         if let [single] = &single[..] {
             let names = names_of(
                 item,

@@ -153,6 +153,26 @@ new|    assert meter.runs"#,
 }
 
 #[test]
+fn a_check_gets_the_value_that_was_assigned_last() {
+    check(
+        r#"
+def test_meter():
+    meter = Meter(1)
+    assert meter.runs
+needs|    meter = Meter(2)
+new|    assert meter.price == 6"#,
+    );
+    check(
+        r#"
+def test_meter():
+    meter = Meter(1)
+since|    assert meter.tips
+new|    meter = Meter(2)
+new|    assert meter.price == 6"#,
+    );
+}
+
+#[test]
 fn a_file_of_examples_is_merged_by_lines() {
     check(
         "\nFirst\n~~~\na\n~~~\nsince|Second\nsince|~~~\nsince|b\nsince|~~~\nnew|Third\nnew|~~~\nnew|c\nnew|~~~",
@@ -199,7 +219,8 @@ fn each_runner_selects_cases_in_its_own_way() {
 
 fn any_code() -> impl Strategy<Value = String> {
     let piece = r#"( {0,4}(def test_[ab]\(\):|it\('[ab]', \{|\}\)?,?|\[|\],?|\(1\),|x = é|import \{a, b\}|@a|# c|"""|`|f\(x\))?\r?\n)"#;
-    prop::collection::vec(piece, 0..12).prop_map(|lines| lines.concat() + "end()\n")
+    prop::collection::vec(piece, 0..12)
+        .prop_map(|lines| format!("start()\n{}end()\n", lines.concat()))
 }
 
 proptest! {
