@@ -35,8 +35,21 @@ pub fn tracked(top: &Path) -> Result<Vec<PathBuf>> {
 pub fn is_test(path: &Path) -> bool {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let endings = ["Test", "Tests", "Spec", "conftest"];
-    has_word(path, &["test", "tests", "spec", "specs", "e2e"])
-        || endings.iter().any(|ending| stem.ends_with(ending))
+    let words = [
+        "test",
+        "tests",
+        "spec",
+        "specs",
+        "e2e",
+        "testdata",
+        "testsuite",
+        "unittests",
+        "snapshots",
+        "mocks",
+        "golden",
+        "regress",
+    ];
+    has_word(path, &words) || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
 pub fn has_word(path: &Path, words: &[&str]) -> bool {

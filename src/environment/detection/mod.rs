@@ -49,7 +49,7 @@ pub fn detect(
         installed::detect(tree, &sources, &mut found);
         let locks = locks
             .into_iter()
-            .filter(|lock| gets_users_packages(lock, &found));
+            .filter(|lock| gets_users_packages(lock, tree, &found));
         found.plan.locks = locks.collect();
         if !found.plan.locks.is_empty() {
             let note = "Some commits ask for other packages than you have installed. Such a \
@@ -99,10 +99,13 @@ fn changing_locks(tree: &UserTree, ends: Option<(&[String], &str)>) -> Vec<Lock>
 }
 
 /// Packages that `--link` names are today's on purpose.
-fn gets_users_packages(lock: &Lock, found: &Findings) -> bool {
+fn gets_users_packages(lock: &Lock, tree: &UserTree, found: &Findings) -> bool {
     let mut links = found.plan.links.iter();
     match lock.ecosystem {
-        Ecosystem::Python => links.any(|link| link.is_venv()),
+        Ecosystem::Python => {
+            links.any(|link| link.is_venv())
+                && python::is_installed_from(lock, tree, &found.python_sites)
+        }
         Ecosystem::Node => links.any(|link| {
             link.kind == LinkKind::Found
                 && lock.installs_into(&link.path)

@@ -4,14 +4,18 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::regex;
+
 use super::installed::copies_in;
 use super::user_tree::{Findings, UserTree, listed};
+use crate::environment::own_packages::Lock;
 use crate::environment::plan::{Link, LinkKind, Package};
 use crate::environment::python_imports::site_folders;
 use crate::probe::Role;
 use crate::repo::tree_files::is_test;
 use crate::sys::paths::{Canonical, bare_name, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
+use crate::text::decode;
 
 const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
@@ -58,7 +62,9 @@ pub fn detect(
     let is_python = !projects.is_empty() || tree.here.join("requirements.txt").exists();
     let is_at_risk = is_python && (may_install || tree.probe.build.is_some() || tree.installs());
     // An environment outside the tree is the user's own unless it has the project, or may get it.
+    let (mut all_sites, mut is_installed) = (Vec::new(), false);
     let mut needs_own = |sites: &[PathBuf]| {
+        all_sites.extend_from_slice(sites);
         let copies = sites.iter().flat_map(|site| copies_in(site, tree, sources));
         for (copy, source) in copies {
             let name = to_text(copy.file_stem().unwrap_or_default().as_ref());
@@ -72,7 +78,9 @@ pub fn detect(
             }
         }
         let has = |package: &Package| sites.iter().any(|site| site.join(&package.name).exists());
-        is_at_risk || packages.iter().any(has) || leads_into(sites, tree.top)
+        let has_project = packages.iter().any(has) || leads_into(sites, tree.top);
+        is_installed |= has_project;
+        is_at_risk || has_project
     };
     let active = active_venv(tree);
     let has_venv = link_venvs(tree, active.as_deref(), has_setup, &mut needs_own, found);
@@ -91,12 +99,15 @@ pub fn detect(
             kind: LinkKind::Layer,
         });
     }
+    found.python_sites = all_sites;
     if !is_python && !has_venv {
         return;
     }
     // Projects further down are mostly examples, which nobody has installed.
     let depth = |package: &Package| package.project.iter().count();
-    if let Some(outermost) = packages.iter().map(depth).min() {
+    if let Some(outermost) = packages.iter().map(depth).min()
+        && is_installed
+    {
         let named = packages.iter().filter(|it| depth(it) == outermost);
         let names = listed(named.map(|package| &package.name));
         let note = format!("Python uses the checkout in place of any installed {names}.");
@@ -139,6 +150,36 @@ fn plain_python(tree: &UserTree, has_venv: bool) -> Option<(PathBuf, Vec<PathBuf
         paths.next().filter(|python| python.is_file())?,
         paths.collect(),
     ))
+}
+
+/// Whether the user's packages were installed from this lock, as far as its folder and names tell.
+/// Projects also list the tools of their maintainers.
+pub fn is_installed_from(lock: &Lock, tree: &UserTree, sites: &[PathBuf]) -> bool {
+    let folder = tree.top.join(&lock.folder);
+    if !tree.here.starts_with(&folder)
+        && !PROJECT_FILES.iter().any(|name| folder.join(name).exists())
+    {
+        return false;
+    }
+    if lock.files().any(|file| !file.ends_with("requirements.txt")) {
+        return true;
+    }
+    let plain = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
+    let entries = sites.iter().flat_map(fs::read_dir).flatten().flatten();
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let installed = BTreeSet::from_iter(names.filter_map(|it| Some(plain(it.split_once('-')?.0))));
+    let text = fs::read(folder.join("requirements.txt")).unwrap_or_default();
+    let text = decode(&text);
+    let wanted = Vec::from_iter(
+        regex!(r"(?m)^\w[\w.-]*")
+            .find_iter(&text)
+            .map(|it| plain(it.as_str())),
+    );
+    2 * wanted
+        .iter()
+        .filter(|name| installed.contains(*name))
+        .count()
+        >= wanted.len()
 }
 
 /// A project with a `src` folder has its packages there and nowhere else.

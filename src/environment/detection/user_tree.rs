@@ -107,6 +107,8 @@ impl<'a> UserTree<'a> {
 #[derive(Default)]
 pub struct Findings {
     pub plan: EnvironmentPlan,
+    /// The folders that hold the user's Python packages.
+    pub(super) python_sites: Vec<PathBuf>,
     pub adapted: Vec<String>,
     pub warnings: Vec<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{CULPRIT, contents, path_with, project, search, sentences, steady};
+use super::{CULPRIT, contents, path_with, project, search, sentences, steady, with_bug_file};
 use crate::support::{Ran, Sandbox, have};
 
 /// The package `calc`, in the folder that `layout` gives for each commit.
@@ -159,6 +159,32 @@ fn a_copy_in_any_layout_and_a_tree_of_links_are_passed_over_also_when_isolated()
         let mut command = steady(&sandbox, &ids[0], &["python -I tests/test_two.py"]);
         Ran::of(command.env("PATH", path_with(&venv.join("bin")))).blames(&ids[CULPRIT]);
     }
+}
+
+#[test]
+fn requirements_count_only_if_the_user_has_installed_them() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = project(".venv\n", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        sandbox.write("requirements.txt", format!("Some-Tool=={n}\n"));
+        sandbox.write("maint/requirements.txt", format!("Some-Tool=={n}\n"));
+    });
+    let site = make_venv(&sandbox, &sandbox.dir.join(".venv"));
+    let offline = [
+        "--env",
+        "PIP_NO_INDEX=1",
+        "--env",
+        "UV_OFFLINE=1",
+        "test ! -e bug",
+    ];
+    search(&sandbox, &ids[0], &offline).blames(&ids[CULPRIT]);
+
+    sandbox.write(site.join("some_tool-6.dist-info/METADATA"), "");
+    let result = search(&sandbox, &ids[0], &offline).json();
+    assert_eq!(result["verdict"], "inconclusive");
+    assert!(sentences(&result, "warnings").contains("--pin requirements.txt"));
 }
 
 #[test]
