@@ -22,7 +22,7 @@ const SLIPS: [(f64, f64); 4] = [(0.0, 0.0), (0.5, 0.0), (0.0, 0.4), (0.3, 0.2)];
 /// guess is far too sure.
 const SHARES: [f64; 4] = [0.985, 0.005, 0.005, 0.005];
 
-/// A block is not resumed with another guess, and the coin should fall again now and then.
+/// A longer block would gain little, and take long to finish when the search wants to go on.
 const LONGEST_BLOCK: u32 = 400;
 
 const FAIR: u8 = 2;

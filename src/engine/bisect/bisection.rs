@@ -74,7 +74,7 @@ pub struct Bisection {
     pub(super) forecasts: BTreeMap<u64, Forecast>,
     /// How many experiments had not been won when this command began.
     pub(super) unwon_before: u32,
-    /// The first commit that looked plainly guilty, and then lost to its parent.
+    /// The first commit to lose a bet that looked sure, by contradicting its own earlier runs.
     pub(super) upset: Option<Index>,
 
     pub(super) costs: Costs,

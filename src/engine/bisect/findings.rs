@@ -200,8 +200,12 @@ impl CommitSearch {
 
     /// Whether the step that was asked for is found, and only one before it is still sought.
     pub fn seeks_earlier_step(&self) -> bool {
+        self.has_follow_up(Reason::EarlierStep)
+    }
+
+    fn has_follow_up(&self, reason: Reason) -> bool {
         let mut follow_ups = self.parts.iter().filter_map(|part| part.follow_up);
-        follow_ups.any(|it| it.reason == Reason::EarlierStep)
+        follow_ups.any(|it| it.reason == reason)
     }
 
     /// Once stepping back has ended, the newest commit from before every change that it found.
@@ -254,6 +258,10 @@ impl CommitSearch {
         let mut doubts = self.foremost().doubts();
         if culprits > 1 || self.plan.steps != Steps::One {
             doubts.retain(|doubt| !matches!(doubt, Warning::SecondStep { .. }));
+        }
+        // A search for the new end's own failure says more than this guess.
+        if self.has_follow_up(Reason::OtherFailure) {
+            doubts.retain(|doubt| !matches!(doubt, Warning::OtherFailure { .. }));
         }
         doubts
     }

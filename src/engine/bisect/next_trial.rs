@@ -16,6 +16,9 @@ const RUNS_WITHOUT_NEWS: u64 = 2;
 const PARTS_ASKED: usize = 8;
 const PARTS_HEARD: usize = 64;
 
+/// A build is never taken to cost more runs than this. More repeats would hardly save another.
+const DEAREST_BUILD: f64 = 300.0;
+
 /// Which parts go first, so that a test which was flaky all along holds up no other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
@@ -45,7 +48,7 @@ impl Bisection {
             current: request.current.and_then(|trial| graph.node(trial.commit)),
             failures_of_build: self.history.of_build(worker).failures,
             pending: pending.filter_map(|it| graph.node(it.commit)).collect(),
-            switch_cost: self.costs.switch_cost(),
+            switch_cost: self.costs.switch_cost().min(DEAREST_BUILD),
             affords_a_check: self.costs.affords_a_check(),
             failures,
         }

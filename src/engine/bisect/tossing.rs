@@ -23,10 +23,8 @@ const CHEAP_BUILD: f64 = 2.0;
 /// After this many experiments in one command that were not won, the search stops.
 const MOST_UNWON: u32 = 25;
 
-/// A bet on sides that were expected to differ by this much is as good as sure, and runs contradict
-/// each other if such bets leave less than a tenth of the stake.
+/// A bet on sides that were expected to differ by this much is as good as sure.
 const PLAIN_DIFFERENCE: f64 = 0.7;
-const UPSET: f64 = 0.1;
 
 /// The experiments that a commit has won.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -200,10 +198,18 @@ impl Bisection {
             forecast.add(failed);
         }
         if let Guess::Rates { control, subject } = bet.guess
-            && (subject - control).abs() >= PLAIN_DIFFERENCE
-            && staked.experiment.gain() < UPSET
+            && let Some(Reading::Failed(failed)) = reading
         {
-            self.upset.get_or_insert(tossed.pair.commit);
+            let is_lost = (bet.guess.ln_odds_of(failed) > 0.0) != tossed.toss.on_subject;
+            let before = self.history.tally(tossed.side());
+            let contradicts = if failed {
+                before.passes
+            } else {
+                before.failures
+            } > 0;
+            if is_lost && contradicts && (subject - control).abs() >= PLAIN_DIFFERENCE {
+                self.upset.get_or_insert(tossed.side());
+            }
         }
     }
 

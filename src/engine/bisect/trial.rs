@@ -47,6 +47,17 @@ pub struct Tossed {
     pub bets: Vec<Bet>,
 }
 
+impl Tossed {
+    /// The commit that the coin chose.
+    pub(super) fn side(&self) -> Index {
+        if self.toss.on_subject {
+            self.pair.commit
+        } else {
+            self.pair.parent
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Purpose {
     Explore,
@@ -76,13 +87,7 @@ impl Trial {
     }
 
     pub(super) fn of_toss(tossed: Tossed) -> Self {
-        let Pair { commit, parent } = tossed.pair;
-        let side = if tossed.toss.on_subject {
-            commit
-        } else {
-            parent
-        };
-        Self::new(side, Purpose::Confirm(tossed))
+        Self::new(tossed.side(), Purpose::Confirm(tossed))
     }
 
     pub fn tossed(&self) -> Option<&Tossed> {

@@ -11,7 +11,7 @@ fn the_culprit_is_confirmed_in_every_way_of_running() {
         &["--in-place"],
         &["--jobs", "3"],
         &["--launcher", "env"],
-        &["--confirm", "builds"],
+        &["--confirm", "runs"],
         &["--deterministic", "--confirm", "runs"],
     ];
     for way in ways {
@@ -41,7 +41,7 @@ fn nothing_is_confirmed_when_that_is_off_or_single_runs_are_trusted() {
 }
 
 #[test]
-fn each_toss_gets_a_build_only_if_builds_are_cheap_or_that_is_asked_for() {
+fn each_toss_gets_a_build_however_dear_unless_fewer_are_asked_for() {
     let (repo, ids) = Sandbox::line(10, 6);
     let kind = |flags: &[&str]| {
         let run = ["run", "--json", "--seed=1", "--good", &ids[0]];
@@ -49,8 +49,20 @@ fn each_toss_gets_a_build_only_if_builds_are_cheap_or_that_is_asked_for() {
             .blames(&ids[6])["confirmation"]["kind"]
             .clone()
     };
-    assert_eq!(kind(&["--build-cost=1"]), "builds");
-    assert_eq!(kind(&["--build-cost=5000"]), "runs");
+    assert_eq!(kind(&["--build-cost=50"]), "builds");
+    assert_eq!(kind(&["--build-cost=50", "--confirm=runs"]), "runs");
+}
+
+#[test]
+fn stored_tosses_count_on_resuming_and_must_win_more_at_a_higher_confidence() {
+    let (repo, ids) = Sandbox::line(10, 6);
+    let tosses = |result: Value| result["confirmation"]["tosses"].as_u64().unwrap();
+    let first = repo.search(&ids[0], &[STEADY]).blames(&ids[6]);
+    let surer = repo
+        .culprit(&["resume", "--json", "--confidence=0.999"])
+        .blames(&ids[6]);
+    let more_runs = surer["runs"].as_u64().unwrap() - first["runs"].as_u64().unwrap();
+    assert!(more_runs >= 4 && tosses(surer) == tosses(first) + more_runs);
 }
 
 #[test]

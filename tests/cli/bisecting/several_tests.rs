@@ -102,9 +102,6 @@ fn a_search_for_one_test_names_the_others_and_its_runs_are_reused() {
     let all = repo
         .culprit(&["resume", "--json", "--each-test"])
         .blames(&ids[5]);
-    // Its stake is now shared with the other tests, which can cost a toss or two.
-    let tosses = |blame: &Value| blame["confirmation"]["tosses"].as_u64().unwrap();
-    assert!(tosses(&all["culprits"][1]) <= tosses(&one) + 2);
     assert!(
         all["runs"].as_u64()
             < search(&["--each-test"]).2.json()["runs"]

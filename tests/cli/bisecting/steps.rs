@@ -19,10 +19,56 @@ fn a_revert_is_followed_to_the_landing_that_breaks_the_new_end() {
     repo.commit("chore");
     let result = repo
         .search(&old, &[STEADY])
-        .says("made the same change earlier")
+        .says("had the same effect earlier")
         .blames(&again);
     assert_eq!(culprits(&result), [&again]);
     repo.culprit(&["status", "--json"]).blames(&again);
+}
+
+/// A history in which `total.sh` prints these sums from these commits on, beside a file that every
+/// commit rewrites and one that the second sum brings for good.
+fn sums(changes: &[(usize, &str)]) -> (Sandbox, Vec<String>) {
+    let repo = Sandbox::new();
+    let mut ids = Vec::new();
+    for n in 0..=32 {
+        if let Some((_, sum)) = changes.iter().find(|(at, _)| *at == n) {
+            repo.write("total.sh", format!("echo $(({sum}))\n"));
+        }
+        if n == changes[1].0 {
+            repo.write("notes", "one\ntwo\nthree\n");
+        }
+        repo.write("n", n.to_string());
+        ids.push(repo.commit("work"));
+    }
+    (repo, ids)
+}
+
+const SUM_IS_RIGHT: &str = "test $(sh total.sh) = 4";
+
+#[test]
+fn a_bug_that_was_mended_by_hand_leads_on_to_the_one_that_the_new_end_has() {
+    let (repo, ids) = sums(&[
+        (0, "2 + 2"),
+        (10, "2 + 3"),
+        (22, "2 * 2"),
+        (27, "2 * 2 + 1"),
+    ]);
+    let result = repo.search(&ids[0], &["--no-hints", SUM_IS_RIGHT]);
+    assert_eq!(
+        culprits(&result.says(&ids[10][..9]).blames(&ids[27])),
+        [&ids[27]]
+    );
+}
+
+#[test]
+fn a_bug_that_was_only_rewritten_keeps_its_culprit_for_one_more_run() {
+    let runs = |changes: &[(usize, &str)]| {
+        let (repo, ids) = sums(changes);
+        let result = repo.search(&ids[0], &["--no-hints", "--deterministic", SUM_IS_RIGHT]);
+        result.blames(&ids[10])["runs"].as_u64().unwrap()
+    };
+    let (left, rewritten) = ([(0, "2 + 2"), (10, "2 + 3")], (22, "3 + 2"));
+    assert_eq!(runs(&[left[0], left[1], rewritten]), runs(&left) + 1);
 }
 
 #[test]

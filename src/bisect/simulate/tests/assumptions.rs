@@ -26,10 +26,10 @@ fn a_worker_unlike_the_others_causes_no_false_blame() {
                     step(culprit, commit).map(|bad| bad * new_rate)
                 }
             };
-            let (mut search, _) = with_workers(count, true).on(seed, rate);
-            right += u32::from(search.conclusion() == Some(Conclusion::Found(culprit)));
+            let (search, _) = with_workers(count, true).on(seed, rate);
+            right += u32::from(search.conclusion == Some(Conclusion::Found(culprit)));
             named += u32::from(matches!(
-                search.notices()[..],
+                search.notices[..],
                 [Warning::OddWorker { worker: 1, .. }, ..]
             ));
         }
@@ -43,12 +43,12 @@ fn a_worker_unlike_the_others_causes_no_false_blame() {
 #[test]
 fn sound_searches_draw_hardly_any_warning() {
     let warned = |seed: &u64| {
-        let (mut search, _) = with_workers(4, seed.is_multiple_of(2)).on(seed / 2, |commit, _| {
+        let (search, _) = with_workers(4, seed.is_multiple_of(2)).on(seed / 2, |commit, _| {
             step(20, commit).map(|bad| 0.3 + bad * 0.5)
         });
-        !search.doubts().is_empty() || !search.notices().is_empty()
+        !search.doubts.is_empty() || !search.notices.is_empty()
     };
-    assert!((0..100).filter(warned).count() <= 4);
+    assert!((0..50).filter(warned).count() <= 2);
 }
 
 /// What a search says of a list of commits and whether each run failed.
@@ -60,7 +60,7 @@ fn doubts_after(runs: impl IntoIterator<Item = (Index, bool)>) -> Vec<Warning> {
             &Observation::of(Outcome::from_failed(failed)),
         );
     }
-    search.main().doubts()
+    search.findings().doubts
 }
 
 fn unconfirmed() -> CommitSearch {
@@ -84,7 +84,7 @@ fn crowding_is_named_even_where_it_looks_like_a_step() {
         search.observe(&Trial::new(commit, Purpose::Explore), &run);
     }
     assert!(matches!(
-        search.main().doubts()[..],
+        search.findings().doubts[..],
         [Warning::Crowding { .. }, ..]
     ));
 }
@@ -99,7 +99,7 @@ fn bursts_and_second_steps_are_named() {
     };
     let (good, bad, worse) = (runs(1, 0.0), runs(2, 0.6), runs(4, 1.0));
     assert_eq!(doubts_after([good.clone(), bad.clone()].concat()), []);
-    let two_steps = doubts_after([good.clone(), bad, worse].concat());
+    let two_steps = doubts_after((0..80).flat_map(|run| [good[run], bad[run], worse[run]]));
     assert!(matches!(two_steps[..], [Warning::SecondStep { .. }]));
     let wrong_way = [(0, true); 5].into_iter().chain([(4, false); 200]);
     assert_eq!(doubts_after(wrong_way), []);
@@ -108,4 +108,29 @@ fn bursts_and_second_steps_are_named() {
         doubts_after(good.into_iter().chain(in_turns))[..],
         [Warning::Bursts { .. }]
     ));
+}
+
+#[test]
+fn unlucky_builds_and_cold_starts_are_named() {
+    let (mut rng, mut is_unlucky) = (fastrand::Rng::with_seed(1), false);
+    let simulation = with_workers(1, false);
+    let (mut search, _) = simulation.seeing(1, |_, turn| {
+        is_unlucky = if turn.is_new_build {
+            rng.f64() < 0.3
+        } else {
+            is_unlucky
+        };
+        Observation::of(Outcome::from_failed(is_unlucky))
+    });
+    assert!(search.contradiction().is_some());
+    assert!(matches!(
+        search.findings().doubts[..],
+        [Warning::FollowsBuilds { .. }]
+    ));
+    let (mut search, _) = simulation.seeing(1, |commit, turn| {
+        Observation::of(Outcome::from_failed(turn.is_new_build || commit >= 20))
+    });
+    let found = search.findings();
+    assert_eq!(found.conclusion, Some(Conclusion::Found(20)));
+    assert!(matches!(found.doubts[..], [Warning::ColdStarts { .. }]));
 }

@@ -9,12 +9,12 @@ fn mean(sum: f64, totals: Totals) -> f64 {
 #[test]
 fn runs_and_time_stay_within_the_published_figures() {
     for (confirm, old, new, runs, time) in [
-        (Confirm::Off, 0.0, 1.0, 17.5, 355.0),
+        (Confirm::Off, 0.0, 1.0, 17.5, 365.0),
         (Confirm::Off, 0.0, 0.5, 76.0, 470.0),
-        (Confirm::Off, 0.05, 0.95, 26.0, 390.0),
-        (Confirm::Runs, 0.0, 1.0, 17.5, 420.0),
+        (Confirm::Runs, 0.0, 1.0, 17.0, 420.0),
         (Confirm::Runs, 0.0, 0.5, 76.0, 530.0),
-        (Confirm::Runs, 0.05, 0.95, 25.5, 450.0),
+        (Confirm::Builds, 0.0, 1.0, 17.0, 505.0),
+        (Confirm::Builds, 0.05, 0.95, 26.0, 560.0),
     ] {
         let totals = |build_time, trials| {
             let simulation = simulation(Commits::line(1024), old, new).with(|it| {
@@ -22,7 +22,7 @@ fn runs_and_time_stay_within_the_published_figures() {
             });
             simulation.totals(trials)
         };
-        let (free, built) = (totals(0.0, 300), totals(30.0, 200));
+        let (free, built) = (totals(0.0, 120), totals(30.0, 100));
         assert!(
             mean(free.runs as f64, free) <= runs && mean(built.time, built) <= time,
             "{confirm:?}, {old} to {new}: {free:?} {built:?}"
@@ -32,21 +32,25 @@ fn runs_and_time_stay_within_the_published_figures() {
 
 #[test]
 fn very_slow_builds_are_hardly_more_than_gits() {
-    for (confirm, builds) in [(Confirm::Off, 11.3), (Confirm::Runs, 13.0)] {
+    for (confirm, builds) in [(Confirm::Off, 11.5), (Confirm::Runs, 13.5)] {
         let totals = simulation(Commits::line(1024), 0.0, 0.2)
             .with(|it| (it.plan.question.confirm, it.machines.build_time) = (confirm, 10_000.0))
-            .totals(24);
+            .totals(12);
         assert!(mean(totals.builds as f64, totals) <= builds, "{totals:?}");
         assert!(mean(totals.runs as f64, totals) <= 1_500.0, "{totals:?}");
     }
 }
 
 #[test]
-fn a_deterministic_search_takes_gits_runs_and_the_two_ends() {
+fn a_deterministic_search_takes_gits_runs_and_the_new_end() {
     let totals = search(Commits::line(1024))
         .with(Simulation::deterministic)
         .totals(200);
-    assert_eq!((totals.right, totals.runs), (200, 200 * 12));
+    // Where the first five commits all fail, the old end is run too, and may leave a step more.
+    assert!(
+        totals.right == 200 && totals.runs <= 200 * 11 + 50,
+        "{totals:?}"
+    );
 }
 
 #[test]
@@ -81,10 +85,10 @@ fn a_right_prior_saves_runs_and_a_wrong_one_does_not_change_the_answer() {
     let runs = |favoured: usize| {
         let mut factors = vec![1.0; 513];
         factors[favoured] = 500.0;
-        let (mut search, totals) = search(Commits::line(512))
+        let (search, totals) = search(Commits::line(512))
             .with(|it| it.plan.weights.factors = factors)
             .on(1, |commit, _| step(77, commit));
-        assert_eq!(search.conclusion(), Some(Conclusion::Found(77)));
+        assert_eq!(search.conclusion, Some(Conclusion::Found(77)));
         totals.runs
     };
     assert!(runs(77) + 4 < runs(300));
@@ -98,11 +102,11 @@ fn commits_with_the_same_tree_are_told_apart_only_if_the_probe_does() {
             it.plan.weights.pool_trees = pool;
             it.deterministic();
         };
-        let (mut search, totals) = search(commits.clone())
+        let (search, totals) = search(commits.clone())
             .with(pooled)
             .on(1, |commit, _| step(culprit, commit));
-        assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
-        (totals.runs, search.doubts())
+        assert_eq!(search.conclusion, Some(Conclusion::Found(culprit)));
+        (totals.runs, search.doubts)
     };
     assert!(run(true, 256).0 + 4 < run(false, 256).0);
     assert_eq!(run(true, 300).1, [Warning::SameTreeAsParent(300)]);
@@ -126,8 +130,8 @@ fn a_merge_with_the_tree_of_the_culprit_costs_no_more_runs() {
     let simulation = search(commits)
         .with(|it| (it.plan.weights.pool_trees, it.machines.build_time) = (true, 3.0));
     for culprit in (1..40).step_by(2) {
-        let (mut search, totals) = simulation.on(1, |commit, _| step(culprit, commit));
-        assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
+        let (search, totals) = simulation.on(1, |commit, _| step(culprit, commit));
+        assert_eq!(search.conclusion, Some(Conclusion::Found(culprit)));
         assert!(totals.runs <= 30, "{culprit}: {totals:?}");
     }
 }

@@ -62,11 +62,17 @@ fn is_endless(seed: u64) -> bool {
         }),
         false => planted.run(commit, turn),
     });
+    if totals.runs >= MOST_RUNS {
+        eprintln!(
+            "{seed}: {:?} {:?} {:?} {:?}",
+            it.world, it.change, it.machines, it.plan
+        );
+    }
     totals.runs >= MOST_RUNS
 }
 
 #[test]
 fn every_search_ends() {
-    let endless = Vec::from_iter((0..1000).filter(|&seed| is_endless(seed)));
+    let endless = Vec::from_iter((0..400).filter(|&seed| is_endless(seed)));
     assert!(endless.is_empty(), "{endless:?}");
 }

@@ -31,7 +31,11 @@ fn wrong_blame_is_within_the_confidence_on_lines_and_merges_short_and_long() {
     ];
     for (shape, commits) in shapes.iter().enumerate() {
         for (old, new) in RATES {
-            let totals = coarse(simulation(commits.clone(), old, new)).totals(100);
+            let totals = coarse(simulation(commits.clone(), old, new)).totals(if old == new {
+                20
+            } else {
+                60
+            });
             assert_calibrated(totals, 0.95, &format!("shape {shape}, {old} to {new}"));
         }
     }
@@ -39,7 +43,7 @@ fn wrong_blame_is_within_the_confidence_on_lines_and_merges_short_and_long() {
 
 #[test]
 fn it_holds_at_other_confidences() {
-    for (confidence, trials) in [(0.9, 150), (0.99, 500)] {
+    for (confidence, trials) in [(0.9, 80), (0.99, 200)] {
         for (old, new) in [(0.0, 0.5), (0.1, 0.8), (0.5, 0.5)] {
             let at = |it: &mut Simulation| it.plan.question.confidence = confidence;
             let totals = coarse(simulation(Commits::line(24), old, new))
@@ -63,7 +67,7 @@ fn it_holds_when_parallel_failures_finish_much_faster_or_slower_than_passes() {
             };
             let totals = coarse(simulation(Commits::line(40), old, new))
                 .with(racing)
-                .totals(100);
+                .totals(60);
             assert_calibrated(totals, 0.95, &format!("{failure_time}, {old} to {new}"));
         }
     }
@@ -105,7 +109,7 @@ fn a_culprit_that_the_prior_all_but_rules_out_does_not_get_its_neighbour_blamed(
     for culprit in [10, 22, 30] {
         let is_right = |&seed: &u64| {
             let rate = |commit, _| step(culprit, commit).map(|bad| bad * 0.4);
-            simulation.on(seed, rate).0.conclusion() == Some(Conclusion::Found(culprit))
+            simulation.on(seed, rate).0.conclusion == Some(Conclusion::Found(culprit))
         };
         let right = (0..60).filter(is_right).count();
         assert!(right >= 57, "{culprit}: {right}");

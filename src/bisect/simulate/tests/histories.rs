@@ -76,8 +76,8 @@ fn a_commit_that_is_untestable_only_at_times_is_tried_until_it_answers() {
 #[test]
 fn a_probe_that_can_test_nothing_is_given_up_soon() {
     for length in [1, 5, 5000] {
-        let (mut search, totals) = search(Commits::line(length)).on(1, |_, _| None);
-        assert_eq!(search.conclusion(), Some(Conclusion::Untestable));
+        let (search, totals) = search(Commits::line(length)).on(1, |_, _| None);
+        assert_eq!(search.conclusion, Some(Conclusion::Untestable));
         assert!(totals.runs <= 32);
     }
 }
@@ -114,7 +114,7 @@ fn ends_that_do_not_differ_the_right_way_blame_nobody_and_are_doubted() {
             !brief
                 .on(1, |commit, _| probe(commit))
                 .0
-                .doubtful_ends()
+                .doubtful_ends
                 .is_empty()
         );
     }
@@ -138,15 +138,16 @@ fn one_contradicting_result_is_outweighed() {
                 it.deterministic()
             }
         });
-        let (mut search, _) = simulation.on(1, |commit, _| liar(commit));
+        let (search, _) = simulation.on(1, |commit, _| liar(commit));
         // Single runs were to be trusted, so the lie stands there.
         assert_eq!(
-            search.conclusion(),
+            search.conclusion,
             Some(Conclusion::Found(if deterministic { 19 } else { 20 }))
         );
         assert!(
             search
-                .probabilities()
+                .chances
+                .iter()
                 .all(|(_, probability)| probability.is_finite())
         );
     }
@@ -191,15 +192,15 @@ fn a_branch_that_forked_before_the_bug_is_not_taken_for_the_fix() {
     ]);
     for rate in [1.0, 0.4] {
         let fix = simulation(graph(&nodes), rate, 0.0);
-        let (mut search, _) = fix.on(1, |commit, _| {
+        let (search, _) = fix.on(1, |commit, _| {
             Some(if [0, 22, 23].contains(&commit) {
                 rate
             } else {
                 0.0
             })
         });
-        assert_eq!(search.conclusion(), Some(Conclusion::Found(24)));
-        assert_eq!(search.notices(), [Warning::OlderBranch(1)]);
+        assert_eq!(search.conclusion, Some(Conclusion::Found(24)));
+        assert_eq!(search.notices, [Warning::OlderBranch(1)]);
     }
 }
 
@@ -255,11 +256,11 @@ fn descending_passes_over_a_pull_request_that_repaired_its_own_break() {
 
 #[test]
 fn descending_keeps_the_merge_when_the_inside_is_untestable_or_innocent() {
-    let (mut search, _) = two_pull_requests().on(1, |commit, _| {
+    let (search, _) = two_pull_requests().on(1, |commit, _| {
         step(7, commit).filter(|_| !(6..=7).contains(&commit))
     });
     assert_eq!(
-        (search.conclusion(), search.merges()),
+        (search.conclusion, search.merges),
         (Some(Conclusion::Ambiguous(vec![6, 7, 8])), vec![9])
     );
     assert_eq!(
@@ -273,11 +274,10 @@ fn a_culprit_off_the_named_paths_is_found_and_its_neighbour_on_them_is_not_blame
     for (culprit, rate) in [(40, 1.0), (37, 1.0), (37, 0.4)] {
         let on_paths = (0..=100).map(|commit| commit % 10 == 0).collect();
         let simulation = search(Commits::line(100)).with(|it| it.plan.weights.on_paths = on_paths);
-        let (mut search, _) =
-            simulation.on(1, |commit, _| step(culprit, commit).map(|bad| bad * rate));
-        assert_eq!(search.conclusion(), Some(Conclusion::Found(culprit)));
+        let (search, _) = simulation.on(1, |commit, _| step(culprit, commit).map(|bad| bad * rate));
+        assert_eq!(search.conclusion, Some(Conclusion::Found(culprit)));
         assert_eq!(
-            search.doubts().contains(&Warning::OffPaths(37)),
+            search.doubts.contains(&Warning::OffPaths(37)),
             culprit == 37
         );
     }
@@ -290,14 +290,14 @@ fn commits_are_marked_only_at_the_confidence() {
         brief
             .on(1, |commit, _| step(30, commit))
             .0
-            .records()
+            .records
             .values()
             .all(|record| record.side.is_none())
     );
     let records = search(Commits::line(100))
         .on(1, |commit, _| step(30, commit))
         .0
-        .records();
+        .records;
     let right_side = |commit| Some(if commit < 30 { Side::Old } else { Side::New });
     assert!(
         records
@@ -305,4 +305,20 @@ fn commits_are_marked_only_at_the_confidence() {
             .all(|(&commit, record)| record.side == right_side(commit)),
         "{records:?}"
     );
+}
+
+#[test]
+fn a_long_untestable_stretch_that_holds_the_culprit_is_not_built_throughout() {
+    for (first, conclusion) in [
+        (0, Conclusion::Hidden(Vec::from_iter(1..=700))),
+        (200, Conclusion::Ambiguous(Vec::from_iter(200..=700))),
+    ] {
+        let simulation = search(Commits::line(1000)).with(|it| it.plan.stops_early = true);
+        let (found, totals) = simulation.on(1, |commit, _| match commit {
+            700.. => Some(1.0),
+            _ => (commit < first).then_some(0.0),
+        });
+        assert!(totals.runs <= 100, "{first}: {totals:?}");
+        assert_eq!(found.conclusion, Some(conclusion));
+    }
 }

@@ -4,9 +4,11 @@ mod assumptions;
 mod costs;
 mod ending;
 mod guarantee;
+mod hints;
 mod histories;
 mod numbers;
 mod several;
+mod transcripts;
 mod worlds;
 
 use std::cell::Cell;
@@ -16,7 +18,7 @@ use super::searches::{Simulation, Totals};
 use super::world::{Change, World};
 use crate::config::Budget;
 use crate::engine::bisect::{
-    Bisection, CommitSearch, Commits, Conclusion, Confirm, Index, Plan, Purpose, Role, Scope, Side,
+    CommitSearch, Commits, Conclusion, Confirm, Findings, Index, Plan, Purpose, Role, Scope, Side,
     Trial, Warning, Weights,
 };
 use crate::engine::search::{Observation, Outcome, Search};
@@ -71,7 +73,7 @@ impl Simulation {
     }
 
     /// One search, with the failure rate of each commit on each worker.
-    fn on(&self, seed: u64, rate: impl Fn(Index, usize) -> Option<f64>) -> (Bisection, Totals) {
+    fn on(&self, seed: u64, rate: impl Fn(Index, usize) -> Option<f64>) -> (Findings, Totals) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut search, totals) = self.seeing(seed, |commit, turn| {
             let outcome =
@@ -80,7 +82,7 @@ impl Simulation {
                 reason: String::new(),
             }))
         });
-        (search.foremost().clone(), totals)
+        (search.findings(), totals)
     }
 
     /// One search, with all that each run shows.
@@ -100,10 +102,10 @@ impl Simulation {
     }
 
     fn concludes(&self, rate: impl Fn(Index) -> Option<f64>) -> Conclusion {
-        let (mut search, totals) = self.on(1, |commit, _| rate(commit));
+        let (search, totals) = self.on(1, |commit, _| rate(commit));
         search
-            .conclusion()
-            .unwrap_or_else(|| panic!("stalled after {totals:?} with {:?}", search.records()))
+            .conclusion
+            .unwrap_or_else(|| panic!("stalled after {totals:?} with {:?}", search.records))
     }
 
     /// This search as it is, and with `--deterministic`.

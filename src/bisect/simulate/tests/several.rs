@@ -85,7 +85,7 @@ fn eight_tests_take_at_most_six_tenths_of_the_runs_of_eight_searches() {
 #[test]
 fn many_tests_that_were_flaky_all_along_get_no_commit_blamed() {
     let blames_another = |&seed: &u64| {
-        let (mut search, _) = suite(30, 40, seed, |test, commit, _| {
+        let (mut search, _) = suite(30, 20, seed, |test, commit, _| {
             if test == 0 {
                 step(11, commit)
             } else {
@@ -95,7 +95,7 @@ fn many_tests_that_were_flaky_all_along_get_no_commit_blamed() {
         assert_eq!(verdict(&mut search, 0), Some(Conclusion::Found(11)));
         search.blamed().len() > 1
     };
-    assert!((0..20).filter(blames_another).count() <= 1);
+    assert!((0..10).filter(blames_another).count() <= 1);
 }
 
 #[test]

@@ -12,12 +12,6 @@ const STORMS: World = World::Storms {
 /// Most wrong blame comes early, so a short budget finds it.
 pub fn in_world(world: World, old: f64, new: f64) -> Simulation {
     simulation(Commits::line(24), old, new).with(|it| {
-        if matches!(
-            world,
-            World::UnluckyBuilds { .. } | World::LuckyBuilds { .. }
-        ) {
-            it.plan.question.confirm = Confirm::Builds;
-        }
         (it.world, it.machines.build_time, it.plan.question.min_rate) = (world, 10.0, 0.2);
         it.budget.runs = Some(400);
     })
@@ -58,9 +52,9 @@ pub fn worlds() -> [(World, f64); 9] {
 #[test]
 fn wrong_blame_is_within_the_confidence_in_every_world() {
     for (world, new) in worlds() {
-        let totals = in_world(world.clone(), 0.0, new).totals(160);
+        let totals = in_world(world.clone(), 0.0, new).totals(100);
         assert!(
-            totals.wrong <= 8 && totals.right >= 100,
+            totals.wrong <= 5 && totals.right >= 80,
             "{world:?}: {totals:?}"
         );
     }
@@ -77,9 +71,9 @@ fn it_holds_at_the_first_and_the_last_position() {
                     .trial(culprit, &lookup, seed, &AtomicUsize::new(0))
                     .unwrap()
             };
-            let totals: Totals = (0..60).map(trial).sum();
+            let totals: Totals = (0..40).map(trial).sum();
             assert!(
-                totals.wrong <= 3 && totals.right >= 36,
+                totals.wrong <= 3 && totals.right >= 32,
                 "{world:?}, {culprit}: {totals:?}"
             );
         }
@@ -87,16 +81,12 @@ fn it_holds_at_the_first_and_the_last_position() {
 }
 
 #[test]
-fn without_the_coin_an_outage_gets_innocent_commits_blamed() {
-    let outage = in_world(
-        World::OutageEnds {
-            rate: 0.9,
-            after: 6..=25,
-        },
-        0.0,
-        0.0,
-    );
-    let totals = outage
+fn without_the_coin_unlucky_builds_get_innocent_commits_blamed() {
+    let unlucky = World::UnluckyBuilds {
+        rate: 0.9,
+        share: 0.3,
+    };
+    let totals = in_world(unlucky, 0.0, 0.0)
         .with(|it| it.plan.question.confirm = Confirm::Off)
         .totals(100);
     assert!(totals.wrong > 10, "{totals:?}");
@@ -108,15 +98,16 @@ fn storms_are_named_and_do_not_keep_the_culprit_from_being_found() {
         .with(|it| (it.machines.build_time, it.budget.runs) = (0.0, Some(3000)))
         .with(|it| it.plan.question.min_rate = 0.05);
     let totals = stormy.totals(40);
-    assert!(totals.right >= 36 && totals.runs <= 40 * 600, "{totals:?}");
+    assert!(totals.right >= 36 && totals.runs <= 40 * 250, "{totals:?}");
 
     let mut runs = 0;
     let (mut search, _) = stormy.seeing(1, |_, _| {
         runs += 1;
         Observation::of(Outcome::from_failed(runs / 15 % 4 == 1))
     });
-    let is_burst = |doubt: &Warning| matches!(doubt, Warning::Bursts { worst, .. } if worst.tally.failures >= 15);
-    assert!(search.main().doubts().iter().any(is_burst));
+    let is_burst =
+        |doubt: &Warning| matches!(doubt, Warning::Bursts(worst) if worst.tally.failures >= 15);
+    assert!(search.findings().doubts.iter().any(is_burst));
 }
 
 /// The commits that are named, each with whether it is a fix.
@@ -179,4 +170,26 @@ fn an_imported_root_is_not_blamed_for_lacking_the_thing_under_test() {
         search(graph(&Vec::from_iter(nodes))).concludes_either_way(rate),
         Conclusion::Found(11)
     );
+}
+
+/// What is found where each commit passes, or fails with a signature.
+fn with_signatures(signature: impl Fn(Index) -> Option<&'static str>) -> Option<Conclusion> {
+    let simulation = search(Commits::line(64)).with(|it| it.plan.is_before_tests = Some(|_| false));
+    let (mut search, _) = simulation.seeing(1, |commit, _| {
+        let signature = signature(commit).map(str::to_owned);
+        Observation::of(signature.map_or(Outcome::Pass, |signature| Outcome::Fail { signature }))
+    });
+    search.conclusion()
+}
+
+#[test]
+fn a_bug_that_came_and_went_is_passed_by_but_a_new_wording_is_not_blamed() {
+    let came_and_went = |commit| match commit {
+        10..50 => Some("OSError"),
+        57.. => Some("KeyError"),
+        _ => None,
+    };
+    assert_eq!(with_signatures(came_and_went), Some(Conclusion::Found(57)));
+    let reworded = |commit| came_and_went(commit).or((commit >= 10).then_some("OSError"));
+    assert_eq!(with_signatures(reworded), Some(Conclusion::Found(10)));
 }

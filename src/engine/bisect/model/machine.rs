@@ -40,6 +40,8 @@ enum Effect {
     Fails(f64),
     /// The bug does not show.
     Hides,
+    /// Nothing fails.
+    Passes,
 }
 
 /// The chance that a run is disturbed if the one before it was calm, and if it was disturbed.
@@ -72,6 +74,7 @@ impl Effect {
             Self::Fails(chance) => own.max(chance),
             Self::Hides if pair.high < RAREST_HIDDEN => own,
             Self::Hides => pair.low,
+            Self::Passes => 0.0,
         }
     }
 }
@@ -98,6 +101,12 @@ impl MachineKind {
             Self::in_time(0.02, 0.8, Transition::new(0.03, 0.89)),
             Self::in_time(0.01, 0.7, Transition::new(0.008, 0.98)),
             Self::in_time(0.015, 0.85, Transition::new(0.0005, 0.95)),
+            // Trouble that sets in and stays is the usual state, and the quiet before it the exception.
+            Self {
+                effect: Effect::Passes,
+                at_first: 1.0,
+                ..Self::in_time(0.005, 0.0, Transition::new(0.0, 0.96))
+            },
             Self::of_builds(0.015, Effect::Fails(0.8), 0.25),
             Self::of_builds(0.045, Effect::Hides, 0.5),
             Self {
@@ -314,10 +323,14 @@ impl Filter {
         Fit::at(self.ln_scale + self.total.ln(), self.rates.into())
     }
 
-    /// For each pair of rates, the likelihood under it over that under the whole prior.
+    /// For each pair of rates, the likelihood under it over that under the whole prior. A quiet
+    /// that may yet end is left out, since no number of passes could rule it out.
     pub fn ratios_by_pair(&self) -> Vec<f64> {
         let mut ratios = vec![0.0; self.grid.pairs.len()];
         for track in &self.tracks {
+            if matches!(track.effect, Effect::Passes) {
+                continue;
+            }
             for (ratio, likelihood) in ratios.iter_mut().zip(&track.likelihoods) {
                 *ratio += likelihood / self.total.max(NEGLIGIBLE);
             }

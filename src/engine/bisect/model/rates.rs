@@ -185,7 +185,7 @@ impl RatePrior {
             (0.15, Law::beta(1.2, 3.5), always),
             (0.17, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
             // A flaky test that got worse.
-            (0.23, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
+            (0.25, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
             (0.01, anything, anything),
         ];
         let mut unchanged = vec![

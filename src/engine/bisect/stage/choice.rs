@@ -23,7 +23,7 @@ const STAYS: [u32; 6] = [1, 3, 9, 27, 81, 243];
 const APPEAL_OF_STAYING: f64 = 0.8;
 /// Early repeats also teach the rates, which the information about the culprit leaves out. This is
 /// the worth of a unit of their variance, and the number of runs after which it has halved.
-const WORTH_OF_RATES: f64 = 3.5;
+const WORTH_OF_RATES: f64 = 5.0;
 const RATES_ARE_KNOWN: f64 = 30.0;
 /// The runs that a choice looks ahead, as a share of those that a build costs.
 const LOOK_AHEAD: f64 = 0.3;

@@ -1,0 +1,47 @@
+//! Hints save runs when they are right, and are never evidence.
+
+use super::*;
+
+const COMMITS: Index = 200;
+
+/// A search in which four fifths of the prior are on one commit.
+fn pointing_at(suspect: Index, confirm: Confirm) -> Simulation {
+    let mut hints = vec![0.2; COMMITS as usize + 1];
+    hints[suspect as usize] += 0.8 * f64::from(COMMITS);
+    search(Commits::line(COMMITS)).with(|it| {
+        (it.plan.weights.hints, it.plan.question.confirm) = (hints, confirm);
+        it.plan.starts_at_failing_end = true;
+    })
+}
+
+#[test]
+fn a_right_hint_leaves_only_the_new_end_the_culprit_and_its_parent_to_run() {
+    let hinted = pointing_at(77, Confirm::Builds);
+    let (found, totals) = hinted.on(1, |commit, _| step(77, commit));
+    assert_eq!(found.conclusion, Some(Conclusion::Found(77)));
+    assert!(found.records.len() == 3 && totals.runs <= 10, "{totals:?}");
+    let hinted = hinted.with(Simulation::deterministic);
+    let (found, _) = hinted.on(1, |commit, _| step(77, commit));
+    assert_eq!(Vec::from_iter(found.records.into_keys()), [76, 77, COMMITS]);
+}
+
+#[test]
+fn a_hint_at_the_parent_the_child_or_a_far_commit_gets_none_of_them_blamed() {
+    for suspect in [76, 78, 170] {
+        let steady = pointing_at(suspect, Confirm::Off).with(Simulation::deterministic);
+        assert_eq!(
+            steady.concludes(|commit| step(77, commit)),
+            Conclusion::Found(77)
+        );
+        for confirm in [Confirm::Builds, Confirm::Off] {
+            let simulation = pointing_at(suspect, confirm);
+            let is_right = |&seed: &u64| {
+                let rate = |commit, _| step(77, commit).map(|bad| 0.05 + bad * 0.5);
+                simulation.on(seed, rate).0.conclusion == Some(Conclusion::Found(77))
+            };
+            // The coin spends most of the allowed error on a leader that is always innocent.
+            let right = (0..60).filter(is_right).count();
+            assert!(right >= 55, "{suspect}, {confirm:?}: {right}");
+        }
+    }
+}
