@@ -233,6 +233,9 @@ impl<'a, 'c> Parts<'a, 'c> {
         // A limit of no time at all cannot be written as an option.
         let time = time.map(|time| time.max(Duration::from_millis(1)).as_secs_f64());
         let options = options.with("good", [old]).with("bad", [new]);
+        // With one seed for all, each part would toss the same coins.
+        let seed = options.settings()?.state.seed.unwrap_or(0);
+        let options = options.with("seed", [seed.wrapping_add(dir.number())]);
         let options = options.with("max-runs", runs).with("max-time", time);
         let project = Project {
             repo,

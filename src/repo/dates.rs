@@ -34,6 +34,12 @@ impl Repo {
         }
     }
 
+    /// The time that `name` means, in seconds, if it is written as one. A day is taken at its end.
+    pub fn time_named(&self, name: &str) -> Result<Option<i64>> {
+        let time = is_time(name).then(|| self.seconds_of(name, End::New));
+        time.transpose()
+    }
+
     /// git reads the time, so that it means what it does in `git log --before`.
     fn seconds_of(&self, time: &str, end: End) -> Result<i64> {
         let is_whole_day = !regex!(r"(?i)\d:\d|ago|last|noon|now|\d ?[ap]m").is_match(time);

@@ -463,3 +463,18 @@ fn the_merge_around_a_commit_names_its_pull_request_and_a_huge_message_is_cut() 
     assert_eq!(result["culprit"]["pull_request"], 40);
     assert!(sandbox.culprit(&["report"]).expect(0).stdout.len() < 50_000);
 }
+
+#[test]
+fn the_page_shows_the_culprits_diff_as_text_and_says_where_it_is_cut() {
+    let sandbox = Sandbox::new();
+    let good = sandbox.commit("start");
+    let numbered = String::from_iter((0..600).map(|n| format!("line {n}\n")));
+    sandbox.write("bug", format!("</pre><script>x</script>\n{numbered}"));
+    let culprit = sandbox.commit("Break it");
+    let result = sandbox.search(&good, &["--", STEADY]).blames(&culprit);
+    assert!(!result.to_string().contains("line 1"));
+    let page = sandbox.culprit(&["report", "--format=html"]).stdout;
+    assert!(page.contains("+&lt;/pre&gt;&lt;script&gt;") && !page.contains("<script>"));
+    assert!(page.contains("+line 400") && !page.contains("+line 500"));
+    assert!(page.contains("The diff is cut at 500 lines or 100 kB"));
+}

@@ -219,7 +219,7 @@ fn a_confidence_says_what_it_holds_against() {
     every_format_says(&report, proof);
     every_format_says(
         &report,
-        "drift or a bad worker. To rule out an unlucky build",
+        "drift or a bad worker, but not with builds that differ by luck",
     );
     report.confirmation = confirmation(ConfirmationKind::Builds);
     every_format_says(&report, "or builds that differ by luck");

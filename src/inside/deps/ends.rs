@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::regex;
 
 use crate::inside::packages::tools::{Tool, Tools};
-use crate::inside::packages::{Format, npm};
+use crate::inside::packages::{Format, cargo, npm};
 use crate::repo::Repo;
 use crate::sys::files::{read_at_most, remove_all};
 use crate::text::decode;
@@ -126,10 +126,15 @@ fn lock(text: &str) -> Result<When> {
     Ok(When::Lock(format, text.into()))
 }
 
-/// The lock file that a revision has for the project in `folder`.
+/// The lock file that a revision has for the project in `folder`, or a time as git reads it.
 pub fn read_revision(repo: &Repo, word: &str, language: Language, folder: &Path) -> Result<When> {
     let Ok(commit) = repo.resolve(word) else {
-        bail!("`{word}` is no file, no revision and no date. Write a date as 2022-02-17");
+        let seconds = repo.time_named(word)?.with_context(|| {
+            format!("`{word}` is no file, no revision and no date. Write a date as 2022-02-17")
+        })?;
+        return Ok(When::Time(
+            jiff::Timestamp::from_second(seconds)?.to_string(),
+        ));
     };
     let names: &[&str] = match language {
         Language::Python => &["uv.lock", "poetry.lock", "requirements.txt"],
@@ -209,5 +214,8 @@ pub fn resolve(tools: &Tools, language: Language, folder: &Path, when: &When) ->
             npm::LOCK_ONLY.into_iter().chain(["--before", time]),
         )?,
     };
+    if language == Language::Rust {
+        cargo::fetch(tools, folder)?;
+    }
     Ok(decode(&fs::read(file)?).into_owned())
 }

@@ -43,10 +43,7 @@ pub fn adapt(
             } else {
                 ""
             };
-            let install = format!(
-                "uv pip install --quiet{no_index} --python {}",
-                in_checkout(&venv)
-            );
+            let install = format!("uv pip install{no_index} --python {}", in_checkout(&venv));
             steps.extend([enter, format!("{install} -r {}", language.lock().1)]);
             if is_package {
                 steps.push(format!("{install} --no-deps -e ."));

@@ -61,13 +61,16 @@ pub fn write(mix: &Mix) -> Result<()> {
     toml_files::edit(&mix.files[0], |file| {
         file.insert("package".into(), packages.into());
     })?;
-    let run = |words: &[&str]| {
-        mix.tools
-            .run(Tool::Cargo, mix.folder(), words.iter().copied())
-    };
-    run(&["update", "--quiet", "--workspace"])?;
-    // Left to the probe, a failed download would count as a failure.
-    run(&["fetch", "--quiet"]).map(drop)
+    let update = ["update", "--quiet", "--workspace"];
+    mix.tools.run(Tool::Cargo, mix.folder(), update)?;
+    fetch(mix.tools, mix.folder())
+}
+
+/// Left to the probe, a failed download would count as a failure.
+pub fn fetch(tools: &Tools, folder: &Path) -> Result<()> {
+    tools
+        .run(Tool::Cargo, folder, ["fetch", "--quiet"])
+        .map(drop)
 }
 
 /// Makes a requirement that leads to a changed package ask for the version of this mix.

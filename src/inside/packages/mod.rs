@@ -3,7 +3,7 @@
 //! What is tested is always the new commit with another lock file, which the ecosystem's own
 //! resolver has written. So whatever installed the packages before still does.
 
-mod cargo;
+pub mod cargo;
 mod lock;
 mod locked;
 mod mixes;

@@ -132,9 +132,7 @@ impl Hunt<'_, '_, '_> {
                 if place > rest.len() {
                     return self.confirm(&line[place - 1..]);
                 }
-                let moved = self.moved_at(&line, place)?;
-                group.retain(|change| moved.iter().any(|it| it.name == change.name));
-                group.extend(group.is_empty().then(|| rest[place - 1].clone()));
+                group = self.group_at(&line, place, &base, &rest)?;
             }
             let line = self.releases(&base, &group)?;
             rest.retain(|change| !group.contains(change));
@@ -152,6 +150,23 @@ impl Hunt<'_, '_, '_> {
             }
             base.extend(group);
         }
+    }
+
+    /// The changes of the `rest` that move at the guessed place, and those that they take along
+    /// when they are made on `base` alone.
+    fn group_at(
+        &self,
+        line: &[Point],
+        place: usize,
+        base: &[Change],
+        rest: &[Change],
+    ) -> Result<Vec<Change>> {
+        let mut moved = self.moved_at(line, place)?;
+        moved.push(rest[place - 1].clone());
+        let alone = [base.to_vec(), [base, &named_in(rest, &moved)].concat()];
+        // If they cannot be resolved alone, the next line finds that out.
+        moved.extend(self.moved_at(&alone.map(Point::Mix), 1).unwrap_or_default());
+        Ok(named_in(rest, &moved))
     }
 
     /// The line from `base` through each release of the `group`, and then to the new end.
@@ -273,6 +288,13 @@ impl Hunt<'_, '_, '_> {
         }
         Ok(())
     }
+}
+
+/// Those of `changes` whose package is among the `moved`.
+fn named_in(changes: &[Change], moved: &[Change]) -> Vec<Change> {
+    let mut named = changes.to_vec();
+    named.retain(|change| moved.iter().any(|it| it.name == change.name));
+    named
 }
 
 /// The line from `base` on which each step adds one of the `changes`, and the last is the new end.

@@ -218,7 +218,7 @@ fn bad_input_and_a_missing_tool_are_named() {
     deps("2022-02-17").says("there is no project here");
     sandbox.write("requirements.txt", "app\n");
     deps("2022-02-30").says("is not a date");
-    deps("friday").says("is no file, no revision and no date");
+    deps("green.lock").says("is no file, no revision and no date");
     deps("requirements.txt").says("pins no package");
 
     let tools = sandbox.outside("bin");

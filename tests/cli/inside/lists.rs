@@ -60,7 +60,10 @@ fn the_first_bad_line_is_found_without_a_repository_and_stays_stored() {
     ] {
         assert!(!id.is_match(shown), "{shown}");
     }
-    assert!(!text.contains("commit") && !sandbox.read("r.html").contains(" commit"));
+    let page = sandbox.read("r.html");
+    for shown in [&text, page.split("</style>").last().unwrap()] {
+        assert!(!shown.contains("commit"), "{shown}");
+    }
     sandbox.culprit(&["reset"]).expect(0);
     sandbox.culprit(&["status"]).expect(1);
 }

@@ -138,7 +138,7 @@ fn of_several_submodules_the_guilty_one_is_searched_and_its_own_in_turn() {
     }
     let culprit = project.commit("Bump all");
     let result = project
-        .search(&good, &["--descend", "--", "test ! -e b/lib/bug"])
+        .search(&good, &["--descend", "--", "cd b && test ! -e lib/bug"])
         .blames(&culprit);
     assert_eq!(result["inside"]["culprit"]["id"], bump);
     assert_eq!(result["inside"]["inside"]["path"], "b/lib");
