@@ -1,14 +1,15 @@
 //! Reducing the culprit to the changes that matter.
 //!
 //! The first question is which changes make the parent fail. Half of a change can do that for a
-//! reason of its own, as when a call has a new argument and the function has not. So a part is
-//! named only if the commit without it passes. Otherwise the question is turned round: which
-//! changes must be undone for the commit to pass? Half of a change seldom makes a test pass.
+//! reason of its own, as when a call has a new argument and the function has not. So a part must
+//! build without new warnings and fail as the commit does, and the commit without it must pass.
+//! If it does not, the question is turned round: which changes must be undone for it to pass?
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
+use super::build_warnings::BuildWarnings;
 use super::extra_runs::ExtraRuns;
 use super::step_result::StepResult;
 use super::symptoms::Symptoms;
@@ -151,11 +152,13 @@ fn reduce_outcome(extra: &mut ExtraRuns, way: Way, searched: &[&Run<String>]) ->
     } else {
         Symptoms::default()
     };
+    let warnings = BuildWarnings::of(searched, &extra.finding.dir.logs());
     let test = effect.test.as_deref().unwrap_or_default();
     let rule = OutcomeRule {
         name: [test, if seeks_pass { "passes" } else { "" }].concat(),
         apply: &|seen: &mut Observation, logs: &Path| {
             effect.keep_to_test(seen);
+            warnings.hold(seen, logs);
             symptoms.hold(seen, logs);
             for outcome in &mut seen.outcomes {
                 if seeks_pass && let Some(failed) = outcome.failed() {

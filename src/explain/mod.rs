@@ -1,5 +1,6 @@
 //! What is tried after a verdict, to say why: revert, reduce, rank lines, compare logs.
 
+mod build_warnings;
 mod effect;
 mod extra_runs;
 mod hunks;

@@ -412,6 +412,22 @@ fn a_part_must_print_what_the_failures_of_the_search_print() {
     assert_step(&result, "reduce", "detail", "-fee=2\n+fee=3\n");
 }
 
+#[test]
+fn a_part_that_only_compiles_with_a_new_warning_is_not_the_cause() {
+    let (sandbox, first, culprit) = renaming_history();
+    let build = "echo 'till.c:3:1: warning: this is old'
+        grep -q cost till.sh && grep -q price till.sh && echo 'till.c:9:1: warning: two names'; :";
+    let arguments = [
+        "--explain",
+        "--build",
+        build,
+        ". ./till.sh; test $total = 12",
+    ];
+    let result = sandbox.search(&first, &arguments).blames(&culprit);
+    assert_step(&result, "reduce", "result", "It takes 1 of 4 changed lines");
+    assert_step(&result, "reduce", "detail", "-fee=2\n+fee=3\n");
+}
+
 const ADDED: &str = "def half(n):\n    if n % 2:\n        return 0\n    return n / 2\n";
 const PLAIN: &str = "def half(n):\n    return n / 2\n";
 
