@@ -16,4 +16,4 @@ pub mod trace_ids;
 mod trial_runner;
 mod turns;
 
-pub use pool::{Event, WorkerEvent, Workers};
+pub use pool::{WorkerEvent, Workers};

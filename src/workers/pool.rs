@@ -5,8 +5,6 @@ use std::time::Duration;
 use crate::engine::search::Observation;
 use crate::probe::Trial;
 
-pub type Event = WorkerEvent;
-
 pub enum WorkerEvent {
     /// The worker can take a trial. Sent once at its start, and again after each restart.
     Ready {
