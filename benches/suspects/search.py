@@ -3,7 +3,7 @@
 usage: search.py CLONES CSV...
 
 Nothing is built: the probe asks git whether the commit contains the culprit, from a script whose
-words are no hint. CULPRIT_BIN names another binary.
+name is no hint. CULPRIT_BIN names another binary.
 """
 
 import json

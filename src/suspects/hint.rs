@@ -7,6 +7,7 @@ use regex::{Captures, regex};
 use super::files::{Files, Kind};
 use super::test_source;
 use super::words::{ByWord, each_word};
+use crate::sys::secrets::mask;
 use crate::text::without_colours;
 
 /// Past this much, a text is a log, and only what stands near its failures is read.
@@ -45,9 +46,11 @@ impl Hint {
 
     /// Takes in the words of a command, which may be one line for the shell.
     pub fn add_command(&mut self, words: &[String], files: &Files) {
-        match words {
+        // Once a secret is cut into words, the diagnostic log would not know them for one.
+        let words = Vec::from_iter(words.iter().map(|word| mask(word).into_owned()));
+        match &words[..] {
             [line] => self.add_names(&shell_words::split(line).unwrap_or_default(), files),
-            _ => self.add_names(words, files),
+            _ => self.add_names(&words, files),
         }
     }
 
