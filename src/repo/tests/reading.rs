@@ -265,18 +265,23 @@ fn a_diff_applies_whatever_the_user_has_configured() {
 }
 
 #[test]
-fn reverts_are_found_by_message_and_by_patch() {
+fn a_change_is_followed_to_the_last_commit_that_takes_it_back() {
     let scratch = Scratch::new();
     scratch.sh("seq 9 > f; commit a; echo bug >> f; touch g; commit b
         (echo 0; cat f) > h; mv h f; commit c
         git revert --no-edit b; git tag named; git cherry-pick b
         git revert -n b; commit silent; echo 1 > f; commit d");
     let (repo, id) = (scratch.repo(), |name| scratch.id(name));
+    let undoing = |line: &[&str]| {
+        let line = Vec::from_iter(line.iter().map(|name| scratch.id(name)));
+        repo.undoing(&line).unwrap()
+    };
+    assert_eq!(undoing(&["b", "c", "named"]), [id("named")]);
     assert_eq!(
-        repo.reverts_of(&id("b"), &id("d")).unwrap(),
-        [id("named"), id("silent")]
+        undoing(&["b", "c", "named", "silent^", "silent"]),
+        [id("silent")]
     );
-    assert_eq!(repo.reverts_of(&id("c"), &id("d")).unwrap(), [""; 0]);
+    assert_eq!(undoing(&["c", "named", "silent^", "silent"]), [""; 0]);
     assert_eq!(
         repo.files_added(&id("b")).unwrap(),
         [std::path::Path::new("g")]
