@@ -16,7 +16,7 @@ use super::session::Session;
 use super::steering::Steering;
 use super::stored::{Begin, Entry, Stop, Stored};
 use super::{adopted, descent, early_stop, follow_ups};
-use crate::engine::bisect::{Conclusion, Warning};
+use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
 use crate::sys::clock::now;
@@ -230,11 +230,7 @@ impl Running<'_, '_> {
     /// Goes on with one worker if the probe has only ever failed beside another run. Returns
     /// whether it does.
     fn stop_crowding(&mut self) -> Result<bool> {
-        let search = &mut self.session.search;
-        let is_crowding = |doubt: &Warning| matches!(doubt, Warning::Crowding { .. });
-        if search.conclusion() != Some(Conclusion::AlwaysFails)
-            || self.stored.settings.running.jobs() == 1
-            || !search.findings().doubts.iter().any(is_crowding)
+        if self.stored.settings.running.jobs() == 1 || self.session.search.crowded() != Crowded::Yes
         {
             return Ok(false);
         }

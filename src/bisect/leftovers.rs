@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use super::session::Session;
 use super::stored::Stored;
-use crate::engine::bisect::{Conclusion, Index, MinChange};
+use crate::engine::bisect::{Conclusion, Crowded, Index, MinChange};
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
 use crate::repo::Repo;
@@ -62,6 +62,10 @@ pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, session: &mut Ses
     let checkouts = &stored.settings.checkouts;
     let reuses_a_worktree = !(checkouts.clean || checkouts.in_place || checkouts.no_checkout);
     if !reuses_a_worktree || stored.needs_clean_builds() || stored.runs().next().is_none() {
+        return Check::Passed;
+    }
+    // A clean run is made on its own, so it would also differ from runs that got in each other's way.
+    if session.search.crowded() != Crowded::No {
         return Check::Passed;
     }
     let doubts = if session.search.is_open() {

@@ -87,6 +87,9 @@ pub struct Parts<'a, 'c> {
     pub variables: Vec<(String, String)>,
     /// Whether each checkout starts from nothing, and gets the packages that it asks for.
     pub builds_clean: bool,
+    /// Whether one side is expected to fail always and the other never. That spares the repeats by
+    /// which each part would learn it again. If it is wrong, it costs runs and nothing else.
+    pub seems_steady: bool,
     /// The repository that workers check out. Without one, they run where the user stood.
     tested: Option<Repo>,
     dir: SearchDir,
@@ -121,6 +124,7 @@ impl<'a, 'c> Parts<'a, 'c> {
             setup,
             variables: Vec::new(),
             builds_clean: false,
+            seems_steady: false,
             tested,
             dir: dir.clone(),
             budget,
@@ -232,9 +236,16 @@ impl<'a, 'c> Parts<'a, 'c> {
         let Budget { runs, time } = self.budget_left();
         // A limit of no time at all cannot be written as an option.
         let time = time.map(|time| time.max(Duration::from_millis(1)).as_secs_f64());
-        let options = options.with("good", [old]).with("bad", [new]);
+        let mut options = options.with("good", [old]).with("bad", [new]);
+        let settings = options.settings()?;
+        let has_rates = options.has("old-rate") || options.has("new-rate");
+        if self.seems_steady && !has_rates && settings.probe.measuring.metric().is_none() {
+            let old_rate = u8::from(settings.range.seeks_fix());
+            options = options.with("old-rate", [old_rate]);
+            options = options.with("new-rate", [1 - old_rate]);
+        }
         // With one seed for all, each part would toss the same coins.
-        let seed = options.settings()?.state.seed.unwrap_or(0);
+        let seed = settings.state.seed.unwrap_or(0);
         let options = options.with("seed", [seed.wrapping_add(dir.number())]);
         let options = options.with("max-runs", runs).with("max-time", time);
         let project = Project {
@@ -284,6 +295,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         cost.runs = runs_in(&stored);
         let mut report = finished?.report;
         (cost.runs, cost.builds, cost.seconds) = (report.runs, report.builds, report.seconds);
+        self.seems_steady = report.is_steady();
         // Whoever asked the question has given these.
         let of_setup = self.setup.warnings();
         report.warnings.retain(|it| !of_setup.contains(it));

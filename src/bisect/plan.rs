@@ -63,11 +63,12 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
     );
     // In a search for a fix the old end should fail, and with --match the user says which failure counts.
     let tells_failures_apart = !question.fix && settings.probe.pattern.is_none();
-    let has_known_rate = question.old_rate.or(question.new_rate).is_some();
+    let mut known_rates = question.old_rate.iter().chain(&question.new_rate);
+    let is_known_to_be_flaky = known_rates.any(|&rate| rate > 0.0 && rate < 1.0);
     Ok(Plan {
         is_before_tests: tells_failures_apart.then_some(failed_before_tests),
         lacks_test: (!question.fix && question.measure.is_none()).then_some(test_is_absent),
-        stops_early: !settings.certainty.keep_going && !has_known_rate,
+        stops_early: !settings.certainty.keep_going && !is_known_to_be_flaky,
         starts_at_failing_end: !settings.probe.test.is_empty(),
         steps: if settings.range.all_steps {
             Steps::AllLarge

@@ -3,17 +3,15 @@
 //! Most runs get the user's packages, which costs no install. A clean run gets the commit's own, so
 //! that no commit is blamed for what a later upgrade does.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::lock_files::{Ecosystem, required_by};
 use super::node_packages::is_installed;
-use super::plan::{EnvironmentPlan, LinkKind, Setup};
+use super::plan::{EnvironmentPlan, LinkKind, Lock, Setup};
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
 use crate::sys::paths::to_text;
@@ -65,15 +63,6 @@ const INSTALLERS: [(Ecosystem, &str, &str); 12] = {
 
 /// Keeps installers from asking questions, and from adding hooks to the user's repository.
 const QUIETLY: &str = "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
-
-/// What one folder of the user's tree asks for, in one ecosystem.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lock {
-    pub folder: PathBuf,
-    pub ecosystem: Ecosystem,
-    /// A digest of each of its files, by name.
-    todays: BTreeMap<String, String>,
-}
 
 /// A file of a commit that asks for other packages than the user's does.
 pub struct Difference<'a> {

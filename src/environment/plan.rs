@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::own_packages::Lock;
+use super::lock_files::Ecosystem;
 use super::relocation::without_dots;
 
 /// Paths are from the top of the tree.
@@ -76,6 +76,15 @@ impl Link {
     pub fn is_venv(&self) -> bool {
         matches!(self.kind, LinkKind::Venv { .. } | LinkKind::Layer)
     }
+}
+
+/// What one folder of the user's tree asks for, in one ecosystem.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    pub folder: PathBuf,
+    pub ecosystem: Ecosystem,
+    /// A digest of each of its files, by name.
+    pub(super) todays: BTreeMap<String, String>,
 }
 
 /// A file outside the checkout that holds today's code. No run should open it.

@@ -107,6 +107,7 @@ pub fn descend(
         descent: Descent::default(),
     };
     inside.parts.builds_clean = finding.builds_clean;
+    inside.parts.seems_steady = finding.report.is_steady();
     let found = inside.go_into(&level);
     let (cost, left) = (inside.parts.cost(), inside.parts.budget_left());
     let descent = Descent {

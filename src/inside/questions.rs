@@ -57,6 +57,8 @@ fn answer(context: &mut Context, question: Question) -> Result<u8> {
         Subject::Packages(packages) => Some(packages.repo()?),
     };
     let mut parts = Parts::new(context, dir, options, ProbeSetup::load(dir)?, repo, budget);
+    // A release that breaks a test nearly always breaks it every time.
+    parts.seems_steady = matches!(subject, Subject::Packages(_));
     let result = match subject {
         Subject::Lines(lines) => list::search(&mut parts, lines),
         Subject::Packages(packages) => deps::search(&mut parts, &packages.repo()?, &packages),

@@ -274,6 +274,10 @@ fn is_secret_name(name: &str) -> bool {
     let last_word =
         regex!(r"(^|[^A-Z])((API)?KEY|PASS|PWD|PAT|AUTH|AUTHORIZATION|COOKIE|JWT)[^A-Z]*$");
     let name = name.to_ascii_uppercase();
+    // It holds the name of one of git's settings.
+    if name.starts_with("GIT_CONFIG_KEY_") {
+        return false;
+    }
     anywhere.is_match(name.as_bytes()) || last_word.is_match(name.as_bytes())
 }
 

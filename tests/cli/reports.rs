@@ -249,6 +249,7 @@ fn the_trace_is_valid_otlp_and_holds_the_parent_of_each_probe() {
     let probe = format!("echo $TRACEPARENT >>'{}'; {STEADY}", parents.display());
     let build = "case $(cat n) in 3|4) exit 1; esac";
     let arguments = [
+        "--no-hints",
         "--otlp-file",
         "../trace.json",
         "--build",

@@ -102,6 +102,17 @@ pub struct Report {
     pub diff: Option<Diff>,
 }
 
+impl Report {
+    /// Whether the runs on one side of the change all failed, and those on the other all passed.
+    pub fn is_steady(&self) -> bool {
+        let (mut passing, mut failing) = (&self.rates.old, &self.rates.new);
+        if self.range.fix {
+            std::mem::swap(&mut passing, &mut failing);
+        }
+        self.metric.is_none() && passing.failures == 0 && failing.failures == failing.runs
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Range {
     pub old: Vec<String>,

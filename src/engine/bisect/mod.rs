@@ -40,3 +40,4 @@ pub use test_results::{Test, TestNames, TestResults};
 pub use tossing::Confirmation;
 pub use trial::{Bet, Pair, Purpose, Tossed, Trial};
 pub use warning::{Burst, Warning};
+pub use workers::Crowded;

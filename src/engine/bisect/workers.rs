@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bisection::{Bisection, Conclusion};
+use super::commit_search::CommitSearch;
 use super::commits::Index;
 use super::model::{Cause, Side};
 use super::run_history::RunResult;
@@ -169,6 +170,35 @@ impl Bisection {
         let crowding = Crowding::of(self.history.results(), commits);
         let Crowding { together, alone } = crowding;
         (crowding.changes_the_rate()).then_some(Warning::Crowding { together, alone })
+    }
+}
+
+/// Whether failures that blame no commit come from running in parallel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Crowded {
+    No,
+    /// Runs on their own are still to show it.
+    Perhaps,
+    Yes,
+}
+
+impl CommitSearch {
+    pub fn crowded(&mut self) -> Crowded {
+        let bisection = self.main();
+        if !matches!(
+            bisection.conclusion(),
+            Some(Conclusion::AlwaysFails | Conclusion::NoChange)
+        ) {
+            return Crowded::No;
+        }
+        if !bisection.wanting_a_run_alone().is_empty() {
+            return Crowded::Perhaps;
+        }
+        let tested = BTreeSet::from_iter(bisection.history.commits.keys().copied());
+        match bisection.crowding(&tested) {
+            Some(Warning::Crowding { alone, .. }) if alone.failures == 0 => Crowded::Yes,
+            _ => Crowded::No,
+        }
     }
 }
 

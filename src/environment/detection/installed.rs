@@ -47,6 +47,8 @@ pub fn detect(tree: &UserTree, sources: &[PathBuf], found: &mut Findings) {
                 .map(|file| Twin::of(tree.top.join(file), file)),
         );
     }
+    // The plan is stored as JSON, which holds only text.
+    twins.retain(|twin| twin.today.to_str().is_some());
     if twins.len() > MOST_WATCHED {
         // That a run reads none of the checkout cannot be told from a part of it.
         twins.retain(|twin| twin.tracked.is_some());

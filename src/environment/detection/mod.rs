@@ -16,8 +16,9 @@ use anyhow::Result;
 pub use user_tree::{Findings, UserTree};
 
 use super::lock_files::Ecosystem;
-use super::own_packages::{Lock, differing};
-use super::plan::LinkKind;
+use super::own_packages::differing;
+
+use super::plan::{LinkKind, Lock};
 use crate::config::Checkouts;
 use crate::repo::tree_files::is_test;
 

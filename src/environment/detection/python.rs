@@ -8,8 +8,7 @@ use regex::regex;
 
 use super::installed::copies_in;
 use super::user_tree::{Findings, UserTree, listed};
-use crate::environment::own_packages::Lock;
-use crate::environment::plan::{Link, LinkKind, Package};
+use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
 use crate::probe::Role;
 use crate::repo::tree_files::is_test;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::rules::{failing_line, recognise};
+use super::rules::recognise;
 use super::words::{bare_words, without_data};
 use crate::engine::search::FailedCase;
 use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
@@ -43,16 +43,6 @@ pub fn signature_of_case(case: &FailedCase) -> String {
         return format!("{} failed", case.name);
     }
     format!("{}: {}", case.name, case.error)
-}
-
-/// The error in a runner's account of one case. Empty if it does not tell.
-pub fn error_of_case(account: &str) -> String {
-    let account = &mask(account);
-    match (recognise(account, true), failing_line(account)) {
-        (Some(kind), Some(line)) if line.starts_with(&kind) => line,
-        (Some(kind), Some(line)) => format!("{kind} at `{line}`"),
-        (kind, line) => kind.or(line).unwrap_or_default(),
-    }
 }
 
 /// Whether this is the signature of an error in compiling, linking, importing or collecting.

@@ -6,8 +6,6 @@ mod rules;
 mod tests;
 mod words;
 
-pub use kind::{
-    error_of_case, failed_before_tests, kind_of_error, same_signature, signature, signature_of_case,
-};
-pub use rules::lacks_a_name;
+pub use kind::{failed_before_tests, kind_of_error, same_signature, signature, signature_of_case};
+pub use rules::{error_of_case, lacks_a_name};
 pub use words::without_data;

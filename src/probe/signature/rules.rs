@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::words::without_data;
+use crate::sys::secrets::mask;
 
 /// A way to tell the error from a tool's output. Its groups are `kind`, which is kept as it is,
 /// `text`, whose data is left out, and `place`, which stands in if nothing is left of `text`.
@@ -162,6 +163,16 @@ pub fn recognise(output: &str, keeps_names: bool) -> Option<String> {
     RULES
         .iter()
         .find_map(|rule| rule.apply(output, keeps_names))
+}
+
+/// The error in a runner's account of one case. Empty if it does not tell.
+pub fn error_of_case(account: &str) -> String {
+    let account = &mask(account);
+    match (recognise(account, true), failing_line(account)) {
+        (Some(kind), Some(line)) if line.starts_with(&kind) => line,
+        (Some(kind), Some(line)) => format!("{kind} at `{line}`"),
+        (kind, line) => kind.or(line).unwrap_or_default(),
+    }
 }
 
 /// Whether a signature says that the code lacks something that the test names.

@@ -74,7 +74,14 @@ impl<'a> Carrying<'a> {
         let mut changed = BTreeSet::from_iter(uncommitted.iter().cloned());
         changed.extend(repo.files_changed(&base, &head)?);
         carrying.choose_changed(&base, changed, &tracked)?;
-        if let Some(ends) = ends {
+        // `polluter --once` leaves out the tests that a commit lacks, to find the one that adds them.
+        let forces_an_order = probe
+            .command
+            .windows(2)
+            .any(|it| it == ["polluter", "--once"]);
+        if let Some(ends) = ends
+            && !forces_an_order
+        {
             let old = ends.old.first().map(String::as_str);
             let younger = match old {
                 Some(old) => repo.files_changed(old, &head)?,

@@ -95,7 +95,10 @@ fn paths_and_priors_are_relative_to_where_the_user_stands() {
     let probe = "test $(cat code) -lt 16";
     let runs = |repo: &Sandbox, hint: &[&str]| {
         let result = repo
-            .search(&ids[0], &[hint, &["--deterministic", probe]].concat())
+            .search(
+                &ids[0],
+                &[hint, &["--deterministic", "--no-hints", probe]].concat(),
+            )
             .blames(&ids[16]);
         result["runs"].as_u64().unwrap()
     };
@@ -131,10 +134,11 @@ fn past_results_save_runs_and_unknown_commits_are_counted() {
     );
     let runs = |result: serde_json::Value| result["runs"].as_u64().unwrap();
     let informed = repo
-        .search(&ids[0], &["--history", "../past.csv", STEADY])
+        .search(&ids[0], &["--no-hints", "--history", "../past.csv", STEADY])
         .says("1 result for unknown")
         .blames(&ids[40]);
-    assert!(runs(informed) + 3 < runs(repo.search(&ids[0], &[STEADY]).blames(&ids[40])));
+    let unaided = repo.search(&ids[0], &["--no-hints", STEADY]);
+    assert!(runs(informed) + 3 < runs(unaided.blames(&ids[40])));
 }
 
 fn look_back(repo: &Sandbox, arguments: &[&str]) -> crate::support::Ran {

@@ -102,12 +102,11 @@ fn a_search_for_one_test_names_the_others_and_its_runs_are_reused() {
     let all = repo
         .culprit(&["resume", "--json", "--each-test"])
         .blames(&ids[5]);
-    assert!(
-        all["runs"].as_u64()
-            < search(&["--each-test"]).2.json()["runs"]
-                .as_u64()
-                .map(|runs| runs + one["runs"].as_u64().unwrap())
-    );
+    let steps = |result: &Value| result["steps"].as_array().unwrap().clone();
+    let place = |step: Value| (step["runs"].clone(), step["position"].clone());
+    let first = Vec::from_iter(steps(&one).into_iter().map(place));
+    let later = Vec::from_iter(steps(&all).into_iter().map(place));
+    assert!(later.starts_with(&first) && later.len() > first.len());
 }
 
 #[test]

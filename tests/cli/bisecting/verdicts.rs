@@ -12,10 +12,10 @@ fn a_flaky_culprit_is_found_although_good_commits_fail_too() {
     assert_eq!(result["runs"], repo.read(count).lines().count());
     assert_eq!(result["candidates"][0]["id"], ids[27]);
     let bound = |side: &str, end: &str| result["rates"][side][end].as_f64().unwrap();
-    assert!(
-        bound("old", "high") < bound("new", "low") && bound("new", "high") > 0.6,
-        "{result:#}"
-    );
+    for (side, truth) in [("old", 0.05), ("new", 0.6)] {
+        let interval = bound(side, "low")..=bound(side, "high");
+        assert!(interval.contains(&truth), "{result:#}");
+    }
     for commit in result["commits"].as_array().unwrap() {
         let is_bad = ids[27..].iter().any(|id| commit["id"] == *id);
         assert_eq!(commit["mark"], if is_bad { "bad" } else { "good" });
@@ -121,29 +121,31 @@ fn skips_around_the_culprit_leave_exactly_their_candidates() {
 }
 
 #[test]
-fn another_failure_draws_a_warning_and_match_passes_it_by() {
+fn another_failure_is_passed_by_with_or_without_match() {
     let (repo, ids) = Sandbox::line(40, 33);
     let probe = "n=$(cat n); test -e bug && { echo 'KeyError: user'; exit 1; }
         if [ $n -ge 10 ] && [ $n -le 28 ]; then echo 'OSError: disk'; exit 1; fi";
-    let warnings = repo.search(&ids[0], &[probe]).json()["warnings"].to_string();
-    assert!(
-        warnings.contains("--match") && warnings.contains("OSError"),
-        "{warnings}"
-    );
-    repo.search(&ids[0], &["--match", "KeyError", probe])
-        .blames(&ids[33]);
+    for flags in [&[probe][..], &["--match", "KeyError", probe]] {
+        let result = repo.search(&ids[0], &[&["--no-hints"], flags].concat());
+        let result = result.blames(&ids[33]);
+        let mut tested = result["commits"].as_array().unwrap().iter();
+        assert!(tested.any(|commit| ids[10..=28].iter().any(|id| commit["id"] == *id)));
+    }
 }
 
 #[test]
-fn a_probe_that_fails_beside_itself_draws_a_warning() {
+fn a_probe_that_fails_beside_itself_is_run_alone() {
     let (repo, ids) = Sandbox::line(8, 5);
     // A run fails if it sees another, or another sees it.
     let probe = format!(
-        "cd '{}'; touch busy$CULPRIT_RUN; sleep 0.1; seen=$(ls busy* | wc -l); sleep 0.1; rm busy$CULPRIT_RUN; test $seen -eq 1",
+        "cd '{}'; touch busy$CULPRIT_RUN; sleep 0.1; seen=$(ls busy* | wc -l); sleep 0.1; rm busy$CULPRIT_RUN; test $seen -eq 1 && cd - && {STEADY}",
         repo.outside("home").display()
     );
-    repo.search(&ids[0], &["--jobs", "4", "--min-rate", "30%", &probe])
-        .says("running in parallel changes the failure rate");
+    let flags = ["--jobs", "4", "--min-rate", "30%", "--max-runs", "500"];
+    let result = repo.search(&ids[0], &[&flags[..], &[&probe]].concat());
+    let adapted = result.blames(&ids[5])["adapted"].to_string();
+    assert!(adapted.contains("went on with --jobs 1"), "{adapted}");
+    assert!(!adapted.contains("from nothing"), "{adapted}");
 }
 
 #[test]

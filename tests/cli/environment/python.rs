@@ -192,9 +192,14 @@ fn without_a_virtual_environment_a_build_installs_into_one_of_the_checkout() {
     let Some((sandbox, ids)) = python_project(|_| "src") else {
         return;
     };
+    // The tests themselves may run in a virtual environment.
+    let base = ["-c", "import sys; print(sys.base_prefix, end='')"];
+    let base = Ran::of(sandbox.command("python3").args(base)).stdout;
+    let path = format!("{base}/bin:{}", std::env::var("PATH").unwrap());
     let ask = "import site; print(site.getusersitepackages(), end='')";
     let mut python = sandbox.command("python3");
     python.env("PYTHONUSERBASE", sandbox.outside("user"));
+    python.env("PATH", &path);
     let site = String::from_utf8(python.args(["-c", ask]).output().unwrap().stdout).unwrap();
     install_path(&sandbox, site.as_ref());
     let before = contents(&sandbox.outside("user"));
@@ -202,6 +207,7 @@ fn without_a_virtual_environment_a_build_installs_into_one_of_the_checkout() {
     let build = "python3 -c 'import os, sys; assert sys.prefix.startswith(os.getcwd())'";
     let probe = "PYTHONPATH=tests python3 tests/test_two.py";
     let mut command = steady(&sandbox, &ids[0], &["--build", build, probe]);
+    command.env("PATH", path).env_remove("VIRTUAL_ENV");
     Ran::of(command.env("PYTHONUSERBASE", sandbox.outside("user"))).blames(&ids[CULPRIT]);
     assert_eq!(contents(&sandbox.outside("user")), before);
 }

@@ -90,7 +90,7 @@ fn a_command_that_the_script_misses_is_not_a_missing_script() {
     let (sandbox, ids) = Sandbox::line(6, 4);
     sandbox.script("../check.sh", &format!("{STEADY} || ./absent.sh"));
     let ran = sandbox.steady(&ids[0], &["sh", "../check.sh"]);
-    ran.says("126 or 127 counts as a failure").blames(&ids[4]);
+    ran.says("126 or 127 often means").blames(&ids[4]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn another_failure_is_not_taken_for_the_one_that_match_names() {
     let probe = "test -e bug && echo 'wrong sum' >&2 && exit 1; test $(cat n) -lt 3 && exit; \
                  test $(cat n) -gt 7 && exit; echo no network; exit 1";
     let skipping = sandbox
-        .steady(&ids[0], &["--match", "^wrong s.m$", probe])
+        .steady(&ids[0], &["--no-hints", "--match", "^wrong s.m$", probe])
         .blames(&ids[9]);
     assert!(total(&skipping, "skips") > 0);
     let passing = ["--match", "wrong", "--on-other", "pass", probe];
@@ -145,16 +145,15 @@ fn another_failure_is_not_taken_for_the_one_that_match_names() {
 }
 
 #[test]
-fn two_kinds_of_failure_draw_a_warning() {
+fn a_failure_that_changes_its_form_is_blamed_where_it_began() {
     let (sandbox, ids) = Sandbox::line(12, 3);
     let probe = format!(
         "{STEADY} && exit; test $(cat n) -gt 9 && echo wrong sum || echo no network; exit 1"
     );
-    let result = sandbox.search(&ids[0], &[&probe]).json();
-    assert!(
-        result["warnings"].to_string().contains("--match"),
-        "{result:#}"
-    );
+    sandbox
+        .search(&ids[0], &[&probe])
+        .says(&format!("the new end shows only from {} on", &ids[10][..9]))
+        .blames(&ids[3]);
 }
 
 #[test]
@@ -185,11 +184,11 @@ fn a_timeout_ends_the_whole_tree() {
 }
 
 #[test]
-fn a_timeout_is_untestable_and_its_last_words_are_logged() {
+fn a_timeout_can_be_untestable_and_its_last_words_are_logged() {
     let (sandbox, ids) = Sandbox::line(1, 1);
     let probe = format!("{STEADY} && exit; trap 'echo stuck; exit 0' TERM; sleep 600 & wait");
     let result = sandbox
-        .steady(&ids[0], &["--timeout", "1s", &probe])
+        .steady(&ids[0], &["--timeout=1s", "--on-timeout=skip", &probe])
         .says("timed out")
         .json();
     assert_eq!(total(&result, "failures"), 0);

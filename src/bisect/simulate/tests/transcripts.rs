@@ -38,19 +38,24 @@ fn a_plain_break_is_halved_down_to_and_then_wins_five_tosses() {
 fn a_flaky_commit_is_repeated_while_it_is_built() {
     assert_eq!(
         transcript(|commit, run, _| commit >= 23 && run % 3 == 0),
-        "T2"
+        "32..F..F..F..F..F..F..F..F. 64.F. 12.......... 21......... 26F 23..F 22...... \
+         *22...... *23..F *22....... *23.F *22....... *22....... => Found(23)"
     );
 }
 
 #[test]
 fn the_failures_of_an_outage_stop_counting_once_it_is_over() {
-    assert_eq!(transcript(|_, run, _| run <= 12), "T3");
+    assert_eq!(
+        transcript(|_, run, _| run <= 12),
+        "32FFFF 15FF 0FFFFFF... 24.. 42... 55... 62.... 64...................... => NoChange"
+    );
 }
 
 #[test]
 fn a_build_that_hides_the_bug_is_outweighed_by_others() {
     assert_eq!(
         transcript(|commit, _, build| commit >= 23 && build != 1),
-        "T4"
+        "32.... 64FFF 48FF 40FF 36FF 34FF 33F *32FFFFFFFF 11. 20. 25FFF 22. 23FFF 20. 22. \
+         *23F *22. *23F *22. *22. *23F *22. *23F => Found(23)"
     );
 }

@@ -177,15 +177,15 @@ impl RatePrior {
         let anything = Law::beta(0.5, 0.5);
         let mut changed = vec![
             // A plain break.
-            (0.28, never, always),
+            (0.29, never, always),
             // A new race, usually lost less often than won; at times very rarely.
-            (0.29, never, Law::beta(1.6, 4.0)),
+            (0.30, never, Law::beta(1.6, 4.0)),
             (0.04, never, Law::beta(0.4, 0.9)),
             // A plain break of a test that was flaky already, or in a noisy place.
-            (0.15, Law::beta(1.2, 3.5), always),
-            (0.17, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
+            (0.165, Law::beta(1.2, 3.5), always),
+            (0.24, Law::beta(1.4, 22.0), Law::beta(22.0, 1.4)),
             // A flaky test that got worse.
-            (0.25, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
+            (0.19, Law::beta(1.3, 12.0), Law::beta(2.5, 3.5)),
             (0.01, anything, anything),
         ];
         let mut unchanged = vec![
