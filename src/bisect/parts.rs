@@ -13,9 +13,9 @@ use sha2::{Digest, Sha256};
 
 use super::drive::{Start, carry_on};
 use super::finding::Explainer;
-use super::project::{Project, StandIns, Tested};
+use super::project::{Project, StandIns, Tested, WhatIsTested};
 use super::report::names::Names;
-use super::report::{Report, Searched};
+use super::report::{Report, Searched, Verdict};
 use super::result::last_report;
 use super::stored::{Begin, Entry, Stored};
 use crate::config::{Budget, Options};
@@ -77,6 +77,15 @@ pub struct Cost {
     pub runs: u64,
     pub builds: u64,
     pub seconds: f64,
+}
+
+/// What one part searches, and where it is stored.
+struct Subject {
+    dir: SearchDir,
+    repo: Repo,
+    ends: [String; 2],
+    tested: WhatIsTested,
+    names: Option<Rc<Names>>,
 }
 
 pub struct Parts<'a, 'c> {
@@ -172,20 +181,29 @@ impl<'a, 'c> Parts<'a, 'c> {
         }
         let (repo, ids, names) = open_line(&dir)?;
         let places: HashMap<String, usize> = ids.iter().cloned().zip(0..).collect();
-        let stand_ins = StandIns {
-            repo: self.tested.clone(),
-            tested: Box::new(move |id| tested(places[id])),
-            variables: self.variables.clone(),
-            builds_clean: self.builds_clean,
-            names: Some(Rc::clone(&names)),
-        };
+        let tested = Rc::new(move |id: &str| tested(places[id]));
         // Commits that mean nothing give no hints.
         let mut options = self.options.clone().with("no-hints", [true]);
         if purpose == Purpose::Guess {
             options = options.with("confirm", ["off"]);
         }
-        let ends = [&*ids[0], &*ids[ids.len() - 1]];
-        let report = self.search(dir, repo, ends, options, stand_ins)?;
+        let line = Subject {
+            dir,
+            repo,
+            ends: [ids[0].clone(), ids[ids.len() - 1].clone()],
+            tested,
+            names: Some(Rc::clone(&names)),
+        };
+        // Single runs are enough for a guess, but not for saying that there is no culprit.
+        let is_measured = options.settings()?.probe.measuring.metric().is_some();
+        let mut guess = None;
+        if purpose == Purpose::Guess && self.seems_steady && !is_measured {
+            guess = Some(self.search(&line, options.clone().with("deterministic", [true]))?);
+        }
+        let report = match guess {
+            Some(guess) if guess.verdict != Verdict::NoChange => guess,
+            _ => self.search(&line, options)?,
+        };
         let culprit = report.culprit.as_ref();
         let place = culprit.and_then(|culprit| ids.iter().position(|id| *id == culprit.id));
         Ok((names.report(&report)?, place))
@@ -198,16 +216,14 @@ impl<'a, 'c> Parts<'a, 'c> {
         ends: [&str; 2],
         tested: impl Fn(&str) -> Result<Tested> + 'static,
     ) -> Result<Report> {
-        let dir = self.folder_of(&format!("{ends:?} {:?}", tested(ends[0])?))?;
-        let stand_ins = StandIns {
-            repo: self.tested.clone(),
-            tested: Box::new(tested),
-            variables: self.variables.clone(),
-            builds_clean: self.builds_clean,
+        let range = Subject {
+            dir: self.folder_of(&format!("{ends:?} {:?}", tested(ends[0])?))?,
+            repo: repo.clone(),
+            ends: ends.map(String::from),
+            tested: Rc::new(tested),
             names: None,
         };
-        let options = self.options.clone().with("descend", [true]);
-        self.search(dir, repo.clone(), ends, options, stand_ins)
+        self.search(&range, self.options.clone().with("descend", [true]))
     }
 
     /// The folder of the part that `key` describes. It is made if there is none.
@@ -225,14 +241,15 @@ impl<'a, 'c> Parts<'a, 'c> {
         Ok(dir)
     }
 
-    fn search(
-        &mut self,
-        dir: SearchDir,
-        repo: Repo,
-        [old, new]: [&str; 2],
-        options: Options,
-        stand_ins: StandIns,
-    ) -> Result<Report> {
+    fn search(&mut self, subject: &Subject, options: Options) -> Result<Report> {
+        let (dir, [old, new]) = (subject.dir.clone(), &subject.ends);
+        let stand_ins = StandIns {
+            repo: self.tested.clone(),
+            tested: Rc::clone(&subject.tested),
+            variables: self.variables.clone(),
+            builds_clean: self.builds_clean,
+            names: subject.names.clone(),
+        };
         let Budget { runs, time } = self.budget_left();
         // A limit of no time at all cannot be written as an option.
         let time = time.map(|time| time.max(Duration::from_millis(1)).as_secs_f64());
@@ -249,7 +266,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         let options = options.with("seed", [seed.wrapping_add(dir.number())]);
         let options = options.with("max-runs", runs).with("max-time", time);
         let project = Project {
-            repo,
+            repo: subject.repo.clone(),
             settings: options.settings()?,
             options,
             store: store_of(&self.dir),
@@ -295,7 +312,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         cost.runs = runs_in(&stored);
         let mut report = finished?.report;
         (cost.runs, cost.builds, cost.seconds) = (report.runs, report.builds, report.seconds);
-        self.seems_steady = report.is_steady();
+        self.seems_steady = report.verdict == Verdict::Found && report.is_steady();
         // Whoever asked the question has given these.
         let of_setup = self.setup.warnings();
         report.warnings.retain(|it| !of_setup.contains(it));

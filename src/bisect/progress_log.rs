@@ -14,7 +14,7 @@ use super::session::{Errand, Session, verdict_of};
 use super::steering::Steering;
 use super::stored::Stored;
 use super::{culprits, notes, progress, warnings};
-use crate::engine::bisect::{Commits, Conclusion, DoubtfulEnd, Index, Side, Test, Trial};
+use crate::engine::bisect::{Commits, Conclusion, Crowded, DoubtfulEnd, Index, Side, Test, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::output::ui::{Progress, Ui};
@@ -262,7 +262,8 @@ impl Inquiry<Session> for Watcher<'_> {
         if session.search.watches_tests() && !session.is_stepping_back() {
             self.tell_verdicts(ui, session);
         }
-        session.is_paused |= (self.needs_pause)(session, self.stored);
+        session.is_paused |= (self.needs_pause)(session, self.stored)
+            || self.state.workers > 1 && session.search.crowded() == Crowded::Yes;
         self.warn_of_setup(ui, session);
         self.state.is_stale = true;
         Ok(())

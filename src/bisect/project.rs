@@ -126,13 +126,13 @@ pub enum Tested {
     Untestable(String),
 }
 
-pub type TestedFor = dyn Fn(&str) -> Result<Tested>;
+pub type WhatIsTested = Rc<dyn Fn(&str) -> Result<Tested>>;
 
 /// What is tested in place of the commits of a search that is part of a larger question.
 pub struct StandIns {
     /// The repository that workers check out.
     pub repo: Option<Repo>,
-    pub tested: Box<TestedFor>,
+    pub tested: WhatIsTested,
     pub variables: Vec<(String, String)>,
     pub builds_clean: bool,
     /// Set if the commits mean nothing by themselves.

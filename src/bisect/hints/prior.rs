@@ -14,6 +14,9 @@ use crate::text::short_id;
 /// The share of the prior that hints leave even. Wrong hints then cost at most log2(5) steps.
 const EVEN_SHARE: f64 = 0.2;
 
+/// Hints under which no commit is so many times likelier than the average tell nothing.
+const STANDS_OUT: f64 = 2.0;
+
 /// The most commits that a prior favours. It keeps the journal's line short.
 const MOST_FAVOURED: usize = 1000;
 
@@ -121,6 +124,9 @@ fn factors(mut chances: Vec<f64>, settings: &Settings, commits: &Commits) -> Fac
         chances = merges::with_branches(chances, &merges::merged_by(commits));
         suspects = commits.first_parents(commits.tip()).count();
     }
+    if (chances.iter()).all(|chance| chance * (suspects as f64) < STANDS_OUT) {
+        return Factors::new();
+    }
     let even = EVEN_SHARE / suspects as f64;
     let factors = chances
         .iter()
@@ -139,7 +145,7 @@ fn factors(mut chances: Vec<f64>, settings: &Settings, commits: &Commits) -> Fac
 
 impl Prior {
     pub fn apply(&self, commits: &Commits, plan: &mut Plan) {
-        if self.commits.is_empty() {
+        if self.commits.is_empty() && self.tests.is_empty() {
             return;
         }
         let lookup = Lookup::new(commits);

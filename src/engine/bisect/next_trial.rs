@@ -67,6 +67,10 @@ impl Bisection {
             let check = self.worker_check(request, worker);
             let check = check.or_else(|| self.old_end_to_check(request));
             check.map(|commit| Trial::new(commit, Purpose::Check))
+        } else if request.machine.is_none()
+            && let Some(&commit) = self.wanting_a_run_alone().first()
+        {
+            (request.pending.is_empty()).then(|| Trial::new(commit, Purpose::Check))
         } else if let Some(end) = self.end_in_question() {
             (request.pending.is_empty()).then(|| Trial::new(end, Purpose::Check))
         } else {

@@ -30,6 +30,10 @@ const CROWDING_ODDS: f64 = 50.0;
 const CROWDING_RATE: f64 = 0.25;
 const CROWDING_FAILURES: u64 = 3;
 
+/// A search in which so many runs have failed at this rate has hardly a commit that passes.
+const STUCK_RUNS: u64 = 40;
+const STUCK_RATE: f64 = 0.9;
+
 impl Bisection {
     pub(super) fn is_dismissed(&self, worker: usize) -> bool {
         self.dismissed.contains_key(&worker)
@@ -148,13 +152,10 @@ impl Bisection {
         }
     }
 
-    /// Once the search is concluded: the tested commits that should not fail at all, if they fail
-    /// so often in parallel that it is worth seeing whether they do on their own.
+    /// The commits that should not fail at all, if they fail so often in parallel that it is worth
+    /// seeing whether they do on their own.
     pub(super) fn wanting_a_run_alone(&mut self) -> Vec<Index> {
-        if !self.history.has_several_workers() || self.conclusion().is_none() {
-            return Vec::new();
-        }
-        let passing = self.passing_commits();
+        let passing = self.commits_to_try_alone();
         let results = self.history.results().iter();
         let mut checks = results.filter(|it| !it.counts && passing.contains(&it.commit));
         let check_was_untestable = checks.any(|result| result.tally().runs() == 0);
@@ -163,6 +164,20 @@ impl Bisection {
             return Vec::new();
         }
         passing.into_iter().collect()
+    }
+
+    /// The workers wait for such a run, so an open search makes one only if it is getting nowhere.
+    fn commits_to_try_alone(&mut self) -> BTreeSet<Index> {
+        if !self.history.has_several_workers() || self.plan.question.measure.is_some() {
+            return BTreeSet::new();
+        }
+        let (_, passing) = self.stages[0].failing_and_passing_sides();
+        let total = self.stages[0].evidence().total;
+        match self.conclusion() {
+            Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)) => self.passing_commits(),
+            None if total.runs() < STUCK_RUNS || total.rate() < STUCK_RATE => BTreeSet::new(),
+            _ => self.ends(passing).into_iter().collect(),
+        }
     }
 
     /// A warning if these commits, which have one failure rate, fail more beside another run.
@@ -185,17 +200,14 @@ pub enum Crowded {
 impl CommitSearch {
     pub fn crowded(&mut self) -> Crowded {
         let bisection = self.main();
-        if !matches!(
-            bisection.conclusion(),
-            Some(Conclusion::AlwaysFails | Conclusion::NoChange)
-        ) {
+        if let Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)) = bisection.conclusion() {
             return Crowded::No;
         }
         if !bisection.wanting_a_run_alone().is_empty() {
             return Crowded::Perhaps;
         }
-        let tested = BTreeSet::from_iter(bisection.history.commits.keys().copied());
-        match bisection.crowding(&tested) {
+        let tried = bisection.commits_to_try_alone();
+        match bisection.crowding(&tried) {
             Some(Warning::Crowding { alone, .. }) if alone.failures == 0 => Crowded::Yes,
             _ => Crowded::No,
         }

@@ -186,7 +186,7 @@ fn make_fixtures() {
 
 #[test]
 fn each_kind_of_result_of_each_release_opens_whole() {
-    for version in 1..=2 {
+    for version in 1..=3 {
         let (repo, _) = Sandbox::line(20, 13);
         for (name, _, _) in kinds().into_iter().filter(|kind| kind.1 <= version) {
             let fixture = format!("finished-{version}/{name}");

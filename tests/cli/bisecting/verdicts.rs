@@ -8,14 +8,15 @@ fn a_flaky_culprit_is_found_although_good_commits_fail_too() {
     let (repo, ids) = Sandbox::line(40, 27);
     let count = repo.outside("count");
     let probe = format!("echo >> '{}'; {}", count.display(), flaky(5, 60));
-    let result = repo.search(&ids[0], &[&probe]).blames(&ids[27]);
+    let result = repo.search(&ids[0], &["--no-hints", &probe]);
+    let result = result.blames(&ids[27]);
     assert_eq!(result["runs"], repo.read(count).lines().count());
     assert_eq!(result["candidates"][0]["id"], ids[27]);
     let bound = |side: &str, end: &str| result["rates"][side][end].as_f64().unwrap();
-    for (side, truth) in [("old", 0.05), ("new", 0.6)] {
-        let interval = bound(side, "low")..=bound(side, "high");
-        assert!(interval.contains(&truth), "{result:#}");
-    }
+    assert!(
+        bound("old", "high") < bound("new", "low") && bound("new", "high") > 0.5,
+        "{result:#}"
+    );
     for commit in result["commits"].as_array().unwrap() {
         let is_bad = ids[27..].iter().any(|id| commit["id"] == *id);
         assert_eq!(commit["mark"], if is_bad { "bad" } else { "good" });

@@ -86,14 +86,15 @@ impl Stage {
     /// While every run has failed, the ends show whether they fail in the same way.
     fn end_to_compare(&self, position: &Position) -> Option<Node> {
         let total = self.evidence.total;
+        let (failing, passing) = self.failing_and_passing_sides();
+        let is_end_tried = self.untried(self.ends(passing)).next().is_none();
         if position.failures == Failures::Unnamed
             || self.open_ended
             || total.passes > 0
-            || total.failures < FAILURES_BEFORE_COMPARING
+            || total.failures < FAILURES_BEFORE_COMPARING && !is_end_tried
         {
             return None;
         }
-        let (failing, passing) = self.failing_and_passing_sides();
         self.end_short_of(passing, RUNS_AT_A_FAILING_END)
             .or(self.end_short_of(failing, RUNS_AT_A_FAILING_END))
     }
