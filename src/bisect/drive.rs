@@ -19,6 +19,7 @@ use super::{adopted, descent, early_stop, follow_ups};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
+use crate::probe::{aborted_by_fault, is_fault};
 use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
@@ -121,6 +122,9 @@ impl Running<'_, '_> {
         self.announce();
         loop {
             let ending = self.drive()?;
+            if self.follow_crash(&ending)? {
+                continue;
+            }
             if ending != Ending::Finished {
                 return Ok(self.stop_for(&ending));
             }
@@ -238,16 +242,48 @@ impl Running<'_, '_> {
             To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
             .to_owned();
         self.context.ui.note(&note);
-        let begin = self.stored.begin.clone();
-        self.stored.append(Entry::Begin(Box::new(Begin {
-            at: now(),
-            options: begin.options.clone().with("jobs", [1]),
-            ..begin
-        })))?;
+        self.set_option("jobs", "1")?;
         let cause = Spoiled::Crowding;
         self.stored.append(Entry::Spoiled { cause, note })?;
         self.session.catch_up(self.stored)?;
         Ok(true)
+    }
+
+    /// A crash may be the runner's, so it stops a search. But if what `--build` makes crashes at
+    /// the end that should fail, that is the failure. Returns whether the search goes on with it.
+    fn follow_crash(&mut self, ending: &Ending) -> Result<bool> {
+        let Ending::Aborted { reason } = ending else {
+            return Ok(false);
+        };
+        let end = self.session.id(self.session.failing_end());
+        let mut at_end = self.stored.runs().filter(|run| run.subject == end);
+        let is_at_end = reason.contains(&format!("at {}, ", short_id(&end)))
+            || at_end.any(|run| run.observation.status.is_some_and(is_fault));
+        drop(at_end);
+        let is_free_to_choose = !self.stored.begin.options.has("on-crash");
+        if !(aborted_by_fault(reason)
+            && is_at_end
+            && is_free_to_choose
+            && self.setup.probe.build.is_some())
+        {
+            return Ok(false);
+        }
+        let note = "The probe crashes where it should fail, so a crash counts as the failure.";
+        self.context.ui.note(note);
+        self.setup.add_adapted(note);
+        self.setup.save(&self.stored.dir)?;
+        self.set_option("on-crash", "fail")?;
+        Ok(true)
+    }
+
+    /// Goes on as `resume` would with this flag.
+    fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
+        let begin = self.stored.begin.clone();
+        self.stored.append(Entry::Begin(Box::new(Begin {
+            at: now(),
+            options: begin.options.clone().with(name, [value]),
+            ..begin
+        })))
     }
 
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {

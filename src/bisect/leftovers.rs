@@ -91,7 +91,7 @@ fn doubts_about_verdict(
     match session.search.conclusion() {
         Some(Conclusion::Found(commit)) => {
             let is_final = !session.is_stepping_back();
-            let is_due = is_final && setup.needs_own_packages(repo, &session.id(commit));
+            let is_due = is_final && setup.needs_other_versions(repo, &session.id(commit));
             Vec::from_iter(is_due.then_some(Doubt::Packages(commit)))
         }
         Some(Conclusion::NoChange | Conclusion::AlwaysFails) => {

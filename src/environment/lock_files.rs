@@ -1,5 +1,6 @@
 //! The files that say what a project depends on.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use regex::regex;
@@ -43,6 +44,47 @@ pub fn required_by(path: &Path, bytes: &[u8]) -> Vec<u8> {
         _ => None,
     };
     plain.map_or_else(|| bytes.into(), String::into_bytes)
+}
+
+/// What the file asks of each package, by name. `None` for a form that is only compared as a whole.
+pub fn versions_in(path: &Path, bytes: &[u8]) -> Option<BTreeMap<String, String>> {
+    let (text, mut versions) = (decode(bytes), BTreeMap::new());
+    match path.file_name()?.to_str()? {
+        "package.json" => {
+            let manifest: BTreeMap<String, Value> = serde_json::from_str(&text).ok()?;
+            let lists = manifest
+                .iter()
+                .filter(|(key, _)| key.ends_with("ependencies"));
+            for (name, range) in lists.filter_map(|(_, list)| list.as_object()).flatten() {
+                versions.insert(name.clone(), range.as_str()?.into());
+            }
+        }
+        "Pipfile.lock" => {
+            let lock: Value = serde_json::from_str(&text).ok()?;
+            let lists = ["develop", "default"].map(|list| lock[list].as_object());
+            for (name, package) in lists.into_iter().flatten().flatten() {
+                let version = package["version"].as_str().unwrap_or_default();
+                versions.insert(python_name(name), version.into());
+            }
+        }
+        "uv.lock" | "poetry.lock" | "pdm.lock" => {
+            let lock: Value = serde_json::from_str(&of_toml(&text)?).ok()?;
+            for package in lock["package"].as_array()? {
+                if let (Some(name), Some(version)) =
+                    (package["name"].as_str(), package["version"].as_str())
+                {
+                    versions.insert(python_name(name), format!("=={version}"));
+                }
+            }
+        }
+        _ => return None,
+    }
+    Some(versions)
+}
+
+/// The one spelling of all that mean the same Python package.
+pub fn python_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn of_json(text: &str) -> Option<String> {

@@ -24,6 +24,18 @@ pub fn is_installed(path: &Path) -> bool {
     INSTALLED.iter().any(|name| path.ends_with(name))
 }
 
+/// The version of the package that Node would load in `folder`.
+pub fn installed_version(folder: &Path, package: &str) -> Option<String> {
+    let places = folder
+        .ancestors()
+        .map(|it| it.join("node_modules").join(package));
+    let manifest = places
+        .flat_map(|it| fs::read(it.join("package.json")))
+        .next()?;
+    let manifest: Value = serde_json::from_str(&decode(&manifest)).unwrap_or_default();
+    Some(manifest["version"].as_str().unwrap_or_default().into())
+}
+
 /// Each package of the tree at `top` that another one uses through a copy: the copy, and the source.
 ///
 /// Yarn and pnpm copy a `file:` dependency, pnpm an injected one, and npm any under `install-links`.

@@ -3,15 +3,17 @@
 //! Most runs get the user's packages, which costs no install. A clean run gets the commit's own, so
 //! that no commit is blamed for what a later upgrade does.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use semver::{Version, VersionReq};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::lock_files::{Ecosystem, required_by};
+use super::lock_files::{Ecosystem, required_by, versions_in};
 use super::node_packages::is_installed;
-use super::plan::{EnvironmentPlan, LinkKind, Lock, Setup};
+use super::plan::{EnvironmentPlan, Installed, LinkKind, Lock, Setup};
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
 use crate::sys::paths::to_text;
@@ -19,6 +21,9 @@ use crate::text::decode;
 
 /// An old lock is often out of step with its manifest, or with today's rules for peers.
 const NPM: &str = "npm ci || npm install --no-save --legacy-peer-deps";
+
+/// The install script of an old tool often downloads what is no longer there.
+const NPM_WITHOUT_SCRIPTS: &str = "npm install --no-save --legacy-peer-deps --ignore-scripts";
 
 /// The files that say which packages to install, and the command that does. Of those in one folder,
 /// the first counts. Python's commands install over a copy of the user's environment, which keeps
@@ -69,6 +74,31 @@ pub struct Difference<'a> {
     lock: &'a Lock,
     pub file: PathBuf,
     command: &'static str,
+    /// The user's packages of which it asks for another version, each with that version. `None` if
+    /// the file cannot be read so closely.
+    unmet: Option<Vec<(String, String)>>,
+}
+
+impl Difference<'_> {
+    /// The project's own installer, and what to try if that is missing or fails.
+    fn command(&self) -> String {
+        let command = self.command;
+        match (self.lock.ecosystem, self.unmet.as_deref()) {
+            (Ecosystem::Node, _) if command.contains("npm install --no-save") => {
+                format!("{command} || {NPM_WITHOUT_SCRIPTS}")
+            }
+            (Ecosystem::Python, Some(unmet @ [_, ..]))
+                if unmet.iter().all(|it| !it.1.is_empty()) =>
+            {
+                let pins = unmet
+                    .iter()
+                    .map(|(name, version)| format!("{name}{version}"));
+                let pins = shell_words::join(pins);
+                format!("{command} || python -m pip install {pins} || uv pip install {pins}")
+            }
+            _ => command.into(),
+        }
+    }
 }
 
 impl Lock {
@@ -99,10 +129,36 @@ impl Lock {
                     folder: folder.into(),
                     ecosystem,
                     todays: [(name.into(), digest)].into(),
+                    installed: BTreeMap::new(),
                 }),
             }
         }
         locks
+    }
+
+    /// `version_of` tells which version of a package the user has, if any.
+    pub fn note_installed(&mut self, top: &Path, version_of: impl Fn(&str) -> Option<String>) {
+        for name in self.todays.keys() {
+            let file = top.join(&self.folder).join(name);
+            let Some(asked) = versions_in(&file, &fs::read(&file).unwrap_or_default()) else {
+                continue;
+            };
+            let installed = asked.into_iter().filter_map(|(package, asked)| {
+                let version = version_of(&package)?;
+                Some((package, Installed { asked, version }))
+            });
+            self.installed.insert(name.clone(), installed.collect());
+        }
+    }
+
+    fn unmet(&self, name: &str, bytes: &[u8]) -> Option<Vec<(String, String)>> {
+        let installed = self.installed.get(name)?;
+        let mut unmet = Vec::from_iter(versions_in(name.as_ref(), bytes)?);
+        unmet.retain(|(package, wanted)| {
+            let own = installed.get(package);
+            own.is_some_and(|own| own.asked != *wanted && !allows(wanted, &own.version))
+        });
+        Some(unmet)
     }
 
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
@@ -128,6 +184,7 @@ pub fn differing(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec
                         lock,
                         file,
                         command,
+                        unmet: lock.unmet(name, &bytes),
                     });
                 }
                 break;
@@ -143,6 +200,14 @@ impl EnvironmentPlan {
         !differing(&self.locks, |file| repo.file_at(commit, file).ok()?).is_empty()
     }
 
+    /// Whether it asks for another version of a package that the user has. Only then can today's
+    /// packages make a commit fail as the new end does.
+    pub fn needs_other_versions(&self, repo: &Repo, commit: &str) -> bool {
+        let differences = differing(&self.locks, |file| repo.file_at(commit, file).ok()?);
+        let mut unmet = differences.iter().map(|it| it.unmet.as_deref());
+        unmet.any(|unmet| !matches!(unmet, Some([])))
+    }
+
     /// This plan, with a setup that installs what the `differences` ask for.
     pub(super) fn with_own_packages(&self, differences: &[Difference]) -> Self {
         let mut plan = self.clone();
@@ -155,7 +220,8 @@ impl EnvironmentPlan {
                 in_checkout(&venv.path)
             ));
         }
-        for Difference { lock, command, .. } in differences {
+        for difference in differences {
+            let (lock, command) = (difference.lock, difference.command());
             steps.push(format!(
                 "cd {} && {{ {command}; }}",
                 in_checkout(&lock.folder)
@@ -177,6 +243,17 @@ impl EnvironmentPlan {
             context: format!("{venv:?}"),
         });
         plan
+    }
+}
+
+/// Whether a pin, or one of npm's ranges with `^` or `~`, is met. Any other form is taken not to be.
+fn allows(wanted: &str, version: &str) -> bool {
+    if !wanted.starts_with(['^', '~']) {
+        return wanted.trim_start_matches('=') == version;
+    }
+    match (VersionReq::parse(wanted), Version::parse(version)) {
+        (Ok(range), Ok(version)) => range.matches(&version),
+        _ => false,
     }
 }
 

@@ -85,6 +85,16 @@ pub struct Lock {
     pub ecosystem: Ecosystem,
     /// A digest of each of its files, by name.
     pub(super) todays: BTreeMap<String, String>,
+    /// For each of its files that can be read package by package, those that the user has.
+    #[serde(default)]
+    pub(super) installed: BTreeMap<String, BTreeMap<String, Installed>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Installed {
+    /// What today's file asks for.
+    pub asked: String,
+    pub version: String,
 }
 
 /// A file outside the checkout that holds today's code. No run should open it.

@@ -33,7 +33,9 @@ pub use conditions::*;
 pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
-pub use reasons::{test_cannot_run, test_is_absent, was_told_by_output};
+pub use reasons::{
+    aborted_by_fault, is_fault, test_cannot_run, test_is_absent, was_told_by_output,
+};
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use service::{Pipes, Service};
 pub use signature::{failed_before_tests, same_signature};

@@ -45,3 +45,20 @@ pub fn no_test_ran(reason: &str) -> bool {
 pub fn test_is_absent(reason: &str) -> bool {
     reason.starts_with(ABSENT) || no_test_ran(reason)
 }
+
+/// Whether the status is that of SIGILL, SIGABRT, SIGBUS, SIGFPE or SIGSEGV, which a program gets
+/// from its own faults and not from outside.
+pub fn is_fault(status: i32) -> bool {
+    matches!(status, 132 | 134..=136 | 139)
+}
+
+/// Whether a search was aborted for this reason because the probe died of a fault.
+pub fn aborted_by_fault(reason: &str) -> bool {
+    let crash = regex::regex!(r"signal (\d+) \(\w+\), which aborts|status (\d+), which aborts");
+    let Some(found) = crash.captures(reason) else {
+        return false;
+    };
+    let number = |group| found.get(group)?.as_str().parse::<i32>().ok();
+    let status = number(1).map(|signal| 128 + signal).or(number(2));
+    status.is_some_and(is_fault)
+}

@@ -49,7 +49,11 @@ pub fn is_test(path: &Path) -> bool {
         "golden",
         "regress",
     ];
-    has_word(path, &words) || endings.iter().any(|ending| stem.ends_with(ending))
+    // Deeper down, a folder such as `testing` is often a part of the product.
+    let top_folder = path.parent().and_then(|folder| folder.iter().next());
+    top_folder.is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"))
+        || has_word(path, &words)
+        || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
 pub fn has_word(path: &Path, words: &[&str]) -> bool {

@@ -170,7 +170,14 @@ impl Bisection {
             .costs
             .run_seconds()
             .filter(|_| !self.change_is_unlikely())?;
-        let (old, new) = self.estimated_rates();
+        // Until a commit gives both results, the failure is most likely a steady one.
+        let mut tallies = self.history.commits.values().map(|runs| runs.tally);
+        let is_flaky = tallies.any(|tally| tally.passes > 0 && tally.failures > 0);
+        let (old, new) = if is_flaky || self.plan.question.measure.is_some() {
+            self.estimated_rates()
+        } else {
+            (0.0, 1.0)
+        };
         let per_run = entropy(f64::midpoint(old, new)) - f64::midpoint(entropy(old), entropy(new));
         let to_find = (self.suspects_left().max(1) as f64).ln();
         let (model, evidence, posterior) = self.stages[self.active].view();

@@ -16,8 +16,8 @@ use anyhow::Result;
 pub use user_tree::{Findings, UserTree};
 
 use super::lock_files::Ecosystem;
+use super::node_packages::installed_version;
 use super::own_packages::differing;
-
 use super::plan::{LinkKind, Lock};
 use crate::config::Checkouts;
 use crate::repo::tree_files::is_test;
@@ -52,6 +52,14 @@ pub fn detect(
             .into_iter()
             .filter(|lock| gets_users_packages(lock, tree, &found));
         found.plan.locks = locks.collect();
+        let python_packages = python::installed_packages(&found.python_sites);
+        for lock in &mut found.plan.locks {
+            let (ecosystem, folder) = (lock.ecosystem, tree.top.join(&lock.folder));
+            lock.note_installed(tree.top, |package| match ecosystem {
+                Ecosystem::Node => installed_version(&folder, package),
+                Ecosystem::Python => python_packages.get(package).cloned(),
+            });
+        }
         if !found.plan.locks.is_empty() {
             let note = "Some commits ask for other packages than you have installed. Such a \
                         culprit is checked with its own.";

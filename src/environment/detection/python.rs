@@ -1,6 +1,6 @@
 //! Finding a Python project's packages, virtual environments and generated files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use regex::regex;
 
 use super::installed::copies_in;
 use super::user_tree::{Findings, UserTree, listed};
+use crate::environment::lock_files::python_name;
 use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
 use crate::probe::Role;
@@ -151,6 +152,18 @@ fn plain_python(tree: &UserTree, has_venv: bool) -> Option<(PathBuf, Vec<PathBuf
     ))
 }
 
+/// The version of each package in these folders, by name.
+pub fn installed_packages(sites: &[PathBuf]) -> BTreeMap<String, String> {
+    let mut packages = BTreeMap::new();
+    for entry in sites.iter().flat_map(fs::read_dir).flatten().flatten() {
+        let record = regex!(r"^([^-]+)-([^-]+)(?:-.*)?\.(?:dist|egg)-info$");
+        if let Some(found) = record.captures(&entry.file_name().to_string_lossy()) {
+            packages.insert(python_name(&found[1]), found[2].to_owned());
+        }
+    }
+    packages
+}
+
 /// Whether the user's packages were installed from this lock, as far as its folder and names tell.
 /// Projects also list the tools of their maintainers.
 pub fn is_installed_from(lock: &Lock, tree: &UserTree, sites: &[PathBuf]) -> bool {
@@ -163,20 +176,17 @@ pub fn is_installed_from(lock: &Lock, tree: &UserTree, sites: &[PathBuf]) -> boo
     if lock.files().any(|file| !file.ends_with("requirements.txt")) {
         return true;
     }
-    let plain = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
-    let entries = sites.iter().flat_map(fs::read_dir).flatten().flatten();
-    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    let installed = BTreeSet::from_iter(names.filter_map(|it| Some(plain(it.split_once('-')?.0))));
+    let installed = installed_packages(sites);
     let text = fs::read(folder.join("requirements.txt")).unwrap_or_default();
     let text = decode(&text);
     let wanted = Vec::from_iter(
         regex!(r"(?m)^\w[\w.-]*")
             .find_iter(&text)
-            .map(|it| plain(it.as_str())),
+            .map(|it| python_name(it.as_str())),
     );
     2 * wanted
         .iter()
-        .filter(|name| installed.contains(*name))
+        .filter(|name| installed.contains_key(*name))
         .count()
         >= wanted.len()
 }

@@ -125,8 +125,9 @@ impl<'a> Carrying<'a> {
                 .is_some_and(|ending| endings.contains(ending));
             let is_written_by_hand =
                 before.is_some() || is_source && is_test(outermost.unwrap_or(&file));
-            if self.named.contains(&file) && is_probe(&file) || is_test(&file) && is_written_by_hand
-            {
+            let is_run = self.named.contains(&file)
+                && (is_probe(&file) || self.only_adds_checks(&file, before.as_deref()));
+            if is_run || is_test(&file) && is_written_by_hand {
                 self.carry_change(&file, before)?;
             } else {
                 self.carry_tests_in_source(&file, before.as_deref())?;
@@ -150,6 +151,16 @@ impl<'a> Carrying<'a> {
             self.carry_change(&file, before)?;
         }
         Ok(())
+    }
+
+    /// Whether the user has added an assertion to the file, and taken nothing out. An attempt at
+    /// a fix seldom looks like that.
+    fn only_adds_checks(&self, file: &Path, before: Option<&[u8]>) -> bool {
+        let (Some(base), Some(today)) = (before.map(decode), self.read(file)) else {
+            return false;
+        };
+        let check = regex!(r"(?i)\b(assert|expect|check)\w*[ (!.]|\b(def|fn|func) test");
+        check.is_match(&added_text(&base, &today)) && added_text(&today, &base).is_empty()
     }
 
     /// Whether a changed file that has no test's name is there for the tests.
@@ -344,7 +355,7 @@ impl<'a> Carrying<'a> {
                 .iter()
                 .filter(|it| is_test(it) && !tests.contains(it) && self.is_small(it)),
         );
-        let mut brought = 0;
+        let (mut brought, mut lacking) = (0, Vec::new());
         while brought < MOST_BROUGHT
             && let Some(at) = others
                 .iter()
@@ -363,11 +374,16 @@ impl<'a> Carrying<'a> {
                 self.text += &self.read(file).unwrap_or_default();
             }
             if purpose == Purpose::Needed && self.text_at(old, file)?.is_none() {
-                self.sentences.push(format!(
-                    "Commits that lack {} get today's copy.",
-                    shown(self.repo, file)
-                ));
+                lacking.push(shown(self.repo, file));
             }
+        }
+        match &lacking[..] {
+            [] => {}
+            [only] => (self.sentences).push(format!("Commits that lack {only} get today's copy.")),
+            [first, others @ ..] => self.sentences.push(format!(
+                "Commits that lack {first}, or {} that the tests name, get today's copy.",
+                count(others.len(), "other file")
+            )),
         }
         Ok(())
     }

@@ -20,6 +20,11 @@ impl ProbeSetup {
         self.environment.needs_own_packages(repo, commit)
     }
 
+    /// Whether some of those are other versions of packages that the user has.
+    pub fn needs_other_versions(&self, repo: &Repo, commit: &str) -> bool {
+        self.environment.needs_other_versions(repo, commit)
+    }
+
     pub fn start(
         &self,
         settings: &Settings,

@@ -181,6 +181,10 @@ impl ProbeSetup {
         Ok(())
     }
 
+    pub fn add_adapted(&mut self, sentence: &str) {
+        self.adapted.push(sentence.into());
+    }
+
     /// A sentence for each thing that was adapted without being asked for.
     pub fn adapted(&self) -> Vec<String> {
         self.adapted.clone()

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use regex::regex;
+
 use crate::engine::search::{Observation, Outcome};
 use crate::output::numbers::duration;
 
@@ -36,7 +38,7 @@ impl HangWatch {
     }
 
     /// The warning to give now, if any. `longest` is the time of the longest finished run.
-    pub fn warning(&self, longest: Option<f64>) -> Option<String> {
+    pub fn warning(&mut self, longest: Option<f64>) -> Option<String> {
         let waited = self.since.elapsed().as_secs_f64();
         let sign = match longest {
             Some(longest) if waited > hang_seconds(longest) => {
@@ -47,6 +49,11 @@ impl HangWatch {
             }
             _ => return None,
         };
+        // An install or a build may take any time, and `--timeout` would not end it.
+        if is_preparing(&self.logs) {
+            self.restart();
+            return None;
+        }
         Some(format!(
             "a run {sign}. If it hangs, press Ctrl-C and add --timeout DUR, which keeps the \
              finished runs"
@@ -64,6 +71,16 @@ fn is_silent(logs: &Path) -> bool {
     logs.flat_map(|log| log.metadata()?.modified())
         .flat_map(|written| written.elapsed())
         .all(|age| age.as_secs_f64() > SILENT_SECONDS)
+}
+
+/// Whether the newest log is that of a setup or a build.
+fn is_preparing(logs: &Path) -> bool {
+    let logs = logs.read_dir().into_iter().flatten().flatten();
+    let dated = logs.filter_map(|log| {
+        let is_step = regex!(r"-(setup|build)\.log$").is_match(log.file_name().to_str()?);
+        Some((log.metadata().ok()?.modified().ok()?, is_step))
+    });
+    dated.max().is_some_and(|(_, is_step)| is_step)
 }
 
 /// Makes a run that timed out a failure, as `--on-timeout fail` would have.

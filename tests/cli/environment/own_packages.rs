@@ -63,3 +63,27 @@ fn a_culprit_that_asks_for_todays_packages_costs_no_install() {
     Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
     assert!(!sandbox.outside("installs").exists());
 }
+
+#[test]
+fn only_a_package_that_the_user_has_in_a_version_that_does_not_fit_costs_an_install() {
+    for (old, installs) in [
+        (r#""dep": "^2.0.0", "linter": "^1.0.0""#, false),
+        (r#""dep": "^1.0.0""#, true),
+        (r#""dep": "2.0.0""#, true),
+    ] {
+        let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+            let today = r#""dep": "^2.1.0", "linter": "^5.0.0""#;
+            let needs = if n <= CULPRIT { old } else { today };
+            sandbox.write(
+                "package.json",
+                format!(r#"{{"dependencies": {{{needs}}}}}"#),
+            );
+            sandbox.script("test", &format!("exit {}", u8::from(is_bad)));
+        });
+        sandbox.write("node_modules/dep/package.json", r#"{"version": "2.1.3"}"#);
+        // An install script that fails is no reason to name nobody.
+        let npm = "echo >>$NOTES/installs; case $* in *--ignore-scripts*) ;; *) exit 1; esac";
+        Ran::of(&mut with_npm(&sandbox, &ids[0], npm, &[])).blames(&ids[CULPRIT]);
+        assert_eq!(sandbox.outside("installs").exists(), installs, "{old}");
+    }
+}
