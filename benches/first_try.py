@@ -12,15 +12,15 @@ Whether each printed line is true is for a reader of the transcripts to judge.
 CLONES/NAME is a clone for the case NAME, with its dependencies installed. Its uncommitted changes
 are thrown away. CLONES/NAME-venv is activated if it exists. CULPRIT_BIN names another binary.
 
-CASES.json is a list of objects with these fields. Those from `merge` on may be left out.
+CASES.json is a list of objects with these fields. Those from `build` on may be left out.
 
     name         The name of the case
     good, bad    The ends of the range
     fix          The commit from which the tests are taken
     test_files   Their paths
     command      What runs the test, quoted as for a shell
-    culprit      The full id of the cause. With null, the right answer blames nobody
-    merge        The full id of the merge that brought the cause in, which is right too
+    culprit      The full id of the cause. If it is a merge, the commits that it brings in are
+                 right too. With null, the right answer blames nobody
     build        A shell command to run before the test
     python_path  A value for PYTHONPATH
     set_aside    If true, the case runs with --set-aside, and only then
@@ -70,7 +70,6 @@ class Case:
     test_files: list[str]
     command: str
     culprit: str | None
-    merge: str | None = None
     build: str | None = None
     python_path: str | None = None
     set_aside: bool = False
@@ -155,12 +154,16 @@ def record(command: Command, attempt: Attempt) -> Cost:
     return Cost(seconds, cpu_of_children() - cpu_before, seconds < attempt.time_limit)
 
 
-def judge(case: Case, blamed: str | None, cost: Cost) -> Answer:
+def judge(attempt: Attempt, blamed: str | None, cost: Cost) -> Answer:
+    culprit = attempt.case.culprit
     if not cost.in_time:
         return Answer.OUT_OF_TIME
     if blamed is None:
-        return Answer.RIGHT if case.culprit is None else Answer.NOT_FOUND
-    return Answer.RIGHT if blamed in (case.culprit, case.merge) else Answer.INNOCENT
+        return Answer.RIGHT if culprit is None else Answer.NOT_FOUND
+    if culprit is None:
+        return Answer.INNOCENT
+    guilty = call(["git", "rev-list", culprit, f"^{culprit}^"], attempt.clone)
+    return Answer.RIGHT if blamed in guilty.split() else Answer.INNOCENT
 
 
 @contextmanager
@@ -192,7 +195,7 @@ def try_culprit(attempt: Attempt) -> Outcome:
         )
     result = json.loads(report.read_bytes())
     blamed = result["culprit"]["id"] if result["culprit"] else None
-    return Outcome(judge(case, blamed, cost), result["runs"], cost)
+    return Outcome(judge(attempt, blamed, cost), result["runs"], cost)
 
 
 def try_git_bisect(attempt: Attempt) -> Outcome:
@@ -216,7 +219,7 @@ def try_git_bisect(attempt: Attempt) -> Outcome:
         call(["git", "reset", "-q", "--hard"], attempt.clone)
         call(["git", "bisect", "reset"], attempt.clone)
     found = re.search(r"^# first bad commit: \[(\w+)\]", log, re.MULTILINE)
-    answer = judge(case, found[1] if found else None, cost)
+    answer = judge(attempt, found[1] if found else None, cost)
     return Outcome(answer, len(runs.read_text().splitlines()), cost)
 
 

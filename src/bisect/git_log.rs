@@ -42,7 +42,7 @@ pub fn record_in_bisect(repo: &Repo, report: &Report) -> Result<()> {
 }
 
 pub fn log(context: &mut Context, flags: &Options) -> Result<u8> {
-    use bisect_log::Entry::{Comment, Mark};
+    use bisect_log::LogCommand::{Comment, Mark};
 
     let project = Project::find(context, flags)?;
     let stored = project.read_current()?;
@@ -100,7 +100,7 @@ pub fn replay(context: &mut Context, flags: &Options, file: &Path) -> Result<u8>
         .with_context(|| file.display().to_string())?;
     let mut said = Vec::new();
     for entry in &log.entries {
-        if let bisect_log::Entry::Mark(label, revision) = entry {
+        if let bisect_log::LogCommand::Mark(label, revision) = entry {
             let word = match label {
                 Label::Old => Word::Good,
                 Label::New => Word::Bad,

@@ -28,11 +28,11 @@ pub struct Log {
     /// Relative to the top of the tree.
     pub pathspecs: Vec<String>,
     /// In order. The revisions of the `start` line come first, as marks.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogCommand>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
+pub enum LogCommand {
     /// A revision; after `skip`, it may be a range.
     Mark(Label, String),
     /// A line that git passes over, without its `#`.
@@ -90,10 +90,10 @@ pub fn write(log: &Log) -> String {
 }
 
 /// The lines of a log that follow its start.
-pub(super) fn lines(terms: &Terms, entries: &[Entry]) -> String {
-    let line = |entry: &Entry| match entry {
-        Entry::Mark(label, id) => format!("git bisect {} {id}\n", terms.word(*label)),
-        Entry::Comment(text) => format!("# {}\n", text.replace(char::is_control, " ")),
+pub(super) fn lines(terms: &Terms, entries: &[LogCommand]) -> String {
+    let line = |entry: &LogCommand| match entry {
+        LogCommand::Mark(label, id) => format!("git bisect {} {id}\n", terms.word(*label)),
+        LogCommand::Comment(text) => format!("# {}\n", text.replace(char::is_control, " ")),
     };
     entries.iter().map(line).collect()
 }
@@ -110,7 +110,7 @@ pub fn parse(bytes: &[u8]) -> Result<Log> {
         let read = reader.line(line.trim());
         read.with_context(|| format!("line {} of the log", number + 1))?;
     }
-    let is_mark = |entry: &Entry| matches!(entry, Entry::Mark(..));
+    let is_mark = |entry: &LogCommand| matches!(entry, LogCommand::Mark(..));
     ensure!(
         reader.started || reader.log.entries.iter().any(is_mark),
         "this is not a bisect log: it has no line that starts with `git bisect`. Write one with \
@@ -129,7 +129,7 @@ struct Reader {
 impl Reader {
     fn line(&mut self, line: &str) -> Result<()> {
         if let Some(comment) = line.strip_prefix('#') {
-            let comment = Entry::Comment(comment.trim().to_owned());
+            let comment = LogCommand::Comment(comment.trim().to_owned());
             self.log.entries.push(comment);
             return Ok(());
         }
@@ -162,7 +162,7 @@ impl Reader {
     fn start(&mut self, arguments: &[String]) -> Result<()> {
         // A start drops all that was marked before it.
         let mut entries = std::mem::take(&mut self.log.entries);
-        entries.retain(|entry| !self.started && matches!(entry, Entry::Comment(_)));
+        entries.retain(|entry| !self.started && matches!(entry, LogCommand::Comment(_)));
         *self = Self::default();
         self.started = true;
         self.log.entries = entries;
@@ -200,7 +200,7 @@ impl Reader {
     /// and with paths that no `--` sets apart. The comments just before it hold the ids.
     fn start_revisions(&mut self, mut revisions: Vec<String>) {
         let noted = self.log.entries.iter().filter_map(|entry| {
-            let Entry::Comment(comment) = entry else {
+            let LogCommand::Comment(comment) = entry else {
                 return None;
             };
             let (word, rest) = comment.split_once(": [")?;
@@ -223,7 +223,9 @@ impl Reader {
         }
         self.terms_are_settled |= !revisions.is_empty();
         for (place, revision) in revisions.into_iter().enumerate() {
-            self.log.entries.push(Entry::Mark(label(place), revision));
+            self.log
+                .entries
+                .push(LogCommand::Mark(label(place), revision));
         }
     }
 
@@ -237,7 +239,9 @@ impl Reader {
             bail!("cannot replay `git bisect {word}`; expected start, {old}, {new} or skip");
         };
         ensure!(!revisions.is_empty(), "`git bisect {word}` names no commit");
-        let marks = revisions.iter().map(|id| Entry::Mark(label, id.clone()));
+        let marks = revisions
+            .iter()
+            .map(|id| LogCommand::Mark(label, id.clone()));
         self.log.entries.extend(marks);
         Ok(())
     }

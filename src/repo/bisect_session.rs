@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use super::bisect_log::{self, Entry, Label, Terms};
+use super::bisect_log::{self, Label, LogCommand, Terms};
 use super::repository::Repo;
 use crate::text;
 
@@ -84,12 +84,12 @@ impl Repo {
                 Label::New => refs.insert(word.to_owned(), id),
                 _ => refs.insert(format!("{word}-{id}"), id),
             };
-            entries.push(Entry::Comment(format!("{word}: [{id}] {subject}")));
-            entries.push(Entry::Mark(*label, id.clone()));
+            entries.push(LogCommand::Comment(format!("{word}: [{id}] {subject}")));
+            entries.push(LogCommand::Mark(*label, id.clone()));
         }
         if let Some((id, subject)) = culprit.zip(subjects.last()) {
             let verdict = format!("first {} commit: [{id}] {subject}", terms.new);
-            entries.push(Entry::Comment(verdict));
+            entries.push(LogCommand::Comment(verdict));
         }
 
         let updates = refs

@@ -1,5 +1,5 @@
 use super::{Scratch, assert_fails};
-use crate::repo::bisect_log::{self, Entry, Label, Log, Terms};
+use crate::repo::bisect_log::{self, Label, Log, LogCommand, Terms};
 use crate::repo::{BisectSession, Checkout};
 
 fn history() -> Scratch {
@@ -10,8 +10,8 @@ fn history() -> Scratch {
 
 fn marks(log: &Log) -> Vec<(Label, &str)> {
     let marks = log.entries.iter().filter_map(|entry| match entry {
-        Entry::Mark(label, id) => Some((*label, id.as_str())),
-        Entry::Comment(_) => None,
+        LogCommand::Mark(label, id) => Some((*label, id.as_str())),
+        LogCommand::Comment(_) => None,
     });
     marks.collect()
 }
@@ -36,7 +36,7 @@ fn a_session_survives_being_logged_by_git_and_replayed_from_our_log() {
     let mut log = bisect_log::parse(scratch.sh("git bisect log").as_bytes()).unwrap();
     assert_eq!(marks(&log)[0], (Label::New, scratch.id("c7").as_str()));
     log.entries
-        .push(Entry::Comment("a subject\ngit bisect slow c1".into()));
+        .push(LogCommand::Comment("a subject\ngit bisect slow c1".into()));
     let written = bisect_log::write(&log);
     assert_eq!(
         marks(&bisect_log::parse(written.as_bytes()).unwrap()),

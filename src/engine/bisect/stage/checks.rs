@@ -11,9 +11,6 @@ use crate::engine::bisect::model::{Node, Side};
 const PASSING_COMMITS: usize = 3;
 const FAILING_COMMITS: usize = 5;
 
-/// After so many failures and no pass, both ends are run however dear that is.
-const FAILURES_BEFORE_COMPARING: u64 = 7;
-
 impl Stage {
     /// A run that is due before any other.
     pub fn due_check(&mut self, position: &Position) -> Option<Node> {
@@ -60,7 +57,7 @@ impl Stage {
     }
 
     /// While every result is the same, the end that promises the other result. With `counts_runs`,
-    /// repeats of one commit are reason enough.
+    /// passes of one commit are reason enough. Its failures are not: the search began with those.
     pub(super) fn doubted_end(&self, position: &Position, counts_runs: bool) -> Option<Node> {
         let (evidence, total) = (&self.evidence, self.evidence.total);
         if self.model.measure.is_some() || evidence.sites.iter().any(|site| site.mark.is_some()) {
@@ -68,7 +65,7 @@ impl Stage {
         }
         let tested = evidence.sites.iter().filter(|site| site.tally.runs() > 0);
         let mut alike = tested.count();
-        if counts_runs {
+        if counts_runs && total.failures == 0 {
             alike = alike.max(total.runs().saturating_sub(1) as usize);
         }
         let (failing, passing) = self.failing_and_passing_sides();
@@ -83,7 +80,7 @@ impl Stage {
         }
     }
 
-    /// While every run has failed, the ends show whether they fail in the same way.
+    /// Once the passing end has failed like all else, the ends show whether they fail in the same way.
     fn end_to_compare(&self, position: &Position) -> Option<Node> {
         let total = self.evidence.total;
         let (failing, passing) = self.failing_and_passing_sides();
@@ -91,7 +88,8 @@ impl Stage {
         if position.failures == Failures::Unnamed
             || self.open_ended
             || total.passes > 0
-            || total.failures < FAILURES_BEFORE_COMPARING && !is_end_tried
+            || total.failures == 0
+            || !is_end_tried
         {
             return None;
         }
