@@ -50,6 +50,7 @@ def main() -> None:
     mode.set_defaults(mode=worlds)
     mode.add_argument("--searches", type=int, default=30, help="for each row")
     mode.add_argument("--most-runs", type=int, default=1000, help="in one search")
+    mode.add_argument("--no-peers", action="store_true", help="run git-culprit alone")
 
     mode = modes.add_parser("suite", help="our time and memory with --each-test")
     mode.set_defaults(mode=suite)

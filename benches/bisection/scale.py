@@ -74,7 +74,8 @@ def steady_search(
     commits = call(["git", "rev-list", f"{good}..{bad}"], repo).split()
     culprit = commits[len(commits) // 3]
     test = is_bad_test(repo, culprit, bad)
-    flags = ["--no-checkout", "--seed=1", "--", f"c=$CULPRIT_COMMIT; ! {test}"]
+    probe = f"c=$CULPRIT_COMMIT; ! {test}"
+    flags = ["--no-checkout", "--no-hints", "--seed=1", "--", probe]
     cost = measure(culprit_run(binary, repo, good, bad, *flags), repo, memory=True)
     if blamed(cost.output) != culprit:
         sys.exit(f"git-culprit did not find {culprit}:\n{cost.output}")

@@ -27,16 +27,15 @@ class World:
     rate: str
     has_culprit: bool
     turns: tuple[int, int] = (0, 0)
-    confirm: str = "runs"
 
 
 WORLDS = [
     World("Storms, no change", "storm ? 80 : 2", False),
-    World("Storms, 0→40%", "storm ? 80 : bad ? 40 : 2", True),
+    World("Storms, 2→40%", "storm ? 80 : bad ? 40 : 2", True),
     World("An outage ends", "run <= turn ? 90 : 0", False, (6, 25)),
     World("An outage starts", "run > turn ? 60 : 0", False, (10, 60)),
-    World("Unlucky builds", "luck < 30 ? 90 : 0", False, confirm="builds"),
-    World("Lucky builds", "bad && luck < 50 ? 90 : 0", True, confirm="builds"),
+    World("Unlucky builds", "luck < 30 ? 90 : 0", False),
+    World("Lucky builds", "bad && luck < 50 ? 90 : 0", True),
     World("Cold start, 0→30%", "cold ? 50 : bad ? 30 : 0", True),
 ]
 
@@ -90,7 +89,6 @@ class Tools:
     def ours(self, world: World, seed: int) -> list[str]:
         flags = [
             f"--build=echo yes > {shlex.quote(str(self.scratch / 'rebuilt'))}",
-            f"--confirm={world.confirm}",
             f"--max-runs={self.most_runs - 2}",
             f"--seed={seed}",
             "--build-cost=30",
@@ -123,6 +121,8 @@ def worlds(options: Any, scratch: Path) -> None:
         "git bisect run": tools.git,
         "git-bayesect": tools.bayesect,
     }
+    if options.no_peers:
+        searchers = {"git-culprit": tools.ours}
     print(f"{options.searches} searches a row, of at most {options.most_runs} runs.")
     print_header("World", "Tool", "Innocent blamed", "Culprit found", "Runs")
     for world in WORLDS:

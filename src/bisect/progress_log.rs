@@ -159,7 +159,7 @@ impl Watcher<'_> {
         let is_overdue = |end: &DoubtfulEnd| end.tally.runs() as f64 * min_rate >= MISSING_FAILURES;
         let is_plain = ends.iter().any(|end| end.side == Side::Old)
             && ends.iter().any(|end| end.side == Side::New)
-            || self.stored.settings.certainty.deterministic
+            || self.stored.settings.certainty.deterministic && !self.project.is_part()
             || never_failed && ends.iter().any(is_overdue)
             || self.stored.settings.certainty.keep_going
                 && steps.iter().all(|step| step.failed != Some(false));

@@ -113,7 +113,9 @@ impl Steering {
             let is_due = may_be_a_hang && !stored.runs().any(|run| run.subject == id);
             return is_due.then_some(Errand::Run(passing));
         }
-        let wants_output = self.weighed == Weighed::NotYet && self.hints.is_empty();
+        // A git bisect has a commit checked out already, and any failure gives hints.
+        let wants_output =
+            self.weighed == Weighed::NotYet && self.hints.is_empty() && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
         let can_run = session.search.is_open() && !stored.is_skipped(&id);
         (is_due && can_run).then_some(Errand::Run(failing))

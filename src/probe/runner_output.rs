@@ -151,7 +151,7 @@ static NOT_BUILT: Phrase = phrase!(
     r"^error(: could not compile|\[E\d+\]: )",
     r"^FAIL\s.*\[(build|setup) failed\]",
     r"\berror (TS|CS|FS)\d+:",
-    r"COMPILATION ERROR|Compilation failed|^CMake Error|\*\*\*Not Run +\d",
+    r"COMPILATION ERROR|Compilation failed|: compile error: |^CMake Error|\*\*\*Not Run +\d",
 );
 
 static NOT_LOADED: Phrase = phrase!(

@@ -23,7 +23,7 @@ pub enum Kind {
 impl Kind {
     pub fn of(path: &str) -> Self {
         let test = regex!(
-            r"(?x) (?i: (^|/) (t | (unit|__)?tests?(__)? | test(ing|suite|.?data|.cases) | spec | fixtures) / )
+            r"(?x) (?i: ^test[^/]*/ | (^|/) (t | (unit|__)?tests?(__)? | test(ing|suite|.?data|.cases) | spec | fixtures) / )
             | (^|/) (test_[^/]* | tests? | conftest) \.\w+$
             | ([_.](tests?|spec) | [a-z0-9]Tests?) \.\w+$"
         );

@@ -36,7 +36,8 @@ pub struct Hint {
     pub(super) files: BTreeSet<String>,
     /// Those outside the tests.
     pub(super) frames: Vec<Frame>,
-    has_test: bool,
+    /// The files from which a test has been taken.
+    test_files: BTreeSet<String>,
 }
 
 impl Hint {
@@ -64,9 +65,9 @@ impl Hint {
         });
         let pieces = Vec::from_iter(pieces.filter(|piece| !test_source::is_common(piece)));
         self.add_source(&pieces.join("\n"), files);
-        let tests = test_source::named_by(words, files);
-        self.has_test |= !tests.is_empty();
-        self.add_source(&tests, files);
+        for (path, test) in test_source::named_by(words, files) {
+            self.add_test(path, &test, files);
+        }
     }
 
     /// Takes in any text, and the tests in which its frames lie.
@@ -78,22 +79,28 @@ impl Hint {
                 && let Some(test) = test_source::around(&frame.path, frame.line, files)
             {
                 tests.push(test);
+                self.test_files.insert(frame.path);
             } else if Kind::of(&frame.path) != Kind::Test && !self.frames.contains(&frame) {
                 self.frames.push(frame);
             }
         }
         tests.dedup();
-        self.has_test |= !tests.is_empty();
         self.add_source(&tests.join("\n"), files);
         self.add_source(&text, files);
     }
 
-    /// A test that the user has just written is most likely the one that fails, unless another
-    /// is known to be.
+    /// What the user has just written is most likely the test that fails, or its data.
     pub fn add_uncommitted_tests(&mut self, files: &Files) {
-        if !self.has_test {
-            self.add_source(&test_source::uncommitted(files), files);
+        for (path, test) in test_source::uncommitted(files) {
+            if !self.test_files.contains(&path) {
+                self.add_test(path, &test, files);
+            }
         }
+    }
+
+    fn add_test(&mut self, path: String, source: &str, files: &Files) {
+        self.add_source(&format!("{path}\n{source}"), files);
+        self.test_files.insert(path);
     }
 
     fn add_source(&mut self, text: &str, files: &Files) {

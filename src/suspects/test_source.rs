@@ -17,15 +17,15 @@ const LONGEST_TEST: usize = 200;
 /// Each name that is looked for costs a search of the whole tree.
 const MOST_SEARCHES: usize = 2;
 
-/// The paths and the source of the tests that `words` name, by file, by name or by both.
-pub fn named_by(words: &[String], files: &Files) -> String {
+/// The path and the source of each test that `words` name, by file, by name or by both.
+pub fn named_by(words: &[String], files: &Files) -> Vec<(String, String)> {
     let (mut paths, mut names) = (BTreeSet::new(), BTreeSet::new());
-    let mut scripts = String::new();
+    let mut sources = Vec::new();
     for word in words {
         for piece in regex!(r"[\w./\\@+-]+").find_iter(word) {
             let piece = piece.as_str();
             if let Some(script) = files.script_outside(piece) {
-                scripts += &script;
+                sources.push((String::new(), script));
             } else if let Some(path) = files.resolve_typed(piece) {
                 paths.insert(path.to_owned());
             } else if !piece.contains('/') || piece.starts_with("Test") {
@@ -41,22 +41,31 @@ pub fn named_by(words: &[String], files: &Files) -> String {
     if !paths.iter().any(|path| Kind::of(path) == Kind::Test) {
         paths.extend(files_of_names(&names, files));
     }
-    let sources = paths.iter().filter_map(|path| {
-        let text = files.text(path)?;
-        let source = tests_called(&names, &text).or_else(|| uncommitted_lines(path, files));
-        Some(format!("{path}\n{}\n", source.unwrap_or(text)))
-    });
-    sources.chain([scripts]).collect()
+    let mut whole_files = Vec::new();
+    for path in paths {
+        let Some(text) = files.text(&path) else {
+            continue;
+        };
+        match tests_called(&names, &text).or_else(|| uncommitted_lines(&path, files)) {
+            Some(test) => sources.push((path, test)),
+            None => whole_files.push((path, text)),
+        }
+    }
+    // A whole file is often the runner, whose many words would drown those of the test.
+    if sources.is_empty() && uncommitted(files).is_empty() {
+        return whole_files;
+    }
+    sources
 }
 
-/// The tests that the user is writing, with their paths.
-pub fn uncommitted(files: &Files) -> String {
+/// The path and the new lines of each test that the user is writing.
+pub fn uncommitted(files: &Files) -> Vec<(String, String)> {
     let tests = files.uncommitted.iter();
     let tests = tests.filter(|path| Kind::of(path) == Kind::Test);
-    let sources = tests
+    tests
         .take(MOST_NAMESAKES)
-        .filter_map(|path| Some(format!("{path}\n{}\n", uncommitted_lines(path, files)?)));
-    sources.collect()
+        .filter_map(|path| Some((path.clone(), uncommitted_lines(path, files)?)))
+        .collect()
 }
 
 /// The test that has this line, which counts from 1.

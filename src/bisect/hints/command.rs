@@ -98,7 +98,7 @@ fn guess(repo: &Repo, settings: &Settings, hints: Hints, args: &SuspectsArgs) ->
 
     let files = failing_files(repo, settings, commits);
     let mut hint = hints.with_command(settings, &files);
-    if hints.is_empty() {
+    if hints.is_empty() || !settings.probe.run.is_empty() {
         hint.add_uncommitted_tests(&files);
     }
     let hints = [hint];

@@ -117,7 +117,7 @@ impl CommitSearch {
             suspects: self.suspects(),
             chances: self.foremost().probabilities().collect(),
             profile: self.foremost().profile(RESULT_SLICES),
-            tallies: self.foremost().tallies(),
+            tallies: self.foremost().shown_tallies(),
             merges: self.foremost().merges(),
             foremost: self.first_to_look_at().map(|it| it.commit),
             tests,
@@ -154,7 +154,7 @@ impl CommitSearch {
             seconds_left: None,
         };
         if is_single {
-            outlook.tallies = Some(busy.tallies());
+            outlook.tallies = Some(busy.shown_tallies());
             outlook.values = busy.values();
             outlook.seconds_left = busy.seconds_left(workers);
         }
@@ -238,7 +238,7 @@ impl CommitSearch {
                 fix: blamed.fix,
                 tests: blamed.tests,
                 confirmation: bisection.confirmation(),
-                tallies: bisection.tallies(),
+                tallies: bisection.shown_tallies(),
             });
         }
         named

@@ -124,6 +124,27 @@ impl Bisection {
         (evidence.total - after, after)
     }
 
+    /// The same, as they are shown. A run that failed as the old end does counts as a pass, but must
+    /// not be called one.
+    pub(super) fn shown_tallies(&mut self) -> (Tally, Tally) {
+        let (mut old, mut new) = self.tallies();
+        if self.kinds.of_old_end.is_empty() {
+            return (old, new);
+        }
+        for (side, tally) in [(Side::Old, &mut old), (Side::New, &mut new)] {
+            let mut commits = self.ends(side);
+            if !self.change_is_unlikely() {
+                commits = self.tested_on(side).iter().map(|it| it.0).collect();
+            }
+            let others = self.history.counted().filter(|result| {
+                let is_excused = self.kinds.failed(&result.outcome) == Some(false);
+                is_excused && result.tally().failures > 0 && commits.contains(&result.commit)
+            });
+            tally.passes = tally.passes.saturating_sub(others.count() as u64);
+        }
+        (old, new)
+    }
+
     /// The numbers before and after the likeliest change.
     pub fn values(&mut self) -> [Vec<f64>; 2] {
         let (_, evidence, posterior) = self.stages[self.active].view();

@@ -137,3 +137,17 @@ fn a_built_program_that_crashes_at_the_new_end_has_the_failure() {
         ran.expect(7).says("--on-crash");
     }
 }
+
+#[test]
+fn a_run_that_failed_in_another_way_is_never_called_a_pass() {
+    let (repo, ids) = Sandbox::line(30, 29);
+    let probe = format!("test $(cat n) -gt 26 || {{ echo no such feature; exit 3; }}; {STEADY}");
+    let result = repo.search(&ids[0], &["--no-hints", &probe]);
+    let result = result.blames(&ids[29]);
+    let commits = result["commits"].as_array().unwrap().iter();
+    let passing = commits.filter(|commit| ids[27..29].iter().any(|id| commit["id"] == *id));
+    let passes: u64 = passing.map(|it| it["runs"].as_u64().unwrap()).sum();
+    let old = &result["rates"]["old"];
+    let shown = old["runs"].as_u64().unwrap() - old["failures"].as_u64().unwrap();
+    assert_eq!(shown, passes, "{result:#}");
+}

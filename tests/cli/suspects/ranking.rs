@@ -109,6 +109,19 @@ fn the_one_test_that_a_command_names_is_the_hint() {
 }
 
 #[test]
+fn a_new_case_outweighs_the_runner_that_the_command_names() {
+    let (sandbox, ids) = project(0);
+    let runner = format!("read_{0}(); read_{0}(); read_{0}()\n", topic(7));
+    sandbox.write("tests/runner.py", runner);
+    sandbox.commit("Add a runner");
+    sandbox.write("tests/data/cases.txt", format!("{}\n", topic(20)));
+    let listed = guess(&sandbox, &ids[0], &["--", "python3", "tests/runner.py"]);
+    let listed = listed["suspects"].as_array().unwrap();
+    let chance = |id: &str| listed.iter().find(|it| it["id"] == id)?["chance"].as_f64();
+    assert!(chance(&ids[20]) > chance(&ids[7]), "{listed:#?}");
+}
+
+#[test]
 fn a_script_outside_the_repository_is_a_hint() {
     let (sandbox, ids) = project(0);
     sandbox.write("../repro.py", format!("read_{}('')", topic(20)));
