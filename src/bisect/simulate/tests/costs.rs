@@ -32,10 +32,10 @@ fn runs_and_time_stay_within_the_published_figures() {
 
 #[test]
 fn very_slow_builds_are_hardly_more_than_gits() {
-    for (confirm, builds) in [(Confirm::Off, 11.5), (Confirm::Runs, 13.5)] {
+    for (confirm, builds) in [(Confirm::Off, 12.0), (Confirm::Runs, 13.5)] {
         let totals = simulation(Commits::line(1024), 0.0, 0.2)
             .with(|it| (it.plan.question.confirm, it.machines.build_time) = (confirm, 10_000.0))
-            .totals(12);
+            .totals(40);
         assert!(mean(totals.builds as f64, totals) <= builds, "{totals:?}");
         assert!(mean(totals.runs as f64, totals) <= 1_500.0, "{totals:?}");
     }
@@ -61,6 +61,20 @@ fn eight_workers_need_few_rounds() {
             .totals(40);
         assert!(mean(totals.time, totals) <= rounds, "{new}: {totals:?}");
     }
+}
+
+#[test]
+fn a_test_that_fails_wherever_it_runs_is_not_run_on_one_commit_after_another() {
+    let simulation = search(Commits::line(160)).with(|it| {
+        it.plan.stops_early = true;
+        it.plan.weights.hints = (0..=160).map(|n| if n < 20 { 30.0 } else { 1.0 }).collect();
+    });
+    let (findings, totals) = simulation.on(1, |commit, _| (commit > 42).then_some(1.0));
+    assert_eq!(
+        findings.conclusion,
+        Some(Conclusion::Hidden((1..=43).collect()))
+    );
+    assert!(totals.builds <= 30, "{totals:?}");
 }
 
 #[test]

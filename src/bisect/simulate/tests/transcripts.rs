@@ -30,7 +30,7 @@ fn transcript(fails: impl Fn(Index, u32, u32) -> bool) -> String {
 fn a_plain_break_is_halved_down_to_and_then_wins_five_tosses() {
     assert_eq!(
         transcript(|commit, _, _| commit >= 23),
-        "32FFFF 15... 24FF 20. 22. 23F *22. *23F *22. *23F *22. => Found(23)"
+        "32FFFF 15.. 23FFF 19. 21. 22. *22. *23F *22. *23F *22. => Found(23)"
     );
 }
 
@@ -38,8 +38,8 @@ fn a_plain_break_is_halved_down_to_and_then_wins_five_tosses() {
 fn a_flaky_commit_is_repeated_while_it_is_built() {
     assert_eq!(
         transcript(|commit, run, _| commit >= 23 && run % 3 == 0),
-        "32..F..F..F..F..F..F..F..F. 64.F. 12.......... 21......... 26F 23..F 22...... \
-         *22...... *23..F *22....... *23.F *22....... *22....... => Found(23)"
+        "32..F..F..F..F..F..F..F.. 64F..F. 11.......... 21......... 26F 23..F 22...... \
+         *22....... *23.F *22....... *23.F *22....... *22....... => Found(23)"
     );
 }
 
@@ -47,7 +47,8 @@ fn a_flaky_commit_is_repeated_while_it_is_built() {
 fn the_failures_of_an_outage_stop_counting_once_it_is_over() {
     assert_eq!(
         transcript(|_, run, _| run <= 12),
-        "32FFFF 15FF 0FFFFFF... 24.. 42... 55... 62.... 64...................... => NoChange"
+        "32FFFF 15FFF 7FFF 3FF..... 7. 32.. 49... 59... 64......................... 0.. \
+         64. 0... => NoChange"
     );
 }
 

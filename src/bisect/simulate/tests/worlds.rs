@@ -52,9 +52,12 @@ pub fn worlds() -> [(World, f64); 9] {
 #[test]
 fn wrong_blame_is_within_the_confidence_in_every_world() {
     for (world, new) in worlds() {
-        let totals = in_world(world.clone(), 0.0, new).totals(100);
+        // Lucky builds come nearest to the bound, so it takes more searches to see that it holds.
+        let is_close = matches!(world, World::LuckyBuilds { .. });
+        let trials = if is_close { 500 } else { 100 };
+        let totals = in_world(world.clone(), 0.0, new).totals(trials);
         assert!(
-            totals.wrong <= 5 && totals.right >= 80,
+            totals.wrong <= trials / 20 && totals.right >= trials * 4 / 5,
             "{world:?}: {totals:?}"
         );
     }

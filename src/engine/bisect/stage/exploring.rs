@@ -90,6 +90,10 @@ impl Stage {
 
     /// Once a conclusion that needs the stopping rule is in sight, what still fails that rule.
     fn rivals(&mut self, position: &Position) -> Vec<Prospect> {
+        // The rule is met, and all that is left is to find where the untestable commits end.
+        if self.waits_for_hidden() {
+            return Vec::new();
+        }
         let (hidden, proof) = (self.hidden_classes(), self.proof);
         let (model, evidence, posterior) = self.view();
         let named = evidence.lookalikes(posterior.leader);
