@@ -85,8 +85,12 @@ def file_of(name: str, folders: list[str]) -> str | None:
 
 def has_editable_installs() -> bool:
     """One may lead to a tree of links that the install made, and that no checkout has."""
-    sites = [folder for folder in sys.path if is_installed(folder) and os.path.isdir(folder)]
-    return any(name.startswith("__editable__") for site in sites for name in os.listdir(site))
+    sites = [
+        folder for folder in sys.path if is_installed(folder) and os.path.isdir(folder)
+    ]
+    return any(
+        name.startswith("__editable__") for site in sites for name in os.listdir(site)
+    )
 
 
 def find_packages_in_checkout() -> None:
