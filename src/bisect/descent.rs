@@ -31,7 +31,7 @@ pub fn go_on(
         Entry::Stop(Stop {
             aborted_runs: 0,
             explaining: None,
-            descent: Some(descent),
+            descent: Some(descent.into()),
             ..stop.clone()
         })
     };
@@ -41,7 +41,7 @@ pub fn go_on(
         stored.append(with(Descent {
             unfinished: Some(Verdict::Inconclusive),
             notes: vec!["The search inside the culprit has not ended. If it is not running, `git culprit resume` goes on with it.".into()],
-            ..stop.descent.clone().unwrap_or_default()
+            ..*stop.descent.clone().unwrap_or_default()
         }))?;
     }
     let finding = Finding {
@@ -54,7 +54,7 @@ pub fn go_on(
         builds_clean: stored.needs_clean_builds(),
     };
     let (descent, left) = descend(context, &finding, &stored.begin.options, budget);
-    if may_descend || descent != stop.descent.clone().unwrap_or_default() {
+    if may_descend || descent != *stop.descent.clone().unwrap_or_default() {
         stored.append(with(descent))?;
     }
     Ok((last_report(&project.repo, stored)?, left))

@@ -182,7 +182,7 @@ pub struct Stop {
     pub result: Option<Box<Report>>,
     /// What was found inside the culprit, or could be. It is no part of `result`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub descent: Option<Descent>,
+    pub descent: Option<Box<Descent>>,
 }
 
 impl Stop {

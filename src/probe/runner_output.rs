@@ -228,8 +228,8 @@ impl RunnerOutput {
     /// The line in which the runner says that no test ran.
     pub fn no_test_ran(&self, status: i32) -> Option<&str> {
         if let Some(start) = UNKNOWN_NAME.last_in(&self.0) {
-            let lines = self.0[start..].lines();
-            return lines.filter(|line| line.contains("Error: ")).last();
+            let mut lines = self.0[start..].lines();
+            return lines.rfind(|line| line.contains("Error: "));
         }
         if NO_SUBTEST.is_in(&self.0) {
             return self.0.lines().next();

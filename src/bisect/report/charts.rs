@@ -67,7 +67,7 @@ pub fn rates(report: &Report) -> Vec<Block> {
         chart.bar((rate.low / top, rate.high / top), 1.0, &band, &interval);
         let seen = rate.failures as f64 / rate.runs as f64;
         chart.dot((seen / top, 0.5), 4.0, class, &runs);
-        blocks.push(Block::Facts(vec![(name.into(), runs.into())]));
+        blocks.push(Block::Facts(vec![(name, runs.into())]));
         blocks.push(chart.block(&["0%".into(), interval, percent(top)]));
     }
     blocks.push(Block::Caption(format!(
