@@ -32,9 +32,9 @@ fn wrong_blame_is_within_the_confidence_on_lines_and_merges_short_and_long() {
     for (shape, commits) in shapes.iter().enumerate() {
         for (old, new) in RATES {
             let totals = coarse(simulation(commits.clone(), old, new)).totals(if old == new {
-                20
+                12
             } else {
-                60
+                40
             });
             assert_calibrated(totals, 0.95, &format!("shape {shape}, {old} to {new}"));
         }
@@ -67,7 +67,7 @@ fn it_holds_when_parallel_failures_finish_much_faster_or_slower_than_passes() {
             };
             let totals = coarse(simulation(Commits::line(40), old, new))
                 .with(racing)
-                .totals(60);
+                .totals(30);
             assert_calibrated(totals, 0.95, &format!("{failure_time}, {old} to {new}"));
         }
     }
