@@ -7,6 +7,7 @@ use super::session::{Session, verdict_of};
 use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::{Observation, Outcome};
+use crate::journal::Run;
 use crate::probe::same_signature;
 use crate::text::count;
 
@@ -94,7 +95,7 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     let (at_old, at_new) = (at_end(old.first()), at_end(Some(&new)));
     let extent = match at_old.zip(at_new) {
         _ if old.is_empty() => "as far back as the root commit",
-        Some((old, new)) if !old.is_empty() && same_signature(old, new) => {
+        Some((old, new)) if same_signature(old, new) && last.is_some_and(tells_its_error) => {
             "and in the same way at both ends"
         }
         _ => "at both ends too",
@@ -117,7 +118,7 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     });
     let advice = match is_alike {
         Some(true) => format!(
-            "It fails in that way with your own files too. So either the command is at fault, or {older}. {OUTSIDE}"
+            "It fails with your own files too. So either the command is at fault, or {older}. {OUTSIDE}"
         ),
         Some(false) => format!(
             "It does not fail in that way with your own files, so a checkout lacks something: {lacking}."
@@ -127,6 +128,14 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
         ),
     };
     stop(reason, advice)
+}
+
+/// Without an error, two failures have one signature however much they differ.
+fn tells_its_error(run: &Run<String>) -> bool {
+    match run.observation.failed_cases.first() {
+        Some(case) => !case.error.is_empty(),
+        None => signature(&run.observation).is_some_and(|it| it.contains(": ")),
+    }
 }
 
 fn signature(seen: &Observation) -> Option<&str> {

@@ -76,6 +76,13 @@ pub fn notes(session: &Session, findings: &Findings) -> Vec<String> {
     notes
 }
 
+fn names_commits(conclusion: Option<&Conclusion>) -> bool {
+    matches!(
+        conclusion,
+        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
+    )
+}
+
 /// `None` for a search that has changed nothing.
 fn note(
     follow_up: &FollowUp,
@@ -93,10 +100,12 @@ fn note(
         }
         _ => "An older commit".into(),
     };
-    let is_news = matches!(
-        conclusion,
-        Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
-    );
+    let is_news = names_commits(conclusion);
+    // What is said of the first culprit must not be read as said of a later one.
+    let mut all = findings.follow_ups.iter();
+    let stands = !all.any(|(it, end)| {
+        matches!(it.reason, Reason::Undone | Reason::OtherFailure) && names_commits(end.as_ref())
+    });
     Some(match (follow_up.reason, conclusion) {
         (Reason::Undone, _) if is_news => {
             format!("{earlier} had the same effect earlier, but that was gone by {start}.")
@@ -107,10 +116,14 @@ fn note(
         (Reason::Undone | Reason::OtherFailure, None) => format!(
             "{earlier} makes the change, but may not explain the new end. The search goes on after {start}."
         ),
-        (Reason::Undone | Reason::OtherFailure, Some(Conclusion::NeverPassed(commit))) => format!(
-            "The failure has the form that the new end shows only from {} on. Its parent fails too.",
-            session.short_id(*commit)
-        ),
+        (Reason::Undone | Reason::OtherFailure, Some(Conclusion::NeverPassed(commit)))
+            if stands =>
+        {
+            format!(
+                "The failure has the form that the new end shows only from {} on. Its parent fails too.",
+                session.short_id(*commit)
+            )
+        }
         (Reason::EarlierStep, Some(Conclusion::Found(_))) => {
             "The failure rate moves in more than one step.".into()
         }

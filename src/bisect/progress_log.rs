@@ -217,6 +217,7 @@ impl Inquiry<Session> for Watcher<'_> {
             rival: trial.fresh.then(|| session.id(rival(session, trial))),
             tests: trial.narrowed.then(|| session.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
+            sought: self.stored.reading.failures(),
             ..Job::at_commit(session.id(trial.commit))
         })
     }

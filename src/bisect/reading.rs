@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::Followed;
 use crate::workers::session::count_hang;
@@ -97,6 +97,11 @@ impl Reading {
     /// The names of the cases by which runs are judged.
     pub fn cases(&self) -> Vec<&str> {
         self.followed.cases().collect()
+    }
+
+    /// How those cases fail at the failing end.
+    pub fn failures(&self) -> Vec<FailedCase> {
+        self.followed.failures()
     }
 
     fn is_spoiled(&self, place: usize, seen: &Observation) -> bool {

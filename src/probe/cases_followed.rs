@@ -58,6 +58,18 @@ impl Followed {
         self.cases.keys().map(String::as_str)
     }
 
+    /// Each way in which those cases have failed at the failing end.
+    pub fn failures(&self) -> Vec<FailedCase> {
+        let mut failures = Vec::new();
+        for (name, errors) in &self.cases {
+            failures.extend(errors.iter().map(|error| FailedCase {
+                name: name.clone(),
+                error: error.clone(),
+            }));
+        }
+        failures
+    }
+
     /// What the run counts as.
     pub fn outcomes(&self, seen: &Observation) -> Vec<Outcome> {
         match &seen.outcomes[..] {

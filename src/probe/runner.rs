@@ -19,7 +19,7 @@ use super::reasons::test_is_absent;
 use super::runner_output::{Cache, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::sys::descendants::Descendants;
 use crate::sys::paths::bare_name;
 use crate::sys::scratch::Scratch;
@@ -53,10 +53,19 @@ pub enum Progress {
     NotStarted,
     /// The test started, and asked for something that the code does not have.
     LacksAName,
+    /// The test failed, and not as it does at the failing end.
+    FailsOtherwise,
     Ran,
 }
 
 impl Probed {
+    /// Whether cases of those that are `sought` failed, and none with its own error.
+    pub fn fails_otherwise(&self, sought: &[FailedCase]) -> bool {
+        let failed = &self.seen.failed_cases;
+        let has_failed = |case: &FailedCase| failed.iter().any(|it| it.name == case.name);
+        sought.iter().any(has_failed) && !sought.iter().any(|case| failed.contains(case))
+    }
+
     pub fn progress(&self) -> Progress {
         let Some(status) = self.ran.end.status().filter(|_| !self.ran.matched) else {
             return Progress::Ran;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conditions::Conditions;
+use crate::engine::search::FailedCase;
 use crate::sys::files::FileCopy;
 
 /// What a failure other than the one asked for counts as.
@@ -214,6 +215,8 @@ pub struct Job {
     pub tests: Option<Vec<String>>,
     /// The names that are resolved already. Any other takes its closest match in this run.
     pub test_ids: TestIds,
+    /// How the cases that the search follows fail at the failing end.
+    pub sought: Vec<FailedCase>,
     /// Set if it is known beforehand that this cannot be tested, and why.
     pub untestable: Option<String>,
     /// Beside those of the probe.

@@ -118,7 +118,7 @@ impl Resolver<'_> {
                     && (mention.role.is_executed()
                         || !in_build && mention.role != Role::Subject) =>
             {
-                self.check_tracked(repo, mention, &from_top)?;
+                self.check_tracked(repo, mention, &from_top, in_build)?;
             }
             FileStatus::Tracked => {}
             FileStatus::Untracked if source.is_file() => {
@@ -200,7 +200,13 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn check_tracked(&mut self, repo: &Repo, mention: &Mention, from_top: &Path) -> Result<()> {
+    fn check_tracked(
+        &mut self,
+        repo: &Repo,
+        mention: &Mention,
+        from_top: &Path,
+        in_build: bool,
+    ) -> Result<()> {
         let Some(Ends { old, new }) = self.ends else {
             return Ok(());
         };
@@ -222,6 +228,10 @@ impl Resolver<'_> {
             Some((end, _)) => format!("is absent from {}", short_id(end)),
             // Each commit's own tests are the ones that fit it.
             None if !mention.role.is_executed() && is_test(from_top) => return Ok(()),
+            // Each commit is meant to be built by its own scripts.
+            None if in_build && versions.iter().any(|(_, bytes)| *bytes != versions[0].1) => {
+                return Ok(());
+            }
             None if versions.iter().any(|(_, bytes)| *bytes != versions[0].1)
                 || mention.role.is_executed()
                     && !old.is_empty()

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
 use crate::journal::Run;
-use crate::probe::CommandLine;
+use crate::probe::{CarriedFile, CommandLine};
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
@@ -44,7 +44,7 @@ impl ProbeSetup {
         seed: u32,
         tries: u64,
     ) -> Result<String> {
-        let mut steps = self.lay_out(repo, &run.subject);
+        let mut steps = self.lay_out(repo, &run.subject, run.observation.way);
         steps.extend(self.carry_tests(repo, run, &logs.join(format!("{}-tests", run.run)))?);
         steps.extend(self.build_and_run(&run.subject, seed, tries));
         Ok(steps.join(" && "))
@@ -60,12 +60,20 @@ impl ProbeSetup {
         quoted(paths.into_iter().map(|path| self.way_up().join(path)))
     }
 
-    fn lay_out(&self, repo: &Repo, commit: &str) -> Vec<String> {
+    fn lay_out(&self, repo: &Repo, commit: &str, way: usize) -> Vec<String> {
         let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
         // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
-        let carried = self.probe.carried.files.iter().map(|file| &file.today.path);
-        let carried = carried.filter(|path| repo.top().is_some_and(|top| top.join(path).exists()));
+        let top_of_tree = repo.top().unwrap_or(Path::new(""));
+        let laid = self.carried_to(repo, commit, way);
+        let is_used = |file: &&CarriedFile| {
+            let path = &file.today.path;
+            let committed = repo.file_at("HEAD", path).ok().flatten();
+            laid.contains_key(path) || is_edited(&top_of_tree.join(path), committed.as_deref())
+        };
+        let carried = self.probe.carried.files.iter().filter(is_used);
+        let carried = carried.map(|file| &file.today.path);
+        let carried = carried.filter(|path| top_of_tree.join(path).exists());
         let put_by = self.words_for(pins.edited.iter().chain(carried));
         let mut steps = Vec::new();
         if !put_by.is_empty() {

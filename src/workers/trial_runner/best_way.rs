@@ -10,8 +10,8 @@ impl TrialRunner {
     /// Prepares the checkout and runs the probe. `label` sets this attempt's logs apart from others
     /// of the same trial.
     ///
-    /// Only a test that does not run is tried in another way. To try a failure again would make a
-    /// flaky test look better at some commits than at others.
+    /// Only a test that does not fit the commit is tried in another way. To try any failure again
+    /// would make a flaky test look better at some commits than at others.
     pub(super) fn attempt(
         &mut self,
         trial: &Trial,
@@ -28,16 +28,20 @@ impl TrialRunner {
         if known.is_some() || self.pins.count_ways() < 2 {
             return Ok(best);
         }
-        let mut furthest = self.progress(&best, seen);
+        let mut furthest = self.progress(trial, &best, seen);
+        if furthest == Progress::FailsOtherwise && !self.repeats(trial, label, &best, seen)? {
+            furthest = Progress::Ran;
+        }
         for way in 1..self.pins.count_ways() {
-            if furthest == Progress::Ran {
+            // The ways after the second only help a test that cannot start.
+            if furthest == Progress::Ran || furthest == Progress::FailsOtherwise && way > 1 {
                 break;
             }
             tracing::debug!(way, "carrying the tests in another way");
             let (status, log) = (seen.status, seen.log.clone());
             (self.pins.way, self.prepared) = (way, None);
             let next = self.attempt_one_way(trial, &format!("{label}-way{}", way + 1), seen)?;
-            let progress = self.progress(&next, seen);
+            let progress = self.progress(trial, &next, seen);
             if progress > furthest {
                 (best, seen.way, furthest) = (next, way, progress);
             } else {
@@ -51,9 +55,28 @@ impl TrialRunner {
         Ok(best)
     }
 
-    fn progress(&self, attempt: &Attempt, seen: &Observation) -> Progress {
+    /// Whether one more run fails exactly as `first` did. A misfit does, and a flaky test may not.
+    fn repeats(
+        &mut self,
+        trial: &Trial,
+        label: &str,
+        first: &Attempt,
+        seen: &mut Observation,
+    ) -> Result<bool> {
+        let (status, log) = (seen.status, seen.log.clone());
+        let second = self.attempt_one_way(trial, &format!("{label}-again"), seen)?;
+        (seen.status, seen.log) = (status, log);
+        Ok(matches!((first, &second), (Ok(a), Ok(b)) if a.seen.failed_cases == b.seen.failed_cases))
+    }
+
+    fn progress(&self, trial: &Trial, attempt: &Attempt, seen: &Observation) -> Progress {
         if let Ok(probed) = attempt {
-            return probed.progress();
+            return match probed.progress() {
+                Progress::Ran if probed.fails_otherwise(&trial.job.sought) => {
+                    Progress::FailsOtherwise
+                }
+                progress => progress,
+            };
         }
         // Builds are dear, so one that fails is made again only if its errors name a carried file.
         let log = self.logs.join(seen.log.as_deref().unwrap_or_default());

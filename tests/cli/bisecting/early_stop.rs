@@ -90,3 +90,14 @@ fn a_commit_that_only_fails_to_compile_is_not_blamed_for_another_failure() {
                  test $n -lt 23 || { echo 'AssertionError: wrong sum'; exit 1; }";
     repo.search(&ids[0], &[probe]).blames(&ids[23]);
 }
+
+#[test]
+fn failures_that_show_no_error_are_not_called_alike() {
+    let (repo, ids) = Sandbox::line(30, 9);
+    let reason = |probe| {
+        let result = repo.search(&ids[0], &[probe]).expect(5).json();
+        result["stopped_early"].as_str().unwrap().to_owned()
+    };
+    assert!(reason("echo 'error: no such module'; false").contains("in the same way"));
+    assert!(reason("false").contains("at both ends too"));
+}

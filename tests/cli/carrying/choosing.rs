@@ -124,3 +124,34 @@ fn a_launched_worker_carries_the_test_too() {
     let arguments = ["--launcher", "env", "python3 -m unittest -k short"];
     search(&sandbox, &ids, &arguments).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_row_that_old_commits_misread_gets_the_whole_file() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        // The rows change their form in the commit that has the bug.
+        let (row, km) = [("0", "km"), ("'0'", "int(km)")][usize::from(n >= CULPRIT)];
+        let tests = format!(
+            "import unittest
+from taxi import fare
+ROWS = [
+    ({row}, 0),
+] # end
+class Fares(unittest.TestCase):
+    def test_rows(self):
+        for km, price in ROWS:
+            self.assertEqual(fare({km}) + 0, price)
+"
+        );
+        sandbox.write("test_taxi.py", tests);
+    });
+    edit(
+        &sandbox,
+        "test_taxi.py",
+        "] # end",
+        "    ('2', 6),\n] # end",
+    );
+    let options = ["--max-runs", "40", "python3 -m unittest test_taxi"];
+    let mut command = sandbox.search_command(&ids[0], &options);
+    Ran::of(command.env("PYTHONDONTWRITEBYTECODE", "1")).blames(&ids[CULPRIT]);
+}
