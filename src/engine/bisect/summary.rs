@@ -9,6 +9,9 @@ use super::plan::Scope;
 use crate::engine::search::Outcome;
 use crate::engine::stats::{Tally, entropy, median};
 
+/// Each candidate costs a walk over the range, so a longer list leaves the marks to the model.
+const MOST_WALKS: usize = 64;
+
 /// What is known of one tested, marked or skipped commit.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
@@ -262,23 +265,21 @@ impl Bisection {
         for &(commit, side) in &self.marks {
             records.entry(commit).or_default().side = Some(side);
         }
-        // A named commit settles the side of every other.
+        // The named commits settle the side of every commit that has all of them, or none.
         let named = match self.conclusion() {
-            Some(Conclusion::Found(commit)) => Some(self.commits.descendants(commit)),
-            _ => None,
+            Some(Conclusion::Found(commit)) => vec![commit],
+            Some(Conclusion::Ambiguous(commits)) if commits.len() <= MOST_WALKS => commits,
+            _ => Vec::new(),
         };
+        let after = Vec::from_iter(named.iter().map(|&it| self.commits.descendants(it)));
         for (&commit, record) in &mut records {
             record.untestable |= record.tally.runs() == 0 && record.skips > 0;
             if record.side.is_none() && !record.untestable {
-                record.side = match &named {
-                    Some(is_after) if self.is_in_use(commit) => {
-                        Some(if is_after[commit as usize] {
-                            Side::New
-                        } else {
-                            Side::Old
-                        })
-                    }
-                    _ => self.proven_side(commit),
+                let held = after.iter().filter(|it| it[commit as usize]).count();
+                record.side = match held {
+                    _ if named.is_empty() || !self.is_in_use(commit) => self.proven_side(commit),
+                    0 => Some(Side::Old),
+                    _ => (held == named.len()).then_some(Side::New),
                 };
             }
         }

@@ -442,7 +442,14 @@ impl<'a> Carrying<'a> {
 }
 
 fn is_probe(file: &Path) -> bool {
-    is_test(file) || has_word(file, &PROBE_WORDS)
+    is_test(file) || has_word(file, &PROBE_WORDS) || test_program(file).is_some()
+}
+
+/// The program that is built from a file such as `testparser.c` or `runtests.cpp`.
+fn test_program(file: &Path) -> Option<&str> {
+    let name =
+        regex!(r"^(test\w*|\w*tests?)\.(?:c|cc|cpp|cxx)$").captures(file.file_name()?.to_str()?);
+    Some(name?.get(1)?.as_str())
 }
 
 /// Rust keeps tests in the file of the code that they test.
@@ -455,11 +462,16 @@ fn holds_own_tests(file: &Path) -> bool {
 fn named_files(repo: &Repo, probe: &ProbeSpec, tracked: &[PathBuf]) -> Vec<PathBuf> {
     let mut mentions = CommandLine::new(&probe.command).mentions();
     mentions.retain(|it| it.names_file() && !matches!(it.role, Role::Subject | Role::Output));
+    let programs = mentions.iter().filter(|it| it.role == Role::Program);
+    let programs =
+        Vec::from_iter(programs.filter_map(|it| Path::new(&it.path).file_stem()?.to_str()));
+    let is_built = |file: &&PathBuf| test_program(file).is_some_and(|it| programs.contains(&it));
     let of_tests = probe
         .named_tests()
         .filter_map(|name| name.split("::").next());
     let words = Vec::from_iter(mentions.iter().map(|it| &*it.path).chain(of_tests));
-    let (mut files, mut names) = (Vec::new(), HashSet::new());
+    let mut files = Vec::from_iter(tracked.iter().filter(is_built).cloned());
+    let mut names = HashSet::new();
     for word in words {
         let path = repo.path_from_top(Path::new(word));
         match path.zip(repo.top()) {

@@ -44,3 +44,24 @@ fn a_test_inside_a_source_file_of_rust() {
     let arguments = ["--build", "rustc --test taxi.rs -o target", "./target"];
     search(&sandbox, &ids, &arguments).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn the_source_of_a_test_program_in_c() {
+    if !have("cc") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        sandbox.write(
+            "taxi.c",
+            format!("int fare(int km) {{ return {price} * km; }}\n"),
+        );
+        let tests =
+            "int fare(int);\nint main(void) {\n    int err = fare(0);\n    return err;\n}\n";
+        sandbox.write("testfares.c", tests);
+    });
+    let test = "    err |= fare(2) != 6;\n    return";
+    edit(&sandbox, "testfares.c", "    return", test);
+    edit(&sandbox, "taxi.c", "4 * km", "3 * km");
+    let build = "mkdir -p target && cc *.c -o target/testfares";
+    search(&sandbox, &ids, &["--build", build, "target/testfares"]).blames(&ids[CULPRIT]);
+}
