@@ -225,7 +225,7 @@ impl Stored {
         let judges_several = settings.probe.each_test || settings.probe.test.len() > 1;
         if begin.options.has("on-timeout") || judges_several {
             self.rules.first_hang = None;
-        } else if has_new_limit {
+        } else if has_new_limit || self.runs_as_made.is_empty() {
             self.rules.first_hang = Some(self.runs_as_made.len());
         }
         (self.settings, self.begin) = (settings, begin.clone());

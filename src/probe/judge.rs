@@ -31,8 +31,10 @@ impl Judge {
         let Some(status) = ran.end.status() else {
             return Ok(Some(match self.spec.on_timeout {
                 OnTimeout::Skip => {
-                    let limit = humantime::format_duration(self.spec.timeout.unwrap_or_default());
-                    untestable(format!("the probe timed out after {limit}"))
+                    untestable(match self.spec.timeout.map(humantime::format_duration) {
+                        Some(limit) => format!("the probe timed out after {limit}"),
+                        None => "the probe hung".into(),
+                    })
                 }
                 OnTimeout::Fail => self.failure(ran.matched, "timeout".into()),
             }));

@@ -21,6 +21,7 @@ mod service;
 mod shell;
 mod signature;
 mod spec;
+mod stall;
 mod test_report;
 #[cfg(test)]
 mod tests;

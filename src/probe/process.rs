@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::log::Log;
 use super::ran::{End, Ran};
+use super::stall::StallWatch;
 use crate::sys::descendants::{Descendants, Running};
 use crate::sys::process::{self, Usage};
 use crate::sys::signals;
@@ -35,6 +36,8 @@ pub struct Launch<'a> {
     pub dir: &'a Path,
     pub env: &'a Environment,
     pub timeout: Option<Duration>,
+    /// A command that neither prints nor computes for this long times out too.
+    pub patience: Option<Duration>,
     /// Ends the command once it is not 0.
     pub stop: &'a AtomicUsize,
     /// Whether what the command leaves in the background may stay.
@@ -193,14 +196,22 @@ impl Launch<'_> {
         descendants: &Descendants,
         mut start: Instant,
     ) -> Result<Ending> {
+        let mut stall = self.patience.map(StallWatch::new);
         loop {
             let left = (self.timeout).map(|limit| limit.saturating_sub(start.elapsed()));
             let waiting = Instant::now();
             let is_silent = !watched.next(left.map_or(TICK, |left| left.min(TICK)))?;
             // The child may have waited for us to read, so a suspension is not its time.
-            if waiting.elapsed() > SUSPENSION {
+            let was_suspended = waiting.elapsed() > SUSPENSION;
+            if was_suspended {
                 start += waiting.elapsed();
             }
+            let is_stuck = stall.as_mut().is_some_and(|stall| {
+                if was_suspended || !is_silent {
+                    stall.restart();
+                }
+                stall.is_stuck(|| descendants.processor_time())
+            });
             if let Some((status, usage, time)) = watched.exit {
                 return Ok(Ending {
                     end: match process::ending_signal(status) {
@@ -212,7 +223,7 @@ impl Launch<'_> {
                 });
             } else if self.stopping() {
                 return Ok(Ending::unmeasured(End::Stopped, start));
-            } else if left == Some(Duration::ZERO) {
+            } else if left == Some(Duration::ZERO) || is_stuck {
                 return Ok(Ending::unmeasured(End::TimedOut, start));
             } else if is_silent && descendants.waits_for_terminal() {
                 bail!(
@@ -311,17 +322,33 @@ mod tests {
     use super::*;
 
     fn ran(script: &str) -> Ran {
+        ran_with(script, None)
+    }
+
+    fn ran_with(script: &str, patience: Option<Duration>) -> Ran {
         let folder = tempfile::tempdir().unwrap();
         let launch = Launch {
             words: &["sh", "-c", script].map(String::from),
             dir: folder.path(),
             env: &Vec::new(),
             timeout: None,
+            patience,
             stop: &AtomicUsize::new(0),
             keep_children: false,
         };
         let log = Log::create(&folder.path().join("log"), None).unwrap();
         launch.run(&mut Descendants::new().unwrap(), log).unwrap()
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn only_a_command_that_neither_prints_nor_computes_is_stuck() {
+        let end = |script| ran_with(script, Some(Duration::from_secs(2))).end;
+        assert_eq!(end("echo begun; sleep 600"), End::TimedOut);
+        let computes = "timeout 4 sh -c 'while :; do :; done'; exit 3";
+        assert_eq!(end(computes), End::Exited(3));
+        let prints = "for n in $(seq 20); do echo $n; sleep 0.2; done";
+        assert_eq!(end(prints), End::Exited(0));
     }
 
     #[test]

@@ -35,6 +35,9 @@ pub struct Setting<'a> {
     pub log: &'a Path,
 }
 
+const STUCK: &str = "A run was ended as a hang, since it printed and computed nothing for far longer \
+                     than any other run took. --timeout DUR sets a limit of your own instead.";
+
 /// A run of the probe.
 pub struct Probed {
     pub ran: Ran,
@@ -141,6 +144,7 @@ impl Runner {
             dir: setting.dir,
             env: &setting.env,
             timeout: None,
+            patience: None,
             stop: &self.stop,
             keep_children: true,
         };
@@ -206,6 +210,7 @@ impl Runner {
             dir: setting.dir,
             env: &env,
             timeout: spec.timeout,
+            patience: job.patience,
             stop: &self.stop,
             keep_children: false,
         };
@@ -218,6 +223,9 @@ impl Runner {
             ..Observation::default()
         };
         drop(imposed);
+        if ran.end == End::TimedOut && job.patience.is_some() {
+            seen.warnings.push(STUCK.into());
+        }
         check_disk(&ran, setting.dir)?;
         let outcomes = reading.outcomes(&ran, &mut seen);
         self.reports = reading.files;
@@ -254,6 +262,7 @@ impl Runner {
             dir: setting.dir,
             env: &setting.env,
             timeout: self.judge.spec.timeout,
+            patience: None,
             stop: &self.stop,
             keep_children: false,
         };

@@ -217,6 +217,8 @@ pub struct Job {
     pub test_ids: TestIds,
     /// How the cases that the search follows fail at the failing end.
     pub sought: Vec<FailedCase>,
+    /// How long the probe may neither print nor compute, where there is no timeout.
+    pub patience: Option<Duration>,
     /// Set if it is known beforehand that this cannot be tested, and why.
     pub untestable: Option<String>,
     /// Beside those of the probe.

@@ -32,6 +32,7 @@ pub fn run_tool(tool: &Tool) -> Result<Ran> {
         dir: &std::path::absolute(tool.dir)?,
         env: &tool.env.iter().map(set).collect(),
         timeout: tool.timeout,
+        patience: None,
         stop: tool.signal,
         keep_children: false,
     };

@@ -47,6 +47,15 @@ impl Process {
         }
     }
 
+    /// The processor time of it and of the children that it has waited for, in hundredths of a
+    /// second. `None` where there is no /proc.
+    pub fn ticks(&self) -> Option<u64> {
+        let stat = std::fs::read(self.entry("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
+        times.map(|time| time.parse::<u64>().ok()).sum()
+    }
+
     pub fn works_in(&self, root: &Path) -> bool {
         let target = |link| std::fs::read_link(self.entry(link));
         ["cwd", "exe"]

@@ -65,6 +65,10 @@ impl Descendants {
         false
     }
 
+    pub fn processor_time(&self) -> Option<std::time::Duration> {
+        None
+    }
+
     pub fn end_command(&self) {
         if let Some(job) = self.jobs.last() {
             job.end();

@@ -189,7 +189,7 @@ impl<'a> Carrying<'a> {
             && self.is_named_in_tests(file)
     }
 
-    /// Data is named with its ending, and a module in an import.
+    /// Data is named with its ending or its folder, and a module in an import.
     fn is_named_in_tests(&self, file: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let mut module = file.file_stem().unwrap_or_default();
@@ -200,7 +200,14 @@ impl<'a> Carrying<'a> {
             regex!(r"(?m)^.*\b(?:import|require|from|mod|use)\b.*$").find_iter(&self.text);
         let mut words = imports.flat_map(|line| regex!(r"[\w-]+").find_iter(line.as_str()));
         let mut names = regex!(r"[\w.-]+").find_iter(&self.text);
+        let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
+        let stem = file.file_stem().unwrap_or_default();
+        let case = format!("{}/{}", folder.display(), stem.display());
+        let mut cases = regex!(r"[\w./-]+").find_iter(&self.text);
         self.text.contains(&*name) && names.any(|it| it.as_str() == name)
+            || !folder.is_empty()
+                && self.text.contains(&case)
+                && cases.any(|it| Path::new(it.as_str()).ends_with(&case))
             || self.text.contains(&*module.to_string_lossy())
                 && words.any(|it| module == it.as_str())
     }
@@ -213,7 +220,9 @@ impl<'a> Carrying<'a> {
             before.and_then(|bytes| String::from_utf8(bytes).ok()),
             today,
         ) {
-            (Some(base), Some(_)) => {
+            (Some(base), Some(today)) => {
+                // A line that was taken out may have skipped the case that now fails.
+                self.text += &added_text(&today, &base);
                 self.add(file, Purpose::Test)?.base = Some(base);
                 self.sentences.push(format!(
                     "Your change to {shown} is carried to every commit."

@@ -1,7 +1,7 @@
 //! Runs that do not end: noticing one while it runs, and counting one that timed out as a failure.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use regex::regex;
 
@@ -16,6 +16,9 @@ const TIMES_THE_LONGEST: f64 = 10.0;
 
 /// The first run has nothing to be compared with, so only this long a silence tells against it.
 const SILENT_SECONDS: f64 = 30.0;
+
+/// Ending a run costs more than a warning, and a probe may wait a while for a lock or a server.
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The signature of a run that timed out.
 pub const HANG: &str = "timeout";
@@ -64,6 +67,11 @@ impl HangWatch {
 /// After so many seconds, what has never taken more than `longest` seems to hang.
 pub fn hang_seconds(longest: f64) -> f64 {
     LEAST_SECONDS.max(TIMES_THE_LONGEST * longest)
+}
+
+/// How long a run may do nothing before it is ended.
+pub fn patience(longest: f64) -> Duration {
+    LEAST_PATIENCE.max(Duration::from_secs_f64(hang_seconds(longest)))
 }
 
 fn is_silent(logs: &Path) -> bool {

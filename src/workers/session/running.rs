@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::hangs::HangWatch;
+use super::hangs::{HangWatch, patience};
 use super::totals::Totals;
 use crate::config::{Budget, Settings};
 use crate::engine::search::{Observation, Search};
@@ -73,6 +73,8 @@ pub struct Session {
     pub warnings: Vec<String>,
     /// Whether a run that seems to hang is still to be reported.
     pub watches_for_hangs: bool,
+    /// Whether a run that is stuck is ended. A number may well be the time of a long wait.
+    ends_stalls: bool,
     /// What may be spent, counted from the start of the session.
     budget: Budget,
     started: Instant,
@@ -95,6 +97,8 @@ impl Session {
             last_run: 0,
             longest_seconds: None,
             watches_for_hangs: settings.judging.timeout.is_none(),
+            ends_stalls: settings.judging.timeout.is_none()
+                && settings.probe.measuring.metric().is_none(),
             told: HashSet::new(),
         }
     }
@@ -104,7 +108,10 @@ impl Session {
         let seen = &run.observation;
         self.totals.add(seen);
         self.last_run = self.last_run.max(run.run);
-        self.longest_seconds = Some(seen.seconds().max(self.longest_seconds.unwrap_or(0.0)));
+        // Only a probe that has ended by itself tells how long one takes.
+        if seen.probe_starts > 0 && !seen.timed_out() {
+            self.longest_seconds = Some(seen.seconds().max(self.longest_seconds.unwrap_or(0.0)));
+        }
         for warning in &seen.warnings {
             if !self.warnings.contains(warning) {
                 self.warnings.push(warning.clone());
@@ -188,7 +195,11 @@ struct SessionHost<'a, S: Search> {
 
 impl<S: Search> Host<S> for SessionHost<'_, S> {
     fn job(&mut self, search: &S, subject: &S::Subject) -> Result<Job> {
-        self.inquiry.job(search, subject)
+        let longest = self.session.longest_seconds;
+        Ok(Job {
+            patience: longest.filter(|_| self.session.ends_stalls).map(patience),
+            ..self.inquiry.job(search, subject)?
+        })
     }
 
     fn judge(&mut self, search: &S, subject: &S::Subject, seen: &mut Observation) -> Result<()> {

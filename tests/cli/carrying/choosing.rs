@@ -155,3 +155,23 @@ class Fares(unittest.TestCase):
     let mut command = sandbox.search_command(&ids[0], &options);
     Ran::of(command.env("PYTHONDONTWRITEBYTECODE", "1")).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_case_that_is_no_longer_skipped_brings_its_data() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        sandbox.write("price", price.to_string());
+        let tests = "for case in tests/rides/*.txt; do
+    test ${case%.txt} = tests/rides/short && continue
+    cmp price $case || exit
+done
+";
+        sandbox.write("tests/run.sh", tests);
+        sandbox.write("tests/rides/any.txt", price.to_string());
+        if has_tips {
+            sandbox.write("tests/rides/short.txt", "3");
+        }
+    });
+    let skip = "    test ${case%.txt} = tests/rides/short && continue\n";
+    edit(&sandbox, "tests/run.sh", skip, "");
+    search(&sandbox, &ids, &["sh tests/run.sh"]).blames(&ids[CULPRIT]);
+}
