@@ -204,7 +204,15 @@ impl Bisection {
         };
         let per_run = entropy(f64::midpoint(old, new)) - f64::midpoint(entropy(old), entropy(new));
         let to_find = (self.suspects_left().max(1) as f64).ln();
+        let tossed = self.tosses_so_far().unwrap_or(0) as f64;
+        let toss_cost = if self.wants_own_builds() {
+            self.costs.toss_cost()
+        } else {
+            0.0
+        };
         let (model, evidence, posterior) = self.stages[self.active].view();
+        // A toss at most doubles the stake.
+        let tosses = (-model.risk.log2() - tossed).ceil().max(1.0) / workers as f64;
         // Showing that the rate changed at all takes as much as finding where, and then some.
         let to_confirm = if model.steady {
             0.0
@@ -214,7 +222,7 @@ impl Bisection {
         let to_learn = to_confirm.max(to_find + 1.0);
         let runs = (OVERHEAD * to_learn / per_run.max(1e-6) / workers as f64).max(1.0);
         let builds = to_find / (workers as f64).ln_1p();
-        Some(run_seconds * (runs + builds * self.costs.switch_cost()))
+        Some(run_seconds * (runs + builds * self.costs.switch_cost() + tosses * toss_cost))
     }
 
     /// The tested commits on one side of the likeliest change, oldest first, with their runs.

@@ -113,7 +113,7 @@ impl Bisection {
         })
     }
 
-    fn wants_own_builds(&mut self) -> bool {
+    pub(super) fn wants_own_builds(&mut self) -> bool {
         self.plan.question.confirm == Confirm::Builds
             || self.costs.run_seconds().is_some() && self.costs.toss_cost() <= CHEAP_BUILD
             || self.is_disturbed_by(Cause::Build)

@@ -170,7 +170,7 @@ impl<'a> Carrying<'a> {
                 && file.extension().is_none_or(|it| it == "so" || it == "o");
             return !is_built
                 && !self.named.iter().any(|it| it == file)
-                && self.is_named_in_tests(file);
+                && (self.is_named_in_tests(file) || self.is_named_after_a_test(file));
         };
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if regex!(r"^(?:CMakeLists\.txt|Makefile.*|meson\.build|Cargo\.toml|BUILD.*)$")
@@ -187,6 +187,16 @@ impl<'a> Carrying<'a> {
         }
         has_word(file, &["cases", "expected", "fixture", "fixtures"])
             && self.is_named_in_tests(file)
+    }
+
+    /// Runners find what a new test should print by its name, as in `result/case.html.err` for
+    /// `test/case.html`. A namesake that is code may be an attempt at a fix.
+    fn is_named_after_a_test(&self, file: &Path) -> bool {
+        let is_data = !regex!(r"\.(?:c|cc|cpp|h|go|rs|py|[cm]?js|ts|rb|java|sh)$")
+            .is_match(&file.to_string_lossy());
+        let mut tests = self.pins.files.keys().filter(|it| is_test(it));
+        is_data
+            && tests.any(|test| base_name(test).is_some_and(|name| base_name(file) == Some(name)))
     }
 
     /// Data is named with its ending or its folder, and a module in an import.
@@ -448,6 +458,12 @@ impl<'a> Carrying<'a> {
             .file_at(commit, file)?
             .map(|bytes| decode(&bytes).into()))
     }
+}
+
+/// The file's name without any of its endings.
+fn base_name(file: &Path) -> Option<&str> {
+    let name = file.file_name()?.to_str()?.split('.').next();
+    name.filter(|name| !name.is_empty())
 }
 
 fn is_probe(file: &Path) -> bool {

@@ -175,3 +175,17 @@ done
     edit(&sandbox, "tests/run.sh", skip, "");
     search(&sandbox, &ids, &["sh tests/run.sh"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_new_case_brings_the_result_of_its_name() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        sandbox.write("price", price.to_string());
+        let runner = "for case in test/*.in; do cmp price result/${case#test/}.out || exit; done";
+        sandbox.write("run-all", runner);
+        sandbox.write("test/any.in", "");
+        sandbox.write("result/any.in.out", price.to_string());
+    });
+    sandbox.write("test/short.in", "");
+    sandbox.write("result/short.in.out", "3");
+    search(&sandbox, &ids, &["sh run-all"]).blames(&ids[CULPRIT]);
+}
