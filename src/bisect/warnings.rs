@@ -144,8 +144,9 @@ pub fn doubtful_end(commits: &Commits, stored: &Stored, end: &DoubtfulEnd) -> St
         ),
     };
     let output = last_output(stored, stored.runs().rfind(|run| run.subject == id));
-    format!(
-        "the {label} end {} {did} every time in {runs}. {causes}.{output}",
-        short_id(&id)
-    )
+    let name = match short_id(&id) {
+        phrase if phrase.contains(' ') => format!("({phrase})"),
+        word => word.to_owned(),
+    };
+    format!("the {label} end {name} {did} every time in {runs}. {causes}.{output}")
 }

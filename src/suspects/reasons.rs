@@ -9,13 +9,19 @@ use super::words::{ByWord, each_word};
 use crate::text::count;
 
 const PHRASES: [(Place, &str); 7] = [
-    (Place::Function, "changes code inside"),
+    (Place::Function, "its hunks are headed with"),
     (Place::Code, "changes lines with"),
     (Place::Subject, "its subject has"),
     (Place::Path, "changes files named with"),
     (Place::Test, "adds tests with"),
     (Place::Body, "its message has"),
     (Place::Prose, "documents"),
+];
+
+/// In a small project these can be rare, but they tell a reader nothing.
+const KEYWORDS: [&str; 16] = [
+    "assert", "class", "const", "def", "fn", "from", "func", "function", "import", "let", "pub",
+    "return", "self", "static", "var", "void",
 ];
 
 const MOST_REASONS: usize = 3;
@@ -60,7 +66,7 @@ impl<'a> Reasons<'a> {
         if reasons.is_empty() {
             let lines = self.comparison.reading.commits[commit].lines;
             reasons.push(match lines {
-                0 => "shares no word with the hints".into(),
+                0 => "shares no telling word with the hints".into(),
                 _ => format!("changes {} of source", count(lines, "line")),
             });
         }
@@ -99,6 +105,7 @@ impl<'a> Reasons<'a> {
             let worth = worth.get(word)? * if is_name { 1.0 } else { 0.5 };
             Some((worth, spelling.as_str()))
         }));
+        shared.retain(|(_, spelling)| !KEYWORDS.contains(spelling));
         shared.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.len().cmp(&a.1.len())));
         let (mut words, mut covered, mut total) = (Vec::new(), Vec::new(), 0.0);
         for (worth, spelling) in shared {

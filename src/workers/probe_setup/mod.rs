@@ -8,6 +8,7 @@ mod remote_payload;
 mod reproduce;
 mod start;
 mod stored;
+mod test_files;
 mod uncommitted;
 
 pub use named_files::{Ends, is_in_path};
