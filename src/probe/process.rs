@@ -341,8 +341,11 @@ mod tests {
     }
 
     #[test]
-    #[cfg(target_os = "linux")]
     fn only_a_command_that_neither_prints_nor_computes_is_stuck() {
+        // Processor time is read from there.
+        if !Path::new("/proc/self/stat").exists() {
+            return;
+        }
         let end = |script| ran_with(script, Some(Duration::from_secs(2))).end;
         assert_eq!(end("echo begun; sleep 600"), End::TimedOut);
         let computes = "timeout 4 sh -c 'while :; do :; done'; exit 3";

@@ -119,10 +119,11 @@ static RULES: [Rule; 19] = [
         first,
         r"^\S+\.(?<kind>go):[0-9]+:[0-9]+: (?<text>.*)"
     ),
+    // The message may begin on a later line, as under testify's headings.
     rule!(
         ["_test.go:"],
         first,
-        r"^ +\S+_(?<kind>test)\.go:[0-9]+: (?<text>.*)"
+        r"^ +\S+_(?<kind>test)\.go:[0-9]+:(?:\s+(?:Error Trace:(?s:.*?))?Error:)?\s+(?<text>.*)"
     ),
     rule!(["--- FAIL: "], first, r"^--- (?<kind>FAIL: [A-Za-z0-9_]+)"),
 ];

@@ -166,3 +166,12 @@ proptest! {
         prop_assert_eq!(without_data(&format!("bad value \"{data}\" here")), "bad value … here");
     }
 }
+
+#[test]
+fn a_message_of_go_that_begins_on_a_later_line_is_read() {
+    let testify =
+        "    a_test.go:9: \n\t\tError Trace:\t/src/a_test.go:9\n\t\tError:      \tNot equal\n";
+    assert_eq!(super::error_of_case(testify), "test: Not equal");
+    let plain = "    a_test.go:9: \n        Error:\n        Expected an error\n";
+    assert_eq!(super::error_of_case(plain), "test: Expected an error");
+}

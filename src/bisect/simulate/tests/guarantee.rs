@@ -32,9 +32,9 @@ fn wrong_blame_is_within_the_confidence_on_lines_and_merges_short_and_long() {
     for (shape, commits) in shapes.iter().enumerate() {
         for (old, new) in RATES {
             let totals = coarse(simulation(commits.clone(), old, new)).totals(if old == new {
-                12
+                20
             } else {
-                40
+                60
             });
             assert_calibrated(totals, 0.95, &format!("shape {shape}, {old} to {new}"));
         }
