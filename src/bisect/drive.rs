@@ -242,9 +242,9 @@ impl Running<'_, '_> {
             To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
             .to_owned();
         self.context.ui.note(&note);
+        let (cause, lost) = (Spoiled::Crowding, self.session.search.lost_share());
         self.set_option("jobs", "1")?;
-        let cause = Spoiled::Crowding;
-        self.stored.append(Entry::Spoiled { cause, note })?;
+        self.stored.append(Entry::Spoiled { cause, note, lost })?;
         self.session.catch_up(self.stored)?;
         Ok(true)
     }

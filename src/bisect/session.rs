@@ -295,11 +295,8 @@ impl Session {
                 }
             }
             Entry::Said(said) => self.take_said(said)?,
-            Entry::Hints(_)
-            | Entry::Spoiled { .. }
-            | Entry::Ends(_)
-            | Entry::Undo
-            | Entry::Stop(_) => {}
+            Entry::Spoiled { lost, .. } => self.search.forfeit = lost.clamp(0.0, 1.0),
+            Entry::Hints(_) | Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
         }
         Ok(())
     }

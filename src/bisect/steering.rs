@@ -90,8 +90,8 @@ impl Steering {
                     "{how}. So the runs in used checkouts are dropped, and each commit is built from nothing."
                 );
                 ui.note(&note);
-                let cause = Spoiled::Leftovers;
-                stored.append(Entry::Spoiled { cause, note })?;
+                let (cause, lost) = (Spoiled::Leftovers, session.search.lost_share());
+                stored.append(Entry::Spoiled { cause, note, lost })?;
                 session.catch_up(stored)?;
             }
         }

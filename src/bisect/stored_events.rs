@@ -42,6 +42,9 @@ pub enum Entry {
     Spoiled {
         cause: Spoiled,
         note: String,
+        /// The share of the allowed error that is lost by now, which dropping runs does not bring back.
+        #[serde(default)]
+        lost: f64,
     },
     FollowUp(StoredFollowUp),
     Said(Said),

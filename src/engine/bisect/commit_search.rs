@@ -133,6 +133,8 @@ pub struct CommitSearch {
     pub(super) runs_without_news: u64,
     /// The part that chose the last run.
     pub(super) busy: usize,
+    /// The share of the allowed error that was lost in runs which have since been dropped.
+    pub forfeit: f64,
 }
 
 impl CommitSearch {
@@ -151,6 +153,7 @@ impl CommitSearch {
             contradiction: None,
             runs_without_news: 0,
             busy: 0,
+            forfeit: 0.0,
         };
         match search.plan.watched {
             Watched::Probe => search.parts.push(Part {

@@ -262,6 +262,16 @@ impl CommitSearch {
         bets
     }
 
+    /// The share of the allowed error that would be lost if every experiment ended now.
+    pub fn lost_share(&self) -> f64 {
+        let lost_in = |part: &Part| {
+            let mut stakes = part.bisection.stakes.clone();
+            stakes.give_up_all();
+            stakes.spent()
+        };
+        self.forfeit + self.parts.iter().map(lost_in).sum::<f64>()
+    }
+
     /// What is left of the allowed error, once the experiments that have no future have ended.
     fn allowance(&mut self, pending: &[Trial]) -> Allowance {
         let mut allowance = Allowance {
@@ -271,7 +281,7 @@ impl CommitSearch {
         // The journal does not say when an experiment was given up. If a resumed search would go on
         // with one whose stake has since been used again, too much is staked, and all begin anew.
         for all in [false, true] {
-            (allowance.left, allowance.unwon) = (1.0, 0);
+            (allowance.left, allowance.unwon) = (1.0 - self.forfeit, 0);
             for Part { bisection, .. } in &mut self.parts {
                 bisection.give_up_idle_experiments(pending, all);
                 allowance.left -= bisection.stakes.spent();

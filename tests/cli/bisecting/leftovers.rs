@@ -43,3 +43,26 @@ fn a_search_that_finds_its_culprit_builds_from_nothing_once() {
         .blames(&ids[11]);
     assert_eq!(repo.read(count).lines().count(), 1);
 }
+
+#[test]
+fn dropping_runs_brings_no_lost_stake_back() {
+    let (repo, ids) = ignoring_output(16, 11);
+    let build = "mkdir -p out; test -e out/cache || ls >out/cache";
+    // The prior has a commit put to the coin at once, where the stale cache makes it lose.
+    let flags = "run --json --seed 5 --build-cost 0 --prior bug=1000 --no-hints --good";
+    let mut words = Vec::from_iter(flags.split(' '));
+    words.extend([&ids[0], "--build", build, "! grep -q bug out/cache"]);
+    repo.culprit(&words).blames(&ids[11]);
+    let journal = repo.read(".git/culprit/searches/1/journal.jsonl");
+    let events = journal
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap());
+    let mut events = events.skip_while(|it: &serde_json::Value| it["event"] != "spoiled");
+    let lost = events.next().unwrap()["lost"].as_f64().unwrap();
+    let stakes = Vec::from_iter(events.filter_map(|it| it["toss"]["bets"][0]["stake"].as_f64()));
+    assert!(lost > 0.2 && !stakes.is_empty(), "{journal}");
+    assert!(
+        stakes.iter().all(|stake| stake + lost <= 1.0),
+        "{lost}: {stakes:?}"
+    );
+}
