@@ -82,9 +82,9 @@ pub fn versions_in(path: &Path, bytes: &[u8]) -> Option<BTreeMap<String, String>
     Some(versions)
 }
 
-/// The one spelling of all that mean the same Python package.
+/// The one spelling of a package's name that all Python tools agree on.
 pub fn python_name(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
+    regex!(r"[-_.]+").replace_all(name, "-").to_lowercase()
 }
 
 fn of_json(text: &str) -> Option<String> {

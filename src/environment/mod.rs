@@ -19,6 +19,7 @@ mod variables;
 
 pub use dependencies::Dependencies;
 pub use detection::{Findings, UserTree, detect};
+pub use lock_files::python_name;
 pub use plan::{EnvironmentPlan, Link, LinkKind, Setup};
 pub use python_imports::PythonImports;
 pub use relocation::portable_target;

@@ -8,8 +8,9 @@ use regex::regex;
 use toml::{Table, Value};
 
 use super::ends::When;
+use crate::environment::python_name;
 use crate::inside::packages::Format;
-use crate::inside::packages::requirements::{Requirements, compile, normalised};
+use crate::inside::packages::requirements::{Requirements, compile};
 use crate::inside::packages::tools::Tools;
 use crate::text::decode;
 
@@ -57,7 +58,7 @@ impl Project {
         project.is_package = has_script || manifest.get("build-system").is_some() && own.is_some();
         if let Some(own) = own {
             project.own_name =
-                normalised(own.get("name").and_then(Value::as_str).unwrap_or_default());
+                python_name(own.get("name").and_then(Value::as_str).unwrap_or_default());
             project.sources.push("pyproject.toml".into());
             project
                 .sources

@@ -7,12 +7,12 @@ use regex::regex;
 use toml::{Table, Value};
 
 use super::lock::{Lock, Mix};
-use super::requirements::normalised;
 use super::toml_files::{self, each_requirement};
 use super::tools::Tool;
+use crate::environment::python_name;
 
 pub fn read(text: &str) -> Result<Lock> {
-    toml_files::read(text, is_from_registry, normalised)
+    toml_files::read(text, is_from_registry, python_name)
 }
 
 /// Poetry names no source for PyPI.
@@ -32,7 +32,7 @@ fn registry_of(package: &Table) -> Option<&str> {
 pub fn index_of(text: &str, name: &str) -> Result<String> {
     let packages = toml_files::packages(text)?;
     let own = packages.iter();
-    let own = own.filter(|it| normalised(toml_files::text_at(it, "name")) == name);
+    let own = own.filter(|it| python_name(toml_files::text_at(it, "name")) == name);
     let mut urls = own.filter_map(registry_of);
     let url = urls.find(|url| url.starts_with("http") && !url.contains("//pypi.org/"));
     Ok(url
@@ -92,7 +92,7 @@ fn free_changed_packages(mix: &Mix) -> Result<()> {
     for manifest in mix.manifests {
         toml_files::edit(manifest, |table| {
             each_requirement(table, &mut |name, requirement| {
-                if changed.contains(&*normalised(name)) {
+                if changed.contains(&*python_name(name)) {
                     *requirement = "*".into();
                 }
             });
@@ -115,7 +115,7 @@ fn drop_specifiers(value: &mut Value, names: &BTreeSet<&str>) {
             for item in items {
                 if let Value::String(text) = item
                     && let Some(found) = requirement.captures(text)
-                    && names.contains(&*normalised(&found[2]))
+                    && names.contains(&*python_name(&found[2]))
                 {
                     *text = requirement.replace(text, "$1 $3").trim().to_owned();
                 }

@@ -8,6 +8,7 @@ use regex::regex;
 
 use super::lock::{Lock, Mix};
 use super::tools::{Conflict, Tool, Tools};
+use crate::environment::python_name;
 use crate::text::decode;
 
 /// uv is given these in the folder of the requirements, from which relative paths in them start.
@@ -60,7 +61,7 @@ impl Requirements {
             if let Some(found) = pin.captures(line) {
                 let part = |number| found.get(number).map_or("", |it| it.as_str()).to_owned();
                 parsed.pins.push(Pin {
-                    name: normalised(&found[1]),
+                    name: python_name(&found[1]),
                     extras: part(2),
                     version: part(3),
                     marker: part(4),
@@ -83,11 +84,6 @@ impl Requirements {
     }
 }
 
-/// The one spelling of a name that all Python tools agree on.
-pub fn normalised(name: &str) -> String {
-    regex!(r"[-_.]+").replace_all(name, "-").to_lowercase()
-}
-
 pub fn read(text: &str) -> Lock {
     let mut lock = Lock::default();
     for pin in Requirements::parse(text).pins {
@@ -95,7 +91,7 @@ pub fn read(text: &str) -> Lock {
         // uv and pip-compile say in a comment who asks for each.
         let via = pin.text.split_once("# via").unwrap_or_default().1;
         for dependent in via.split([' ', ',', '#', '\n']).filter(|it| !it.is_empty()) {
-            lock.add_need(&normalised(dependent), &pin.name);
+            lock.add_need(&python_name(dependent), &pin.name);
         }
     }
     lock
