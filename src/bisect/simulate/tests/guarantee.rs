@@ -67,7 +67,7 @@ fn it_holds_when_parallel_failures_finish_much_faster_or_slower_than_passes() {
             };
             let totals = coarse(simulation(Commits::line(40), old, new))
                 .with(racing)
-                .totals(30);
+                .totals(60);
             assert_calibrated(totals, 0.95, &format!("{failure_time}, {old} to {new}"));
         }
     }
