@@ -30,18 +30,18 @@ impl StallWatch {
     pub fn is_stuck(&mut self, processor_time: impl FnOnce() -> Option<Duration>) -> bool {
         let waited = self.since.elapsed();
         match self.used {
-            None if waited > self.patience / 10 => self.used = processor_time(),
+            None if waited > self.patience / 10 => match processor_time() {
+                Some(used) => self.used = Some(used),
+                None => self.restart(),
+            },
             Some(before) if waited > self.patience => {
                 let spent = processor_time().map(|now| now.abs_diff(before));
                 if spent.is_some_and(|spent| spent <= self.patience / IDLE_SHARE) {
                     return true;
                 }
-                self.used = None;
+                self.restart();
             }
-            _ => return false,
-        }
-        if self.used.is_none() {
-            self.restart();
+            _ => {}
         }
         false
     }

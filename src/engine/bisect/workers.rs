@@ -156,6 +156,9 @@ impl Bisection {
     /// seeing whether they do on their own.
     pub(super) fn wanting_a_run_alone(&mut self) -> Vec<Index> {
         let passing = self.commits_to_try_alone();
+        if passing.is_empty() {
+            return Vec::new();
+        }
         let results = self.history.results().iter();
         let mut checks = results.filter(|it| !it.counts && passing.contains(&it.commit));
         let check_was_untestable = checks.any(|result| result.tally().runs() == 0);
@@ -203,10 +206,13 @@ impl CommitSearch {
         if let Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)) = bisection.conclusion() {
             return Crowded::No;
         }
+        let tried = bisection.commits_to_try_alone();
+        if tried.is_empty() {
+            return Crowded::No;
+        }
         if !bisection.wanting_a_run_alone().is_empty() {
             return Crowded::Perhaps;
         }
-        let tried = bisection.commits_to_try_alone();
         match bisection.crowding(&tried) {
             Some(Warning::Crowding { alone, .. }) if alone.failures == 0 => Crowded::Yes,
             _ => Crowded::No,

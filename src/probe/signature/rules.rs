@@ -183,7 +183,7 @@ pub fn lacks_a_name(signature: &str) -> bool {
 }
 
 /// The text of the line at which a test failed. Its number would differ from commit to commit.
-pub fn failing_line(account: &str) -> Option<String> {
+fn failing_line(account: &str) -> Option<String> {
     let groups = FAILING_LINE.captures(account)?;
     let line = groups.iter().skip(1).flatten().next()?;
     Some(line.as_str().trim().chars().take(LONGEST_LINE).collect())

@@ -32,8 +32,7 @@ impl Process {
 
     fn in_proc(id: &str) -> Option<Self> {
         pid(id)?;
-        let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
-        Self::parse(id, String::from_utf8_lossy(&stat).rsplit_once(')')?.1)
+        Self::parse(id, &stat_fields(id)?)
     }
 
     /// Whether one of its variables, as `NAME=value`, begins with `mark`.
@@ -50,9 +49,8 @@ impl Process {
     /// The processor time of it and of the children that it has waited for, in hundredths of a
     /// second. `None` where there is no /proc.
     pub fn ticks(&self) -> Option<u64> {
-        let stat = std::fs::read(self.entry("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
+        let fields = stat_fields(&self.id.as_raw_pid().to_string())?;
+        let times = fields.split_whitespace().skip(11).take(4);
         times.map(|time| time.parse::<u64>().ok()).sum()
     }
 
@@ -96,6 +94,12 @@ pub fn own_session() -> Option<Pid> {
 #[expect(clippy::disallowed_methods, reason = "only Linux answers with 0")]
 fn session_outside_linux(process: Option<Pid>) -> Option<Pid> {
     rustix::process::getsid(process).ok()
+}
+
+/// What /proc tells of a process after its name, which may hold any character.
+fn stat_fields(id: &str) -> Option<String> {
+    let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
+    Some(String::from_utf8_lossy(&stat).rsplit_once(')')?.1.into())
 }
 
 fn pid(text: &str) -> Option<Pid> {

@@ -118,22 +118,21 @@ impl Descendants {
     /// Ends the last command with all that it started.
     pub fn end_command(&self) {
         let Some(group) = self.group else { return };
-        end(|process| self.is_of_command(process, group));
+        end(self.is_of_command(group));
         end_unlisted(group);
     }
 
     /// The processor time that the last command has used with all that it started, if it is known.
     pub fn processor_time(&self) -> Option<Duration> {
-        let group = self.group?;
         let mut own = processes();
-        own.retain(|process| self.is_of_command(process, group));
+        own.retain(self.is_of_command(self.group?));
         let ticks = own.iter().filter_map(Process::ticks).reduce(|a, b| a + b)?;
         Some(Duration::from_millis(10 * ticks))
     }
 
-    fn is_of_command(&self, process: &Process, group: Pid) -> bool {
+    fn is_of_command(&self, group: Pid) -> impl Fn(&Process) -> bool {
         let mark = format!("{}={}.", self.variable, self.commands);
-        process.id == group || process.group == Some(group) || process.carries(&mark)
+        move |process| process.id == group || process.group == Some(group) || process.carries(&mark)
     }
 
     /// Ends what the last command left in its process group.

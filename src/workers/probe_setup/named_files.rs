@@ -216,6 +216,7 @@ impl Resolver<'_> {
             versions.push((end, repo.file_at(end, from_top)?));
         }
         let absent = versions.iter().find(|(_, bytes)| bytes.is_none());
+        let ends_differ = versions.iter().any(|(_, bytes)| *bytes != versions[0].1);
         let pathspec = [format!(":(top,literal){}", from_top.display())];
         let finding = match absent {
             // A file in a submodule is in no commit of this repository.
@@ -229,10 +230,8 @@ impl Resolver<'_> {
             // Each commit's own tests are the ones that fit it.
             None if !mention.role.is_executed() && is_test(from_top) => return Ok(()),
             // Each commit is meant to be built by its own scripts.
-            None if in_build && versions.iter().any(|(_, bytes)| *bytes != versions[0].1) => {
-                return Ok(());
-            }
-            None if versions.iter().any(|(_, bytes)| *bytes != versions[0].1)
+            None if in_build && ends_differ => return Ok(()),
+            None if ends_differ
                 || mention.role.is_executed()
                     && !old.is_empty()
                     && !repo.touching(old, new, &pathspec, false)?.is_empty() =>

@@ -8,10 +8,11 @@ use anyhow::Result;
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
 use crate::journal::Run;
-use crate::probe::{CarriedFile, CommandLine};
+use crate::probe::CommandLine;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
+use crate::workers::carry::Way;
 
 const TOP: &str = "\"$(git rev-parse --show-toplevel)\"";
 
@@ -44,8 +45,9 @@ impl ProbeSetup {
         seed: u32,
         tries: u64,
     ) -> Result<String> {
-        let mut steps = self.lay_out(repo, &run.subject, run.observation.way);
-        steps.extend(self.carry_tests(repo, run, &logs.join(format!("{}-tests", run.run)))?);
+        let tests = self.carried_to(repo, &run.subject, run.observation.way);
+        let mut steps = self.lay_out(repo, &run.subject, &tests);
+        steps.extend(self.carry_tests(repo, tests, &logs.join(format!("{}-tests", run.run)))?);
         steps.extend(self.build_and_run(&run.subject, seed, tries));
         Ok(steps.join(" && "))
     }
@@ -60,20 +62,20 @@ impl ProbeSetup {
         quoted(paths.into_iter().map(|path| self.way_up().join(path)))
     }
 
-    fn lay_out(&self, repo: &Repo, commit: &str, way: usize) -> Vec<String> {
+    fn lay_out(&self, repo: &Repo, commit: &str, tests: &Way) -> Vec<String> {
         let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
         // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
-        let top_of_tree = repo.top().unwrap_or(Path::new(""));
-        let laid = self.carried_to(repo, commit, way);
-        let is_used = |file: &&CarriedFile| {
-            let path = &file.today.path;
-            let committed = repo.file_at("HEAD", path).ok().flatten();
-            laid.contains_key(path) || is_edited(&top_of_tree.join(path), committed.as_deref())
+        let is_in_the_way = |path: &&PathBuf| {
+            let Some(yours) = repo.top().map(|top| top.join(path)) else {
+                return false;
+            };
+            let committed = || repo.file_at("HEAD", path).ok().flatten();
+            yours.exists()
+                && (tests.contains_key(*path) || is_edited(&yours, committed().as_deref()))
         };
-        let carried = self.probe.carried.files.iter().filter(is_used);
-        let carried = carried.map(|file| &file.today.path);
-        let carried = carried.filter(|path| top_of_tree.join(path).exists());
+        let carried = self.probe.carried.files.iter().map(|file| &file.today.path);
+        let carried = carried.filter(is_in_the_way);
         let put_by = self.words_for(pins.edited.iter().chain(carried));
         let mut steps = Vec::new();
         if !put_by.is_empty() {
@@ -115,10 +117,10 @@ impl ProbeSetup {
         steps
     }
 
-    /// The steps that give a checkout the tests that `run` had.
-    fn carry_tests(&self, repo: &Repo, run: &Run<String>, folder: &Path) -> Result<Vec<String>> {
+    /// The steps that give a checkout these tests.
+    fn carry_tests(&self, repo: &Repo, tests: Way, folder: &Path) -> Result<Vec<String>> {
         let (mut steps, mut has_copies) = (Vec::new(), false);
-        for (path, file) in self.carried_to(repo, &run.subject, run.observation.way) {
+        for (path, file) in tests {
             let (head, word) = (repo.resolve("HEAD")?, self.words_for([&path]));
             match file {
                 None => steps.push(format!("rm -f -- {word}")),
