@@ -19,10 +19,11 @@ use super::{adopted, descent, early_stop, follow_ups};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
-use crate::probe::{aborted_by_fault, is_fault};
+use crate::probe::is_fault;
 use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
+use crate::workers::TrialError;
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::session;
@@ -252,20 +253,16 @@ impl Running<'_, '_> {
     /// A crash may be the runner's, so it stops a search. But if what `--build` makes crashes at
     /// the end that should fail, that is the failure. Returns whether the search goes on with it.
     fn follow_crash(&mut self, ending: &Ending) -> Result<bool> {
-        let Ending::Aborted { reason } = ending else {
+        let Ending::Aborted(TrialError::Crash { commit, .. }) = ending else {
             return Ok(false);
         };
         let end = self.session.id(self.session.failing_end());
         let mut at_end = self.stored.runs().filter(|run| run.subject == end);
-        let is_at_end = reason.contains(&format!("at {}, ", short_id(&end)))
-            || at_end.any(|run| run.observation.status.is_some_and(is_fault));
+        let is_at_end =
+            *commit == end || at_end.any(|run| run.observation.status.is_some_and(is_fault));
         drop(at_end);
         let is_free_to_choose = !self.stored.begin.options.has("on-crash");
-        if !(aborted_by_fault(reason)
-            && is_at_end
-            && is_free_to_choose
-            && self.setup.probe.build.is_some())
-        {
+        if !(is_at_end && is_free_to_choose && self.setup.probe.build.is_some()) {
             return Ok(false);
         }
         let note = "The probe crashes where it should fail, so a crash counts as the failure.";
@@ -298,6 +295,10 @@ impl Running<'_, '_> {
         let stop = match &conclusion {
             None if was_paused => early_stop::for_uncommitted(&uncommitted, &mut run),
             None => None,
+            Some(Conclusion::Found(culprit)) => {
+                let (repo, session) = (&self.project.repo, &self.session);
+                early_stop::for_lacked_file(*culprit, repo, session, self.stored, &mut run)
+            }
             Some(conclusion) => {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
@@ -346,10 +347,10 @@ impl Running<'_, '_> {
             (_, Ending::OutOfRuns) => open("--max-runs is used up."),
             (_, Ending::OutOfTime) => open("--max-time is used up."),
             (_, Ending::Interrupted { .. }) => open("Interrupted."),
-            (_, Ending::Aborted { reason }) => {
+            (_, Ending::Aborted(reason)) => {
                 // Under --json the result goes to a program, and whoever watches must learn the way out too.
                 if self.context.json {
-                    self.context.ui.warn(reason);
+                    self.context.ui.warn(&reason.to_string());
                 }
                 (
                     Verdict::Aborted,

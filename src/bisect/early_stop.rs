@@ -1,14 +1,22 @@
 //! Stopping early when the set-up is plainly wrong, and saying what to do about it.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use regex::regex;
+
 use super::notes::{OUTSIDE, last_output, why_untestable};
 use super::reading::has_failed;
 use super::report::Verdict;
+use super::samples::output;
 use super::session::{Session, verdict_of};
 use super::stored::{Ends, Stop, Stored};
-use crate::engine::bisect::Conclusion;
+use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::same_signature;
+use crate::repo::{Repo, tree_files};
 use crate::text::count;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
@@ -43,6 +51,64 @@ pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Sto
             "The probe passed in every checkout, but fails with your own files, which have changes that are not committed.".into(),
             format!("To lay those over every commit, search again with {}", pins(uncommitted)),
         )
+    })
+}
+
+/// The stop for a culprit that only began to use a file which git does not track.
+pub fn for_lacked_file(
+    culprit: Index,
+    repo: &Repo,
+    session: &Session,
+    stored: &Stored,
+    run: RunOnOwnFiles,
+) -> Option<Stop> {
+    let (plan, ids) = (
+        session.search.plan(),
+        [&session.id(culprit), &session.ends.new],
+    );
+    let runs = Vec::from_iter(stored.runs().filter(|run| ids.contains(&&run.subject)));
+    if !plan.stops_early || plan.question.fix || !runs.iter().all(|it| has_failed(&it.observation))
+    {
+        return None;
+    }
+    let at_end = *runs.iter().find(|run| run.subject == session.ends.new)?;
+    let path = untracked_and_missed(repo, &output(stored, at_end)?)?;
+    let (own, theirs) = (run()?, signature(&at_end.observation)?);
+    if own.probe_starts == 0 || signature(&own).is_some_and(|own| same_signature(own, theirs)) {
+        return None;
+    }
+    let link = crate::sys::secrets::shell_command(["--link", &path.to_string_lossy()]);
+    let notes = vec![
+        format!(
+            "The probe fails in checkouts from {} on, but not in that way with your own files. So that commit is not blamed.{}",
+            session.short_id(culprit),
+            last_output(stored, Some(at_end))
+        ),
+        format!(
+            "Git does not track your {}, so checkouts lack it. If it is made from the sources, name the \
+             command with --build. If every commit can use yours, add {link}",
+            path.display()
+        ),
+    ];
+    Some(Stop {
+        notes,
+        ..Stop::default()
+    })
+}
+
+/// An untracked file or folder of the user's that a complaint about something missing names.
+fn untracked_and_missed(repo: &Repo, printed: &str) -> Option<PathBuf> {
+    let complaint = regex!(r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT).*$");
+    let lines = complaint.find_iter(printed);
+    let words = lines.flat_map(|line| regex!(r"[\w.-]+").find_iter(line.as_str()));
+    let words = HashSet::<&OsStr>::from_iter(words.map(|word| word.as_str().as_ref()));
+    if words.is_empty() {
+        return None;
+    }
+    let untracked = tree_files::untracked(repo.top()?).ok()?;
+    untracked.into_iter().find(|path| {
+        let mut names = [path.file_name(), path.file_stem()].into_iter().flatten();
+        names.any(|name| words.contains(name))
     })
 }
 

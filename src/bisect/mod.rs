@@ -13,6 +13,7 @@ mod explaining;
 pub mod finding;
 mod follow_ups;
 mod git_log;
+mod hangs;
 mod hints;
 mod history;
 mod leftovers;

@@ -11,7 +11,7 @@ use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
-use crate::probe::{test_cannot_run, test_is_absent};
+use crate::probe::{test_cannot_run, test_fails_otherwise, test_is_absent};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
 use crate::workers::probe_setup::ProbeSetup;
@@ -222,7 +222,9 @@ fn about_young_test(
     }
     let is_parent = session.search.commits().parents(first).contains(&before);
     let (first, id) = (session.short_id(first), session.id(before));
-    let reach = if is_parent {
+    let reach = if test_fails_otherwise(reason) {
+        format!("The oldest commit at which the test failed as at the new end is {first}")
+    } else if is_parent {
         format!("The test cannot run before {first}")
     } else {
         format!("The oldest commit at which the test ran is {first}")

@@ -1,7 +1,7 @@
 //! Working out the progress that is shown while a search runs.
 
 use super::report::CommitSummary;
-use super::session::Session;
+use super::session::{Errand, Session};
 use crate::engine::bisect::Outlook;
 use crate::engine::stats::{Tally, median};
 use crate::output::ui::{Measured, Progress};
@@ -29,7 +29,9 @@ pub fn update(
         progress.stepped_back = Some(tip - outlook.oldest_tested.unwrap_or(tip));
         return;
     }
-    progress.seconds_left = outlook.seconds_left;
+    // No run so far tells how long a clean build or an install takes.
+    let builds_anew = matches!(session.errand, Some(Errand::CleanRun(_)));
+    progress.seconds_left = outlook.seconds_left.filter(|_| !builds_anew);
     let (leader, probability) = outlook.leader;
     let shown = progress.leader.take();
     if probability < LEAST_LEAD {

@@ -13,12 +13,12 @@ use super::result::range;
 use super::session::{Errand, Session, verdict_of};
 use super::steering::Steering;
 use super::stored::Stored;
-use super::{culprits, notes, progress, warnings};
+use super::{culprits, hangs, notes, progress, warnings};
 use crate::engine::bisect::{Commits, Conclusion, Crowded, DoubtfulEnd, Index, Side, Test, Trial};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::output::ui::{Progress, Ui};
-use crate::probe::Job;
+use crate::probe::{Job, Patience};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
 use crate::workers::probe_setup::ProbeSetup;
@@ -217,6 +217,10 @@ impl Inquiry<Session> for Watcher<'_> {
             rival: trial.fresh.then(|| session.id(rival(session, trial))),
             tests: trial.narrowed.then(|| session.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
+            patience: Patience {
+                idle: None,
+                busy: hangs::longest_silence(self.stored, session, trial.commit),
+            },
             sought: self.stored.reading.failures(),
             ..Job::at_commit(session.id(trial.commit))
         })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::Followed;
-use crate::workers::session::count_hang;
+use crate::workers::session::{count_hang, hang_seconds};
 
 /// Why some runs say nothing of their commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ pub struct Rules {
     /// The place of the first run that was made under today's `--timeout`. `None` if the user has
     /// said what a timeout counts as.
     pub first_hang: Option<usize>,
+    pub has_timeout: bool,
 }
 
 /// The default takes every run as it was judged.
@@ -40,12 +41,15 @@ pub struct Reading {
     followed: Followed,
     /// Whether the failure that is sought is a run that times out.
     pub seeks_hang: bool,
+    /// The place of a first run at the failing end that was ended too early to be called a hang.
+    cut_short: Option<usize>,
 }
 
 impl Reading {
     /// `failing` and `passing` are the ends. Without a passing end, any other commit stands for it.
     pub fn new(runs: &[Run<String>], rules: Rules, failing: &[String], passing: &[String]) -> Self {
         let mut reading = Self {
+            cut_short: cut_short(runs, failing, passing).filter(|_| !rules.has_timeout),
             rules,
             ..Self::default()
         };
@@ -105,12 +109,28 @@ impl Reading {
     }
 
     fn is_spoiled(&self, place: usize, seen: &Observation) -> bool {
-        place < self.rules.first_unspoiled || self.rules.needs_clean_builds && !seen.clean
+        place < self.rules.first_unspoiled
+            || self.cut_short == Some(place)
+            || self.rules.needs_clean_builds && !seen.clean
     }
 
     fn is_hang(&self, place: usize, seen: &Observation) -> bool {
         self.rules.first_hang.is_some_and(|first| place >= first) && seen.timed_out()
     }
+}
+
+fn cut_short(runs: &[Run<String>], failing: &[String], passing: &[String]) -> Option<usize> {
+    let place = runs.iter().position(|run| failing.contains(&run.subject))?;
+    let first = &runs[place].observation;
+    if !first.timed_out() || first.silence == 0 {
+        return None;
+    }
+    let usual = runs.iter().find(|run| passing.contains(&run.subject));
+    let is_hang = usual.is_some_and(|Run { observation, .. }| {
+        observation.outcomes == [Outcome::Pass]
+            && first.silence as f64 >= hang_seconds(observation.silence as f64)
+    });
+    (!is_hang).then_some(place)
 }
 
 pub fn has_failed(seen: &Observation) -> bool {
@@ -126,4 +146,43 @@ fn fails_in_the_same_case(runs: &[&Observation]) -> bool {
         common = Some(common.map_or(names.clone(), |common| &common & &names));
     }
     common.is_none_or(|common| !common.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a hang is sought, and whether the first run counts, if it was ended after a minute.
+    fn after_a_silent_minute(old_end: Outcome, silence: u64) -> (bool, bool) {
+        let run = |subject: &str, outcome, status, silence| Run {
+            run: 0,
+            subject: subject.to_owned(),
+            observation: Observation {
+                log: Some(String::new()),
+                status,
+                silence,
+                ..Observation::of(outcome)
+            },
+        };
+        let reason = String::new();
+        let runs = [
+            run("new", Outcome::Untestable { reason }, None, 60),
+            run("old", old_end, Some(0), silence),
+        ];
+        let rules = Rules {
+            first_hang: Some(0),
+            ..Rules::default()
+        };
+        let reading = Reading::new(&runs, rules, &["new".into()], &["old".into()]);
+        let outcomes = reading.outcomes(0, &runs[0].observation);
+        (reading.seeks_hang, !outcomes.is_empty())
+    }
+
+    #[test]
+    fn a_silent_first_run_is_a_hang_only_beside_a_far_quicker_pass() {
+        assert_eq!(after_a_silent_minute(Outcome::Pass, 2), (true, true));
+        assert_eq!(after_a_silent_minute(Outcome::Pass, 50), (false, false));
+        let failure = Outcome::from_failed(true);
+        assert_eq!(after_a_silent_minute(failure, 0), (false, false));
+    }
 }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::culprits::{blame, candidates, rates, test_verdicts};
+use super::hangs::seeks_hang;
 use super::metric::metric;
 use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::session::Session;
-use super::steering::SEEKS_HANG;
 use super::stored::{Entry, Stop, Stored};
 use super::{describe, migration, notes, warnings};
 use crate::engine::bisect::{Findings, Side, Steps, Warning};
@@ -177,7 +177,7 @@ fn adapted(stored: &Stored) -> Vec<String> {
     let setup = ProbeSetup::load(&stored.dir);
     let mut adapted = setup.map(|setup| setup.adapted()).unwrap_or_default();
     if stored.reading.seeks_hang {
-        adapted.push(SEEKS_HANG.into());
+        adapted.push(seeks_hang(stored).into());
     }
     if stored.counts_a_rate() {
         let unit = stored.unit().unwrap_or_default();

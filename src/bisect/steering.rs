@@ -1,19 +1,24 @@
 //! What a running search does beside the engine's own choice of runs: it looks at the failure
 //! first, takes hints from it, and tries a clean build where the runs are in doubt.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
+use super::hangs::{MAY_HANG, may_hang, seeks_hang};
 use super::hints::{Failure, Hints};
 use super::leftovers::{self, Check};
 use super::reading::{Spoiled, has_failed};
 use super::samples::output;
 use super::session::{Errand, Session};
 use super::stored::{Entry, Stored};
+use crate::engine::bisect::Index;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::output::ui::Ui;
 use crate::probe::failed_before_tests;
 use crate::repo::Repo;
+use crate::text::short_id;
 use crate::workers::probe_setup::ProbeSetup;
 
 pub struct Steering {
@@ -22,6 +27,7 @@ pub struct Steering {
     /// The messages of the tests that failed in the last failing run. The journal lacks them.
     failed_tests: Vec<(String, String)>,
     has_told_of_hang: bool,
+    installed_for: HashSet<Index>,
     /// Set if the culprit cannot be told from today's packages. It says why.
     pub cannot_tell: Option<String>,
 }
@@ -47,6 +53,7 @@ impl Steering {
             hints,
             failed_tests: Vec::new(),
             has_told_of_hang: false,
+            installed_for: HashSet::new(),
             cannot_tell: None,
         }
     }
@@ -73,9 +80,13 @@ impl Steering {
     ) -> Result<()> {
         session.catch_up(stored)?;
         if stored.reading.seeks_hang && !std::mem::replace(&mut self.has_told_of_hang, true) {
-            ui.note(SEEKS_HANG);
+            ui.note(seeks_hang(stored));
         }
-        session.errand = self.end_to_run(stored, session);
+        let errand = self.end_to_run(stored, session);
+        let is_new = std::mem::replace(&mut session.errand, errand) != errand;
+        if is_new && errand == Some(Errand::Run(session.passing_end())) && !stored.has_timeout() {
+            ui.note(MAY_HANG);
+        }
         if session.errand.is_some() {
             return Ok(());
         }
@@ -83,7 +94,16 @@ impl Steering {
         self.cannot_tell = None;
         match leftovers::check(repo, setup, stored, session) {
             Check::Passed => {}
-            Check::NeedsRun(commit) => session.errand = Some(Errand::CleanRun(commit)),
+            Check::NeedsRun(commit) => {
+                session.errand = Some(Errand::CleanRun(commit));
+                let id = session.id(commit);
+                if setup.needs_own_packages(repo, &id) && self.installed_for.insert(commit) {
+                    let id = short_id(&id);
+                    ui.note(&format!(
+                        "Installing the packages that {id} asks for, to test it with those."
+                    ));
+                }
+            }
             Check::CannotTell(reason) => self.cannot_tell = Some(reason),
             Check::Differs(how) => {
                 let note = format!(
@@ -106,12 +126,13 @@ impl Steering {
         }
         let failing = session.failing_end();
         let id = session.id(failing);
-        if let Some(first) = stored.runs().find(|run| run.subject == id) {
-            let passing = session.passing_end();
-            let id = session.id(passing);
-            let may_be_a_hang = first.observation.timed_out() && !session.is_stepping_back();
-            let is_due = may_be_a_hang && !stored.runs().any(|run| run.subject == id);
-            return is_due.then_some(Errand::Run(passing));
+        if may_hang(stored, session) {
+            let mut ends = [session.passing_end(), failing].into_iter();
+            let due = ends.find(|&end| !stored.has_run(&session.id(end)));
+            return due.map(Errand::Run);
+        }
+        if stored.has_run(&id) {
+            return None;
         }
         // A git bisect has a commit checked out already, and any failure gives hints.
         let wants_output =
@@ -173,9 +194,6 @@ impl Steering {
         failure
     }
 }
-
-pub const SEEKS_HANG: &str =
-    "The probe times out at one end and not at the other, so a timeout counts as the failure.";
 
 /// Whether this run may or may not show the user's failure, by what the failing end does.
 fn needs_comparing(seen: &Observation) -> bool {

@@ -228,6 +228,7 @@ impl Stored {
         } else if has_new_limit || self.runs_as_made.is_empty() {
             self.rules.first_hang = Some(self.runs_as_made.len());
         }
+        self.rules.has_timeout = settings.judging.timeout.is_some();
         (self.settings, self.begin) = (settings, begin.clone());
         Ok(())
     }
@@ -272,6 +273,19 @@ impl Stored {
 
     pub fn runs(&self) -> impl DoubleEndedIterator<Item = &Run<String>> {
         self.trials().map(|trial| &trial.run)
+    }
+
+    pub fn has_run(&self, id: &str) -> bool {
+        self.runs().any(|run| run.subject == id)
+    }
+
+    pub fn has_timeout(&self) -> bool {
+        self.rules.has_timeout
+    }
+
+    /// Whether a run that times out may be taken for the failure.
+    pub fn may_seek_hang(&self) -> bool {
+        self.rules.first_hang.is_some()
     }
 
     /// The unit of the numbers that were measured or told; `None` if there are none.

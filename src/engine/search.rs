@@ -117,6 +117,8 @@ pub struct Observation {
     pub checkout_seconds: f64,
     pub build_seconds: f64,
     pub probe_seconds: f64,
+    /// The most whole seconds on end in which the probe printed nothing.
+    pub silence: u64,
     /// The probe's exit status; 128 + N for signal N.
     pub status: Option<i32>,
     /// The name of the output file in the search's log folder.

@@ -14,7 +14,8 @@ use super::node_packages::copies_of_own_packages;
 use super::own_packages::differing;
 use super::plan::{EnvironmentPlan, Link, LinkKind};
 use super::python_imports::{make_layer, watch_isolated_runs};
-use super::relocation::Moves;
+use super::python_scripts::fit_scripts;
+use super::relocation::{Moves, by_way_of};
 use super::setup_cache::CachedSetup;
 use super::shelf::Shelf;
 use super::todays_code::TodaysCode;
@@ -193,6 +194,7 @@ impl Dependencies {
         let copier = Copier {
             moves: Moves(vec![
                 (real.clone(), copy.clone()),
+                (by_way_of(&self.user_top, &source), copy.clone()),
                 (source, copy.clone()),
                 (self.user_top.clone(), self.root.clone()),
             ]),
@@ -233,6 +235,7 @@ impl Dependencies {
     ) -> Result<Option<String>> {
         self.place_links()?;
         let failure = self.set_up(run)?;
+        self.fit_python_scripts()?;
         if self.plan.moves_variables {
             for (copy, source) in copies_of_own_packages(&self.root, &self.tracked) {
                 remove_all(&copy).and_then(|()| symlink(source, &copy))?;
@@ -249,6 +252,18 @@ impl Dependencies {
         Ok(Some(format!(
             "its {file} asks for other packages than yours, and {reason}"
         )))
+    }
+
+    fn fit_python_scripts(&self) -> Result<()> {
+        let packages = self.plan.python.iter().flatten();
+        let projects: HashSet<_> = packages.map(|package| &package.project).collect();
+        let venvs = self.plan.links.iter().filter(|link| link.is_venv());
+        for venv in venvs.filter(|link| self.shelf.is_placed(&link.path)) {
+            for project in &projects {
+                fit_scripts(&self.root.join(&venv.path), &self.root.join(project))?;
+            }
+        }
+        Ok(())
     }
 
     /// Puts in what the setup installs at this commit, from the cache if that has it.

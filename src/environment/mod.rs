@@ -11,6 +11,7 @@ mod node_packages;
 mod own_packages;
 mod plan;
 mod python_imports;
+mod python_scripts;
 mod relocation;
 mod setup_cache;
 mod shelf;

@@ -84,6 +84,18 @@ pub fn leads_to(link: &Path, written: &Path) -> PathBuf {
     without_dots(&link.parent().unwrap_or(link).join(written))
 }
 
+/// `path` as one writes it who stands in `folder`, such as `/src/app/../venv`. Installers keep that.
+pub fn by_way_of(folder: &Path, path: &Path) -> PathBuf {
+    let mut way = folder.to_owned();
+    for ancestor in folder.ancestors() {
+        match path.strip_prefix(ancestor) {
+            Ok(rest) => return way.join(rest),
+            Err(_) => way.push(".."),
+        }
+    }
+    path.into()
+}
+
 /// A whole path with `.` and `..` resolved, going by names alone.
 pub fn without_dots(path: &Path) -> PathBuf {
     let mut target = PathBuf::new();

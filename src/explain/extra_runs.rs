@@ -172,7 +172,7 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         let mut inquiry = TrialInquiry { jobs, doing };
         let ending = (self.session).drive(self.context, workers, &mut trials, &mut inquiry)?;
         match ending {
-            Ending::Aborted { reason } => bail!("the probe aborted: {reason}"),
+            Ending::Aborted(reason) => bail!("the probe aborted: {reason}"),
             Ending::Finished => {}
             _ => {
                 self.is_cut_short = true;

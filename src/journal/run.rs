@@ -55,6 +55,8 @@ struct Seen {
     checkout_seconds: f64,
     build_seconds: f64,
     probe_seconds: f64,
+    #[serde(skip_serializing_if = "is_default")]
+    silence: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,6 +110,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             checkout_seconds: it.checkout_seconds,
             build_seconds: it.build_seconds,
             probe_seconds: it.probe_seconds,
+            silence: it.silence,
             status: it.status,
             log: it.log,
             warnings: it.warnings,
@@ -148,6 +151,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             checkout_seconds: it.checkout_seconds,
             build_seconds: it.build_seconds,
             probe_seconds: it.probe_seconds,
+            silence: it.silence,
             status: it.status,
             log: it.log,
             warnings: it.warnings,

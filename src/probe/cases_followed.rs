@@ -1,6 +1,9 @@
 //! Judging a run by the failure that the user has, and not by any failure.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+
+use regex::regex;
 
 use super::cases::is_inside;
 use super::reasons;
@@ -20,6 +23,8 @@ pub struct Followed {
     cases: BTreeMap<String, BTreeSet<String>>,
     /// The other ways in which those cases fail at the passing end.
     other_failures: BTreeSet<FailedCase>,
+    /// The names of all cases that fail there.
+    at_passing_end: BTreeSet<String>,
 }
 
 impl Followed {
@@ -45,6 +50,7 @@ impl Followed {
             followed.cases = changed;
         }
         for case in at_passing_end.iter().flat_map(|seen| &seen.failed_cases) {
+            followed.at_passing_end.insert(case.name.clone());
             let errors = followed.cases.get(&case.name);
             if errors.is_some_and(|errors| !errors.contains(&case.error)) {
                 followed.other_failures.insert(case.clone());
@@ -92,8 +98,17 @@ impl Followed {
             let signature = signature_of_case(case);
             return Outcome::Fail { signature };
         }
+        if let Some(case) = seen.failed_cases.iter().find_map(|it| self.renumbered(it)) {
+            let signature = signature_of_case(&case);
+            return Outcome::Fail { signature };
+        }
         if let Some(case) = otherwise.first() {
-            return cannot_run(&signature_of_case(case));
+            let signature = signature_of_case(case);
+            if lacks_a_name(&case.error) {
+                return cannot_run(&signature);
+            }
+            let reason = reasons::fails_otherwise(&signature);
+            return Outcome::Untestable { reason };
         }
         // A shell gives these two for a command that is missing or not executable.
         let is_obstacle = matches!(seen.status, Some(126 | 127))
@@ -112,6 +127,18 @@ impl Followed {
         cannot_run(signature)
     }
 
+    /// The followed case that `case` stands for, if it fails alike under another number. Runners
+    /// name rows by their places, and those move as a table grows.
+    fn renumbered(&self, case: &FailedCase) -> Option<FailedCase> {
+        if self.at_passing_end.contains(&case.name) {
+            return None;
+        }
+        let mut cases = self.failures().into_iter();
+        cases.find(|it| {
+            it.error == case.error && without_place(&it.name) == without_place(&case.name)
+        })
+    }
+
     fn follows(&self, name: &str) -> bool {
         self.cases().any(|it| it == name || is_inside(name, it))
     }
@@ -123,6 +150,11 @@ impl Followed {
         errors.is_some_and(|errors| errors.contains(&case.error))
             || !lacks_a_name(&case.error) && !self.other_failures.contains(case)
     }
+}
+
+/// Go numbers subtests of one name as `#01`, and pytest an argument that it cannot print as `rows3`.
+fn without_place(name: &str) -> Cow<'_, str> {
+    regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b").replace_all(name, "$1$2")
 }
 
 fn always_fails(name: &str, errors: &BTreeSet<String>, runs: &[&Observation]) -> bool {

@@ -178,6 +178,25 @@ fn a_failure_around_a_subtest_says_nothing_of_it() {
 }
 
 #[test]
+fn a_row_that_has_another_number_at_an_older_commit_is_still_ours() {
+    let go = |row: &str| {
+        failing(&format!(
+            "--- FAIL: TestFare (0.00s)\n    --- FAIL: TestFare/{row} (0.00s)\nFAIL\n"
+        ))
+    };
+    let followed = Followed::new(&[&go("ride#37")], &[]);
+    assert_eq!(counts_as(&followed, &go("ride#36")), Some(true));
+    assert_eq!(counts_as(&followed, &go("tip#36")), Some(false));
+    let followed = Followed::new(&[&go("ride#37")], &[&go("ride#36")]);
+    assert_eq!(counts_as(&followed, &go("ride#36")), Some(false));
+
+    let row = |id: &str| pytest(&[(&format!("test_fare[{id}]"), OURS.1)]);
+    let followed = Followed::new(&[&row("ride7-6")], &[]);
+    assert_eq!(counts_as(&followed, &row("ride5-6")), Some(true));
+    assert_eq!(counts_as(&followed, &row("ride5-9")), Some(false));
+}
+
+#[test]
 fn status_0_is_a_pass_if_the_failing_end_has_another() {
     let (plain, mut piped) = (pytest(&[OURS]), pytest(&[OURS]));
     piped.status = Some(0);

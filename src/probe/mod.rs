@@ -35,10 +35,11 @@ pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
 pub use reasons::{
-    aborted_by_fault, is_fault, test_cannot_run, test_is_absent, was_told_by_output,
+    is_fault, test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output,
 };
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use service::{Pipes, Service};
 pub use signature::{failed_before_tests, same_signature};
 pub use spec::*;
+pub use stall::Patience;
 pub use tool::{Tool, run_tool};

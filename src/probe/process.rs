@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::log::Log;
 use super::ran::{End, Ran};
-use super::stall::StallWatch;
+use super::stall::{Patience, StallWatch};
 use crate::sys::descendants::{Descendants, Running};
 use crate::sys::process::{self, Usage};
 use crate::sys::signals;
@@ -36,8 +36,8 @@ pub struct Launch<'a> {
     pub dir: &'a Path,
     pub env: &'a Environment,
     pub timeout: Option<Duration>,
-    /// A command that neither prints nor computes for this long times out too.
-    pub patience: Option<Duration>,
+    /// A command that outlasts this times out too.
+    pub patience: Patience,
     /// Ends the command once it is not 0.
     pub stop: &'a AtomicUsize,
     /// Whether what the command leaves in the background may stay.
@@ -49,8 +49,9 @@ impl Launch<'_> {
         ensure!(!self.words.is_empty(), "no command was given");
         tracing::debug!(command = ?self.words, dir = ?self.dir, "start");
         log.mask(self.env);
+        let mut stall = StallWatch::new(self.patience);
         let ending = match self.spawn(descendants) {
-            Ok((child, output, start)) => self.attend(child, output, start, descendants, &mut log),
+            Ok(spawned) => self.attend(spawned, descendants, &mut log, &mut stall),
             Err(error) => {
                 let (status, reason) = self.why_not_started(error)?;
                 log.append(format!("{reason}\n").as_bytes())?;
@@ -70,6 +71,7 @@ impl Launch<'_> {
             output,
             matched,
             seconds: ending.seconds,
+            longest_silence: stall.longest_silence,
             usage: ending.usage,
         })
     }
@@ -162,16 +164,15 @@ impl Launch<'_> {
     /// Logs the child's output until it has ended, and ends what it must not leave behind.
     fn attend(
         &self,
-        child: Running,
-        pipe: PipeReader,
-        start: Instant,
+        (child, pipe, start): (Running, PipeReader, Instant),
         descendants: &mut Descendants,
         log: &mut Log,
+        stall: &mut StallWatch,
     ) -> Result<Ending> {
         let mut watched = Watched::new(child, pipe, log)
             .inspect_err(|_| descendants.end_command())
             .context("cannot start a thread")?;
-        let ending = self.follow(&mut watched, descendants, start);
+        let ending = self.follow(&mut watched, descendants, start, stall);
         if watched.exit.is_none() {
             // A process that is told to end may print why it hung, and must not block on that.
             thread::scope(|scope| {
@@ -195,8 +196,8 @@ impl Launch<'_> {
         watched: &mut Watched,
         descendants: &Descendants,
         mut start: Instant,
+        stall: &mut StallWatch,
     ) -> Result<Ending> {
-        let mut stall = self.patience.map(StallWatch::new);
         loop {
             let left = (self.timeout).map(|limit| limit.saturating_sub(start.elapsed()));
             let waiting = Instant::now();
@@ -206,12 +207,10 @@ impl Launch<'_> {
             if was_suspended {
                 start += waiting.elapsed();
             }
-            let is_stuck = stall.as_mut().is_some_and(|stall| {
-                if was_suspended || !is_silent {
-                    stall.restart();
-                }
-                stall.is_stuck(|| descendants.processor_time())
-            });
+            if was_suspended || !is_silent {
+                stall.restart();
+            }
+            let is_stuck = stall.is_stuck(|| descendants.processor_time());
             if let Some((status, usage, time)) = watched.exit {
                 return Ok(Ending {
                     end: match process::ending_signal(status) {
@@ -322,10 +321,10 @@ mod tests {
     use super::*;
 
     fn ran(script: &str) -> Ran {
-        ran_with(script, None)
+        ran_with(script, Patience::default())
     }
 
-    fn ran_with(script: &str, patience: Option<Duration>) -> Ran {
+    fn ran_with(script: &str, patience: Patience) -> Ran {
         let folder = tempfile::tempdir().unwrap();
         let launch = Launch {
             words: &["sh", "-c", script].map(String::from),
@@ -346,12 +345,22 @@ mod tests {
         if !Path::new("/proc/self/stat").exists() {
             return;
         }
-        let end = |script| ran_with(script, Some(Duration::from_secs(2))).end;
+        let (idle, busy) = (Some(Duration::from_secs(2)), None);
+        let end = |script| ran_with(script, Patience { idle, busy }).end;
         assert_eq!(end("echo begun; sleep 600"), End::TimedOut);
         let computes = "timeout 4 sh -c 'while :; do :; done'; exit 3";
         assert_eq!(end(computes), End::Exited(3));
         let prints = "for n in $(seq 20); do echo $n; sleep 0.2; done";
         assert_eq!(end(prints), End::Exited(0));
+    }
+
+    #[test]
+    fn a_limit_on_silence_ends_a_command_that_computes_and_spares_one_that_prints() {
+        let (idle, busy) = (None, Some(Duration::from_secs(2)));
+        let spins = ran_with("echo begun; while :; do :; done", Patience { idle, busy });
+        assert!(spins.end == End::TimedOut && Some(spins.longest_silence) >= busy);
+        let prints = "for n in $(seq 15); do echo $n; sleep 0.2; done";
+        assert!(ran_with(prints, Patience { idle, busy }).succeeded());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! A command that has ended.
 
+use std::time::Duration;
+
 use crate::sys::process::Usage;
 use crate::sys::secrets::mask_bytes;
 use crate::text::without_colours_in;
@@ -43,6 +45,7 @@ pub struct Ran {
     pub matched: bool,
     /// From its start to its exit, without our own work before and after.
     pub seconds: f64,
+    pub longest_silence: Duration,
     /// Zero unless it ended by itself.
     pub usage: Usage,
 }

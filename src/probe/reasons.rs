@@ -4,15 +4,26 @@ const NO_TEST_RAN: &str = "no test ran";
 const PRINTED: &str = "the probe printed";
 const ABSENT: &str = "the report has no ";
 const CANNOT_RUN: &str = "the test cannot run here";
+const FAILS_OTHERWISE: &str = "the test fails in another way here";
 
 /// For a run that met another failure before it could show the user's.
 pub fn cannot_run(signature: &str) -> String {
     format!("{CANNOT_RUN}: {signature}")
 }
 
+/// For a run in which the user's test failed, and not as it does at the failing end.
+pub fn fails_otherwise(signature: &str) -> String {
+    format!("{FAILS_OTHERWISE}: {signature}")
+}
+
 /// Whether a run was untestable because the test does not fit the commit, or was not reached.
 pub fn test_cannot_run(reason: &str) -> bool {
-    reason.starts_with(CANNOT_RUN)
+    reason.starts_with(CANNOT_RUN) || reason.starts_with(FAILS_OTHERWISE)
+}
+
+/// Whether the test did run, and only its failure was not the user's.
+pub fn test_fails_otherwise(reason: &str) -> bool {
+    reason.starts_with(FAILS_OTHERWISE)
 }
 
 /// `evidence` is how the runner said so.
@@ -50,15 +61,4 @@ pub fn test_is_absent(reason: &str) -> bool {
 /// from its own faults and not from outside.
 pub fn is_fault(status: i32) -> bool {
     matches!(status, 132 | 134..=136 | 139)
-}
-
-/// Whether a search was aborted for this reason because the probe died of a fault.
-pub fn aborted_by_fault(reason: &str) -> bool {
-    let crash = regex::regex!(r"signal (\d+) \(\w+\), which aborts|status (\d+), which aborts");
-    let Some(found) = crash.captures(reason) else {
-        return false;
-    };
-    let number = |group| found.get(group)?.as_str().parse::<i32>().ok();
-    let status = number(1).map(|signal| 128 + signal).or(number(2));
-    status.is_some_and(is_fault)
 }

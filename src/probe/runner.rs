@@ -19,6 +19,7 @@ use super::reasons::test_is_absent;
 use super::runner_output::{Cache, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
+use super::stall::Patience;
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::sys::descendants::Descendants;
 use crate::sys::paths::bare_name;
@@ -144,7 +145,7 @@ impl Runner {
             dir: setting.dir,
             env: &setting.env,
             timeout: None,
-            patience: None,
+            patience: Patience::default(),
             stop: &self.stop,
             keep_children: true,
         };
@@ -219,11 +220,12 @@ impl Runner {
         let mut seen = Observation {
             probe_starts: 1,
             probe_seconds: ran.seconds,
+            silence: ran.longest_silence.as_secs(),
             conditions: imposed.names.clone(),
             ..Observation::default()
         };
         drop(imposed);
-        if ran.end == End::TimedOut && job.patience.is_some() {
+        if ran.end == End::TimedOut && job.patience.idle.is_some() && job.patience.busy.is_none() {
             seen.warnings.push(STUCK.into());
         }
         check_disk(&ran, setting.dir)?;
@@ -262,7 +264,7 @@ impl Runner {
             dir: setting.dir,
             env: &setting.env,
             timeout: self.judge.spec.timeout,
-            patience: None,
+            patience: Patience::default(),
             stop: &self.stop,
             keep_children: false,
         };

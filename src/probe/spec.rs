@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conditions::Conditions;
+use super::stall::Patience;
 use crate::engine::search::FailedCase;
 use crate::sys::files::FileCopy;
 
@@ -217,8 +218,7 @@ pub struct Job {
     pub test_ids: TestIds,
     /// How the cases that the search follows fail at the failing end.
     pub sought: Vec<FailedCase>,
-    /// How long the probe may neither print nor compute, where there is no timeout.
-    pub patience: Option<Duration>,
+    pub patience: Patience,
     /// Set if it is known beforehand that this cannot be tested, and why.
     pub untestable: Option<String>,
     /// Beside those of the probe.

@@ -1,45 +1,74 @@
-//! Telling a command that is stuck from one that is only slow.
+//! Telling a command that hangs from one that is only slow.
 
 use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 /// Timers and heartbeats use some processor time, but not one part in so many.
 const IDLE_SHARE: u32 = 100;
 
-/// Watches for a stretch in which a command neither prints nor computes.
+/// For how long a command that has no timeout may print nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Patience {
+    /// If it does not compute either.
+    pub idle: Option<Duration>,
+    /// Whatever it does.
+    pub busy: Option<Duration>,
+}
+
+/// Watches the stretches in which a command prints nothing.
 pub struct StallWatch {
-    patience: Duration,
-    since: Instant,
+    patience: Patience,
+    silent_since: Instant,
+    pub longest_silence: Duration,
+    idle_since: Instant,
     /// The processor time early in the stretch. It is read late, so quick runs never pay for it.
     used: Option<Duration>,
 }
 
 impl StallWatch {
-    pub fn new(patience: Duration) -> Self {
+    pub fn new(patience: Patience) -> Self {
         Self {
             patience,
-            since: Instant::now(),
+            silent_since: Instant::now(),
+            longest_silence: Duration::ZERO,
+            idle_since: Instant::now(),
             used: None,
         }
     }
 
     pub fn restart(&mut self) {
-        *self = Self::new(self.patience);
+        self.silent_since = Instant::now();
+        (self.idle_since, self.used) = (self.silent_since, None);
     }
 
-    /// Call this while the command is silent. It is never stuck where its processor time is unknown.
+    /// Call this often while the command runs.
     pub fn is_stuck(&mut self, processor_time: impl FnOnce() -> Option<Duration>) -> bool {
-        let waited = self.since.elapsed();
+        let silence = self.silent_since.elapsed();
+        self.longest_silence = self.longest_silence.max(silence);
+        let Patience { idle, busy } = self.patience;
+        busy.is_some_and(|limit| silence >= limit)
+            || idle.is_some_and(|limit| self.is_idle(limit, processor_time))
+    }
+
+    /// A command is never idle where its processor time is unknown.
+    fn is_idle(
+        &mut self,
+        limit: Duration,
+        processor_time: impl FnOnce() -> Option<Duration>,
+    ) -> bool {
+        let waited = self.idle_since.elapsed();
         match self.used {
-            None if waited > self.patience / 10 => match processor_time() {
+            None if waited > limit / 10 => match processor_time() {
                 Some(used) => self.used = Some(used),
-                None => self.restart(),
+                None => self.idle_since = Instant::now(),
             },
-            Some(before) if waited > self.patience => {
+            Some(before) if waited > limit => {
                 let spent = processor_time().map(|now| now.abs_diff(before));
-                if spent.is_some_and(|spent| spent <= self.patience / IDLE_SHARE) {
+                if spent.is_some_and(|spent| spent <= limit / IDLE_SHARE) {
                     return true;
                 }
-                self.restart();
+                (self.idle_since, self.used) = (Instant::now(), None);
             }
             _ => {}
         }

@@ -10,6 +10,7 @@ use super::command::CommandLine;
 use super::log::Log;
 use super::process::Launch;
 use super::ran::Ran;
+use super::stall::Patience;
 use crate::sys::descendants::Descendants;
 
 pub struct Tool<'a> {
@@ -32,7 +33,7 @@ pub fn run_tool(tool: &Tool) -> Result<Ran> {
         dir: &std::path::absolute(tool.dir)?,
         env: &tool.env.iter().map(set).collect(),
         timeout: tool.timeout,
-        patience: None,
+        patience: Patience::default(),
         stop: tool.signal,
         keep_children: false,
     };

@@ -126,9 +126,12 @@ fn conclude<U: Reducible>(units: &U, reduced: &Reduced<U>, reduction: &mut Reduc
             (ReductionVerdict::NotReproduced, last_output(units, reduced))
         }
         (Some(Conclusion::Vanished), _) => (ReductionVerdict::Inconclusive, Some(VANISHED.into())),
-        (None, Ending::Aborted { reason }) => (
+        (None, Ending::Aborted(reason)) => (
             ReductionVerdict::Aborted,
-            Some(format!("Cause: {}\n{SAVED}", units.redact(reason))),
+            Some(format!(
+                "Cause: {}\n{SAVED}",
+                units.redact(&reason.to_string())
+            )),
         ),
         (None, ending) => (ReductionVerdict::Inconclusive, ending.why_unfinished()),
     };

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::pool::{WorkerEvent, Workers};
+use super::trial_runner::TrialError;
 use crate::config::Budget;
 use crate::engine::search::{Observation, Request, Search};
 use crate::journal::Run;
@@ -25,9 +26,7 @@ pub enum Ending {
     Interrupted {
         signal: i32,
     },
-    Aborted {
-        reason: String,
-    },
+    Aborted(TrialError),
 }
 
 impl Ending {
@@ -35,7 +34,7 @@ impl Ending {
     pub fn why_unfinished(&self) -> Option<String> {
         let cause = match self {
             Self::Finished => return None,
-            Self::Aborted { reason } => return Some(format!("Stopped: {reason}")),
+            Self::Aborted(reason) => return Some(format!("Stopped: {reason}")),
             Self::OutOfRuns => "--max-runs is spent",
             Self::OutOfTime => "--max-time is spent",
             Self::Interrupted { .. } => "It was interrupted",
@@ -168,7 +167,7 @@ struct Loop<'a, S: Search> {
     lost: VecDeque<S::Subject>,
     next_run: u64,
     spent_runs: u64,
-    abort: Option<String>,
+    abort: Option<TrialError>,
 }
 
 impl<S: Search> Loop<'_, S> {
@@ -268,8 +267,8 @@ impl<S: Search> Loop<'_, S> {
         if !idle {
             return None;
         }
-        if let Some(reason) = self.abort.take() {
-            return Some(Ending::Aborted { reason });
+        if let Some(error) = self.abort.take() {
+            return Some(Ending::Aborted(error));
         }
         held_back.or_else(|| self.has(Presence::Ready).then_some(Ending::Finished))
     }
@@ -287,16 +286,12 @@ impl<S: Search> Loop<'_, S> {
                 worker,
                 observation,
             } => self.finish(worker, observation)?,
-            WorkerEvent::Aborted {
-                worker,
-                reason,
-                by_probe,
-            } => {
-                if by_probe {
+            WorkerEvent::Aborted { worker, error } => {
+                if !matches!(error, TrialError::Machine(_)) {
                     self.host.probe_aborted();
                 }
                 self.slots[worker].running = None;
-                self.abort.get_or_insert(reason);
+                self.abort.get_or_insert(error);
             }
             WorkerEvent::Lost {
                 worker,
@@ -313,7 +308,7 @@ impl<S: Search> Loop<'_, S> {
                     .extend(slot.running.take().map(|(_, subject)| subject));
                 if !self.has(Presence::Ready) && !self.has(Presence::Expected) {
                     self.abort
-                        .get_or_insert(format!("no worker is left: {reason}"));
+                        .get_or_insert(TrialError::Machine(format!("no worker is left: {reason}")));
                 } else {
                     self.host.warn(&reason);
                 }
@@ -337,7 +332,8 @@ impl<S: Search> Loop<'_, S> {
         self.spent_runs += u64::from(observation.probe_starts.max(1));
         if let Err(reason) = self.host.judge(self.search, &subject, &mut observation) {
             self.host.probe_aborted();
-            self.abort.get_or_insert(format!("{reason:#}"));
+            self.abort
+                .get_or_insert(TrialError::Probe(format!("{reason:#}")));
             return Ok(());
         }
         let run = Run {

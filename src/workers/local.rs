@@ -87,11 +87,7 @@ fn serve(
                 worker,
                 observation,
             },
-            Some(Err(fault)) => WorkerEvent::Aborted {
-                worker,
-                reason: fault.to_string(),
-                by_probe: matches!(fault, TrialError::Probe(_)),
-            },
+            Some(Err(error)) => WorkerEvent::Aborted { worker, error },
             None => continue,
         });
     }

@@ -17,3 +17,4 @@ mod trial_runner;
 mod turns;
 
 pub use pool::{WorkerEvent, Workers};
+pub use trial_runner::TrialError;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::trial_runner::TrialError;
 use crate::engine::search::Observation;
 use crate::probe::Trial;
 
@@ -16,12 +17,8 @@ pub enum WorkerEvent {
         worker: usize,
         observation: Observation,
     },
-    /// The probe aborted or cannot run, so the search must stop. `reason` names the way out.
-    Aborted {
-        worker: usize,
-        reason: String,
-        by_probe: bool,
-    },
+    /// The probe aborted or cannot run, so the search must stop. The error names the way out.
+    Aborted { worker: usize, error: TrialError },
     /// The worker is gone, and its trial with it. That is no evidence.
     Lost {
         worker: usize,

@@ -11,13 +11,12 @@ use super::user_tree::{Findings, UserTree, listed};
 use crate::environment::lock_files::python_name;
 use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
+use crate::environment::python_scripts::PROJECT_FILES;
 use crate::probe::Role;
 use crate::repo::tree_files::is_test;
 use crate::sys::paths::{Canonical, bare_name, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
 use crate::text::decode;
-
-const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
 /// What lies beside a project's packages, and is not installed with them.
 const NOT_PACKAGES: [&str; 16] = [
@@ -326,12 +325,11 @@ fn link_generated_files(tree: &UserTree, found: &mut Findings) {
     for path in &tree.untracked {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_in_package = || tree.top.join(path).with_file_name("__init__.py").exists();
-        let is_version = name.ends_with(".py")
-            && matches!(
-                name.replace('_', "").as_str(),
-                "version.py" | "scmversion.py"
-            )
-            && is_in_package();
+        let beside = |name: &&str| tree.top.join(path).with_file_name(name).exists();
+        let is_version = regex!(r"version_*\.py$").is_match(&name)
+            && (is_in_package()
+                || PROJECT_FILES.iter().any(beside)
+                || path.parent() == Some("src".as_ref()));
         if (is_version || name.ends_with(".egg-info")) && found.link(path, LinkKind::Found) {
             copied.push(path.display());
         } else if (name.ends_with(".so") || name.ends_with(".pyd"))

@@ -60,7 +60,7 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
     match stored.drive(context, workers, &mut inquiry)? {
         Ending::Interrupted { .. } => bail!("interrupted. The same command goes on from here"),
         // The search meets the same fault, and reports it with its own verdict.
-        Ending::Aborted { .. } => return Ok(options.with("stress", ["none"])),
+        Ending::Aborted(_) => return Ok(options.with("stress", ["none"])),
         _ => stored.search.finish(),
     }
     let choice = name_of(stored.search.fastest());

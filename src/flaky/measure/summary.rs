@@ -58,7 +58,7 @@ pub fn summarize(
 fn verdict(search: &ConditionSearch, ending: &Ending, tests: &[FailingTest]) -> Verdict {
     let total = search.total();
     match ending {
-        Ending::Aborted { .. } => Verdict::Aborted,
+        Ending::Aborted(_) => Verdict::Aborted,
         _ if total.failures > 0 && total.passes > 0 => Verdict::Flaky,
         _ if search.always_fails() => Verdict::Fails,
         Ending::Finished if !tests.is_empty() => Verdict::Fails,

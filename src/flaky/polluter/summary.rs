@@ -94,7 +94,7 @@ fn verdict(stored: &Stored, ending: &Ending) -> Verdict {
     let search = &stored.search;
     let most_were_judged = 2 * judged(stored).count() > stored.runs.len();
     match (ending, search.stop()) {
-        (Ending::Aborted { .. }, _) => Verdict::Aborted,
+        (Ending::Aborted(_), _) => Verdict::Aborted,
         _ if !search.found().is_empty() && search.is_brittle() => Verdict::Brittle,
         _ if !search.found().is_empty() => Verdict::Polluted,
         (_, Some(Stop::Complete | Stop::FlakyAlone)) if most_were_judged => {

@@ -34,6 +34,8 @@ pub enum Kind {
     Titled(String),
     /// An assertion, on which no later statement depends.
     Check,
+    /// A line such as `#ifdef` or `#endif`.
+    Conditional,
     Other,
 }
 
@@ -85,7 +87,23 @@ fn logical_lines(text: &str) -> Vec<(usize, Line)> {
     if let Some((_, last)) = lines.last_mut() {
         last.text += &text[start..];
     }
+    indent_conditionals(&mut lines);
     lines
+}
+
+/// C writes `#ifdef` at the margin, where it would end the function that it is in.
+fn indent_conditionals(lines: &mut [(usize, Line)]) {
+    for at in 0..lines.len() {
+        if !lines[at].1.is_conditional() {
+            continue;
+        }
+        let next = lines[at..].iter().find(|(_, it)| !it.is_conditional());
+        lines[at].0 = match next {
+            Some((indent, line)) if line.closes() => indent + 1,
+            Some((indent, _)) => *indent,
+            None => 0,
+        };
+    }
 }
 
 fn nest(mut rest: &[(usize, Line)], depth: usize) -> Vec<Block> {
@@ -112,6 +130,16 @@ impl Line {
         self.code.is_empty()
             || regex!(r"^(?:@|#\[.*[\](,]$|#!|/\*)").is_match(&self.code)
                 && !self.code.starts_with("@test ")
+            || self.is_return_type()
+    }
+
+    /// Some C puts a function's name at the start of the next line.
+    fn is_return_type(&self) -> bool {
+        regex!(r"^(?:static|void|int)\b[\w *]*$").is_match(&self.code)
+    }
+
+    pub fn is_conditional(&self) -> bool {
+        regex!(r"^#(?:if|ifn?def|elif|else|endif)\b").is_match(&self.code)
     }
 
     fn closes(&self) -> bool {
@@ -179,7 +207,13 @@ impl Block {
         let titled = regex!(
             r#"^(?:(?:await )?(?:\w+\.)?@?(?i:it|test\w*|describe|context|suite|specify|run)(?:\.\w+)*(?:\(.*\))?|[\])`]+)[ (] *(?:"(.*?)"|'(.*?)'|`(.*?)`)|^TEST\w*\((.*)\)"#
         );
-        if regex!(
+        if self.heads().next().is_some_and(Line::is_conditional) {
+            Kind::Conditional
+        } else if self.lines.iter().any(Line::is_return_type)
+            && let Some(name) = first_group(regex!(r"^(\w+) ?\("), head)
+        {
+            Kind::Definition(name)
+        } else if regex!(
             r"^(?:await )?(?:\w+\.)?(?i:assert|expect|test_assert)|^(?:s?t|require)\.[a-zA-Z]+\("
         )
         .is_match(head)
@@ -257,7 +291,7 @@ impl Block {
         let Some(line) = self.lines.last_mut() else {
             return;
         };
-        if line.code.is_empty() || !line.inner.is_empty() {
+        if line.code.is_empty() || line.is_conditional() || !line.inner.is_empty() {
             return;
         }
         let code = line.code.trim_end_matches(',').to_owned() + if is_wanted { "," } else { "" };

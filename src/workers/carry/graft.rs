@@ -32,9 +32,41 @@ pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
     }
     // A file of examples or of data has no blocks to go by.
     let own = own?;
-    let appended = today.strip_prefix(base).filter(|_| own.ends_with('\n'));
     let merged = diffy::merge(base, own, today).ok();
-    merged.or(appended.map(|added| format!("{own}{added}")))
+    merged.or_else(|| insert_lines(base, today, own))
+}
+
+/// `own` with the lines that `today` adds, each after what has become of the line before it. `None`
+/// if the change does more than add lines.
+fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
+    let [base, today, mut own] = [base, today, own].map(|it| Vec::from_iter(it.lines()));
+    let since = capture_diff_slices(Algorithm::Patience, &base, &own);
+    let length = own.len();
+    let place_in_own = |place: usize| match since.iter().find(|it| it.old_range().contains(&place))
+    {
+        Some(DiffOp::Equal {
+            old_index,
+            new_index,
+            ..
+        }) => new_index + place - old_index,
+        Some(other) if other.old_range().start == place => other.new_range().start,
+        Some(other) => other.new_range().end,
+        None => length,
+    };
+    for change in capture_diff_slices(Algorithm::Patience, &base, &today)
+        .iter()
+        .rev()
+    {
+        match change {
+            DiffOp::Equal { .. } => {}
+            DiffOp::Insert { old_index, .. } => {
+                let at = place_in_own(*old_index);
+                own.splice(at..at, today[change.new_range()].iter().copied());
+            }
+            _ => return None,
+        }
+    }
+    Some(own.iter().flat_map(|line| [line, "\n"]).collect())
 }
 
 /// `base` with the blocks of `today` that are marked as tests, and with no other change.
@@ -94,12 +126,16 @@ impl Grafting {
                 None if is_table || is_statement(block, today) => None,
                 None => position_of(block, &own),
             };
-            let changed = earlier.and_then(|it| self.change(it, block, target.map(|at| &own[at])));
+            let changed = earlier.and_then(|earlier| {
+                let own = target.map(|at| &own[at]);
+                let by_blocks = self.change(earlier, block, own);
+                by_blocks.or_else(|| self.change_by_lines(earlier, block, own?))
+            });
             let new = changed.unwrap_or_else(|| self.take(block));
             if let Some(at) = target {
                 own[at] = new;
             } else if is_table {
-                insert_row(new, place, &mut own);
+                insert_row(new, &today[..place], &mut own);
             } else if !is_statement(block, today) || self.can_follow(block, &today[..place], &own) {
                 insert(new, today, place, &mut own);
             } else {
@@ -151,6 +187,20 @@ impl Grafting {
             line.inner = self.level(&before.inner, &now.inner, line.inner.clone())?;
         }
         Some(result)
+    }
+
+    /// Today's whole table would bring rows that the commit cannot pass. A test is better taken
+    /// whole, since its new lines may rely on others that the commit lacks.
+    fn change_by_lines(&mut self, base: &Block, today: &Block, own: &Block) -> Option<Block> {
+        if today.is_case() || matches!(today.kind(), Kind::Definition(_)) {
+            return None;
+        }
+        let (base, today) = (base.text(), today.text());
+        let merged = diffy::merge(&base, &own.text(), &today).ok()?;
+        let [merged] = parse(&merged).try_into().ok()?;
+        let added = parse(&added_text(&base, &today));
+        self.used.extend(added.iter().flat_map(Block::names_used));
+        Some(merged)
     }
 
     /// A copy of one of today's blocks, whose needs are noted.
@@ -214,7 +264,7 @@ impl Grafting {
                 sets_up.is_match(&name) || block.code().contains("autouse=True")
             }
             Kind::Titled(_) | Kind::Check => false,
-            Kind::Other => true,
+            Kind::Conditional | Kind::Other => true,
         };
         blocks
             .iter()
@@ -242,6 +292,9 @@ fn difference<'a>(base: &'a [Block], today: &[Block]) -> (Vec<&'a Block>, Vec<us
             added.extend(change.new_range());
         }
     }
+    // Half of a pair would not compile, and the new test is known to run without its guard.
+    removed.retain(|block| block.kind() != Kind::Conditional);
+    added.retain(|&place| today[place].kind() != Kind::Conditional);
     (removed, added)
 }
 
@@ -256,15 +309,19 @@ fn is_statement(block: &Block, level: &[Block]) -> bool {
 
 /// The last row of a table may lack its comma.
 fn is_table(blocks: &[Block]) -> bool {
-    match blocks {
+    let rows = blocks.iter().filter(|it| it.kind() != Kind::Conditional);
+    match &Vec::from_iter(rows)[..] {
         [] => false,
         [only] => only.ends_with_comma(),
-        [rows @ .., _] => rows.iter().all(Block::ends_with_comma),
+        [rows @ .., _] => rows.iter().all(|row| row.ends_with_comma()),
     }
 }
 
 /// Where `own` has the same block, or else the only one that goes by the same name.
 fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
+    if block.kind() == Kind::Conditional {
+        return None;
+    }
     let (content, key) = (block.content(), block.key());
     let namesakes = Vec::from_iter((0..own.len()).filter(|&at| own[at].key() == key));
     match namesakes[..] {
@@ -292,14 +349,42 @@ fn insert(block: Block, today: &[Block], place: usize, own: &mut Vec<Block>) {
             .find_map(|it| position_of(it, own))
             .unwrap_or(own.len())
     };
-    own.insert(at, block);
+    own.insert(outside_other_conditionals(at, &today[..place], own), block);
+}
+
+/// The first place from `at` on that is under no `#if` but those which are open after `before`.
+/// Under another, the test might be left out, and so seem to pass.
+fn outside_other_conditionals(at: usize, before: &[Block], own: &[Block]) -> usize {
+    let wanted = open_conditionals(before);
+    let fits = |&at: &usize| {
+        open_conditionals(&own[..at])
+            .iter()
+            .all(|it| wanted.contains(it))
+    };
+    (at..=own.len()).find(fits).unwrap_or(at)
+}
+
+/// Each `#if` that has no `#endif` among these blocks, with the `#else` that follows it.
+fn open_conditionals(blocks: &[Block]) -> Vec<String> {
+    let mut open: Vec<String> = Vec::new();
+    let lines = blocks.iter().flat_map(|block| &block.lines);
+    for Line { code, .. } in lines.filter(|line| line.is_conditional()) {
+        if code.starts_with("#if") {
+            open.push(code.clone());
+        } else if let Some(last) = open.pop().filter(|_| !code.starts_with("#endif")) {
+            open.push(last + code);
+        }
+    }
+    open
 }
 
 /// Runners name a row by its number, so it keeps today's. Copies of another row fill a gap.
-fn insert_row(row: Block, place: usize, own: &mut Vec<Block>) {
+fn insert_row(row: Block, before: &[Block], own: &mut Vec<Block>) {
+    let place = before.len();
     let is_record = |row: &&Block| regex!(r"^(?:[(\[{]|pytest\.param)").is_match(&row.code());
     if let Some(filler) = own.last().filter(is_record).cloned() {
         own.resize(own.len().max(place), filler);
     }
-    own.insert(place.min(own.len()), row);
+    let at = outside_other_conditionals(place.min(own.len()), before, own);
+    own.insert(at, row);
 }

@@ -244,3 +244,74 @@ proptest! {
         prop_assert!(grafted.is_some_and(|it| it.contains("def test_new():\n    pass\n")));
     }
 }
+
+#[test]
+fn c_keeps_its_conditionals_and_a_new_test_stays_out_of_another_one() {
+    check(
+        r#"
+#ifdef ZONES
+static int
+test_zone(void) {
+    return zone(1);
+}
+#endif
+since|static int
+since|test_tip(void) {
+since|    return tip(1);
+since|}
+new|static int
+new|test_short(void) {
+new|    return fare(0);
+new|}
+int
+main(void) {
+    int failed = 0;
+#ifdef ZONES
+    failed |= test_zone();
+#endif
+since|    failed |= test_tip();
+new|    failed |= test_short();
+    return failed;
+}"#,
+    );
+}
+
+#[test]
+fn a_record_is_added_beside_records_that_the_commit_lacks() {
+    check(
+        r#"
+fare 1
+= 3
+
+since|tip 1
+since|= 1
+since|
+new|fare 0
+new|= 2
+new|
+fare 9
+= 20"#,
+    );
+}
+
+#[test]
+fn a_row_of_several_lines_leaves_younger_rows_behind() {
+    check(
+        r#"
+static case_t cases[] =
+{
+since|    { text("tip("
+since|           "1)"),
+since|      text("1") },
+since|
+    { text("fare(1)"),
+      text("3") },
+
+new|    { text("fare(0)"),
+new|      text("2") },
+new|
+    { text("fare(9)"),
+      text("20") },
+};"#,
+    );
+}

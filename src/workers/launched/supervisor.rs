@@ -184,13 +184,11 @@ impl Supervisor {
         });
     }
 
-    fn abort(&mut self, reason: &str, by_probe: bool) {
+    fn abort(&mut self, mut error: TrialError) {
         self.running = None;
-        self.tell(WorkerEvent::Aborted {
-            worker: self.worker,
-            reason: format!("{}: {reason}", self.name()),
-            by_probe,
-        });
+        error.add_source(&self.name());
+        let worker = self.worker;
+        self.tell(WorkerEvent::Aborted { worker, error });
     }
 
     /// One launch, from its start to its end.
@@ -214,7 +212,7 @@ impl Supervisor {
                     None => Some(self.ended(&link)),
                 },
                 Ok(SupervisorInput::Refused { launch: from, error }) if from == launch => {
-                    self.abort(&format!("{error:#}"), false);
+                    self.abort(TrialError::Machine(format!("{error:#}")));
                     Some(LaunchEnd::Closing)
                 }
                 Ok(_) => None,
@@ -261,7 +259,7 @@ impl Supervisor {
             Some(name) if name == log.path => log.write_in(&self.spec.payload.logs),
             _ => Err(anyhow!("{} is no name for a log", log.path.display())),
         };
-        self.abort(&format!("{:#}", stored.err()?), false);
+        self.abort(TrialError::Machine(format!("{:#}", stored.err()?)));
         Some(LaunchEnd::Closing)
     }
 
@@ -310,8 +308,8 @@ impl Supervisor {
                 });
             }
             ToDriver::Failed {
-                fault: TrialError::Probe(reason),
-            } => self.abort(&reason, true),
+                fault: fault @ (TrialError::Probe(_) | TrialError::Crash { .. }),
+            } => self.abort(fault),
             ToDriver::Failed {
                 fault: TrialError::Machine(reason),
             } => return Ok(Some(LaunchEnd::Lost(format!("failed: {reason}")))),

@@ -53,7 +53,7 @@ impl ProbeSetup {
             while signal.load(Ordering::Relaxed) == 0 && !is_late() {
                 match workers.wait(TICK) {
                     Some(WorkerEvent::Finished { observation, .. }) => return Ok(observation),
-                    Some(WorkerEvent::Aborted { reason, .. }) => bail!(reason),
+                    Some(WorkerEvent::Aborted { error, .. }) => bail!(error),
                     _ => {}
                 }
             }

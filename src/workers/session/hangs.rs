@@ -18,7 +18,7 @@ const TIMES_THE_LONGEST: f64 = 10.0;
 const SILENT_SECONDS: f64 = 30.0;
 
 /// Ending a run costs more than a warning, and a probe may wait a while for a lock or a server.
-const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+pub const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The signature of a run that timed out.
 pub const HANG: &str = "timeout";
@@ -28,12 +28,18 @@ pub struct HangWatch {
     logs: PathBuf,
     /// When the last run finished, or the first one started.
     since: Instant,
+    /// Whether the last run that was started will be ended if it stays silent.
+    pub is_limited: bool,
 }
 
 impl HangWatch {
     pub fn new(logs: PathBuf) -> Self {
         let since = Instant::now();
-        Self { logs, since }
+        Self {
+            logs,
+            since,
+            is_limited: false,
+        }
     }
 
     pub fn restart(&mut self) {
@@ -57,10 +63,12 @@ impl HangWatch {
             self.restart();
             return None;
         }
-        Some(format!(
-            "a run {sign}. If it hangs, press Ctrl-C and add --timeout DUR, which keeps the \
-             finished runs"
-        ))
+        let advice = if self.is_limited {
+            "If that goes on, it is ended and taken for a possible hang. --timeout DUR sets a limit of your own"
+        } else {
+            "If it hangs, press Ctrl-C and add --timeout DUR, which keeps the finished runs"
+        };
+        Some(format!("a run {sign}. {advice}"))
     }
 }
 

@@ -11,7 +11,7 @@ mod stored;
 mod stored_subject;
 mod totals;
 
-pub use hangs::{HANG, count_hang, hang_seconds};
+pub use hangs::{HANG, LEAST_PATIENCE, count_hang, hang_seconds};
 pub use options::resolve_options;
 pub use running::{Inquiry, Session};
 pub use stored::{Fingerprint, Identity, LockedFolder, StoredSearch};

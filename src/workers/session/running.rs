@@ -13,7 +13,7 @@ use crate::engine::search::{Observation, Search};
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
 use crate::output::ui::Ui;
-use crate::probe::Job;
+use crate::probe::{Job, Patience};
 use crate::workers::driver::{Driver, Ending, Host};
 use crate::workers::pool::Workers;
 
@@ -196,10 +196,14 @@ struct SessionHost<'a, S: Search> {
 impl<S: Search> Host<S> for SessionHost<'_, S> {
     fn job(&mut self, search: &S, subject: &S::Subject) -> Result<Job> {
         let longest = self.session.longest_seconds;
-        Ok(Job {
-            patience: longest.filter(|_| self.session.ends_stalls).map(patience),
-            ..self.inquiry.job(search, subject)?
-        })
+        let mut job = self.inquiry.job(search, subject)?;
+        if self.session.ends_stalls {
+            job.patience.idle = longest.map(patience);
+        } else {
+            job.patience = Patience::default();
+        }
+        self.hangs.is_limited = job.patience.busy.is_some();
+        Ok(job)
     }
 
     fn judge(&mut self, search: &S, subject: &S::Subject, seen: &mut Observation) -> Result<()> {

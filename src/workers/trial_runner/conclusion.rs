@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::error::TrialError;
 use super::runner::TrialRunner;
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::{End, Job, Probed, Trial};
+use crate::probe::{End, Job, Probed, Trial, is_fault};
 use crate::sys::paths::has_folder;
 use crate::text::short_id;
 
@@ -44,10 +44,15 @@ impl TrialRunner {
         seen.warnings.extend(probed.seen.warnings);
         let outcomes = match probed.outcomes {
             Ok(outcomes) => outcomes,
-            Err(error) => bail!(TrialError::Probe(format!(
-                "{at}{error:#}. Its output is in {}",
-                log.display()
-            ))),
+            Err(error) => {
+                let reason = format!("{at}{error:#}. Its output is in {}", log.display());
+                bail!(match trial.job.commit.clone() {
+                    Some(commit) if seen.status.is_some_and(is_fault) => {
+                        TrialError::Crash { reason, commit }
+                    }
+                    _ => TrialError::Probe(reason),
+                })
+            }
         };
         if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
             seen.warnings.push(

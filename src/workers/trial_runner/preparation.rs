@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
+use regex::bytes::regex;
 
 use super::error::TrialError;
 use super::runner::TrialRunner;
@@ -58,6 +59,15 @@ impl TrialRunner {
                 self.prepared = None;
                 return self.prepare(trial, label, seen);
             }
+            if failure.is_some()
+                && self.has_stale_rules(seen)
+                && let Some(checkout) = &mut self.checkout
+                && self.emptied_for.insert(job.commit.clone())
+            {
+                checkout.empty();
+                self.prepared = None;
+                return self.prepare(trial, label, seen);
+            }
         }
         if failure.is_none()
             && self
@@ -69,6 +79,15 @@ impl TrialRunner {
         }
         self.prepared = wanted.filter(|_| failure.is_none());
         Ok(failure)
+    }
+
+    /// Whether make or ninja asks for a header that an earlier commit's build has noted, and that
+    /// this commit lacks.
+    fn has_stale_rules(&self, seen: &Observation) -> bool {
+        let log = std::fs::read(self.logs.join(seen.log.as_deref().unwrap_or_default()));
+        let complaint =
+            regex!(r"No rule to make target .*, needed by|needed by .*, missing and no known rule");
+        !self.plan.in_place && log.is_ok_and(|output| complaint.is_match(&output))
     }
 
     /// Calls `probe`, and stops the search if that proves to read today's code.

@@ -44,6 +44,8 @@ pub struct TrialRunner {
     pub(super) known_to_run: bool,
     /// For each commit, the way of carrying the tests that served best.
     pub(super) best_ways: HashMap<String, usize>,
+    /// The commits whose builds have been tried again in an empty checkout.
+    pub(super) emptied_for: HashSet<Option<String>>,
     warned: HashSet<String>,
 }
 
@@ -92,6 +94,7 @@ impl TrialRunner {
             edits: Edits::default(),
             known_to_run: false,
             best_ways: HashMap::new(),
+            emptied_for: HashSet::new(),
             warned: HashSet::new(),
         })
     }
@@ -256,6 +259,7 @@ impl TrialRunner {
         seen.probe_starts += probed.seen.probe_starts;
         seen.probe_seconds += probed.seen.probe_seconds;
         seen.build_seconds += probed.seen.build_seconds;
+        seen.silence = probed.seen.silence;
         seen.status = probed.ran.end.status();
         seen.log = Some(name);
         Ok(probed)

@@ -15,6 +15,15 @@ fn a_new_end_that_times_out_is_a_hang_to_search_for() {
 }
 
 #[test]
+fn a_new_end_that_never_ends_is_a_hang_without_a_timeout_too() {
+    let (repo, ids) = Sandbox::line(2, 2);
+    // It computes too much to be taken for idle, and too little to slow other tests.
+    let spins = "test ! -e bug || while :; do sleep 0.02; done";
+    let ran = repo.search(&ids[0], &["--deterministic", spins]);
+    ran.says("The probe hangs at one end").blames(&ids[2]);
+}
+
+#[test]
 fn a_timeout_that_the_user_calls_a_skip_stays_one() {
     let (repo, ids) = Sandbox::line(2, 2);
     let arguments = [

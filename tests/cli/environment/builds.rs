@@ -82,3 +82,24 @@ fn python_runs_no_bytecode_of_another_commit_wherever_it_is_kept() {
         python3 -Sc 'import m; assert not m.BUG'";
     search(&sandbox, &ids[0], &[probe]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_header_that_only_an_earlier_build_has_heard_of_costs_no_run() {
+    if !crate::support::have("make") {
+        return;
+    }
+    let (sandbox, ids) = project("out\n", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        let rules = "out/app:\n\tmkdir -p out; echo out/app: $(wildcard *.h) >out/app.d; touch $@\n-include out/app.d\n";
+        sandbox.write("Makefile", rules);
+        if n == 6 {
+            sandbox.write("young.h", "");
+        }
+    });
+    let arguments = ["--build", "make", "test ! -e bug"];
+    let result = search(&sandbox, &ids[0], &arguments).blames(&ids[CULPRIT]);
+    assert!(
+        !result.to_string().contains("from nothing")
+            && !result.to_string().contains("build failed")
+    );
+}

@@ -211,3 +211,31 @@ fn without_a_virtual_environment_a_build_installs_into_one_of_the_checkout() {
     Ran::of(command.env("PYTHONUSERBASE", sandbox.outside("user"))).blames(&ids[CULPRIT]);
     assert_eq!(contents(&sandbox.outside("user")), before);
 }
+
+#[test]
+fn an_installed_command_calls_the_function_that_each_commit_names() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = project("__pycache__\n_calc_version.py\n", |sandbox, n, is_bad| {
+        let function = if n <= CULPRIT { "main" } else { "start" };
+        let manifest = format!("[project.scripts]\ncalc = 'calc:{function}'\n");
+        sandbox.write("pyproject.toml", manifest);
+        let status = u8::from(is_bad);
+        let code = format!("import _calc_version\ndef {function}(): return {status}\n");
+        sandbox.write("calc.py", code);
+    });
+    sandbox.write("_calc_version.py", "");
+    let venv = sandbox.outside("venv");
+    let site = make_venv(&sandbox, &venv);
+    sandbox.write(site.join("calc.pth"), sandbox.dir.to_str().unwrap());
+    // As `../venv/bin/pip` writes it.
+    let python = sandbox.dir.join("../venv/bin/python");
+    let call = "from calc import start\nif __name__ == '__main__':\n    sys.exit(start())\n";
+    let script = format!("#!{}\nimport sys\n{call}", python.display());
+    sandbox.script(venv.join("bin/calc"), "");
+    sandbox.write(venv.join("bin/calc"), &script);
+    let mut command = steady(&sandbox, &ids[0], &["--", "calc"]);
+    Ran::of(command.env("PATH", path_with(&venv.join("bin")))).blames(&ids[CULPRIT]);
+    assert_eq!(sandbox.read(venv.join("bin/calc")), script);
+}

@@ -31,3 +31,16 @@ fn an_edited_test_is_carried_whether_or_not_the_command_names_it() {
         );
     }
 }
+
+#[test]
+fn the_commit_that_began_to_read_an_ignored_file_is_not_blamed() {
+    let (sandbox, ids) = project("rates.csv\n", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        let read = if n < 2 { "true" } else { "cat rates.csv" };
+        sandbox.script("check", &format!("{read} && test ! -e bug"));
+    });
+    sandbox.write("rates.csv", "");
+    let ran = search(&sandbox, &ids[0], &["./check"]).expect(6);
+    assert!(ran.says("add --link rates.csv").json()["culprit"].is_null());
+    search(&sandbox, &ids[0], &["--link", "rates.csv", "./check"]).blames(&ids[CULPRIT]);
+}

@@ -1,0 +1,56 @@
+//! Searching for a hang when no `--timeout` says how long a run may take.
+//!
+//! The first run has nothing to be compared with. If it stays silent, it is ended, and the passing
+//! end shows how long a silence is usual. Only a far longer one is a hang.
+
+use std::time::Duration;
+
+use super::session::Session;
+use super::stored::Stored;
+use crate::engine::bisect::Index;
+use crate::engine::search::Outcome;
+use crate::workers::session::{LEAST_PATIENCE, hang_seconds};
+
+pub const MAY_HANG: &str =
+    "That run may hang, so it was ended. The other end is run, to see how long one should take.";
+
+/// What the user is told of a search for a hang.
+pub fn seeks_hang(stored: &Stored) -> &'static str {
+    if stored.has_timeout() {
+        "The probe times out at one end and not at the other, so a timeout counts as the failure."
+    } else {
+        "The probe hangs at one end and not at the other, so a run fails if it is silent for far \
+         longer than those that end. --timeout DUR sets a limit of your own."
+    }
+}
+
+/// Whether the first run at the failing end timed out, so that both ends must be run.
+pub fn may_hang(stored: &Stored, session: &Session) -> bool {
+    let failing = session.id(session.failing_end());
+    let mut runs = stored.runs_as_made.iter();
+    let first = runs.find(|run| run.subject == failing);
+    first.is_some_and(|run| run.observation.timed_out()) && !session.is_stepping_back()
+}
+
+/// For how long a run of this commit may print nothing, however much it computes.
+pub fn longest_silence(stored: &Stored, session: &Session, commit: Index) -> Option<Duration> {
+    if session.is_stepping_back() || !stored.may_seek_hang() {
+        return None;
+    }
+    let is_failing_end = commit == session.failing_end();
+    if stored.runs_as_made.is_empty() {
+        return is_failing_end.then_some(LEAST_PATIENCE);
+    }
+    if !(stored.reading.seeks_hang || is_failing_end && is_in_doubt(stored, session)) {
+        return None;
+    }
+    let seen = stored.runs_as_made.iter().map(|run| &run.observation);
+    let passes = seen.filter(|seen| seen.outcomes == [Outcome::Pass]);
+    let usual = passes.map(|seen| seen.silence).max()?;
+    Some(Duration::from_secs_f64(hang_seconds(usual as f64)))
+}
+
+/// Whether the failing end has only had a run that was cut short.
+fn is_in_doubt(stored: &Stored, session: &Session) -> bool {
+    may_hang(stored, session) && !stored.has_run(&session.id(session.failing_end()))
+}
