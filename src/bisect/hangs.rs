@@ -11,6 +11,9 @@ use crate::engine::bisect::Index;
 use crate::engine::search::Outcome;
 use crate::workers::session::{LEAST_PATIENCE, hang_seconds};
 
+/// A test that fails at the passing end may have stopped long before it would have passed.
+const SILENCE_WITHOUT_A_PASS: Duration = Duration::from_secs(600);
+
 pub const MAY_HANG: &str =
     "That run may hang, so it was ended. The other end is run, to see how long one should take.";
 
@@ -45,8 +48,11 @@ pub fn longest_silence(stored: &Stored, session: &Session, commit: Index) -> Opt
         return None;
     }
     let seen = stored.runs_as_made.iter().map(|run| &run.observation);
-    let passes = seen.filter(|seen| seen.outcomes == [Outcome::Pass]);
-    let usual = passes.map(|seen| seen.silence).max()?;
+    if !stored.reading.seeks_hang && seen.clone().all(|seen| seen.outcomes != [Outcome::Pass]) {
+        return Some(SILENCE_WITHOUT_A_PASS);
+    }
+    let ended = seen.filter(|seen| seen.status.is_some());
+    let usual = ended.map(|seen| seen.silence).max()?;
     Some(Duration::from_secs_f64(hang_seconds(usual as f64)))
 }
 

@@ -19,7 +19,9 @@ pub const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"]
 pub fn fit_scripts(venv: &Path, project: &Path) -> Result<()> {
     for file in PROJECT_FILES {
         let manifest = fs::read(project.join(file)).unwrap_or_default();
-        let entry = regex!(r#"(\w[\w.-]*)["']? *= *["']?([a-zA-Z_][\w.]*):([a-zA-Z_][\w.]*)"#);
+        let entry = regex!(
+            r#"(?:scripts\.["']?)?(\w[\w.-]*)["']? *= *["']?([a-zA-Z_][\w.]*):([a-zA-Z_][\w.]*)"#
+        );
         for entry in entry.captures_iter(&decode(&manifest)) {
             let (_, [name, module, function]) = entry.extract();
             let path = venv.join("bin").join(name);

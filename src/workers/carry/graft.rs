@@ -6,7 +6,7 @@ use regex::regex;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::blocks::{Block, Kind, Line, parse, text_of};
-use super::imports::bindings;
+use super::imports::{bindings, may_declare};
 
 /// Each changed block is compared with each of the commit's. Past this, it is merged by lines.
 const MOST_COMPARISONS: usize = 200_000;
@@ -126,6 +126,10 @@ impl Grafting {
                 None if is_table || is_statement(block, today) => None,
                 None => position_of(block, &own),
             };
+            let is_ambiguous = own.iter().filter(|it| it.key() == block.key()).count() > 1;
+            if earlier.is_some() && target.is_none() && is_ambiguous && !is_table {
+                return None;
+            }
             let changed = earlier.and_then(|earlier| {
                 let own = target.map(|at| &own[at]);
                 let by_blocks = self.change(earlier, block, own);
@@ -181,9 +185,19 @@ impl Grafting {
             }
             // A suite may be opened in other words, but a table's line says what its rows mean.
             let is_suite = now.inner.iter().any(Block::is_case);
-            let mut lines = result.lines.iter_mut();
-            let line =
-                lines.find(|it| it.plain() == now.plain() || is_suite && !it.inner.is_empty())?;
+            // Go opens each row with the same `}, {`, so only what follows tells them apart.
+            let has_namesakes = base
+                .lines
+                .iter()
+                .filter(|it| it.plain() == now.plain())
+                .count()
+                > 1;
+            let line = result.lines.iter_mut().find(|it| {
+                if has_namesakes {
+                    return text_of(&it.inner) == text_of(&before.inner);
+                }
+                it.plain() == now.plain() || is_suite && !it.inner.is_empty()
+            })?;
             line.inner = self.level(&before.inner, &now.inner, line.inner.clone())?;
         }
         Some(result)
@@ -192,7 +206,7 @@ impl Grafting {
     /// Today's whole table would bring rows that the commit cannot pass. A test is better taken
     /// whole, since its new lines may rely on others that the commit lacks.
     fn change_by_lines(&mut self, base: &Block, today: &Block, own: &Block) -> Option<Block> {
-        if today.is_case() || matches!(today.kind(), Kind::Definition(_)) {
+        if today.is_case() {
             return None;
         }
         let (base, today) = (base.text(), today.text());
@@ -252,6 +266,11 @@ impl Grafting {
                 self.take(block)
             };
             insert(block, today, *place, own);
+        }
+        for (place, block) in today.iter().enumerate() {
+            if may_declare(block, &self.used) && position_of(block, own).is_none() {
+                insert(block.clone(), today, place, own);
+            }
         }
     }
 

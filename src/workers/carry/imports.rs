@@ -1,5 +1,7 @@
 //! Taking an import apart, so that a test brings only the names that it uses.
 
+use std::collections::HashSet;
+
 use regex::regex;
 
 use super::blocks::{Block, Kind, parse};
@@ -11,6 +13,21 @@ pub fn bindings(block: &Block) -> Vec<(String, Block)> {
         Kind::Import => single_imports(block),
         _ => Vec::new(),
     }
+}
+
+/// Whether `block` includes a C header that may declare one of `names`. Nothing says what a header
+/// holds, so this takes those of the C library, and those after which a name is called.
+pub fn may_declare(block: &Block, names: &HashSet<String>) -> bool {
+    if block.kind() != Kind::Import {
+        return false;
+    }
+    let code = block.code();
+    let Some(header) = regex!(r#"^#\s*include *[<"](?:.*/)?(\w+)"#).captures(&code) else {
+        return false;
+    };
+    let stem = header[1].to_lowercase();
+    regex!(r"<(?:std\w+|string|assert|errno|limits|math|ctype|time|unistd)\.h>").is_match(&code)
+        || names.iter().any(|name| name.to_lowercase().contains(&stem))
 }
 
 fn single_imports(block: &Block) -> Vec<(String, Block)> {

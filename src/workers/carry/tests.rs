@@ -249,6 +249,9 @@ proptest! {
 fn c_keeps_its_conditionals_and_a_new_test_stays_out_of_another_one() {
     check(
         r#"
+#include "taxi.h"
+needs|#include <taxi/fare.h>
+since|#include <taxi/tip.h>
 #ifdef ZONES
 static int
 test_zone(void) {
@@ -313,5 +316,41 @@ new|
     { text("fare(9)"),
       text("20") },
 };"#,
+    );
+}
+
+#[test]
+fn a_change_in_one_of_many_rows_that_open_alike_stays_in_that_row() {
+    check(
+        r#"
+var cases = []ride{{
+    km: 1,
+}, {
+    km: 2,
+since|}, {
+since|    tip: 3,
+}, {
+    km: 4,
+new|    fare: 9,
+}}"#,
+    );
+}
+
+#[test]
+fn a_sample_that_has_one_name_twice_is_merged_by_lines() {
+    check(
+        r#"
+def fare(km,):
+    start()
+    drive()
+new|    stop()
+    pay()
+# output
+once|def fare(km):
+since|def fare(km,):
+    start()
+    drive()
+new|    stop()
+    pay()"#,
     );
 }

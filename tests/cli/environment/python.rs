@@ -219,7 +219,7 @@ fn an_installed_command_calls_the_function_that_each_commit_names() {
     }
     let (sandbox, ids) = project("__pycache__\n_calc_version.py\n", |sandbox, n, is_bad| {
         let function = if n <= CULPRIT { "main" } else { "start" };
-        let manifest = format!("[project.scripts]\ncalc = 'calc:{function}'\n");
+        let manifest = format!("[project]\nscripts.calc = 'calc:{function}'\n");
         sandbox.write("pyproject.toml", manifest);
         let status = u8::from(is_bad);
         let code = format!("import _calc_version\ndef {function}(): return {status}\n");
