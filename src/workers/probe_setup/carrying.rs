@@ -404,8 +404,12 @@ impl<'a> Carrying<'a> {
     }
 
     /// Whether the runner loads `file` for one of `tests` though none names it: pytest its
-    /// `conftest.py`, and go the helpers in the other test files of a package.
+    /// `conftest.py`, and go the helpers in the other test files of a package. So is the project's
+    /// own runner, which the command names.
     fn is_loaded_with(&self, file: &Path, tests: &[PathBuf]) -> bool {
+        if self.named.iter().any(|it| it == file) {
+            return true;
+        }
         let folder = file.parent().unwrap_or(file);
         if file.ends_with("conftest.py") || file.ends_with("__init__.py") {
             return tests.iter().any(|test| test.starts_with(folder));

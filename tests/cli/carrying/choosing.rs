@@ -189,3 +189,20 @@ fn a_new_case_brings_the_result_of_its_name() {
     sandbox.write("result/short.in.out", "3");
     search(&sandbox, &ids, &["sh run-all"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_runner_of_the_project_that_no_longer_starts_gives_way_to_todays() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        let gone = if n < 6 { "import long_gone\n" } else { "" };
+        let runner = "import sys; sys.path.append('.')\nexec(open('tests/fares.py').read())\n";
+        sandbox.write("tests/run.py", format!("{gone}{runner}"));
+        sandbox.write("tests/fares.py", "import taxi\nassert taxi.fare(0) == 0\n");
+    });
+    let case = "== 0\nassert taxi.fare(2) == 6";
+    edit(&sandbox, "tests/fares.py", "== 0", case);
+    search(&sandbox, &ids, &["python3 tests/run.py"]).blames(&ids[CULPRIT]);
+}
