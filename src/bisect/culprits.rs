@@ -160,7 +160,7 @@ pub fn why_no_culprit(session: &Session, finding: &TestFinding) -> Option<String
     Some(match finding.conclusion.as_ref()? {
         Conclusion::Found(_) => return None,
         Conclusion::NeverPassed(commit) => format!(
-            "new: it has failed ever since {} added it",
+            "never passed: it is new in {}, or fails in another way before",
             session.short_id(*commit)
         ),
         Conclusion::NoChange if total.failures == 0 => "never failed".into(),

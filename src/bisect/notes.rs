@@ -149,7 +149,7 @@ fn about_conclusion(
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),
         Conclusion::NeverPassed(commit) => vec![format!(
-            "The test has failed ever since it was added, in {} {}. Before that commit the probe fails in another way, or runs no test.{}",
+            "The test never passed in this search, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails as at the old end, or runs no test.{}",
             name(*commit),
             repo.subject(&session.id(*commit)).unwrap_or_default(),
             before_test(stored, session, *commit)

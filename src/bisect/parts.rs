@@ -64,7 +64,7 @@ impl Step {
 
 /// What a part's answer is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
+pub enum AnswerFor {
     /// It is reported, so it needs the confidence and the coin.
     Verdict,
     /// It only shapes a later part, which gives the verdict and makes up for a wrong guess.
@@ -168,7 +168,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         &mut self,
         searched: Searched,
         steps: &[Step],
-        purpose: Purpose,
+        purpose: AnswerFor,
         tested: impl Fn(usize) -> Result<Tested> + 'static,
     ) -> Result<(Report, Option<usize>)> {
         let keys = String::from_iter(steps.iter().map(|step| &*step.key));
@@ -184,7 +184,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         let tested = Rc::new(move |id: &str| tested(places[id]));
         // Commits that mean nothing give no hints.
         let mut options = self.options.clone().with("no-hints", [true]);
-        if purpose == Purpose::Guess {
+        if purpose == AnswerFor::Guess {
             options = options.with("confirm", ["off"]);
         }
         let line = Subject {
@@ -197,7 +197,7 @@ impl<'a, 'c> Parts<'a, 'c> {
         // Single runs are enough for a guess, but not for saying that there is no culprit.
         let is_measured = options.settings()?.probe.measuring.metric().is_some();
         let mut guess = None;
-        if purpose == Purpose::Guess && self.seems_steady && !is_measured {
+        if purpose == AnswerFor::Guess && self.seems_steady && !is_measured {
             guess = Some(self.search(&line, options.clone().with("deterministic", [true]))?);
         }
         let report = match guess {

@@ -36,7 +36,7 @@ pub struct Rules {
 
 /// The default takes every run as it was judged.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reading {
+pub struct Judgement {
     rules: Rules,
     followed: Followed,
     /// Whether the failure that is sought is a run that times out.
@@ -45,7 +45,7 @@ pub struct Reading {
     cut_short: Option<usize>,
 }
 
-impl Reading {
+impl Judgement {
     /// `failing` and `passing` are the ends. Without a passing end, any other commit stands for it.
     pub fn new(runs: &[Run<String>], rules: Rules, failing: &[String], passing: &[String]) -> Self {
         let mut reading = Self {
@@ -173,7 +173,7 @@ mod tests {
             first_hang: Some(0),
             ..Rules::default()
         };
-        let reading = Reading::new(&runs, rules, &["new".into()], &["old".into()]);
+        let reading = Judgement::new(&runs, rules, &["new".into()], &["old".into()]);
         let outcomes = reading.outcomes(0, &runs[0].observation);
         (reading.seeks_hang, !outcomes.is_empty())
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::hints::Prior;
-use super::reading::{Reading, Rules, Spoiled};
+use super::reading::{Judgement, Rules, Spoiled};
 pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Word};
 use super::stored_trial::{StoredToss, StoredTrial};
 use crate::config::{Options, Settings};
@@ -30,7 +30,7 @@ pub struct Stored {
     pub entries: Vec<Entry>,
     /// Every run, with the outcomes that its worker gave it.
     pub runs_as_made: Vec<Run<String>>,
-    pub reading: Reading,
+    pub reading: Judgement,
     rules: Rules,
     /// Rises whenever entries come to mean something else, so that they must be replayed.
     pub revision: u64,
@@ -78,7 +78,7 @@ impl Stored {
             settings: Options::default().settings()?,
             entries: Vec::new(),
             runs_as_made: Vec::new(),
-            reading: Reading::default(),
+            reading: Judgement::default(),
             rules: Rules::default(),
             revision: 0,
             tests: TestNames::default(),
@@ -141,16 +141,16 @@ impl Stored {
         self.revision += u64::from(is_revised);
     }
 
-    fn current_reading(&self) -> Reading {
+    fn current_reading(&self) -> Judgement {
         if self.was_finished_earlier() {
-            return Reading::default();
+            return Judgement::default();
         }
         let Ends { old, new } = self.ends();
         let (new, rules) = ([new], self.rules.clone());
         if self.settings.range.seeks_fix() {
-            Reading::new(&self.runs_as_made, rules, &old, &new)
+            Judgement::new(&self.runs_as_made, rules, &old, &new)
         } else {
-            Reading::new(&self.runs_as_made, rules, &new, &old)
+            Judgement::new(&self.runs_as_made, rules, &new, &old)
         }
     }
 

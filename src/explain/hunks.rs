@@ -21,7 +21,7 @@ use crate::engine::stats::Tally;
 use crate::journal::Run;
 use crate::probe::Job;
 use crate::reduce::{
-    Breakdowns, Diff, OutcomeRule, PatchUnit, Purpose, Reducer, ReductionVerdict, method_of,
+    Breakdowns, Diff, OutcomeRule, PatchUnit, ReducedFor, Reducer, ReductionVerdict, method_of,
     read_change, summarize,
 };
 use crate::sys::files::write_atomically;
@@ -194,7 +194,7 @@ pub fn reduce(
 ) -> Result<Result<Part, String>> {
     let (finding, id) = (extra.finding, &extra.finding.culprit.id);
     let reducer = Reducer {
-        purpose: Purpose::Step {
+        purpose: ReducedFor::Step {
             dir: finding.dir,
             budget: extra.budget(SHARE_OF_BUDGET)?,
         },

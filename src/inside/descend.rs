@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::packages::{self, Locked};
 use super::submodule::Level;
 use crate::bisect::finding::Finding;
-use crate::bisect::parts::{Parts, Purpose, Step};
+use crate::bisect::parts::{AnswerFor, Parts, Step};
 use crate::bisect::project::Tested;
 use crate::bisect::report::{Descent, Inside, InsideKind, Report, Searched, Verdict, listed};
 use crate::config::{Budget, Options};
@@ -170,7 +170,7 @@ impl Descending<'_, '_> {
         ));
         let tested = move |place: usize| Ok(Tested::Id(ids[place].clone()));
         let (report, place) =
-            (self.parts).search_line(Searched::Changes, &steps, Purpose::Verdict, tested)?;
+            (self.parts).search_line(Searched::Changes, &steps, AnswerFor::Verdict, tested)?;
         // A project that cannot be built without one of them hides the steps before that one.
         let is_candidate = |step: &Step| report.candidates.iter().any(|it| it.id == step.name);
         let place = match report.verdict {

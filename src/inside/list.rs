@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use crate::bisect::parts::{Parts, Purpose, Step};
+use crate::bisect::parts::{AnswerFor, Parts, Step};
 use crate::bisect::project::{Place, Tested};
 use crate::bisect::report::{Report, Searched};
 use crate::config::Options;
@@ -130,7 +130,7 @@ fn place_of(lines: &[String], wanted: &str, flag: &str) -> Result<usize> {
 pub fn search(parts: &mut Parts, lines: Vec<String>) -> Result<Report> {
     let steps = Vec::from_iter(lines.iter().map(|line| Step::new(line.clone(), "")));
     let tested = move |place: usize| Ok(Tested::Id(lines[place].clone()));
-    let (mut report, _) = parts.search_line(Searched::Lines, &steps, Purpose::Verdict, tested)?;
+    let (mut report, _) = parts.search_line(Searched::Lines, &steps, AnswerFor::Verdict, tested)?;
     report.warnings.extend(parts.setup.warnings());
     if report.stopped_early.is_some() {
         let advice = "Check that the command uses `{}` or $CULPRIT_ITEM, and that the first line is from before the change.";

@@ -17,7 +17,7 @@ use crate::formats::benchmarks::{self, Benchmark};
 use crate::formats::junit;
 use crate::text::{decode, without_colours};
 
-pub struct Reading<'a> {
+pub struct RunReader<'a> {
     judge: &'a Judge,
     job: &'a Job,
     dir: &'a Path,
@@ -28,7 +28,7 @@ pub struct Reading<'a> {
     pub files: Vec<PathBuf>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> RunReader<'a> {
     pub fn before_run(judge: &'a Judge, job: &'a Job, dir: &'a Path, env: &'a Environment) -> Self {
         let reports = judge.spec.junit.as_deref().zip(Some("**/*.xml"));
         let results = judge.spec.metric.as_ref().and_then(Metric::result_file);

@@ -14,7 +14,7 @@ use super::judge::Judge;
 use super::log::Log;
 use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
-use super::reading::Reading;
+use super::reading::RunReader;
 use super::reasons::test_is_absent;
 use super::runner_output::{Cache, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
@@ -204,7 +204,7 @@ impl Runner {
         if let Some((name, value)) = &self.against_cache {
             env.push((name.to_string(), Some(value.into())));
         }
-        let mut reading = Reading::before_run(&self.judge, job, setting.dir, &setting.env);
+        let mut reading = RunReader::before_run(&self.judge, job, setting.dir, &setting.env);
         let imposed = spec.conditions.impose(&job.conditions, *seed, &mut env)?;
         let launch = Launch {
             words: setting.command.words(),

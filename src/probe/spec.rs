@@ -151,7 +151,7 @@ impl Carried {
 pub struct CarriedFile {
     /// Its path is from the top.
     pub today: FileCopy,
-    pub purpose: Purpose,
+    pub purpose: CarriedFor,
     /// Its text before the user's change, if there is one.
     pub base: Option<String>,
     /// Its path at the old end, if it was renamed since.
@@ -161,7 +161,7 @@ pub struct CarriedFile {
 /// Why a file is carried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Purpose {
+pub enum CarriedFor {
     Test,
     /// It holds tests beside the code under test, which must stay each commit's own.
     TestsInSource,

@@ -19,7 +19,7 @@ mod units;
 pub use args::Command;
 pub use breakdowns::Breakdowns;
 pub use commit::read_change;
-pub use reducer::{OutcomeRule, Purpose, Reduced, Reducer};
+pub use reducer::{OutcomeRule, Reduced, ReducedFor, Reducer};
 pub use report::ReductionVerdict;
 pub use summary::summarize;
 pub use task::method_of;

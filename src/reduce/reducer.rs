@@ -32,7 +32,7 @@ pub struct OutcomeRule<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum ReducedFor<'a> {
     /// The user's own `reduce`, which keeps the best result so far in `out`.
     Command { out: &'a Path },
     /// A step of the search in `dir`. The runs of both are numbered and logged together.
@@ -40,7 +40,7 @@ pub enum Purpose<'a> {
 }
 
 pub struct Reducer<'a> {
-    pub purpose: Purpose<'a>,
+    pub purpose: ReducedFor<'a>,
     pub method: Method,
     pub settings: &'a Settings,
     pub repo: Option<&'a Repo>,
@@ -97,7 +97,7 @@ impl Reducer<'_> {
         let mut stored = StoredSearch::open(context, self.settings, identity, |_| {
             Minimizer::new(units, self.method.clone())
         })?;
-        if let Purpose::Step { dir, budget } = self.purpose {
+        if let ReducedFor::Step { dir, budget } = self.purpose {
             stored.session.dir = dir.clone();
             stored.session.allow(budget);
         }
@@ -193,7 +193,7 @@ impl<U: Reducible> Inquiry<Minimizer<U>> for ReductionInquiry<'_> {
     ) -> Result<()> {
         // Whether nothing at all is a result is known only at the end.
         let best = minimizer.best().filter(|best| !best.kept.is_empty());
-        if let (Some(best), Purpose::Command { out }) = (best, self.reducer.purpose)
+        if let (Some(best), ReducedFor::Command { out }) = (best, self.reducer.purpose)
             && self.written.as_ref() != Some(&best)
             && (self.written.is_some() || minimizer.has_begun())
         {
@@ -208,7 +208,7 @@ impl<U: Reducible> Inquiry<Minimizer<U>> for ReductionInquiry<'_> {
 
     fn news(&self, minimizer: &Minimizer<U>) -> Vec<String> {
         // A step of a search may be after a fix or a number, which these sentences do not fit.
-        if let Purpose::Step { .. } = self.reducer.purpose {
+        if let ReducedFor::Step { .. } = self.reducer.purpose {
             return Vec::new();
         }
         let mut news = Vec::from_iter(self.breakdowns.sentence());

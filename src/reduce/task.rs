@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::breakdowns::Breakdowns;
 use super::output::Content;
-use super::reducer::{Purpose, Reduced, Reducer, save};
+use super::reducer::{Reduced, ReducedFor, Reducer, save};
 use super::reducible::{Origin, Reducible};
 use super::report::ReductionVerdict;
 use super::summary::summarize;
@@ -128,7 +128,7 @@ impl ReductionTask {
             repo,
             setup,
             rule: None,
-            purpose: Purpose::Command { out: &self.out },
+            purpose: ReducedFor::Command { out: &self.out },
             breakdowns: self.breakdowns,
         })
     }

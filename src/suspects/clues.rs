@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use super::files::Kind;
 use super::hint::Hint;
-use super::reading::{Commit, Depth, Place, Reading};
+use super::reading::{Commit, CommitReader, Depth, Place};
 use super::words::{ByWord, Word};
 
 const MESSAGE: &[Place] = &[Place::Subject, Place::Body, Place::Path];
@@ -83,7 +83,7 @@ pub struct Nearness {
 
 /// One hint against the commits of a range.
 pub struct Comparison<'a> {
-    pub reading: &'a Reading<'a>,
+    pub reading: &'a CommitReader<'a>,
     pub hint: &'a Hint,
     /// The commits of the range, without those that only border on it.
     pub suspects: &'a [usize],

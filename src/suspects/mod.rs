@@ -18,7 +18,7 @@ use std::collections::HashMap;
 use clues::{Comparison, Nearness};
 pub use files::Files;
 pub use hint::Hint;
-use reading::{Depth, Reading};
+use reading::{CommitReader, Depth};
 use reasons::Reasons;
 
 use crate::engine::bisect::{Commits, Role};
@@ -35,7 +35,7 @@ const MOST_COMMITS_WALKED: usize = 50_000;
 
 /// A range, read as far as some hints call for.
 pub struct Ranking<'a> {
-    reading: Reading<'a>,
+    reading: CommitReader<'a>,
     hints: &'a [Hint],
     suspects: Vec<usize>,
     /// For each hint, by commit.
@@ -56,7 +56,7 @@ impl<'a> Ranking<'a> {
         let suspects = commits.indices().rev();
         let suspects = suspects.filter(|&commit| commits.role(commit).in_range());
         let mut ranking = Self {
-            reading: Reading::new(repo, commits, hints),
+            reading: CommitReader::new(repo, commits, hints),
             hints,
             suspects: suspects.map(|commit| commit as usize).collect(),
             nearness: vec![HashMap::new(); hints.len()],

@@ -66,7 +66,7 @@ impl Commit {
     }
 }
 
-pub struct Reading<'a> {
+pub struct CommitReader<'a> {
     repo: &'a Repo,
     range: &'a Commits,
     lookup: Lookup,
@@ -78,7 +78,7 @@ pub struct Reading<'a> {
     spelling_numbers: HashMap<String, u32>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> CommitReader<'a> {
     pub fn new(repo: &'a Repo, range: &'a Commits, hints: &[Hint]) -> Self {
         Self {
             repo,

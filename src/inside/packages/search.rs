@@ -12,7 +12,7 @@ use super::lock::Change;
 use super::locked::{Format, Locked};
 use super::mixes::{Mixes, Resolution};
 use super::tools::Tools;
-use crate::bisect::parts::{Parts, Purpose, Step};
+use crate::bisect::parts::{AnswerFor, Parts, Step};
 use crate::bisect::project::Tested;
 use crate::bisect::report::{Package, Report, Searched, Verdict};
 use crate::repo::Repo;
@@ -125,7 +125,7 @@ impl Hunt<'_, '_, '_> {
                 let note = format!("Finding which of {} matters.", count(rest.len(), "package"));
                 self.parts.context.ui.note(&note);
                 let line = one_after_another(&base, &rest);
-                let (report, place) = self.search(&line, Purpose::Guess)?;
+                let (report, place) = self.search(&line, AnswerFor::Guess)?;
                 let Some(place) = place else {
                     return Ok(report);
                 };
@@ -136,7 +136,7 @@ impl Hunt<'_, '_, '_> {
             }
             let line = self.releases(&base, &group)?;
             rest.retain(|change| !group.contains(change));
-            let (report, place) = self.search(&line, Purpose::Verdict)?;
+            let (report, place) = self.search(&line, AnswerFor::Verdict)?;
             let Some(place) = place else {
                 return Ok(report);
             };
@@ -214,7 +214,7 @@ impl Hunt<'_, '_, '_> {
             others.retain(|change| change != partner);
             let mut line = self.releases(&others, std::slice::from_ref(partner))?;
             line.pop();
-            match self.search(&line, Purpose::Verdict)? {
+            match self.search(&line, AnswerFor::Verdict)? {
                 (_, Some(place)) => self.blame(&line, place)?,
                 (report, None) if report.verdict == Verdict::NoChange => {}
                 (report, None) => return Ok(report),
@@ -224,7 +224,7 @@ impl Hunt<'_, '_, '_> {
     }
 
     fn confirm(&mut self, pair: &[Point]) -> Result<Report> {
-        let (report, place) = self.search(pair, Purpose::Verdict)?;
+        let (report, place) = self.search(pair, AnswerFor::Verdict)?;
         place.map(|place| self.blame(pair, place)).transpose()?;
         Ok(report)
     }
@@ -237,7 +237,7 @@ impl Hunt<'_, '_, '_> {
             .any(|change| lock.required_by(&change.name).is_empty())
     }
 
-    fn search(&mut self, line: &[Point], purpose: Purpose) -> Result<(Report, Option<usize>)> {
+    fn search(&mut self, line: &[Point], purpose: AnswerFor) -> Result<(Report, Option<usize>)> {
         let steps = line.iter().map(|point| point.step(&self.mixes));
         let steps = steps.collect::<Result<Vec<_>>>()?;
         let (line, mixes) = (line.to_vec(), Rc::clone(&self.mixes));

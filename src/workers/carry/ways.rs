@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::graft::{graft, only_tests};
 use super::selection::{selected_cases, without_cases};
-use crate::probe::{Carried, CarriedFile, Purpose};
+use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
 
 /// What each path is to hold. `None` removes the file.
@@ -69,13 +69,13 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> V
         todays,
         least: bytes,
     };
-    let (Purpose::Test | Purpose::TestsInSource, Ok(today), Ok(own_text)) = (
+    let (CarriedFor::Test | CarriedFor::TestsInSource, Ok(today), Ok(own_text)) = (
         file.purpose,
         str::from_utf8(&file.today.bytes),
         own.as_deref().map(str::from_utf8).transpose(),
     ) else {
         return match file.purpose {
-            Purpose::Spare | Purpose::TestsInSource => same(own, todays),
+            CarriedFor::Spare | CarriedFor::TestsInSource => same(own, todays),
             _ => same(own.or(todays.clone()), todays),
         };
     };
@@ -88,7 +88,7 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> V
         own_text => graft(base, today, own_text).map(String::into_bytes),
     };
     let with_cases = grafted(&without_cases(base, &lacking));
-    if file.purpose == Purpose::TestsInSource {
+    if file.purpose == CarriedFor::TestsInSource {
         // The rest of today's file is the code under test, so a commit without the file gets none.
         let Some(own_text) = own_text else {
             return same(None, None);

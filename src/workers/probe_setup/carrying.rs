@@ -10,7 +10,7 @@ use super::named_files::Ends;
 use super::pinning::Pinned;
 use super::test_files::{base_name, files_named_by, holds_own_tests, is_probe};
 use super::uncommitted::{laid_over, shown};
-use crate::probe::{Carried, CarriedFile, ProbeSpec, Purpose};
+use crate::probe::{Carried, CarriedFile, CarriedFor, ProbeSpec};
 use crate::repo::tree_files::{has_word, is_test};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
@@ -229,7 +229,7 @@ impl<'a> Carrying<'a> {
             (Some(base), Some(today)) => {
                 // A line that was taken out may have skipped the case that now fails.
                 self.text += &added_text(&today, &base);
-                self.add(file, Purpose::Test)?.base = Some(base);
+                self.add(file, CarriedFor::Test)?.base = Some(base);
                 self.sentences.push(format!(
                     "Your change to {shown} is carried to every commit."
                 ));
@@ -257,7 +257,7 @@ impl<'a> Carrying<'a> {
         let with_tests = only_tests(&base, &today);
         if !with_tests.lines().eq(base.lines()) {
             self.text += &added_text(&base, &with_tests);
-            let carried = self.add(file, Purpose::TestsInSource)?;
+            let carried = self.add(file, CarriedFor::TestsInSource)?;
             (carried.base, carried.today.bytes) = (Some(base.into()), with_tests.into());
             let shown = shown(self.repo, file);
             self.sentences.push(format!("Your change to the tests in {shown} is carried to every commit, without the rest of that file."));
@@ -323,9 +323,9 @@ impl<'a> Carrying<'a> {
                 self.add(
                     file,
                     if in_source {
-                        Purpose::TestsInSource
+                        CarriedFor::TestsInSource
                     } else {
-                        Purpose::Test
+                        CarriedFor::Test
                     },
                 )?;
                 self.text += &today;
@@ -378,17 +378,17 @@ impl<'a> Carrying<'a> {
         {
             let file = others.remove(at);
             let purpose = if self.is_loaded_with(file, &tests) {
-                Purpose::Spare
+                CarriedFor::Spare
             } else {
-                Purpose::Needed
+                CarriedFor::Needed
             };
             brought += self.add(file, purpose)?.today.bytes.len();
-            if purpose == Purpose::Needed
+            if purpose == CarriedFor::Needed
                 && tests.iter().any(|it| it.extension() == file.extension())
             {
                 self.text += &self.read(file).unwrap_or_default();
             }
-            if purpose == Purpose::Needed && self.text_at(old, file)?.is_none() {
+            if purpose == CarriedFor::Needed && self.text_at(old, file)?.is_none() {
                 lacking.push(shown(self.repo, file));
             }
         }
@@ -424,7 +424,7 @@ impl<'a> Carrying<'a> {
         helpers.any(|helper| self.text.contains(&helper[1]))
     }
 
-    fn add(&mut self, file: &Path, purpose: Purpose) -> Result<&mut CarriedFile> {
+    fn add(&mut self, file: &Path, purpose: CarriedFor) -> Result<&mut CarriedFile> {
         let files = &mut self.chosen.files;
         let at = files.len();
         files.push(CarriedFile {

@@ -15,7 +15,7 @@ use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
 use crate::environment::{EnvironmentPlan, Findings, LinkKind, UserTree, detect};
 use crate::journal::SearchDir;
-use crate::probe::{CommandLine, Metric, ProbeSpec, Purpose};
+use crate::probe::{CarriedFor, CommandLine, Metric, ProbeSpec};
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::paths::has_folder;
@@ -229,7 +229,7 @@ impl ProbeSetup {
         };
         // Of a source file, only the tests were copied.
         let carried = self.probe.carried.files.iter();
-        let carried = carried.filter(|file| file.purpose != Purpose::TestsInSource);
+        let carried = carried.filter(|file| file.purpose != CarriedFor::TestsInSource);
         let stale = self
             .pins
             .iter()
