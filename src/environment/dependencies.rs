@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Result, ensure};
 
+use super::cargo_packages::copy_built_packages;
 use super::copying::{Copier, Rewritten};
 use super::neighbours::Neighbours;
 use super::node_packages::copies_of_own_packages;
@@ -122,6 +123,11 @@ impl Dependencies {
                 Overlay::make_way(&self.root, "target/.gitignore".as_ref())?,
                 "*\n",
             )?;
+        }
+        if let Some(target) = &self.plan.cargo_target
+            && !(self.is_clean || overlay.clean)
+        {
+            copy_built_packages(&self.user_top, target, &self.root, &self.stop);
         }
         self.place_links()
     }

@@ -2,6 +2,7 @@
 //!
 //! `detection` decides once what checkouts need, as a `plan`. The rest carries that out on a worker.
 
+mod cargo_packages;
 mod copying;
 mod dependencies;
 mod detection;

@@ -22,6 +22,8 @@ pub struct EnvironmentPlan {
     pub cargo_folders: Vec<String>,
     /// The folders that they or cargo's configuration name.
     pub shared_builds: Vec<PathBuf>,
+    /// Where cargo has built the user's tree, as a whole path.
+    pub cargo_target: Option<PathBuf>,
     /// The project's programs that are installed in `PATH`, and the file that each stands for.
     pub programs: BTreeMap<String, PathBuf>,
     /// The folders beside the user's tree that the project refers to, as whole paths.

@@ -37,6 +37,10 @@ pub fn detect(tree: &UserTree, found: &mut Findings) {
             found.plan.shared_builds.push(tree.top.join(folder));
         }
     }
+    let own = found.plan.shared_builds.last().cloned();
+    let target = own.unwrap_or_else(|| tree.top.join("target"));
+    let uses_cargo = tree.probe.build.is_some() || tree.programs().any(|(name, _)| name == "cargo");
+    found.plan.cargo_target = (uses_cargo && target.is_dir()).then_some(target);
     if let Some(shared) = found.plan.shared_builds.first() {
         let note = format!(
             "cargo builds in the checkout, and not in {}.",

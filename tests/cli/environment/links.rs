@@ -168,3 +168,23 @@ fn cargo_builds_in_the_checkout_and_not_in_a_shared_folder() {
     let mut command = steady(&sandbox, &ids[0], &["--build", build, &app]);
     Ran::of(command.env("CARGO_HOME", sandbox.outside("cargo"))).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_checkout_starts_with_cargos_builds_of_released_packages_and_no_others() {
+    let (sandbox, ids) = project("target\n", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        sandbox.write("Cargo.toml", "");
+        let lock = "[[package]]\nname = 'own'\n[[package]]\nname = 'md-5'\nsource = 'registry+r'\n";
+        sandbox.write("Cargo.lock", lock);
+    });
+    for (package, library, digit) in [("md-5", "md5", "a"), ("own", "own", "b")] {
+        let hash = digit.repeat(16);
+        sandbox.write(
+            format!("target/debug/.fingerprint/{package}-{hash}/lib"),
+            "",
+        );
+        sandbox.write(format!("target/debug/deps/lib{library}-{hash}.rlib"), "");
+    }
+    let build = "ls target/debug/deps/libmd5-* target/debug/.fingerprint/md-5-* && ! ls target/debug/*/*own*";
+    search(&sandbox, &ids[0], &["--build", build, "test ! -e bug"]).blames(&ids[CULPRIT]);
+}
