@@ -74,7 +74,7 @@ pub fn for_lacked_file(
     let at_end = *runs.iter().find(|run| run.subject == session.ends.new)?;
     let path = untracked_and_missed(repo, &output(stored, at_end)?)?;
     let (own, theirs) = (run()?, signature(&at_end.observation)?);
-    if own.probe_starts == 0 || signature(&own).is_some_and(|own| same_signature(own, theirs)) {
+    if own.probe_starts == 0 || fails_as(&own, theirs) {
         return None;
     }
     let link = crate::sys::secrets::shell_command(["--link", &path.to_string_lossy()]);
@@ -178,10 +178,7 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     } else {
         "the failure is older than the range: name an older --good"
     };
-    let is_alike = run().map(|own| {
-        let both = signature(&own).zip(at_new);
-        both.is_some_and(|(own, wanted)| same_signature(own, wanted))
-    });
+    let is_alike = run().map(|own| at_new.is_some_and(|wanted| fails_as(&own, wanted)));
     let advice = match is_alike {
         Some(true) => format!(
             "It fails with your own files too. So either the command is at fault, or {older}. {OUTSIDE}"
@@ -202,6 +199,10 @@ fn tells_its_error(run: &Run<String>) -> bool {
         Some(case) => !case.error.is_empty(),
         None => signature(&run.observation).is_some_and(|it| it.contains(": ")),
     }
+}
+
+fn fails_as(seen: &Observation, wanted: &str) -> bool {
+    signature(seen).is_some_and(|own| same_signature(own, wanted))
 }
 
 fn signature(seen: &Observation) -> Option<&str> {

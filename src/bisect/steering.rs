@@ -27,7 +27,7 @@ pub struct Steering {
     /// The messages of the tests that failed in the last failing run. The journal lacks them.
     failed_tests: Vec<(String, String)>,
     has_told_of_hang: bool,
-    installed_for: HashSet<Index>,
+    built_clean: HashSet<Index>,
     /// Set if the culprit cannot be told from today's packages. It says why.
     pub cannot_tell: Option<String>,
 }
@@ -53,7 +53,7 @@ impl Steering {
             hints,
             failed_tests: Vec::new(),
             has_told_of_hang: false,
-            installed_for: HashSet::new(),
+            built_clean: HashSet::new(),
             cannot_tell: None,
         }
     }
@@ -97,7 +97,7 @@ impl Steering {
             Check::NeedsRun(commit) => {
                 session.errand = Some(Errand::CleanRun(commit));
                 let id = session.id(commit);
-                if setup.needs_own_packages(repo, &id) && self.installed_for.insert(commit) {
+                if self.built_clean.insert(commit) && setup.needs_own_packages(repo, &id) {
                     let id = short_id(&id);
                     ui.note(&format!(
                         "Installing the packages that {id} asks for, to test it with those."

@@ -38,7 +38,8 @@ struct Package {
 pub fn copy_built_packages(user_top: &Path, target: &Path, root: &Path, stop: &AtomicUsize) {
     for profile in ["debug", "release"] {
         let (from, to) = (target.join(profile), root.join("target").join(profile));
-        if !to.exists()
+        if from.is_dir()
+            && !to.exists()
             && let Err(error) = copy(user_top, &from, &to, stop)
         {
             tracing::debug!(%error, profile, "built packages not copied");

@@ -126,8 +126,8 @@ impl Grafting {
                 None if is_table || is_statement(block, today) => None,
                 None => position_of(block, &own),
             };
-            let is_ambiguous = own.iter().filter(|it| it.key() == block.key()).count() > 1;
-            if earlier.is_some() && target.is_none() && is_ambiguous && !is_table {
+            let is_lost = earlier.is_some() && target.is_none() && !is_table;
+            if is_lost && namesakes(block, &own).len() > 1 {
                 return None;
             }
             let changed = earlier.and_then(|earlier| {
@@ -336,13 +336,18 @@ fn is_table(blocks: &[Block]) -> bool {
     }
 }
 
+/// The places of the blocks in `own` that go by the name of `block`.
+fn namesakes(block: &Block, own: &[Block]) -> Vec<usize> {
+    let key = block.key();
+    Vec::from_iter((0..own.len()).filter(|&at| own[at].key() == key))
+}
+
 /// Where `own` has the same block, or else the only one that goes by the same name.
 fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
     if block.kind() == Kind::Conditional {
         return None;
     }
-    let (content, key) = (block.content(), block.key());
-    let namesakes = Vec::from_iter((0..own.len()).filter(|&at| own[at].key() == key));
+    let (content, namesakes) = (block.content(), namesakes(block, own));
     match namesakes[..] {
         [only] => Some(only),
         _ => namesakes

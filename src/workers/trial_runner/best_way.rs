@@ -79,8 +79,7 @@ impl TrialRunner {
             };
         }
         // Builds are dear, so one that fails is made again only if its errors name a carried file.
-        let log = self.logs.join(seen.log.as_deref().unwrap_or_default());
-        let output = std::fs::read(log).unwrap_or_default();
+        let output = self.last_log(seen);
         let output = String::from_utf8_lossy(&output);
         let files = self.plan.probe.carried.files.iter();
         let mut names = files.filter_map(|file| file.today.path.file_name()?.to_str());

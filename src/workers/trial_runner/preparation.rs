@@ -54,17 +54,7 @@ impl TrialRunner {
         }
         if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
             failure = self.build(trial, label, seen)?;
-            // A build such as `mkdir out && …` cannot bear its own products.
-            if failure.is_some() && self.checkout.as_mut().is_some_and(Checkout::drop_products) {
-                self.prepared = None;
-                return self.prepare(trial, label, seen);
-            }
-            if failure.is_some()
-                && self.has_stale_rules(seen)
-                && let Some(checkout) = &mut self.checkout
-                && self.emptied_for.insert(job.commit.clone())
-            {
-                checkout.empty();
+            if failure.is_some() && self.clears_way_for_build(job, seen) {
                 self.prepared = None;
                 return self.prepare(trial, label, seen);
             }
@@ -81,13 +71,29 @@ impl TrialRunner {
         Ok(failure)
     }
 
+    /// Has the next switch remove what earlier builds left, if that may have failed this one.
+    /// Returns whether it does.
+    fn clears_way_for_build(&mut self, job: &Job, seen: &Observation) -> bool {
+        // A build such as `mkdir out && …` cannot bear its own products.
+        if self.checkout.as_mut().is_some_and(Checkout::drop_products) {
+            return true;
+        }
+        if self.has_stale_rules(seen)
+            && let Some(checkout) = &mut self.checkout
+            && self.emptied_for.insert(job.commit.clone())
+        {
+            checkout.empty();
+            return true;
+        }
+        false
+    }
+
     /// Whether make or ninja asks for a header that an earlier commit's build has noted, and that
     /// this commit lacks.
     fn has_stale_rules(&self, seen: &Observation) -> bool {
-        let log = std::fs::read(self.logs.join(seen.log.as_deref().unwrap_or_default()));
         let complaint =
             regex!(r"No rule to make target .*, needed by|needed by .*, missing and no known rule");
-        !self.plan.in_place && log.is_ok_and(|output| complaint.is_match(&output))
+        !self.plan.in_place && complaint.is_match(&self.last_log(seen))
     }
 
     /// Calls `probe`, and stops the search if that proves to read today's code.

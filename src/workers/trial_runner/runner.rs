@@ -142,6 +142,12 @@ impl TrialRunner {
         Ok(seen)
     }
 
+    /// What the last build or probe of a trial printed.
+    pub(super) fn last_log(&self, seen: &Observation) -> Vec<u8> {
+        let log = self.logs.join(seen.log.as_deref().unwrap_or_default());
+        std::fs::read(log).unwrap_or_default()
+    }
+
     /// Whether the checkout that was prepared has since been deleted.
     pub(super) fn was_removed(&self) -> bool {
         let in_worktree =
