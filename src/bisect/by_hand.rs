@@ -5,10 +5,10 @@ use std::fs::File;
 use anyhow::{Context as _, Result, ensure};
 
 use super::hints::Hints;
+use super::live_search::LiveSearch;
 use super::project::Project;
 use super::report::{CommitSummary, Report, publish};
 use super::result::{conclude, so_far};
-use super::session::Session;
 use super::stored::{Begin, Ends, Entry, Said, Stop, Stored, Word};
 use super::stored_trial::StoredToss;
 use super::{follow_ups, history};
@@ -32,14 +32,14 @@ pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
         context.ui.warn(warning);
     }
     begin.fingerprint = setup.as_ref().map(|setup| setup.fingerprint());
-    let (mut stored, mut session, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
-    if !hints.is_empty() && !session.is_stepping_back() {
-        let prior = hints.weigh(&project.repo, &settings, session.search.commits(), None);
+    let (mut stored, mut live, _lock) = begin_by_hand(&project, begin, Vec::from_iter(history))?;
+    if !hints.is_empty() && !live.is_stepping_back() {
+        let prior = hints.weigh(&project.repo, &settings, live.search.commits(), None);
         stored.append(Entry::Hints(prior))?;
-        session.catch_up(&stored)?;
+        live.catch_up(&stored)?;
     }
     setup.map(|setup| setup.save(&stored.dir)).transpose()?;
-    go_on(context, &project, &mut stored, session)
+    go_on(context, &project, &mut stored, live)
 }
 
 /// Stores a new search, unless its range or its first entries are at fault.
@@ -47,7 +47,7 @@ pub(super) fn begin_by_hand(
     project: &Project,
     begin: Begin,
     entries: Vec<Entry>,
-) -> Result<(Stored, Session, File)> {
+) -> Result<(Stored, LiveSearch, File)> {
     let lock = project.store.lock()?;
     let mut stored = project.create(Begin {
         by_hand: true,
@@ -56,11 +56,11 @@ pub(super) fn begin_by_hand(
     let appended = entries
         .into_iter()
         .try_for_each(|entry| stored.append(entry));
-    let session = appended.and_then(|()| Session::replay_for_a_person(&project.repo, &stored));
-    match session {
-        Ok(session) => {
+    let live = appended.and_then(|()| LiveSearch::replay_for_a_person(&project.repo, &stored));
+    match live {
+        Ok(live) => {
             project.store.set_current(&stored.dir)?;
-            Ok((stored, session, lock))
+            Ok((stored, live, lock))
         }
         Err(error) => project.store.remove(&stored.close()).and(Err(error)),
     }
@@ -76,11 +76,11 @@ pub fn say(
 ) -> Result<u8> {
     let project = Project::find(context, flags)?;
     let (mut stored, _lock) = project.open_current()?;
-    let mut session = Session::replay_for_a_person(&project.repo, &stored)?;
+    let mut live = LiveSearch::replay_for_a_person(&project.repo, &stored)?;
     if matches!(word, Word::Pass | Word::Fail) {
-        check_kind(&stored, &session, value.as_ref())?;
+        check_kind(&stored, &live, value.as_ref())?;
     }
-    let asked = next_trial(&stored, &mut session);
+    let asked = next_trial(&stored, &mut live);
     let mut commits = Vec::new();
     for revision in revisions {
         commits.extend(if word == Word::Skip {
@@ -93,18 +93,15 @@ pub fn say(
         commits.push(match stored.settings.checkouts.no_checkout {
             true => asked
                 .as_ref()
-                .map(|trial| session.id(trial.commit))
+                .map(|trial| live.id(trial.commit))
                 .context("no commit is waiting to be tested: name one")?,
             _ => project.repo.resolve("HEAD")?,
         });
     }
-    let ends = moved_ends(&session, word, &commits);
+    let ends = moved_ends(&live, word, &commits);
     if ends.is_none() {
-        let stranger = commits
-            .iter()
-            .find(|id| !is_in_search(&session, id))
-            .cloned();
-        commits.retain(|id| is_in_search(&session, id));
+        let stranger = commits.iter().find(|id| !is_in_search(&live, id)).cloned();
+        commits.retain(|id| is_in_search(&live, id));
         ensure!(
             stranger.is_none() && !commits.is_empty() || word == Word::Skip && !commits.is_empty(),
             "{} is not among the commits of this search. `git culprit status` names one to test",
@@ -118,11 +115,11 @@ pub fn say(
     };
     let tossed = asked
         .as_ref()
-        .filter(|trial| commits == [session.id(trial.commit)])
+        .filter(|trial| commits == [live.id(trial.commit)])
         .and_then(|trial| trial.tossed());
     let said = Said {
         ends: ends.clone(),
-        toss: tossed.map(|tossed| StoredToss::new(tossed, session.search.commits())),
+        toss: tossed.map(|tossed| StoredToss::new(tossed, live.search.commits())),
         value: value.map(|it| (it.value, it.unit)),
         ..Said::new(word, commits)
     };
@@ -132,18 +129,18 @@ pub fn say(
     if ends.is_some() || is_first_number {
         let mut draft = stored.draft()?;
         draft.append(entry.clone())?;
-        session = Session::replay_for_a_person(&project.repo, &draft)?;
+        live = LiveSearch::replay_for_a_person(&project.repo, &draft)?;
     } else {
-        session.take(&entry)?;
+        live.take(&entry)?;
     }
     stored.append(entry)?;
     context.ui.note(&format!("Recorded: {name} {which}"));
-    go_on(context, &project, &mut stored, session)
+    go_on(context, &project, &mut stored, live)
 }
 
 /// One search holds numbers of one unit, or else passes and failures.
-fn check_kind(stored: &Stored, session: &Session, value: Option<&Measurement>) -> Result<()> {
-    let seeks_number = session.search.plan().question.measure.is_some();
+fn check_kind(stored: &Stored, live: &LiveSearch, value: Option<&Measurement>) -> Result<()> {
+    let seeks_number = live.search.plan().question.measure.is_some();
     let Some(value) = value else {
         ensure!(
             !seeks_number,
@@ -152,7 +149,7 @@ fn check_kind(stored: &Stored, session: &Session, value: Option<&Measurement>) -
         return Ok(());
     };
     ensure!(
-        seeks_number || session.log.runs == 0,
+        seeks_number || live.log.runs == 0,
         "this search has passes and failures. `git culprit start` begins one for a number"
     );
     let unit = stored.unit().unwrap_or(&value.unit);
@@ -164,22 +161,21 @@ fn check_kind(stored: &Stored, session: &Session, value: Option<&Measurement>) -
     Ok(())
 }
 
-fn is_in_search(session: &Session, id: &str) -> bool {
-    session
-        .find(id)
-        .is_some_and(|commit| session.search.can_use(commit))
+fn is_in_search(live: &LiveSearch, id: &str) -> bool {
+    live.find(id)
+        .is_some_and(|commit| live.search.can_use(commit))
 }
 
 /// While no old end is known, `good` gives one, and `bad` may give another new end.
-fn moved_ends(session: &Session, word: Word, commits: &[String]) -> Option<Ends> {
-    let Ends { old, new } = session.ends.clone();
+fn moved_ends(live: &LiveSearch, word: Word, commits: &[String]) -> Option<Ends> {
+    let Ends { old, new } = live.ends.clone();
     match (word, commits) {
-        _ if !session.is_stepping_back() => None,
+        _ if !live.is_stepping_back() => None,
         (Word::Good, _) => Some(Ends {
             old: commits.to_vec(),
             new,
         }),
-        (Word::Bad, [id]) if !is_in_search(session, id) => Some(Ends {
+        (Word::Bad, [id]) if !is_in_search(live, id) => Some(Ends {
             old,
             new: id.clone(),
         }),
@@ -199,8 +195,8 @@ pub fn undo(context: &mut Context, flags: &Options) -> Result<u8> {
     context
         .ui
         .note(&format!("Took back: {} {}", said.name(), ids.join(" ")));
-    let session = Session::replay_for_a_person(&project.repo, &stored)?;
-    go_on(context, &project, &mut stored, session)
+    let live = LiveSearch::replay_for_a_person(&project.repo, &stored)?;
+    go_on(context, &project, &mut stored, live)
 }
 
 /// Gives the verdict if there is one, or else the next commit to test.
@@ -208,33 +204,29 @@ pub(super) fn go_on(
     context: &mut Context,
     project: &Project,
     stored: &mut Stored,
-    mut session: Session,
+    mut live: LiveSearch,
 ) -> Result<u8> {
-    if let Some(ends) = session.found_ends() {
+    if let Some(ends) = live.found_ends() {
         stored.append(Entry::Ends(ends))?;
-        session = Session::replay_for_a_person(&project.repo, stored)?;
+        live = LiveSearch::replay_for_a_person(&project.repo, stored)?;
     }
-    for note in follow_ups::start(&project.repo, stored, &mut session)? {
+    for note in follow_ups::start(&project.repo, stored, &mut live)? {
         context.ui.note(&note);
     }
     let checks_out = stored.begin.by_hand && !stored.settings.checkouts.no_checkout;
-    if let Some(conclusion) = session
-        .search
-        .conclusion()
-        .filter(|_| !session.search.is_open())
-    {
+    if let Some(conclusion) = live.search.conclusion().filter(|_| !live.search.is_open()) {
         let way_back =
             checks_out.then(|| "`git culprit reset` returns to where you started.".to_owned());
         let stop = Stop {
-            verdict: session.verdict_of(&conclusion),
+            verdict: live.verdict_of(&conclusion),
             notes: way_back.into_iter().collect(),
             ..Stop::default()
         };
-        let report = conclude(&project.repo, stored, &mut session, stop)?;
+        let report = conclude(&project.repo, stored, &mut live, stop)?;
         publish::print(context, &report);
         return Ok(report.verdict.exit_status());
     }
-    let report = standing(project, stored, &mut session)?;
+    let report = standing(project, stored, &mut live)?;
     if let Some(next) = report.next.as_ref().filter(|_| checks_out) {
         project
             .repo
@@ -248,7 +240,7 @@ pub(super) fn go_on(
             .warnings
             .iter()
             .for_each(|warning| context.ui.warn(warning));
-        context.ui.print(&prompt(&report, stored, &mut session));
+        context.ui.print(&prompt(&report, stored, &mut live));
     }
     Ok(0)
 }
@@ -257,22 +249,22 @@ pub(super) fn go_on(
 pub(super) fn standing(
     project: &Project,
     stored: &Stored,
-    session: &mut Session,
+    live: &mut LiveSearch,
 ) -> Result<Report> {
-    let mut report = so_far(&project.repo, stored, session)?;
-    if let Some(trial) = next_trial(stored, session) {
-        let id = session.id(trial.commit);
+    let mut report = so_far(&project.repo, stored, live)?;
+    if let Some(trial) = next_trial(stored, live) {
+        let id = live.id(trial.commit);
         let subject = project.repo.subject(&id)?;
         report.next = Some(CommitSummary { id, subject });
     }
     Ok(report)
 }
 
-fn next_trial(stored: &Stored, session: &mut Session) -> Option<Trial> {
+fn next_trial(stored: &Stored, live: &mut LiveSearch) -> Option<Trial> {
     let observed = stored
         .last_said()
         .filter(|said| matches!(said.word, Word::Pass | Word::Fail));
-    let current = observed.and_then(|said| session.find(said.commits.last()?));
+    let current = observed.and_then(|said| live.find(said.commits.last()?));
     let current = current.map(|commit| Trial::new(commit, Purpose::Explore));
     let request = Request {
         worker: 0,
@@ -281,13 +273,12 @@ fn next_trial(stored: &Stored, session: &mut Session) -> Option<Trial> {
         pending: &[],
         workers: 1,
     };
-    session
-        .search
+    live.search
         .is_open()
-        .then(|| session.search.propose(&request))?
+        .then(|| live.search.propose(&request))?
 }
 
-pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) -> String {
+pub(super) fn prompt(report: &Report, stored: &Stored, live: &mut LiveSearch) -> String {
     let Some(next) = &report.next else {
         return "No commit that can still be tested would tell anything more.\n".into();
     };
@@ -300,17 +291,17 @@ pub(super) fn prompt(report: &Report, stored: &Stored, session: &mut Session) ->
     } else {
         format!(" {}", short_id(&next.id))
     };
-    let trial = next_trial(stored, session);
+    let trial = next_trial(stored, live);
     let tossed = trial.as_ref().and_then(|trial| trial.tossed());
     let state = match tossed {
         Some(tossed) => format!(
             "Confirming {}, in runs that a coin deals to it and its parent",
-            session.short_id(tossed.pair.commit)
+            live.short_id(tossed.pair.commit)
         ),
         None if report.range.old.is_empty() => {
             "No good commit is known yet; `git culprit good REV` names one".to_owned()
         }
-        None => format!("{} left", count(session.search.suspects_left(), "suspect")),
+        None => format!("{} left", count(live.search.suspects_left(), "suspect")),
     };
     let what = match (trial.as_ref().is_some_and(|trial| trial.fresh), again) {
         (true, _) => "this commit in a new build",

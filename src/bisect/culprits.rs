@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::describe;
+use super::live_search::LiveSearch;
 use super::report::{
     Blame, Candidate, Confirmation, ConfirmationKind, Direction, Rate, Rates, Runs, TestVerdict,
     TestedCommit, Verdict,
 };
-use super::session::Session;
 use crate::engine::bisect::{Conclusion, Index, Named, TestFinding};
 use crate::engine::stats::Tally;
 use crate::repo::Repo;
@@ -18,9 +18,9 @@ use crate::repo::Repo;
 const MOST_CANDIDATES: usize = 10;
 const LEAST_PROBABILITY: f64 = 0.001;
 
-pub fn blame(repo: &Repo, session: &Session, named: &Named, confidence: f64) -> Result<Blame> {
-    let mainline = session.search.commits().first_on_mainline(named.commit);
-    let names = named.tests.iter().map(|&test| session.test_name(test));
+pub fn blame(repo: &Repo, live: &LiveSearch, named: &Named, confidence: f64) -> Result<Blame> {
+    let mainline = live.search.commits().first_on_mainline(named.commit);
+    let names = named.tests.iter().map(|&test| live.test_name(test));
     let mut tests: Vec<String> = names.collect();
     tests.sort_unstable();
     let confirmation = named.confirmation.map(|won| Confirmation {
@@ -34,7 +34,7 @@ pub fn blame(repo: &Repo, session: &Session, named: &Named, confidence: f64) -> 
         parent: runs(won.parents),
     });
     Ok(Blame {
-        commit: describe::commit(repo, &session.id(named.commit), &session.id(mainline))?,
+        commit: describe::commit(repo, &live.id(named.commit), &live.id(mainline))?,
         direction: if named.fix {
             Direction::Fix
         } else {
@@ -75,7 +75,7 @@ fn rate(tally: Tally, confidence: f64) -> Rate {
 /// The commits among `chances` that are worth naming beside this conclusion, likeliest first.
 pub fn candidates(
     repo: &Repo,
-    session: &Session,
+    live: &LiveSearch,
     chances: &[(Index, f64)],
     conclusion: Option<&Conclusion>,
 ) -> Result<Vec<Candidate>> {
@@ -92,7 +92,7 @@ pub fn candidates(
         }
         Some(_) => ranked.clear(),
     }
-    let ids: Vec<String> = ranked.iter().map(|it| session.id(it.0)).collect();
+    let ids: Vec<String> = ranked.iter().map(|it| live.id(it.0)).collect();
     let described = repo.subjects(&ids)?.into_iter().zip(ids).zip(ranked);
     Ok(described
         .map(|((subject, id), (_, probability))| Candidate {
@@ -106,27 +106,27 @@ pub fn candidates(
 /// By name. `commits` are those of the result.
 pub fn test_verdicts(
     repo: &Repo,
-    session: &Session,
+    live: &LiveSearch,
     findings: &[TestFinding],
     commits: &[TestedCommit],
 ) -> Result<Vec<TestVerdict>> {
     let places = commits
         .iter()
         .enumerate()
-        .filter_map(|(place, commit)| Some((session.find(&commit.id)?, place)));
+        .filter_map(|(place, commit)| Some((live.find(&commit.id)?, place)));
     let places: HashMap<Index, usize> = places.collect();
     let mut verdicts = Vec::new();
     for finding in findings {
-        let shared = shared_verdict(repo, session, finding)?;
+        let shared = shared_verdict(repo, live, finding)?;
         for &test in &finding.tests {
             let mut tallies = vec![Tally::default(); commits.len()];
-            for (trial, tally) in session.tallies_by_run(Some(test)) {
+            for (trial, tally) in live.tallies_by_run(Some(test)) {
                 if let Some(&place) = places.get(&trial.commit) {
                     tallies[place] += tally;
                 }
             }
             verdicts.push(TestVerdict {
-                name: session.test_name(test),
+                name: live.test_name(test),
                 commits: tallies.into_iter().map(runs).collect(),
                 ..shared.clone()
             });
@@ -137,31 +137,31 @@ pub fn test_verdicts(
 }
 
 /// What holds for all the tests of one finding.
-fn shared_verdict(repo: &Repo, session: &Session, finding: &TestFinding) -> Result<TestVerdict> {
+fn shared_verdict(repo: &Repo, live: &LiveSearch, finding: &TestFinding) -> Result<TestVerdict> {
     let conclusion = finding.conclusion.as_ref();
     let mut shared = TestVerdict {
-        verdict: conclusion.map_or(Verdict::Inconclusive, |it| session.verdict_of(it)),
-        note: why_no_culprit(session, finding),
+        verdict: conclusion.map_or(Verdict::Inconclusive, |it| live.verdict_of(it)),
+        note: why_no_culprit(live, finding),
         ..TestVerdict::default()
     };
-    if session.is_stepping_back() {
+    if live.is_stepping_back() {
         return Ok(shared);
     }
     match conclusion {
-        Some(Conclusion::Found(commit)) => shared.culprit = Some(session.id(*commit)),
-        _ => shared.candidates = candidates(repo, session, &finding.chances, conclusion)?,
+        Some(Conclusion::Found(commit)) => shared.culprit = Some(live.id(*commit)),
+        _ => shared.candidates = candidates(repo, live, &finding.chances, conclusion)?,
     }
     Ok(shared)
 }
 
 /// `None` if the tests have a culprit, or no verdict yet.
-pub fn why_no_culprit(session: &Session, finding: &TestFinding) -> Option<String> {
+pub fn why_no_culprit(live: &LiveSearch, finding: &TestFinding) -> Option<String> {
     let total = finding.total;
     Some(match finding.conclusion.as_ref()? {
         Conclusion::Found(_) => return None,
         Conclusion::NeverPassed(commit) => format!(
             "never passed: it is new in {}, or fails in another way before",
-            session.short_id(*commit)
+            live.short_id(*commit)
         ),
         Conclusion::NoChange if total.failures == 0 => "never failed".into(),
         Conclusion::NoChange if total.passes > 0 => format!(
@@ -174,13 +174,12 @@ pub fn why_no_culprit(session: &Session, finding: &TestFinding) -> Option<String
         Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => {
             "untestable commits hide the culprit".into()
         }
-        Conclusion::MergeBaseBad(base) => format!(
-            "fails already at the merge base {}",
-            session.short_id(*base)
-        ),
+        Conclusion::MergeBaseBad(base) => {
+            format!("fails already at the merge base {}", live.short_id(*base))
+        }
         Conclusion::CutShort(commit) => format!(
             "may be older than {}, where this shallow clone ends",
-            session.short_id(*commit)
+            live.short_id(*commit)
         ),
     })
 }

@@ -6,13 +6,13 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
+use super::judgement::Spoiled;
+use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::progress_log::{Audience, Watcher, WatcherState};
 use super::project::Project;
-use super::reading::Spoiled;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
-use super::session::Session;
 use super::steering::Steering;
 use super::stored::{Begin, Entry, Stop, Stored};
 use super::{adopted, descent, early_stop, follow_ups};
@@ -26,7 +26,7 @@ use crate::text::{count, short_id};
 use crate::workers::TrialError;
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
-use crate::workers::session;
+use crate::workers::session::Session;
 use crate::workers::trace_ids::new_trace_id;
 
 pub const GO_ON: &str = "Every finished run is saved: `git culprit resume` goes on from here.";
@@ -43,11 +43,11 @@ struct Running<'a, 'c> {
     project: &'a Project,
     stored: &'a mut Stored,
     setup: ProbeSetup,
-    session: Session,
+    live: LiveSearch,
     audience: Audience,
     warnings: Vec<String>,
     steering: Steering,
-    runs: session::Session,
+    session: Session,
 }
 
 /// What a command has read before it takes a search up. A search that is resumed needs none of it.
@@ -74,13 +74,13 @@ pub fn carry_on(
         .otlp_file
         .as_ref()
         .map(|_| new_trace_id());
-    let mut session = match start.loaded {
-        Some(loaded) => Session::replay_on(loaded, stored)?,
+    let mut live = match start.loaded {
+        Some(loaded) => LiveSearch::replay_on(loaded, stored)?,
         None => project.deepening(context, &stored.settings, || {
-            Session::replay(&project.repo, stored)
+            LiveSearch::replay(&project.repo, stored)
         })?,
     };
-    let mut audience = Audience::new(project, &mut session, stored)?;
+    let mut audience = Audience::new(project, &mut live, stored)?;
     setup
         .adapted()
         .iter()
@@ -94,21 +94,24 @@ pub fn carry_on(
         .collect();
     warnings
         .iter()
-        .chain(&session.log.warnings)
+        .chain(&live.log.warnings)
         .for_each(|warning| audience.warn(context.ui, warning));
     let seed = stored.settings.state.seed.unwrap_or(0);
-    let mut runs = session::Session::new(stored.dir.clone(), seed, &stored.settings);
-    stored.runs_as_made.iter().for_each(|run| runs.recall(run));
+    let mut session = Session::new(stored.dir.clone(), seed, &stored.settings);
+    stored
+        .runs_as_made
+        .iter()
+        .for_each(|run| session.recall(run));
     let mut running = Running {
         steering: Steering::new(start.hints, stored),
         context,
         project,
         stored,
         setup,
-        session,
+        live,
         audience,
         warnings,
-        runs,
+        session,
     };
     let report = match final_stop(&project.repo, running.stored)? {
         Some(stop) => running.repeat(stop)?,
@@ -129,9 +132,9 @@ impl Running<'_, '_> {
             if ending != Ending::Finished {
                 return Ok(self.stop_for(&ending));
             }
-            let was_paused = std::mem::take(&mut self.session.is_paused);
+            let was_paused = std::mem::take(&mut self.live.is_paused);
             if self.move_ends()? {
-                self.session = Session::replay(&self.project.repo, self.stored)?;
+                self.live = LiveSearch::replay(&self.project.repo, self.stored)?;
                 self.announce();
                 continue;
             }
@@ -149,7 +152,7 @@ impl Running<'_, '_> {
             if let Some(stop) = self.early_stop(was_paused) {
                 return Ok(stop);
             }
-            let further = follow_ups::start(&self.project.repo, self.stored, &mut self.session)?;
+            let further = follow_ups::start(&self.project.repo, self.stored, &mut self.live)?;
             further.iter().for_each(|note| self.context.ui.note(note));
             if further.is_empty() && !was_paused {
                 return Ok(self.stop_for(&ending));
@@ -158,30 +161,28 @@ impl Running<'_, '_> {
     }
 
     fn announce(&mut self) {
-        if !self.session.search.is_open() {
+        if !self.live.search.is_open() {
             return;
         }
-        let suspects = count(self.session.search.suspects(), "commit");
-        let new = short_id(&self.session.ends.new);
-        self.context
-            .ui
-            .note(&match self.session.is_stepping_back() {
-                true => format!(
-                    "No good commit was named, so the search steps back from {new} to find one."
-                ),
-                false => format!("Searching {suspects} up to {new}."),
-            });
+        let suspects = count(self.live.search.suspects(), "commit");
+        let new = short_id(&self.live.ends.new);
+        self.context.ui.note(&match self.live.is_stepping_back() {
+            true => format!(
+                "No good commit was named, so the search steps back from {new} to find one."
+            ),
+            false => format!("Searching {suspects} up to {new}."),
+        });
     }
 
     fn drive(&mut self) -> Result<Ending> {
-        if !self.session.search.is_open() && self.stored.runs().next().is_none() {
+        if !self.live.search.is_open() && self.stored.runs().next().is_none() {
             return Ok(Ending::Finished);
         }
         let repo = &self.project.repo;
-        let (stored, session) = (&mut *self.stored, &mut self.session);
-        (self.steering).steer(self.context.ui, repo, &self.setup, stored, session)?;
+        let (stored, live) = (&mut *self.stored, &mut self.live);
+        (self.steering).steer(self.context.ui, repo, &self.setup, stored, live)?;
         if self.setup.passing.is_none() {
-            self.setup.passing = session.ends.old.first().cloned();
+            self.setup.passing = live.ends.old.first().cloned();
         }
         let workers = (self.setup).start(
             &stored.settings,
@@ -189,14 +190,14 @@ impl Running<'_, '_> {
             &stored.dir.logs(),
         )?;
         let has_uncommitted = !self.setup.uncommitted().is_empty();
-        let needs_pause = |session: &Session, stored: &Stored| {
+        let needs_pause = |live: &LiveSearch, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
-                || has_uncommitted && early_stop::only_passes(session, stored)
+                || has_uncommitted && early_stop::only_passes(live, stored)
         };
         let mut watcher = Watcher {
             state: WatcherState::new(
                 self.stored,
-                self.session.search.commits().clone(),
+                self.live.search.commits().clone(),
                 workers.count(),
             ),
             setup: &self.setup,
@@ -207,12 +208,12 @@ impl Running<'_, '_> {
             audience: &mut self.audience,
             needs_pause: &needs_pause,
         };
-        (self.runs).drive(self.context, workers, &mut self.session, &mut watcher)
+        (self.session).drive(self.context, workers, &mut self.live, &mut watcher)
     }
 
     /// Returns whether the range is now another.
     fn move_ends(&mut self) -> Result<bool> {
-        if let Some(ends) = self.session.found_ends() {
+        if let Some(ends) = self.live.found_ends() {
             self.context.ui.note(&format!(
                 "{} is from before the change.",
                 short_id(&ends.old[0])
@@ -223,10 +224,8 @@ impl Running<'_, '_> {
             self.warnings.push(warning);
             self.stored.append(Entry::Ends(ends))?;
         } else {
-            let is_cut_short = matches!(
-                self.session.search.conclusion(),
-                Some(Conclusion::CutShort(_))
-            );
+            let is_cut_short =
+                matches!(self.live.search.conclusion(), Some(Conclusion::CutShort(_)));
             return Ok(is_cut_short && self.project.deepen(self.context, &self.stored.settings)?);
         }
         Ok(true)
@@ -235,18 +234,17 @@ impl Running<'_, '_> {
     /// Goes on with one worker if the probe has only ever failed beside another run. Returns
     /// whether it does.
     fn stop_crowding(&mut self) -> Result<bool> {
-        if self.stored.settings.running.jobs() == 1 || self.session.search.crowded() != Crowded::Yes
-        {
+        if self.stored.settings.running.jobs() == 1 || self.live.search.crowded() != Crowded::Yes {
             return Ok(false);
         }
         let note = "The probe failed whenever it ran beside another run, so the search went on with --jobs 1. \
             To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
             .to_owned();
         self.context.ui.note(&note);
-        let (cause, lost) = (Spoiled::Crowding, self.session.search.lost_share());
+        let (cause, lost) = (Spoiled::Crowding, self.live.search.lost_share());
         self.set_option("jobs", "1")?;
         self.stored.append(Entry::Spoiled { cause, note, lost })?;
-        self.session.catch_up(self.stored)?;
+        self.live.catch_up(self.stored)?;
         Ok(true)
     }
 
@@ -256,7 +254,7 @@ impl Running<'_, '_> {
         let Ending::Aborted(TrialError::Crash { commit, .. }) = ending else {
             return Ok(false);
         };
-        let end = self.session.id(self.session.failing_end());
+        let end = self.live.id(self.live.failing_end());
         let mut at_end = self.stored.runs().filter(|run| run.subject == end);
         let is_at_end =
             *commit == end || at_end.any(|run| run.observation.status.is_some_and(is_fault));
@@ -284,8 +282,7 @@ impl Running<'_, '_> {
     }
 
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
-        let (conclusion, uncommitted) =
-            (self.session.search.conclusion(), self.setup.uncommitted());
+        let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;
@@ -296,14 +293,14 @@ impl Running<'_, '_> {
             None if was_paused => early_stop::for_uncommitted(&uncommitted, &mut run),
             None => None,
             Some(Conclusion::Found(culprit)) => {
-                let (repo, session) = (&self.project.repo, &self.session);
-                early_stop::for_lacked_file(*culprit, repo, session, self.stored, &mut run)
+                let (repo, live) = (&self.project.repo, &self.live);
+                early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
             }
             Some(conclusion) => {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
         };
-        self.runs.aborted_runs += runs;
+        self.session.aborted_runs += runs;
         stop
     }
 
@@ -315,20 +312,20 @@ impl Running<'_, '_> {
         let repo = &self.project.repo;
         repo.resolve("HEAD")
             .ok()
-            .filter(|head| *head == self.session.ends.new)?;
+            .filter(|head| *head == self.live.ends.new)?;
         let (settings, logs) = (&self.stored.settings, self.stored.dir.logs());
         self.setup.run_on_own_files(
             settings,
             repo,
             &logs,
-            self.runs.next_run(),
+            self.session.next_run(),
             self.context.signal,
         )
     }
 
     fn stop_for(&mut self, ending: &Ending) -> Stop {
         let open = |cause: &str| (Verdict::Inconclusive, vec![format!("{cause} {GO_ON}")]);
-        let search = &mut self.session.search;
+        let search = &mut self.live.search;
         let seeks_more = search.seeks_earlier_step();
         let is_budget = matches!(ending, Ending::OutOfRuns | Ending::OutOfTime);
         let conclusion = search
@@ -336,7 +333,7 @@ impl Running<'_, '_> {
             .filter(|_| *ending == Ending::Finished || is_budget && seeks_more);
         let has_given_up = conclusion.is_none() && search.findings().has_given_up;
         let (verdict, notes) = match (conclusion, ending) {
-            (Some(conclusion), _) => (self.session.verdict_of(&conclusion), Vec::new()),
+            (Some(conclusion), _) => (self.live.verdict_of(&conclusion), Vec::new()),
             (_, Ending::Finished) if has_given_up => open(
                 "One commit after another looked guilty, and then did no worse than its parent: the results follow something other than the commit.",
             ),
@@ -373,8 +370,8 @@ impl Running<'_, '_> {
         stop.warnings = std::mem::take(&mut self.warnings);
         stop.warnings.extend(self.audience.worker_warnings());
         stop.warnings.extend(left_in_tree);
-        stop.aborted_runs = self.runs.aborted_runs;
-        let report = conclude(repo, self.stored, &mut self.session, stop)?;
+        stop.aborted_runs = self.session.aborted_runs;
+        let report = conclude(repo, self.stored, &mut self.live, stop)?;
         if self.stored.begin.adopted
             && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous)
         {
@@ -394,7 +391,7 @@ impl Running<'_, '_> {
     }
 
     fn finish(self, report: Report, explainer: Explainer) -> Result<Finished> {
-        let budget = self.runs.budget_left();
+        let budget = self.session.budget_left();
         let Self {
             context,
             project,

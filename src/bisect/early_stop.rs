@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use regex::regex;
 
+use super::judgement::has_failed;
+use super::live_search::{LiveSearch, verdict_of};
 use super::notes::{OUTSIDE, last_output, why_untestable};
-use super::reading::has_failed;
 use super::report::Verdict;
 use super::samples::output;
-use super::session::{Session, verdict_of};
 use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{Observation, Outcome};
@@ -31,8 +31,8 @@ const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the sam
 pub type RunOnOwnFiles<'a> = &'a mut dyn FnMut() -> Option<Observation>;
 
 /// Whether it is just the time to ask if only the user's uncommitted files show the failure.
-pub fn only_passes(session: &Session, stored: &Stored) -> bool {
-    let plan = session.search.plan();
+pub fn only_passes(live: &LiveSearch, stored: &Stored) -> bool {
+    let plan = live.search.plan();
     let has_passed = |outcome: &Outcome| *outcome == Outcome::Pass;
     plan.stops_early
         && !plan.question.fix
@@ -58,20 +58,17 @@ pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Sto
 pub fn for_lacked_file(
     culprit: Index,
     repo: &Repo,
-    session: &Session,
+    live: &LiveSearch,
     stored: &Stored,
     run: RunOnOwnFiles,
 ) -> Option<Stop> {
-    let (plan, ids) = (
-        session.search.plan(),
-        [&session.id(culprit), &session.ends.new],
-    );
+    let (plan, ids) = (live.search.plan(), [&live.id(culprit), &live.ends.new]);
     let runs = Vec::from_iter(stored.runs().filter(|run| ids.contains(&&run.subject)));
     if !plan.stops_early || plan.question.fix || !runs.iter().all(|it| has_failed(&it.observation))
     {
         return None;
     }
-    let at_end = *runs.iter().find(|run| run.subject == session.ends.new)?;
+    let at_end = *runs.iter().find(|run| run.subject == live.ends.new)?;
     let path = untracked_and_missed(repo, &output(stored, at_end)?)?;
     let (own, theirs) = (run()?, signature(&at_end.observation)?);
     if own.probe_starts == 0 || fails_as(&own, theirs) {
@@ -81,7 +78,7 @@ pub fn for_lacked_file(
     let notes = vec![
         format!(
             "The probe fails in checkouts from {} on, but not in that way with your own files. So that commit is not blamed.{}",
-            session.short_id(culprit),
+            live.short_id(culprit),
             last_output(stored, Some(at_end))
         ),
         format!(

@@ -1,28 +1,31 @@
 //! Going on after a step is found: past a bug that came and went, before the step, or for all steps.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::session::Session;
+use super::live_search::LiveSearch;
 use super::stored::{Entry, Stored};
 use super::stored_trial::StoredFollowUp;
 use crate::engine::bisect::{Commits, Conclusion, Findings, FollowUp, Index, Reason, Steps};
 use crate::repo::Repo;
+use crate::suspects::Kind;
 
 /// Each place where a part of the culprit's change is gone costs a build to try.
 const MOST_PLACES: usize = 2;
 
 /// Stores and starts the further searches that the conclusions call for. Returns what to tell the
 /// user of them; nothing if there are none.
-pub fn start(repo: &Repo, stored: &mut Stored, session: &mut Session) -> Result<Vec<String>> {
-    let commits = session.search.commits().clone();
-    let wanted = (session.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
+pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<Vec<String>> {
+    let commits = live.search.commits().clone();
+    let wanted = (live.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
     let mut told = Vec::new();
     for (follow_up, tests) in wanted {
-        let names = tests.iter().map(|&it| session.search.names.name(it).into());
+        let names = tests.iter().map(|&it| live.search.names.name(it).into());
         let entry = Entry::FollowUp(StoredFollowUp::new(follow_up, names.collect(), &commits));
-        session.take(&entry)?;
+        live.take(&entry)?;
         stored.append(entry)?;
-        told.push(announcement(follow_up, session));
+        told.push(announcement(follow_up, live));
     }
     told.dedup();
     Ok(told)
@@ -33,10 +36,13 @@ fn undoing(repo: &Repo, commits: &Commits, culprit: Index) -> Vec<Index> {
     let mut line = commits.line_from(culprit);
     let ids = Vec::from_iter(line.iter().map(|&commit| commits.id(commit)));
     // The verdict stands without this, so a history that cannot be read must not lose it.
-    let undoing = repo.at_top().undoing(&ids).unwrap_or_else(|error| {
-        tracing::debug!(%error, "later changes not read");
-        Vec::new()
-    });
+    let undoing = repo
+        .at_top()
+        .undoing(&ids, is_product)
+        .unwrap_or_else(|error| {
+            tracing::debug!(%error, "later changes not read");
+            Vec::new()
+        });
     // No search can begin at the new end.
     line.pop();
     let places = undoing
@@ -46,8 +52,13 @@ fn undoing(repo: &Repo, commits: &Commits, culprit: Index) -> Vec<Index> {
     commits.take(MOST_PLACES).collect()
 }
 
-fn announcement(follow_up: FollowUp, session: &Session) -> String {
-    let start = follow_up.stretch.old.map(|it| session.short_id(it));
+/// Changelogs and tests are often rewritten, and that mends nothing.
+fn is_product(file: &Path) -> bool {
+    matches!(Kind::of(&file.to_string_lossy()), Kind::Source | Kind::Data)
+}
+
+fn announcement(follow_up: FollowUp, live: &LiveSearch) -> String {
+    let start = follow_up.stretch.old.map(|it| live.short_id(it));
     let start = start.unwrap_or_default();
     match follow_up.reason {
         Reason::Undone => format!(
@@ -62,13 +73,13 @@ fn announcement(follow_up: FollowUp, session: &Session) -> String {
 }
 
 /// What the result says of the further searches.
-pub fn notes(session: &Session, findings: &Findings) -> Vec<String> {
+pub fn notes(live: &LiveSearch, findings: &Findings) -> Vec<String> {
     let follow_ups = findings.follow_ups.iter();
-    let each = follow_ups.filter_map(|(it, end)| note(it, end.as_ref(), session, findings));
+    let each = follow_ups.filter_map(|(it, end)| note(it, end.as_ref(), live, findings));
     let mut notes = Vec::from_iter(each);
     notes.dedup();
     let shortest = findings.shortest_stretch;
-    if session.search.plan().steps != Steps::One && shortest > 1 {
+    if live.search.plan().steps != Steps::One && shortest > 1 {
         notes.push(format!(
             "A change that was undone within {shortest} commits could be missed."
         ));
@@ -87,16 +98,16 @@ fn names_commits(conclusion: Option<&Conclusion>) -> bool {
 fn note(
     follow_up: &FollowUp,
     conclusion: Option<&Conclusion>,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
 ) -> Option<String> {
-    let start = follow_up.stretch.old.map(|it| session.short_id(it));
+    let start = follow_up.stretch.old.map(|it| live.short_id(it));
     let start = start.unwrap_or_default();
     let earlier = match findings.first_conclusion {
         Some(Conclusion::Found(first))
             if findings.follow_ups.len() == 1 && findings.tests.is_none() =>
         {
-            session.short_id(first)
+            live.short_id(first)
         }
         _ => "An older commit".into(),
     };
@@ -121,7 +132,7 @@ fn note(
         {
             format!(
                 "The failure has the form that the new end shows only from {} on. Its parent fails too.",
-                session.short_id(*commit)
+                live.short_id(*commit)
             )
         }
         (Reason::EarlierStep, Some(Conclusion::Found(_))) => {
@@ -129,12 +140,12 @@ fn note(
         }
         (Reason::EarlierStep, _) => format!(
             "The parent {} seems to fail more than the old end, so there may be an earlier step, which was not found.",
-            session.short_id(follow_up.stretch.new)
+            live.short_id(follow_up.stretch.new)
         ),
         (Reason::AllSteps, Some(Conclusion::Ambiguous(among))) => format!(
             "There is another step among the untestable commits from {} to {}.",
-            session.short_id(*among.first()?),
-            session.short_id(*among.last()?)
+            live.short_id(*among.first()?),
+            live.short_id(*among.last()?)
         ),
         _ => return None,
     })

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::session::Session;
+use super::live_search::LiveSearch;
 use super::stored::Stored;
 use crate::engine::bisect::Index;
 use crate::engine::search::Outcome;
@@ -28,27 +28,27 @@ pub fn seeks_hang(stored: &Stored) -> &'static str {
 }
 
 /// Whether the first run at the failing end timed out, so that both ends must be run.
-pub fn may_hang(stored: &Stored, session: &Session) -> bool {
-    let failing = session.id(session.failing_end());
+pub fn may_hang(stored: &Stored, live: &LiveSearch) -> bool {
+    let failing = live.id(live.failing_end());
     let mut runs = stored.runs_as_made.iter();
     let first = runs.find(|run| run.subject == failing);
-    first.is_some_and(|run| run.observation.timed_out()) && !session.is_stepping_back()
+    first.is_some_and(|run| run.observation.timed_out()) && !live.is_stepping_back()
 }
 
 /// For how long a run of this commit may print nothing, however much it computes.
-pub fn longest_silence(stored: &Stored, session: &Session, commit: Index) -> Option<Duration> {
-    if session.is_stepping_back() || !stored.may_seek_hang() {
+pub fn longest_silence(stored: &Stored, live: &LiveSearch, commit: Index) -> Option<Duration> {
+    if live.is_stepping_back() || !stored.may_seek_hang() {
         return None;
     }
-    let is_failing_end = commit == session.failing_end();
+    let is_failing_end = commit == live.failing_end();
     if stored.runs_as_made.is_empty() {
         return is_failing_end.then_some(LEAST_PATIENCE);
     }
-    if !(stored.reading.seeks_hang || is_failing_end && is_in_doubt(stored, session)) {
+    if !(stored.judgement.seeks_hang || is_failing_end && is_in_doubt(stored, live)) {
         return None;
     }
     let seen = stored.runs_as_made.iter().map(|run| &run.observation);
-    if !stored.reading.seeks_hang && seen.clone().all(|seen| seen.outcomes != [Outcome::Pass]) {
+    if !stored.judgement.seeks_hang && seen.clone().all(|seen| seen.outcomes != [Outcome::Pass]) {
         return Some(SILENCE_WITHOUT_A_PASS);
     }
     let ended = seen.filter(|seen| seen.status.is_some());
@@ -57,6 +57,6 @@ pub fn longest_silence(stored: &Stored, session: &Session, commit: Index) -> Opt
 }
 
 /// Whether the failing end has only had a run that was cut short.
-fn is_in_doubt(stored: &Stored, session: &Session) -> bool {
-    may_hang(stored, session) && !stored.has_run(&session.id(session.failing_end()))
+fn is_in_doubt(stored: &Stored, live: &LiveSearch) -> bool {
+    may_hang(stored, live) && !stored.has_run(&live.id(live.failing_end()))
 }

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 
-use super::session::Session;
+use super::live_search::LiveSearch;
 use super::stored::Stored;
 use crate::engine::bisect::{Conclusion, Crowded, Index, MinChange};
 use crate::engine::search::{Observation, Outcome};
@@ -58,24 +58,24 @@ enum Doubt {
     Packages(Index),
 }
 
-pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, session: &mut Session) -> Check {
+pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, live: &mut LiveSearch) -> Check {
     let checkouts = &stored.settings.checkouts;
     let reuses_a_worktree = !(checkouts.clean || checkouts.in_place || checkouts.no_checkout);
     if !reuses_a_worktree || stored.needs_clean_builds() || stored.runs().next().is_none() {
         return Check::Passed;
     }
     // A clean run is made on its own, so it would also differ from runs that got in each other's way.
-    if session.search.crowded() != Crowded::No {
+    if live.search.crowded() != Crowded::No {
         return Check::Passed;
     }
-    let doubts = if session.search.is_open() {
-        Vec::from_iter(contradicted(stored, session).map(Doubt::Results))
+    let doubts = if live.search.is_open() {
+        Vec::from_iter(contradicted(stored, live).map(Doubt::Results))
     } else {
-        doubts_about_verdict(repo, setup, stored, session)
+        doubts_about_verdict(repo, setup, stored, live)
     };
     let mut checks = doubts
         .iter()
-        .map(|doubt| compare(doubt, repo, setup, stored, session));
+        .map(|doubt| compare(doubt, repo, setup, stored, live));
     checks
         .find(|check| *check != Check::Passed)
         .unwrap_or(Check::Passed)
@@ -85,18 +85,18 @@ fn doubts_about_verdict(
     repo: &Repo,
     setup: &ProbeSetup,
     stored: &Stored,
-    session: &mut Session,
+    live: &mut LiveSearch,
 ) -> Vec<Doubt> {
-    let (failing, passing) = (session.failing_end(), session.passing_end());
-    match session.search.conclusion() {
+    let (failing, passing) = (live.failing_end(), live.passing_end());
+    match live.search.conclusion() {
         Some(Conclusion::Found(commit)) => {
-            let is_final = !session.is_stepping_back();
-            let is_due = is_final && setup.needs_other_versions(repo, &session.id(commit));
+            let is_final = !live.is_stepping_back();
+            let is_due = is_final && setup.needs_other_versions(repo, &live.id(commit));
             Vec::from_iter(is_due.then_some(Doubt::Packages(commit)))
         }
         Some(Conclusion::NoChange | Conclusion::AlwaysFails) => {
             let all = tally(stored.runs().map(|run| &run.observation), &failed);
-            let is_measured = session.search.plan().question.measure.is_some();
+            let is_measured = live.search.plan().question.measure.is_some();
             let mut doubts = Vec::new();
             if all.passes > 0 {
                 doubts.push(Doubt::NoChange(failing));
@@ -107,8 +107,8 @@ fn doubts_about_verdict(
             doubts
         }
         Some(Conclusion::Ambiguous(_) | Conclusion::Hidden(_) | Conclusion::Untestable) => {
-            let unbuilt = failed_to_build(stored, session);
-            let doubted = unbuilt.or_else(|| lacked_packages(repo, setup, stored, session));
+            let unbuilt = failed_to_build(stored, live);
+            let doubted = unbuilt.or_else(|| lacked_packages(repo, setup, stored, live));
             Vec::from_iter(doubted.map(Doubt::Results))
         }
         _ => Vec::new(),
@@ -116,11 +116,11 @@ fn doubts_about_verdict(
 }
 
 /// The last commit that was untestable because its build failed.
-fn failed_to_build(stored: &Stored, session: &Session) -> Option<Index> {
+fn failed_to_build(stored: &Stored, live: &LiveSearch) -> Option<Index> {
     let is_unbuilt = |seen: &Observation| seen.probe_starts == 0 && seen.log.is_some();
     let mut runs = stored.runs().rev();
     let run = runs.find(|run| is_unbuilt(&run.observation) && !run.observation.clean)?;
-    session.find(&run.subject)
+    live.find(&run.subject)
 }
 
 /// The last commit that was untestable, if it had other packages than its own.
@@ -128,23 +128,23 @@ fn lacked_packages(
     repo: &Repo,
     setup: &ProbeSetup,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
 ) -> Option<Index> {
     let mut runs = stored.runs().rev();
     let run = runs.find(|run| failed(&run.observation).is_none() && !run.observation.clean)?;
     if setup.needs_own_packages(repo, &run.subject) {
-        session.find(&run.subject)
+        live.find(&run.subject)
     } else {
         None
     }
 }
 
 /// The commit to try while the search is open. One in a search is enough.
-fn contradicted(stored: &Stored, session: &Session) -> Option<Index> {
-    let suspicious = switched(stored).and_then(|id| session.find(id));
-    let suspicious = suspicious.or_else(|| session.search.contradiction());
+fn contradicted(stored: &Stored, live: &LiveSearch) -> Option<Index> {
+    let suspicious = switched(stored).and_then(|id| live.find(id));
+    let suspicious = suspicious.or_else(|| live.search.contradiction());
     match stored.runs().find(|run| run.observation.clean) {
-        Some(first) => session.find(&first.subject),
+        Some(first) => live.find(&first.subject),
         None => suspicious.filter(|_| is_steady(stored, &failed)),
     }
 }
@@ -195,10 +195,10 @@ fn compare(
     repo: &Repo,
     setup: &ProbeSetup,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
 ) -> Check {
     let (Doubt::NoChange(commit) | Doubt::Results(commit) | Doubt::Packages(commit)) = *doubt;
-    let (id, name) = (session.id(commit), session.short_id(commit));
+    let (id, name) = (live.id(commit), live.short_id(commit));
     let (mut clean, mut used) = (Vec::new(), Vec::new());
     for run in stored.runs() {
         let (seen, is_own) = (&run.observation, run.subject == id);
@@ -228,7 +228,7 @@ fn compare(
         }
         return Check::Differs(format!("{name} can be tested when it is built {how}"));
     }
-    let question = &session.search.plan().question;
+    let question = &live.search.plan().question;
     let usual = question
         .measure
         .map(|it| usual_values(&used, it.min_change));

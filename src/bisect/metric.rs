@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::live_search::LiveSearch;
 use super::report::{Level, Metric, Report};
-use super::session::Session;
 use super::stored::Stored;
 use crate::engine::bisect::{Findings, Index, MinChange, Steps};
 use crate::engine::stats::{median, ratio_interval};
@@ -18,11 +18,11 @@ const ENOUGH_VALUES: usize = 5;
 /// The number on both sides of `step`; without one, at the oldest and the newest measured commit.
 pub fn metric(
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     step: Option<Index>,
 ) -> Option<Metric> {
-    let measure = session.search.plan().question.measure?;
+    let measure = live.search.plan().question.measure?;
     let records = findings.records.iter();
     let measured: BTreeMap<Index, Vec<f64>> = records
         .map(|(&commit, it)| (commit, it.values.clone()))
@@ -30,7 +30,7 @@ pub fn metric(
         .collect();
     // Each list starts at the commit that it stands for, and does not reach past another step.
     let steps: Vec<Index> = findings.culprits.iter().map(|it| it.commit).collect();
-    let commits = session.search.commits();
+    let commits = live.search.commits();
     let contains: Vec<Vec<bool>> = steps
         .iter()
         .map(|&step| commits.descendants(step))
@@ -64,7 +64,7 @@ pub fn metric(
             .range(..commit)
             .rev()
             .filter(|(other, _)| is_before[**other as usize]);
-        side_by_side(stored, &session.id(commit)).unwrap_or_else(|| {
+        side_by_side(stored, &live.id(commit)).unwrap_or_else(|| {
             [
                 near(&mut older, ENOUGH_VALUES),
                 near(&mut measured.range(commit..), ENOUGH_VALUES),
@@ -125,11 +125,11 @@ fn side_by_side(stored: &Stored, commit: &str) -> Option<[Vec<f64>; 2]> {
 
 pub fn about_no_change(
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     report: &Report,
 ) -> Vec<String> {
-    let (Some(metric), Some(measure)) = (&report.metric, session.search.plan().question.measure)
+    let (Some(metric), Some(measure)) = (&report.metric, live.search.plan().question.measure)
     else {
         return Vec::new();
     };
@@ -171,11 +171,11 @@ pub fn about_no_change(
     cause.into_iter().chain([floor]).collect()
 }
 
-pub fn about_other_steps(session: &Session, report: &Report) -> Option<String> {
+pub fn about_other_steps(live: &LiveSearch, report: &Report) -> Option<String> {
     let metric = report
         .metric
         .as_ref()
-        .filter(|_| session.search.plan().steps == Steps::One)?;
+        .filter(|_| live.search.plan().steps == Steps::One)?;
     // Noise alone must not be able to explain the rest.
     let widest = [metric.low?, metric.high?]
         .map(|end| (end - 1.0).abs())

@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::live_search::LiveSearch;
 use super::plan;
 use super::report::Verdict;
-use super::session::Session;
 use super::stored::Stored;
 use crate::engine::bisect::{Confirm, Confirmation, Findings, Named, Watched};
 use crate::engine::stats::Tally;
@@ -23,7 +23,7 @@ const NEVER_SURE: f64 = 1.0 - 1e-12;
 /// this outweighs any doubt that another model may have.
 const WINNER_WEIGHT: f64 = 1e3;
 
-pub fn findings(repo: &Repo, stored: &Stored, verdict: Verdict) -> Result<(Session, Findings)> {
+pub fn findings(repo: &Repo, stored: &Stored, verdict: Verdict) -> Result<(LiveSearch, Findings)> {
     let mut loaded = plan::load(repo, &stored.settings, &stored.ends())?;
     let (commits, plan) = (&loaded.commits, &mut loaded.plan);
     (plan.question.confirm, plan.question.confidence) = (Confirm::Off, NEVER_SURE);
@@ -38,17 +38,17 @@ pub fn findings(repo: &Repo, stored: &Stored, verdict: Verdict) -> Result<(Sessi
         plan.weights.factors.resize(commits.len(), 1.0);
         plan.weights.factors[winner as usize] *= WINNER_WEIGHT;
     }
-    let mut session = Session::replay_on(loaded, stored)?;
-    session.search.settle();
-    let mut findings = session.search.findings();
+    let mut live = LiveSearch::replay_on(loaded, stored)?;
+    live.search.settle();
+    let mut findings = live.search.findings();
     for named in &mut findings.culprits {
-        named.confirmation = experiment(&session, named);
+        named.confirmation = experiment(&live, named);
     }
-    Ok((session, findings))
+    Ok((live, findings))
 }
 
 /// The runs that a coin dealt to this commit and to its parents, if there are any.
-fn experiment(session: &Session, named: &Named) -> Option<Confirmation> {
+fn experiment(live: &LiveSearch, named: &Named) -> Option<Confirmation> {
     let mut experiment = Confirmation {
         own_builds: true,
         tosses: 0,
@@ -56,7 +56,7 @@ fn experiment(session: &Session, named: &Named) -> Option<Confirmation> {
         parents: Tally::default(),
     };
     let mut begun = BTreeSet::new();
-    for (trial, tally) in session.tallies_by_run(named.tests.first().copied()) {
+    for (trial, tally) in live.tallies_by_run(named.tests.first().copied()) {
         let Some(tossed) = trial.tossed().filter(|it| it.pair.commit == named.commit) else {
             continue;
         };

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
 use super::samples::output;
-use super::session::Session;
 use super::stored::Stored;
 use super::{follow_ups, metric};
 use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
@@ -70,14 +70,14 @@ pub fn about(
     conclusion: &Conclusion,
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     report: &Report,
 ) -> Vec<String> {
     let mut notes = match conclusion {
         // The verdict of each test has its own note.
         Conclusion::Found(_) | Conclusion::NoChange | Conclusion::NeverPassed(_)
-            if session.search.watches_tests() =>
+            if live.search.watches_tests() =>
         {
             let has_none = findings.tests.iter().all(Vec::is_empty);
             Vec::from_iter(
@@ -85,13 +85,13 @@ pub fn about(
             )
         }
         Conclusion::NoChange if report.metric.is_some() => {
-            metric::about_no_change(stored, session, findings, report)
+            metric::about_no_change(stored, live, findings, report)
         }
-        _ => about_conclusion(conclusion, repo, stored, session, findings, report),
+        _ => about_conclusion(conclusion, repo, stored, live, findings, report),
     };
-    notes.extend(follow_ups::notes(session, findings));
-    notes.extend(about_other_tests(stored, session));
-    notes.extend(metric::about_other_steps(session, report));
+    notes.extend(follow_ups::notes(live, findings));
+    notes.extend(about_other_tests(stored, live));
+    notes.extend(metric::about_other_steps(live, report));
     notes
 }
 
@@ -101,7 +101,7 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         let seen = &run.observation;
         !seen.failed_cases.is_empty() && seen.outcomes == [Outcome::Pass]
     };
-    let cases = stored.reading.cases();
+    let cases = stored.judgement.cases();
     let (first, others) = cases.split_first()?;
     let more = match others.len() {
         0 => String::new(),
@@ -115,18 +115,18 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
 }
 
 /// Tests that the reports show to fail at the failing end, and that this search does not judge.
-fn about_other_tests(stored: &Stored, session: &Session) -> Option<String> {
-    if session.search.plan().watched == Watched::Failing {
+fn about_other_tests(stored: &Stored, live: &LiveSearch) -> Option<String> {
+    if live.search.plan().watched == Watched::Failing {
         return None;
     }
-    let end = session.failing_end();
-    let mut others = session.failed_tests(end);
+    let end = live.failing_end();
+    let mut others = live.failed_tests(end);
     others.retain(|name| !stored.settings.probe.test.contains(name));
     let example = others.first()?;
     Some(format!(
         "{} failed at {} too, such as {example}. `git culprit resume --each-test` gives each a verdict, and reuses these runs.",
         count(others.len(), "other test"),
-        session.short_id(end)
+        live.short_id(end)
     ))
 }
 
@@ -134,25 +134,25 @@ fn about_conclusion(
     conclusion: &Conclusion,
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     report: &Report,
 ) -> Vec<String> {
     let mut records = findings.records.iter();
     let oldest_tested = records.find(|(_, it)| !it.untestable).map(|it| *it.0);
-    let name = |commit: Index| session.short_id(commit);
+    let name = |commit: Index| live.short_id(commit);
     if let Conclusion::Hidden(stretch) | Conclusion::Ambiguous(stretch) = conclusion
-        && let Some(notes) = about_young_test(stretch, stored, session, findings)
+        && let Some(notes) = about_young_test(stretch, stored, live, findings)
     {
         return notes;
     }
     match conclusion {
-        Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, session, report),
+        Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, live, report),
         Conclusion::NeverPassed(commit) => vec![format!(
             "The test never passed in this search, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails as at the old end, or runs no test.{}",
             name(*commit),
-            repo.subject(&session.id(*commit)).unwrap_or_default(),
-            before_test(stored, session, *commit)
+            repo.subject(&live.id(*commit)).unwrap_or_default(),
+            before_test(stored, live, *commit)
         )],
         // The stop has the words for these.
         Conclusion::AlwaysFails | Conclusion::NoTestRan(_) => Vec::new(),
@@ -171,7 +171,7 @@ fn about_conclusion(
                     .to_owned()])
                 .collect()
         }
-        Conclusion::Hidden(_) if session.is_stepping_back() => vec![format!(
+        Conclusion::Hidden(_) if live.is_stepping_back() => vec![format!(
             "The failure rate is the same as far back as the probe can be run, which is to {}. Name an older \
              commit with --good, and make it testable with --patch or --pin. {}",
             oldest_tested.map(name).unwrap_or_default(),
@@ -186,8 +186,7 @@ fn about_conclusion(
             "The merge base {0} already behaves like the new end, so the change is older than it, and was undone \
              between it and [{1}]. To find the change, search from an ancestor of {0}.",
             name(*base),
-            session
-                .ends
+            live.ends
                 .old
                 .iter()
                 .map(|id| short_id(id))
@@ -200,7 +199,7 @@ fn about_conclusion(
             name(*boundary),
             repo.deepen_command()
         )],
-        Conclusion::NoChange => about_no_change(stored, session, report),
+        Conclusion::NoChange => about_no_change(stored, live, report),
         Conclusion::Untestable => vec![why_untestable(stored)],
     }
 }
@@ -209,7 +208,7 @@ fn about_conclusion(
 fn about_young_test(
     stretch: &[Index],
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
 ) -> Option<Vec<String>> {
     let records = &findings.records;
@@ -220,8 +219,8 @@ fn about_young_test(
     if has_passed || !(test_cannot_run(reason) || test_is_absent(reason)) {
         return None;
     }
-    let is_parent = session.search.commits().parents(first).contains(&before);
-    let (first, id) = (session.short_id(first), session.id(before));
+    let is_parent = live.search.commits().parents(first).contains(&before);
+    let (first, id) = (live.short_id(first), live.id(before));
     let reach = if test_fails_otherwise(reason) {
         format!("The oldest commit at which the test failed as at the new end is {first}")
     } else if is_parent {
@@ -230,11 +229,11 @@ fn about_young_test(
         format!("The oldest commit at which the test ran is {first}")
     };
     let left = match stretch {
-        [oldest, .., newest] if !session.is_stepping_back() => format!(
+        [oldest, .., newest] if !live.is_stepping_back() => format!(
             "one of the {} commits from {} to {}",
             stretch.len(),
-            session.short_id(*oldest),
-            session.short_id(*newest)
+            live.short_id(*oldest),
+            live.short_id(*newest)
         ),
         _ => "that commit or an older one".to_owned(),
     };
@@ -257,10 +256,10 @@ fn about_culprit(
     culprit: Index,
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     report: &Report,
 ) -> Vec<String> {
-    let commits = session.search.commits();
+    let commits = live.search.commits();
     let is_good = |&parent: &Index| {
         let id = commits.id(parent);
         report
@@ -296,13 +295,13 @@ fn about_culprit(
     notes
 }
 
-fn before_test(stored: &Stored, session: &Session, first_with_test: Index) -> String {
-    let parent = session
+fn before_test(stored: &Stored, live: &LiveSearch, first_with_test: Index) -> String {
+    let parent = live
         .search
         .commits()
         .parents(first_with_test)
         .first()
-        .map(|&parent| session.id(parent));
+        .map(|&parent| live.id(parent));
     let run = stored
         .runs()
         .rfind(|run| Some(&run.subject) == parent.as_ref());
@@ -350,7 +349,7 @@ fn about_new_test(repo: &Repo, stored: &Stored, culprit: &str) -> Option<String>
     ))
 }
 
-fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<String> {
+fn about_no_change(stored: &Stored, live: &LiveSearch, report: &Report) -> Vec<String> {
     let (old, new) = (&report.rates.old, &report.rates.new);
     let failures: u64 = report.commits.iter().map(|commit| commit.failures).sum();
 
@@ -371,10 +370,10 @@ fn about_no_change(stored: &Stored, session: &Session, report: &Report) -> Vec<S
         format!(
             "In these runs the failure rate moves the other way. To find where, use --find {other}."
         )
-    } else if session.is_stepping_back() {
+    } else if live.is_stepping_back() {
         format!(
             "It always failed, as far back as the root commit {}.",
-            short_id(&session.id(0))
+            short_id(&live.id(0))
         )
     } else {
         format!(

@@ -1,7 +1,7 @@
 //! Working out the progress that is shown while a search runs.
 
+use super::live_search::{Errand, LiveSearch};
 use super::report::CommitSummary;
-use super::session::{Errand, Session};
 use crate::engine::bisect::Outlook;
 use crate::engine::stats::{Tally, median};
 use crate::output::ui::{Measured, Progress};
@@ -13,31 +13,31 @@ const LEAST_LEAD: f64 = 0.1;
 /// `unit` is that of the number, if one is searched.
 pub fn update(
     progress: &mut Progress,
-    session: &mut Session,
+    live: &mut LiveSearch,
     repo: &Repo,
     unit: Option<&str>,
     workers: usize,
 ) {
-    let outlook = session.search.outlook(workers);
+    let outlook = live.search.outlook(workers);
     [progress.before, progress.after] = sides(&outlook, unit);
     progress.tests = outlook.tests;
     progress.suspects_left = outlook.suspects_left;
     progress.profile = outlook.profile;
     progress.confirming = outlook.tosses;
-    if session.is_stepping_back() {
-        let tip = session.search.commits().tip();
+    if live.is_stepping_back() {
+        let tip = live.search.commits().tip();
         progress.stepped_back = Some(tip - outlook.oldest_tested.unwrap_or(tip));
         return;
     }
     // No run so far tells how long a clean build or an install takes.
-    let builds_anew = matches!(session.errand, Some(Errand::CleanRun(_)));
+    let builds_anew = matches!(live.errand, Some(Errand::CleanRun(_)));
     progress.seconds_left = outlook.seconds_left.filter(|_| !builds_anew);
     let (leader, probability) = outlook.leader;
     let shown = progress.leader.take();
     if probability < LEAST_LEAD {
         return;
     }
-    let id = session.id(leader);
+    let id = live.id(leader);
     let subject = match shown {
         Some((commit, _)) if commit.id == id => Ok(commit.subject),
         _ => repo.subject(&id),

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::live_search::{Errand, LiveSearch, verdict_of};
 use super::project::Project;
 use super::report::Report;
 use super::report::events::EventLog;
 use super::result::range;
-use super::session::{Errand, Session, verdict_of};
 use super::steering::Steering;
 use super::stored::Stored;
 use super::{culprits, hangs, notes, progress, warnings};
@@ -41,7 +41,7 @@ pub struct Audience {
 }
 
 impl Audience {
-    pub fn new(project: &Project, session: &mut Session, stored: &Stored) -> Result<Self> {
+    pub fn new(project: &Project, live: &mut LiveSearch, stored: &Stored) -> Result<Self> {
         let resumed = stored.runs().next().is_some();
         let mut events = stored
             .settings
@@ -51,7 +51,7 @@ impl Audience {
             .map(|path| project.event_log(path, resumed))
             .transpose()?;
         if let Some(events) = &mut events {
-            events.started(&range(stored, session.search.suspects()), session.log.runs);
+            events.started(&range(stored, live.search.suspects()), live.log.runs);
         }
         Ok(Self {
             events,
@@ -87,7 +87,7 @@ impl Audience {
 }
 
 /// Says whether the search must pause, so that the caller can look at how it is set up.
-pub type NeedsPause<'a> = &'a dyn Fn(&Session, &Stored) -> bool;
+pub type NeedsPause<'a> = &'a dyn Fn(&LiveSearch, &Stored) -> bool;
 
 pub struct Watcher<'a> {
     pub setup: &'a ProbeSetup,
@@ -140,8 +140,8 @@ impl WatcherState {
 }
 
 impl Watcher<'_> {
-    fn warn_of_setup(&mut self, ui: &mut dyn Ui, session: &mut Session) {
-        let (search, steps) = (&mut session.search, &session.log.steps);
+    fn warn_of_setup(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch) {
+        let (search, steps) = (&mut live.search, &live.log.steps);
         if steps.len() == WORRYING_SKIPS
             && steps.iter().all(|step| step.failed.is_none())
             && search.is_open()
@@ -172,8 +172,8 @@ impl Watcher<'_> {
     }
 
     /// Shows the verdict of each test as soon as it has one.
-    fn tell_verdicts(&mut self, ui: &mut dyn Ui, session: &mut Session) {
-        for finding in session.search.new_verdicts(&self.audience.settled) {
+    fn tell_verdicts(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch) {
+        for finding in live.search.new_verdicts(&self.audience.settled) {
             let (Some(conclusion), [first, others @ ..]) =
                 (&finding.conclusion, &finding.tests[..])
             else {
@@ -181,7 +181,7 @@ impl Watcher<'_> {
             };
             self.audience.settled.extend(&finding.tests);
             let culprit = match conclusion {
-                Conclusion::Found(commit) => Some(session.id(*commit)),
+                Conclusion::Found(commit) => Some(live.id(*commit)),
                 _ => None,
             };
             let outcome = match &culprit {
@@ -190,9 +190,9 @@ impl Watcher<'_> {
                     short_id(id),
                     self.repo.subject(id).unwrap_or_default()
                 ),
-                None => culprits::why_no_culprit(session, &finding).unwrap_or_default(),
+                None => culprits::why_no_culprit(live, &finding).unwrap_or_default(),
             };
-            let mut names = session.test_name(*first);
+            let mut names = live.test_name(*first);
             if !others.is_empty() {
                 names += &format!(" and {}", count(others.len(), "other test"));
             }
@@ -200,33 +200,33 @@ impl Watcher<'_> {
             if let Some(events) = &mut self.audience.events {
                 for &test in &finding.tests {
                     let verdict = verdict_of(conclusion);
-                    events.test_verdict(&session.test_name(test), verdict, culprit.as_deref());
+                    events.test_verdict(&live.test_name(test), verdict, culprit.as_deref());
                 }
             }
         }
     }
 }
 
-impl Inquiry<Session> for Watcher<'_> {
-    fn job(&mut self, session: &Session, trial: &Trial) -> Result<Job> {
-        let is_checked = session.errand == Some(Errand::CleanRun(trial.commit));
+impl Inquiry<LiveSearch> for Watcher<'_> {
+    fn job(&mut self, live: &LiveSearch, trial: &Trial) -> Result<Job> {
+        let is_checked = live.errand == Some(Errand::CleanRun(trial.commit));
         self.state.builds_clean = is_checked || self.stored.needs_clean_builds();
         self.project.job(Job {
             clean: self.state.builds_clean,
             fresh: trial.fresh,
-            rival: trial.fresh.then(|| session.id(rival(session, trial))),
-            tests: trial.narrowed.then(|| session.search.open_tests()),
+            rival: trial.fresh.then(|| live.id(rival(live, trial))),
+            tests: trial.narrowed.then(|| live.search.open_tests()),
             test_ids: self.state.test_ids.clone(),
             patience: Patience {
                 idle: None,
-                busy: hangs::longest_silence(self.stored, session, trial.commit),
+                busy: hangs::longest_silence(self.stored, live, trial.commit),
             },
-            sought: self.stored.reading.failures(),
-            ..Job::at_commit(session.id(trial.commit))
+            sought: self.stored.judgement.failures(),
+            ..Job::at_commit(live.id(trial.commit))
         })
     }
 
-    fn judge(&mut self, _: &Session, _: &Trial, seen: &mut Observation) -> Result<()> {
+    fn judge(&mut self, _: &LiveSearch, _: &Trial, seen: &mut Observation) -> Result<()> {
         seen.clean = self.state.builds_clean;
         Ok(())
     }
@@ -249,10 +249,10 @@ impl Inquiry<Session> for Watcher<'_> {
         Ok(())
     }
 
-    fn observed(&mut self, ui: &mut dyn Ui, session: &mut Session, run: &Run<Trial>) -> Result<()> {
+    fn observed(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch, run: &Run<Trial>) -> Result<()> {
         self.steering.note_failed_tests(&run.observation);
-        (self.steering).steer(ui, self.repo, self.setup, self.stored, session)?;
-        let notices = session.search.notices().into_iter();
+        (self.steering).steer(ui, self.repo, self.setup, self.stored, live)?;
+        let notices = live.search.notices().into_iter();
         let notices = notices.map(|notice| warnings::sentence(&notice, &self.state.commits));
         for warning in run.observation.warnings.iter().cloned().chain(notices) {
             self.audience.warn(ui, &warning);
@@ -264,24 +264,24 @@ impl Inquiry<Session> for Watcher<'_> {
             let measuring = &self.stored.settings.probe.measuring;
             measuring.min_change.relative_to(measured)?;
         }
-        if session.search.watches_tests() && !session.is_stepping_back() {
-            self.tell_verdicts(ui, session);
+        if live.search.watches_tests() && !live.is_stepping_back() {
+            self.tell_verdicts(ui, live);
         }
-        session.is_paused |= (self.needs_pause)(session, self.stored)
-            || self.state.workers > 1 && session.search.crowded() == Crowded::Yes;
-        self.warn_of_setup(ui, session);
+        live.is_paused |= (self.needs_pause)(live, self.stored)
+            || self.state.workers > 1 && live.search.crowded() == Crowded::Yes;
+        self.warn_of_setup(ui, live);
         self.state.is_stale = true;
         Ok(())
     }
 
-    fn show(&mut self, ui: &mut dyn Ui, session: &mut Session, pending: &[Trial], _: Totals) {
+    fn show(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch, pending: &[Trial], _: Totals) {
         let state = &mut self.state;
         let start = Instant::now();
         // A log gets a line whenever the runs double, and its figures must agree with that count.
-        if state.is_stale && (start >= state.earliest || session.log.runs.is_power_of_two()) {
+        if state.is_stale && (start >= state.earliest || live.log.runs.is_power_of_two()) {
             progress::update(
                 &mut state.progress,
-                session,
+                live,
                 self.repo,
                 self.stored.unit(),
                 state.workers,
@@ -290,7 +290,7 @@ impl Inquiry<Session> for Watcher<'_> {
             state.earliest = Instant::now() + Duration::from_millis(50).max(start.elapsed() * 30);
             state.is_stale = false;
         }
-        (state.progress.runs, state.progress.builds) = (session.log.runs, session.log.builds);
+        (state.progress.runs, state.progress.builds) = (live.log.runs, live.log.builds);
         state.progress.seconds = state.seconds_before + state.started.elapsed().as_secs_f64();
         state.progress.testing = pending
             .iter()
@@ -309,8 +309,8 @@ impl Inquiry<Session> for Watcher<'_> {
 
 /// The commit whose differences are written again for a new build: the other side of the toss, or
 /// else a neighbour.
-fn rival(session: &Session, trial: &Trial) -> Index {
-    let commits = session.search.commits();
+fn rival(live: &LiveSearch, trial: &Trial) -> Index {
+    let commits = live.search.commits();
     match trial.tossed() {
         Some(tossed) if tossed.pair.commit == trial.commit => tossed.pair.parent,
         Some(tossed) => tossed.pair.commit,

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::culprits::{blame, candidates, rates, test_verdicts};
 use super::hangs::seeks_hang;
+use super::live_search::LiveSearch;
 use super::metric::metric;
 use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
-use super::session::Session;
 use super::stored::{Entry, Stop, Stored};
 use super::{describe, migration, notes, warnings};
 use crate::engine::bisect::{Findings, Side, Steps, Warning};
@@ -24,11 +24,11 @@ const MOST_STEPS: usize = 400;
 pub fn conclude(
     repo: &Repo,
     stored: &mut Stored,
-    session: &mut Session,
+    live: &mut LiveSearch,
     mut stop: Stop,
 ) -> Result<Report> {
-    let findings = session.search.findings();
-    let report = from_findings(repo, stored, session, &findings, &stop);
+    let findings = live.search.findings();
+    let report = from_findings(repo, stored, live, &findings, &stop);
     if stop.is_final() {
         stop.result = report.as_ref().ok().cloned().map(Box::new);
     }
@@ -41,7 +41,7 @@ pub fn conclude(
 pub fn last_report(repo: &Repo, stored: &Stored) -> Result<Report> {
     match final_stop(repo, stored)?.and_then(|stop| stop.result) {
         Some(result) => Ok(completed(*result, repo, stored)),
-        None => so_far(repo, stored, &mut Session::replay(repo, stored)?),
+        None => so_far(repo, stored, &mut LiveSearch::replay(repo, stored)?),
     }
 }
 
@@ -51,16 +51,16 @@ pub fn final_stop(repo: &Repo, stored: &Stored) -> Result<Option<Stop>> {
         return Ok(None);
     };
     if stop.result.is_none() {
-        let (session, findings) = migration::findings(repo, stored, stop.verdict)?;
-        stop.result = Some(from_findings(repo, stored, &session, &findings, &stop)?.into());
+        let (live, findings) = migration::findings(repo, stored, stop.verdict)?;
+        stop.result = Some(from_findings(repo, stored, &live, &findings, &stop)?.into());
     }
     Ok(Some(stop))
 }
 
 /// The result of a search that has no final verdict.
-pub fn so_far(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<Report> {
-    let (findings, stop) = (session.search.findings(), stored.stop().cloned());
-    let report = from_findings(repo, stored, session, &findings, &stop.unwrap_or_default())?;
+pub fn so_far(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Result<Report> {
+    let (findings, stop) = (live.search.findings(), stored.stop().cloned());
+    let report = from_findings(repo, stored, live, &findings, &stop.unwrap_or_default())?;
     Ok(completed(report, repo, stored))
 }
 
@@ -69,12 +69,12 @@ pub fn so_far(repo: &Repo, stored: &Stored, session: &mut Session) -> Result<Rep
 fn from_findings(
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     stop: &Stop,
 ) -> Result<Report> {
     let conclusion = findings.conclusion.as_ref();
-    let conclusion = conclusion.filter(|it| session.verdict_of(it) == stop.verdict);
+    let conclusion = conclusion.filter(|it| live.verdict_of(it) == stop.verdict);
     let confidence = stored.settings.certainty.confidence;
     let mut report = Report {
         schema: SCHEMA,
@@ -82,28 +82,28 @@ fn from_findings(
         confidence,
         deterministic: stored.settings.certainty.deterministic,
         rates: rates(findings.tallies, confidence),
-        commits: tested_commits(repo, session, findings)?,
-        runs: session.log.runs,
-        builds: session.log.builds,
+        commits: tested_commits(repo, live, findings)?,
+        runs: live.log.runs,
+        builds: live.log.builds,
         seconds: stored.seconds(),
-        warnings: all_warnings(stored, session, findings, stop),
+        warnings: all_warnings(stored, live, findings, stop),
         adapted: adapted(stored),
         range: range(stored, findings.suspects),
         profile: findings.profile.clone(),
-        steps: thinned(&session.log.steps),
+        steps: thinned(&live.log.steps),
         stopped_early: stop.stopped_early.clone(),
         ..Report::default()
     };
-    if !session.is_stepping_back() && report.stopped_early.is_none() {
-        report.candidates = candidates(repo, session, &findings.chances, conclusion)?;
+    if !live.is_stepping_back() && report.stopped_early.is_none() {
+        report.candidates = candidates(repo, live, &findings.chances, conclusion)?;
     }
     for &merge in &findings.merges {
-        let merge = describe::merge(repo, &session.id(merge))?;
+        let merge = describe::merge(repo, &live.id(merge))?;
         report.merges.push(merge);
     }
-    add_culprits(&mut report, repo, stored, session, findings)?;
+    add_culprits(&mut report, repo, stored, live, findings)?;
     if let Some(conclusion) = conclusion {
-        report.notes = notes::about(conclusion, repo, stored, session, findings, &report);
+        report.notes = notes::about(conclusion, repo, stored, live, findings, &report);
     }
     report.notes.extend(stop.notes.iter().cloned());
     report.notes.retain(|note| !note.is_empty());
@@ -147,14 +147,14 @@ fn add_culprits(
     report: &mut Report,
     repo: &Repo,
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
 ) -> Result<()> {
-    let seeks_several = findings.tests.is_some() || session.search.plan().steps != Steps::One;
-    if report.verdict == Verdict::Found || seeks_several && !session.is_stepping_back() {
+    let seeks_several = findings.tests.is_some() || live.search.plan().steps != Steps::One;
+    if report.verdict == Verdict::Found || seeks_several && !live.is_stepping_back() {
         for named in &findings.culprits {
-            let mut blame = blame(repo, session, named, report.confidence)?;
-            blame.metric = metric(stored, session, findings, Some(named.commit));
+            let mut blame = blame(repo, live, named, report.confidence)?;
+            blame.metric = metric(stored, live, findings, Some(named.commit));
             if findings.foremost == Some(named.commit) {
                 report.culprit = Some(blame.commit.clone());
                 report.confirmation.clone_from(&blame.confirmation);
@@ -164,10 +164,10 @@ fn add_culprits(
         }
     }
     if report.culprit.is_none() {
-        report.metric = metric(stored, session, findings, None);
+        report.metric = metric(stored, live, findings, None);
     }
     if let Some(tests) = &findings.tests {
-        report.tests = Some(test_verdicts(repo, session, tests, &report.commits)?);
+        report.tests = Some(test_verdicts(repo, live, tests, &report.commits)?);
     }
     Ok(())
 }
@@ -176,7 +176,7 @@ fn add_culprits(
 fn adapted(stored: &Stored) -> Vec<String> {
     let setup = ProbeSetup::load(&stored.dir);
     let mut adapted = setup.map(|setup| setup.adapted()).unwrap_or_default();
-    if stored.reading.seeks_hang {
+    if stored.judgement.seeks_hang {
         adapted.push(seeks_hang(stored).into());
     }
     if stored.counts_a_rate() {
@@ -209,11 +209,11 @@ pub fn range(stored: &Stored, suspects: usize) -> Range {
 
 fn tested_commits(
     repo: &Repo,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
 ) -> Result<Vec<TestedCommit>> {
     let records = &findings.records;
-    let ids: Vec<String> = records.keys().map(|&commit| session.id(commit)).collect();
+    let ids: Vec<String> = records.keys().map(|&commit| live.id(commit)).collect();
     let described = repo.subjects(&ids)?.into_iter().zip(ids).zip(records);
     let tested = described.map(|((subject, id), (&commit, record))| TestedCommit {
         id,
@@ -227,7 +227,7 @@ fn tested_commits(
             None if record.untestable => Mark::Skip,
             None => Mark::Undecided,
         },
-        position: session.position(commit),
+        position: live.position(commit),
         skip_reason: record.skip_reason.clone(),
         values: record.values.clone(),
     });
@@ -237,15 +237,15 @@ fn tested_commits(
 /// After an early stop, the runs are too few for doubts about them to mean anything.
 fn all_warnings(
     stored: &Stored,
-    session: &Session,
+    live: &LiveSearch,
     findings: &Findings,
     stop: &Stop,
 ) -> Vec<String> {
-    let commits = session.search.commits();
+    let commits = live.search.commits();
     let has_run_its_course = stop.stopped_early.is_none();
     let doubts = findings.doubts.iter();
     let doubts = doubts.filter(|it| has_run_its_course || matches!(it, Warning::Crowding { .. }));
-    let mut all = [stop.warnings.clone(), session.log.warnings.clone()].concat();
+    let mut all = [stop.warnings.clone(), live.log.warnings.clone()].concat();
     for warning in findings.notices.iter().chain(doubts) {
         all.push(warnings::sentence(warning, commits));
     }

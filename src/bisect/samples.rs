@@ -41,8 +41,8 @@ pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
         report.command = Some(setup.command_line());
         if let (Some(run), Verdict::Found | Verdict::Ambiguous) = (failing, report.verdict) {
             let (seed, tries) = (seed_of(seed, run.run), tries_to_fail(stored, &run.subject));
-            let logs = stored.dir.logs();
-            report.reproduce = setup.reproduce(repo, run, &logs, seed, tries).ok();
+            let (sought, logs) = (stored.judgement.failures(), stored.dir.logs());
+            report.reproduce = setup.reproduce(repo, run, &sought, &logs, seed, tries).ok();
         }
     }
 }

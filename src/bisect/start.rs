@@ -5,10 +5,10 @@ use anyhow::{Result, bail, ensure};
 use super::drive::{Finished, Start, carry_on};
 use super::finding::Explainer;
 use super::hints::Hints;
+use super::live_search::LiveSearch;
 use super::plan::{self, NothingOnPaths};
 use super::project::{IDENTITY, Project};
 use super::report::{Report, Verdict, publish};
-use super::session::Session;
 use super::stored::{Begin, Ends, Entry, Said, Stored, Word};
 use super::{adopted, by_hand, descent, history};
 use crate::config::{Options, Range, Settings};
@@ -146,8 +146,8 @@ pub fn resume(
                 options,
                 ..stored.begin.clone()
             })))?;
-            let session = Session::replay_for_a_person(&project.repo, &stored)?;
-            return by_hand::go_on(context, &project, &mut stored, session);
+            let live = LiveSearch::replay_for_a_person(&project.repo, &stored)?;
+            return by_hand::go_on(context, &project, &mut stored, live);
         }
         false => {
             bail!("this search has no probe. Go on by hand, or give one: git culprit resume -- CMD")

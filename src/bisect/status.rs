@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::by_hand::{prompt, standing};
+use super::live_search::LiveSearch;
 use super::project::Project;
 use super::report::{Report, publish};
 use super::result;
-use super::session::Session;
 use super::stored::Stored;
 use crate::config::Options;
 use crate::output::Context;
@@ -39,15 +39,15 @@ pub fn status(context: &mut Context, flags: &Options) -> Result<u8> {
 }
 
 fn print_standing(context: &mut Context, project: &Project, stored: &Stored) -> Result<()> {
-    let mut session = if stored.begin.by_hand {
-        Session::replay_for_a_person(&project.repo, stored)?
+    let mut live = if stored.begin.by_hand {
+        LiveSearch::replay_for_a_person(&project.repo, stored)?
     } else {
-        Session::replay(&project.repo, stored)?
+        LiveSearch::replay(&project.repo, stored)?
     };
-    let report = standing(project, stored, &mut session)?;
+    let report = standing(project, stored, &mut live)?;
     publish::print(context, &report);
     if !context.json && stored.begin.by_hand && report.next.is_some() {
-        let prompt = prompt(&report, stored, &mut session);
+        let prompt = prompt(&report, stored, &mut live);
         context.ui.print(&format!("\n{prompt}"));
     }
     Ok(())

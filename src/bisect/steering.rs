@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::hangs::{MAY_HANG, may_hang, seeks_hang};
 use super::hints::{Failure, Hints};
+use super::judgement::{Spoiled, has_failed};
 use super::leftovers::{self, Check};
-use super::reading::{Spoiled, has_failed};
+use super::live_search::{Errand, LiveSearch};
 use super::samples::output;
-use super::session::{Errand, Session};
 use super::stored::{Entry, Stored};
 use crate::engine::bisect::Index;
 use crate::engine::search::{Observation, Outcome};
@@ -69,34 +69,34 @@ impl Steering {
         self.failed_tests = failed.collect();
     }
 
-    /// Brings the session up to date with the journal, and gives it the run that must come next.
+    /// Brings the search up to date with the journal, and gives it the run that must come next.
     pub fn steer(
         &mut self,
         ui: &mut dyn Ui,
         repo: &Repo,
         setup: &ProbeSetup,
         stored: &mut Stored,
-        session: &mut Session,
+        live: &mut LiveSearch,
     ) -> Result<()> {
-        session.catch_up(stored)?;
-        if stored.reading.seeks_hang && !std::mem::replace(&mut self.has_told_of_hang, true) {
+        live.catch_up(stored)?;
+        if stored.judgement.seeks_hang && !std::mem::replace(&mut self.has_told_of_hang, true) {
             ui.note(seeks_hang(stored));
         }
-        let errand = self.end_to_run(stored, session);
-        let is_new = std::mem::replace(&mut session.errand, errand) != errand;
-        if is_new && errand == Some(Errand::Run(session.passing_end())) && !stored.has_timeout() {
+        let errand = self.end_to_run(stored, live);
+        let is_new = std::mem::replace(&mut live.errand, errand) != errand;
+        if is_new && errand == Some(Errand::Run(live.passing_end())) && !stored.has_timeout() {
             ui.note(MAY_HANG);
         }
-        if session.errand.is_some() {
+        if live.errand.is_some() {
             return Ok(());
         }
-        self.weigh_hints(ui, repo, stored, session)?;
+        self.weigh_hints(ui, repo, stored, live)?;
         self.cannot_tell = None;
-        match leftovers::check(repo, setup, stored, session) {
+        match leftovers::check(repo, setup, stored, live) {
             Check::Passed => {}
             Check::NeedsRun(commit) => {
-                session.errand = Some(Errand::CleanRun(commit));
-                let id = session.id(commit);
+                live.errand = Some(Errand::CleanRun(commit));
+                let id = live.id(commit);
                 if self.built_clean.insert(commit) && setup.needs_own_packages(repo, &id) {
                     let id = short_id(&id);
                     ui.note(&format!(
@@ -110,9 +110,9 @@ impl Steering {
                     "{how}. So the runs in used checkouts are dropped, and each commit is built from nothing."
                 );
                 ui.note(&note);
-                let (cause, lost) = (Spoiled::Leftovers, session.search.lost_share());
+                let (cause, lost) = (Spoiled::Leftovers, live.search.lost_share());
                 stored.append(Entry::Spoiled { cause, note, lost })?;
-                session.catch_up(stored)?;
+                live.catch_up(stored)?;
             }
         }
         Ok(())
@@ -120,15 +120,15 @@ impl Steering {
 
     /// The failing end goes first, for the hints in its output. Where the user has given hints or
     /// wants none, it waits until some run cannot be judged without it.
-    fn end_to_run(&self, stored: &Stored, session: &mut Session) -> Option<Errand> {
-        if session.is_stepping_back() && stored.settings.range.seeks_fix() {
+    fn end_to_run(&self, stored: &Stored, live: &mut LiveSearch) -> Option<Errand> {
+        if live.is_stepping_back() && stored.settings.range.seeks_fix() {
             return None;
         }
-        let failing = session.failing_end();
-        let id = session.id(failing);
-        if may_hang(stored, session) {
-            let mut ends = [session.passing_end(), failing].into_iter();
-            let due = ends.find(|&end| !stored.has_run(&session.id(end)));
+        let failing = live.failing_end();
+        let id = live.id(failing);
+        if may_hang(stored, live) {
+            let mut ends = [live.passing_end(), failing].into_iter();
+            let due = ends.find(|&end| !stored.has_run(&live.id(end)));
             return due.map(Errand::Run);
         }
         if stored.has_run(&id) {
@@ -138,7 +138,7 @@ impl Steering {
         let wants_output =
             self.weighed == Weighed::NotYet && self.hints.is_empty() && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
-        let can_run = session.search.is_open() && !stored.is_skipped(&id);
+        let can_run = live.search.is_open() && !stored.is_skipped(&id);
         (is_due && can_run).then_some(Errand::Run(failing))
     }
 
@@ -147,10 +147,9 @@ impl Steering {
         ui: &mut dyn Ui,
         repo: &Repo,
         stored: &mut Stored,
-        session: &mut Session,
+        live: &mut LiveSearch,
     ) -> Result<()> {
-        if self.weighed == Weighed::Done || session.is_stepping_back() || !session.search.is_open()
-        {
+        if self.weighed == Weighed::Done || live.is_stepping_back() || !live.search.is_open() {
             return Ok(());
         }
         let failed = stored.runs().find(|run| has_failed(&run.observation));
@@ -172,12 +171,12 @@ impl Steering {
         if !is_news {
             return Ok(());
         }
-        let commits = session.search.commits();
+        let commits = live.search.commits();
         let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
         if stored.prior() != Some(&prior) {
             prior.note().iter().for_each(|note| ui.note(note));
             stored.append(Entry::Hints(prior))?;
-            session.catch_up(stored)?;
+            live.catch_up(stored)?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::hints::Prior;
-use super::reading::{Judgement, Rules, Spoiled};
+use super::judgement::{Judgement, Rules, Spoiled};
 pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Word};
 use super::stored_trial::{StoredToss, StoredTrial};
 use crate::config::{Options, Settings};
@@ -30,7 +30,7 @@ pub struct Stored {
     pub entries: Vec<Entry>,
     /// Every run, with the outcomes that its worker gave it.
     pub runs_as_made: Vec<Run<String>>,
-    pub reading: Judgement,
+    pub judgement: Judgement,
     rules: Rules,
     /// Rises whenever entries come to mean something else, so that they must be replayed.
     pub revision: u64,
@@ -78,7 +78,7 @@ impl Stored {
             settings: Options::default().settings()?,
             entries: Vec::new(),
             runs_as_made: Vec::new(),
-            reading: Judgement::default(),
+            judgement: Judgement::default(),
             rules: Rules::default(),
             revision: 0,
             tests: TestNames::default(),
@@ -117,10 +117,10 @@ impl Stored {
 
     /// Gives each run the outcomes that it counts as. Usually that concerns only the last.
     fn read_runs(&mut self) {
-        let reading = self.current_reading();
-        let has_changed = reading != self.reading;
-        let mut is_revised = reading.seeks_hang != self.reading.seeks_hang;
-        self.reading = reading;
+        let judgement = self.current_judgement();
+        let has_changed = judgement != self.judgement;
+        let mut is_revised = judgement.seeks_hang != self.judgement.seeks_hang;
+        self.judgement = judgement;
         let made = self.runs_as_made.iter().enumerate().rev();
         let entries = self.entries.iter_mut().enumerate().rev();
         let last = entries.len().saturating_sub(1);
@@ -130,18 +130,18 @@ impl Stored {
         });
         let due = if has_changed { usize::MAX } else { 1 };
         for ((is_new, counted), (place, made)) in counted.zip(made).take(due) {
-            let outcomes = self.reading.outcomes(place, &made.observation);
+            let outcomes = self.judgement.outcomes(place, &made.observation);
             is_revised |= !is_new && outcomes != counted.outcomes;
             counted.outcomes = outcomes;
             counted.measurement = made.observation.measurement.clone();
-            if self.reading.seeks_hang || counted.outcomes.is_empty() {
+            if self.judgement.seeks_hang || counted.outcomes.is_empty() {
                 counted.measurement = None;
             }
         }
         self.revision += u64::from(is_revised);
     }
 
-    fn current_reading(&self) -> Judgement {
+    fn current_judgement(&self) -> Judgement {
         if self.was_finished_earlier() {
             return Judgement::default();
         }

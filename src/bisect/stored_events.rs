@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::finding::Spent;
 use super::hints::Prior;
-use super::reading::Spoiled;
+use super::judgement::Spoiled;
 use super::report::{Descent, Experiment, Report, Verdict};
 use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
 use crate::config::{Options, Range};

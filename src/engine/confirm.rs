@@ -361,7 +361,9 @@ impl Experiment {
             };
             side.push(reading);
         }
-        if block.is_whole() {
+        // A commit that does not build would be built again for each run. Nothing is bet yet.
+        let is_untestable = reading.is_none() && block.runs == 1;
+        if is_untestable || block.is_whole() {
             self.close(toss.number);
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use regex::bytes::regex;
+
 use crate::sys::process::Usage;
 use crate::sys::secrets::mask_bytes;
 use crate::text::without_colours_in;
@@ -70,11 +72,21 @@ impl Ran {
     /// The last line that is not blank, shortened, to quote in a message.
     pub fn last_line(&self) -> String {
         let output = self.output.trim_ascii_end();
-        let line = output
-            .rsplit(|&byte| byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        let line = String::from_utf8_lossy(&mask_bytes(&without_colours_in(line))).into_owned();
-        line.trim().chars().take(200).collect()
+        let mut lines = output.rsplit(|&byte| byte == b'\n');
+        quoted(lines.next().unwrap_or_default())
     }
+
+    /// The first error, or else the last line. What make and npm print last says nothing.
+    pub fn first_error(&self) -> String {
+        let error = regex!(
+            r"(?mi)^(?:.*\berror(?:\[\w+\])?: |.*undefined reference to |npm err\S+ \S+ \S+ ).*"
+        );
+        let found = error.find(&self.output);
+        found.map_or_else(|| self.last_line(), |line| quoted(line.as_bytes()))
+    }
+}
+
+fn quoted(line: &[u8]) -> String {
+    let line = String::from_utf8_lossy(&mask_bytes(&without_colours_in(line))).into_owned();
+    line.trim().chars().take(200).collect()
 }

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::BufRead;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -83,7 +84,8 @@ impl Change {
 impl Repo {
     /// The commits of `line` by which the change of its first commit to some file is gone. Each
     /// commit of `line` descends from the one before. Those that take back the most come first.
-    pub fn undoing(&self, line: &[String]) -> Result<Vec<String>> {
+    /// If it changes files that `matter`, the others are not read.
+    pub fn undoing(&self, line: &[String], matter: fn(&Path) -> bool) -> Result<Vec<String>> {
         let [id, _, ..] = line else {
             return Ok(Vec::new());
         };
@@ -92,6 +94,9 @@ impl Repo {
         };
         let names = ["diff-tree", "-r", "-z", "--name-only", &parent, id];
         let mut files = self.git.run(names).paths()?;
+        if files.iter().any(|file| matter(file)) {
+            files.retain(|file| matter(file));
+        }
         files.truncate(MOST_FILES);
         if files.is_empty() {
             return Ok(Vec::new());

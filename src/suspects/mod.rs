@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use clues::{Comparison, Nearness};
-pub use files::Files;
+pub use files::{Files, Kind};
 pub use hint::Hint;
 use reading::{CommitReader, Depth};
 use reasons::Reasons;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::carry::{Way, ways_to_carry};
+use crate::engine::search::FailedCase;
 use crate::probe::Carried;
 use crate::repo::Overlay;
 use crate::sys::files::remove_all;
@@ -39,9 +40,9 @@ impl Pins {
     }
 
     /// Completes a fresh checkout, which has only the content of the plain files.
-    pub fn lay_out(&mut self, root: &Path) -> Result<()> {
+    pub fn lay_out(&mut self, root: &Path, sought: &[FailedCase]) -> Result<()> {
         if !self.in_place {
-            self.ways = ways_to_carry(&self.carried, |path| own_copy(root, path));
+            self.ways = ways_to_carry(&self.carried, sought, |path| own_copy(root, path));
             self.write(root, |_| true)?;
         }
         self.note_stamps(root);

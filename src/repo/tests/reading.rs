@@ -274,7 +274,7 @@ fn a_change_is_followed_to_the_last_commit_that_takes_it_back() {
     let (repo, id) = (scratch.repo(), |name| scratch.id(name));
     let undoing = |line: &[&str]| {
         let line = Vec::from_iter(line.iter().map(|name| scratch.id(name)));
-        repo.undoing(&line).unwrap()
+        repo.undoing(&line, |_| true).unwrap()
     };
     assert_eq!(undoing(&["b", "c", "named"]), [id("named")]);
     assert_eq!(

@@ -39,6 +39,7 @@ pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
 /// `own` with the lines that `today` adds, each after what has become of the line before it. `None`
 /// if the change does more than add lines.
 fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
+    let line_end = if own.contains("\r\n") { "\r\n" } else { "\n" };
     let [base, today, mut own] = [base, today, own].map(|it| Vec::from_iter(it.lines()));
     let since = capture_diff_slices(Algorithm::Patience, &base, &own);
     let length = own.len();
@@ -66,7 +67,7 @@ fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
             _ => return None,
         }
     }
-    Some(own.iter().flat_map(|line| [line, "\n"]).collect())
+    Some(own.iter().flat_map(|line| [line, line_end]).collect())
 }
 
 /// `base` with the blocks of `today` that are marked as tests, and with no other change.

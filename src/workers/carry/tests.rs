@@ -354,3 +354,14 @@ new|    stop()
     pay()"#,
     );
 }
+
+#[test]
+fn lines_that_are_added_to_data_keep_its_line_ends() {
+    let [base, today, own] = ["a\nb\n", "a\nb\nnew\n", "a\nold\n"];
+    let grafted = graft(base, today, Some(own)).unwrap();
+    let [base, today, own] = [base, today, own].map(|it| it.replace('\n', "\r\n"));
+    assert_eq!(
+        graft(&base, &today, Some(&own)).unwrap(),
+        grafted.replace('\n', "\r\n")
+    );
+}

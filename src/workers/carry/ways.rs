@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::graft::{graft, only_tests};
 use super::selection::{selected_cases, without_cases};
+use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
 
@@ -18,19 +19,25 @@ struct Versions {
     second: Option<Vec<u8>>,
     /// Today's, as far as that is a test.
     todays: Option<Vec<u8>>,
-    /// With the user's uncommitted change alone.
+    /// With no more than the user's uncommitted change and the cases that fail.
     least: Option<Vec<u8>>,
 }
 
-/// The different ways for a commit, in the order in which to try them. `read` gives its own files.
-pub fn ways_to_carry(carried: &Carried, read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<Way> {
+/// The different ways for a commit, in the order in which to try them. `sought` has the failures of
+/// the new end, if they are known, and `read` gives the commit's own files.
+pub fn ways_to_carry(
+    carried: &Carried,
+    sought: &[FailedCase],
+    read: impl Fn(&Path) -> Option<Vec<u8>>,
+) -> Vec<Way> {
     let mut ways: [Way; 4] = Default::default();
     for file in &carried.files {
         let path = &file.today.path;
         let own = read(path);
         let former = file.former_path.as_ref().filter(|_| own.is_none());
         let moved = former.and_then(|former| read(former));
-        let versions = versions(file, own.clone().or(moved.clone()), &carried.selectors);
+        let own_or_moved = own.clone().or(moved.clone());
+        let versions = versions(file, own_or_moved, &carried.selectors, sought);
         let Versions {
             first,
             second,
@@ -61,7 +68,12 @@ pub fn ways_to_carry(carried: &Carried, read: impl Fn(&Path) -> Option<Vec<u8>>)
     different
 }
 
-fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> Versions {
+fn versions(
+    file: &CarriedFile,
+    own: Option<Vec<u8>>,
+    selectors: &[String],
+    sought: &[FailedCase],
+) -> Versions {
     let todays = Some(file.today.bytes.clone());
     let same = |bytes: Option<Vec<u8>>, todays| Versions {
         first: bytes.clone(),
@@ -81,6 +93,10 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> V
     };
     let base = file.base.as_deref().unwrap_or(today);
     let mut lacking = selected_cases(today, selectors);
+    // A name may select many cases. Those that pass at the new end only add ways not to compile.
+    let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
+    let knows_cases = lacking.iter().any(is_sought);
+    lacking.retain(|case| !knows_cases || is_sought(case));
     let present = selected_cases(own_text.unwrap_or_default(), selectors);
     lacking.retain(|case| !present.contains(case));
     let grafted = |base: &str| match own_text {
@@ -88,6 +104,12 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> V
         own_text => graft(base, today, own_text).map(String::into_bytes),
     };
     let with_cases = grafted(&without_cases(base, &lacking));
+    // Without the case that fails, a commit would seem to pass.
+    let least = if knows_cases {
+        with_cases.clone()
+    } else {
+        grafted(base)
+    };
     if file.purpose == CarriedFor::TestsInSource {
         // The rest of today's file is the code under test, so a commit without the file gets none.
         let Some(own_text) = own_text else {
@@ -98,20 +120,21 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, selectors: &[String]) -> V
             first: with_cases.or(all_tests.clone()),
             second: all_tests.clone(),
             todays: all_tests,
-            least: grafted(base).or(own.clone()),
+            least: least.or(own.clone()),
         };
     }
     let with_cases = with_cases.or(todays.clone());
-    // A case that is run by its name is not disturbed by the others, and is surest in its own file.
-    let (first, second) = if own.is_none() || !lacking.is_empty() {
+    // A case that is run by its name is surest in its own file. Only a compiler minds the others.
+    let is_compiled = (file.today.path.extension()).is_some_and(|it| it == "rs" || it == "go");
+    let (first, second) = if own.is_none() || !lacking.is_empty() && !is_compiled {
         (todays.clone(), with_cases)
     } else {
         (with_cases, todays.clone())
     };
-    let least = if base == today {
-        own.clone()
+    let least = if base == today && !knows_cases {
+        least
     } else {
-        grafted(base).or(todays.clone())
+        least.or(todays.clone())
     };
     Versions {
         first,

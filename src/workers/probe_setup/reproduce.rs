@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::named_files::is_edited;
 use super::stored::ProbeSetup;
+use crate::engine::search::FailedCase;
 use crate::journal::Run;
 use crate::probe::CommandLine;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
-use crate::workers::carry::Way;
+use crate::workers::carry::{Way, ways_to_carry};
 
 const TOP: &str = "\"$(git rev-parse --show-toplevel)\"";
 
@@ -41,11 +42,14 @@ impl ProbeSetup {
         &self,
         repo: &Repo,
         run: &Run<String>,
+        sought: &[FailedCase],
         logs: &Path,
         seed: u32,
         tries: u64,
     ) -> Result<String> {
-        let tests = self.carried_to(repo, &run.subject, run.observation.way);
+        let own = |path: &Path| repo.file_at(&run.subject, path).ok().flatten();
+        let mut ways = ways_to_carry(&self.probe.carried, sought, own).into_iter();
+        let tests = ways.nth(run.observation.way).unwrap_or_default();
         let mut steps = self.lay_out(repo, &run.subject, &tests);
         steps.extend(self.carry_tests(repo, tests, &logs.join(format!("{}-tests", run.run)))?);
         steps.extend(self.build_and_run(&run.subject, seed, tries));

@@ -20,7 +20,6 @@ use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::paths::has_folder;
 use crate::sys::permissions::make_private;
-use crate::workers::carry::{Way, ways_to_carry};
 
 /// The name is part of the released format.
 const FILE: &str = "rig.json";
@@ -194,13 +193,6 @@ impl ProbeSetup {
     /// they would be typed after `--pin`.
     pub fn uncommitted(&self) -> Vec<String> {
         self.uncommitted.clone()
-    }
-
-    /// The files that carrying the tests in this `way` changes in a checkout of `commit`.
-    pub(super) fn carried_to(&self, repo: &Repo, commit: &str, way: usize) -> Way {
-        let own = |path: &Path| repo.file_at(commit, path).ok().flatten();
-        let mut ways = ways_to_carry(&self.probe.carried, own).into_iter();
-        ways.nth(way).unwrap_or_default()
     }
 
     pub fn warnings(&self) -> Vec<String> {

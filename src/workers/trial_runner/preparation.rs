@@ -163,7 +163,7 @@ impl TrialRunner {
             if let Some(dependencies) = &mut self.dependencies {
                 dependencies.put_in(checkout, overlay)?;
             }
-            self.pins.lay_out(checkout.root())?;
+            self.pins.lay_out(checkout.root(), &job.sought)?;
             self.edits
                 .watch(checkout, &self.pins.overlay, self.plan.in_place)?;
         }
@@ -247,7 +247,7 @@ impl TrialRunner {
         seen.log = Some(name);
         let status = ran.end.status();
         let status = status.with_context(|| format!("the {step} was stopped"))?;
-        Ok(Some(match ran.last_line().as_str() {
+        Ok(Some(match ran.first_error().as_str() {
             "" => format!("the {step} failed with status {status}"),
             line => format!("the {step} failed with status {status}: {line}"),
         }))

@@ -90,3 +90,19 @@ fn all_steps_reuses_the_runs_of_a_plain_search_and_finds_a_break_a_fix_and_a_bre
     );
     assert_eq!(all["steps"][0], plain["steps"][0]);
 }
+
+#[test]
+fn a_rewritten_changelog_costs_no_run() {
+    let repo = Sandbox::new();
+    let old = repo.commit("chore");
+    repo.write("bug", "x");
+    repo.write("CHANGELOG.md", "Next: a new queue\n");
+    let culprit = repo.commit("Use the new queue");
+    for version in ["Next", "2.0", "2.0", "2.0", "2.0"] {
+        repo.write("CHANGELOG.md", format!("{version}: a new queue\n"));
+        repo.commit("work");
+    }
+    let ran = repo.search(&old, &[STEADY]);
+    assert!(!ran.stderr.contains("are gone by"), "{}", ran.stderr);
+    ran.blames(&culprit);
+}

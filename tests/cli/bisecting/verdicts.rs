@@ -186,3 +186,11 @@ fn a_simulation_is_repeatable_and_works_on_a_real_graph() {
     assert!((mean("mean_time") - mean("mean_runs") - 10.0 * mean("mean_builds")).abs() < 1e-6);
     assert_eq!(simulate(&["--good", &ids[0]]), line);
 }
+
+#[test]
+fn a_failed_build_is_described_by_its_first_error() {
+    let (repo, ids) = Sandbox::line(2, 1);
+    let build = "echo 'a.c:1: error: no fare'; echo 'make: Leaving directory'; exit 2";
+    let ran = repo.search(&ids[0], &["--build", build, STEADY]);
+    ran.says("the build failed with status 2: a.c:1: error: no fare");
+}

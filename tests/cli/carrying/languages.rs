@@ -65,3 +65,27 @@ fn the_source_of_a_test_program_in_c() {
     let build = "mkdir -p target && cc *.c -o target/testfares";
     search(&sandbox, &ids, &["--build", build, "target/testfares"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn of_the_cases_that_a_name_selects_only_the_failing_one_is_carried() {
+    if !have("rustc") {
+        return;
+    }
+    // The failing case is committed with the tips, beside one that needs them.
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        let code = format!("pub fn fare(km: u8) -> u8 {{ {price} * km }}\npub fn tip() {{}}\n");
+        sandbox.write("taxi.rs", with_tips(has_tips, &code));
+        let mut tests =
+            "mod taxi;\n#[test]\nfn ride_free() { assert_eq!(taxi::fare(0), 0) }\n".to_owned();
+        if has_tips {
+            tests += "#[test]\nfn ride_tip() { taxi::tip() }\n";
+            tests += "#[test]\nfn ride_short() { assert_eq!(taxi::fare(2), 6) }\n";
+        }
+        sandbox.write("tests.rs", tests);
+    });
+    sandbox.script(
+        "../run",
+        "rustc --test tests.rs -o target && ./target \"$2\"",
+    );
+    search(&sandbox, &ids, &["../run", "--filter", "ride_"]).blames(&ids[CULPRIT]);
+}

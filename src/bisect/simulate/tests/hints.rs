@@ -45,3 +45,32 @@ fn a_hint_at_the_parent_the_child_or_a_far_commit_gets_none_of_them_blamed() {
         }
     }
 }
+
+#[test]
+fn a_suspect_whose_ancestors_do_not_build_is_not_tossed_against_each_of_them() {
+    for seed in 0..10 {
+        let simulation = pointing_at(150, Confirm::Builds).with(|it| {
+            (it.plan.stops_early, it.machines.build_time) = (true, 300.0);
+        });
+        let tries = Cell::new(0);
+        let (found, _) = simulation.on(seed, |commit, _| {
+            tries.set(tries.get() + u32::from(commit < 150));
+            (commit >= 150).then_some(1.0)
+        });
+        let hidden = Conclusion::Hidden((1..=150).collect());
+        assert_eq!(found.conclusion, Some(hidden));
+        assert!(tries.get() <= 16, "{seed}: {}", tries.get());
+    }
+}
+
+#[test]
+fn a_test_that_fails_wherever_it_runs_is_given_up_soon_whatever_the_hint() {
+    let simulation = pointing_at(150, Confirm::Builds).with(|it| it.plan.stops_early = true);
+    let (found, totals) = simulation.on(1, |commit, _| (commit > 9).then_some(1.0));
+    assert_eq!(
+        found.conclusion,
+        Some(Conclusion::Hidden((1..=10).collect()))
+    );
+    // The stopping rule would take about 150.
+    assert!(totals.runs <= 60, "{totals:?}");
+}

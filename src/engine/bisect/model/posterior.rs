@@ -329,7 +329,7 @@ impl Posterior {
     ) -> bool {
         // To rule out that a test which always fails once passed now and then would take long, and
         // would not tell where it broke.
-        let never_passed = evidence.total.passes == 0 && !model.fix && self.of(chosen) > 0.5;
+        let never_passed = evidence.total.passes == 0 && !model.fix && chosen.contains(&true);
         if model.steady || model.stops_early && never_passed {
             return self.outside(chosen) <= model.risk;
         }

@@ -307,7 +307,11 @@ impl Stage {
         } else {
             posterior.of(&named)
         };
-        if probability < LEAST_LEAD || !is_exhausted && evidence.is_untestable(suspect) {
+        // Beside an untestable commit there are likely to be more, and tosses would try each in turn.
+        let is_beside_skips = !is_exhausted
+            && (evidence.graph.parents(suspect).chain([suspect]))
+                .any(|node| evidence.is_untestable(node));
+        if probability < LEAST_LEAD || is_beside_skips {
             return None;
         }
         let is_proved = is_exhausted && posterior.proves_culprit_among(&named, model, evidence);

@@ -48,7 +48,7 @@ pub struct Judgement {
 impl Judgement {
     /// `failing` and `passing` are the ends. Without a passing end, any other commit stands for it.
     pub fn new(runs: &[Run<String>], rules: Rules, failing: &[String], passing: &[String]) -> Self {
-        let mut reading = Self {
+        let mut judgement = Self {
             cut_short: cut_short(runs, failing, passing).filter(|_| !rules.has_timeout),
             rules,
             ..Self::default()
@@ -57,12 +57,12 @@ impl Judgement {
         let (mut hangs_there, mut ends_elsewhere) = (false, false);
         for (place, run) in runs.iter().enumerate() {
             let seen = &run.observation;
-            if reading.is_spoiled(place, seen) {
+            if judgement.is_spoiled(place, seen) {
                 continue;
             }
             if failing.contains(&run.subject) {
                 at_failing_end.push(seen);
-                hangs_there |= reading.is_hang(place, seen);
+                hangs_there |= judgement.is_hang(place, seen);
             } else if passing.contains(&run.subject) {
                 at_passing_end.push(seen);
             } else if passing.is_empty() {
@@ -72,12 +72,12 @@ impl Judgement {
         ends_elsewhere |= at_passing_end.iter().any(|seen| seen.status.is_some())
             && !at_passing_end.iter().any(|seen| seen.timed_out());
         let shows_more = |seen: &&Observation| has_failed(seen) || seen.measurement.is_some();
-        reading.seeks_hang =
+        judgement.seeks_hang =
             hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
         if fails_in_the_same_case(&at_failing_end) {
-            reading.followed = Followed::new(&at_failing_end, &at_passing_end);
+            judgement.followed = Followed::new(&at_failing_end, &at_passing_end);
         }
-        reading
+        judgement
     }
 
     /// The outcomes of the run at this place in the journal. There are none if it is spoiled.
@@ -173,9 +173,9 @@ mod tests {
             first_hang: Some(0),
             ..Rules::default()
         };
-        let reading = Judgement::new(&runs, rules, &["new".into()], &["old".into()]);
-        let outcomes = reading.outcomes(0, &runs[0].observation);
-        (reading.seeks_hang, !outcomes.is_empty())
+        let judgement = Judgement::new(&runs, rules, &["new".into()], &["old".into()]);
+        let outcomes = judgement.outcomes(0, &runs[0].observation);
+        (judgement.seeks_hang, !outcomes.is_empty())
     }
 
     #[test]

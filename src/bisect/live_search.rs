@@ -1,6 +1,6 @@
 //! A search in memory, made by replaying its journal into the engine.
 //!
-//! The driver asks the session for trials, and the session asks the engine. A run reaches the
+//! The driver asks it for trials, and it asks the engine. A run reaches the
 //! engine only through the journal, whether it has just finished or is read back.
 
 use std::collections::BTreeSet;
@@ -26,7 +26,7 @@ use crate::text::{count, short_id};
 const SWITCH_COST_BY_HAND: f64 = 3.0;
 
 /// The engine, and what a result needs beside it.
-pub struct Session {
+pub struct LiveSearch {
     pub search: CommitSearch,
     pub ends: Ends,
     pub log: RunLog,
@@ -109,7 +109,7 @@ pub fn verdict_of(conclusion: &Conclusion) -> Verdict {
 /// An engine for the plan, with what the journal adds to that.
 fn engine(commits: &Arc<Commits>, plan: &Plan, stored: &Stored) -> CommitSearch {
     let (mut plan, options) = (plan.clone(), &stored.begin.options);
-    if stored.reading.seeks_hang {
+    if stored.judgement.seeks_hang {
         plan.question.measure = None;
     } else if stored.unit().is_some() {
         let mut measure = plan::measure(&stored.settings);
@@ -129,7 +129,7 @@ fn engine(commits: &Arc<Commits>, plan: &Plan, stored: &Stored) -> CommitSearch 
     search
 }
 
-impl Session {
+impl LiveSearch {
     pub fn replay(repo: &Repo, stored: &Stored) -> Result<Self> {
         Self::replay_on(plan::load(repo, &stored.settings, &stored.ends())?, stored)
     }
@@ -145,7 +145,7 @@ impl Session {
     /// `loaded` must be for the stored search's ends.
     pub fn replay_on(loaded: Loaded, stored: &Stored) -> Result<Self> {
         let commits = Arc::new(loaded.commits);
-        let mut session = Self {
+        let mut live = Self {
             lookup: Lookup::new(&commits),
             search: engine(&commits, &loaded.plan, stored),
             log: RunLog::default(),
@@ -158,8 +158,8 @@ impl Session {
             judging: None,
             lost_tests: stored.lost_tests.clone(),
         };
-        session.catch_up(stored)?;
-        Ok(session)
+        live.catch_up(stored)?;
+        Ok(live)
     }
 
     /// Takes in the entries that are new. If earlier ones now mean something else, a new engine is
@@ -394,7 +394,7 @@ impl Session {
     }
 }
 
-impl Search for Session {
+impl Search for LiveSearch {
     type Subject = Trial;
 
     fn propose(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
@@ -412,6 +412,6 @@ impl Search for Session {
         may_start.then(|| Trial::new(commit, Purpose::Check))
     }
 
-    /// The run is in the journal by now, and [`Session::catch_up`] takes it from there.
+    /// The run is in the journal by now, and [`LiveSearch::catch_up`] takes it from there.
     fn observe(&mut self, _: &Trial, _: &Observation) {}
 }
