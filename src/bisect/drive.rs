@@ -248,8 +248,8 @@ impl Running<'_, '_> {
         Ok(true)
     }
 
-    /// A crash may be the runner's, so it stops a search. But if what `--build` makes crashes at
-    /// the end that should fail, that is the failure. Returns whether the search goes on with it.
+    /// A crash may be the runner's, so it stops a search. But one at the end that should
+    /// fail is the failure. Returns whether the search goes on with it.
     fn follow_crash(&mut self, ending: &Ending) -> Result<bool> {
         let Ending::Aborted(TrialError::Crash { commit, .. }) = ending else {
             return Ok(false);
@@ -260,7 +260,7 @@ impl Running<'_, '_> {
             *commit == end || at_end.any(|run| run.observation.status.is_some_and(is_fault));
         drop(at_end);
         let is_free_to_choose = !self.stored.begin.options.has("on-crash");
-        if !(is_at_end && is_free_to_choose && self.setup.probe.build.is_some()) {
+        if !(is_at_end && is_free_to_choose) {
             return Ok(false);
         }
         let note = "The probe crashes where it should fail, so a crash counts as the failure.";

@@ -77,6 +77,8 @@ pub enum Reach {
     Unread,
     /// A case that is not named as failed may not have run.
     Unknown,
+    /// Only the last case failed, so the runner may have stopped there.
+    FirstFailure,
     /// The runner came to its end, and named every case that failed.
     AllCases,
 }

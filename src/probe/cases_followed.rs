@@ -17,6 +17,8 @@ pub struct Followed {
     is_known: bool,
     /// Whether the probe's status tells of a failure, so that status 0 is a pass.
     status_tells: bool,
+    /// Whether the runner has been seen to go on after a failure.
+    goes_on: bool,
     /// The signatures of the runs at the failing end.
     signatures: BTreeSet<String>,
     /// The cases that are followed, each with its errors at the failing end.
@@ -35,6 +37,7 @@ impl Followed {
         for seen in at_failing_end {
             followed.is_known |= seen.reach != Reach::Unread;
             if let [Outcome::Fail { signature }] = &seen.outcomes[..] {
+                followed.goes_on |= seen.reach == Reach::AllCases || seen.failed_cases.len() > 1;
                 followed.status_tells |= seen.status != Some(0);
                 followed.signatures.insert(signature.clone());
                 for case in &seen.failed_cases {
@@ -120,7 +123,9 @@ impl Followed {
             return Outcome::Fail { signature };
         }
         let holds_ours = |outer: &FailedCase| self.cases().any(|it| is_inside(it, &outer.name));
-        let ours_ran = seen.reach == Reach::AllCases && !seen.failed_cases.iter().any(holds_ours);
+        let all_ran =
+            seen.reach == Reach::AllCases || seen.reach == Reach::FirstFailure && self.goes_on;
+        let ours_ran = all_ran && !seen.failed_cases.iter().any(holds_ours);
         if ours_ran && !self.cases.is_empty() {
             return Outcome::Pass;
         }

@@ -7,7 +7,7 @@ use super::cases_followed::Followed;
 use super::reasons::test_cannot_run;
 use super::runner_output::RunnerOutput;
 use super::signature::{failed_before_tests, signature};
-use crate::engine::search::{Observation, Outcome, Reach};
+use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
 fn printed_by(runner: &str) -> String {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/runners");
@@ -41,14 +41,14 @@ fn each_runner_names_its_failed_cases() {
     let mut read = String::new();
     for runner in RUNS_WITH_CASES {
         let printed = printed_by(runner);
-        let (cases, reach) = RunnerOutput::new(printed.as_bytes()).cases();
+        let (cases, reach) = RunnerOutput::new(printed.as_bytes()).cases(&[]);
         read += &format!("{runner}: {reach:?}\n");
         for case in &cases {
             read += format!("  {} | {}", case.name, case.error).trim_end();
             read += "\n";
         }
         let on_windows = RunnerOutput::new(printed.replace('\n', "\r\n").as_bytes());
-        assert_eq!(on_windows.cases(), (cases, reach), "{runner}");
+        assert_eq!(on_windows.cases(&[]), (cases, reach), "{runner}");
     }
     assert!(read == printed_by("cases"), "{read}");
 }
@@ -58,7 +58,7 @@ fn a_run_that_did_not_start_has_no_cases() {
     for runner in ["pytest", "unittest", "jest", "vitest", "mocha", "node"] {
         let printed = printed_by(&format!("{runner}-import"));
         let output = RunnerOutput::new(printed.as_bytes());
-        assert_eq!(output.cases(), (Vec::new(), Reach::Unknown), "{runner}");
+        assert_eq!(output.cases(&[]), (Vec::new(), Reach::Unknown), "{runner}");
         assert_eq!(output.no_test_ran(1), None, "{runner}");
         let signature = signature(1, printed.as_bytes(), &[]);
         assert!(failed_before_tests(&signature), "{runner}: {signature}");
@@ -88,12 +88,15 @@ fn the_last_summary_tells_of_a_failure() {
         assert_eq!(retried.failing_summary(), None, "{runner}");
     }
     let todo = RunnerOutput::new(b"not ok 1 - planned # TODO\n1..1\n# pass 1\n# fail 0\n");
-    assert_eq!((todo.failing_summary(), todo.cases().0), (None, Vec::new()));
+    assert_eq!(
+        (todo.failing_summary(), todo.cases(&[]).0),
+        (None, Vec::new())
+    );
 }
 
 fn failing(output: &str) -> Observation {
     let signature = signature(1, output.as_bytes(), &[]);
-    let (failed_cases, reach) = RunnerOutput::new(output.as_bytes()).cases();
+    let (failed_cases, reach) = RunnerOutput::new(output.as_bytes()).cases(&[]);
     Observation {
         failed_cases,
         reach,
@@ -138,6 +141,31 @@ fn only_the_cases_of_the_failing_end_count() {
         (failing("lint: 3 problems\n"), None),
     ] {
         assert_eq!(counts_as(&followed, &seen), expected, "{seen:?}");
+    }
+}
+
+#[test]
+fn a_last_case_that_fails_hides_ours_only_if_the_runner_may_stop_at_a_failure() {
+    let mocha = |lines: &str, name: &str| {
+        failing(&format!(
+            "{lines}\n\n  1 passing\n  1 failing\n\n  1) {name}:\n     Error: no\n"
+        ))
+    };
+    let other = mocha("  ✓ ours\n  1) other", "other");
+    for (lines, expected) in [("  1) ours\n  ✓ other", Some(false)), ("  1) ours", None)] {
+        let followed = Followed::new(&[&mocha(lines, "ours")], &[]);
+        assert_eq!(counts_as(&followed, &other), expected, "{lines}");
+    }
+}
+
+#[test]
+fn cargo_has_reached_our_case_if_it_lists_it() {
+    let printed = "running 2 tests\ntest ours ... ok\ntest other ... FAILED\n\n\
+        test result: FAILED. 1 passed; 1 failed\n\nerror: test failed, to rerun pass `--lib`\n";
+    for (name, reach) in [("ours", Reach::AllCases), ("elsewhere", Reach::Unknown)] {
+        let (name, error) = (name.into(), String::new());
+        let output = RunnerOutput::new(printed.as_bytes());
+        assert_eq!(output.cases(&[FailedCase { name, error }]).1, reach);
     }
 }
 

@@ -88,7 +88,8 @@ impl<'a> RunReader<'a> {
         let outcome = self.judge.by_status(ran, input);
         seen.reach = Reach::Unknown;
         if outcome.failed() == Some(true) {
-            (seen.failed_cases, seen.reach) = RunnerOutput::new(&ran.output).cases();
+            let printed = RunnerOutput::new(&ran.output);
+            (seen.failed_cases, seen.reach) = printed.cases(&self.job.sought);
             if self.judge.hidden_failure(ran, input).is_some() {
                 seen.warnings.push(
                     "The probe exits with status 0 though its runner reports a failure, as happens \

@@ -82,7 +82,7 @@ impl Probed {
         if status == 0 && output.failing_summary().is_none() {
             return Progress::Ran;
         }
-        let (cases, _) = output.cases();
+        let (cases, _) = output.cases(&[]);
         let lacks_names = if cases.is_empty() {
             lacks_a_name(&kind_of_error(&self.ran.output, &[]))
         } else {

@@ -138,11 +138,16 @@ static STOPS_SHORT: Phrase = phrase!(
     r"^panic: |^fatal error: |\[(build|setup) failed\]",
     r"tests? w(as|ere) not run|process didn't exit successfully|\*\*\*Not Run",
     r"^\[git-culprit left out",
-    // unittest and mocha do not say that they stop at the first failure, but it is then the last case.
-    r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
-    // Without --no-fail-fast, cargo leaves out the remaining test programs.
-    r"^error: test failed, to rerun.*\n*\z",
 );
+
+/// unittest and mocha do not say that they stop at the first failure, but it is then the last case.
+static FAILS_LAST: Phrase = phrase!(
+    [""],
+    r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
+);
+
+/// Without --no-fail-fast, cargo leaves out the test programs after one that fails.
+static LEAVES_PROGRAMS: Phrase = phrase!(["to rerun"], r"^error: test failed, to rerun.*\n*\z");
 
 static NOT_BUILT: Phrase = phrase!(
     ["rror", "failed", "ERROR", "Not Run"],
@@ -267,8 +272,8 @@ impl RunnerOutput {
         Some(line.trim_matches([' ', '=']))
     }
 
-    /// The cases that failed, and whether all others have passed.
-    pub fn cases(&self) -> (Vec<FailedCase>, Reach) {
+    /// The cases that failed, and whether all others that may be `sought` have passed.
+    pub fn cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
         let mut cases = failed_cases(&self.0);
         let has_ended = if cases.is_empty() {
             (ENDS_PASSED.is_in(&self.0) || TAP_PLAN.is_in(&self.0))
@@ -278,11 +283,19 @@ impl RunnerOutput {
         } else {
             ENDS_FAILED.is_in(&self.0) || TAP_PLAN.is_in(&self.0)
         };
-        if has_ended && cases.len() <= MOST_CASES && !STOPS_SHORT.is_in(&self.0) {
-            return (cases, Reach::AllCases);
-        }
+        let has_run = |case: &FailedCase| self.0.contains(&format!("\ntest {} ... ", case.name));
+        let leaves_sought =
+            LEAVES_PROGRAMS.is_in(&self.0) && (sought.is_empty() || !sought.iter().all(has_run));
+        let stops_short = leaves_sought || STOPS_SHORT.is_in(&self.0);
+        let reach = if !has_ended || stops_short || cases.len() > MOST_CASES {
+            Reach::Unknown
+        } else if FAILS_LAST.is_in(&self.0) {
+            Reach::FirstFailure
+        } else {
+            Reach::AllCases
+        };
         cases.truncate(MOST_CASES);
-        (cases, Reach::Unknown)
+        (cases, reach)
     }
 
     pub fn replayed_from(&self) -> Option<&'static Cache> {

@@ -95,6 +95,10 @@ pub struct FileCopy {
 }
 
 impl FileCopy {
+    pub fn is_compiled(&self) -> bool {
+        self.executable && self.bytes.contains(&0)
+    }
+
     /// Reads the file at `source`, to be written at `path`.
     pub fn read(source: &Path, path: PathBuf) -> Result<Self> {
         let context = || format!("cannot read {}", source.display());

@@ -22,7 +22,7 @@ pub fn signature(status: i32, output: &[u8], input: &[FileCopy]) -> String {
     // A candidate may be a file of tests, whose names and lines are then data.
     if input.is_empty()
         && status < 128
-        && let Some(case) = printed.cases().0.first()
+        && let Some(case) = printed.cases(&[]).0.first()
     {
         return signature_of_case(case);
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -10,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::sys::files::{FileCopy, remove_all};
 use crate::sys::paths::symlink;
 use crate::sys::permissions::{is_executable, make_private, set_executable};
+
+/// The start of 1990. Some tools take an earlier time for a missing file.
+const LONG_AGO: Duration = Duration::from_secs(631_152_000);
 
 /// All paths are relative to the top.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -89,8 +94,17 @@ pub fn write_pin(root: &Path, pin: &FileCopy) -> Result<()> {
     if is_in_place(&path, pin) {
         return Ok(());
     }
+    let write = || {
+        let mut file = fs::File::create(&path)?;
+        file.write_all(&pin.bytes)?;
+        // A build would take a newly written program for up to date, and not make the commit's own.
+        if pin.is_compiled() {
+            file.set_modified(UNIX_EPOCH + LONG_AGO)?;
+        }
+        Ok(())
+    };
     remove_all(&path)
-        .and_then(|()| fs::write(&path, &pin.bytes))
+        .and_then(|()| write())
         .and_then(|()| set_executable(&path, pin.executable))
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -65,6 +65,7 @@ pub struct Resolver<'a> {
     pub here: PathBuf,
     pub ends: Option<Ends<'a>>,
     pub in_place: bool,
+    pub has_build: bool,
     /// Files that the options or earlier words have named as output.
     pub written: Vec<PathBuf>,
     pub files: NamedFiles,
@@ -187,8 +188,13 @@ impl Resolver<'_> {
             return Ok(());
         }
         self.pins.add(repo, Path::new(&mention.path))?;
-        let is_compiled = |pin: &FileCopy| pin.executable && pin.bytes.contains(&0);
-        if self.pins.files.get(from_top).is_some_and(is_compiled) {
+        let is_compiled = (self.pins.files.get(from_top)).is_some_and(FileCopy::is_compiled);
+        if is_compiled && self.has_build {
+            self.adapted.push(format!(
+                "Each commit gets today's {}, unless its build makes its own.",
+                mention.path
+            ));
+        } else if is_compiled {
             self.warnings.push(format!(
                 "{} is untracked and not ignored, so today's copy is laid over every commit. If \
                  each commit should build its own, delete or ignore it.",

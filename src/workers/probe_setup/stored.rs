@@ -119,6 +119,7 @@ impl ProbeSetup {
             here: here.clone(),
             ends,
             in_place: checkouts.in_place,
+            has_build: probe.build.is_some(),
             written,
             files: NamedFiles::default(),
             pins,

@@ -124,10 +124,10 @@ fn corrected_history_replaces_the_rows_that_were_wrong() {
 }
 
 #[test]
-fn a_built_program_that_crashes_at_the_new_end_has_the_failure() {
+fn a_probe_that_crashes_at_the_new_end_has_the_failure() {
     let (repo, ids) = Sandbox::line(8, 5);
     let crashes = "test ! -e bug || kill -SEGV $$";
-    let result = repo.search(&ids[0], &["--build", "true", crashes]);
+    let result = repo.search(&ids[0], &[crashes]);
     let adapted = result.blames(&ids[5])["adapted"].to_string();
     assert!(
         adapted.contains("a crash counts as the failure"),
@@ -137,14 +137,15 @@ fn a_built_program_that_crashes_at_the_new_end_has_the_failure() {
     let is_killed = "test ! -e bug || kill -KILL $$";
     let crashes_between = "test $(cat n) = 8 && exit 1; kill -SEGV $$";
     for arguments in [
-        &["--build", "true", "--on-crash=abort", crashes][..],
-        &["--build", "true", is_killed],
-        &["--build", "true", crashes_between],
-        &[crashes],
+        &["--on-crash=abort", crashes][..],
+        &[is_killed],
+        &[crashes_between],
     ] {
         let ran = repo.search(&ids[0], &[&["--fresh"], arguments].concat());
         ran.expect(7).says("--on-crash");
     }
+    let always = repo.search(&ids[0], &["--fresh", "true; kill -SEGV $$"]);
+    always.expect(5).says("at both ends");
 }
 
 #[test]

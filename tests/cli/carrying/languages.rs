@@ -89,3 +89,18 @@ fn of_the_cases_that_a_name_selects_only_the_failing_one_is_carried() {
     );
     search(&sandbox, &ids, &["../run", "--filter", "ride_"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_program_that_lies_built_in_the_tree_is_made_again_for_each_commit() {
+    if !have("cc") || !have("make") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        sandbox.write(
+            "check.c",
+            format!("int main(void) {{ return {price} != 3; }}\n"),
+        );
+    });
+    Ran::of(sandbox.command("make").arg("check")).expect(0);
+    search(&sandbox, &ids, &["--build", "make check", "./check"]).blames(&ids[CULPRIT]);
+}
