@@ -46,12 +46,14 @@ impl Followed {
                 }
             }
         }
-        // A case that fails alike at both ends is broken for another reason, unless all do.
-        let mut changed = followed.cases.clone();
-        changed.retain(|name, errors| !always_fails(name, errors, at_passing_end));
-        if !changed.is_empty() {
-            followed.cases = changed;
-        }
+        // A case that fails alike at both ends is broken for another reason, and one that fails
+        // otherwise at the passing end is of something newer. Either counts only if all are so.
+        followed.leave_out(|name, errors| {
+            always_has(at_passing_end, |it| {
+                it.name == name && errors.contains(&it.error)
+            })
+        });
+        followed.leave_out(|name, _| always_has(at_passing_end, |it| it.name == name));
         for case in at_passing_end.iter().flat_map(|seen| &seen.failed_cases) {
             followed.at_passing_end.insert(case.name.clone());
             let errors = followed.cases.get(&case.name);
@@ -60,6 +62,13 @@ impl Followed {
             }
         }
         followed
+    }
+
+    /// Stops following the cases with these names and errors, unless that would leave none.
+    fn leave_out(&mut self, is_left_out: impl Fn(&str, &BTreeSet<String>) -> bool) {
+        if !self.cases.iter().all(|it| is_left_out(it.0, it.1)) {
+            self.cases.retain(|name, errors| !is_left_out(name, errors));
+        }
     }
 
     /// The names of the cases that are followed. There are none if the runner names none.
@@ -162,9 +171,8 @@ fn without_place(name: &str) -> Cow<'_, str> {
     regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b").replace_all(name, "$1$2")
 }
 
-fn always_fails(name: &str, errors: &BTreeSet<String>, runs: &[&Observation]) -> bool {
-    let is_it = |case: &FailedCase| case.name == name && errors.contains(&case.error);
-    !runs.is_empty() && runs.iter().all(|run| run.failed_cases.iter().any(is_it))
+fn always_has(runs: &[&Observation], is_it: impl Fn(&FailedCase) -> bool) -> bool {
+    !runs.is_empty() && runs.iter().all(|run| run.failed_cases.iter().any(&is_it))
 }
 
 fn cannot_run(signature: &str) -> Outcome {

@@ -179,11 +179,14 @@ fn what_fails_at_the_passing_end_is_another_failure() {
         counts_as(&Followed::new(&[&other], &[&other]), &other),
         Some(true)
     );
-    let otherwise = pytest(&[("test_fare", "KeyError: 1")]);
+    let (ours, otherwise) = (pytest(&[OURS]), pytest(&[("test_fare", "KeyError: 1")]));
     assert_eq!(
-        counts_as(&Followed::new(&[&both], &[&otherwise]), &otherwise),
+        counts_as(&Followed::new(&[&ours], &[&otherwise]), &otherwise),
         None
     );
+    let followed = Followed::new(&[&both], &[&otherwise]);
+    assert_eq!(Vec::from_iter(followed.cases()), ["test_tip"]);
+    assert_eq!(counts_as(&followed, &otherwise), Some(false));
 }
 
 #[test]

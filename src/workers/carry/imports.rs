@@ -30,6 +30,28 @@ pub fn may_declare(block: &Block, names: &HashSet<String>) -> bool {
         || names.iter().any(|name| name.to_lowercase().contains(&stem))
 }
 
+/// Python code in which the imports that `own` lacks may fail. Only the cases that use a missing
+/// name then fail, and not the whole file.
+pub fn with_optional_imports(code: &str, own: &str) -> String {
+    let present: HashSet<&str> = own.lines().collect();
+    let mut blocks = Vec::new();
+    for block in parse(code) {
+        let text = block.text();
+        let is_added = text.lines().any(|line| !present.contains(line));
+        let singles = bindings(&block);
+        let is_import = block.kind() == Kind::Import && !text.contains("__future__");
+        if !is_import || !is_added || singles.is_empty() {
+            blocks.push(text);
+            continue;
+        }
+        for (_, single) in singles {
+            let import = single.code();
+            blocks.push(format!("try: {import}\nexcept ImportError: pass\n"));
+        }
+    }
+    blocks.concat()
+}
+
 fn single_imports(block: &Block) -> Vec<(String, Block)> {
     let code = block.code();
     // An attribute such as `#[cfg(unix)]` holds for each name.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::graft::{graft, only_tests};
+use super::imports::with_optional_imports;
 use super::selection::{selected_cases, without_cases};
 use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
@@ -125,7 +126,8 @@ fn versions(
     }
     let with_cases = with_cases.or(todays.clone());
     // A case that is run by its name is surest in its own file. Only a compiler minds the others.
-    let is_compiled = (file.today.path.extension()).is_some_and(|it| it == "rs" || it == "go");
+    let ending = file.today.path.extension().unwrap_or_default();
+    let is_compiled = ending == "rs" || ending == "go";
     let (first, second) = if own.is_none() || !lacking.is_empty() && !is_compiled {
         (todays.clone(), with_cases)
     } else {
@@ -133,6 +135,10 @@ fn versions(
     };
     let least = if base == today && !knows_cases {
         least
+    } else if ending == "py" && !sought.is_empty() {
+        // The new end has failed in a case, so no import is the failure.
+        let code = least.map_or(today.into(), |it| String::from_utf8_lossy(&it).into_owned());
+        Some(with_optional_imports(&code, own_text.unwrap_or_default()).into())
     } else {
         least.or(todays.clone())
     };

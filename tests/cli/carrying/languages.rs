@@ -104,3 +104,11 @@ fn a_program_that_lies_built_in_the_tree_is_made_again_for_each_commit() {
     Ran::of(sandbox.command("make").arg("check")).expect(0);
     search(&sandbox, &ids, &["--build", "make check", "./check"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_new_case_that_needs_a_younger_name_does_not_hide_the_one_beside_it() {
+    let (sandbox, ids) = python_taxi();
+    let generous = "    def test_big(self): self.assertEqual(tip(99), 9)\n";
+    sandbox.write("test_taxi.py", [TESTS, generous, SHORT_RIDE].concat());
+    search(&sandbox, &ids, &["python3 -m unittest test_taxi"]).blames(&ids[CULPRIT]);
+}
