@@ -1,6 +1,6 @@
 //! Stopping early when the set-up is plainly wrong, and saying what to do about it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -152,16 +152,18 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     let Ends { old, new } = stored.ends();
     let last = stored.runs().rfind(|run| has_failed(&run.observation));
     let at_end = |end: Option<&String>| {
-        let mut runs = stored.runs().rev().filter(|run| Some(&run.subject) == end);
-        runs.find_map(|run| signature(&run.observation))
+        let mut runs = stored.runs();
+        runs.rfind(|run| Some(&run.subject) == end && has_failed(&run.observation))
     };
     let (at_old, at_new) = (at_end(old.first()), at_end(Some(&new)));
-    let extent = match at_old.zip(at_new) {
-        _ if old.is_empty() => "as far back as the root commit",
-        Some((old, new)) if same_signature(old, new) && last.is_some_and(tells_its_error) => {
-            "and in the same way at both ends"
-        }
-        _ => "at both ends too",
+    let is_one_failure =
+        (at_old.zip(at_new)).is_some_and(|(old, new)| fail_alike(old, new, stored));
+    let extent = if old.is_empty() {
+        "as far back as the root commit"
+    } else if is_one_failure {
+        "and in the same way at both ends"
+    } else {
+        "at both ends too"
     };
     let reason = format!(
         "The probe failed in all {}, {extent}.{}",
@@ -172,9 +174,12 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
         "the failure is not fixed at the new end"
     } else if old.is_empty() {
         "the test has never passed"
-    } else {
+    } else if is_one_failure {
         "the failure is older than the range: name an older --good"
+    } else {
+        "the test asks for what the old end does not have yet, or the failure is older than the range: name an older --good"
     };
+    let at_new = at_new.and_then(|run| signature(&run.observation));
     let is_alike = run().map(|own| at_new.is_some_and(|wanted| fails_as(&own, wanted)));
     let advice = match is_alike {
         Some(true) => format!(
@@ -190,12 +195,18 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     stop(reason, advice)
 }
 
-/// Without an error, two failures have one signature however much they differ.
-fn tells_its_error(run: &Run<String>) -> bool {
-    match run.observation.failed_cases.first() {
-        Some(case) => !case.error.is_empty(),
-        None => signature(&run.observation).is_some_and(|it| it.contains(": ")),
-    }
+/// Without a case and its error, a signature may be no more than "… tests failed". Then only the
+/// whole output shows that two failures are the same.
+fn fail_alike(old: &Run<String>, new: &Run<String>, stored: &Stored) -> bool {
+    let lines = |run| {
+        let printed = output(stored, run).unwrap_or_default();
+        let printed = regex!(r"[0-9]+").replace_all(printed.trim(), "");
+        BTreeSet::from_iter(printed.lines().map(str::to_owned))
+    };
+    let cases = &new.observation.failed_cases;
+    let tells_its_error = cases.first().is_some_and(|case| !case.error.is_empty());
+    signature(&new.observation).is_some_and(|wanted| fails_as(&old.observation, wanted))
+        && (tells_its_error || !lines(new).is_empty() && lines(old) == lines(new))
 }
 
 fn fails_as(seen: &Observation, wanted: &str) -> bool {

@@ -79,7 +79,7 @@ impl Ran {
     /// The first error, or else the last line. What make and npm print last says nothing.
     pub fn first_error(&self) -> String {
         let error = regex!(
-            r"(?mi)^(?:.*\berror(?:\[\w+\])?: |.*undefined reference to |npm err\S+ \S+ \S+ ).*"
+            r"(?mi)^(?:.*\berror(?:\[\w+\])?: |.*undefined reference to |g?make\S*: \*\*\* |npm err\S+ \S+ \S+ ).*"
         );
         let found = error.find(&self.output);
         found.map_or_else(|| self.last_line(), |line| quoted(line.as_bytes()))

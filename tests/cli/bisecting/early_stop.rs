@@ -100,4 +100,6 @@ fn failures_that_show_no_error_are_not_called_alike() {
     };
     assert!(reason("echo 'error: no such module'; false").contains("in the same way"));
     assert!(reason("false").contains("at both ends too"));
+    let summed_up = "test -e bug && echo no fare || echo no taxi; echo TOTAL: FAILED; false";
+    assert!(reason(summed_up).contains("at both ends too"));
 }
