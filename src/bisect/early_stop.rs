@@ -198,15 +198,19 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
 /// Without a case and its error, a signature may be no more than "… tests failed". Then only the
 /// whole output shows that two failures are the same.
 fn fail_alike(old: &Run<String>, new: &Run<String>, stored: &Stored) -> bool {
-    let lines = |run| {
+    if !signature(&new.observation).is_some_and(|wanted| fails_as(&old.observation, wanted)) {
+        return false;
+    }
+    let first_case = new.observation.failed_cases.first();
+    if first_case.is_some_and(|case| !case.error.is_empty()) {
+        return true;
+    }
+    let [old, new] = [old, new].map(|run| {
         let printed = output(stored, run).unwrap_or_default();
         let printed = regex!(r"[0-9]+").replace_all(printed.trim(), "");
         BTreeSet::from_iter(printed.lines().map(str::to_owned))
-    };
-    let cases = &new.observation.failed_cases;
-    let tells_its_error = cases.first().is_some_and(|case| !case.error.is_empty());
-    signature(&new.observation).is_some_and(|wanted| fails_as(&old.observation, wanted))
-        && (tells_its_error || !lines(new).is_empty() && lines(old) == lines(new))
+    });
+    !new.is_empty() && old == new
 }
 
 fn fails_as(seen: &Observation, wanted: &str) -> bool {

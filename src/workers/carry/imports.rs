@@ -34,22 +34,25 @@ pub fn may_declare(block: &Block, names: &HashSet<String>) -> bool {
 /// name then fail, and not the whole file.
 pub fn with_optional_imports(code: &str, own: &str) -> String {
     let present: HashSet<&str> = own.lines().collect();
-    let mut blocks = Vec::new();
+    let mut result = String::new();
     for block in parse(code) {
         let text = block.text();
-        let is_added = text.lines().any(|line| !present.contains(line));
-        let singles = bindings(&block);
-        let is_import = block.kind() == Kind::Import && !text.contains("__future__");
-        if !is_import || !is_added || singles.is_empty() {
-            blocks.push(text);
-            continue;
+        let may_fail = block.kind() == Kind::Import
+            && !text.contains("__future__")
+            && text.lines().any(|line| !present.contains(line));
+        let singles = if may_fail {
+            single_imports(&block)
+        } else {
+            Vec::new()
+        };
+        if singles.is_empty() {
+            result += &text;
         }
         for (_, single) in singles {
-            let import = single.code();
-            blocks.push(format!("try: {import}\nexcept ImportError: pass\n"));
+            result += &format!("try: {}\nexcept ImportError: pass\n", single.code());
         }
     }
-    blocks.concat()
+    result
 }
 
 fn single_imports(block: &Block) -> Vec<(String, Block)> {

@@ -106,7 +106,7 @@ fn versions(
     };
     let with_cases = grafted(&without_cases(base, &lacking));
     // Without the case that fails, a commit would seem to pass.
-    let least = if knows_cases {
+    let least = if knows_cases || lacking.is_empty() {
         with_cases.clone()
     } else {
         grafted(base)
