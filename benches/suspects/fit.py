@@ -1,8 +1,8 @@
 """Fits the weights of src/suspects/clues.rs, and scores them on projects left out of the fit.
 
-usage: fit.py CLONES CACHE CSV...
+usage: fit.py CLONES CACHE fitted.csv left_out.csv
 
-CLONES holds a clone of each project of the CSV files, by its name. The clues are those that the
+CLONES holds a clone of each project of the two files, by its name. The clues are those that the
 program computes. They are kept in the folder CACHE: empty it when they change. Needs numpy.
 CULPRIT_BIN names another binary.
 """
@@ -22,7 +22,6 @@ Numbers = NDArray[np.float64]
 
 # The subject of a fix is too like that of its cause to learn from, so it is only scored.
 FITTED = ("test", "traceback")
-FOLDS = 5
 # Keeps the weight of a clue that few cases have from growing without bound.
 SHRINKAGE = 0.002
 # As in clues.rs.
@@ -97,8 +96,8 @@ def rank(chance: Numbers) -> int:
     return int((chance >= chance[0]).sum())
 
 
-def print_ranks(title: str, groups: dict[str, list[Numbers]]) -> None:
-    print(f"\n| {title} | Cases | First | Top five | Top ten | Bits left |")
+def print_ranks(groups: dict[str, list[Numbers]]) -> None:
+    print("\n| Hint | Cases | First | Top five | Top ten | Bits left |")
     print("|---" * 6 + "|")
     for name, group in sorted(groups.items()):
         ranks = np.array([rank(chance) for chance in group])
@@ -117,26 +116,20 @@ def print_calibration(group: list[Numbers]) -> None:
         print(f"| From {low:.0%} | {band.sum()} | {shares} |")
 
 
-def report(samples: list[Sample]) -> None:
-    print("Weights:", fit(samples).round(2).tolist())
-    sizes = Counter(sample.project for sample in samples)
-    projects = [project for project, _ in sizes.most_common()]
+def report(fitted: list[Sample], left_out: list[Sample]) -> None:
+    shared = {it.project for it in fitted} & {it.project for it in left_out}
+    if shared:
+        sys.exit(f"both files have cases of {', '.join(sorted(shared))}")
+    weights = fit(fitted).round(2)
+    print("Weights:", weights.tolist())
     by_kind: dict[str, list[Numbers]] = {}
-    by_project: dict[str, list[Numbers]] = {}
-    for fold in range(min(FOLDS, len(projects))):
-        left_out = projects[fold::FOLDS]
-        weights = fit([it for it in samples if it.project not in left_out])
-        for project, kind, clues in samples:
-            if project in left_out:
-                chance = DOUBT / len(clues) + (1 - DOUBT) * chances(clues, weights)
-                by_kind.setdefault(kind, []).append(chance)
-                if kind == "test":
-                    by_project.setdefault(project, []).append(chance)
-    print_ranks("Hint", by_kind)
-    print_ranks("Project, by its tests", by_project)
+    for _, kind, clues in left_out:
+        chance = DOUBT / len(clues) + (1 - DOUBT) * chances(clues, weights)
+        by_kind.setdefault(kind, []).append(chance)
+    print_ranks(by_kind)
     print_calibration([chance for kind in FITTED for chance in by_kind.get(kind, [])])
 
 
 if __name__ == "__main__":
     clones, cache, *tables = map(Path, sys.argv[1:])
-    report(load(clones, cache, read_cases(tables)))
+    report(*(load(clones, cache, read_cases([table])) for table in tables))

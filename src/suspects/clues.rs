@@ -38,22 +38,23 @@ enum Clue {
     NearFrame,
 }
 
-/// Fitted to 494 tests and 56 tracebacks of 29 projects. A negative weight takes back what another
-/// clue has counted too much, as a commit with many paths shares words by chance.
+/// Fitted to 315 tests and 70 tracebacks of the nine projects in `benches/suspects/fitted.csv`. A
+/// negative weight takes back what another clue has counted too much, as a commit with many paths
+/// shares words by chance.
 const WEIGHTS: [(Clue, f64); 13] = [
-    (Clue::Likeness(MESSAGE), 0.69),
-    (Clue::Likeness(CODE), 0.69),
-    (Clue::Likeness(&[Place::Path]), 0.34),
-    (Clue::Likeness(&[Place::Test]), 0.49),
-    (Clue::SharedWords(&[Place::Subject]), 0.89),
-    (Clue::SharedWords(&[Place::Test]), -0.66),
-    (Clue::SharedWords(ANYWHERE), 1.69),
-    (Clue::Size(&[Place::Path]), -0.64),
-    (Clue::Size(&[Place::Function]), 0.37),
-    (Clue::Size(&[Place::Test]), -0.19),
-    (Clue::SourceLines, 0.29),
-    (Clue::NamedTest, 0.95),
-    (Clue::NearFrame, 1.99),
+    (Clue::Likeness(MESSAGE), 0.52),
+    (Clue::Likeness(CODE), 0.67),
+    (Clue::Likeness(&[Place::Path]), 0.28),
+    (Clue::Likeness(&[Place::Test]), 0.72),
+    (Clue::SharedWords(&[Place::Subject]), 1.29),
+    (Clue::SharedWords(&[Place::Test]), -0.67),
+    (Clue::SharedWords(ANYWHERE), 1.75),
+    (Clue::Size(&[Place::Path]), -0.42),
+    (Clue::Size(&[Place::Function]), 0.26),
+    (Clue::Size(&[Place::Test]), -0.26),
+    (Clue::SourceLines, 0.27),
+    (Clue::NamedTest, 0.99),
+    (Clue::NearFrame, 2.25),
 ];
 
 /// The chance that a hint says nothing of its cause. Without it, the surest guesses are too sure.

@@ -14,7 +14,7 @@ pub struct Turn<'a> {
     pub is_new_build: bool,
 }
 
-/// Gives a run's outcomes, and its number or its tests.
+/// Gives a run's outcomes, its number or its tests, and any time that its build takes on top.
 pub type Truth<'a> = &'a mut dyn FnMut(Turn) -> Observation;
 
 /// Times are in units of one passing run.
@@ -72,7 +72,7 @@ impl Workers for Simulated<'_> {
             checkouts: switched.into(),
             started: self.now,
             build_seconds: if switched {
-                self.machines.build_time
+                self.machines.build_time + seen.build_seconds
             } else {
                 0.0
             },

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::commits::{Commits, Index, Role};
-use super::cost::Costs;
+use super::cost::{Costs, FAR};
 use super::failure_kinds::FailureKinds;
 use super::model::{Evidence, Forecast, Graph, Kind, MachineRun, Model, Node, Place, Side};
 use super::plan::{Confirm, Plan, Scope};
@@ -249,12 +249,14 @@ impl Bisection {
         has_worker: bool,
         bet: Option<&Bet>,
     ) {
-        self.costs.observe(observation, trial.tossed().is_some());
         if let Some((tossed, bet)) = trial.tossed().zip(bet) {
             self.settle_bet(tossed, bet, observation);
         }
         let machine = observation.machine.as_deref();
         let worker = has_worker.then(|| self.history.enrol(observation.worker, machine));
+        let built = worker.and_then(|worker| self.history.built_by(worker));
+        let distance = built.map(|built| self.commits.distance(built, trial.commit, FAR));
+        (self.costs).observe(observation, trial.tossed().is_some(), distance);
         let is_dismissed = worker.is_some_and(|worker| self.is_dismissed(worker));
         let is_meant_alone = has_worker
             && machine.is_none()

@@ -109,6 +109,22 @@ impl Commits {
         line
     }
 
+    /// How many steps from a commit to its first parent, or back, lie between two commits. That
+    /// stands for how much their files differ. The count stops at `most`.
+    pub fn distance(&self, one: Index, other: Index, most: u32) -> u32 {
+        let (mut older, mut newer) = (one.min(other), one.max(other));
+        for steps in 0..most {
+            if older == newer {
+                return steps;
+            }
+            let Some(&parent) = self.parents(newer).first() else {
+                break;
+            };
+            (older, newer) = (older.min(parent), older.max(parent));
+        }
+        most
+    }
+
     /// `from`, its first parent, and so on.
     pub fn first_parents(&self, from: Index) -> impl Iterator<Item = Index> {
         std::iter::successors(Some(from), |&commit| self.parents(commit).first().copied())

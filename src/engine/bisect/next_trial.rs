@@ -1,10 +1,12 @@
 //! The next run of a search: what each bisection wants, and which of them gets its way.
 
+use std::sync::Arc;
+
 use super::bisection::Bisection;
 use super::commit_search::{CommitSearch, Event, Part};
 use super::commits::Index;
 use super::plan::Watched;
-use super::stage::{Choice, Failures, Position};
+use super::stage::{Choice, Failures, Origin, Position};
 use super::tossing::Allowance;
 use super::trial::{Bet, Purpose, Tossed, Trial};
 use crate::engine::search::{Observation, Request, Search};
@@ -42,7 +44,15 @@ impl Bisection {
         };
         let graph = &self.stages[self.active].evidence().graph;
         let pending = request.pending.iter();
+        // Without hints the search halves the range, and its moves get shorter by themselves.
+        let growth = self.costs.growth().filter(|_| graph.has_hints());
+        let origin = request.current.zip(growth).map(|(built, growth)| Origin {
+            commits: Arc::clone(&self.commits),
+            commit: built.commit,
+            growth,
+        });
         Position {
+            origin,
             worker: request.worker,
             machine,
             current: request.current.and_then(|trial| graph.node(trial.commit)),

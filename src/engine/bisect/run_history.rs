@@ -194,6 +194,12 @@ impl RunHistory {
         self.at(commit).map(|runs| runs.tally).unwrap_or_default()
     }
 
+    /// The commit that a worker ran last.
+    pub fn built_by(&self, worker: usize) -> Option<Index> {
+        let first = *self.builds.get(&Some(worker))?;
+        self.results.get(first).map(|result| result.commit)
+    }
+
     /// The runs of the build that a worker has.
     pub fn of_build(&self, worker: usize) -> Tally {
         let first = self.builds.get(&Some(worker)).copied();

@@ -74,3 +74,46 @@ fn a_test_that_fails_wherever_it_runs_is_given_up_soon_whatever_the_hint() {
     // The stopping rule would take about 150.
     assert!(totals.runs <= 60, "{totals:?}");
 }
+
+/// The mean time of searches of 500 commits, with hints that put a few far ahead. A far move takes
+/// 50 runs, and each commit that a move passes has this share of the project built again.
+fn time_with_builds_of(share: f64, stated_cost: Option<f64>) -> f64 {
+    const SEARCHES: u64 = 150;
+    let time = |seed: u64| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let favourites = Vec::from_iter((0..30).map(|_| rng.usize(1..=500)));
+        let mut hints = vec![1.0; 501];
+        for (rank, &commit) in (1..).zip(&favourites) {
+            hints[commit] += 900.0 / f64::from(rank).powf(1.4);
+        }
+        let mut left = rng.f64() * hints[1..].iter().sum::<f64>();
+        let culprit = (1..=500).find(|&commit| {
+            left -= hints[commit as usize];
+            left < 0.0
+        });
+        let simulation = search(Commits::line(500)).with(|it| {
+            (it.plan.weights.hints, it.plan.switch_cost) = (hints, stated_cost);
+            it.plan.starts_at_failing_end = true;
+        });
+        let mut built = 1000;
+        let (mut search, totals) = simulation.seeing(seed, |commit, _| {
+            let distance = std::mem::replace(&mut built, commit).abs_diff(commit);
+            Observation {
+                build_seconds: 50.0 * (1.0 - (1.0 - share).powi(distance.max(1) as i32)),
+                ..Observation::of(Outcome::from_failed(Some(commit) >= culprit))
+            }
+        });
+        assert_eq!(search.conclusion(), culprit.map(Conclusion::Found));
+        totals.time
+    };
+    (0..SEARCHES).map(time).sum::<f64>() / SEARCHES as f64
+}
+
+#[test]
+fn near_commits_are_tried_first_where_their_builds_are_quicker() {
+    // A stated cost is the same for every move. Where that is true, learning it costs little.
+    for (share, most) in [(0.03, 0.93), (1.0, 1.03)] {
+        let [learned, flat] = [None, Some(50.0)].map(|it| time_with_builds_of(share, it));
+        assert!(learned <= most * flat, "{share}: {learned} against {flat}");
+    }
+}

@@ -4,8 +4,12 @@
 //! sum that repeats a flaky commit also waits for a burst to pass, and rebuilds after a build that
 //! may have been unlucky.
 
+use std::sync::Arc;
+
 use super::standing::{Proof, Stage};
 use super::stay::Stay;
+use crate::engine::bisect::commits::{Commits, Index};
+use crate::engine::bisect::cost::{FAR, Growth};
 use crate::engine::bisect::model::{Chance, Horizon, Node, Posterior, Prospect};
 use crate::engine::stats::Tally;
 
@@ -47,6 +51,13 @@ pub enum Failures {
     BeforeTests,
 }
 
+/// The commit that a worker has built, from which a near commit is built sooner than a far one.
+pub struct Origin {
+    pub commits: Arc<Commits>,
+    pub commit: Index,
+    pub growth: Growth,
+}
+
 /// Where a worker stands when it asks for a trial.
 pub struct Position {
     pub worker: usize,
@@ -58,12 +69,23 @@ pub struct Position {
     pub pending: Vec<Node>,
     /// What a change of checkout costs, in runs.
     pub switch_cost: f64,
+    /// `None` where every change is taken to cost the same.
+    pub origin: Option<Origin>,
     /// Whether a change of checkout is quick enough to make for a check alone.
     pub affords_a_check: bool,
     pub failures: Failures,
 }
 
 impl Position {
+    /// What it costs to build this commit, in runs.
+    fn cost_of(&self, commit: Index) -> f64 {
+        let Some(origin) = &self.origin else {
+            return self.switch_cost;
+        };
+        let distance = origin.commits.distance(origin.commit, commit, FAR);
+        self.switch_cost * origin.growth.factor(distance)
+    }
+
     /// The runs that would follow on this build, and on a new one.
     pub(super) fn horizons(&self) -> [Horizon; 2] {
         let runs = (1.0 + LOOK_AHEAD * self.switch_cost).min(100.0) as u32;
@@ -186,7 +208,8 @@ impl<'a> Chooser<'a> {
             let worth = if next.is_repeat {
                 self.worth_of_repeating(next, stay.runs, &futures)
             } else {
-                next.told(&stay, &futures) / (position.switch_cost + f64::from(stay.runs))
+                let cost = position.cost_of(self.stage.evidence.graph.commit(next.choice.node));
+                next.told(&stay, &futures) / (cost + f64::from(stay.runs))
             };
             if worth > 0.0 && worth * next.appeal >= best.0 {
                 best = (worth * next.appeal, Some(next.choice));

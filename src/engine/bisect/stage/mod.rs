@@ -10,5 +10,5 @@ mod standing;
 mod stay;
 mod untestable;
 
-pub use choice::{Choice, Failures, Position};
+pub use choice::{Choice, Failures, Origin, Position};
 pub use standing::{DOUBTFUL_END_RUNS, Finding, Proof, Stage};
