@@ -14,6 +14,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -73,7 +74,8 @@ def measure(name: str, tool: Tool, options: argparse.Namespace) -> None:
             shutil.copy(file, repo / path)
         # Whoever bisects has seen the failure, so their tree is built and the caches are warm.
         call(["sh", "-c", options.build or "true"], repo)
-        call(["sh", "-c", options.probe], repo, check=False)
+        if call(["sh", "-c", f"({options.probe}) >&2 && echo passed"], repo, check=False):
+            sys.exit(f"the probe passes at {options.bad}")
         wall, cpu = time.monotonic(), cpu_seconds()
         culprit = tool(options, repo)
         wall, cpu = time.monotonic() - wall, cpu_seconds() - cpu

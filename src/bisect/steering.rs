@@ -118,8 +118,9 @@ impl Steering {
         Ok(())
     }
 
-    /// The failing end goes first, for the hints in its output. Where the user has given hints or
-    /// wants none, it waits until some run cannot be judged without it.
+    /// The failing end goes first, for the hints in its output. The culprit's failure is compared
+    /// with it anyway, and later that would cost a far build each way. With `--no-hints` it waits
+    /// until some run cannot be judged without it.
     fn end_to_run(&self, stored: &Stored, live: &mut LiveSearch) -> Option<Errand> {
         if live.is_stepping_back() && stored.settings.range.seeks_fix() {
             return None;
@@ -135,8 +136,7 @@ impl Steering {
             return None;
         }
         // A git bisect has a commit checked out already, and any failure gives hints.
-        let wants_output =
-            self.weighed == Weighed::NotYet && self.hints.is_empty() && !stored.begin.adopted;
+        let wants_output = self.weighed == Weighed::NotYet && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
         let can_run = live.search.is_open() && !stored.is_skipped(&id);
         (is_due && can_run).then_some(Errand::Run(failing))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// What one run showed. "Good" and "bad" are conclusions, never outcomes.
+/// What one run showed. "Good" and "bad" are conclusions, never outcomes. Journals store this form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]
 pub enum Outcome {

@@ -28,7 +28,7 @@ struct StoredRun<Subject> {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Seen {
-    outcomes: Vec<StoredOutcome>,
+    outcomes: Vec<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<f64>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -69,30 +69,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "outcome", rename_all = "kebab-case")]
-enum StoredOutcome {
-    Pass,
-    Fail {
-        #[serde(default)]
-        signature: String,
-    },
-    Untestable {
-        #[serde(default)]
-        reason: String,
-    },
-}
-
 impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
     fn from(run: Run<Subject>) -> Self {
         let it = run.observation;
-        let outcomes = it.outcomes.into_iter().map(|outcome| match outcome {
-            Outcome::Pass => StoredOutcome::Pass,
-            Outcome::Fail { signature } => StoredOutcome::Fail { signature },
-            Outcome::Untestable { reason } => StoredOutcome::Untestable { reason },
-        });
         let seen = Seen {
-            outcomes: outcomes.collect(),
+            outcomes: it.outcomes,
             value: it.measurement.as_ref().map(|measured| measured.value),
             unit: it.measurement.unwrap_or_default().unit,
             conditions: it.conditions,
@@ -126,14 +107,9 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
 impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
     fn from(stored: StoredRun<Subject>) -> Self {
         let it = stored.seen;
-        let outcomes = it.outcomes.into_iter().map(|outcome| match outcome {
-            StoredOutcome::Pass => Outcome::Pass,
-            StoredOutcome::Fail { signature } => Outcome::Fail { signature },
-            StoredOutcome::Untestable { reason } => Outcome::Untestable { reason },
-        });
         let unit = it.unit;
         let observation = Observation {
-            outcomes: outcomes.collect(),
+            outcomes: it.outcomes,
             measurement: it.value.map(|value| Measurement { value, unit }),
             tests: Vec::new(),
             conditions: it.conditions,

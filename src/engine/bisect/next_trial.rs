@@ -108,11 +108,13 @@ impl Bisection {
         if let Some(node) = check {
             return Some(self.trial(Choice::of(node), Purpose::Check));
         }
-        if let Some(pair) = self.pair_to_confirm() {
-            return self.toss(pair, toss, request);
+        let pair = self.pair_to_confirm();
+        if pair.is_none_or(|pair| self.leads_by_prior_alone(pair))
+            && let Some(choice) = self.stages[self.active].explore(&position, &mut self.rng)
+        {
+            return Some(self.trial(choice, Purpose::Explore));
         }
-        let choice = self.stages[self.active].explore(&position, &mut self.rng)?;
-        Some(self.trial(choice, Purpose::Explore))
+        self.toss(pair?, toss, request)
     }
 
     fn trial(&mut self, choice: Choice, purpose: Purpose) -> Trial {

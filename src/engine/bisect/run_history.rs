@@ -194,6 +194,12 @@ impl RunHistory {
         self.at(commit).map(|runs| runs.tally).unwrap_or_default()
     }
 
+    /// Whether some commit has both passed and failed.
+    pub fn is_flaky(&self) -> bool {
+        let mut tallies = self.commits.values().map(|runs| runs.tally);
+        tallies.any(|tally| tally.passes > 0 && tally.failures > 0)
+    }
+
     /// The commit that a worker ran last.
     pub fn built_by(&self, worker: usize) -> Option<Index> {
         let first = *self.builds.get(&Some(worker))?;

@@ -195,9 +195,7 @@ impl Bisection {
             .run_seconds()
             .filter(|_| !self.change_is_unlikely())?;
         // Until a commit gives both results, the failure is most likely a steady one.
-        let mut tallies = self.history.commits.values().map(|runs| runs.tally);
-        let is_flaky = tallies.any(|tally| tally.passes > 0 && tally.failures > 0);
-        let (old, new) = if is_flaky || self.plan.question.measure.is_some() {
+        let (old, new) = if self.history.is_flaky() || self.plan.question.measure.is_some() {
             self.estimated_rates()
         } else {
             (0.0, 1.0)

@@ -57,6 +57,21 @@ impl Bisection {
         lead.pairs.into_iter().find(|&it| !self.stakes.is_won(it))
     }
 
+    /// Whether it may lead by a hint or a prior alone, which would keep it there for dozens of
+    /// tosses: the side that should fail has only passed, and no commit has been flaky.
+    pub(super) fn leads_by_prior_alone(&self, pair: Pair) -> bool {
+        let question = &self.plan.question;
+        let is_steered = self.stages[self.active].evidence().graph.has_hints()
+            || !self.plan.weights.factors.is_empty();
+        let failing = if question.fix {
+            pair.parent
+        } else {
+            pair.commit
+        };
+        let runs = self.history.tally(failing);
+        is_steered && question.measure.is_none() && runs.passes > 0 && !self.history.is_flaky()
+    }
+
     /// The next run of a block that has begun. `any` takes one over from another worker.
     pub(super) fn continue_block(&self, request: &Request<'_, Trial>, any: bool) -> Option<Trial> {
         let mut blocks = self.stakes.unfinished();

@@ -76,76 +76,123 @@ fn versions(
     sought: &[FailedCase],
 ) -> Versions {
     let todays = Some(file.today.bytes.clone());
-    let same = |bytes: Option<Vec<u8>>, todays| Versions {
-        first: bytes.clone(),
-        second: bytes.clone(),
-        todays,
-        least: bytes,
-    };
-    let (CarriedFor::Test | CarriedFor::TestsInSource, Ok(today), Ok(own_text)) = (
-        file.purpose,
-        str::from_utf8(&file.today.bytes),
-        own.as_deref().map(str::from_utf8).transpose(),
-    ) else {
-        return match file.purpose {
-            CarriedFor::Spare | CarriedFor::TestsInSource => same(own, todays),
-            _ => same(own.or(todays.clone()), todays),
-        };
-    };
-    let base = file.base.as_deref().unwrap_or(today);
-    let mut lacking = selected_cases(today, selectors);
-    // A name may select many cases. Those that pass at the new end only add ways not to compile.
-    let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
-    let knows_cases = lacking.iter().any(is_sought);
-    lacking.retain(|case| !knows_cases || is_sought(case));
-    let present = selected_cases(own_text.unwrap_or_default(), selectors);
-    lacking.retain(|case| !present.contains(case));
-    let grafted = |base: &str| match own_text {
-        _ if base == today => own.clone(),
-        own_text => graft(base, today, own_text).map(String::into_bytes),
-    };
-    let with_cases = grafted(&without_cases(base, &lacking));
-    // Without the case that fails, a commit would seem to pass.
-    let least = if knows_cases || lacking.is_empty() {
-        with_cases.clone()
-    } else {
-        grafted(base)
-    };
-    if file.purpose == CarriedFor::TestsInSource {
-        // The rest of today's file is the code under test, so a commit without the file gets none.
-        let Some(own_text) = own_text else {
-            return same(None, None);
-        };
-        let all_tests = Some(only_tests(own_text, today).into_bytes());
-        return Versions {
-            first: with_cases.or(all_tests.clone()),
-            second: all_tests.clone(),
-            todays: all_tests,
-            least: least.or(own.clone()),
-        };
+    match (file.purpose, Texts::of(file, &own, selectors, sought)) {
+        (CarriedFor::Test, Some(texts)) => texts.of_test_file(&file.today.path, sought),
+        (CarriedFor::TestsInSource, Some(texts)) => texts.of_source_file(),
+        (CarriedFor::Spare | CarriedFor::TestsInSource, _) => Versions::keeping(own, todays),
+        _ => Versions::keeping(own.or(todays.clone()), todays),
     }
-    let with_cases = with_cases.or(todays.clone());
-    // A case that is run by its name is surest in its own file. Only a compiler minds the others.
-    let ending = file.today.path.extension().unwrap_or_default();
-    let is_compiled = ending == "rs" || ending == "go";
-    let (first, second) = if own.is_none() || !lacking.is_empty() && !is_compiled {
-        (todays.clone(), with_cases)
-    } else {
-        (with_cases, todays.clone())
-    };
-    let least = if base == today && !knows_cases {
-        least
-    } else if ending == "py" && !sought.is_empty() {
-        // The new end has failed in a case, so no import is the failure.
-        let code = least.map_or(today.into(), |it| String::from_utf8_lossy(&it).into_owned());
-        Some(with_optional_imports(&code, own_text.unwrap_or_default()).into())
-    } else {
-        least.or(todays.clone())
-    };
-    Versions {
-        first,
-        second,
-        todays,
-        least,
+}
+
+impl Versions {
+    /// The same bytes in every way but today's.
+    fn keeping(bytes: Option<Vec<u8>>, todays: Option<Vec<u8>>) -> Self {
+        Self {
+            first: bytes.clone(),
+            second: bytes.clone(),
+            todays,
+            least: bytes,
+        }
+    }
+}
+
+/// A file that holds tests, as it is today and at one commit.
+struct Texts<'a> {
+    today: &'a str,
+    /// Today's, without the user's uncommitted change.
+    base: &'a str,
+    own: Option<&'a str>,
+    /// The selected cases that the commit does not have.
+    lacking: Vec<String>,
+    /// Whether those have been narrowed to the ones that fail at the new end.
+    knows_cases: bool,
+}
+
+impl<'a> Texts<'a> {
+    /// `None` if the file holds no tests, or is not text.
+    fn of(
+        file: &'a CarriedFile,
+        own: &'a Option<Vec<u8>>,
+        selectors: &[String],
+        sought: &[FailedCase],
+    ) -> Option<Self> {
+        if !matches!(file.purpose, CarriedFor::Test | CarriedFor::TestsInSource) {
+            return None;
+        }
+        let today = str::from_utf8(&file.today.bytes).ok()?;
+        let own = own.as_deref().map(str::from_utf8).transpose().ok()?;
+        let mut lacking = selected_cases(today, selectors);
+        // A name may select many cases. Those that pass at the new end only add ways not to compile.
+        let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
+        let knows_cases = lacking.iter().any(is_sought);
+        lacking.retain(|case| !knows_cases || is_sought(case));
+        let present = selected_cases(own.unwrap_or_default(), selectors);
+        lacking.retain(|case| !present.contains(case));
+        Some(Self {
+            today,
+            base: file.base.as_deref().unwrap_or(today),
+            own,
+            lacking,
+            knows_cases,
+        })
+    }
+
+    /// The commit's own file, with what today's has beyond `base`. `None` if that does not fit.
+    fn grafted(&self, base: &str) -> Option<String> {
+        if base == self.today {
+            return self.own.map(str::to_owned);
+        }
+        graft(base, self.today, self.own)
+    }
+
+    /// The commit's own file with the cases that it lacks, and then with the least that will do.
+    fn grafts(&self) -> (Option<String>, Option<String>) {
+        let with_cases = self.grafted(&without_cases(self.base, &self.lacking));
+        // Without the case that fails, a commit would seem to pass.
+        if self.knows_cases || self.lacking.is_empty() {
+            (with_cases.clone(), with_cases)
+        } else {
+            (with_cases, self.grafted(self.base))
+        }
+    }
+
+    /// The rest of today's file is the code under test, so a commit without the file gets none.
+    fn of_source_file(&self) -> Versions {
+        let Some(own) = self.own else {
+            return Versions::keeping(None, None);
+        };
+        let (with_cases, least) = self.grafts();
+        let all_tests = only_tests(own, self.today);
+        Versions {
+            first: Some(with_cases.unwrap_or(all_tests.clone()).into()),
+            second: Some(all_tests.clone().into()),
+            todays: Some(all_tests.into()),
+            least: Some(least.unwrap_or(own.into()).into()),
+        }
+    }
+
+    fn of_test_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
+        let ending = path.extension().unwrap_or_default();
+        let (with_cases, mut least) = self.grafts();
+        let has_nothing_to_add = self.base == self.today && !self.knows_cases;
+        if !has_nothing_to_add {
+            let code = least.get_or_insert_with(|| self.today.into());
+            // The new end has failed in a case, so no import is the failure.
+            if ending == "py" && !sought.is_empty() {
+                *code = with_optional_imports(code, self.own.unwrap_or_default());
+            }
+        }
+        let mut order = [with_cases.as_deref().unwrap_or(self.today), self.today];
+        // A case that is run by its name is surest in its own file. Only a compiler minds the others.
+        let is_compiled = ending == "rs" || ending == "go";
+        if self.own.is_none() || !self.lacking.is_empty() && !is_compiled {
+            order.reverse();
+        }
+        Versions {
+            first: Some(order[0].into()),
+            second: Some(order[1].into()),
+            todays: Some(self.today.into()),
+            least: least.map(String::into_bytes),
+        }
     }
 }

@@ -117,3 +117,16 @@ fn near_commits_are_tried_first_where_their_builds_are_quicker() {
         assert!(learned <= most * flat, "{share}: {learned} against {flat}");
     }
 }
+
+#[test]
+fn a_suspect_that_passes_is_left_though_few_commits_come_after_it() {
+    let simulation = pointing_at(195, Confirm::Builds);
+    let runs = |seed| {
+        let (found, totals) = simulation.on(seed, |commit, _| step(198, commit));
+        assert_eq!(found.conclusion, Some(Conclusion::Found(198)));
+        totals.runs
+    };
+    let runs: u64 = (0..40).map(runs).sum();
+    // To toss for it until it loses the lead would take about 55.
+    assert!(runs <= 40 * 22, "{runs}");
+}
