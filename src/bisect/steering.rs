@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::hangs::{MAY_HANG, may_hang, seeks_hang};
-use super::hints::{Failure, Hints};
+use super::hints::{Failure, Hints, Prior};
 use super::judgement::{Spoiled, has_failed};
 use super::leftovers::{self, Check};
 use super::live_search::{Errand, LiveSearch};
@@ -36,7 +36,7 @@ pub struct Steering {
 #[derive(Clone, Copy, PartialEq)]
 enum Weighed {
     NotYet,
-    /// The failing end passed, so the output of a failure is still to come.
+    /// No run has failed yet, so the output of a failure is still to come.
     WithoutOutput,
     Done,
 }
@@ -87,10 +87,13 @@ impl Steering {
         if is_new && errand == Some(Errand::Run(live.passing_end())) && !stored.has_timeout() {
             ui.note(MAY_HANG);
         }
+        // The user's own hints are weighed at once, or a stop in the first build would lose them.
+        if live.errand.is_none() || !self.hints.is_empty() {
+            self.weigh_hints(ui, repo, stored, live)?;
+        }
         if live.errand.is_some() {
             return Ok(());
         }
-        self.weigh_hints(ui, repo, stored, live)?;
         self.cannot_tell = None;
         match leftovers::check(repo, setup, stored, live) {
             Check::Passed => {}
@@ -136,7 +139,7 @@ impl Steering {
             return None;
         }
         // A git bisect has a commit checked out already, and any failure gives hints.
-        let wants_output = self.weighed == Weighed::NotYet && !stored.begin.adopted;
+        let wants_output = self.weighed != Weighed::Done && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
         let can_run = live.search.is_open() && !stored.is_skipped(&id);
         (is_due && can_run).then_some(Errand::Run(failing))
@@ -163,7 +166,7 @@ impl Steering {
             || failure
                 .as_ref()
                 .is_some_and(|it| !it.output.trim().is_empty());
-        self.weighed = if failed.is_none() && self.hints.is_empty() {
+        self.weighed = if failed.is_none() {
             Weighed::WithoutOutput
         } else {
             Weighed::Done
@@ -174,7 +177,10 @@ impl Steering {
         let commits = live.search.commits();
         let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
         if stored.prior() != Some(&prior) {
-            prior.note().iter().for_each(|note| ui.note(note));
+            let told = stored.prior().and_then(Prior::note);
+            if let Some(note) = prior.note().filter(|note| Some(note) != told.as_ref()) {
+                ui.note(&note);
+            }
             stored.append(Entry::Hints(prior))?;
             live.catch_up(stored)?;
         }

@@ -192,3 +192,17 @@ impl Lookup {
         place.ok().map(|place| self.by_id[place])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_is_as_far_as_the_way_back_to_its_fork() {
+        let mut commits = Commits::line(10);
+        let branch = commits.push(&[1; 4], 0, Role::InRange, &[4]);
+        let merge = commits.push(&[2; 4], 0, Role::InRange, &[10, branch]);
+        let distances = [merge, 10, branch, 0].map(|it| commits.distance(merge, it, 9));
+        assert_eq!(distances, [0, 1, 8, 9]);
+    }
+}

@@ -84,6 +84,23 @@ fn a_hint_does_not_stand_in_for_a_run_of_the_parent() {
 }
 
 #[test]
+fn the_new_end_goes_first_with_a_hint_too_and_a_stop_there_keeps_the_hint() {
+    let (sandbox, ids) = project(CULPRIT);
+    let once = sandbox.outside("once").display().to_string();
+    let test = format!("test -e {once} || {{ touch {once}; exit 200; }}; {STEADY}");
+    let probe = hidden(&sandbox, &noting(&sandbox, &test));
+    let hint = format!("read_{}", topic(CULPRIT));
+    (sandbox.search(&ids[0], &["--hint", &hint, "--", &probe])).expect(7);
+    assert_eq!(tested(&sandbox), ids[ids.len() - 1..]);
+    (sandbox.culprit(&["resume", "--json"])).blames(&ids[CULPRIT]);
+    let mut commits = tested(&sandbox);
+    commits.sort();
+    commits.dedup();
+    // Halving would take six commits.
+    assert!(commits.len() <= 4, "{commits:?}");
+}
+
+#[test]
 fn a_resumed_search_has_the_same_prior_and_no_file_holds_the_hint() {
     let (sandbox, ids) = project(CULPRIT);
     let probe = hidden(&sandbox, STEADY);
