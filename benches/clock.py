@@ -74,7 +74,8 @@ def measure(name: str, tool: Tool, options: argparse.Namespace) -> None:
             shutil.copy(file, repo / path)
         # Whoever bisects has seen the failure, so their tree is built and the caches are warm.
         call(["sh", "-c", options.build or "true"], repo)
-        if call(["sh", "-c", f"({options.probe}) >&2 && echo passed"], repo, check=False):
+        first_run = f"({options.probe}) >&2 && echo passed"
+        if call(["sh", "-c", first_run], repo, check=False):
             sys.exit(f"the probe passes at {options.bad}")
         wall, cpu = time.monotonic(), cpu_seconds()
         culprit = tool(options, repo)
