@@ -9,7 +9,7 @@ pub const FAR: u32 = 64;
 /// move to a neighbour then costs a quarter of a far one.
 const USUAL_GROWTH: f64 = 0.33;
 
-/// How firmly that is believed: about as firmly as one far and one near build would show it.
+/// How firmly that is believed: about as firmly as two moves show it, one seven times as long.
 const WEIGHT_OF_USUAL_GROWTH: f64 = 2.0;
 
 /// A probe that takes this long may be doing its own build, which only a repeat can show.

@@ -45,7 +45,11 @@ impl Bisection {
         let graph = &self.stages[self.active].evidence().graph;
         let pending = request.pending.iter();
         // Without hints the search halves the range, and its moves get shorter by themselves.
-        let growth = self.costs.growth().filter(|_| graph.has_hints());
+        let growth = if graph.has_hints() {
+            self.costs.growth()
+        } else {
+            None
+        };
         let origin = request.current.zip(growth).map(|(built, growth)| Origin {
             commits: Arc::clone(&self.commits),
             commit: built.commit,
