@@ -56,11 +56,12 @@ fn is_endless(seed: u64) -> bool {
     let untestable = any_of(&mut rng, [0.0, 0.0, 0.25]);
     let skipped = Vec::from_iter(it.commits.indices().map(|_| rng.f64() < untestable));
     let mut planted = Planted::new(&it.world, it.change, &it.commits, culprit, rng);
-    let (_, totals) = it.seeing(seed, |commit, turn| match skipped[commit as usize] {
-        true => Observation::of(Outcome::Untestable {
-            reason: String::new(),
-        }),
-        false => planted.run(commit, turn),
+    let (_, totals) = it.seeing(seed, |commit, turn| {
+        if skipped[commit as usize] {
+            let reason = String::new();
+            return Observation::of(Outcome::Untestable { reason });
+        }
+        planted.run(commit, turn)
     });
     if totals.runs >= MOST_RUNS {
         eprintln!(
@@ -75,4 +76,14 @@ fn is_endless(seed: u64) -> bool {
 fn every_search_ends() {
     let endless = Vec::from_iter((0..400).filter(|&seed| is_endless(seed)));
     assert!(endless.is_empty(), "{endless:?}");
+}
+
+#[test]
+fn a_high_rate_on_several_workers_is_not_put_down_to_all_of_them_being_bad() {
+    assert_eq!([515, 846, 966, 1899, 2571].map(is_endless), [false; 5]);
+}
+
+#[test]
+fn a_commit_whose_first_run_is_cold_is_still_worth_a_visit() {
+    assert_eq!([2596, 2899].map(is_endless), [false; 2]);
 }

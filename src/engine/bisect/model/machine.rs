@@ -231,6 +231,20 @@ impl Track {
         let state = states.and_then(|states| states.get(pair));
         state.map_or(kind.at_first, |&chance| chance.into())
     }
+
+    /// The chance that some run could still show the commits' own rates. None can in a quiet that
+    /// may never end, or if every worker is bad.
+    fn refutable_share(&self, kind: &MachineKind, pair: usize) -> f64 {
+        match (kind.cause, self.effect) {
+            (_, Effect::Passes) => 0.0,
+            (Cause::Worker, _) => {
+                let workers = 0..self.disturbed.len().max(2);
+                let bad = workers.map(|worker| self.last_state(kind, worker, pair));
+                1.0 - bad.product::<f64>()
+            }
+            _ => 1.0,
+        }
+    }
 }
 
 /// How disturbed machines explain the runs, if the change lies at one given place.
@@ -323,15 +337,13 @@ impl Filter {
         Fit::at(self.ln_scale + self.total.ln(), self.rates.into())
     }
 
-    /// For each pair of rates, the likelihood under it over that under the whole prior. A quiet
-    /// that may yet end is left out, since no number of passes could rule it out.
+    /// For each pair of rates, the likelihood under it over that under the whole prior. Machines
+    /// that no number of runs could rule out are left out.
     pub fn ratios_by_pair(&self) -> Vec<f64> {
         let mut ratios = vec![0.0; self.grid.pairs.len()];
-        for track in &self.tracks {
-            if matches!(track.effect, Effect::Passes) {
-                continue;
-            }
-            for (ratio, likelihood) in ratios.iter_mut().zip(&track.likelihoods) {
+        for (track, kind) in self.tracks.iter().zip(&self.grid.kinds) {
+            for (pair, ratio) in ratios.iter_mut().enumerate() {
+                let likelihood = track.likelihoods[pair] * track.refutable_share(kind, pair);
                 *ratio += likelihood / self.total.max(NEGLIGIBLE);
             }
         }

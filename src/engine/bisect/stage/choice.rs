@@ -86,9 +86,10 @@ impl Position {
         self.switch_cost * origin.growth.factor(distance)
     }
 
-    /// The runs that would follow on this build, and on a new one.
+    /// The runs that would follow on this build, and on a new one. There are at least two, since a
+    /// cold start may leave the first with nothing to tell.
     pub(super) fn horizons(&self) -> [Horizon; 2] {
-        let runs = (1.0 + LOOK_AHEAD * self.switch_cost).min(100.0) as u32;
+        let runs = (1.0 + LOOK_AHEAD * self.switch_cost).clamp(2.0, 100.0) as u32;
         [false, true].map(|is_new_build| Horizon {
             worker: self.worker,
             is_new_build,
