@@ -177,8 +177,8 @@ impl Steering {
         let commits = live.search.commits();
         let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
         if stored.prior() != Some(&prior) {
-            let told = stored.prior().and_then(Prior::note);
-            if let Some(note) = prior.note().filter(|note| Some(note) != told.as_ref()) {
+            let has_told = stored.prior().and_then(Prior::note).is_some();
+            if let Some(note) = prior.note().filter(|_| !has_told) {
                 ui.note(&note);
             }
             stored.append(Entry::Hints(prior))?;

@@ -19,10 +19,8 @@ const PHRASES: [(Place, &str); 7] = [
 ];
 
 /// In a small project these can be rare, but they tell a reader nothing.
-const KEYWORDS: [&str; 16] = [
-    "assert", "class", "const", "def", "fn", "from", "func", "function", "import", "let", "pub",
-    "return", "self", "static", "var", "void",
-];
+const EMPTY_WORDS: &str = "an and are as assert at be by class const def fn for from func function \
+    if import in is it let not of on or pub return self static that the this to var void was when with";
 
 const MOST_REASONS: usize = 3;
 const MOST_WORDS: usize = 3;
@@ -105,7 +103,12 @@ impl<'a> Reasons<'a> {
             let worth = worth.get(word)? * if is_name { 1.0 } else { 0.5 };
             Some((worth, spelling.as_str()))
         }));
-        shared.retain(|(_, spelling)| !KEYWORDS.contains(spelling));
+        let is_empty = |word: &str| {
+            EMPTY_WORDS
+                .split(' ')
+                .any(|it| word.eq_ignore_ascii_case(it))
+        };
+        shared.retain(|(_, spelling)| !spelling.split(' ').all(is_empty));
         shared.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.len().cmp(&a.1.len())));
         let (mut words, mut covered, mut total) = (Vec::new(), Vec::new(), 0.0);
         for (worth, spelling) in shared {
