@@ -23,7 +23,6 @@ use crate::probe::is_fault;
 use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
-use crate::workers::TrialError;
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::session::Session;
@@ -126,7 +125,7 @@ impl Running<'_, '_> {
         self.announce();
         loop {
             let ending = self.drive()?;
-            if self.follow_crash(&ending)? {
+            if self.follow_crash()? {
                 continue;
             }
             if ending != Ending::Finished {
@@ -166,11 +165,10 @@ impl Running<'_, '_> {
         }
         let suspects = count(self.live.search.suspects(), "commit");
         let new = short_id(&self.live.ends.new);
-        self.context.ui.note(&match self.live.is_stepping_back() {
-            true => format!(
-                "No good commit was named, so the search steps back from {new} to find one."
-            ),
-            false => format!("Searching {suspects} up to {new}."),
+        self.context.ui.note(&if self.live.is_stepping_back() {
+            format!("No good commit was named, so the search steps back from {new} to find one.")
+        } else {
+            format!("Searching {suspects} up to {new}.")
         });
     }
 
@@ -192,6 +190,7 @@ impl Running<'_, '_> {
         let has_uncommitted = !self.setup.uncommitted().is_empty();
         let needs_pause = |live: &LiveSearch, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
+                || has_first_crash(live, stored)
                 || has_uncommitted && early_stop::only_passes(live, stored)
         };
         let mut watcher = Watcher {
@@ -250,19 +249,11 @@ impl Running<'_, '_> {
 
     /// A crash may be the runner's, so it stops a search. But one at the end that should
     /// fail is the failure. Returns whether the search goes on with it.
-    fn follow_crash(&mut self, ending: &Ending) -> Result<bool> {
-        let Ending::Aborted(TrialError::Crash { commit, .. }) = ending else {
-            return Ok(false);
-        };
-        let end = self.live.id(self.live.failing_end());
-        let mut at_end = self.stored.runs().filter(|run| run.subject == end);
-        let is_at_end =
-            *commit == end || at_end.any(|run| run.observation.status.is_some_and(is_fault));
-        drop(at_end);
-        let is_free_to_choose = !self.stored.begin.options.has("on-crash");
-        if !(is_at_end && is_free_to_choose) {
+    fn follow_crash(&mut self) -> Result<bool> {
+        if !has_first_crash(&self.live, self.stored) {
             return Ok(false);
         }
+        self.live.is_paused = false;
         let note = "The probe crashes where it should fail, so a crash counts as the failure.";
         self.context.ui.note(note);
         self.setup.add_adapted(note);
@@ -417,6 +408,13 @@ impl Running<'_, '_> {
             .unwrap_or(report.verdict.exit_status());
         Ok(Finished { report, status })
     }
+}
+
+/// Whether the end that should fail has crashed, and no option says yet what a crash means.
+fn has_first_crash(live: &LiveSearch, stored: &Stored) -> bool {
+    let end = live.id(live.failing_end());
+    let mut at_end = stored.runs().filter(|run| run.subject == end);
+    stored.may_seek_crash() && at_end.any(|run| run.observation.status.is_some_and(is_fault))
 }
 
 fn write_trace(context: &mut Context, stored: &Stored, setup: &ProbeSetup, report: &Report) {

@@ -221,6 +221,7 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
                 idle: None,
                 busy: hangs::longest_silence(self.stored, live, trial.commit),
             },
+            may_crash: trial.commit == live.failing_end() && self.stored.may_seek_crash(),
             sought: self.stored.judgement.failures(),
             ..Job::at_commit(live.id(trial.commit))
         })

@@ -288,6 +288,11 @@ impl Stored {
         self.rules.first_hang.is_some()
     }
 
+    /// Whether a crash may yet be taken for the failure.
+    pub fn may_seek_crash(&self) -> bool {
+        !self.begin.options.has("on-crash")
+    }
+
     /// The unit of the numbers that were measured or told; `None` if there are none.
     pub fn unit(&self) -> Option<&str> {
         self.entries.iter().find_map(|entry| match entry {

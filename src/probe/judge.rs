@@ -8,7 +8,7 @@ use super::ran::{End, Ran};
 use super::reasons;
 use super::runner_output::RunnerOutput;
 use super::signature::{kind_of_error, signature, without_data};
-use super::spec::{Input, OnCrash, OnOther, OnTimeout, ProbeSpec};
+use super::spec::{Input, Job, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;
 use crate::formats::junit::{Attempt, Failure};
 use crate::sys::secrets::mask;
@@ -27,7 +27,7 @@ impl Judge {
 
     /// The outcome of a run whose end settles it, whatever it printed or reported before. Fails
     /// if the search must stop.
-    pub fn by_end(&self, ran: &Ran, input: Option<&Input>) -> Result<Option<Outcome>> {
+    pub fn by_end(&self, ran: &Ran, job: &Job) -> Result<Option<Outcome>> {
         let Some(status) = ran.end.status() else {
             return Ok(Some(match self.spec.on_timeout {
                 OnTimeout::Skip => {
@@ -46,7 +46,12 @@ impl Judge {
             }
             _ => format!("the probe exited with status {status}"),
         };
-        Ok(match (status, self.spec.on_crash) {
+        let on_crash = if job.may_crash && reasons::is_fault(status) {
+            OnCrash::Fail
+        } else {
+            self.spec.on_crash
+        };
+        Ok(match (status, on_crash) {
             // The ready-made probes end their output with these words.
             (125, _) if ran.last_line() == "no test ran" => Some(untestable(reasons::none_ran(
                 "the probe exited with status 125",
@@ -54,7 +59,7 @@ impl Judge {
             (125, _) => Some(untestable("the probe exited with status 125".into())),
             (..128, _) => None,
             (_, OnCrash::Skip) => Some(untestable(crash())),
-            (_, OnCrash::Fail) => Some(self.failed_run(ran, status, input)),
+            (_, OnCrash::Fail) => Some(self.failed_run(ran, status, job.input.as_ref())),
             (_, OnCrash::Abort) => bail!(
                 "{}, which aborts the search. To count that as a failure, go on with \
                  --on-crash fail; to pass over such runs, with --on-crash skip",

@@ -47,7 +47,7 @@ impl<'a> RunReader<'a> {
     /// Puts the rest of what the run showed into `seen`. Fails if the search must stop.
     pub fn outcomes(&mut self, ran: &Ran, seen: &mut Observation) -> Result<Vec<Outcome>> {
         let (judge, input) = (self.judge, self.job.input.as_ref());
-        let by_end = judge.by_end(ran, input)?;
+        let by_end = judge.by_end(ran, self.job)?;
         if let Some(metric) = &judge.spec.metric {
             let measured = match by_end.unwrap_or_else(|| judge.by_status(ran, input)) {
                 // A benchmark may well run under a filter that leaves no test.
@@ -156,9 +156,10 @@ impl<'a> RunReader<'a> {
             self.files.push(path);
         }
         let missing = || format!("the probe wrote no result to {}", watch.location.name);
-        match all.is_empty() {
-            true => Err(written.problem.unwrap_or_else(missing)),
-            false => Ok(all),
+        if all.is_empty() {
+            Err(written.problem.unwrap_or_else(missing))
+        } else {
+            Ok(all)
         }
     }
 }

@@ -219,6 +219,8 @@ pub struct Job {
     /// How the cases that the search follows fail at the failing end.
     pub sought: Vec<FailedCase>,
     pub patience: Patience,
+    /// Whether a fault of the probe's own is a failure here, whatever `--on-crash` says.
+    pub may_crash: bool,
     /// Set if it is known beforehand that this cannot be tested, and why.
     pub untestable: Option<String>,
     /// Beside those of the probe.

@@ -5,12 +5,8 @@ use anyhow::{Result, bail};
 
 use crate::config::{Options, Settings};
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::OnCrash;
+use crate::probe::{OnCrash, is_fault};
 use crate::workers::session::count_hang;
-
-/// 128 and the signals of a program's own faults: ILL, TRAP, ABRT, BUS (7 or 10), FPE and SEGV.
-/// Any other status from 128 on comes from outside, or asks for the search to stop.
-const CRASH_STATUSES: [i32; 7] = [132, 133, 134, 135, 136, 138, 139];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Breakdown {
@@ -63,7 +59,7 @@ impl Breakdowns {
         let Some(breakdown) = self.of_run(seen) else {
             return Ok(());
         };
-        if let Some(status) = seen.status.filter(|it| !CRASH_STATUSES.contains(it)) {
+        if let Some(status) = seen.status.filter(|&it| !is_fault(it)) {
             bail!(
                 "the probe ended with status {status}, which aborts the reduction. To count that \
                  as a failure, go on with --on-crash fail; to pass over such runs, with --on-crash \

@@ -17,4 +17,3 @@ mod trial_runner;
 mod turns;
 
 pub use pool::{WorkerEvent, Workers};
-pub use trial_runner::TrialError;

@@ -308,7 +308,7 @@ impl Supervisor {
                 });
             }
             ToDriver::Failed {
-                fault: fault @ (TrialError::Probe(_) | TrialError::Crash { .. }),
+                fault: fault @ TrialError::Probe(_),
             } => self.abort(fault),
             ToDriver::Failed {
                 fault: TrialError::Machine(reason),

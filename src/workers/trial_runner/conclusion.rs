@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::error::TrialError;
 use super::runner::TrialRunner;
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::{End, Job, Probed, Trial, is_fault};
+use crate::probe::{End, Job, Probed, Trial};
 use crate::sys::paths::has_folder;
 use crate::text::short_id;
 
@@ -42,18 +42,9 @@ impl TrialRunner {
         seen.test_ids = probed.seen.test_ids;
         seen.conditions = probed.seen.conditions;
         seen.warnings.extend(probed.seen.warnings);
-        let outcomes = match probed.outcomes {
-            Ok(outcomes) => outcomes,
-            Err(error) => {
-                let reason = format!("{at}{error:#}. Its output is in {}", log.display());
-                bail!(match trial.job.commit.clone() {
-                    Some(commit) if seen.status.is_some_and(is_fault) => {
-                        TrialError::Crash { reason, commit }
-                    }
-                    _ => TrialError::Probe(reason),
-                })
-            }
-        };
+        let outcomes = probed.outcomes.map_err(|error| {
+            TrialError::Probe(format!("{at}{error:#}. Its output is in {}", log.display()))
+        })?;
         if is_doubtful && matches!(outcomes[..], [Outcome::Fail { .. }]) {
             seen.warnings.push(
                 "Status 126 or 127 often means that a command is missing or not executable, and \

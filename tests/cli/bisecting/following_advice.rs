@@ -133,6 +133,14 @@ fn a_probe_that_crashes_at_the_new_end_has_the_failure() {
         adapted.contains("a crash counts as the failure"),
         "{adapted}"
     );
+    let counter = repo.outside("starts");
+    let counted = format!("echo >> '{}'; {crashes}", counter.display());
+    let result = repo.search(&ids[0], &["--fresh", &counted]).blames(&ids[5]);
+    let starts = std::fs::read_to_string(counter).unwrap().len();
+    assert_eq!(result["runs"], starts);
+    let rates = &result["rates"];
+    let counted = ["old", "new"].map(|side| rates[side]["runs"].as_u64().unwrap());
+    assert_eq!(result["runs"], counted[0] + counted[1], "no run is lost");
 
     let is_killed = "test ! -e bug || kill -KILL $$";
     let crashes_between = "test $(cat n) = 8 && exit 1; kill -SEGV $$";
