@@ -1,6 +1,6 @@
 //! Stopping early when the set-up is plainly wrong, and saying what to do about it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
@@ -15,7 +15,7 @@ use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::same_signature;
+use crate::probe::{plain_lines, same_signature};
 use crate::repo::{Repo, tree_files};
 use crate::text::count;
 
@@ -205,11 +205,7 @@ fn fail_alike(old: &Run<String>, new: &Run<String>, stored: &Stored) -> bool {
     if first_case.is_some_and(|case| !case.error.is_empty()) {
         return true;
     }
-    let [old, new] = [old, new].map(|run| {
-        let printed = output(stored, run).unwrap_or_default();
-        let printed = regex!(r"[0-9]+").replace_all(printed.trim(), "");
-        BTreeSet::from_iter(printed.lines().map(str::to_owned))
-    });
+    let [old, new] = [old, new].map(|run| plain_lines(&output(stored, run).unwrap_or_default()));
     !new.is_empty() && old == new
 }
 

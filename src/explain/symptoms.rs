@@ -6,14 +6,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use regex::regex;
-
 use super::logs::{LONGEST_LOG, MOST_RUNS, runs_that};
 use crate::bisect::finding::Finding;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::locate::read_ends;
-use crate::text::without_colours;
+use crate::probe::plain_lines;
 
 #[derive(Default)]
 pub struct Symptoms {
@@ -54,17 +52,7 @@ impl Symptoms {
     }
 }
 
-/// Without numbers, since times, addresses and line numbers move while the failure stays.
 fn lines_of(seen: &Observation, logs: &Path) -> BTreeSet<String> {
     let log = logs.join(seen.log.as_deref().unwrap_or_default());
-    let output = read_ends(&log, LONGEST_LOG).unwrap_or_default();
-    let output = without_colours(&output);
-    let output = regex!(r"[[:xdigit:]]*[0-9][[:alnum:].]*").replace_all(&output, "0");
-    let words = output
-        .lines()
-        .map(|line| Vec::from_iter(line.split_whitespace()));
-    // A line without a letter is a ruler or a bar of progress.
-    (words.map(|words| words.join(" ")))
-        .filter(|line| line.contains(char::is_alphabetic))
-        .collect()
+    plain_lines(&read_ends(&log, LONGEST_LOG).unwrap_or_default())
 }

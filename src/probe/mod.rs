@@ -39,7 +39,7 @@ pub use reasons::{
 };
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use service::{Pipes, Service};
-pub use signature::{failed_before_tests, same_signature};
+pub use signature::{failed_before_tests, plain_lines, same_signature};
 pub use spec::*;
 pub use stall::Patience;
 pub use tool::{Tool, run_tool};

@@ -8,4 +8,4 @@ mod words;
 
 pub use kind::{failed_before_tests, kind_of_error, same_signature, signature, signature_of_case};
 pub use rules::{error_of_case, lacks_a_name};
-pub use words::without_data;
+pub use words::{plain_lines, without_data};

@@ -1,10 +1,28 @@
 //! The words of a message, without its data.
 
+use std::collections::BTreeSet;
+
+use regex::regex;
+
+use crate::text::without_colours;
+
 /// Messages tend to name the problem first and quote the data last.
 const MOST_WORDS: usize = 6;
 
 /// Stands where data was left out.
 const GAP: &str = "…";
+
+/// An output's lines without numbers, since times, addresses and line numbers move while a failure
+/// stays.
+pub fn plain_lines(output: &str) -> BTreeSet<String> {
+    let output = without_colours(output);
+    let output = regex!(r"[[:xdigit:]]*[0-9][[:alnum:].]*").replace_all(&output, "0");
+    // A line without a letter is a ruler or a bar of progress.
+    let lines = output.lines().filter(|it| it.contains(char::is_alphabetic));
+    lines
+        .map(|line| Vec::from_iter(line.split_whitespace()).join(" "))
+        .collect()
+}
 
 /// The first words of a message, with a gap for numbers, paths, ids and whatever is quoted or
 /// bracketed.
