@@ -90,12 +90,13 @@ pub fn say(
         });
     }
     if revisions.is_empty() {
-        commits.push(match stored.settings.checkouts.no_checkout {
-            true => asked
+        commits.push(if stored.settings.checkouts.no_checkout {
+            let asked = asked
                 .as_ref()
-                .map(|trial| live.id(trial.commit))
-                .context("no commit is waiting to be tested: name one")?,
-            _ => project.repo.resolve("HEAD")?,
+                .context("no commit is waiting to be tested: name one")?;
+            live.id(asked.commit)
+        } else {
+            project.repo.resolve("HEAD")?
         });
     }
     let ends = moved_ends(&live, word, &commits);

@@ -44,13 +44,13 @@ pub fn demo(
     let seed = asked.state.seed.unwrap_or_else(|| fastrand::u32(..).into());
     let culprit = fastrand::Rng::with_seed(seed).usize(COMMITS / 8..COMMITS - COMMITS / 8);
     let scratch = Scratch::new()?;
-    let project = match keep {
-        true => tempfile::Builder::new()
-            .prefix("git-culprit-demo-")
-            .tempdir()
+    let project = if keep {
+        let folder = tempfile::TempDir::with_prefix("git-culprit-demo-");
+        folder
             .context("cannot make a temporary folder; set TMPDIR")?
-            .keep(),
-        false => scratch.path().to_owned(),
+            .keep()
+    } else {
+        scratch.path().to_owned()
     };
     let project = project.join("pager");
     let planted = if slowdown { PAGER_SLOW } else { PAGER_AFTER };
@@ -58,9 +58,10 @@ pub fn demo(
         &project,
         (0..=COMMITS).map(|number| commit(number, culprit, planted)),
     )?;
-    let (symptom, metric, script) = match slowdown {
-        true => ("its benchmark is slower", " --metric time", "bench.sh"),
-        false => ("its test fails about one run in four", "", "test.sh"),
+    let (symptom, metric, script) = if slowdown {
+        ("its benchmark is slower", " --metric time", "bench.sh")
+    } else {
+        ("its test fails about one run in four", "", "test.sh")
     };
     context.ui.note(&format!(
         "Made a repository of {COMMITS} commits. Since one of them, {symptom}.\n\

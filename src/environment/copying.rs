@@ -131,9 +131,12 @@ impl Copier<'_> {
         }
         remove_all(to)?;
         let text = is_rewritten.then(|| fs::read(from)).transpose()?;
-        let rewritten = text.and_then(|text| match text.contains(&0) {
-            true => self.moves.of_pip_script(&text),
-            false => Some(self.rewrite(&text)),
+        let rewritten = text.and_then(|text| {
+            if text.contains(&0) {
+                self.moves.of_pip_script(&text)
+            } else {
+                Some(self.rewrite(&text))
+            }
         });
         match rewritten {
             Some(bytes) => fs::write(to, bytes)?,

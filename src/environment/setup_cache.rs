@@ -111,9 +111,10 @@ impl CachedSetup {
             moves: Moves(Vec::from(
                 [self.files(), contents.root.clone()].map(|from| (from, root.into())),
             )),
-            rewritten: match contents.root == root {
-                true => Rewritten::None,
-                false => Rewritten::All,
+            rewritten: if contents.root == root {
+                Rewritten::None
+            } else {
+                Rewritten::All
             },
             stop,
         };

@@ -88,13 +88,11 @@ impl Forge {
     /// Another project on the same site, such as the one that this was forked from.
     pub fn project(&self, path: &str) -> Self {
         // A site may be installed below a folder, which is no part of its projects' names.
-        match self.path.ends_with(&format!("/{path}")) {
-            true => self.clone(),
-            false => Self {
-                path: path.into(),
-                ..self.clone()
-            },
+        let mut forge = self.clone();
+        if !self.path.ends_with(&format!("/{path}")) {
+            forge.path = path.into();
         }
+        forge
     }
 }
 

@@ -181,9 +181,10 @@ impl CommitSearch {
 
     /// The bisection that chose the last run.
     pub fn busy(&mut self) -> &mut Bisection {
-        match self.busy < self.parts.len() {
-            true => &mut self.parts[self.busy].bisection,
-            false => self.main(),
+        if self.busy < self.parts.len() {
+            &mut self.parts[self.busy].bisection
+        } else {
+            self.main()
         }
     }
 

@@ -19,9 +19,10 @@ impl Bisection {
             return false;
         }
         let same_failure = self.plan.is_before_tests.is_some();
-        let foreign = match same_failure && self.strides.forms.len() <= MOST_FORMS {
-            true => self.foreign_stops(),
-            false => BTreeSet::new(),
+        let foreign = if same_failure && self.strides.forms.len() <= MOST_FORMS {
+            self.foreign_stops()
+        } else {
+            BTreeSet::new()
         };
         if foreign != self.strides.foreign {
             self.strides.foreign = foreign;

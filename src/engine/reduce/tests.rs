@@ -359,9 +359,10 @@ fn the_faulty_quicksort_comes_down_to_its_true_minimum() {
 fn candidates_that_are_invalid_without_the_needed_units_cost_little() {
     let needed = scattered(&mut Rng::with_seed(1), 2000, 3);
     let reduced = reduce(plain(2000), &trusting(), 1, |_, kept| {
-        match needed.is_within(kept) {
-            true => Outcome::from_failed(true),
-            false => invalid(),
+        if needed.is_within(kept) {
+            Outcome::from_failed(true)
+        } else {
+            invalid()
         }
     });
     assert_eq!(reduced.kept(), needed);
@@ -375,12 +376,10 @@ fn blocks_that_are_only_valid_whole_are_removed_whole() {
             let whole = |range: &std::ops::Range<usize>| {
                 range.start.is_multiple_of(width) && range.end.is_multiple_of(width)
             };
-            match kept.ranges().iter().all(whole) {
-                true => {
-                    Outcome::from_failed(kept.contains(17 * width) && kept.contains(71 * width))
-                }
-                false => invalid(),
+            if !kept.ranges().iter().all(whole) {
+                return invalid();
             }
+            Outcome::from_failed(kept.contains(17 * width) && kept.contains(71 * width))
         });
         assert_eq!(reduced.kept().len(), 2 * width);
     }

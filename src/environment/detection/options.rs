@@ -55,9 +55,10 @@ pub fn add_setup(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> 
         let shown = typed.strip_prefix(&tree.here).unwrap_or(typed).display();
         let key = (tree.repo.path_from_top(typed))
             .with_context(|| format!("--setup-key {shown}: it is outside the repository's tree"))?;
-        let key = match tree.top.join(&key).exists() {
-            true => Pattern::escape(&to_text(&key)),
-            false => to_text(&key),
+        let key = if tree.top.join(&key).exists() {
+            Pattern::escape(&to_text(&key))
+        } else {
+            to_text(&key)
         };
         let pattern = Pattern::new(&key).with_context(|| format!("--setup-key {shown}"))?;
         let mut paths = tree.tracked.iter().flat_map(|file| file.ancestors());
