@@ -351,8 +351,11 @@ impl CommitSearch {
     fn bet_of<'a>(&self, index: usize, trial: &'a Trial) -> Option<&'a Bet> {
         let (part, tossed) = (&self.parts[index], trial.tossed()?);
         let bisection = &part.bisection;
-        let is_due = bisection.is_open && bisection.can_use(tossed.pair.commit)
-            || bisection.stakes.running.contains_key(&tossed.pair);
+        // Neighbouring stretches share an end, and a stake must not count in both.
+        let has_pair =
+            bisection.can_use(tossed.pair.commit) && bisection.can_use(tossed.pair.parent);
+        let is_due =
+            bisection.is_open && has_pair || bisection.stakes.running.contains_key(&tossed.pair);
         tossed.bets.iter().find(|bet| {
             let is_own = match &bet.tests {
                 Some((name, _)) => {
