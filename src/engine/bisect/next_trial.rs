@@ -55,12 +55,14 @@ impl Bisection {
             commit: built.commit,
             growth,
         });
+        let of_build = self.history.of_build(worker);
+        let if_rare = of_build.runs() as f64 * self.plan.question.min_rate;
         Position {
             origin,
             worker: request.worker,
             machine,
             current: request.current.and_then(|trial| graph.node(trial.commit)),
-            failures_of_build: self.history.of_build(worker).failures,
+            failures_of_build: (of_build.failures as f64).max(if_rare),
             pending: pending.filter_map(|it| graph.node(it.commit)).collect(),
             switch_cost: self.costs.switch_cost().min(DEAREST_BUILD),
             affords_a_check: self.costs.affords_a_check(),

@@ -9,6 +9,7 @@ mod histories;
 mod numbers;
 mod several;
 mod transcripts;
+mod untestable;
 mod worlds;
 
 use std::cell::Cell;

@@ -166,3 +166,59 @@ fn untestable_ends_cost_few_runs() {
     assert_eq!(search.conclusion(), Some(Conclusion::Found(170)));
     assert!(totals.runs <= 25, "{totals:?}");
 }
+
+/// A search with a little noise, in which the commits from `culprit` on are slower.
+fn measuring_from(
+    first_testable: Index,
+    culprit: Index,
+    simulation: Simulation,
+) -> (Option<Conclusion>, Totals) {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let simulation = simulation.with(|it| it.budget.runs = Some(500));
+    let (mut search, totals) = simulation.seeing(1, |commit, _| {
+        if commit < first_testable {
+            let reason = commit.to_string();
+            return Observation::of(Outcome::Untestable { reason });
+        }
+        reading(rng.f64() + if commit >= culprit { 130.0 } else { 100.0 })
+    });
+    (search.conclusion(), totals)
+}
+
+#[test]
+fn old_commits_that_lack_the_benchmark_are_not_built_one_by_one() {
+    let range = || measuring(300, 0.0, 0.0, 0.0, 0.0);
+    let (conclusion, totals) = measuring_from(200, 250, range());
+    assert_eq!(conclusion, Some(Conclusion::Found(250)));
+    assert!(totals.builds <= 35, "{totals:?}");
+    let (conclusion, totals) = measuring_from(200, 100, range());
+    assert_eq!(conclusion, Some(Conclusion::Hidden((1..=200).collect())));
+    assert!(totals.builds <= 45, "{totals:?}");
+}
+
+#[test]
+fn the_stopping_rule_alone_names_a_step_among_few_commits() {
+    for commits in 1..5 {
+        let simulation = measuring(commits, 0.0, 0.0, 0.0, 0.0)
+            .with(|it| it.plan.question.confirm = Confirm::Off);
+        let (conclusion, totals) = measuring_from(0, commits, simulation);
+        assert_eq!(conclusion, Some(Conclusion::Found(commits)), "{totals:?}");
+    }
+}
+
+#[test]
+fn stepping_back_goes_past_strides_that_measure_alike() {
+    let chain = Vec::from_iter((0..=250_u32).rev().map(|it| it.to_be_bytes().to_vec()));
+    for (first_testable, conclusion) in [
+        (0, Conclusion::Found(186)),
+        (200, Conclusion::Hidden(vec![186, 198, 199, 200])),
+    ] {
+        let mut simulation = measuring(250, 0.0, 0.0, 0.0, 0.0);
+        let (commits, weights) = crate::engine::bisect::first_parent_line(&chain);
+        (simulation.commits, simulation.plan.weights) = (commits.into(), weights);
+        simulation.plan.scope = Scope::StepBack { shallow: false };
+        let (found, totals) = measuring_from(first_testable, 100, simulation);
+        assert_eq!(found, Some(conclusion));
+        assert!(totals.runs <= 60, "{totals:?}");
+    }
+}

@@ -456,6 +456,12 @@ impl Evidence {
         self.classes.iter().map(alike).collect()
     }
 
+    /// Each class's prior if it is chosen, and else zero.
+    pub fn masses_among(&self, chosen: &[bool]) -> Vec<f64> {
+        let classes = self.classes.iter().zip(chosen);
+        Vec::from_iter(classes.map(|(class, &is_chosen)| class.mass * f64::from(is_chosen)))
+    }
+
     /// How many suspects the chosen classes hold.
     pub fn size_of(&self, chosen: &[bool]) -> usize {
         self.among(chosen).map(|class| class.size).sum()

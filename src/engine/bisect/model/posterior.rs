@@ -289,11 +289,14 @@ impl Posterior {
     pub fn prospects(&self, evidence: &Evidence, horizons: [Horizon; 2]) -> Vec<Prospect> {
         let mut prospects = Vec::with_capacity(self.classes.len() + 1);
         for (belief, filter) in self.beliefs(evidence) {
-            let mut prospect = Prospect::at(belief.probability, belief.rates);
+            // A faint part is left out. At the commits' own rates it would promise what no run shows.
+            let calm = (belief.probability - belief.disturbed).max(0.0);
+            let mut prospect = Prospect::at(calm, belief.calm_rates);
             if belief.disturbed > 100.0 * FAINT {
-                let share = belief.disturbed / belief.probability;
-                let disturbed = horizons.map(|horizon| filter.expected(horizon, None));
-                prospect.rates = disturbed.map(|rates| belief.calm_rates.towards(rates, share));
+                prospect.join(Prospect {
+                    weight: belief.disturbed,
+                    rates: horizons.map(|horizon| filter.expected(horizon, None)),
+                });
             }
             prospects.push(prospect);
         }

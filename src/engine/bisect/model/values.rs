@@ -52,6 +52,10 @@ const NEGLIGIBLE: f64 = 25.0;
 /// A number moves at many commits if that fits this many nats better than any one step.
 const MANY_MOVES: f64 = 3.0;
 
+/// No number of runs on a few commits tells a step from a creep. So once each has had this many,
+/// neighbours are compared.
+const AMPLE_RUNS: usize = 20;
+
 /// One run shows a step of this many deviations, so a larger one tells no more.
 const PLAIN_STEP: f64 = 6.0;
 
@@ -245,7 +249,8 @@ impl Values {
         };
         let (one_step, many_moves) = (best(true), best(false));
         values.may_wander = many_moves > one_step;
-        if many_moves > one_step + MANY_MOVES {
+        let is_repeated = samples.len() >= AMPLE_RUNS * evidence.sites.len();
+        if many_moves > one_step + MANY_MOVES || is_repeated && values.creeps() {
             let all = all.into_iter().map(|point| (point.sample, point.y));
             values.gaps = Gaps::new(all, values.least, evidence);
         }

@@ -63,8 +63,8 @@ pub struct Position {
     pub worker: usize,
     pub machine: usize,
     pub current: Option<Node>,
-    /// How often the worker's build has failed.
-    pub failures_of_build: u64,
+    /// How often the worker's build has failed, or would have at the least rate worth finding.
+    pub failures_of_build: f64,
     /// Sites that other workers are running, once for each.
     pub pending: Vec<Node>,
     /// What a change of checkout costs, in runs.
@@ -262,9 +262,9 @@ impl<'a> Chooser<'a> {
             best =
                 best.max(next.told(&Stay::new(runs, &self.on_repeat), futures) / f64::from(runs));
         }
-        // Disturbed machines are followed at a few rates only. So once a build has failed often,
+        // Disturbed machines are followed at a few rates only. So once a build is known well,
         // what more of its runs seem to tell is mostly the error of rounding to those.
-        let excess = self.position.failures_of_build as f64 / FAILURES_TO_KNOW_A_BUILD;
+        let excess = self.position.failures_of_build / FAILURES_TO_KNOW_A_BUILD;
         best /= 1.0 + self.posterior.of_disturbance() * excess.powi(2);
         let model = &self.stage.model;
         if longest == 1 || best == 0.0 || model.rates_told {

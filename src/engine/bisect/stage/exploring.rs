@@ -61,7 +61,15 @@ impl Stage {
 
     /// The hypotheses that the next run should tell apart: each class, and then no change.
     fn prospects(&mut self, position: &Position) -> Vec<Prospect> {
-        let rivals = self.rivals(position);
+        if let Some(stretch) = self.stretch_to_halve() {
+            let weights = self
+                .evidence
+                .masses_among(&stretch)
+                .into_iter()
+                .chain([0.0]);
+            return Vec::from_iter(weights.map(|it| Prospect::at(it, Chances::exactly(0.0, 1.0))));
+        }
+        let (rivals, hidden) = (self.rivals(position), self.hidden_classes());
         let (model, evidence, posterior) = self.view();
         let mut prospects = posterior.prospects(evidence, position.horizons());
         let no_change = prospects.len() - 1;
@@ -81,19 +89,18 @@ impl Stage {
             rival.weight *= scale;
             prospect.join(rival);
         }
-        // No single number shows that nothing changed. The ends are compared for that.
+        // No single number shows that nothing changed, or that all were measured on one side of the
+        // change. The ends are compared for that.
         if model.measure.is_some() && posterior.classes.iter().any(|it| it.probability > 0.0) {
-            prospects[no_change].weight = 0.0;
+            let uncompared = hidden.into_iter().chain([true]);
+            let untold = prospects.iter_mut().zip(uncompared).filter(|it| it.1);
+            untold.for_each(|(prospect, _)| prospect.weight = 0.0);
         }
         prospects
     }
 
     /// Once a conclusion that needs the stopping rule is in sight, what still fails that rule.
     fn rivals(&mut self, position: &Position) -> Vec<Prospect> {
-        // The rule is met, and all that is left is to find where the untestable commits end.
-        if self.waits_for_hidden() {
-            return Vec::new();
-        }
         let (hidden, proof) = (self.hidden_classes(), self.proof);
         let (model, evidence, posterior) = self.view();
         let named = evidence.lookalikes(posterior.leader);
@@ -113,23 +120,19 @@ impl Stage {
 
     /// Whether the commits that have been run have told all that is needed of them.
     fn needs_only_untried(&mut self) -> bool {
-        let waits_for_hidden = self.waits_for_hidden();
-        let (model, evidence, posterior) = self.view();
-        let named = evidence.lookalikes(posterior.leader);
-        let mut skipped = evidence.sites.iter().filter(|site| site.skips > 0);
-        let is_among_skips = skipped.any(|site| named[evidence.class_of(site.node)]);
-        let values = posterior.values.as_ref();
-        waits_for_hidden
-            || values.is_some_and(|values| values.gaps.is_some())
-            || is_among_skips && posterior.proves_culprit_among(&named, model, evidence)
+        let values = self.view().2.values.as_ref();
+        values.is_some_and(|values| values.gaps.is_some()) || self.stretch_to_halve().is_some()
     }
 
     /// A run that promises nothing, but may let the stage settle.
     fn last_resort(&mut self) -> Option<Node> {
-        let hidden = self.hidden_classes();
+        let stretch = self.stretch_to_halve();
         let (_, evidence, posterior) = self.view();
         for (index, class) in evidence.classes.iter().enumerate() {
-            let is_open = hidden[index] || posterior.classes[index].probability > RULED_OUT;
+            let is_open = match &stretch {
+                Some(stretch) => stretch[index],
+                None => posterior.classes[index].probability > RULED_OUT,
+            };
             if is_open && class.untried.is_some() {
                 return class.untried;
             }

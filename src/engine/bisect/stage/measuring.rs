@@ -98,15 +98,14 @@ impl Stage {
         ends.min_by_key(|&end| self.evidence.tally(end).runs())
     }
 
-    /// The ends; for one that is untestable, the nearest commit on the mainline that may not be.
+    /// The ends. For one that is untestable or open, the outermost commit that has been measured.
     fn outermost_testable(&self) -> Option<[Node; 2]> {
-        let (evidence, graph) = (&self.evidence, &self.evidence.graph);
-        let mainline = std::iter::successors(Some(graph.tip()), |&node| graph.parents(node).next());
-        let mut testable = mainline.filter(|&node| !evidence.is_untestable(node));
-        let new = testable.next()?;
-        let mut given = self.ends(Side::Old).iter().copied();
-        let old = given.find(|&end| !evidence.is_untestable(end));
-        let old = old.or_else(|| testable.last())?;
-        (!self.open_ended && old != new).then_some([old, new])
+        let evidence = &self.evidence;
+        let is_testable = |&node: &Node| !evidence.is_untestable(node);
+        let measured = || evidence.samples().map(|it| it.node).filter(is_testable);
+        let [old, new] = [Side::Old, Side::New]
+            .map(|side| self.reachable_ends(side).iter().copied().find(is_testable));
+        let (old, new) = (old.or(measured().min())?, new.or(measured().max())?);
+        (old != new).then_some([old, new])
     }
 }

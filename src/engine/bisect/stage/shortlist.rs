@@ -4,7 +4,7 @@
 //! posterior and pushed through the graph as bit masks; one commit is kept for each count of
 //! them that it contains; and a second pass weighs the ancestors of just those, exactly.
 
-use crate::engine::bisect::model::{Evidence, Kind, Node, Posterior};
+use crate::engine::bisect::model::{Evidence, Kind, Node};
 
 const DRAWS: usize = 64;
 
@@ -41,18 +41,11 @@ pub struct Shortlist {
 }
 
 impl Shortlist {
-    /// `ends` are listed along with the likeliest commit and its parents.
-    pub fn refresh(&mut self, evidence: &Evidence, posterior: &Posterior, ends: &[Node]) {
-        let total: f64 = posterior
-            .classes
-            .iter()
-            .map(|belief| belief.probability)
-            .sum();
-        let shares: Vec<f64> = posterior
-            .classes
-            .iter()
-            .map(|b| b.probability / total.max(f64::MIN_POSITIVE))
-            .collect();
+    /// `weights` has one for each class. `ends` are listed along with the likeliest commit of the
+    /// leading class, and its parents.
+    pub fn refresh(&mut self, evidence: &Evidence, weights: &[f64], leader: usize, ends: &[Node]) {
+        let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let shares = Vec::from_iter(weights.iter().map(|weight| weight / total));
         let drift: f64 = shares
             .iter()
             .zip(&self.drawn_from)
@@ -75,9 +68,9 @@ impl Shortlist {
                 *best = Some(node);
             }
         }
-        let leader = &evidence.classes[posterior.leader];
+        let likeliest = evidence.classes[leader].likeliest;
         let mut nodes: Vec<Node> = by_count[1..].iter().flatten().copied().collect();
-        nodes.extend(graph.parents(leader.likeliest).chain([leader.likeliest]));
+        nodes.extend(graph.parents(likeliest).chain([likeliest]));
         // To tell a likely commit from those before it takes a run of its parent and no other.
         for same in drawn.chunk_by(|a, b| a == b).filter(|it| it.len() > 1) {
             nodes.extend(graph.parents(same[0]));
@@ -85,7 +78,7 @@ impl Shortlist {
         let alike = evidence
             .classes
             .iter()
-            .zip(evidence.lookalikes(posterior.leader))
+            .zip(evidence.lookalikes(leader))
             .filter(|(_, alike)| *alike);
         nodes.extend(alike.filter_map(|(class, _)| class.untried).take(4));
         nodes.extend(ends);

@@ -193,11 +193,19 @@ impl Stage {
     }
 
     pub(super) fn refresh_shortlist(&mut self) {
-        let posterior = self
-            .posterior
-            .get_or_insert_with(|| Posterior::new(&self.model, &self.evidence));
-        self.shortlist
-            .refresh(&self.evidence, posterior, &self.ends);
+        let stretch = self.stretch_to_halve();
+        let (_, evidence, posterior) = self.view();
+        let (weights, leader) = match stretch {
+            Some(stretch) => (
+                evidence.masses_among(&stretch),
+                stretch.iter().position(|&it| it).unwrap_or_default(),
+            ),
+            None => (
+                Vec::from_iter(posterior.classes.iter().map(|it| it.probability)),
+                posterior.leader,
+            ),
+        };
+        (self.shortlist).refresh(&self.evidence, &weights, leader, &self.ends);
     }
 
     /// What must be run before anything is concluded. Merge bases come first, as in git. A search
@@ -252,7 +260,8 @@ impl Stage {
         }
         let members = self.evidence.members(&hidden);
         if !members.is_empty() {
-            return owing(self.retries(&hidden), Finding::Hidden(members));
+            let due = self.untried(&self.ends).chain(self.retries(&hidden));
+            return owing(due.collect(), Finding::Hidden(members));
         }
         // Runs on one end can rule a change out. A few on the other show if it went the other way.
         let unseen = [Side::Old, Side::New].map(|side| self.end_short_of(side, DOUBTFUL_END_RUNS));
@@ -281,15 +290,9 @@ impl Stage {
     }
 
     /// Whether the runs rule out a change in all classes but these.
-    fn is_flat_outside(&mut self, hidden: &[bool]) -> bool {
+    pub(super) fn is_flat_outside(&mut self, hidden: &[bool]) -> bool {
         let (model, evidence, posterior) = self.view();
         evidence.total.runs() > 0 && posterior.proves_no_change_outside(hidden, model, evidence)
-    }
-
-    /// Whether all that is left is to try the commits behind an untestable end.
-    pub(super) fn waits_for_hidden(&mut self) -> bool {
-        let hidden = self.hidden_classes();
-        !self.evidence.is_exhausted(&hidden) && self.is_flat_outside(&hidden)
     }
 
     /// `None` if no commit is far enough ahead.
@@ -369,7 +372,11 @@ impl Stage {
     fn name(&mut self, classes: &[bool]) -> Standing {
         let members = self.evidence.members(classes);
         if let [culprit] = members[..] {
-            let own = Vec::from_iter(self.evidence.graph.parents(culprit).chain([culprit]));
+            let mut own = Vec::from_iter(self.evidence.graph.parents(culprit).chain([culprit]));
+            // With no parent to compare it with, the blame rests on the new end being as it is said.
+            if own.iter().any(|&node| self.evidence.is_untestable(node)) {
+                own.extend(self.ends(Side::New));
+            }
             return owing(self.untried(&own).collect(), Finding::Culprit(culprit));
         }
         // A branch that forks from among the candidates can still tell them apart.

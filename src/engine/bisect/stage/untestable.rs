@@ -49,19 +49,26 @@ impl Stage {
         } else {
             return;
         };
-        let (evidence, ends) = (&self.evidence, &self.ends);
-        let mut skipped = Vec::from_iter(evidence.sites.iter().map(|site| site.node));
-        skipped.retain(|&node| {
-            let is_near = stretch[evidence.class_of(node)] || is_behind_end && ends.contains(&node);
-            is_near && evidence.is_untestable(node)
-        });
-        skipped.sort_unstable();
+        let (evidence, graph) = (&self.evidence, &self.evidence.graph);
+        let mut is_near = vec![false; graph.len()];
+        for node in graph.nodes() {
+            // Branches that fork from among the suspects could tell them apart, and share their fate.
+            let follows = if is_behind_end {
+                self.ends.contains(&node)
+            } else {
+                graph.parents(node).any(|parent| is_near[parent])
+            };
+            let is_suspect = stretch[evidence.class_of(node)];
+            is_near[node] = (is_suspect || follows) && evidence.tally(node).runs() == 0;
+        }
+        let (mut skipped, mut inner): (Vec<_>, Vec<_>) = (graph.nodes())
+            .filter(|&node| is_near[node] && !evidence.is_barred(node))
+            .partition(|&node| evidence.site(node).is_some());
+        skipped.retain(|&node| evidence.is_untestable(node));
         let [first, .., last] = skipped[..] else {
             return;
         };
-        let mut inner = evidence.members(&stretch);
         inner.retain(|&node| first < node && node < last);
-        inner.retain(|&node| evidence.site(node).is_none() && !evidence.is_barred(node));
         if skipped.len() >= probes && !inner.is_empty() {
             self.evidence_mut().bar(&inner);
         }
@@ -95,8 +102,7 @@ impl Stage {
 
     /// The classes that have runs on one side only, because the end on the other is untestable.
     pub(super) fn hidden_classes(&mut self) -> Vec<bool> {
-        let [no_old_end, no_new_end] = [Side::Old, Side::New]
-            .map(|side| (self.ends(side).iter()).all(|&end| self.evidence.is_untestable(end)));
+        let [no_old_end, no_new_end] = [Side::Old, Side::New].map(|it| self.may_hide_change(it));
         let (model, evidence, posterior) = self.view();
         let mut hidden = Vec::new();
         for (class, belief) in evidence.classes.iter().zip(&posterior.classes) {
@@ -104,13 +110,55 @@ impl Stage {
             let is_beyond =
                 no_old_end && after == evidence.total.runs() || no_new_end && after == 0;
             let is_open = match model.measure {
-                // No measurement speaks against a step where there is none to compare.
                 Some(_) => class.is_possible(),
                 None => belief.probability > model.risk * 1e-3,
             };
             hidden.push(is_beyond && is_open);
         }
         hidden
+    }
+
+    /// Whether a change may lie beyond all runs, towards this end, with no run of the end to tell.
+    fn may_hide_change(&self, side: Side) -> bool {
+        // No measurement speaks against a step where there is none to compare.
+        if self.model.measure.is_some() {
+            return true;
+        }
+        let (total, (failing, _)) = (self.evidence.total, self.failing_and_passing_sides());
+        // No commit can fail more than those that always have, or less than those that never have.
+        let room = if side == failing {
+            total.passes
+        } else {
+            total.failures
+        };
+        let mut ends = self.ends(side).iter();
+        ends.all(|&end| self.evidence.is_untestable(end)) && (room > 0 || total.runs() == 0)
+    }
+
+    /// Whether all that is left is to try the commits behind an untestable end.
+    pub(super) fn waits_for_hidden(&mut self) -> bool {
+        let hidden = self.hidden_classes();
+        !self.evidence.is_exhausted(&hidden) && self.is_flat_outside(&hidden)
+    }
+
+    /// The classes that hold the change among untestable commits, once all that is left is to try
+    /// their others. Any run that can be made there halves them, whatever it shows.
+    pub(super) fn stretch_to_halve(&mut self) -> Option<Vec<bool>> {
+        if self.waits_for_hidden() {
+            let (hidden, classes) = (self.hidden_classes(), &self.evidence.classes);
+            let open = (0..classes.len()).filter(|&it| hidden[it] && classes[it].untried.is_some());
+            let open = open.max_by(|&a, &b| classes[a].mass.total_cmp(&classes[b].mass))?;
+            let at_one_end = self.evidence.lookalikes(open).into_iter().zip(hidden);
+            return Some(at_one_end.map(|(alike, hidden)| alike && hidden).collect());
+        }
+        let (model, evidence, posterior) = self.view();
+        let named = evidence.lookalikes(posterior.leader);
+        let mut skipped = evidence.sites.iter().filter(|site| site.skips > 0);
+        let is_among_skips = skipped.any(|site| named[evidence.class_of(site.node)]);
+        let after = evidence.classes[posterior.leader].after.runs();
+        let is_between_runs = 0 < after && after < evidence.total.runs();
+        let is_sure = is_between_runs && posterior.of(&named) >= 1.0 - model.risk;
+        (is_among_skips && is_sure && !evidence.is_exhausted(&named)).then_some(named)
     }
 
     pub(super) fn is_hopeless(&self) -> bool {
