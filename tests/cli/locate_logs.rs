@@ -34,9 +34,10 @@ fn plain_text_is_ranked_without_its_ids_times_and_numbers() {
         let (time, id, took) = (random.u32(10..60), random.u64(..), random.u32(..900));
         let start =
             format!("2026-01-01 10:00:{time} \x1b[32mINFO\x1b[0m request {id:016x} pid={took}\r\n");
-        match failed {
-            true => format!("{start}cache entry {took} is stale\nwrong total after {took}ms\n"),
-            false => format!("{start}lock taken\n"),
+        if failed {
+            format!("{start}cache entry {took} is stale\nwrong total after {took}ms\n")
+        } else {
+            format!("{start}lock taken\n")
         }
     });
     assert_eq!(
@@ -89,9 +90,10 @@ fn json_lines_are_ranked_by_event_field_and_span() {
 #[test]
 fn numbers_are_read_as_python_writes_them() {
     let (_, result) = rank(|failed, random| {
-        let (loss, status) = match failed {
-            true => ("NaN", ["503", "503.0"][random.usize(..2)]),
-            false => ("0.25", "200"),
+        let (loss, status) = if failed {
+            ("NaN", ["503", "503.0"][random.usize(..2)])
+        } else {
+            ("0.25", "200")
         };
         format!(r#"{{"event": "step", "loss": {loss}, "status": {status}}}"#)
     });

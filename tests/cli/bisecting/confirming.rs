@@ -90,13 +90,14 @@ fn a_person_is_asked_for_the_confirming_runs_and_may_go_without() {
         let mut was_asked = false;
         while !said.stdout.contains("is the first bad commit") {
             was_asked |= said.stdout.contains("Confirming");
-            said = match said.stdout.contains("--confirm off") && goes_without {
-                true => repo.culprit(&["resume", "--confirm", "off"]),
-                false => repo.culprit(&[if repo.dir.join("bug").exists() {
+            said = if said.stdout.contains("--confirm off") && goes_without {
+                repo.culprit(&["resume", "--confirm", "off"])
+            } else {
+                repo.culprit(&[if repo.dir.join("bug").exists() {
                     "fail"
                 } else {
                     "pass"
-                }]),
+                }])
             }
             .expect(0);
         }

@@ -253,9 +253,10 @@ fn with_git_a_new_script_is_laid_over_when_its_path_has_the_separator_of_the_sys
 fn with_git_an_editable_install_leads_into_the_checkout() {
     // Before 3.13, Python on Windows does not read a `.pth` file as UTF-8.
     let folder = with_commits(Folder::named("a folder"));
-    let (python, scripts) = match cfg!(windows) {
-        true => ("python", "Scripts"),
-        false => ("python3", "bin"),
+    let (python, scripts) = if cfg!(windows) {
+        ("python", "Scripts")
+    } else {
+        ("python3", "bin")
     };
     let mut create = folder.command(python, &["-m", "venv", "--without-pip", ".venv"]);
     if create.status().is_err() && std::env::var_os("CULPRIT_TEST_REQUIRE_ALL").is_none() {
