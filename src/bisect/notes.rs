@@ -109,7 +109,7 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
     };
     stored.runs().any(is_pass_by_cases).then(|| {
         format!(
-            "Runs are judged by {first}{more}. Other cases fail at some commits, and do not count."
+            "Runs are judged by the case `{first}`{more}. Other cases fail at some commits, and do not count."
         )
     })
 }

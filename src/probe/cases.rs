@@ -39,7 +39,7 @@ macro_rules! heading {
 }
 
 /// Where a runner names a case twice, the heading with the details comes first.
-static HEADINGS: [Heading; 14] = [
+static HEADINGS: [Heading; 19] = [
     // pytest
     heading!(
         "_ ",
@@ -52,7 +52,7 @@ static HEADINGS: [Heading; 14] = [
     ),
     // unittest
     heading!("=====\n", r"^=+\n(?:FAIL|ERROR): (\S+ \(\S+\))(?: (.+))?$"),
-    // jest, vitest, mocha, jasmine and node's own runner
+    // jest, vitest, mocha, jasmine, uvu and node's own runner
     heading!("  ● ", r"^  ● (.+)$"),
     heading!(" FAIL  ", r"^ FAIL  .*?\S > (.+)$"),
     heading!(
@@ -61,6 +61,7 @@ static HEADINGS: [Heading; 14] = [
         within r"^ +[0-9]+ failing$(?s:.*)"
     ),
     heading!("  Message:", r"^[0-9]+\) (.+)\n  Message:$"),
+    heading!("   FAIL  ", r#"^   FAIL  (?:(.+?) +)?"(.+)"$"#),
     heading!(
         "✖ failing tests:",
         r"^✖ (?:(.+) \([0-9.]+ms\)|.* # .*)$",
@@ -91,12 +92,33 @@ static HEADINGS: [Heading; 14] = [
         "***",
         r"Test +#[0-9]+: (.+?) \.*\*\*\*(?:Failed|Exception|Timeout).*"
     ),
+    // GoogleTest, whose account comes before this line
+    heading!(
+        "[  FAILED  ]",
+        r"^\[  FAILED  \] ([^\s,]+).*",
+        within r"^\[  FAILED  \] .* \([0-9]+ ms\)$"
+    ),
+    // Maven
+    heading!(
+        " <<< ",
+        r"^\[ERROR\] (.+?)(?: -- |  )Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
+    ),
+    // minitest, which numbers the cases of a spec by their places, and RSpec
+    heading!(
+        " assertions, ",
+        r"^ *(?:[0-9]+\) )?(?:Failure|Error):\n(.+?)#(?:test_[0-9]{4}_)?(.+?)(?: \[.*\])?:$"
+    ),
+    heading!(
+        "Failed examples:",
+        r"^  [0-9]+\) (.+)$",
+        within r"^Failures:$(?s:.*?)^Finished in "
+    ),
 ];
 
 /// What follows one of these lines is no longer about the case.
 static END_OF_ACCOUNT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:=== RUN|=+ .* =+$|-+ Captured |Ran [0-9]+ test|failures:$|Test Suites:|FAIL\s| +Start +[0-9]+: |[0-9]+% tests passed)",
+        r"^(?:=== RUN|=+ .* =+$|-+ Captured |Ran [0-9]+ test|failures:$|Test Suites:|FAIL\s| +Start +[0-9]+: |[0-9]+% tests passed|\[INFO\] )",
     )
 });
 

@@ -14,7 +14,7 @@ fn printed_by(runner: &str) -> String {
     std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
 }
 
-const RUNS_WITH_CASES: [&str; 19] = [
+const RUNS_WITH_CASES: [&str; 26] = [
     "pytest",
     "pytest-x",
     "unittest",
@@ -34,6 +34,13 @@ const RUNS_WITH_CASES: [&str; 19] = [
     "cargo-q",
     "nextest",
     "ctest",
+    "gtest",
+    "gtest-fast",
+    "maven",
+    "minitest",
+    "rspec",
+    "rspec-fast",
+    "uvu",
 ];
 
 #[test]
@@ -55,7 +62,9 @@ fn each_runner_names_its_failed_cases() {
 
 #[test]
 fn a_run_that_did_not_start_has_no_cases() {
-    for runner in ["pytest", "unittest", "jest", "vitest", "mocha", "node"] {
+    for runner in [
+        "pytest", "unittest", "jest", "vitest", "mocha", "node", "ruby", "rspec",
+    ] {
         let printed = printed_by(&format!("{runner}-import"));
         let output = RunnerOutput::new(printed.as_bytes());
         assert_eq!(output.cases(&[]), (Vec::new(), Reach::Unknown), "{runner}");
@@ -72,6 +81,9 @@ fn a_run_that_did_not_start_has_no_cases() {
         ("go-sub", 0),
         ("jasmine-none", 0),
         ("node-none", 0),
+        ("gtest-none", 0),
+        ("minitest-none", 0),
+        ("rspec-none", 0),
     ] {
         let output = RunnerOutput::new(printed_by(run).as_bytes());
         assert!(output.no_test_ran(status).is_some(), "{run}");
@@ -80,7 +92,10 @@ fn a_run_that_did_not_start_has_no_cases() {
 
 #[test]
 fn the_last_summary_tells_of_a_failure() {
-    for runner in RUNS_WITH_CASES.into_iter().filter(|&it| it != "go-json") {
+    for runner in RUNS_WITH_CASES
+        .into_iter()
+        .filter(|it| !["go-json", "uvu"].contains(it))
+    {
         let printed = printed_by(runner);
         let output = RunnerOutput::new(printed.as_bytes());
         assert!(output.failing_summary().is_some(), "{runner}");
@@ -92,6 +107,18 @@ fn the_last_summary_tells_of_a_failure() {
         (todo.failing_summary(), todo.cases(&[]).0),
         (None, Vec::new())
     );
+}
+
+#[test]
+fn googletest_has_passed_only_the_cases_that_it_names() {
+    let reach = |run, name: &str| {
+        let (name, error) = (name.into(), String::new());
+        let output = RunnerOutput::new(printed_by(run).as_bytes());
+        output.cases(&[FailedCase { name, error }]).1
+    };
+    assert_eq!(reach("gtest", "Cart.IsEmpty"), Reach::AllCases);
+    assert_eq!(reach("gtest", "Other.Program"), Reach::Unknown);
+    assert_eq!(reach("gtest-fast", "Cart.HasTax"), Reach::Unknown);
 }
 
 fn failing(output: &str) -> Observation {

@@ -77,7 +77,15 @@ static NO_SUBTEST: Phrase = phrase!(
 
 /// Only with status 0: a failure after such a line is that of another command.
 static RAN_NONE: Phrase = phrase!(
-    ["o test", "skipped", " 0 ", "pass 0", "0 specs"],
+    [
+        "o test",
+        "skipped",
+        " 0 ",
+        "pass 0",
+        "0 specs",
+        "0 runs",
+        "0 examples"
+    ],
     r"^(ok|\?)\s.*\[no test(s to run| files)\]$",
     r"^test result: ok\. 0 passed",
     r"^[= ]*\d+ skipped[a-z\d, ]* in [\d.]+s",
@@ -85,6 +93,7 @@ static RAN_NONE: Phrase = phrase!(
     r"^ *0 passing",
     r"^\S+ pass 0$",
     r"^Ran 0 tests|^0 specs, ",
+    r"^\[  PASSED  \] 0 tests|^0 runs, 0 assertions|^0 examples, 0 failures$",
     r"^No test matches the given testcase filter",
 );
 
@@ -95,6 +104,7 @@ static SOME_PASSED: Phrase = phrase!(
     r"^\S+ pass [1-9]",
     r"^Ran [1-9]",
     r"% tests passed|Tests run: [1-9]|Passed: +[1-9]",
+    r"^\[  PASSED  \] [1-9]|^[1-9]\d* (runs|examples?), ",
 );
 
 static SOME_FAILED: Phrase = phrase!(
@@ -112,7 +122,9 @@ static ENDS_FAILED: Phrase = phrase!(
     r"^\S+ fail +[1-9]\d*$|^# failed \d+ (of \d+ )?test",
     r"^FAIL(\t.*)?$|^DONE \d+ tests?,.* (failure|error)",
     r"^test result: FAILED|^error: (test run failed|\d+ targets? failed|could not compile)",
-    r"[1-9]\d* tests failed out of",
+    r"[1-9]\d* tests failed out of|^ ?\d+ FAILED TESTS?$",
+    r"^\[ERROR\] Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(, Flakes: \d+)?$",
+    r"^\d+ (runs, \d+ assertions|examples?), (.*, )?[1-9]\d* (failure|error)",
 );
 
 /// A runner's last word on a run in which every case passed.
@@ -124,10 +136,15 @@ static ENDS_PASSED: Phrase = phrase!(
     r"^\S+ fail +0$|^# ok$",
     r"^ok +\t|^DONE \d+ tests?(, \d+ skipped)? in",
     r"^test result: ok|^ +Summary .* \d+ passed(, \d+ skipped)?$|^100% tests passed",
+    r"^\[  PASSED  \] [1-9]|^\[(INFO|WARNING)\] Tests run: [1-9]\d*, Failures: 0, Errors: 0, [^-]*$",
+    r"^[1-9]\d* (runs, \d+ assertions, 0 failures, 0 errors|examples?, 0 failures(, \d+ pending)?$)",
 );
 
-/// The plan of the Test Anything Protocol, which has no other summary.
-static TAP_PLAN: Phrase = phrase!(["1.."], r"^1\.\.[1-9]");
+/// The plan of the Test Anything Protocol and uvu's counts, which are alike however a run went.
+static ENDS_EITHER_WAY: Phrase = phrase!(
+    ["1..", "Total: "],
+    r"^1\.\.[1-9]|^  Total: +[1-9]\d*\n  Passed: "
+);
 
 /// Signs that some cases did not run, or that their results are not in the output.
 static STOPS_SHORT: Phrase = phrase!(
@@ -137,17 +154,23 @@ static STOPS_SHORT: Phrase = phrase!(
     r#""before (all|each)" hook|^ *Bail out!|^not ok \d+ - \S+\.[cm]?[jt]s$|test count !== plan|test unfinished"#,
     r"^panic: |^fatal error: |\[(build|setup) failed\]",
     r"tests? w(as|ere) not run|process didn't exit successfully|\*\*\*Not Run",
+    r"^\[INFO\] .* SKIPPED$|^Interrupted\. Exiting|occurred outside of examples",
     r"^\[git-culprit left out",
 );
 
-/// unittest and mocha do not say that they stop at the first failure, but it is then the last case.
+/// unittest, mocha and RSpec do not say that they stop at the first failure, but it is then the last case.
 static FAILS_LAST: Phrase = phrase!(
     [""],
     r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
+    r"^([.*]*F|.*\(FAILED - 1\))\n\n(Pending|Failures):",
 );
 
-/// Without --no-fail-fast, cargo leaves out the test programs after one that fails.
-static LEAVES_PROGRAMS: Phrase = phrase!(["to rerun"], r"^error: test failed, to rerun.*\n*\z");
+/// Without --no-fail-fast, cargo leaves out the test programs after one that fails. So does a script
+/// that runs several of GoogleTest.
+static LEAVES_PROGRAMS: Phrase = phrase!(
+    ["to rerun", " FAILED TEST"],
+    r"^error: test failed, to rerun.*\n*\z|^ ?\d+ FAILED TESTS?$"
+);
 
 static NOT_BUILT: Phrase = phrase!(
     ["rror", "failed", "ERROR", "Not Run"],
@@ -165,6 +188,7 @@ static NOT_LOADED: Phrase = phrase!(
     r"^_+ ERROR collecting |^ImportError: Failed to import test module",
     r"^(ModuleNotFoundError|ImportError|IndentationError): |^ +\^+\nSyntaxError: ",
     r"Test suite failed to run|Failed Suites \d|MODULE_NOT_FOUND",
+    r"cannot load such file -- .* \(LoadError\)$|^An error occurred while loading ",
     r"Exception during run: |does not provide an export named",
     r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) ",
 );
@@ -276,14 +300,18 @@ impl RunnerOutput {
     pub fn cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
         let mut cases = failed_cases(&self.0);
         let has_ended = if cases.is_empty() {
-            (ENDS_PASSED.is_in(&self.0) || TAP_PLAN.is_in(&self.0))
+            (ENDS_PASSED.is_in(&self.0) || ENDS_EITHER_WAY.is_in(&self.0))
                 && !ENDS_FAILED.is_in(&self.0)
                 && !self.0.contains("not ok")
                 && self.obstacle().is_none()
         } else {
-            ENDS_FAILED.is_in(&self.0) || TAP_PLAN.is_in(&self.0)
+            ENDS_FAILED.is_in(&self.0) || ENDS_EITHER_WAY.is_in(&self.0)
         };
-        let has_run = |case: &FailedCase| self.0.contains(&format!("\ntest {} ... ", case.name));
+        let has_run = |FailedCase { name, .. }: &FailedCase| {
+            let lines = [format!("\ntest {name} ... "), format!(" OK ] {name} (")];
+            lines.iter().any(|line| self.0.contains(line))
+                || cases.iter().any(|it| it.name == *name)
+        };
         let leaves_sought =
             LEAVES_PROGRAMS.is_in(&self.0) && (sought.is_empty() || !sought.iter().all(has_run));
         let stops_short = leaves_sought || STOPS_SHORT.is_in(&self.0);

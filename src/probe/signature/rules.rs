@@ -30,7 +30,7 @@ macro_rules! rule {
 }
 
 /// The most telling first.
-static RULES: [Rule; 19] = [
+static RULES: [Rule; 20] = [
     // Sanitizers
     rule!(
         ["SUMMARY: "],
@@ -90,11 +90,16 @@ static RULES: [Rule; 19] = [
         first,
         r"terminate called after throwing an instance of '(?<kind>[^'\n]+)'(?:\n +what\(\): +(?<text>.*))?"
     ),
-    // Ruby
+    // Ruby and RSpec
     rule!(
         [":in "],
         first,
         r":in [`'][^\n]*?': (?<text>.*) \((?<kind>[A-Z][A-Za-z0-9_:]*)\)$"
+    ),
+    rule!(
+        ["Failure/Error: "],
+        first,
+        r"^ +(?<kind>[A-Z][A-Za-z0-9_:]*Error):\n +(?<text>.*)"
     ),
     // The root cause in Java, then exceptions in Java, node, .NET and their like
     rule!(
@@ -134,15 +139,16 @@ static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:ModuleNotFound|Import|Name|Reference)Error: ",
         r"AttributeError: (?:module|type object|<|'[A-Z][A-Za-z0-9_]*' object has no)",
         r"TypeError[^:]*: .*(?:unexpected keyword|positional argument|is not a (?:function|constructor))",
+        r"NoMethodError: undefined method \S+(?:$| for (?:an instance of|class|module|[A-Z]))",
         r"fixture '.*' not found|Cannot find module|does not provide an export",
         r"go: .*undefined|error\[E0(?:412|425|432|433|599)\]",
     ];
     Regex::new(&forms.join("|")).expect("a valid pattern")
 });
 
-/// The folders of a path, and the note on where a module was found.
+/// The folders of a path, the note on where a module was found, and the object that lacks a method.
 static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[^ '(]*[/\\]| \(.*\)$").expect("a valid pattern"));
+    LazyLock::new(|| Regex::new(r"[^ '(]*[/\\]| \(.*\)$| for #<.*").expect("a valid pattern"));
 
 /// The line of a test that failed, as pytest, jest, vitest and Python quote it.
 static FAILING_LINE: LazyLock<Regex> = LazyLock::new(|| {

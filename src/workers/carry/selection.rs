@@ -5,7 +5,7 @@ use regex::regex;
 use super::blocks::{Block, Kind, parse, text_of};
 
 /// The options after which runners take the name of a test, or a part of it.
-const SELECTING: [&str; 11] = [
+const SELECTING: [&str; 13] = [
     "-k",
     "-t",
     "-g",
@@ -17,6 +17,8 @@ const SELECTING: [&str; 11] = [
     "--filter",
     "--testNamePattern",
     "--test-name-pattern",
+    "--gtest_filter",
+    "-Dtest",
 ];
 
 /// A shorter word would be a part of too many names.

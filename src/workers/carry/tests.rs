@@ -210,6 +210,8 @@ fn each_runner_selects_cases_in_its_own_way() {
         ("cargo test -p taxi --test rides short_ride", "short_ride"),
         ("cargo nextest run fare::tests::short", "short"),
         ("npx jest a.test.js -t 'fare is free'", "fare is free"),
+        ("build/cart-test --gtest_filter=Cart.AddsUp", "AddsUp"),
+        ("mvn test -Dtest=CartTest#addsUp", "addsUp"),
         ("make test", ""),
     ] {
         let found = selectors(&[command.into()], [].iter());

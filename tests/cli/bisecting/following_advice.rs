@@ -43,7 +43,8 @@ fn a_case_that_fails_only_on_old_commits_does_not_count() {
         if test $(cat n) -lt 14; then echo 'not ok 2 - tip'; status=1; else echo 'ok 2 - tip'; fi; \
         exit $status";
     let ran = repo.search(&ids[0], &[probe]);
-    ran.says("Runs are judged by fare").blames(&ids[8]);
+    ran.says("Runs are judged by the case `fare")
+        .blames(&ids[8]);
 }
 
 #[test]
