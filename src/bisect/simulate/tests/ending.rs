@@ -87,3 +87,15 @@ fn a_high_rate_on_several_workers_is_not_put_down_to_all_of_them_being_bad() {
 fn a_commit_whose_first_run_is_cold_is_still_worth_a_visit() {
     assert_eq!([2596, 2899].map(is_endless), [false; 2]);
 }
+
+#[test]
+fn a_likely_fix_that_failed_once_is_not_run_until_it_fails_again() {
+    let mut it = simulation(Commits::line(4), 1.0, 0.0);
+    (it.plan.question.confirm, it.machines.build_time) = (Confirm::Off, 50.0);
+    let is_first = Cell::new(true);
+    let (found, totals) = it.on(1, |commit, _| {
+        Some(f64::from(is_first.replace(false) || commit < 2))
+    });
+    assert_eq!(found.conclusion, Some(Conclusion::Found(2)));
+    assert!(totals.runs < 500, "{totals:?}");
+}

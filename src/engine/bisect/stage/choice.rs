@@ -300,11 +300,12 @@ impl<'a> Chooser<'a> {
     }
 
     /// Whether to get another failure now costs less than the chance of building this commit again
-    /// for the stopping rule.
+    /// for the stopping rule. A commit that mends a test is not meant to fail.
     fn may_be_needed_again(&self, node: Node) -> bool {
         let (stage, evidence, posterior) = (self.stage, &self.stage.evidence, self.posterior);
         let rate = posterior.classes[evidence.class_of(node)].rates.high.mean;
         stage.proof == Proof::Rule
+            && !stage.model.fix
             && !(stage.model.steady || self.only_untried || evidence.is_untestable(node))
             && (1..FAILURES_TO_NAME).contains(&evidence.tally(node).failures)
             && posterior.of_node(node, evidence) * self.position.switch_cost * rate > 1.0
