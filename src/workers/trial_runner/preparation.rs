@@ -78,7 +78,10 @@ impl TrialRunner {
         if self.checkout.as_mut().is_some_and(Checkout::drop_products) {
             return true;
         }
-        if self.has_stale_rules(seen)
+        // What has built before can only have been broken by what other commits left.
+        let has_built = job.patch.is_none() && self.built.contains(&self.sources(job));
+        if (has_built || self.has_stale_rules(seen))
+            && !self.plan.in_place
             && let Some(checkout) = &mut self.checkout
             && self.emptied_for.insert(job.commit.clone())
         {
@@ -88,12 +91,17 @@ impl TrialRunner {
         false
     }
 
+    /// The commit, and the way in which the tests are carried to it.
+    fn sources(&self, job: &Job) -> (Option<String>, usize) {
+        (job.commit.clone(), self.pins.way)
+    }
+
     /// Whether make or ninja asks for a header that an earlier commit's build has noted, and that
     /// this commit lacks.
     fn has_stale_rules(&self, seen: &Observation) -> bool {
         let complaint =
             regex!(r"No rule to make target .*, needed by|needed by .*, missing and no known rule");
-        !self.plan.in_place && complaint.is_match(&self.last_log(seen))
+        complaint.is_match(&self.last_log(seen))
     }
 
     /// Calls `probe`, and stops the search if that proves to read today's code.
@@ -212,6 +220,10 @@ impl TrialRunner {
         };
         let before = seen.build_seconds;
         let failure = self.run_step("build", &line, trial, label, seen)?;
+        if failure.is_none() && trial.job.patch.is_none() {
+            self.built.insert(self.sources(&trial.job));
+            self.emptied_for.remove(&trial.job.commit);
+        }
         if let (None, Some(checkout)) = (&failure, &mut self.checkout)
             && seen.build_seconds - before >= DEAR_BUILD_SECONDS
         {

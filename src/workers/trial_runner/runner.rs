@@ -44,7 +44,9 @@ pub struct TrialRunner {
     pub(super) known_to_run: bool,
     /// For each commit, the way of carrying the tests that served best.
     pub(super) best_ways: HashMap<String, usize>,
-    /// The commits whose builds have been tried again in an empty checkout.
+    /// The commits that have been built, each with the way in which its tests were carried.
+    pub(super) built: HashSet<(Option<String>, usize)>,
+    /// The commits whose builds have been tried again in an empty checkout, and failed even so.
     pub(super) emptied_for: HashSet<Option<String>>,
     warned: HashSet<String>,
 }
@@ -94,6 +96,7 @@ impl TrialRunner {
             edits: Edits::default(),
             known_to_run: false,
             best_ways: HashMap::new(),
+            built: HashSet::new(),
             emptied_for: HashSet::new(),
             warned: HashSet::new(),
         })

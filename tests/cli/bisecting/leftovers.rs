@@ -35,6 +35,17 @@ fn a_build_that_fails_only_on_top_of_another_hides_no_commit() {
 }
 
 #[test]
+fn a_commit_that_stops_building_is_built_from_nothing_and_no_run_is_dropped() {
+    let (repo, ids) = ignoring_output(16, 11);
+    // The culprit builds once, and never again on top of what it has left.
+    let build = "mkdir -p out; test $(cat n) != 11 || mkdir out/of-culprit";
+    let result = repo.search(&ids[0], &["--max-runs=40", "--build", build, STEADY]);
+    result.blames(&ids[11]);
+    let journal = repo.read(".git/culprit/searches/1/journal.jsonl");
+    assert!(!journal.contains("untestable") && !journal.contains("spoiled"));
+}
+
+#[test]
 fn a_search_that_finds_its_culprit_builds_from_nothing_once() {
     let (repo, ids) = ignoring_output(16, 11);
     let count = repo.outside("full-builds");
