@@ -6,20 +6,35 @@ use crate::engine::bisect::trial::Pair;
 use crate::engine::confirm::Guess;
 
 impl Stage {
-    /// The suspect with each of its parents. For an untestable commit, the nearest that have run
-    /// stand in: a toss is no way to find out which others can. Empty if there are none, or if the
-    /// suspect is from before the range.
+    /// The first commit that contains `suspect`, with each of its nearest ancestors, among those
+    /// that can stand in for untestable ones. Empty if there are none, or if the suspect is from
+    /// before the range.
     pub(super) fn pairs_around(&self, suspect: Node) -> Vec<Pair> {
         let (evidence, graph) = (&self.evidence, &self.evidence.graph);
         if !graph.kind(suspect).is_in_range() {
             return Vec::new();
         }
-        let Some(subject) = self.first_testable_from(suspect) else {
+        // Around several candidates only commits that have run will do, since a toss is no way to
+        // find out which others can. A single culprit must beat the nearest, whatever that costs.
+        let alike = evidence.lookalikes(evidence.class_of(suspect));
+        let takes_untried = evidence.size_of(&alike) == 1 || !evidence.is_exhausted(&alike);
+        let can_stand_in = |node| {
+            let is_edge = node == graph.tip() || !graph.kind(node).is_in_range();
+            let has_run = evidence.tally(node).runs() > 0;
+            (takes_untried || is_edge || has_run) && !evidence.is_untestable(node)
+        };
+        let subject = if can_stand_in(suspect) {
+            Some(suspect)
+        } else {
+            let contains = graph.descendants(&[suspect]);
+            (graph.nodes()).find(|&node| contains[node] != 0 && can_stand_in(node))
+        };
+        let Some(subject) = subject else {
             return Vec::new();
         };
-        let is_testable = |&node: &Node| subject == suspect && !evidence.is_untestable(node);
-        let (mut parents, others): (Vec<_>, _) = graph.parents(subject).partition(is_testable);
-        parents.extend(self.last_run_before(&others, &parents));
+        let (mut parents, others): (Vec<_>, _) =
+            graph.parents(subject).partition(|&it| can_stand_in(it));
+        parents.extend(self.newest_among(&others, &parents, can_stand_in));
         let pairs = parents.into_iter().map(|parent| Pair {
             commit: graph.commit(subject),
             parent: graph.commit(parent),
@@ -27,17 +42,13 @@ impl Stage {
         pairs.collect()
     }
 
-    fn first_testable_from(&self, suspect: Node) -> Option<Node> {
-        if !self.evidence.is_untestable(suspect) {
-            return Some(suspect);
-        }
-        let graph = &self.evidence.graph;
-        let contains = graph.descendants(&[suspect]);
-        (graph.nodes()).find(|&node| contains[node] != 0 && self.can_stand_in(node))
-    }
-
-    /// The newest commits in `heads` that can stand in for them, less what `known` contain.
-    fn last_run_before(&self, heads: &[Node], known: &[Node]) -> Vec<Node> {
+    /// The newest ancestors of `heads` that will do, less those that `known` contain.
+    fn newest_among(
+        &self,
+        heads: &[Node],
+        known: &[Node],
+        will_do: impl Fn(Node) -> bool,
+    ) -> Vec<Node> {
         let mut found = Vec::new();
         if heads.is_empty() {
             return found;
@@ -46,7 +57,7 @@ impl Stage {
         let [mut is_wanted, mut is_covered] = [heads, known]
             .map(|nodes| Vec::from_iter(graph.nodes().map(|node| nodes.contains(&node))));
         for node in graph.nodes().rev() {
-            if is_wanted[node] && !is_covered[node] && self.can_stand_in(node) {
+            if is_wanted[node] && !is_covered[node] && will_do(node) {
                 found.push(node);
                 is_covered[node] = true;
             }
@@ -56,13 +67,6 @@ impl Stage {
             }
         }
         found
-    }
-
-    /// Whether it has run, or lies at the edge of the range and may.
-    fn can_stand_in(&self, node: Node) -> bool {
-        let (evidence, graph) = (&self.evidence, &self.evidence.graph);
-        let is_edge = node == graph.tip() || !graph.kind(node).is_in_range();
-        (is_edge || evidence.tally(node).runs() > 0) && !evidence.is_untestable(node)
     }
 
     /// What a worker's next block of passes and failures should show, if the leader is the culprit.
