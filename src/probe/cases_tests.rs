@@ -82,6 +82,7 @@ fn a_run_that_did_not_start_has_no_cases() {
         ("jasmine-none", 0),
         ("node-none", 0),
         ("gtest-none", 0),
+        ("maven-none", 1),
         ("minitest-none", 0),
         ("rspec-none", 0),
     ] {

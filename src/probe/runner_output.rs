@@ -61,6 +61,7 @@ static FOUND_NONE: Phrase = phrase!(
     r"^(Error: )?No tests? (files |were )?found",
     r"^NO TESTS RAN",
     r"^error: no tests to run|^No specs found",
+    r"^\[ERROR\] .*: No tests (matching .* )?were executed",
 );
 
 /// unittest counts a name that it cannot find as a test with an error.

@@ -129,7 +129,7 @@ impl Line {
     fn leads(&self) -> bool {
         self.code.is_empty()
             || regex!(r"^(?:@|#\[.*[\](,]$|#!|/\*)").is_match(&self.code)
-                && !self.code.starts_with("@test ")
+                && !regex!(r"^@test |^@\w+ +(?:public|void) ").is_match(&self.code)
             || self.is_return_type()
     }
 
@@ -198,7 +198,7 @@ impl Block {
             r#"^(?:import\b|from \S+ import\b|(?:pub )?use \w|#\s*include\b|(?:const|let|var) \{)"#
         );
         let definition = regex!(
-            r"^(?:(?:#\[\w+\]|pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:static|void|int|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
+            r"^(?:(?:#\[\w+\]|pub(?:\(\w+\))?|export|default|async|unsafe) +)*(?:def|fn|func(?: \([^)]*\))?|function\*?|class|mod|struct|enum|type|sub) +(\w+)|^(?:@\w+ +)?(?:static|void|int|public|private)\b[^=(]*?(\w+) ?\(|^(\w+) ?\(\) ?\{|^\w+! ?[({] *(\w+)"
         );
         let value = regex!(
             r"^(?:(?:pub|export|const|let|var|static|mut) +)*(\w+) *(?::[^=]*)?:?=[^=>]|^(?:let|var) +(\w+)"

@@ -219,6 +219,15 @@ fn each_runner_selects_cases_in_its_own_way() {
     }
 }
 
+#[test]
+fn a_java_test_is_known_wherever_its_annotation_stands() {
+    for gap in [" ", "\n  "] {
+        let case = |name| format!("  @Test{gap}public void {name}() {{\n    check();\n  }}\n");
+        let class = format!("class Cart {{\n{}{}}}\n", case("hasTax"), case("addsUp"));
+        assert_eq!(selected_cases(&class, &["addsUp".into()]), ["addsUp"]);
+    }
+}
+
 fn any_code() -> impl Strategy<Value = String> {
     let piece = r#"( {0,4}(def test_[ab]\(\):|it\('[ab]', \{|\}\)?,?|\[|\],?|\(1\),|x = é|import \{a, b\}|@a|# c|"""|`|f\(x\))?\r?\n)"#;
     prop::collection::vec(piece, 0..12)
