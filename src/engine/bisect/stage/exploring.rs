@@ -47,9 +47,15 @@ impl Stage {
     }
 
     fn chooser<'a>(&'a mut self, position: &'a Position) -> Option<Chooser<'a>> {
-        let prospects = self.prospects(position);
-        let only_untried = self.needs_only_untried();
+        let stretch = self.stretch_to_halve();
+        let prospects = match &stretch {
+            Some(stretch) => self.prospects_of_halving(stretch),
+            None => self.prospects(position),
+        };
         let posterior = self.posterior.as_ref()?;
+        let follows_gaps = (posterior.values.as_ref()).is_some_and(|it| it.gaps.is_some());
+        // In both cases the commits that have been run have told all that is needed of them.
+        let only_untried = stretch.is_some() || follows_gaps;
         Some(Chooser::new(
             self,
             posterior,
@@ -59,17 +65,18 @@ impl Stage {
         ))
     }
 
+    /// Only the classes of the stretch count, as if each run told its side for certain.
+    fn prospects_of_halving(&self, stretch: &[bool]) -> Vec<Prospect> {
+        let mut weights = self.evidence.masses_among(stretch);
+        weights.push(0.0);
+        let certain = |weight| Prospect::at(weight, Chances::exactly(0.0, 1.0));
+        weights.into_iter().map(certain).collect()
+    }
+
     /// The hypotheses that the next run should tell apart: each class, and then no change.
     fn prospects(&mut self, position: &Position) -> Vec<Prospect> {
-        if let Some(stretch) = self.stretch_to_halve() {
-            let weights = self
-                .evidence
-                .masses_among(&stretch)
-                .into_iter()
-                .chain([0.0]);
-            return Vec::from_iter(weights.map(|it| Prospect::at(it, Chances::exactly(0.0, 1.0))));
-        }
-        let (rivals, hidden) = (self.rivals(position), self.hidden_classes());
+        let hidden = self.hidden_classes();
+        let rivals = self.rivals(&hidden, position);
         let (model, evidence, posterior) = self.view();
         let mut prospects = posterior.prospects(evidence, position.horizons());
         let no_change = prospects.len() - 1;
@@ -100,14 +107,14 @@ impl Stage {
     }
 
     /// Once a conclusion that needs the stopping rule is in sight, what still fails that rule.
-    fn rivals(&mut self, position: &Position) -> Vec<Prospect> {
-        let (hidden, proof) = (self.hidden_classes(), self.proof);
+    fn rivals(&mut self, hidden: &[bool], position: &Position) -> Vec<Prospect> {
+        let proof = self.proof;
         let (model, evidence, posterior) = self.view();
         let named = evidence.lookalikes(posterior.leader);
         if model.steady {
             Vec::new()
-        } else if posterior.no_change.probability + posterior.of(&hidden) > 0.5 {
-            posterior.rivals_of_no_change(&hidden, model, evidence, position.horizons())
+        } else if posterior.no_change.probability + posterior.of(hidden) > 0.5 {
+            posterior.rivals_of_no_change(hidden, model, evidence, position.horizons())
         } else if proof == Proof::Rule
             && posterior.of(&named) > 0.5
             && evidence.is_exhausted(&named)
@@ -116,12 +123,6 @@ impl Stage {
         } else {
             Vec::new()
         }
-    }
-
-    /// Whether the commits that have been run have told all that is needed of them.
-    fn needs_only_untried(&mut self) -> bool {
-        let values = self.view().2.values.as_ref();
-        values.is_some_and(|values| values.gaps.is_some()) || self.stretch_to_halve().is_some()
     }
 
     /// A run that promises nothing, but may let the stage settle.

@@ -105,7 +105,8 @@ impl Stage {
         let measured = || evidence.samples().map(|it| it.node).filter(is_testable);
         let [old, new] = [Side::Old, Side::New]
             .map(|side| self.reachable_ends(side).iter().copied().find(is_testable));
-        let (old, new) = (old.or(measured().min())?, new.or(measured().max())?);
+        let old = old.or_else(|| measured().min())?;
+        let new = new.or_else(|| measured().max())?;
         (old != new).then_some([old, new])
     }
 }
