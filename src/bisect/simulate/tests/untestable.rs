@@ -12,16 +12,6 @@ fn searches() -> impl Iterator<Item = Simulation> {
     })
 }
 
-/// For each commit, whether it contains `culprit`.
-fn containing(culprit: Index, commits: &Commits) -> Vec<bool> {
-    let mut contains = Vec::new();
-    for commit in commits.indices() {
-        let mut parents = commits.parents(commit).iter();
-        contains.push(commit == culprit || parents.any(|&it| contains[it as usize]));
-    }
-    contains
-}
-
 fn conclusions(
     untestable: &Range<Index>,
     rate: f64,
@@ -60,7 +50,7 @@ fn the_edge_of_an_untestable_end_is_found_by_halving() {
 #[test]
 fn a_culprit_in_an_untestable_stretch_is_confirmed_by_commits_that_have_run() {
     for it in searches() {
-        let is_bad = containing(190, &it.commits);
+        let is_bad = it.commits.descendants(190);
         let (found, totals) = it.on(1, |commit, _| {
             (!(140..230).contains(&commit)).then(|| is_bad[commit as usize].into())
         });
@@ -80,7 +70,7 @@ fn a_passing_build_is_not_run_for_ever_beside_scattered_untestable_commits() {
         for mut it in searches() {
             it.budget.runs = Some(1000);
             let mut rng = fastrand::Rng::with_seed(seed);
-            let is_bad = containing(rng.u32(150..220), &it.commits);
+            let is_bad = it.commits.descendants(rng.u32(150..220));
             let is_testable = Vec::from_iter(is_bad.iter().map(|_| rng.f64() > 0.3));
             let (found, totals) = it.on(seed, |commit, _| {
                 is_testable[commit as usize].then(|| is_bad[commit as usize].into())
