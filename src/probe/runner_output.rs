@@ -78,15 +78,7 @@ static NO_SUBTEST: Phrase = phrase!(
 
 /// Only with status 0: a failure after such a line is that of another command.
 static RAN_NONE: Phrase = phrase!(
-    [
-        "o test",
-        "skipped",
-        " 0 ",
-        "pass 0",
-        "0 specs",
-        "0 runs",
-        "0 examples"
-    ],
+    ["o test", "skipped", " 0 ", "pass 0", "0 specs"],
     r"^(ok|\?)\s.*\[no test(s to run| files)\]$",
     r"^test result: ok\. 0 passed",
     r"^[= ]*\d+ skipped[a-z\d, ]* in [\d.]+s",
