@@ -12,6 +12,7 @@ use super::spec::{Input, Job, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;
 use crate::formats::junit::{Attempt, Failure};
 use crate::sys::secrets::mask;
+use crate::sys::signals;
 use crate::text::without_colours_in;
 
 pub struct Judge {
@@ -41,12 +42,12 @@ impl Judge {
         };
         let crash = || match ran.end {
             End::Killed { signal } => {
-                let name = crate::sys::signals::name(signal);
+                let name = signals::name(signal);
                 format!("the probe was killed by signal {signal} ({name})")
             }
             _ => format!("the probe exited with status {status}"),
         };
-        let on_crash = if job.may_crash && reasons::is_fault(status) {
+        let on_crash = if job.may_crash && signals::is_fault(status) {
             OnCrash::Fail
         } else {
             self.spec.on_crash

@@ -34,9 +34,7 @@ pub use conditions::*;
 pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
-pub use reasons::{
-    is_fault, test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output,
-};
+pub use reasons::{test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output};
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use service::{Pipes, Service};
 pub use signature::{failed_before_tests, plain_lines, same_signature};

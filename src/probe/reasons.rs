@@ -56,9 +56,3 @@ pub fn no_test_ran(reason: &str) -> bool {
 pub fn test_is_absent(reason: &str) -> bool {
     reason.starts_with(ABSENT) || no_test_ran(reason)
 }
-
-/// Whether the status is that of SIGILL, SIGTRAP, SIGABRT, SIGBUS (7 or 10), SIGFPE or SIGSEGV,
-/// which a program gets from its own faults and not from outside.
-pub fn is_fault(status: i32) -> bool {
-    matches!(status, 132..=136 | 138 | 139)
-}

@@ -5,7 +5,8 @@ use anyhow::{Result, bail};
 
 use crate::config::{Options, Settings};
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::{OnCrash, is_fault};
+use crate::probe::OnCrash;
+use crate::sys::signals::is_fault;
 use crate::workers::session::count_hang;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,4 +1,5 @@
-//! The signals that ask a command to stop. On Windows, Ctrl-C and Ctrl-Break stand for them.
+//! The signals that ask a command to stop, and those of a crash. On Windows, Ctrl-C and Ctrl-Break
+//! stand for the first.
 
 use std::io;
 use std::sync::Arc;
@@ -51,6 +52,14 @@ impl Drop for Watch {
 /// Such as `SIGSEGV`.
 pub fn name(signal: i32) -> &'static str {
     signal_hook::low_level::signal_name(signal).unwrap_or("unknown")
+}
+
+/// Whether a shell's status is that of a signal which a program gets from its own faults.
+pub fn is_fault(status: i32) -> bool {
+    let faults = [
+        "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGSEGV",
+    ];
+    faults.contains(&name(status.saturating_sub(128)))
 }
 
 #[cfg(unix)]

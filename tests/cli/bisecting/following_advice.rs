@@ -144,10 +144,12 @@ fn a_probe_that_crashes_at_the_new_end_has_the_failure() {
     assert_eq!(result["runs"], counted[0] + counted[1], "no run is lost");
 
     let is_killed = "test ! -e bug || kill -KILL $$";
+    let is_signalled = "test ! -e bug || kill -USR1 $$";
     let crashes_between = "test $(cat n) = 8 && exit 1; kill -SEGV $$";
     for arguments in [
         &["--on-crash=abort", crashes][..],
         &[is_killed],
+        &[is_signalled],
         &[crashes_between],
     ] {
         let ran = repo.search(&ids[0], &[&["--fresh"], arguments].concat());
