@@ -197,6 +197,14 @@ fn old_commits_that_lack_the_benchmark_are_not_built_one_by_one() {
 }
 
 #[test]
+fn a_step_between_the_only_two_testable_commits_takes_few_builds() {
+    let simulation = measuring(3, 0.0, 0.0, 0.0, 0.0).with(|it| it.machines.build_time = 50.0);
+    let (conclusion, totals) = measuring_from(2, 3, simulation);
+    assert_eq!(conclusion, Some(Conclusion::Found(3)));
+    assert!(totals.builds <= 15, "{totals:?}");
+}
+
+#[test]
 fn the_stopping_rule_alone_names_a_step_among_few_commits() {
     for commits in 1..5 {
         let simulation = measuring(commits, 0.0, 0.0, 0.0, 0.0)
@@ -221,4 +229,23 @@ fn stepping_back_goes_past_strides_that_measure_alike() {
         assert_eq!(found, Some(conclusion));
         assert!(totals.runs <= 60, "{totals:?}");
     }
+}
+
+#[test]
+fn stepping_back_from_an_untestable_commit_finds_the_stride_with_the_step() {
+    let chain = Vec::from_iter((0..=250_u32).rev().map(|it| it.to_be_bytes().to_vec()));
+    let mut simulation = measuring(250, 0.0, 0.0, 0.0, 0.0);
+    let (commits, weights) = crate::engine::bisect::first_parent_line(&chain);
+    (simulation.commits, simulation.plan.weights) = (commits.into(), weights);
+    simulation.plan.scope = Scope::StepBack { shallow: false };
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut search, totals) = simulation.seeing(1, |commit, _| match commit {
+        245.. => Observation::of(Outcome::Untestable {
+            reason: commit.to_string(),
+        }),
+        200.. => reading(rng.f64() + 130.0),
+        _ => reading(rng.f64() + 100.0),
+    });
+    assert_eq!(search.conclusion(), Some(Conclusion::Found(234)));
+    assert!(totals.runs <= 30, "{totals:?}");
 }

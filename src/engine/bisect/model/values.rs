@@ -3,6 +3,8 @@
 //! The level, the step and the size of the noise are integrated out in closed form. The kinds of
 //! noise are a short list, each of which a Kalman filter turns into independent errors.
 
+use std::collections::BTreeSet;
+
 use super::evidence::{Class, Evidence, Sample};
 use super::gaps::Gaps;
 use super::rates::{Chances, Fit};
@@ -241,6 +243,11 @@ impl Values {
         let filter =
             |&(wander, weight): &(Wander, f64)| Filter::new(wander, weight, &points, length, floor);
         values.filters = WANDERS.iter().map(filter).collect();
+        // Between two commits, a creep is a step.
+        let commits = BTreeSet::from_iter(samples.iter().map(|sample| sample.node)).len();
+        if commits <= 2 {
+            values.filters.retain(Filter::is_in_time);
+        }
         let fits = values.best_fits(evidence);
         let best = |in_time: bool| {
             let kinds = values.filters.iter().zip(&fits);
@@ -249,7 +256,7 @@ impl Values {
         };
         let (one_step, many_moves) = (best(true), best(false));
         values.may_wander = many_moves > one_step;
-        let is_repeated = samples.len() >= AMPLE_RUNS * evidence.sites.len();
+        let is_repeated = samples.len() >= AMPLE_RUNS * commits;
         if many_moves > one_step + MANY_MOVES || is_repeated && values.creeps() {
             let all = all.into_iter().map(|point| (point.sample, point.y));
             values.gaps = Gaps::new(all, values.least, evidence);

@@ -31,7 +31,7 @@ impl Stage {
             next = Some(Choice::of(end));
         }
         if next.is_none() && position.pending.is_empty() {
-            next = self.last_resort().map(Choice::of);
+            next = self.last_resort(position).map(Choice::of);
         }
         let next = next?;
         let next = self.neglected_beside(next.node).map_or(next, Choice::of);
@@ -126,7 +126,7 @@ impl Stage {
     }
 
     /// A run that promises nothing, but may let the stage settle.
-    fn last_resort(&mut self) -> Option<Node> {
+    fn last_resort(&mut self, position: &Position) -> Option<Node> {
         let stretch = self.stretch_to_halve();
         let (_, evidence, posterior) = self.view();
         for (index, class) in evidence.classes.iter().enumerate() {
@@ -139,6 +139,6 @@ impl Stage {
             }
         }
         let retry = self.retries(&self.every_class()).first().copied();
-        retry.or_else(|| self.less_measured_end())
+        retry.or_else(|| self.less_measured_end(position))
     }
 }

@@ -44,7 +44,7 @@ impl Stage {
         }
         let is_seen = values.gaps.is_none()
             && (posterior.no_change.probability < CHANGE_IS_SEEN || values.creeps());
-        let mut runs = ends.map(|end| self.runs_here(end, position));
+        let runs = ends.map(|end| self.runs_here(end, position));
         let are_known = runs.iter().all(|&runs| runs >= RUNS_TO_KNOW);
         if are_known && is_flat {
             return None;
@@ -52,11 +52,16 @@ impl Stage {
         if are_known && is_seen {
             return self.stale_end(ends, position);
         }
-        // With dear builds, an end is measured several times over before it is left.
+        Some(self.less_measured(ends, position))
+    }
+
+    /// With dear builds, an end is measured several times over before it is left.
+    fn less_measured(&self, ends: [Node; 2], position: &Position) -> Node {
+        let mut runs = ends.map(|end| self.runs_here(end, position));
         if let Some(built) = ends.iter().position(|&end| position.current == Some(end)) {
             runs[built] -= position.switch_cost.sqrt();
         }
-        Some(ends[usize::from(runs[0] > runs[1])])
+        ends[usize::from(runs[0] > runs[1])]
     }
 
     /// The runs of a commit on the worker's machine, and those that are pending anywhere.
@@ -92,10 +97,9 @@ impl Stage {
     }
 
     /// Where nothing between them can be measured, the ends still show if there is a step.
-    pub(super) fn less_measured_end(&self) -> Option<Node> {
+    pub(super) fn less_measured_end(&self, position: &Position) -> Option<Node> {
         self.model.measure?;
-        let ends = self.outermost_testable()?.into_iter();
-        ends.min_by_key(|&end| self.evidence.tally(end).runs())
+        Some(self.less_measured(self.outermost_testable()?, position))
     }
 
     /// The ends. For one that is untestable or open, the outermost commit that has been measured.
