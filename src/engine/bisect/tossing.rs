@@ -272,6 +272,9 @@ impl Bisection {
     /// How many tosses the leading commit has had, if it is being put to the coin.
     pub fn tosses_so_far(&mut self) -> Option<u64> {
         let pair = self.pair_to_confirm()?;
+        if self.leads_by_prior_alone(pair) {
+            return None;
+        }
         let staked = self.stakes.running.get(&pair);
         Some(staked.map_or(0, |staked| staked.experiment.tosses))
     }
