@@ -99,3 +99,18 @@ fn a_likely_fix_that_failed_once_is_not_run_until_it_fails_again() {
     assert_eq!(found.conclusion, Some(Conclusion::Found(2)));
     assert!(totals.runs < 500, "{totals:?}");
 }
+
+#[test]
+fn a_change_the_other_way_ends_the_search_also_behind_an_untestable_end() {
+    for seed in 0..150 {
+        let mut it = search(merge_heavy(8, seed));
+        (it.plan.question.fix, it.plan.stops_early) = (true, true);
+        (it.machines.build_time, it.budget.runs) = (50.0, Some(MOST_RUNS));
+        let culprit = Rng::with_seed(seed).u32(1..=it.commits.tip());
+        let is_bad = it.commits.descendants(culprit);
+        let (found, totals) = it.on(seed, |commit, _| {
+            (commit > 0).then(|| is_bad[commit as usize].into())
+        });
+        assert!(found.conclusion.is_some(), "{seed}: {totals:?}");
+    }
+}

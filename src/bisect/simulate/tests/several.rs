@@ -12,8 +12,17 @@ fn suite(
     seed: u64,
     rate: impl Fn(usize, Index, bool) -> Option<f64>,
 ) -> (CommitSearch, Totals) {
+    suite_in(search(Commits::line(suspects)), tests, seed, rate)
+}
+
+fn suite_in(
+    simulation: Simulation,
+    tests: usize,
+    seed: u64,
+    rate: impl Fn(usize, Index, bool) -> Option<f64>,
+) -> (CommitSearch, Totals) {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let simulation = search(Commits::line(suspects)).with(|it| {
+    let simulation = simulation.with(|it| {
         (
             it.plan.watched,
             it.plan.question.min_rate,
@@ -83,9 +92,11 @@ fn eight_tests_take_at_most_six_tenths_of_the_runs_of_eight_searches() {
 }
 
 #[test]
-fn many_tests_that_were_flaky_all_along_get_no_commit_blamed() {
+fn many_tests_that_were_flaky_all_along_share_one_allowed_error() {
+    // At a low confidence, few searches show how near the bound comes.
     let blames_another = |&seed: &u64| {
-        let (mut search, _) = suite(30, 20, seed, |test, commit, _| {
+        let simulation = search(Commits::line(12)).with(|it| it.plan.question.confidence = 0.7);
+        let (mut search, _) = suite_in(simulation, 12, seed, |test, commit, _| {
             if test == 0 {
                 step(11, commit)
             } else {
@@ -95,7 +106,8 @@ fn many_tests_that_were_flaky_all_along_get_no_commit_blamed() {
         assert_eq!(verdict(&mut search, 0), Some(Conclusion::Found(11)));
         search.blamed().len() > 1
     };
-    assert!((0..10).filter(blames_another).count() <= 1);
+    let wrong = (0..60).filter(blames_another).count();
+    assert!(wrong <= 18, "{wrong} of 60");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_plain_break_is_halved_down_to_and_then_wins_five_tosses() {
 fn a_flaky_commit_is_repeated_while_it_is_built() {
     assert_eq!(
         transcript(|commit, run, _| commit >= 23 && run % 3 == 0),
-        "32..F..F..F..F..F..F..F.. 64F..F. 11.......... 21......... 26F 23..F 22...... \
+        "32..F..F..F..F..F..F.. 64F..F. 11........... 21.......... 26.F 23..F 22...... \
          *22....... *23.F *22....... *23.F *22....... *22....... => Found(23)"
     );
 }
@@ -47,8 +47,8 @@ fn a_flaky_commit_is_repeated_while_it_is_built() {
 fn the_failures_of_an_outage_stop_counting_once_it_is_over() {
     assert_eq!(
         transcript(|_, run, _| run <= 12),
-        "32FFFF 15FFF 7FFF 3FF..... 7. 32.. 49... 59... 64......................... 0.. \
-         64. 0... => NoChange"
+        "32FFFF 15FFF 7FFF 3FF..... 7. 32... 49.... 58.... 63...... 64.................. \
+         0... 64. 0.. => NoChange"
     );
 }
 
@@ -56,7 +56,7 @@ fn the_failures_of_an_outage_stop_counting_once_it_is_over() {
 fn a_build_that_hides_the_bug_is_outweighed_by_others() {
     assert_eq!(
         transcript(|commit, _, build| commit >= 23 && build != 1),
-        "32.... 64FFF 48FF 40FF 36FF 34FF 33F *32FFFFFFFF 11. 20. 25FFF 22. 23FFF 20. 22. \
+        "32.... 64FFF 48FF 40FF 36FF 34FF 33F *32FFFFFFFFF 11. 20. 25FFF 22. 23FFF 20. 22. \
          *23F *22. *23F *22. *22. *23F *22. *23F => Found(23)"
     );
 }

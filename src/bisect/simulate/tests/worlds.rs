@@ -55,7 +55,8 @@ fn wrong_blame_is_within_the_confidence_in_every_world() {
         // Lucky builds come nearest to the bound, so it takes more searches to see that it holds.
         let is_close = matches!(world, World::LuckyBuilds { .. });
         let trials = if is_close { 500 } else { 100 };
-        let totals = in_world(world.clone(), 0.0, new).totals(trials);
+        let simulation = in_world(world.clone(), 0.0, new).with(|it| it.budget.runs = Some(600));
+        let totals = simulation.totals(trials);
         assert!(
             totals.wrong <= trials / 20 && totals.right >= trials * 4 / 5,
             "{world:?}: {totals:?}"

@@ -18,6 +18,10 @@ const NEGLIGIBLE: f64 = 40.0;
 /// A hypothesis with less than this probability does not move any sum that a decision rests on.
 const FAINT: f64 = 1e-6;
 
+/// A change that so surely goes the wrong way still counts as none, but foretells runs by its own
+/// rates. One rate for all commits would have runs chosen for a doubt that they cannot settle.
+const PLAINLY_REVERSED: f64 = 0.9;
+
 /// A hypothesis: how probable it is, and the failure rates to expect if it is true.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Belief {
@@ -186,6 +190,8 @@ pub struct Posterior {
     pub no_change: Belief,
     /// The class of the likeliest commit.
     pub leader: usize,
+    /// The class that most likely holds a change the other way round. `no_change` has its rates.
+    pub reversed: usize,
     /// Set where a number is searched.
     pub values: Option<Arc<Values>>,
     /// The log likelihood averaged over the whole prior.
@@ -213,15 +219,24 @@ impl Posterior {
 
         let (mut no_change, _) = fits.no_change.belief(-ln_evidence);
         let mut classes = Vec::with_capacity(ln_shares.len());
-        for (fit, ln_share) in fits.classes.iter().zip(&ln_shares) {
+        let mut likeliest_reversed = (0.0, 0);
+        for (index, (fit, ln_share)) in fits.classes.iter().zip(&ln_shares).enumerate() {
             let (belief, reversed) = fit.belief(ln_share - ln_evidence);
             no_change.probability += reversed;
             classes.push(belief);
+            if values.is_none() && fit.calm.reversed > PLAINLY_REVERSED && reversed > 0.0 {
+                let share = reversed / (no_change.probability - no_change.disturbed).max(reversed);
+                no_change.calm_rates = no_change.calm_rates.towards(fit.calm.rates, share);
+                if reversed > likeliest_reversed.0 {
+                    likeliest_reversed = (reversed, index);
+                }
+            }
         }
         let mut posterior = Self {
             classes,
             no_change,
             leader: 0,
+            reversed: likeliest_reversed.1,
             values: values.map(Arc::new),
             ln_evidence,
             ln_shares,

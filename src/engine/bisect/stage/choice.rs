@@ -22,15 +22,13 @@ const FUTURES: usize = 12;
 /// The lengths of stay that are weighed. What a stay gives for its time changes slowly between them.
 const STAYS: [u32; 6] = [1, 3, 9, 27, 81, 243];
 
-// These four were set with the simulator. They change what a search costs, not how often it errs.
-/// The factor on what a repeat tells. The few lengths of stay understate what other commits do.
-const APPEAL_OF_STAYING: f64 = 0.8;
+// These three were set with the simulator. They change what a search costs, not how often it errs.
 /// Early repeats also teach the rates, which the information about the culprit leaves out. This is
 /// the worth of a unit of their variance, and the number of runs after which it has halved.
-const WORTH_OF_RATES: f64 = 5.0;
+const WORTH_OF_RATES: f64 = 3.5;
 const RATES_ARE_KNOWN: f64 = 30.0;
 /// The runs that a choice looks ahead, as a share of those that a build costs.
-const LOOK_AHEAD: f64 = 0.3;
+const LOOK_AHEAD: f64 = 0.2;
 
 /// Among equals, a commit that is known to build is the better choice, and one that is built the best.
 const APPEAL_OF_UNKNOWN: f64 = 0.99;
@@ -271,9 +269,8 @@ impl<'a> Chooser<'a> {
             return best;
         }
         let runs = self.stage.evidence.total.runs() as f64;
-        let worth_of_rates =
-            WORTH_OF_RATES * self.doubt_about_rate(next) / (1.0 + (runs / RATES_ARE_KNOWN).powi(2));
-        APPEAL_OF_STAYING * (best + worth_of_rates)
+        let fading = 1.0 + (runs / RATES_ARE_KNOWN).powi(2);
+        best + WORTH_OF_RATES * self.doubt_about_rate(next) / fading
     }
 
     /// The variance of the commit's failure rate on a calm machine, times the chance of one.
@@ -346,7 +343,7 @@ impl<'a> Chooser<'a> {
             choice: Choice::of(node),
             is_repeat: false,
             appeal,
-            contains: contains.chain([0.0]).collect(),
+            contains: contains.chain([share(self.posterior.reversed)]).collect(),
         }
     }
 
