@@ -160,7 +160,7 @@ impl Prior {
     pub fn note(&self) -> Option<String> {
         let (id, _) = self.commits.first()?;
         Some(format!(
-            "Starting with the commits that look related to the failure, such as {}. Only runs decide.",
+            "Starting with the commits that look related, such as {}. Only runs decide.",
             short_id(id)
         ))
     }
