@@ -39,7 +39,7 @@ macro_rules! heading {
 }
 
 /// Where a runner names a case twice, the heading with the details comes first.
-static HEADINGS: [Heading; 19] = [
+static HEADINGS: [Heading; 24] = [
     // pytest
     heading!(
         "_ ",
@@ -52,7 +52,7 @@ static HEADINGS: [Heading; 19] = [
     ),
     // unittest
     heading!("=====\n", r"^=+\n(?:FAIL|ERROR): (\S+ \(\S+\))(?: (.+))?$"),
-    // jest, vitest, mocha, jasmine, uvu and node's own runner
+    // jest, vitest, mocha, jasmine, uvu, ava and node's own runner
     heading!("  ● ", r"^  ● (.+)$"),
     heading!(" FAIL  ", r"^ FAIL  .*?\S > (.+)$"),
     heading!(
@@ -62,6 +62,11 @@ static HEADINGS: [Heading; 19] = [
     ),
     heading!("  Message:", r"^[0-9]+\) (.+)\n  Message:$"),
     heading!("   FAIL  ", r#"^   FAIL  (?:(.+?) +)?"(.+)"$"#),
+    heading!(
+        "  ─\n",
+        r"(?:^  ─\n|\n\n\n)\n  (\S.*)$",
+        within r"^  ─$(?s:.*)^  ─$"
+    ),
     heading!(
         "✖ failing tests:",
         r"^✖ (?:(.+) \([0-9.]+ms\)|.* # .*)$",
@@ -98,7 +103,23 @@ static HEADINGS: [Heading; 19] = [
         r"^\[  FAILED  \] ([^\s,]+).*",
         within r"^\[  FAILED  \] .* \([0-9]+ ms\)$"
     ),
-    // Maven
+    // Catch2 and doctest, which may tell of a case before it fails, and of one that does not
+    heading!(
+        ": FAILED:",
+        r"^-{60,}\n((?:[^-\n].*\n)+)-{60,}\n(?:(?:[^-=\n].*)?\n)*?.*: FAILED:$"
+    ),
+    heading!(
+        "TEST CASE:  ",
+        r"^TEST CASE:  ((?:.+\n)+)(?:(?:[^=\n].*)?\n)*?.*: (?:FATAL )?ERROR: "
+    ),
+    // PHPUnit
+    heading!(
+        ", Assertions: ",
+        r"^[0-9]+\) (\S+::\S+(?: with data set (?:#[0-9]+|\x22.*?\x22))?).*$",
+        within r"^There (?:was|were) [0-9]+ (?:error|failure)s?:$(?s:.*?)^(?:--|FAILURES!|ERRORS!)$"
+    ),
+    // Gradle and Maven
+    heading!(" completed, ", r"^(\S.* > .+) FAILED$"),
     heading!(
         " <<< ",
         r"^\[ERROR\] (.+?)(?: -- |  )Time elapsed: .*<<< (?:FAILURE|ERROR)!$"

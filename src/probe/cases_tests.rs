@@ -14,7 +14,7 @@ fn printed_by(runner: &str) -> String {
     std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
 }
 
-const RUNS_WITH_CASES: [&str; 26] = [
+const RUNS_WITH_CASES: [&str; 35] = [
     "pytest",
     "pytest-x",
     "unittest",
@@ -41,6 +41,15 @@ const RUNS_WITH_CASES: [&str; 26] = [
     "rspec",
     "rspec-fast",
     "uvu",
+    "ava",
+    "ava-fast",
+    "catch2",
+    "catch2-fast",
+    "doctest",
+    "doctest-fast",
+    "gradle",
+    "phpunit",
+    "phpunit-fast",
 ];
 
 #[test]
@@ -63,7 +72,7 @@ fn each_runner_names_its_failed_cases() {
 #[test]
 fn a_run_that_did_not_start_has_no_cases() {
     for runner in [
-        "pytest", "unittest", "jest", "vitest", "mocha", "node", "ruby", "rspec",
+        "pytest", "unittest", "jest", "vitest", "mocha", "node", "ruby", "rspec", "ava",
     ] {
         let printed = printed_by(&format!("{runner}-import"));
         let output = RunnerOutput::new(printed.as_bytes());
@@ -85,6 +94,11 @@ fn a_run_that_did_not_start_has_no_cases() {
         ("maven-none", 1),
         ("minitest-none", 0),
         ("rspec-none", 0),
+        ("ava-none", 1),
+        ("catch2-none", 0),
+        ("doctest-none", 0),
+        ("gradle-none", 1),
+        ("phpunit-none", 0),
     ] {
         let output = RunnerOutput::new(printed_by(run).as_bytes());
         assert!(output.no_test_ran(status).is_some(), "{run}");

@@ -56,10 +56,10 @@ impl Phrase {
 
 /// Whatever the exit status.
 static FOUND_NONE: Phrase = phrase!(
-    ["o test", "deselected", "NO TESTS"],
+    ["o test", "deselected", "NO TESTS", "matching tests"],
     r"^[= ]*(no tests ran|(\d+ skipped, )?\d+ deselected)(, \d+ warnings?)? in [\d.]+s",
     r"^(Error: )?No tests? (files |were )?found",
-    r"^NO TESTS RAN",
+    r"^NO TESTS RAN|^No tests (ran|executed!)$|Couldn.{1,3}t find any matching tests$",
     r"^error: no tests to run|^No specs found",
     r"^\[ERROR\] .*: No tests (matching .* )?were executed",
 );
@@ -70,10 +70,12 @@ static UNKNOWN_NAME: Phrase = phrase!(
     r"_FailedTest.*\n-+\n(AttributeError: .*|ImportError: .*\n(.*\n)*?ModuleNotFoundError: No module named '([\w.]*\.)?test_?\w+')\n+-+\nRan 1 test ",
 );
 
-/// go still says `ok` if the test that was asked for has no such subtest.
-static NO_SUBTEST: Phrase = phrase!(
-    ["no tests to run"],
+/// go still says `ok` if the test that was asked for has no such subtest, and Gradle goes on to
+/// give advice.
+static FILTER_LEAVES_NONE: Phrase = phrase!(
+    ["no tests to run", "No tests found for"],
     r"\Atesting: warning: no tests to run\nPASS\nok\s.*\n*\z",
+    r"^> No tests found for given includes",
 );
 
 /// Only with status 0: a failure after such a line is that of another command.
@@ -87,7 +89,7 @@ static RAN_NONE: Phrase = phrase!(
     r"^\S+ pass 0$",
     r"^Ran 0 tests|^0 specs, ",
     r"^\[  PASSED  \] 0 tests|^0 runs, 0 assertions|^0 examples, 0 failures$",
-    r"^No test matches the given testcase filter",
+    r"^No test matches the given testcase filter|^\[doctest\] test cases: +0 ",
 );
 
 static SOME_PASSED: Phrase = phrase!(
@@ -98,6 +100,7 @@ static SOME_PASSED: Phrase = phrase!(
     r"^Ran [1-9]",
     r"% tests passed|Tests run: [1-9]|Passed: +[1-9]",
     r"^\[  PASSED  \] [1-9]|^[1-9]\d* (runs|examples?), ",
+    r"^All tests passed \(|^OK \([1-9]",
 );
 
 static SOME_FAILED: Phrase = phrase!(
@@ -118,6 +121,8 @@ static ENDS_FAILED: Phrase = phrase!(
     r"[1-9]\d* tests failed out of|^ ?\d+ FAILED TESTS?$",
     r"^\[ERROR\] Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(, Flakes: \d+)?$",
     r"^\d+ (runs, \d+ assertions|examples?), (.*, )?[1-9]\d* (failure|error)",
+    r"^  [1-9]\d* tests? failed$|^\d+ tests? completed, [1-9]\d* failed",
+    r"^(\[doctest\] )?test cases: .*\| +[1-9]\d* failed( \||$)|^Tests: \d+, Assertions: .*(Errors|Failures): ",
 );
 
 /// A runner's last word on a run in which every case passed.
@@ -131,6 +136,7 @@ static ENDS_PASSED: Phrase = phrase!(
     r"^test result: ok|^ +Summary .* \d+ passed(, \d+ skipped)?$|^100% tests passed",
     r"^\[  PASSED  \] [1-9]|^\[(INFO|WARNING)\] Tests run: [1-9]\d*, Failures: 0, Errors: 0, [^-]*$",
     r"^[1-9]\d* (runs, \d+ assertions, 0 failures, 0 errors|examples?, 0 failures(, \d+ pending)?$)",
+    r"^  [1-9]\d* tests? passed$|^All tests passed \(|^\[doctest\] Status: SUCCESS|^OK \([1-9]",
 );
 
 /// The plan of the Test Anything Protocol and uvu's counts, which are alike however a run went.
@@ -148,14 +154,18 @@ static STOPS_SHORT: Phrase = phrase!(
     r"^panic: |^fatal error: |\[(build|setup) failed\]",
     r"tests? w(as|ere) not run|process didn't exit successfully|\*\*\*Not Run",
     r"^\[INFO\] .* SKIPPED$|^Interrupted\. Exiting|occurred outside of examples",
+    r"`--fail-fast` is on|^  \d+ (uncaught exception|hook)|tests? remained pending",
+    r"^due to a fatal error condition|^Aborting - too many|: test case CRASHED|failed for task ':.+:",
     r"^\[git-culprit left out",
 );
 
-/// unittest, mocha and RSpec do not say that they stop at the first failure, but it is then the last case.
+/// Some runners do not say that they stop at the first failure, but it is then the last case, or the
+/// only one.
 static FAILS_LAST: Phrase = phrase!(
     [""],
     r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
     r"^([.*]*F|.*\(FAILED - 1\))\n\n(Pending|Failures):",
+    r"^assertions: .*\| +1 failed$|completed, 1 failed|^[.A-Z]*[FE]\n\nTime: ",
 );
 
 /// Without --no-fail-fast, cargo leaves out the test programs after one that fails. So does a script
@@ -180,7 +190,7 @@ static NOT_LOADED: Phrase = phrase!(
     r"errors? during collection|ImportError while (loading conftest|importing test module)",
     r"^_+ ERROR collecting |^ImportError: Failed to import test module",
     r"^(ModuleNotFoundError|ImportError|IndentationError): |^ +\^+\nSyntaxError: ",
-    r"Test suite failed to run|Failed Suites \d|MODULE_NOT_FOUND",
+    r"Test suite failed to run|Failed Suites \d|MODULE_NOT_FOUND|^  Error: Cannot find module ",
     r"cannot load such file -- .* \(LoadError\)$|^An error occurred while loading ",
     r"Exception during run: |does not provide an export named",
     r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) ",
@@ -253,8 +263,8 @@ impl RunnerOutput {
             let mut lines = self.0[start..].lines();
             return lines.rfind(|line| line.contains("Error: "));
         }
-        if NO_SUBTEST.is_in(&self.0) {
-            return self.0.lines().next();
+        if let Some(start) = FILTER_LEAVES_NONE.last_in(&self.0) {
+            return self.0[start..].lines().next();
         }
         let lines = self.0.lines().rev().filter(|line| !line.trim().is_empty());
         let says_so = |line: &&str| FOUND_NONE.is_in(line) || status == 0 && RAN_NONE.is_in(line);
