@@ -130,7 +130,7 @@ pub fn for_conclusion(
                     "No run gave a number",
                     "the command and the --metric options",
                 ),
-                None => ("No test ran, at either end", "the test's name and path"),
+                None => ("No test ran at the new end", "the test's name and path"),
             };
             let mut stop = stop(
                 format!("{lack}. {}", why_untestable(stored)),

@@ -34,8 +34,7 @@ pub enum Conclusion {
     NoChange,
     /// Both ends have failed in the same way in their few runs, so the search stops early.
     AlwaysFails,
-    /// Neither end has the test, nor has any other commit that was tried. This is the reason
-    /// given at the new end.
+    /// The new end does not have the test, for this reason, nor has any other commit that was tried.
     NoTestRan(String),
     Untestable,
 }

@@ -167,19 +167,14 @@ impl Bisection {
         total.passes == 0 && is_alike
     }
 
-    /// Why no test ran at the new end, if none ran at the old end or anywhere else.
+    /// Why no test ran at the new end, if none has run elsewhere. The user has seen it fail there,
+    /// so the command must ask for something else.
     fn why_no_test_ran(&self) -> Option<&String> {
         if self.history.commits.values().any(|it| it.tally.runs() > 0) {
             return None;
         }
-        let [old, new] = [Side::Old, Side::New].map(|side| {
-            let runs = self.history.at(*self.ends(side).first()?)?;
-            runs.signatures.first()
-        });
-        if old.is_none() && !self.stages[0].open_ended {
-            return None;
-        }
-        new
+        let runs = self.history.at(*self.ends(Side::New).first()?)?;
+        runs.signatures.first()
     }
 
     /// The one reason that every run has had for giving no number. The ends are run first.

@@ -67,3 +67,12 @@ fn a_filter_that_leaves_no_test_blames_nobody() {
     let result = sandbox.search(&ids[0], &words).says("no test ran").json();
     assert!(result["culprit"].is_null(), "{result:#}");
 }
+
+#[test]
+fn a_new_end_without_the_test_stops_the_search_at_once() {
+    let (sandbox, ids) = Sandbox::line(40, 30);
+    let probe = "test ! -e bug || echo 'test result: ok. 0 passed; 0 failed; 3 filtered out'";
+    let stopped = sandbox.search(&ids[0], &[probe]).expect(5);
+    assert_eq!(stopped.says("No test ran at the new end").json()["runs"], 1);
+    sandbox.culprit(&["resume", "--keep-going"]).expect(2);
+}
