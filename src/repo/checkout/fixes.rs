@@ -183,8 +183,10 @@ fn apply(git: &Git, tree: &str, patch: &[u8], ways: &[&[&str]], conflict: &str) 
             Err(error) => return Err(error),
         }
     }
-    let detail = complaint.lines().last().unwrap_or_default();
-    let detail = detail.trim_start_matches("git: ");
+    // git also tells of the files that went well.
+    let mut lines = complaint.trim_start_matches("git: ").lines();
+    let detail = lines.rfind(|line| !line.ends_with(" cleanly.") && !line.ends_with("..."));
+    let detail = detail.unwrap_or_default();
     bail!(Untestable(match detail.strip_prefix("U ") {
         Some(unmerged) => format!("{conflict} (both change the same lines of {unmerged})"),
         None => format!("{conflict} ({detail})"),
