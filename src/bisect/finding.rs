@@ -1,14 +1,18 @@
 //! What the steps after a verdict know of the search.
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
+use super::hangs::silence_of_hang;
 use super::report::{Culprit, Descent, Experiment, Report};
+use super::stored::Stored;
 use crate::config::{Budget, Options, Settings};
+use crate::engine::search::Observation;
 use crate::journal::{Run, SearchDir};
 use crate::output::Context;
+use crate::probe::{Job, Patience};
 use crate::repo::Repo;
 use crate::workers::probe_setup::ProbeSetup;
-use serde::{Deserialize, Serialize};
 
 /// A search that has found its culprit.
 pub struct Finding<'a> {
@@ -18,11 +22,59 @@ pub struct Finding<'a> {
     pub dir: &'a SearchDir,
     pub report: &'a Report,
     pub culprit: &'a Culprit,
-    /// Whether the search came to build each commit from nothing, with its own packages.
-    pub builds_clean: bool,
+    stored: &'a Stored,
 }
 
-impl Finding<'_> {
+impl<'a> Finding<'a> {
+    /// `None` if the report names no culprit.
+    pub(super) fn new(
+        repo: &'a Repo,
+        stored: &'a Stored,
+        setup: &'a ProbeSetup,
+        report: &'a Report,
+    ) -> Option<Self> {
+        Some(Self {
+            repo,
+            settings: &stored.settings,
+            setup,
+            dir: &stored.dir,
+            report,
+            culprit: report.culprit.as_ref()?,
+            stored,
+        })
+    }
+
+    /// Whether the search came to build each commit from nothing, with its own packages.
+    pub fn builds_clean(&self) -> bool {
+        self.stored.needs_clean_builds()
+    }
+
+    /// The job, with all that the search has learned of how to run the probe.
+    pub fn as_searched(&self, job: Job) -> Job {
+        let seeks_hang = self.stored.judgement.seeks_hang;
+        Job {
+            clean: self.builds_clean(),
+            sought: self.stored.judgement.failures(),
+            patience: Patience {
+                idle: None,
+                busy: seeks_hang.then(|| silence_of_hang(self.stored)).flatten(),
+            },
+            ..job
+        }
+    }
+
+    /// Makes a later run count as one of the search would: by the user's failure, and not by any.
+    pub fn judge(&self, seen: &mut Observation) {
+        seen.clean = self.builds_clean();
+        let place = self.stored.runs_as_made.len();
+        seen.outcomes = self.stored.judgement.outcomes(place, seen);
+    }
+
+    /// The names of the cases by which runs are judged.
+    pub fn cases(&self) -> Vec<&str> {
+        self.stored.judgement.cases()
+    }
+
     pub fn parent(&self) -> Result<&str> {
         match self.culprit.parents.first() {
             Some(parent) => Ok(parent),

@@ -47,10 +47,16 @@ pub fn longest_silence(stored: &Stored, live: &LiveSearch, commit: Index) -> Opt
     if !(stored.judgement.seeks_hang || is_failing_end && is_in_doubt(stored, live)) {
         return None;
     }
-    let seen = stored.runs_as_made.iter().map(|run| &run.observation);
-    if !stored.judgement.seeks_hang && seen.clone().all(|seen| seen.outcomes != [Outcome::Pass]) {
+    let mut seen = stored.runs_as_made.iter().map(|run| &run.observation);
+    if !stored.judgement.seeks_hang && seen.all(|seen| seen.outcomes != [Outcome::Pass]) {
         return Some(SILENCE_WITHOUT_A_PASS);
     }
+    silence_of_hang(stored)
+}
+
+/// A silence far longer than that of any run that ended; `None` if none has.
+pub fn silence_of_hang(stored: &Stored) -> Option<Duration> {
+    let seen = stored.runs_as_made.iter().map(|run| &run.observation);
     let ended = seen.filter(|seen| seen.status.is_some());
     let usual = ended.map(|seen| seen.silence).max()?;
     Some(Duration::from_secs_f64(hang_seconds(usual as f64)))

@@ -169,7 +169,11 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         let (repo, logs) = (Some(finding.repo), finding.dir.logs());
         let workers = finding.setup.start(finding.settings, repo, &logs)?;
         self.context.ui.note(&format!("{doing}."));
-        let mut inquiry = TrialInquiry { jobs, doing };
+        let mut inquiry = TrialInquiry {
+            finding,
+            jobs,
+            doing,
+        };
         let ending = (self.session).drive(self.context, workers, &mut trials, &mut inquiry)?;
         match ending {
             Ending::Aborted(reason) => bail!("the probe aborted: {reason}"),
@@ -190,19 +194,21 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
 }
 
 struct TrialInquiry<'a> {
+    finding: &'a Finding<'a>,
     jobs: &'a [Job],
     doing: &'a str,
 }
 
 impl Inquiry<Trials<'_>> for TrialInquiry<'_> {
     fn job(&mut self, _: &Trials, turn: &Turn) -> Result<Job> {
-        Ok(Job {
+        Ok(self.finding.as_searched(Job {
             fresh: turn.fresh,
             ..self.jobs[turn.job].clone()
-        })
+        }))
     }
 
     fn judge(&mut self, trials: &Trials, _: &Turn, seen: &mut Observation) -> Result<()> {
+        self.finding.judge(seen);
         trials.effect.keep_to_test(seen);
         Ok(())
     }

@@ -154,9 +154,11 @@ fn reduce_outcome(extra: &mut ExtraRuns, way: Way, searched: &[&Run<String>]) ->
     };
     let warnings = BuildWarnings::of(searched, &extra.finding.dir.logs());
     let test = effect.test.as_deref().unwrap_or_default();
+    let (finding, cases) = (extra.finding, extra.finding.cases().join("\n"));
     let rule = OutcomeRule {
-        name: [test, if seeks_pass { "passes" } else { "" }].concat(),
+        name: [test, &cases, if seeks_pass { "passes" } else { "" }].concat(),
         apply: &|seen: &mut Observation, logs: &Path| {
+            finding.judge(seen);
             effect.keep_to_test(seen);
             warnings.hold(seen, logs);
             symptoms.hold(seen, logs);
@@ -197,6 +199,7 @@ pub fn reduce(
         purpose: ReducedFor::Step {
             dir: finding.dir,
             budget: extra.budget(SHARE_OF_BUDGET)?,
+            as_searched: &|job| finding.as_searched(job),
         },
         method,
         settings: finding.settings,

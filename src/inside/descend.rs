@@ -106,7 +106,7 @@ pub fn descend(
         parts: Parts::new(context, finding.dir, &options, setup, repo, budget),
         descent: Descent::default(),
     };
-    inside.parts.builds_clean = finding.builds_clean;
+    inside.parts.builds_clean = finding.builds_clean();
     inside.parts.seems_steady = finding.report.is_steady();
     let found = inside.go_into(&level);
     let (cost, left) = (inside.parts.cost(), inside.parts.budget_left());

@@ -36,7 +36,12 @@ pub enum ReducedFor<'a> {
     /// The user's own `reduce`, which keeps the best result so far in `out`.
     Command { out: &'a Path },
     /// A step of the search in `dir`. The runs of both are numbered and logged together.
-    Step { dir: &'a SearchDir, budget: Budget },
+    Step {
+        dir: &'a SearchDir,
+        budget: Budget,
+        /// Gives a job what that search gives its own.
+        as_searched: &'a dyn Fn(Job) -> Job,
+    },
 }
 
 pub struct Reducer<'a> {
@@ -97,7 +102,7 @@ impl Reducer<'_> {
         let mut stored = StoredSearch::open(context, self.settings, identity, |_| {
             Minimizer::new(units, self.method.clone())
         })?;
-        if let ReducedFor::Step { dir, budget } = self.purpose {
+        if let ReducedFor::Step { dir, budget, .. } = self.purpose {
             stored.session.dir = dir.clone();
             stored.session.allow(budget);
         }
@@ -160,7 +165,11 @@ struct ReductionInquiry<'a> {
 
 impl<U: Reducible> Inquiry<Minimizer<U>> for ReductionInquiry<'_> {
     fn job(&mut self, minimizer: &Minimizer<U>, candidate: &Candidate) -> Result<Job> {
-        Ok(self.origin.job(minimizer.units(candidate), &candidate.kept))
+        let job = self.origin.job(minimizer.units(candidate), &candidate.kept);
+        Ok(match self.reducer.purpose {
+            ReducedFor::Step { as_searched, .. } => as_searched(job),
+            ReducedFor::Command { .. } => job,
+        })
     }
 
     fn judge(

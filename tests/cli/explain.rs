@@ -72,6 +72,33 @@ fn no_two_runs_of_a_search_and_its_explanation_share_a_number() {
 }
 
 #[test]
+fn the_steps_go_by_the_failure_that_the_search_followed() {
+    let beside_a_broken_case = "echo 'not ok 1 - network'
+        grep -q broken data && printf 'not '; echo 'ok 2 - data'; echo 1..2; exit 1";
+    let hangs = "! grep -q broken data || sleep 600";
+    let hang = ["--timeout=2s", "--deterministic", hangs];
+    for probe in [&[beside_a_broken_case][..], &hang] {
+        let (sandbox, first, culprit) = steady_history();
+        let result = sandbox.search(&first, &[&["--explain"], probe].concat());
+        let result = result.blames(&culprit);
+        assert_step(&result, "revert", "result", "Confirmed");
+        assert_step(&result, "reduce", "detail", "+broken");
+        assert!(!step(&result, "reduce", "detail").contains("notes.txt"));
+    }
+}
+
+#[test]
+fn a_revert_that_does_not_load_refutes_nothing() {
+    let (sandbox, first, culprit) = steady_history();
+    let probe = "test -e later.txt -a ! -e notes.txt && echo 'ImportError: notes' && exit 2
+        ! grep -q broken data";
+    let result = sandbox.search(&first, &["--explain", probe]);
+    let result = result.blames(&culprit);
+    assert_step(&result, "revert", "experiment", "only the hunks");
+    assert_step(&result, "revert", "result", "Confirmed");
+}
+
+#[test]
 fn the_error_leads_the_lines_that_a_test_runner_frames_it_in() {
     let (sandbox, first, culprit) = steady_history();
     let probe = "grep -q broken data || exit 0
