@@ -88,6 +88,17 @@ fn the_steps_go_by_the_failure_that_the_search_followed() {
 }
 
 #[test]
+fn cases_that_the_commit_adds_are_no_part_of_the_failure() {
+    let (sandbox, first, culprit) = steady_history();
+    let probe = "test -e notes.txt && printf ..; grep -q broken data || exit 0; echo .F
+        echo error: bad data; exit 1";
+    let result = sandbox.search(&first, &["--explain", probe]);
+    let result = result.blames(&culprit);
+    assert_step(&result, "reduce", "detail", "+broken");
+    assert!(!step(&result, "reduce", "detail").contains("notes.txt"));
+}
+
+#[test]
 fn a_revert_that_does_not_load_refutes_nothing() {
     let (sandbox, first, culprit) = steady_history();
     let probe = "test -e later.txt -a ! -e notes.txt && echo 'ImportError: notes' && exit 2
@@ -284,6 +295,13 @@ fn a_commit_that_others_built_on_is_reverted_in_part() {
     sandbox.commit("build on that part too");
     let result = sandbox.search(&first, &STEADY).blames(&culprit);
     assert_step(&result, "revert", "result", "does not apply");
+
+    let (sandbox, first, culprit) = history(&[], "a", "fine\n", "broken\n");
+    sandbox.git(&["rm", "-q", "a"]);
+    sandbox.commit("remove the file, and keep the notes");
+    let result = sandbox.search(&first, &["--explain", "grep -q fine a"]);
+    let result = result.blames(&culprit);
+    assert_step(&result, "revert", "result", "(a: does not exist in index)");
 }
 
 #[test]

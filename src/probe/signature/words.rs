@@ -17,6 +17,8 @@ const GAP: &str = "…";
 pub fn plain_lines(output: &str) -> BTreeSet<String> {
     let output = without_colours(output);
     let output = regex!(r"[[:xdigit:]]*[0-9][[:alnum:].]*").replace_all(&output, "0");
+    // Runners print a dot for each case that passes, however many those are.
+    let output = output.replace('.', "");
     // A line without a letter is a ruler or a bar of progress.
     let lines = output.lines().filter(|it| it.contains(char::is_alphabetic));
     lines
