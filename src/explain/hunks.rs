@@ -88,15 +88,24 @@ pub fn of_failure(extra: &mut ExtraRuns, searched: &[&Run<String>]) -> Result<Pa
             return Ok(part);
         }
     };
-    let doubt = format!(
-        "A part that brings {} on its own was set aside, since the rest of the commit {doubt}.",
-        extra.effect.name()
-    );
-    let undone = reduce_outcome(extra, Way::Undone, searched);
-    let mut undone = undone.map_err(|error| anyhow!("{error:#} {doubt}"))?;
-    undone.runs += part.runs;
-    undone.remark = format!(" {doubt}");
-    Ok(undone)
+    let name = extra.effect.name();
+    match reduce_outcome(extra, Way::Undone, searched) {
+        Ok(undone) => Ok(Part {
+            runs: undone.runs + part.runs,
+            remark: format!(
+                " A part that brings {name} on its own was set aside, since the rest of the commit {doubt}."
+            ),
+            ..undone
+        }),
+        Err(error) => {
+            part.remark =
+                format!(" This may be half of a change, since the rest of the commit {doubt}.");
+            if !part.is_cut_short {
+                part.remark += &format!(" Undoing parts of the commit told no more: {error:#}");
+            }
+            Ok(part)
+        }
+    }
 }
 
 /// What the commit does without `part`, unless that is what its parent does.
