@@ -1,5 +1,7 @@
 //! What the steps after a verdict know of the search.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +70,13 @@ impl<'a> Finding<'a> {
         seen.clean = self.builds_clean();
         let place = self.stored.runs_as_made.len();
         seen.outcomes = self.stored.judgement.outcomes(place, seen);
+    }
+
+    /// Gives a checkout of `commit` the tests that the search carried to it.
+    pub fn carry_into(&self, root: &Path, commit: &str) -> Result<()> {
+        let run = self.stored.runs().rfind(|run| run.subject == commit);
+        let way = run.map_or(0, |run| run.observation.way);
+        (self.setup).carry_into(root, &self.stored.judgement.failures(), way)
     }
 
     /// The names of the cases by which runs are judged.

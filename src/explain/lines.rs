@@ -148,6 +148,7 @@ fn cargo(extra: &mut ExtraRuns, commit: &str, files: &[WatchedFile]) -> Result<S
     if let Switched::Untestable(reason) = checkout.switch(commit, None)? {
         bail!("{reason}");
     }
+    finding.carry_into(checkout.root(), commit)?;
     extra.spend(1, 1);
     let env: Vec<_> = finding.setup.probe.env.clone().into_iter().collect();
     let tests = TestCommand {

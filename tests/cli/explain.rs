@@ -90,7 +90,7 @@ fn the_steps_go_by_the_failure_that_the_search_followed() {
 #[test]
 fn cases_that_the_commit_adds_are_no_part_of_the_failure() {
     let (sandbox, first, culprit) = steady_history();
-    let probe = "test -e notes.txt && printf ..; grep -q broken data || exit 0; echo .F
+    let probe = "test -e notes.txt && printf ....; grep -q broken data || exit 0; echo .F
         echo error: bad data; exit 1";
     let result = sandbox.search(&first, &["--explain", probe]);
     let result = result.blames(&culprit);
@@ -579,6 +579,12 @@ fn the_lines_of_a_crate_are_ranked() {
         "test",
         "--lib",
     ];
+    let result = sandbox.search(&first, &probe).blames(&culprit);
+    assert_step(&result, "locate", "detail", "src/lib.rs:3  return a - b;");
+
+    let carried = "#[test] fn rises() { assert_eq!(calc::distance(1, 2), 1); }";
+    sandbox.write("tests/new.rs", carried);
+    let probe = [&probe[..5], &["--test", "new"]].concat();
     let result = sandbox.search(&first, &probe).blames(&culprit);
     assert_step(&result, "locate", "detail", "src/lib.rs:3  return a - b;");
 }

@@ -7,14 +7,23 @@ use anyhow::{Result, ensure};
 use super::named_files::with_real_folder;
 use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
+use crate::engine::search::FailedCase;
 use crate::repo::{Checkout, Repo};
 use crate::sys::paths::has_root;
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
+use crate::workers::pins::Pins;
 use crate::workers::plan::{FileLocation, SETUP_CACHE, WorkerPlan};
 use crate::workers::pool::Workers;
 
 impl ProbeSetup {
+    /// Gives a checkout that no worker has the tests that are carried, in the way that has this number.
+    pub fn carry_into(&self, root: &Path, sought: &[FailedCase], way: usize) -> Result<()> {
+        let mut pins = Pins::new(self.overlay().into(), self.probe.carried.clone(), false);
+        pins.way = way;
+        pins.lay_out(root, sought)
+    }
+
     /// Whether `commit` asks for other packages than the user's. Only a clean job gives it its own.
     pub fn needs_own_packages(&self, repo: &Repo, commit: &str) -> bool {
         self.environment.needs_own_packages(repo, commit)
