@@ -274,9 +274,11 @@ impl Worktree {
             None => match submodules::clone(&parent.git, url(), &clone) {
                 Ok(git) => git,
                 Err(error) => {
+                    let error = format!("{error:#}");
+                    let error = error.lines().next().unwrap_or_default();
                     warnings.push(format!(
                         "The submodule {shown} is left empty: you have no copy of it, and cloning \
-                         it failed ({error:#}). If the probe needs it, run `git submodule update \
+                         it failed ({error}). If the probe needs it, run `git submodule update \
                          --init --recursive` and start again with --fresh."
                     ));
                     self.unavailable.insert(root.to_owned());
