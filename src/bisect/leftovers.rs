@@ -199,14 +199,19 @@ fn compare(
 ) -> Check {
     let (Doubt::NoChange(commit) | Doubt::Results(commit) | Doubt::Packages(commit)) = *doubt;
     let (id, name) = (live.id(commit), live.short_id(commit));
-    let (mut clean, mut used) = (Vec::new(), Vec::new());
+    let (mut clean, mut used, mut others) = (Vec::new(), Vec::new(), Vec::new());
     for run in stored.runs() {
-        let (seen, is_own) = (&run.observation, run.subject == id);
-        if seen.clean && is_own {
-            clean.push(seen);
-        } else if !seen.clean && (is_own || matches!(doubt, Doubt::NoChange(_))) {
-            used.push(seen);
+        match (run.subject == id, run.observation.clean) {
+            (true, true) => clean.push(&run.observation),
+            (true, false) => used.push(&run.observation),
+            (false, false) => others.push(&run.observation),
+            (false, true) => {}
         }
+    }
+    // Other commits stand in for this one, unless the rate changes the other way.
+    let [here, elsewhere] = [&used, &others].map(|runs| tally(runs.iter().copied(), &failed));
+    if matches!(doubt, Doubt::NoChange(_)) && ln_evidence_of_difference(here, elsewhere) <= 0.0 {
+        used.extend(others);
     }
     let Some(last) = clean.last() else {
         return Check::NeedsRun(commit);

@@ -77,3 +77,11 @@ fn dropping_runs_brings_no_lost_stake_back() {
         "{lost}: {stakes:?}"
     );
 }
+
+#[test]
+fn a_change_the_other_way_is_not_put_down_to_leftovers() {
+    let (repo, ids) = Sandbox::line(30, 27);
+    let result = repo.search(&ids[0], &["test -e bug"]).expect(5);
+    let result = result.says("--find fix").json();
+    assert!(result["adapted"][0].is_null(), "{result:#}");
+}
