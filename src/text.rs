@@ -120,6 +120,16 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// "a", "a and b", "a, b and 3 more".
+pub fn listed(names: impl IntoIterator<Item: ToString>) -> String {
+    let names = Vec::from_iter(names.into_iter().map(|name| name.to_string()));
+    match &names[..] {
+        [a, b, c] => format!("{a}, {b} and {c}"),
+        [a, b, rest @ ..] if !rest.is_empty() => format!("{a}, {b} and {} more", rest.len()),
+        few => few.join(" and "),
+    }
+}
+
 /// The word of `known` that `word` is likeliest to be a misspelling of.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let similarity = |other: &str| strsim::jaro_winkler(word, other);

@@ -9,6 +9,7 @@ use super::outcomes::{ReportedTest, TestIndex};
 use super::ranking::in_order;
 use super::{Counts, Formula, Ranking, Suspect, TestOutcomes, source_text};
 use crate::text::count;
+use crate::text::listed;
 
 /// The tests that ran each line of one file.
 pub type CoveredLines = BTreeMap<u32, Vec<TestIndex>>;
@@ -94,7 +95,7 @@ impl Spectrum {
             "no failing test ({}) has any coverage. Measure the code under test, not an installed \
              copy, and see that the test gets to write its coverage: a crash or a panic can \
              prevent that",
-            some_of(failing().map(|(_, test)| test.id.as_str()))
+            listed(failing().map(|(_, test)| test.id.as_str()))
         );
         Ok(())
     }
@@ -175,7 +176,7 @@ impl Spectrum {
                 .collect();
             if !unmeasured.is_empty() {
                 let number = count(unmeasured.len(), noun);
-                let names = some_of(unmeasured);
+                let names = listed(unmeasured);
                 warnings.push(format!("left out {number} with no coverage: {names}"));
             }
         }
@@ -183,23 +184,13 @@ impl Spectrum {
             warnings.push(format!(
                 "left out the coverage under {} that no single test in the JUnit report has: {}",
                 count(self.unmatched.len(), "name"),
-                some_of(self.unmatched.iter().map(String::as_str))
+                listed(self.unmatched.iter().map(String::as_str))
             ));
         }
         if passed == 0 {
             warnings.push("no test passed, so the scores say little; run more tests".into());
         }
         warnings
-    }
-}
-
-/// The first few names.
-fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(3).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
     }
 }
 

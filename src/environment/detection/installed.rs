@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::user_tree::{Findings, UserTree, listed};
+use super::user_tree::{Findings, UserTree};
 use crate::environment::plan::Twin;
 use crate::sys::paths::Canonical;
 use crate::sys::permissions::is_executable;
+use crate::text::listed;
 
 /// Each takes two of the system's watches, of which a user may have as few as 8,192.
 const MOST_WATCHED: usize = 500;

@@ -1,8 +1,9 @@
 //! Finding a Node project's installed packages.
 
-use super::user_tree::{Findings, UserTree, listed};
+use super::user_tree::{Findings, UserTree};
 use crate::environment::node_packages::{copies_of_own_packages, is_installed};
 use crate::environment::plan::LinkKind;
+use crate::text::listed;
 
 pub fn detect(tree: &UserTree, found: &mut Findings) {
     let mut copied = Vec::new();

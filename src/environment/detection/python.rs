@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use regex::regex;
 
 use super::installed::copies_in;
-use super::user_tree::{Findings, UserTree, listed};
+use super::user_tree::{Findings, UserTree};
 use crate::environment::lock_files::python_name;
 use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
@@ -17,6 +17,7 @@ use crate::repo::tree_files::is_test;
 use crate::sys::paths::{Canonical, bare_name, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
 use crate::text::decode;
+use crate::text::listed;
 
 /// What lies beside a project's packages, and is not installed with them.
 const NOT_PACKAGES: [&str; 16] = [

@@ -3,8 +3,9 @@
 use std::env::split_paths;
 use std::path::PathBuf;
 
-use super::user_tree::{Findings, UserTree, listed};
+use super::user_tree::{Findings, UserTree};
 use crate::environment::variables::SEARCH_PATHS;
+use crate::text::listed;
 
 pub fn detect(tree: &UserTree, found: &mut Findings) {
     found.plan.moves_variables = true;

@@ -132,13 +132,3 @@ impl Findings {
         (self.plan.links.iter()).any(|link| path.starts_with(&link.path))
     }
 }
-
-/// "a", "a and b", "a, b and 3 more".
-pub fn listed(names: impl IntoIterator<Item: ToString>) -> String {
-    let names = Vec::from_iter(names.into_iter().map(|name| name.to_string()));
-    match &names[..] {
-        [a, b, c] => format!("{a}, {b} and {c}"),
-        [a, b, rest @ ..] if !rest.is_empty() => format!("{a}, {b} and {} more", rest.len()),
-        few => few.join(" and "),
-    }
-}
