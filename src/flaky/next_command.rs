@@ -1,6 +1,7 @@
 //! The search of commits that a result names as the next step.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
@@ -54,12 +55,13 @@ pub fn flag_with_value(flag: &str, value: &str) -> Vec<String> {
     }
 }
 
-/// Whether a tracked file differs from its commit, so that checkouts are not the user's tree.
-pub fn has_edits(repo: &Repo) -> bool {
-    let Some(top) = repo.top() else {
-        return false;
+/// The tracked files that differ from their commit, so that checkouts are not the user's tree.
+pub fn edited_files(repo: Option<&Repo>) -> Vec<PathBuf> {
+    let Some(top) = repo.and_then(Repo::top) else {
+        return Vec::new();
     };
     let changed = HashSet::<_>::from_iter(tree_files::uncommitted(top).unwrap_or_default());
-    let tracked = tree_files::tracked(top).unwrap_or_default();
-    tracked.iter().any(|path| changed.contains(path))
+    let mut tracked = tree_files::tracked(top).unwrap_or_default();
+    tracked.retain(|path| changed.contains(path));
+    tracked
 }

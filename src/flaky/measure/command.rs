@@ -6,10 +6,12 @@ use super::inquiry::ConditionInquiry;
 use super::next_search::NextSearch;
 use super::summary::summarize;
 use crate::config::Options;
-use crate::flaky::next_command::has_edits;
+use crate::flaky::next_command::edited_files;
 use crate::output::{Context, targets};
 use crate::probe::Conditions;
 use crate::repo::Repo;
+use crate::repo::tree_files::is_test;
+use crate::text::listed;
 use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::session::resolve_options;
 
@@ -42,9 +44,14 @@ pub fn flaky(context: &mut Context, flags: &Options, revision: Option<&str>) -> 
     let mut result = summarize(&stored, &ending, &setup, &inquiry);
     next.add_to(&mut result, &stored, &settings);
     if checked_out.is_none() && result.next.is_some() {
-        if repo.is_some_and(has_edits) {
-            let note = "These runs had your uncommitted edits, which a search of commits has not.";
-            result.notes.push(note.into());
+        // A search carries the edits to tests.
+        let mut edited = edited_files(repo);
+        edited.retain(|file| !is_test(file));
+        if !edited.is_empty() {
+            result.notes.push(format!(
+                "These runs had your uncommitted edits to {}, which a search of commits leaves out.",
+                listed(edited.iter().map(|file| file.display()))
+            ));
         }
         if settings.running.jobs() > 1 {
             let note = "Parallel runs shared your tree, and may have made each other fail. With \

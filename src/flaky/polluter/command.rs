@@ -12,7 +12,7 @@ use super::runner::TestRunner;
 use super::summary::summarize;
 use crate::config::{Options, Settings};
 use crate::engine::flaky::polluter::{PolluterSearch, Stop, Suite};
-use crate::flaky::next_command::has_edits;
+use crate::flaky::next_command::edited_files;
 use crate::output::{Context, targets};
 use crate::repo::Repo;
 use crate::workers::driver::Ending;
@@ -93,7 +93,7 @@ pub fn search(
     if stored.search.stop() == Some(Stop::BrokenForGood)
         && !flags.has("clean")
         && head.is_some()
-        && !repo.is_some_and(has_edits)
+        && edited_files(repo).is_empty()
     {
         context
             .ui

@@ -185,3 +185,15 @@ fn a_probe_that_hangs_now_and_then_is_flaky() {
             .any(|pair| pair == ["--on-timeout", "fail"])
     );
 }
+
+#[test]
+fn only_edits_that_a_search_would_leave_out_are_told_of() {
+    let (sandbox, _) = Sandbox::line(2, 1);
+    sandbox.write("tests/check.sh", "true\n");
+    sandbox.commit("add a test");
+    sandbox.write("tests/check.sh", "false\n");
+    let notes = || measure(&sandbox, &["sh tests/check.sh"]).json()["notes"].to_string();
+    assert!(!notes().contains("uncommitted"));
+    sandbox.write("n", "edited\n");
+    assert!(notes().contains("uncommitted edits to n,"));
+}
