@@ -14,7 +14,7 @@ use crate::probe::{Carried, CarriedFile, CarriedFor, ProbeSpec};
 use crate::repo::tree_files::{has_word, is_test};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
-use crate::text::{count, decode};
+use crate::text::{count, decode, listed};
 use crate::workers::carry::{added_text, only_tests, selected_cases, selectors};
 
 /// What is carried is stored with the search, and nobody asked for it. A larger file needs `--pin`.
@@ -23,8 +23,8 @@ const LARGEST_FILE: u64 = 8 << 20;
 /// Committed files are brought along for the tests up to this size in all, for the same reason.
 const MOST_BROUGHT: usize = 16 << 20;
 
-/// Each of the first files gets a sentence in the result.
-const MOST_LISTED: usize = 12;
+/// So many files get a sentence each. More of the user's changes share one.
+const MOST_LISTED: usize = 4;
 
 pub struct Carrying<'a> {
     repo: &'a Repo,
@@ -69,7 +69,15 @@ impl<'a> Carrying<'a> {
         };
         let mut changed = BTreeSet::from_iter(uncommitted.iter().cloned());
         changed.extend(repo.files_changed(&base, &head)?);
-        carrying.choose_changed(&base, changed, &tracked)?;
+        carrying.choose_changed(&base, &changed, &tracked)?;
+        if carrying.sentences.len() > MOST_LISTED {
+            changed.retain(|file| carrying.chosen.has(file) || carrying.pins.has(file));
+            let files = listed(changed.iter().map(|file| shown(repo, file)));
+            carrying.sentences = vec![format!(
+                "Your changes to the tests in {files} are carried to every commit."
+            )];
+        }
+        let of_changes = carrying.sentences.len();
         // `polluter --once` leaves out the tests that a commit lacks, to find the one that adds them.
         let forces_an_order = probe
             .command
@@ -87,9 +95,11 @@ impl<'a> Carrying<'a> {
             carrying.bring_along(old, &younger)?;
         }
         let mut sentences = carrying.sentences;
-        if sentences.len() > MOST_LISTED {
-            let more = count(sentences.len() - MOST_LISTED, "more test file");
-            sentences.truncate(MOST_LISTED);
+        if sentences.len() > of_changes + MOST_LISTED {
+            let more = count(
+                sentences.split_off(of_changes + MOST_LISTED).len(),
+                "more test file",
+            );
             sentences.push(format!("The same goes for {more}."));
         }
         Ok((carrying.chosen, sentences))
@@ -100,13 +110,13 @@ impl<'a> Carrying<'a> {
     fn choose_changed(
         &mut self,
         base: &str,
-        changed: BTreeSet<PathBuf>,
+        changed: &BTreeSet<PathBuf>,
         tracked: &[PathBuf],
     ) -> Result<()> {
         let endings: HashSet<_> = tracked.iter().filter_map(|file| file.extension()).collect();
         let folders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
         let mut others = BTreeMap::new();
-        for file in changed {
+        for file in changed.iter().cloned() {
             if self.pins.has(&file) || !self.is_small(&file) {
                 continue;
             }

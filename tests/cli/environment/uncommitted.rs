@@ -33,6 +33,19 @@ fn an_edited_test_is_carried_whether_or_not_the_command_names_it() {
 }
 
 #[test]
+fn many_changed_tests_share_one_sentence() {
+    let (sandbox, ids) = with_new_case();
+    for name in ["a", "b", "c", "d"] {
+        sandbox.write(format!("tests/test_{name}.sh"), "true\n");
+    }
+    let result = search(&sandbox, &ids[0], &[RUNNER]).blames(&ids[CULPRIT]);
+    assert_eq!(
+        sentences(&result, "adapted"),
+        "Your changes to the tests in tests/test_a.sh, tests/test_b.sh and 3 more are carried to every commit."
+    );
+}
+
+#[test]
 fn the_commit_that_began_to_read_an_ignored_file_is_not_blamed() {
     let (sandbox, ids) = project("rates.csv\n", |sandbox, n, is_bad| {
         with_bug_file(sandbox, n, is_bad);
