@@ -26,6 +26,8 @@ pub struct Project {
     indexes: String,
     runner: &'static str,
     own_name: String,
+    /// The manifest whose extras only a build can tell, as those of `setup.py`.
+    dynamic_manifest: Option<&'static str>,
     /// Whether it is a package, whose scripts and metadata come only from installing it.
     pub is_package: bool,
 }
@@ -34,12 +36,17 @@ impl Project {
     /// `words` are those of the probe.
     pub fn read(folder: &Path, words: &[String]) -> Result<Self> {
         let mut project = Self::default();
-        let listed = regex!(r"^((dev|tests?)[-_])?requirements([-_](dev|tests?))?\.(txt|in)$");
-        let mut names = Vec::from_iter(
-            fs::read_dir(folder)?
-                .flatten()
-                .flat_map(|it| it.file_name().into_string()),
+        let listed = regex!(
+            r"^(((dev|tests?)[-_])?requirements([-_](dev|tests?))?|requirements/(tests?|testing))\.(txt|in)$"
         );
+        let mut names = Vec::new();
+        for prefix in ["", "requirements/"] {
+            let files = fs::read_dir(folder.join(prefix))
+                .into_iter()
+                .flatten()
+                .flatten();
+            names.extend(files.map(|file| format!("{prefix}{}", file.file_name().display())));
+        }
         names.sort();
         for name in names.iter().filter(|name| listed.is_match(name)) {
             project.indexes += &Requirements::parse(&decode(&fs::read(folder.join(name))?)).indexes;
@@ -60,20 +67,45 @@ impl Project {
             project.own_name =
                 python_name(own.get("name").and_then(Value::as_str).unwrap_or_default());
             project.sources.push("pyproject.toml".into());
-            project
-                .sources
-                .extend(for_tests("--extra", own.get("optional-dependencies")));
+            let extras = for_tests("--extra", |name| lists(own, "optional-dependencies", name));
+            project.sources.extend(extras);
+            let mut dynamic = own
+                .get("dynamic")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten();
+            if dynamic.any(|field| field.as_str() == Some("optional-dependencies")) {
+                project.dynamic_manifest = Some("pyproject.toml");
+            }
         } else if has_script {
             project.sources.push("setup.py".into());
+            project.dynamic_manifest = Some("setup.py");
         }
-        project
-            .sources
-            .extend(for_tests("--group", manifest.get("dependency-groups")));
+        let groups = for_tests("--group", |name| {
+            lists(&manifest, "dependency-groups", name)
+        });
+        project.sources.extend(groups);
         // Otherwise the probe would find the user's own pytest, and with it the user's packages.
         if words.iter().any(|word| word.ends_with("pytest")) {
             project.runner = "pytest\n";
         }
         Ok(project)
+    }
+
+    /// Adds the extras for tests that only a build can tell. uv refuses one that there is not.
+    pub fn find_dynamic_extras(&mut self, tools: &Tools, folder: &Path) {
+        let Some(manifest) = self.dynamic_manifest else {
+            return;
+        };
+        let extras = for_tests("--extra", |name| {
+            let arguments = [
+                manifest.into(),
+                "--no-deps".into(),
+                format!("--extra={name}"),
+            ];
+            compile(tools, folder, &self.indexes, "", &arguments).is_ok()
+        });
+        self.sources.extend(extras);
     }
 
     /// The requirements file of the end `when`. `other` is the other end.
@@ -129,15 +161,14 @@ impl Project {
     }
 }
 
-fn for_tests(flag: &str, lists: Option<&Value>) -> Vec<String> {
-    let mut names = Vec::from(FOR_TESTS);
-    let is_listed = |name: &&str| lists.is_some_and(|lists| lists.get(name).is_some());
-    if !names.iter().any(is_listed) {
+fn lists(manifest: &Value, table: &str, name: &str) -> bool {
+    manifest.get(table).is_some_and(|it| it.get(name).is_some())
+}
+
+fn for_tests(flag: &str, is_listed: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut names = Vec::from_iter(FOR_TESTS.into_iter().filter(|name| is_listed(name)));
+    if names.is_empty() && is_listed("dev") {
         names.push("dev");
     }
-    names
-        .into_iter()
-        .filter(is_listed)
-        .map(|name| format!("{flag}={name}"))
-        .collect()
+    names.iter().map(|name| format!("{flag}={name}")).collect()
 }

@@ -127,13 +127,14 @@ pub fn prepare(
     let snapshot = repo.snapshot(&left_out(place, top))?;
     let checkout = check_out(&repo, &snapshot, &folder)?;
     let in_checkout = checkout.root().join(&folder);
-    let project = python::Project::read(&in_checkout, &words)?;
+    let mut project = python::Project::read(&in_checkout, &words)?;
     // One empty environment serves all searches of a project with one Python.
     let venv = hex::encode(&Sha256::digest(format!("{own_folder:?} {:?}", tools.venv))[..8]);
     let venv = cache_dir().join("venvs").join(venv);
     if language == Language::Python {
         tools.adopt_pips_registries();
         installing::create_venv(&tools, &in_checkout, &venv)?;
+        project.find_dynamic_extras(&tools, &in_checkout);
     }
 
     let (path, mut commits) = (folder.join(name), Vec::new());
@@ -221,6 +222,11 @@ pub fn search(parts: &mut Parts, repo: &Repo, packages: &Packages) -> Result<Rep
         report.notes = vec![format!(
             "The probe fails with the old packages too. Try an earlier --good, or look for the cause in the project: {look_at_commits}"
         )];
+        let output = report.stopped_early.as_deref().unwrap_or_default();
+        if output.contains("ModuleNotFoundError") {
+            let advice = "If the probe needs a package that the project does not list, save `pip freeze` to a file and give that as --bad.";
+            report.notes.push(advice.into());
+        }
     }
     Ok(report)
 }

@@ -230,3 +230,37 @@ fn bad_input_and_a_missing_tool_are_named() {
         .args(["deps", "--good", "2022-02-17", "--", "true"]);
     Ran::of(&mut command).expect(1).says("pip install uv");
 }
+
+/// Builds a project whose metadata has an extra for its tests.
+const BACKEND: &str = r#"
+import zipfile
+def build_wheel(folder, *_, **__):
+    name = "own-1-py3-none-any.whl"
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        wheel.writestr("own-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: own\nVersion: 1\n"
+            "Provides-Extra: tests\nRequires-Dist: app; extra == 'tests'\n")
+        wheel.writestr("own-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("own-1.dist-info/RECORD", "")
+    return name
+build_editable = build_wheel
+"#;
+
+#[test]
+fn what_the_tests_need_is_found_in_a_folder_of_lists_and_in_extras_that_a_build_tells() {
+    let manifest = "[project]\nname = 'own'\nversion = '1'\ndynamic = ['optional-dependencies']\n\
+        [build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+    for files in [
+        &[("requirements/tests.txt", "app\n")][..],
+        &[("pyproject.toml", manifest), ("backend.py", BACKEND)],
+    ] {
+        let Some(registry) = python_project(Sandbox::folder()) else {
+            return;
+        };
+        registry.sandbox.write("requirements.txt", "");
+        for (path, text) in files {
+            registry.sandbox.write(path, text);
+        }
+        let result = search(&registry, &["--good", "2001-06-01"], &PYTHON);
+        assert_eq!(blamed(&result.expect(0).json()), ["leaf 1.3.0 1.4.0"]);
+    }
+}
