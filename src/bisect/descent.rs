@@ -20,7 +20,11 @@ pub fn go_on(
     report: Report,
     budget: Budget,
 ) -> Result<(Report, Budget)> {
-    let (Some(descend), Some(stop)) = (project.descend, stored.final_stop().cloned()) else {
+    let (Some(descend), Some(culprit), Some(stop)) = (
+        project.descend,
+        &report.culprit,
+        stored.final_stop().cloned(),
+    ) else {
         return Ok((report, budget));
     };
     let with = |descent: Descent| {
@@ -33,16 +37,14 @@ pub fn go_on(
     };
     // Should this process be killed, the search must not pass for finished.
     let may_descend = stored.settings.range.descend;
-    if may_descend && report.culprit.is_some() {
+    if may_descend {
         stored.append(with(Descent {
             unfinished: Some(Verdict::Inconclusive),
             notes: vec!["The search inside the culprit has not ended. If it is not running, `git culprit resume` goes on with it.".into()],
             ..*stop.descent.clone().unwrap_or_default()
         }))?;
     }
-    let Some(finding) = Finding::new(&project.repo, stored, setup, &report) else {
-        return Ok((report, budget));
-    };
+    let finding = Finding::new(&project.repo, stored, setup, &report, culprit);
     let (descent, left) = descend(context, &finding, &stored.begin.options, budget);
     if may_descend || descent != *stop.descent.clone().unwrap_or_default() {
         stored.append(with(descent))?;

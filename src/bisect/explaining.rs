@@ -20,10 +20,11 @@ pub fn explained(
 ) -> Option<Stop> {
     let (mut stop, settings) = (stored.stop()?.clone(), &stored.settings);
     let runs: Vec<_> = stored.runs().collect();
-    let finding = Finding::new(&project.repo, stored, setup, report);
-    if let Some(earlier) = finding.as_ref().and(still_valid(stored)) {
+    let culprit = report.culprit.as_ref();
+    if let Some(earlier) = culprit.and_then(|_| still_valid(stored)) {
         stop.explanation.clone_from(&earlier.explanation);
-    } else if let Some(finding) = finding.filter(|_| settings.output.explain) {
+    } else if let Some(culprit) = culprit.filter(|_| settings.output.explain) {
+        let finding = Finding::new(&project.repo, stored, setup, report, culprit);
         let explanation = (explainer.steps)(context, &finding, &runs, budget);
         stop.explanation = explanation.steps;
         stop.explaining = Some(explanation.spent);

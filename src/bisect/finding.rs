@@ -28,22 +28,22 @@ pub struct Finding<'a> {
 }
 
 impl<'a> Finding<'a> {
-    /// `None` if the report names no culprit.
     pub(super) fn new(
         repo: &'a Repo,
         stored: &'a Stored,
         setup: &'a ProbeSetup,
         report: &'a Report,
-    ) -> Option<Self> {
-        Some(Self {
+        culprit: &'a Culprit,
+    ) -> Self {
+        Self {
             repo,
             settings: &stored.settings,
             setup,
             dir: &stored.dir,
             report,
-            culprit: report.culprit.as_ref()?,
+            culprit,
             stored,
-        })
+        }
     }
 
     /// Whether the search came to build each commit from nothing, with its own packages.
