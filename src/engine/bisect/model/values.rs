@@ -242,12 +242,12 @@ impl Values {
         let length = evidence.graph.len() as f64;
         let filter =
             |&(wander, weight): &(Wander, f64)| Filter::new(wander, weight, &points, length, floor);
-        values.filters = WANDERS.iter().map(filter).collect();
         // Between two commits, a creep is a step.
         let commits = BTreeSet::from_iter(samples.iter().map(|sample| sample.node)).len();
-        if commits <= 2 {
-            values.filters.retain(Filter::is_in_time);
-        }
+        let wanders = WANDERS
+            .iter()
+            .filter(|(wander, _)| commits > 2 || matches!(wander, Wander::InTime(_)));
+        values.filters = wanders.map(filter).collect();
         let fits = values.best_fits(evidence);
         let best = |in_time: bool| {
             let kinds = values.filters.iter().zip(&fits);
