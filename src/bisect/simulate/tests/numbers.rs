@@ -214,18 +214,23 @@ fn the_stopping_rule_alone_names_a_step_among_few_commits() {
     }
 }
 
+/// A search for a number with no old end, below which lie 250 commits.
+fn stepping_back() -> Simulation {
+    let chain = Vec::from_iter((0..=250_u32).rev().map(|it| it.to_be_bytes().to_vec()));
+    let (commits, weights) = crate::engine::bisect::first_parent_line(&chain);
+    measuring(250, 0.0, 0.0, 0.0, 0.0).with(|it| {
+        (it.commits, it.plan.weights) = (commits.into(), weights);
+        it.plan.scope = Scope::StepBack { shallow: false };
+    })
+}
+
 #[test]
 fn stepping_back_goes_past_strides_that_measure_alike() {
-    let chain = Vec::from_iter((0..=250_u32).rev().map(|it| it.to_be_bytes().to_vec()));
     for (first_testable, conclusion) in [
         (0, Conclusion::Found(186)),
         (200, Conclusion::Hidden(vec![186, 198, 199, 200])),
     ] {
-        let mut simulation = measuring(250, 0.0, 0.0, 0.0, 0.0);
-        let (commits, weights) = crate::engine::bisect::first_parent_line(&chain);
-        (simulation.commits, simulation.plan.weights) = (commits.into(), weights);
-        simulation.plan.scope = Scope::StepBack { shallow: false };
-        let (found, totals) = measuring_from(first_testable, 100, simulation);
+        let (found, totals) = measuring_from(first_testable, 100, stepping_back());
         assert_eq!(found, Some(conclusion));
         assert!(totals.runs <= 60, "{totals:?}");
     }
@@ -233,13 +238,8 @@ fn stepping_back_goes_past_strides_that_measure_alike() {
 
 #[test]
 fn stepping_back_from_an_untestable_commit_finds_the_stride_with_the_step() {
-    let chain = Vec::from_iter((0..=250_u32).rev().map(|it| it.to_be_bytes().to_vec()));
-    let mut simulation = measuring(250, 0.0, 0.0, 0.0, 0.0);
-    let (commits, weights) = crate::engine::bisect::first_parent_line(&chain);
-    (simulation.commits, simulation.plan.weights) = (commits.into(), weights);
-    simulation.plan.scope = Scope::StepBack { shallow: false };
     let mut rng = fastrand::Rng::with_seed(1);
-    let (mut search, totals) = simulation.seeing(1, |commit, _| match commit {
+    let (mut search, totals) = stepping_back().seeing(1, |commit, _| match commit {
         245.. => Observation::of(Outcome::Untestable {
             reason: commit.to_string(),
         }),
