@@ -8,8 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::outcomes::{ReportedTest, TestIndex};
 use super::ranking::in_order;
 use super::{Counts, Formula, Ranking, Suspect, TestOutcomes, source_text};
-use crate::text::count;
-use crate::text::listed;
+use crate::text::{count, listed};
 
 /// The tests that ran each line of one file.
 pub type CoveredLines = BTreeMap<u32, Vec<TestIndex>>;

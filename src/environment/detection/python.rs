@@ -16,8 +16,7 @@ use crate::probe::Role;
 use crate::repo::tree_files::is_test;
 use crate::sys::paths::{Canonical, bare_name, from_bytes, has_folder, spellings, to_text};
 use crate::sys::process;
-use crate::text::decode;
-use crate::text::listed;
+use crate::text::{decode, listed};
 
 /// What lies beside a project's packages, and is not installed with them.
 const NOT_PACKAGES: [&str; 16] = [
