@@ -67,7 +67,6 @@ impl<'a> Finding<'a> {
 
     /// Makes a later run count as one of the search would: by the user's failure, and not by any.
     pub fn judge(&self, seen: &mut Observation) {
-        seen.clean = self.builds_clean();
         let place = self.stored.runs_as_made.len();
         seen.outcomes = self.stored.judgement.outcomes(place, seen);
     }

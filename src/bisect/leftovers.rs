@@ -64,7 +64,7 @@ pub fn check(repo: &Repo, setup: &ProbeSetup, stored: &Stored, live: &mut LiveSe
     if !reuses_a_worktree || stored.needs_clean_builds() || stored.runs().next().is_none() {
         return Check::Passed;
     }
-    // A clean run is made on its own, so it would also differ from runs that got in each other's way.
+    // Runs that get in each other's way are cheaper to rule out, since that takes no build.
     if live.search.crowded() != Crowded::No {
         return Check::Passed;
     }
@@ -245,7 +245,7 @@ fn compare(
         tally(clean.into_iter(), &judge),
         tally(used.into_iter(), &judge),
     );
-    let trusts_single_runs = question.deterministic;
+    let trusts_single_runs = question.deterministic && stored.settings.running.jobs() == 1;
     let enough_if_alike = match doubt {
         Doubt::NoChange(_) if usual.is_none() => used.runs() / RUNS_FOR_EACH_CLEAN_ONE,
         _ => 1,
@@ -290,9 +290,10 @@ enum Likeness {
 fn weigh(clean: Tally, used: Tally, is_steady: bool, trusts_single_runs: bool) -> Likeness {
     let is_opposed =
         clean.failures == 0 && used.failures > 0 || clean.passes == 0 && used.passes > 0;
-    let steady_runs = if trusts_single_runs { 1 } else { STEADY_RUNS };
     let follows_builds = is_steady && is_opposed;
-    if follows_builds && clean.runs() >= steady_runs
+    // If most used builds agree with the clean one, a flaky test would soon give such a streak too.
+    let is_streak = clean.runs() >= STEADY_RUNS && -clean.ln_likelihood(used.rate()) > ODDS.ln();
+    if follows_builds && (trusts_single_runs || is_streak)
         || ln_evidence_of_difference(clean, used) > ODDS.ln()
     {
         return Likeness::Unlike;
@@ -325,6 +326,14 @@ mod tests {
         );
         assert_eq!(weigh(runs(0, 5), runs(6, 0), true, false), Likeness::Unlike);
         assert_eq!(weigh(runs(0, 1), runs(2, 0), true, true), Likeness::Unlike);
+    }
+
+    #[test]
+    fn a_streak_counts_only_if_the_used_builds_make_it_unlikely() {
+        let after = |clean, used| weigh(runs(clean, 0), used, true, false);
+        assert_eq!(after(8, runs(1, 1)), Likeness::Unlike);
+        assert_eq!(after(8, runs(7, 1)), Likeness::Unclear);
+        assert_eq!(after(30, runs(7, 1)), Likeness::Alike);
     }
 
     #[test]

@@ -32,6 +32,8 @@ pub struct LiveSearch {
     pub log: RunLog,
     /// While set, no run is asked for, so that the caller can act on something that it has seen.
     pub is_paused: bool,
+    /// How many more clean runs may start beside those that are running.
+    clean_runs_due: usize,
     /// A run that goes before the engine's own choice.
     pub errand: Option<Errand>,
     lookup: Lookup,
@@ -49,8 +51,11 @@ pub struct LiveSearch {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Errand {
     Run(Index),
-    /// In a checkout that holds nothing of an earlier commit.
-    CleanRun(Index),
+    /// In checkouts that hold nothing of an earlier commit.
+    CleanRuns {
+        commit: Index,
+        at_once: usize,
+    },
 }
 
 /// What has happened so far, beyond the evidence.
@@ -151,6 +156,7 @@ impl LiveSearch {
             log: RunLog::default(),
             ends: stored.ends(),
             is_paused: false,
+            clean_runs_due: 0,
             errand: None,
             plan: loaded.plan,
             plan_warnings: loaded.warnings,
@@ -402,8 +408,14 @@ impl Search for LiveSearch {
             return None;
         }
         let (commit, may_start) = match self.errand {
-            // With nothing else running, it is the same worker that repeats it.
-            Some(Errand::CleanRun(commit)) => (commit, request.pending.is_empty()),
+            Some(Errand::CleanRuns { commit, at_once }) => {
+                // They start together, or a worker that has the build would run while others build.
+                if request.pending.is_empty() {
+                    self.clean_runs_due = at_once;
+                }
+                self.clean_runs_due = self.clean_runs_due.checked_sub(1)?;
+                (commit, true)
+            }
             Some(Errand::Run(commit)) if request.pending.iter().all(|it| it.commit != commit) => {
                 (commit, true)
             }

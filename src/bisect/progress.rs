@@ -30,7 +30,7 @@ pub fn update(
         return;
     }
     // No run so far tells how long a clean build or an install takes.
-    let builds_anew = matches!(live.errand, Some(Errand::CleanRun(_)));
+    let builds_anew = matches!(live.errand, Some(Errand::CleanRuns { .. }));
     progress.seconds_left = outlook.seconds_left.filter(|_| !builds_anew);
     let (leader, probability) = outlook.leader;
     let shown = progress.leader.take();

@@ -15,7 +15,7 @@ use super::steering::Steering;
 use super::stored::Stored;
 use super::{culprits, hangs, notes, progress, warnings};
 use crate::engine::bisect::{Commits, Conclusion, Crowded, DoubtfulEnd, Index, Side, Test, Trial};
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::ui::{Progress, Ui};
 use crate::probe::{Job, Patience};
@@ -105,8 +105,6 @@ pub struct WatcherState {
     /// The tests that the typed names were taken for, at the end that should fail.
     test_ids: BTreeMap<String, String>,
     workers: usize,
-    /// Whether the last job was a clean one. None runs beside one that is not.
-    builds_clean: bool,
     started: Instant,
     seconds_before: f64,
     progress: Progress,
@@ -126,7 +124,6 @@ impl WatcherState {
                 .cloned()
                 .unwrap_or_default(),
             workers,
-            builds_clean: false,
             started: Instant::now(),
             seconds_before: stored.seconds(),
             progress: Progress {
@@ -209,10 +206,10 @@ impl Watcher<'_> {
 
 impl Inquiry<LiveSearch> for Watcher<'_> {
     fn job(&mut self, live: &LiveSearch, trial: &Trial) -> Result<Job> {
-        let is_checked = live.errand == Some(Errand::CleanRun(trial.commit));
-        self.state.builds_clean = is_checked || self.stored.needs_clean_builds();
+        let is_checked =
+            matches!(live.errand, Some(Errand::CleanRuns { commit, .. }) if commit == trial.commit);
         self.project.job(Job {
-            clean: self.state.builds_clean,
+            clean: is_checked || self.stored.needs_clean_builds(),
             fresh: trial.fresh,
             rival: trial.fresh.then(|| live.id(rival(live, trial))),
             tests: trial.narrowed.then(|| live.search.open_tests()),
@@ -225,11 +222,6 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
             sought: self.stored.judgement.failures(),
             ..Job::at_commit(live.id(trial.commit))
         })
-    }
-
-    fn judge(&mut self, _: &LiveSearch, _: &Trial, seen: &mut Observation) -> Result<()> {
-        seen.clean = self.state.builds_clean;
-        Ok(())
     }
 
     fn record(&mut self, run: &Run<Trial>) -> Result<()> {

@@ -98,8 +98,13 @@ impl Steering {
         match leftovers::check(repo, setup, stored, live) {
             Check::Passed => {}
             Check::NeedsRun(commit) => {
-                live.errand = Some(Errand::CleanRun(commit));
                 let id = live.id(commit);
+                let has_run = (stored.runs()).any(|run| run.observation.clean && run.subject == id);
+                // Most doubts end with the first run. Later ones are as crowded as the runs that they
+                // are compared with, so that a difference is the checkout's.
+                let jobs = stored.settings.running.jobs();
+                let at_once = if has_run { jobs } else { 1 };
+                live.errand = Some(Errand::CleanRuns { commit, at_once });
                 if self.built_clean.insert(commit) && setup.needs_own_packages(repo, &id) {
                     let id = short_id(&id);
                     ui.note(&format!(

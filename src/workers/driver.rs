@@ -144,6 +144,8 @@ struct Slot<Subject> {
     /// The run that made its checkout.
     build: u64,
     running: Option<(u64, Subject)>,
+    /// Whether that run's job is a clean one.
+    is_clean: bool,
 }
 
 impl<Subject> Slot<Subject> {
@@ -154,6 +156,7 @@ impl<Subject> Slot<Subject> {
             current: None,
             build: 0,
             running: None,
+            is_clean: false,
         }
     }
 }
@@ -247,6 +250,7 @@ impl<S: Search> Loop<'_, S> {
             let run = self.next_run;
             self.next_run += 1;
             let job = self.host.job(self.search, &subject)?;
+            slot.is_clean = job.clean;
             tracing::debug!(run, worker, job.commit, job.fresh, "run chosen");
             workers.start(
                 worker,
@@ -328,6 +332,7 @@ impl<S: Search> Loop<'_, S> {
         }
         (observation.worker, observation.build) = (worker, slot.build);
         observation.machine.clone_from(&slot.machine);
+        observation.clean = slot.is_clean;
         // A failed build starts no probe, but a budget must bound those too.
         self.spent_runs += u64::from(observation.probe_starts.max(1));
         if let Err(reason) = self.host.judge(self.search, &subject, &mut observation) {

@@ -178,8 +178,14 @@ impl Bisection {
         let total = self.stages[0].evidence().total;
         match self.conclusion() {
             Some(Conclusion::Found(_) | Conclusion::Ambiguous(_)) => self.passing_commits(),
+            Some(_) => self.ends(passing).into_iter().collect(),
             None if total.runs() < STUCK_RUNS || total.rate() < STUCK_RATE => BTreeSet::new(),
-            _ => self.ends(passing).into_iter().collect(),
+            None => {
+                let mut commits = self.passing_commits();
+                commits.extend(self.ends(passing));
+                commits.retain(|&commit| self.history.tally(commit).failures > 0);
+                commits
+            }
         }
     }
 

@@ -19,6 +19,16 @@ fn a_cache_that_keeps_the_first_commit_s_setting_is_found_out() {
 }
 
 #[test]
+fn leftovers_are_found_out_with_several_workers() {
+    let (repo, ids) = ignoring_output(16, 11);
+    // Every build but the first in a checkout hides the failure.
+    let build = "if test -e out || test ! -e bug; then mkdir -p out/needed; else mkdir out; fi";
+    let flags = ["--jobs=3", "--build", build, "test -e out/needed"];
+    let ran = repo.search(&ids[0], &flags);
+    ran.says("built from nothing").blames(&ids[11]);
+}
+
+#[test]
 fn a_generated_file_that_hides_the_failure_is_found_out() {
     let (repo, ids) = ignoring_output(32, 21);
     let build = "mkdir -p out; test -e bug || touch out/needed";
