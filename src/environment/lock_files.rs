@@ -16,6 +16,7 @@ use crate::text::decode;
 pub enum Ecosystem {
     Node,
     Python,
+    Php,
 }
 
 /// Whether this is a key file of `--setup` when none is named: a lock file or a manifest.

@@ -28,8 +28,8 @@ const NPM_WITHOUT_SCRIPTS: &str = "npm install --no-save --legacy-peer-deps --ig
 /// The files that say which packages to install, and the command that does. Of those in one folder,
 /// the first counts. Python's commands install over a copy of the user's environment, which keeps
 /// the tools that run the tests.
-const INSTALLERS: [(Ecosystem, &str, &str); 12] = {
-    use Ecosystem::{Node, Python};
+const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
+    use Ecosystem::{Node, Php, Python};
     [
         (Node, "pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
         (Node, "npm-shrinkwrap.json", NPM),
@@ -63,6 +63,8 @@ const INSTALLERS: [(Ecosystem, &str, &str); 12] = {
             "requirements.txt",
             "python -m pip install -r requirements.txt || uv pip install -r requirements.txt",
         ),
+        (Php, "composer.lock", "composer install --no-interaction"),
+        (Php, "composer.json", "composer install --no-interaction"),
     ]
 };
 
@@ -167,7 +169,11 @@ impl Lock {
 
     /// Whether its installer would make `path`.
     pub fn installs_into(&self, path: &Path) -> bool {
-        self.ecosystem == Ecosystem::Node && path.starts_with(&self.folder) && is_installed(path)
+        match self.ecosystem {
+            Ecosystem::Node => path.starts_with(&self.folder) && is_installed(path),
+            Ecosystem::Php => path == self.folder.join("vendor"),
+            Ecosystem::Python => false,
+        }
     }
 }
 
@@ -264,11 +270,15 @@ fn in_checkout(path: &Path) -> String {
     )
 }
 
-/// Of what the file asks for. A `package.json` says much else too, and git may convert line ends.
+/// Of what the file asks for. A manifest says much else too, and git may convert line ends.
 fn digest(file: &Path, bytes: &[u8]) -> String {
     let mut required = match serde_json::from_str(&decode(bytes)) {
         Ok(Value::Object(mut manifest)) if file.ends_with("package.json") => {
             manifest.retain(|key, _| key.ends_with("ependencies"));
+            Value::Object(manifest).to_string().into()
+        }
+        Ok(Value::Object(mut manifest)) if file.ends_with("composer.json") => {
+            manifest.retain(|key, _| key.starts_with("require") || key.starts_with("autoload"));
             Value::Object(manifest).to_string().into()
         }
         _ => required_by(file, bytes),

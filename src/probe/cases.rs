@@ -39,7 +39,7 @@ macro_rules! heading {
 }
 
 /// Where a runner names a case twice, the heading with the details comes first.
-static HEADINGS: [Heading; 24] = [
+static HEADINGS: [Heading; 25] = [
     // pytest
     heading!(
         "_ ",
@@ -124,10 +124,14 @@ static HEADINGS: [Heading; 24] = [
         " <<< ",
         r"^\[ERROR\] (.+?)(?: -- |  )Time elapsed: .*<<< (?:FAILURE|ERROR)!$"
     ),
-    // minitest, which numbers the cases of a spec by their places, and RSpec
+    // minitest, which numbers the cases of a spec by their places, test-unit and RSpec
     heading!(
         " assertions, ",
         r"^ *(?:[0-9]+\) )?(?:Failure|Error):\n(.+?)#(?:test_[0-9]{4}_)?(.+?)(?: \[.*\])?:$"
+    ),
+    heading!(
+        " omissions, ",
+        r"^=+\n(?:Failure|Error): (.+?\([A-Z][^\s()]*\))(?::|$)"
     ),
     heading!(
         "Failed examples:",
@@ -146,7 +150,7 @@ static END_OF_ACCOUNT: LazyLock<Regex> = LazyLock::new(|| {
 /// What runners report in the form of a case, though it is a file that did not run or a log.
 static NO_CASE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:Test suite failed to run|Console|)$|unittest\.loader\._FailedTest|^\S+\.(?:[cm]?[jt]sx?|t)$",
+        r"^(?:Test suite failed to run|Console|)$|unittest\.loader\._FailedTest|\(RequireFailedErrors\)$|^\S+\.(?:[cm]?[jt]sx?|t)$",
     )
 });
 

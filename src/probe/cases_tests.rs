@@ -14,7 +14,7 @@ fn printed_by(runner: &str) -> String {
     std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
 }
 
-const RUNS_WITH_CASES: [&str; 35] = [
+const RUNS_WITH_CASES: [&str; 37] = [
     "pytest",
     "pytest-x",
     "unittest",
@@ -50,6 +50,8 @@ const RUNS_WITH_CASES: [&str; 35] = [
     "gradle",
     "phpunit",
     "phpunit-fast",
+    "test-unit",
+    "test-unit-fast",
 ];
 
 #[test]
@@ -72,7 +74,18 @@ fn each_runner_names_its_failed_cases() {
 #[test]
 fn a_run_that_did_not_start_has_no_cases() {
     for runner in [
-        "pytest", "unittest", "jest", "vitest", "mocha", "node", "ruby", "rspec", "ava",
+        "pytest",
+        "unittest",
+        "jest",
+        "vitest",
+        "mocha",
+        "node",
+        "ruby",
+        "rspec",
+        "ava",
+        "test-unit",
+        "php",
+        "perl",
     ] {
         let printed = printed_by(&format!("{runner}-import"));
         let output = RunnerOutput::new(printed.as_bytes());

@@ -59,6 +59,14 @@ impl Judge {
             ))),
             (125, _) => Some(untestable("the probe exited with status 125".into())),
             (..128, _) => None,
+            // Some runners exit with 255, or with the number of checks that failed.
+            (_, OnCrash::Abort)
+                if !signals::is_signal(status)
+                    && !self.spec.trusts_status
+                    && RunnerOutput::new(&ran.output).tells_of_failure() =>
+            {
+                None
+            }
             (_, OnCrash::Skip) => Some(untestable(crash())),
             (_, OnCrash::Fail) => Some(self.failed_run(ran, status, job.input.as_ref())),
             (_, OnCrash::Abort) => bail!(

@@ -99,7 +99,7 @@ static SOME_PASSED: Phrase = phrase!(
     r"^\S+ pass [1-9]",
     r"^Ran [1-9]",
     r"% tests passed|Tests run: [1-9]|Passed: +[1-9]",
-    r"^\[  PASSED  \] [1-9]|^[1-9]\d* (runs|examples?), ",
+    r"^\[  PASSED  \] [1-9]|^[1-9]\d* (runs|tests|examples?), ",
     r"^All tests passed \(|^OK \([1-9]",
 );
 
@@ -120,7 +120,7 @@ static ENDS_FAILED: Phrase = phrase!(
     r"^test result: FAILED|^error: (test run failed|\d+ targets? failed|could not compile)",
     r"[1-9]\d* tests failed out of|^ ?\d+ FAILED TESTS?$",
     r"^\[ERROR\] Tests run: \d+, Failures: \d+, Errors: \d+, Skipped: \d+(, Flakes: \d+)?$",
-    r"^\d+ (runs, \d+ assertions|examples?), (.*, )?[1-9]\d* (failure|error)",
+    r"^\d+ ((runs|tests), \d+ assertions|examples?), (.*, )?[1-9]\d* (failure|error)",
     r"^  [1-9]\d* tests? failed$|^\d+ tests? completed, [1-9]\d* failed",
     r"^(\[doctest\] )?test cases: .*\| +[1-9]\d* failed( \||$)|^Tests: \d+, Assertions: .*(Errors|Failures): ",
 );
@@ -135,7 +135,7 @@ static ENDS_PASSED: Phrase = phrase!(
     r"^ok +\t|^DONE \d+ tests?(, \d+ skipped)? in",
     r"^test result: ok|^ +Summary .* \d+ passed(, \d+ skipped)?$|^100% tests passed",
     r"^\[  PASSED  \] [1-9]|^\[(INFO|WARNING)\] Tests run: [1-9]\d*, Failures: 0, Errors: 0, [^-]*$",
-    r"^[1-9]\d* (runs, \d+ assertions, 0 failures, 0 errors|examples?, 0 failures(, \d+ pending)?$)",
+    r"^[1-9]\d* ((runs|tests), \d+ assertions, 0 failures, 0 errors|examples?, 0 failures(, \d+ pending)?$)",
     r"^  [1-9]\d* tests? passed$|^All tests passed \(|^\[doctest\] Status: SUCCESS|^OK \([1-9]",
 );
 
@@ -153,7 +153,7 @@ static STOPS_SHORT: Phrase = phrase!(
     r#""before (all|each)" hook|^ *Bail out!|^not ok \d+ - \S+\.[cm]?[jt]s$|test count !== plan|test unfinished"#,
     r"^panic: |^fatal error: |\[(build|setup) failed\]",
     r"tests? w(as|ere) not run|process didn't exit successfully|\*\*\*Not Run",
-    r"^\[INFO\] .* SKIPPED$|^Interrupted\. Exiting|occurred outside of examples",
+    r"^\[INFO\] .* SKIPPED$|^Interrupted\. Exiting|occurred outside of examples|\(RequireFailedErrors\)",
     r"`--fail-fast` is on|^  \d+ (uncaught exception|hook)|tests? remained pending",
     r"^due to a fatal error condition|^Aborting - too many|: test case CRASHED|failed for task ':.+:",
     r"^\[git-culprit left out",
@@ -163,9 +163,10 @@ static STOPS_SHORT: Phrase = phrase!(
 /// only one.
 static FAILS_LAST: Phrase = phrase!(
     [""],
-    r"^\.*[FE]\n=+\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
+    r"^\.*[FE]\n={70}\n|\.\.\. (FAIL|ERROR)\n\n=+\n|^ +1\) .*\n+ +\d+ passing",
     r"^([.*]*F|.*\(FAILED - 1\))\n\n(Pending|Failures):",
     r"^assertions: .*\| +1 failed$|completed, 1 failed|^[.A-Z]*[FE]\n\nTime: ",
+    r"^=+\n\nFinished in ",
 );
 
 /// Without --no-fail-fast, cargo leaves out the test programs after one that fails. So does a script
@@ -192,8 +193,17 @@ static NOT_LOADED: Phrase = phrase!(
     r"^(ModuleNotFoundError|ImportError|IndentationError): |^ +\^+\nSyntaxError: ",
     r"Test suite failed to run|Failed Suites \d|MODULE_NOT_FOUND|^  Error: Cannot find module ",
     r"cannot load such file -- .* \(LoadError\)$|^An error occurred while loading ",
+    r"\(RequireFailedErrors\)|Bundler::GemNotFound|^BEGIN failed--compilation aborted",
+    r"^(PHP )?Parse error: |Failed opening required ",
     r"Exception during run: |does not provide an export named",
     r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) ",
+);
+
+/// The last words of PHP and Perl, which then exit with 255.
+static DIES: Phrase = phrase!(
+    [" line "],
+    r"^(PHP )?(Fatal|Parse) error: ",
+    r"^\S.* at \S+ line \d+(, <\S*> (line|chunk) \d+)?\.$",
 );
 
 /// A runner that can report an earlier result without running the test.
@@ -297,6 +307,11 @@ impl RunnerOutput {
         }
         let line = self.0[start..].lines().next()?;
         Some(line.trim_matches([' ', '=']))
+    }
+
+    /// Whether the runner or the interpreter says that the code has failed.
+    pub fn tells_of_failure(&self) -> bool {
+        self.failing_summary().is_some() || DIES.is_in(&self.0)
     }
 
     /// The cases that failed, and whether all others that may be `sought` have passed.

@@ -1,11 +1,9 @@
 //! What a hang or a crash means in a reduction, where no option says so: it is the bug if the
 //! input itself ends that way. Otherwise the candidate is invalid.
 
-use anyhow::{Result, bail};
-
-use crate::config::{Options, Settings};
+use crate::config::Options;
 use crate::engine::search::{Observation, Outcome};
-use crate::probe::OnCrash;
+use crate::probe::Job;
 use crate::sys::signals::is_fault;
 use crate::workers::session::count_hang;
 
@@ -34,18 +32,17 @@ impl Breakdowns {
     }
 
     /// Workers must report a crash that is to be judged here, and not stop at it.
-    pub fn for_workers(self, settings: &Settings) -> Settings {
-        let mut settings = settings.clone();
-        if self.judges_crashes {
-            settings.judging.on_crash = OnCrash::Fail;
+    pub fn for_workers(self, job: Job) -> Job {
+        Job {
+            may_crash: self.judges_crashes,
+            ..job
         }
-        settings
     }
 
     fn of_run(self, seen: &Observation) -> Option<Breakdown> {
         match seen.status {
             None if self.judges_hangs && seen.timed_out() => Some(Breakdown::Hang),
-            Some(128..) if self.judges_crashes => Some(Breakdown::Crash),
+            Some(status) if self.judges_crashes && is_fault(status) => Some(Breakdown::Crash),
             _ => None,
         }
     }
@@ -55,18 +52,10 @@ impl Breakdowns {
         self.of_input = self.of_input.or(self.of_run(seen));
     }
 
-    /// Fails if the reduction must stop.
-    pub fn judge(&mut self, seen: &mut Observation, is_of_input: bool) -> Result<()> {
+    pub fn judge(&mut self, seen: &mut Observation, is_of_input: bool) {
         let Some(breakdown) = self.of_run(seen) else {
-            return Ok(());
+            return;
         };
-        if let Some(status) = seen.status.filter(|&it| !is_fault(it)) {
-            bail!(
-                "the probe ended with status {status}, which aborts the reduction. To count that \
-                 as a failure, go on with --on-crash fail; to pass over such runs, with --on-crash \
-                 skip"
-            );
-        }
         if is_of_input {
             self.learn(seen);
         }
@@ -76,7 +65,6 @@ impl Breakdowns {
             let reason = "the probe crashed, which it does not on the input".into();
             seen.outcomes = vec![Outcome::Untestable { reason }];
         }
-        Ok(())
     }
 
     pub fn sentence(self) -> Option<String> {

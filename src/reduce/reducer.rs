@@ -118,8 +118,7 @@ impl Reducer<'_> {
             inquiry.breakdowns.learn(&run.observation);
         }
         let repo = origin.commits.as_ref().and(self.repo);
-        let workers =
-            (self.setup).start(&self.breakdowns.for_workers(self.settings), repo, &logs)?;
+        let workers = (self.setup).start(self.settings, repo, &logs)?;
         let ending = stored.drive(context, workers, &mut inquiry)?;
         let of_input = stored.runs.into_iter().filter(|run| run.subject == whole);
         Ok(Reduced {
@@ -166,6 +165,7 @@ struct ReductionInquiry<'a> {
 impl<U: Reducible> Inquiry<Minimizer<U>> for ReductionInquiry<'_> {
     fn job(&mut self, minimizer: &Minimizer<U>, candidate: &Candidate) -> Result<Job> {
         let job = self.origin.job(minimizer.units(candidate), &candidate.kept);
+        let job = self.breakdowns.for_workers(job);
         Ok(match self.reducer.purpose {
             ReducedFor::Step { as_searched, .. } => as_searched(job),
             ReducedFor::Command { .. } => job,
@@ -178,8 +178,7 @@ impl<U: Reducible> Inquiry<Minimizer<U>> for ReductionInquiry<'_> {
         candidate: &Candidate,
         seen: &mut Observation,
     ) -> Result<()> {
-        self.breakdowns
-            .judge(seen, *candidate == minimizer.whole())?;
+        self.breakdowns.judge(seen, *candidate == minimizer.whole());
         if let Some(rule) = &self.reducer.rule {
             (rule.apply)(seen, self.logs);
         }

@@ -54,6 +54,11 @@ pub fn name(signal: i32) -> &'static str {
     signal_hook::low_level::signal_name(signal).unwrap_or("unknown")
 }
 
+/// Whether a shell's status may be that of a signal. No system has more than 64.
+pub fn is_signal(status: i32) -> bool {
+    (128..=128 + 64).contains(&status)
+}
+
 /// Whether a shell's status is that of a signal which a program gets from its own faults.
 pub fn is_fault(status: i32) -> bool {
     let faults = [

@@ -2,8 +2,8 @@
 
 mod cargo;
 mod installed;
-mod node;
 mod options;
+mod package_folders;
 mod python;
 mod search_paths;
 mod siblings;
@@ -40,7 +40,7 @@ pub fn detect(
         };
         let sources = changing_sources(tree, ends)?;
         if !has_setup {
-            node::detect(tree, &mut found);
+            package_folders::detect(tree, &mut found);
         }
         let may_install = has_setup || locks.iter().any(|it| it.ecosystem == Ecosystem::Python);
         python::detect(tree, &sources, has_setup, may_install, &mut found);
@@ -58,6 +58,7 @@ pub fn detect(
             lock.note_installed(tree.top, |package| match ecosystem {
                 Ecosystem::Node => installed_version(&folder, package),
                 Ecosystem::Python => python_packages.get(package).cloned(),
+                Ecosystem::Php => None,
             });
         }
         if !found.plan.locks.is_empty() {
@@ -115,7 +116,7 @@ fn gets_users_packages(lock: &Lock, tree: &UserTree, found: &Findings) -> bool {
             links.any(|link| link.is_venv())
                 && python::is_installed_from(lock, tree, &found.python_sites)
         }
-        Ecosystem::Node => links.any(|link| {
+        Ecosystem::Node | Ecosystem::Php => links.any(|link| {
             link.kind == LinkKind::Found
                 && lock.installs_into(&link.path)
                 && link.path.parent() == Some(&lock.folder)

@@ -10,6 +10,7 @@ use crate::engine::search::FailedCase;
 use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::mask;
+use crate::sys::signals::is_signal;
 use crate::text::without_colours_in;
 
 /// Only this much of each end of the output is read, which bounds the cost of a repeat.
@@ -21,7 +22,7 @@ pub fn signature(status: i32, output: &[u8], input: &[FileCopy]) -> String {
     let printed = RunnerOutput::new(output);
     // A candidate may be a file of tests, whose names and lines are then data.
     if input.is_empty()
-        && status < 128
+        && !is_signal(status)
         && let Some(case) = printed.cases(&[]).0.first()
     {
         return signature_of_case(case);

@@ -30,7 +30,7 @@ macro_rules! rule {
 }
 
 /// The most telling first.
-static RULES: [Rule; 20] = [
+static RULES: [Rule; 22] = [
     // Sanitizers
     rule!(
         ["SUMMARY: "],
@@ -101,6 +101,17 @@ static RULES: [Rule; 20] = [
         first,
         r"^ +(?<kind>[A-Z][A-Za-z0-9_:]*Error):\n +(?<text>.*)"
     ),
+    // PHP and Perl
+    rule!(
+        ["Uncaught "],
+        first,
+        r"Fatal error: +Uncaught (?<kind>[A-Za-z0-9_\\]+): (?<text>.*?)(?:, called in .*| in \S+:[0-9]+)?$"
+    ),
+    rule!(
+        [" line "],
+        first,
+        r"^(?<kind>Can't locate|Undefined subroutine) (?<text>.*) at \S+ line [0-9]"
+    ),
     // The root cause in Java, then exceptions in Java, node, .NET and their like
     rule!(
         ["Caused by: "],
@@ -110,7 +121,7 @@ static RULES: [Rule; 20] = [
     rule!(
         ["Error", "Exception"],
         first,
-        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. | *)(?<kind>[A-Za-z0-9_.$]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?:: (?<text>.*))?$"#
+        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. | *)(?<kind>[A-Za-z0-9_.$\\]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?:: (?<text>.*))?$"#
     ),
     // Compilers and linkers
     rule!(
@@ -141,6 +152,8 @@ static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"TypeError[^:]*: .*(?:unexpected keyword|positional argument|is not a (?:function|constructor))",
         r"NoMethodError: undefined method \S+(?:$| for (?:an instance of|class|module|[A-Z]))",
         r"fixture '.*' not found|Cannot find module|does not provide an export",
+        r"Error: (?:Call to undefined |Unknown named parameter|(?:Class|Interface|Trait) .* not found)",
+        r"Can't locate: |Undefined subroutine: ",
         r"go: .*undefined|error\[E0(?:412|425|432|433|599)\]",
     ];
     Regex::new(&forms.join("|")).expect("a valid pattern")
@@ -148,7 +161,7 @@ static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The folders of a path, the note on where a module was found, and the object that lacks a method.
 static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[^ '(]*[/\\]| \(.*\)$| for #<.*").expect("a valid pattern"));
+    LazyLock::new(|| Regex::new(r#"[^ '"(]*[/\\]| \(.*\)$| for #<.*"#).expect("a valid pattern"));
 
 /// The line of a test that failed, as pytest, jest, vitest and Python quote it.
 static FAILING_LINE: LazyLock<Regex> = LazyLock::new(|| {

@@ -42,6 +42,37 @@ fn the_upgrade_is_blamed_and_not_the_commit_that_added_the_test() {
 }
 
 #[test]
+fn composer_s_vendor_folder_is_copied_and_the_culprit_checked_with_its_own() {
+    let (sandbox, ids) = project("vendor\n", |sandbox, n, is_bad| {
+        sandbox.write("composer.json", "{}");
+        sandbox.write("composer.lock", if is_bad { "new" } else { "old" });
+        let wanted = if n < 2 { "." } else { "old" };
+        sandbox.script("test", &format!("grep {wanted} vendor/dep"));
+    });
+    sandbox.write("vendor/dep", "new");
+    sandbox.script(
+        "../bin/composer",
+        "mkdir vendor && cp composer.lock vendor/dep",
+    );
+    Ran::of(&mut with_npm(&sandbox, &ids[0], "exit 1", &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn bundler_s_folders_are_copied_only_beside_a_gemfile() {
+    for (manifest, status) in [("Gemfile", 0), ("go.mod", 5)] {
+        let (sandbox, ids) = project("bundle\n.bundle\n", |sandbox, _, is_bad| {
+            sandbox.write(manifest, "");
+            sandbox.write("vendor/README", "");
+            let test = format!("cat .bundle/config vendor/bundle/gem && ! {is_bad}");
+            sandbox.script("test", &test);
+        });
+        sandbox.write(".bundle/config", "");
+        sandbox.write("vendor/bundle/gem", "");
+        Ran::of(&mut steady(&sandbox, &ids[0], &["./test"])).expect(status);
+    }
+}
+
+#[test]
 fn where_they_cannot_be_installed_nobody_is_blamed_until_todays_are_accepted() {
     let (sandbox, ids) = upgrade(2);
     let result = Ran::of(&mut with_npm(&sandbox, &ids[0], "exit 1", &[])).json();

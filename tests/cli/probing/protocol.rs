@@ -41,6 +41,29 @@ fn a_crash_aborts_and_the_search_resumes_with_its_runs() {
 }
 
 #[test]
+fn status_255_after_a_fatal_error_is_a_failure_and_a_missing_name_is_none() {
+    for (lacks, fails) in [
+        (
+            "PHP Fatal error:  Uncaught Error: Call to undefined method Cart::sum() in /a.php:3",
+            "PHP Fatal error:  Uncaught TypeError: no list in /a.php:3",
+        ),
+        (
+            "Undefined subroutine &Cart::sum called at a.t line 3.",
+            "Not an ARRAY reference at lib/Cart.pm line 9.",
+        ),
+    ] {
+        let (sandbox, ids) = Sandbox::line(12, 9);
+        let probe = format!(
+            "case $(cat n) in [0-6]) echo '{lacks}';; [78]) exit;; *) echo '{fails}';; esac
+            echo '  thrown in /a.php on line 3'; exit 255"
+        );
+        sandbox.search(&ids[0], &[&probe]).blames(&ids[9]);
+        let by_status = sandbox.search(&ids[0], &["--fresh", "--no-detect", &probe]);
+        by_status.expect(7);
+    }
+}
+
+#[test]
 fn a_crash_can_be_skipped() {
     let (sandbox, ids) = Sandbox::line(6, 3);
     let probe = format!("test $(cat n) = 3 && exit 139; {STEADY}");

@@ -1,14 +1,33 @@
-//! Finding a Node project's installed packages.
+//! Finding the packages that a package manager has installed in the user's tree.
+
+use std::path::Path;
 
 use super::user_tree::{Findings, UserTree};
 use crate::environment::node_packages::{copies_of_own_packages, is_installed};
 use crate::environment::plan::LinkKind;
 use crate::text::listed;
 
+/// Where Composer and Bundler install. Other projects give these names to other things, so each
+/// counts only beside its manifest.
+const BESIDE_A_MANIFEST: [(&str, &str); 4] = [
+    ("vendor", "composer.json"),
+    ("vendor", "Gemfile"),
+    ("vendor/bundle", "Gemfile"),
+    (".bundle", "Gemfile"),
+];
+
+fn is_beside_its_manifest(path: &Path, tree: &UserTree) -> bool {
+    BESIDE_A_MANIFEST.iter().any(|(name, manifest)| {
+        let project = path.ancestors().nth(name.split('/').count());
+        path.ends_with(name) && project.is_some_and(|it| tree.tracked.contains(&it.join(manifest)))
+    })
+}
+
 pub fn detect(tree: &UserTree, found: &mut Findings) {
     let mut copied = Vec::new();
     for path in &tree.untracked {
-        if is_installed(path) && tree.top.join(path).exists() && found.link(path, LinkKind::Found) {
+        let has_packages = is_installed(path) || is_beside_its_manifest(path, tree);
+        if has_packages && tree.top.join(path).exists() && found.link(path, LinkKind::Found) {
             copied.push(path);
         }
     }
