@@ -23,7 +23,9 @@ pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
     let forge = forge.as_ref();
     let details = repo.details(id)?;
     let mut landed = landed_by(&details.subject, &details.body, forge);
-    if id != mainline && landed.as_ref().is_none_or(|own| own.is_guess) {
+    // GitHub itself adds the number when it squashes. A later merge only moves that to another branch.
+    let is_squashed = details.committer_address == "noreply@github.com";
+    if id != mainline && (landed.as_ref()).is_none_or(|own| own.is_guess && !is_squashed) {
         landed = landed_by_merge(repo, id, mainline, forge)?.or(landed);
     }
     let (numbers, url) = landed

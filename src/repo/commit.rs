@@ -23,6 +23,7 @@ pub struct CommitDetails {
     pub author: String,
     /// RFC 3339, in the author's time zone.
     pub date: String,
+    pub committer_address: String,
     pub parents: Vec<String>,
     /// Against the first parent.
     pub diffstat: String,
@@ -43,12 +44,12 @@ impl Repo {
     }
 
     pub fn details(&self, id: &str) -> Result<CommitDetails> {
-        let fields = self.describe(&[id], "%P%n%an <%ae>%n%ad%n%s%n%b", |commit| {
+        let fields = self.describe(&[id], "%P%n%an <%ae>%n%ad%n%ce%n%s%n%b", |commit| {
             let parents: Vec<String> = commit.parent_ids().map(|id| id.to_string()).collect();
             let author = commit.author();
             let (time, offset) = (author.when(), author.when().offset_minutes().abs());
             Some(format!(
-                "{}\n{} <{}>\n{} {}{:02}{:02}\n{}\n{}",
+                "{}\n{} <{}>\n{} {}{:02}{:02}\n{}\n{}\n{}",
                 parents.join(" "),
                 text::decode(author.name_bytes()),
                 text::decode(author.email_bytes()),
@@ -56,17 +57,19 @@ impl Repo {
                 time.sign(),
                 offset / 60,
                 offset % 60,
+                text::decode(commit.committer().email_bytes()),
                 text::decode(commit.summary_bytes()?),
                 text::decode(commit.body_bytes().unwrap_or_default()),
             ))
         })?;
-        let mut fields = fields[0].splitn(5, '\n');
+        let mut fields = fields[0].splitn(6, '\n');
         let mut next = || fields.next().unwrap_or_default().trim().to_owned();
         let parents: Vec<String> = next().split_whitespace().map(str::to_owned).collect();
         Ok(CommitDetails {
             id: id.to_owned(),
             author: next(),
             date: rfc3339(&next()).unwrap_or_default(),
+            committer_address: next(),
             subject: next(),
             body: next(),
             // A partial clone that is offline has the commit but not its files.

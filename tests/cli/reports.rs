@@ -466,6 +466,22 @@ fn the_merge_around_a_commit_names_its_pull_request_and_a_huge_message_is_cut() 
 }
 
 #[test]
+fn a_pull_request_that_github_squashed_is_named_and_not_the_merge_of_its_branch() {
+    let (sandbox, ids) = Sandbox::line(1, 9);
+    sandbox.git(&["checkout", "-qb", "next"]);
+    sandbox.write("bug", "");
+    sandbox.git(&["add", "bug"]);
+    let mut squash = sandbox.command("git");
+    squash.env("GIT_COMMITTER_EMAIL", "noreply@github.com");
+    Ran::of(squash.args(["commit", "-qm", "Cache (#12)"])).expect(0);
+    let culprit = sandbox.git(&["rev-parse", "HEAD"]);
+    sandbox.git(&["checkout", "-q", "main"]);
+    sandbox.git(&["merge", "-q", "--no-ff", "next", "-m", "Merge next (#40)"]);
+    let result = sandbox.search(&ids[0], &["--deterministic", STEADY]);
+    assert_eq!(result.blames(&culprit)["culprit"]["pull_request"], 12);
+}
+
+#[test]
 fn the_page_shows_the_culprits_diff_as_text_and_says_where_it_is_cut() {
     let sandbox = Sandbox::new();
     let good = sandbox.commit("start");
