@@ -220,10 +220,8 @@ impl Inquiry<Trials<'_>> for TrialInquiry<'_> {
     }
 
     fn show(&mut self, ui: &mut dyn Ui, trials: &mut Trials, _: &[Turn], _: Totals) {
-        ui.activity(&format!(
-            "{}: {}",
-            self.doing,
-            count(trials.seen.finished(), "run")
-        ));
+        if let finished @ 1.. = trials.seen.finished() {
+            ui.activity(&format!("{}: {}", self.doing, count(finished, "run")));
+        }
     }
 }

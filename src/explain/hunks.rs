@@ -293,16 +293,22 @@ pub fn report(extra: &ExtraRuns, part: &Part) -> Result<StepResult> {
     write_atomically(&path, &patch)?;
     let mut detail = head(&patch, &format!("the whole patch is in {}", path.display()));
     // Lines out of their hunk can look like nonsense.
-    let widened = part.diff.widened_to_hunks();
-    if part.way == Way::Applied && widened.changes != part.diff.changes {
+    let widened = part.diff.widened_to_hunks().render().0;
+    if part.way == Way::Applied && changed_text(&widened) > changed_text(&patch) {
         detail += "\nThe commit has this as part of:\n";
-        detail += &head(&widened.render().0, "`git show` has the rest");
+        detail += &head(&widened, "`git show` has the rest");
     }
     Ok(StepResult {
         experiment,
         result,
         detail: Some(detail),
     })
+}
+
+/// How many lines the patch adds or removes, blank ones aside.
+fn changed_text(patch: &[u8]) -> usize {
+    let changed = regex::bytes::regex!(r"(?m-u)^[+-][ \t]*\S");
+    changed.find_iter(patch).count()
 }
 
 fn head(patch: &[u8], rest: &str) -> String {

@@ -144,6 +144,7 @@ fn rank(
 /// The best suspects. Where the runs are too few to rule out chance, those that never miss.
 fn telling(mut suspects: Vec<Suspect>, most: usize, is_too_few: bool) -> Vec<Suspect> {
     suspects.retain(|it| is_beyond_chance(it.counts) || is_too_few && it.score == 1.0);
+    suspects.retain(|it| !is_runners_frame(&it.text));
     // A test runner frames an error in more lines than can be shown, and they all tie with it.
     suspects.sort_by_key(|it| {
         (
@@ -153,6 +154,12 @@ fn telling(mut suspects: Vec<Suspect>, most: usize, is_too_few: bool) -> Vec<Sus
     });
     suspects.truncate(most);
     suspects
+}
+
+/// A heading, a row of progress marks or a count of results says only that the run failed.
+fn is_runners_frame(event: &str) -> bool {
+    regex!(r"^(?:={3,}|_{3,}) .* (?:={3,}|_{3,})$|\[ *<n>%\]$|<n> (?:passed|failed)\b.* in ")
+        .is_match(event)
 }
 
 /// Errors come first, then the statement that pytest marks as failing, then the rest.
