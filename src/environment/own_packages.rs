@@ -154,7 +154,8 @@ impl Lock {
     }
 
     fn unmet(&self, name: &str, bytes: &[u8]) -> Option<Vec<(String, String)>> {
-        let installed = self.installed.get(name)?;
+        // A project may have had another kind of lock then, for the same packages.
+        let installed = (self.installed.get(name)).or(self.installed.values().next())?;
         let mut unmet = Vec::from_iter(versions_in(name.as_ref(), bytes)?);
         unmet.retain(|(package, wanted)| {
             let own = installed.get(package);
@@ -285,4 +286,26 @@ fn digest(file: &Path, bytes: &[u8]) -> String {
     };
     required.retain(|&byte| byte != b'\r');
     hex::encode(Sha256::digest(required))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_kind_of_lock_is_compared_with_what_is_installed() {
+        let lock = |version| {
+            format!("[[package]]\nname = 'a'\nversion = '{version}'\nsource = {{registry = 'r'}}")
+        };
+        let top = tempfile::tempdir().unwrap();
+        fs::write(top.path().join("uv.lock"), lock("2")).unwrap();
+        let mut locks = Lock::all(top.path(), &["uv.lock".into()]);
+        locks[0].note_installed(top.path(), |_| Some("2".into()));
+        let read = |file: &Path| {
+            file.ends_with("poetry.lock")
+                .then(|| lock("1").into_bytes())
+        };
+        let command = differing(&locks, read)[0].command();
+        assert!(command.contains("pip install 'a==1'"), "{command}");
+    }
 }
