@@ -43,6 +43,17 @@ pub fn why_untestable(stored: &Stored) -> String {
     )
 }
 
+/// Said of an unfinished search, since going on would mostly bring more of them.
+pub fn about_skips(stored: &Stored, findings: &Findings) -> Option<String> {
+    let skipped = findings.records.values().filter(|it| it.untestable);
+    (2 * skipped.count() > findings.records.len()).then(|| {
+        format!(
+            "Most commits that were tried cannot be tested. {}",
+            why_untestable(stored)
+        )
+    })
+}
+
 pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     let Some(output) = run.and_then(|run| output(stored, run)) else {
         return String::new();

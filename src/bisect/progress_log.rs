@@ -29,7 +29,7 @@ use crate::workers::session::{Inquiry, Totals};
 const MISSING_FAILURES: f64 = 2.25;
 
 /// With this many commits untestable and none testable, the user should look at the probe.
-const WORRYING_SKIPS: usize = 3;
+const WORRYING_SKIPS: usize = 5;
 
 /// Everyone who is told about a search while it runs.
 pub struct Audience {
@@ -138,18 +138,15 @@ impl WatcherState {
 
 impl Watcher<'_> {
     fn warn_of_setup(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch) {
-        let (search, steps) = (&mut live.search, &live.log.steps);
-        if steps.len() == WORRYING_SKIPS
-            && steps.iter().all(|step| step.failed.is_none())
-            && search.is_open()
-        {
-            let cause = notes::why_untestable(self.stored);
-            self.audience
-                .warn(ui, &format!("no commit could be tested so far. {cause}"));
-        }
-        if !search.is_open() {
+        if !live.search.is_open() {
             return;
         }
+        if self.has_only_skipped(&live.id(live.failing_end())) && self.audience.is_news("skips") {
+            let cause = notes::why_untestable(self.stored);
+            let warning = format!("the last {WORRYING_SKIPS} commits could not be tested. {cause}");
+            self.audience.warn(ui, &warning);
+        }
+        let (search, steps) = (&mut live.search, &live.log.steps);
         let ends = search.doubtful_ends();
         let never_failed = steps.iter().all(|step| step.failed != Some(true));
         let min_rate = self.stored.settings.certainty.min_rate;
@@ -166,6 +163,17 @@ impl Watcher<'_> {
                 self.audience.warn(ui, &warning);
             }
         }
+    }
+
+    /// The failing end does not count: it has the user's failure, whatever that is.
+    fn has_only_skipped(&self, failing_end: &str) -> bool {
+        let mut commits = HashSet::new();
+        let mut runs = self.stored.runs().filter(|run| run.subject != failing_end);
+        runs.all(|run| {
+            commits.insert(&run.subject);
+            let mut outcomes = run.observation.outcomes.iter();
+            outcomes.all(|outcome| outcome.failed().is_none())
+        }) && commits.len() == WORRYING_SKIPS
     }
 
     /// Shows the verdict of each test as soon as it has one.

@@ -104,6 +104,8 @@ fn from_findings(
     add_culprits(&mut report, repo, stored, live, findings)?;
     if let Some(conclusion) = conclusion {
         report.notes = notes::about(conclusion, repo, stored, live, findings, &report);
+    } else if stop.verdict == Verdict::Inconclusive {
+        report.notes.extend(notes::about_skips(stored, findings));
     }
     report.notes.extend(stop.notes.iter().cloned());
     report.notes.retain(|note| !note.is_empty());

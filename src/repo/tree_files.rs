@@ -51,7 +51,7 @@ pub fn is_test(path: &Path) -> bool {
     ];
     // Deeper down, a folder such as `testing` is often a part of the product.
     let top_folder = path.parent().and_then(|folder| folder.iter().next());
-    top_folder.is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"))
+    top_folder.is_some_and(|name| name == "t" || name.as_encoded_bytes().starts_with(b"test"))
         || has_word(path, &words)
         || endings.iter().any(|ending| stem.ends_with(ending))
 }

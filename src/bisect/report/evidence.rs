@@ -155,12 +155,11 @@ impl Report {
     /// "149 runs on 14 commits, in a range of 1023, took 31s."
     pub fn effort(&self) -> String {
         let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
-        let mut effort = format!(
-            "{} on {}, in a range of {}",
-            count(self.runs.saturating_sub(self.further_runs), "run"),
-            count(tested, self.noun()),
-            self.range.suspects
-        );
+        let mut effort = count(self.runs.saturating_sub(self.further_runs), "run");
+        if tested > 0 {
+            effort += &format!(" on {}", count(tested, self.noun()));
+        }
+        effort += &format!(", in a range of {}", self.range.suspects);
         if self.further_runs > 0 {
             let place = if self.packages.is_some() {
                 "in other searches"

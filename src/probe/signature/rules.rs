@@ -65,7 +65,7 @@ static RULES: [Rule; 22] = [
     rule!(
         ["\nE  "],
         first,
-        r"^E +(?<kind>assert|Failed|(?:[a-z_0-9]+\.)*[A-Z][A-Za-z0-9_.]*(?:Error|Exception|Exit))(?:: (?<text>.*)| .*)?$"
+        r"^E +(?<kind>assert|Failed|(?:[a-z_0-9]+\.)*[A-Z][A-Za-z0-9_.]*(?:Error|Exception|Exit|Warning|Iteration)|(?:[a-z_0-9]+\.)+[A-Z][A-Za-z0-9_.]*)(?:: (?<text>.*)| .*)?$"
     ),
     rule!(
         ["  File \""],

@@ -34,6 +34,18 @@ const KINDS: &[(&str, &str)] = &[
         "ZeroDivisionError: division by zero",
     ),
     (
+        "x\nE   pytest.PytestRemovedIn10Warning: not a collection\n@ deselected, 1 error in 0.1s\n",
+        "pytest.PytestRemovedIn10Warning: not a collection",
+    ),
+    (
+        "x\nE       click.exceptions.Abort\n1 failed in 0.@s\n",
+        "click.exceptions.Abort",
+    ),
+    (
+        "PHP Fatal error:  Uncaught Shop\\Refused: out of stock in /@/a.php:3\nStack trace:\n",
+        "Shop\\Refused: out of stock",
+    ),
+    (
         "thread 'main' (@) panicked at src/main.rs:4:5:\nindex out of bounds: the len is 3 but the index is @\nnote: run with\nerror: test failed\n",
         "panicked: index out of bounds",
     ),

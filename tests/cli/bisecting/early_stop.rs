@@ -103,3 +103,16 @@ fn failures_that_show_no_error_are_not_called_alike() {
     let summed_up = "test -e bug && echo no fare || echo no taxi; echo TOTAL: FAILED; false";
     assert!(reason(summed_up).contains("at both ends too"));
 }
+
+#[test]
+fn a_search_among_untestable_commits_says_why_while_it_runs_and_when_it_stops() {
+    let (repo, ids) = Sandbox::line(40, 39);
+    let probe = "test -e bug && exit 1; echo no compiler; exit 125";
+    let ran = repo.search(&ids[0], &["--max-runs", "14", probe]);
+    assert!(
+        ran.stderr.contains("5 commits could not be tested"),
+        "{ran:?}"
+    );
+    let notes = ran.expect(6).json()["notes"].to_string();
+    assert!(notes.contains("no compiler"), "{notes}");
+}
