@@ -93,6 +93,17 @@ pub fn sentence(warning: &Warning, commits: &Commits) -> String {
             share(&before.1),
             share(&after.1)
         ),
+        Warning::GoneByNewEnd {
+            end,
+            at_end,
+            before,
+        } => format!(
+            "this change does not show at the new end: {} failed {}, and the other commits that have it {}. \
+             So a later commit may have undone it. Check that the new end shows what you are looking for",
+            name(end),
+            share(at_end),
+            share(before)
+        ),
         Warning::OtherFailure { end, other } => format!(
             "the failure changes along the range: {} fails with `{}` but {} with `{}`. If these are different \
              bugs, pick one with --match",

@@ -126,7 +126,27 @@ impl Bisection {
         if self.stages[0].model.steady && contradictions > 0 {
             doubts.push(Warning::Contradicted(contradictions));
         }
+        doubts.extend(self.gone_by_new_end());
         doubts
+    }
+
+    /// The culprit's change is real, but the new end has never shown it, and should have by now.
+    fn gone_by_new_end(&mut self) -> Option<Warning> {
+        let mut with_change = self.tested_on(Side::New);
+        let (end, at_end) = with_change.pop_if(|last| last.0 == self.commits.tip())?;
+        let question = &self.plan.question;
+        let shows = |runs: Tally| [runs.failures, runs.passes][usize::from(question.fix)];
+        if question.measure.is_some() || shows(at_end) > 0 {
+            return None;
+        }
+        let before: Tally = with_change.iter().map(|&(_, tally)| tally).sum();
+        let cautious_rate = shows(before) as f64 / (before.runs() + 1) as f64;
+        let chance = (1.0 - cautious_rate).powf(at_end.runs() as f64);
+        (chance * MISFIT_ODDS < 1.0).then_some(Warning::GoneByNewEnd {
+            end,
+            at_end,
+            before,
+        })
     }
 
     pub(super) fn is_disturbed_by(&mut self, cause: Cause) -> bool {

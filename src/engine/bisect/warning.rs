@@ -43,6 +43,12 @@ pub enum Warning {
         before: (Index, Tally),
         after: (Index, Tally),
     },
+    /// The new end and its runs, and those of the other commits that have the culprit.
+    GoneByNewEnd {
+        end: Index,
+        at_end: Tally,
+        before: Tally,
+    },
     /// The failing end and another commit, each with its signature.
     OtherFailure {
         end: (Index, String),

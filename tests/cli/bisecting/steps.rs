@@ -106,3 +106,15 @@ fn a_rewritten_changelog_costs_no_run() {
     assert!(!ran.stderr.contains("are gone by"), "{}", ran.stderr);
     ran.blames(&culprit);
 }
+
+#[test]
+fn a_culprit_whose_failure_is_mended_by_the_new_end_comes_with_a_warning() {
+    let (repo, ids) = Sandbox::line(16, 6);
+    let mended = format!("test $(cat n) = 16 || {STEADY}");
+    let result = repo.search(&ids[0], &[&mended]).blames(&ids[6]);
+    let warnings = result["warnings"].to_string();
+    assert!(
+        warnings.contains("does not show at the new end"),
+        "{warnings}"
+    );
+}
