@@ -62,12 +62,27 @@ fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
             DiffOp::Equal { .. } => {}
             DiffOp::Insert { old_index, .. } => {
                 let at = place_in_own(*old_index);
-                own.splice(at..at, today[change.new_range()].iter().copied());
+                // In many files of examples, a blank line is what ends one.
+                let mut added = change.new_range();
+                if is_blank(&today, Some(added.end)) && !is_blank(&own, Some(at)) {
+                    added.end += 1;
+                }
+                if is_blank(&today, added.start.checked_sub(1))
+                    && !is_blank(&own, at.checked_sub(1))
+                {
+                    added.start -= 1;
+                }
+                own.splice(at..at, today[added].iter().copied());
             }
             _ => return None,
         }
     }
     Some(own.iter().flat_map(|line| [line, line_end]).collect())
+}
+
+fn is_blank(lines: &[&str], place: Option<usize>) -> bool {
+    let line = place.and_then(|place| lines.get(place));
+    line.is_some_and(|line| line.trim().is_empty())
 }
 
 /// `base` with the blocks of `today` that are marked as tests, and with no other change.
@@ -412,4 +427,18 @@ fn insert_row(row: Block, before: &[Block], own: &mut Vec<Block>) {
     }
     let at = outside_other_conditionals(place.min(own.len()), before, own);
     own.insert(at, row);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_inserted_example_keeps_the_blank_lines_around_it() {
+        let (base, today) = ("a\n\nb\n\n\nend\n", "a\n\nb\n\nnew\n\nend\n");
+        for own in ["a\n\nend\n", "a\nend\n"] {
+            let grafted = insert_lines(base, today, own).unwrap();
+            assert_eq!(grafted, "a\n\nnew\n\nend\n");
+        }
+    }
 }

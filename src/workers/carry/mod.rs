@@ -6,11 +6,13 @@
 mod blocks;
 mod graft;
 mod imports;
+mod raw_text;
 mod selection;
 #[cfg(test)]
 mod tests;
 mod ways;
 
 pub use graft::{added_text, only_tests};
+pub use raw_text::{as_bytes, as_text};
 pub use selection::{selected_cases, selectors};
 pub use ways::{Way, ways_to_carry};

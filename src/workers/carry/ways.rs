@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
+use super::raw_text::{as_bytes, as_text};
 use super::selection::{selected_cases, without_cases};
 use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
@@ -76,7 +77,12 @@ fn versions(
     sought: &[FailedCase],
 ) -> Versions {
     let todays = Some(file.today.bytes.clone());
-    match (file.purpose, Texts::of(file, &own, selectors, sought)) {
+    let today = as_text(&file.today.bytes);
+    let own_text = own.as_deref().and_then(as_text);
+    let texts = (today.as_deref())
+        .filter(|_| own.is_none() || own_text.is_some())
+        .and_then(|today| Texts::of(file, today, own_text.as_deref(), selectors, sought));
+    match (file.purpose, texts) {
         (CarriedFor::Test, Some(texts)) => texts.of_test_file(&file.today.path, sought),
         (CarriedFor::TestsInSource, Some(texts)) => texts.of_source_file(),
         (CarriedFor::Spare | CarriedFor::TestsInSource, _) => Versions::keeping(own, todays),
@@ -109,18 +115,17 @@ struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
-    /// `None` if the file holds no tests, or is not text.
+    /// `None` if the file holds no tests.
     fn of(
         file: &'a CarriedFile,
-        own: &'a Option<Vec<u8>>,
+        today: &'a str,
+        own: Option<&'a str>,
         selectors: &[String],
         sought: &[FailedCase],
     ) -> Option<Self> {
         if !matches!(file.purpose, CarriedFor::Test | CarriedFor::TestsInSource) {
             return None;
         }
-        let today = str::from_utf8(&file.today.bytes).ok()?;
-        let own = own.as_deref().map(str::from_utf8).transpose().ok()?;
         let mut lacking = selected_cases(today, selectors);
         // A name may select many cases. Those that pass at the new end only add ways not to compile.
         let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
@@ -164,10 +169,10 @@ impl<'a> Texts<'a> {
         let (with_cases, least) = self.grafts();
         let all_tests = only_tests(own, self.today);
         Versions {
-            first: Some(with_cases.unwrap_or(all_tests.clone()).into()),
-            second: Some(all_tests.clone().into()),
-            todays: Some(all_tests.into()),
-            least: Some(least.unwrap_or(own.into()).into()),
+            first: Some(as_bytes(with_cases.as_ref().unwrap_or(&all_tests))),
+            second: Some(as_bytes(&all_tests)),
+            todays: Some(as_bytes(&all_tests)),
+            least: Some(as_bytes(least.as_deref().unwrap_or(own))),
         }
     }
 
@@ -189,10 +194,10 @@ impl<'a> Texts<'a> {
             order.reverse();
         }
         Versions {
-            first: Some(order[0].into()),
-            second: Some(order[1].into()),
-            todays: Some(self.today.into()),
-            least: least.map(String::into_bytes),
+            first: Some(as_bytes(order[0])),
+            second: Some(as_bytes(order[1])),
+            todays: Some(as_bytes(self.today)),
+            least: least.as_deref().map(as_bytes),
         }
     }
 }

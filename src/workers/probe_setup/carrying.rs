@@ -15,7 +15,7 @@ use crate::repo::tree_files::{has_word, is_test};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
 use crate::text::{count, decode, listed};
-use crate::workers::carry::{added_text, only_tests, selected_cases, selectors};
+use crate::workers::carry::{added_text, as_bytes, as_text, only_tests, selected_cases, selectors};
 
 /// What is carried is stored with the search, and nobody asked for it. A larger file needs `--pin`.
 const LARGEST_FILE: u64 = 8 << 20;
@@ -162,7 +162,7 @@ impl<'a> Carrying<'a> {
     /// Whether the user has added an assertion to the file, and taken nothing out. An attempt at
     /// a fix seldom looks like that.
     fn only_adds_checks(&self, file: &Path, before: Option<&[u8]>) -> bool {
-        let (Some(base), Some(today)) = (before.map(decode), self.read(file)) else {
+        let (Some(base), Some(today)) = (before.and_then(as_text), self.read(file)) else {
             return false;
         };
         let check = regex!(r"(?i)\b(assert|expect|check)\w*[ (!.]|\b(def|fn|func) test");
@@ -232,10 +232,7 @@ impl<'a> Carrying<'a> {
         let shown = shown(self.repo, file);
         let today = self.read(file);
         self.text += today.as_deref().unwrap_or_default();
-        match (
-            before.and_then(|bytes| String::from_utf8(bytes).ok()),
-            today,
-        ) {
+        match (before.as_deref().and_then(as_text), today) {
             (Some(base), Some(today)) => {
                 // A line that was taken out may have skipped the case that now fails.
                 self.text += &added_text(&today, &base);
@@ -258,7 +255,7 @@ impl<'a> Carrying<'a> {
     }
 
     fn carry_tests_in_source(&mut self, file: &Path, before: Option<&[u8]>) -> Result<()> {
-        let (Some(base), Some(today)) = (before.map(decode), self.read(file)) else {
+        let (Some(base), Some(today)) = (before.and_then(as_text), self.read(file)) else {
             return Ok(());
         };
         if !holds_own_tests(file) {
@@ -268,7 +265,7 @@ impl<'a> Carrying<'a> {
         if !with_tests.lines().eq(base.lines()) {
             self.text += &added_text(&base, &with_tests);
             let carried = self.add(file, CarriedFor::TestsInSource)?;
-            (carried.base, carried.today.bytes) = (Some(base.into()), with_tests.into());
+            (carried.base, carried.today.bytes) = (Some(base), as_bytes(&with_tests));
             let shown = shown(self.repo, file);
             self.sentences.push(format!("Your change to the tests in {shown} is carried to every commit, without the rest of that file."));
         }
@@ -456,17 +453,15 @@ impl<'a> Carrying<'a> {
         if !self.is_small(file) {
             return None;
         }
-        std::fs::read_to_string(self.top.join(file)).ok()
+        as_text(&std::fs::read(self.top.join(file)).ok()?)
     }
 
     fn text_at(&self, commit: Option<&str>, file: &Path) -> Result<Option<String>> {
         let Some(commit) = commit else {
             return Ok(None);
         };
-        Ok(self
-            .repo
-            .file_at(commit, file)?
-            .map(|bytes| decode(&bytes).into()))
+        let bytes = self.repo.file_at(commit, file)?;
+        Ok(bytes.map(|bytes| decode(&bytes).into()))
     }
 }
 

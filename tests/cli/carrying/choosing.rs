@@ -206,3 +206,17 @@ fn a_runner_of_the_project_that_no_longer_starts_gives_way_to_todays() {
     edit(&sandbox, "tests/fares.py", "== 0", case);
     search(&sandbox, &ids, &["python3 tests/run.py"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_change_to_a_file_of_examples_that_is_not_utf8_is_carried_byte_for_byte() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        sandbox.write("price", price.to_string());
+        let tip = if has_tips { "grep -qx '[56]' n\n" } else { "" };
+        let bytes: &[u8] = b"test $(printf %s '\xe9\xc3\xa9' | wc -c) = 3\n";
+        sandbox.write("tests/checks", [tip.as_bytes(), bytes].concat());
+    });
+    let checks = std::fs::read(sandbox.dir.join("tests/checks")).unwrap();
+    sandbox.write("tests/checks", [&checks[..], b"grep 3 price\n"].concat());
+    let result = search(&sandbox, &ids, &["cat tests/* | sh -e"]).blames(&ids[CULPRIT]);
+    assert!(adapted(&result).contains("Your change to tests/checks is carried"));
+}
