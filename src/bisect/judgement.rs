@@ -103,6 +103,11 @@ impl Judgement {
         self.followed.cases().collect()
     }
 
+    /// The failure that is sought, if it comes before any test runs.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.followed.obstacle()
+    }
+
     /// How those cases fail at the failing end.
     pub fn failures(&self) -> Vec<FailedCase> {
         self.followed.failures()

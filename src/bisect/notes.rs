@@ -105,6 +105,14 @@ pub fn about(
     notes
 }
 
+/// An error in building or loading is often not the failure that the user means.
+pub fn about_obstacle(stored: &Stored) -> Option<String> {
+    let signature = stored.judgement.obstacle()?;
+    Some(format!(
+        "The probe fails before any test runs, so that is the failure to search for: {signature}."
+    ))
+}
+
 /// Said only if some run failed in other cases alone, since it has made no difference otherwise.
 pub fn about_followed_cases(stored: &Stored) -> Option<String> {
     let is_pass_by_cases = |run: &Run<String>| {

@@ -29,7 +29,7 @@ use crate::workers::session::{Inquiry, Totals};
 const MISSING_FAILURES: f64 = 2.25;
 
 /// With this many commits untestable and none testable, the user should look at the probe.
-const WORRYING_SKIPS: usize = 5;
+const WORRYING_SKIPS: usize = 3;
 
 /// Everyone who is told about a search while it runs.
 pub struct Audience {
@@ -141,9 +141,14 @@ impl Watcher<'_> {
         if !live.search.is_open() {
             return;
         }
+        if let Some(note) = notes::about_obstacle(self.stored)
+            && self.audience.is_news("obstacle")
+        {
+            ui.note(&note);
+        }
         if self.has_only_skipped(&live.id(live.failing_end())) && self.audience.is_news("skips") {
             let cause = notes::why_untestable(self.stored);
-            let warning = format!("the last {WORRYING_SKIPS} commits could not be tested. {cause}");
+            let warning = format!("{WORRYING_SKIPS} commits could not be tested so far. {cause}");
             self.audience.warn(ui, &warning);
         }
         let (search, steps) = (&mut live.search, &live.log.steps);
@@ -165,15 +170,18 @@ impl Watcher<'_> {
         }
     }
 
-    /// The failing end does not count: it has the user's failure, whatever that is.
+    /// That the failing end can be tested says nothing: it has the user's failure, whatever that is.
     fn has_only_skipped(&self, failing_end: &str) -> bool {
-        let mut commits = HashSet::new();
-        let mut runs = self.stored.runs().filter(|run| run.subject != failing_end);
-        runs.all(|run| {
-            commits.insert(&run.subject);
+        let mut skipped = HashSet::new();
+        for run in self.stored.runs() {
             let mut outcomes = run.observation.outcomes.iter();
-            outcomes.all(|outcome| outcome.failed().is_none())
-        }) && commits.len() == WORRYING_SKIPS
+            if outcomes.all(|outcome| outcome.failed().is_none()) {
+                skipped.insert(&run.subject);
+            } else if run.subject != failing_end {
+                return false;
+            }
+        }
+        skipped.len() == WORRYING_SKIPS
     }
 
     /// Shows the verdict of each test as soon as it has one.

@@ -187,6 +187,7 @@ fn adapted(stored: &Stored) -> Vec<String> {
             "The number is in {unit}, so more counts as better."
         ));
     }
+    adapted.extend(notes::about_obstacle(stored));
     adapted.extend(notes::about_followed_cases(stored));
     for entry in &stored.entries {
         if let Entry::Spoiled { note, .. } = entry {

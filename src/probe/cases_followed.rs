@@ -76,6 +76,15 @@ impl Followed {
         self.cases.keys().map(String::as_str)
     }
 
+    /// The failure, if the failing end has only ever failed in building or loading.
+    pub fn obstacle(&self) -> Option<&str> {
+        let is_all = self.signatures.iter().all(|it| failed_before_tests(it));
+        self.signatures
+            .first()
+            .filter(|_| is_all)
+            .map(String::as_str)
+    }
+
     /// Each way in which those cases have failed at the failing end.
     pub fn failures(&self) -> Vec<FailedCase> {
         let mut failures = Vec::new();
@@ -127,7 +136,9 @@ impl Followed {
             || failed_before_tests(signature)
             || lacks_a_name(signature);
         let is_known = self.signatures.contains(signature) && seen.failed_cases.is_empty();
-        if is_known || self.cases.is_empty() && !is_obstacle {
+        // A commit whose cases run does not have the user's error in building or loading.
+        let got_further = self.obstacle().is_some() && !seen.failed_cases.is_empty();
+        if is_known || self.cases.is_empty() && !is_obstacle && !got_further {
             let signature = signature.into();
             return Outcome::Fail { signature };
         }
@@ -135,7 +146,7 @@ impl Followed {
         let all_ran =
             seen.reach == Reach::AllCases || seen.reach == Reach::FirstFailure && self.goes_on;
         let ours_ran = all_ran && !seen.failed_cases.iter().any(holds_ours);
-        if ours_ran && !self.cases.is_empty() {
+        if ours_ran && (got_further || !self.cases.is_empty()) {
             return Outcome::Pass;
         }
         cannot_run(signature)

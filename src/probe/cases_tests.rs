@@ -252,6 +252,11 @@ fn an_import_error_may_be_the_failure_itself() {
     assert_eq!(counts_as(&followed, &elsewhere), Some(true));
     let other_name = failing(&printed.replace("tip", "fare"));
     assert_eq!(counts_as(&followed, &other_name), None);
+    assert_eq!(counts_as(&followed, &pytest(&[OTHER])), Some(false));
+    assert_eq!(
+        counts_as(&followed, &failing(&printed_by("pytest-x"))),
+        None
+    );
 }
 
 #[test]

@@ -297,7 +297,8 @@ impl<'a> Carrying<'a> {
             let mut former_path = None;
             if let (None, Some(old)) = (&then, old) {
                 if renames.is_none() {
-                    renames = Some(self.repo.renames(old, "HEAD")?);
+                    // This reads every file that has gone, and a partial clone may lack one.
+                    renames = Some(self.repo.renames(old, "HEAD").unwrap_or_default());
                 }
                 former_path = renames.as_mut().and_then(|it| it.remove(file));
                 then = self.text_at(Some(old), former_path.as_ref().unwrap_or(file))?;
@@ -314,7 +315,7 @@ impl<'a> Carrying<'a> {
             let shown_now = shown(self.repo, file);
             let sentence = match (&former_path, lacking.first()) {
                 (_, Some(case)) => {
-                    format!("Commits that lack {case} get today's, from {shown_now}.")
+                    format!("Commits that lack the test `{case}` get today's, from {shown_now}.")
                 }
                 (Some(former), _) if is_wanted => format!(
                     "Where {shown_now} was {}, it is run under today's name.",

@@ -110,7 +110,7 @@ fn a_search_among_untestable_commits_says_why_while_it_runs_and_when_it_stops() 
     let probe = "test -e bug && exit 1; echo no compiler; exit 125";
     let ran = repo.search(&ids[0], &["--max-runs", "14", probe]);
     assert!(
-        ran.stderr.contains("5 commits could not be tested"),
+        ran.stderr.contains("3 commits could not be tested"),
         "{ran:?}"
     );
     let notes = ran.expect(6).json()["notes"].to_string();

@@ -70,7 +70,7 @@ fn a_committed_case_goes_to_the_commits_before_it() {
         });
         let command = "python3 -m unittest -k short";
         let result = search(&sandbox, &ids, &[command]).blames(&ids[CULPRIT]);
-        assert!(adapted(&result).contains("Commits that lack test_short"));
+        assert!(adapted(&result).contains("Commits that lack the test `test_short`"));
     }
 }
 
