@@ -22,9 +22,9 @@ const FOR_TESTS: [&str; 3] = ["test", "tests", "testing"];
 pub struct Project {
     /// uv's arguments for its files, extras and groups.
     sources: Vec<String>,
-    /// Lines for both ends: where packages come from, and the test runner.
+    /// Lines for both ends: where packages come from, and what the tests need that uv cannot read.
     indexes: String,
-    runner: &'static str,
+    for_tests: String,
     own_name: String,
     /// The manifest whose extras only a build can tell, as those of `setup.py`.
     dynamic_manifest: Option<&'static str>,
@@ -87,8 +87,9 @@ impl Project {
         project.sources.extend(groups);
         // Otherwise the probe would find the user's own pytest, and with it the user's packages.
         if words.iter().any(|word| word.ends_with("pytest")) {
-            project.runner = "pytest\n";
+            project.for_tests += "pytest\n";
         }
+        project.for_tests += &poetry_groups(&manifest).unwrap_or_default();
         Ok(project)
     }
 
@@ -116,7 +117,7 @@ impl Project {
         when: &When,
         other: &When,
     ) -> Result<String> {
-        let (mut input, mut preferred) = (self.runner.to_owned(), String::new());
+        let (mut input, mut preferred) = (self.for_tests.clone(), String::new());
         let (mut indexes, mut arguments) = (self.indexes.clone(), self.sources.clone());
         match when {
             When::Lock(Format::Requirements, text) => {
@@ -166,9 +167,72 @@ fn lists(manifest: &Value, table: &str, name: &str) -> bool {
 }
 
 fn for_tests(flag: &str, is_listed: impl Fn(&str) -> bool) -> Vec<String> {
+    let names = names_for_tests(is_listed).into_iter();
+    names.map(|name| format!("{flag}={name}")).collect()
+}
+
+fn names_for_tests(is_listed: impl Fn(&str) -> bool) -> Vec<&'static str> {
     let mut names = Vec::from_iter(FOR_TESTS.into_iter().filter(|name| is_listed(name)));
     if names.is_empty() && is_listed("dev") {
         names.push("dev");
     }
-    names.iter().map(|name| format!("{flag}={name}")).collect()
+    names
+}
+
+/// What Poetry's own groups list for the tests, as lines of a requirements file.
+fn poetry_groups(manifest: &Value) -> Option<String> {
+    let poetry = manifest.get("tool")?.get("poetry")?;
+    let group = |name: &str| {
+        let older = poetry.get("dev-dependencies").filter(|_| name == "dev");
+        let listed = || poetry.get("group")?.get(name)?.get("dependencies");
+        listed().or(older)?.as_table()
+    };
+    let groups = names_for_tests(|name| group(name).is_some()).into_iter();
+    let mut lines = String::new();
+    for (name, wanted) in groups.flat_map(group).flatten() {
+        // A package from a path or from git has no releases to search.
+        if let Some(range) = wanted.get("version").unwrap_or(wanted).as_str() {
+            lines += &format!("{name}{}\n", standard_range(range));
+        }
+    }
+    Some(lines)
+}
+
+/// Poetry writes ranges as npm does. Alternatives have no standard form, and allow any version.
+fn standard_range(range: &str) -> String {
+    let caret = regex!(r"^\^ *((?:0\.)*\d+)\S*$").captures(range);
+    let tilde = || regex!(r"^~ *(\d+(?:\.\d+)?)\S*$").captures(range);
+    match caret.or_else(tilde) {
+        Some(fixed) => format!(">={},=={}.*", range[1..].trim(), &fixed[1]),
+        None if range == "*" || range.contains(['|', '^']) => String::new(),
+        None if range.starts_with(char::is_numeric) => format!("=={range}"),
+        None => range.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_test_group_of_poetry_becomes_requirements() {
+        let manifest = "
+            [tool.poetry.dev-dependencies]
+            black = '*'
+            [tool.poetry.group.test.dependencies]
+            a = '^7.1'
+            b = { version = '^0.3.2' }
+            c = '~1.2.3'
+            d = '2.0'
+            e = '>=1,<3'
+            f = '^1 || ^2'
+            g = { path = '../g' }";
+        let groups = |text| poetry_groups(&Value::Table(toml::from_str(text).unwrap())).unwrap();
+        let lines = "a>=7.1,==7.*\nb>=0.3.2,==0.3.*\nc>=1.2.3,==1.2.*\nd==2.0\ne>=1,<3\nf\n";
+        assert_eq!(groups(manifest), lines);
+        assert_eq!(
+            groups(manifest.split("[tool.poetry.g").next().unwrap()),
+            "black\n"
+        );
+    }
 }
