@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::audience::Audience;
 use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
@@ -9,12 +10,12 @@ use super::hints::Hints;
 use super::judgement::Spoiled;
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
-use super::progress_log::{Audience, Watcher, WatcherState};
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
 use super::steering::Steering;
 use super::stored::{Begin, Entry, Stop, Stored};
+use super::watcher::{Watcher, WatcherState};
 use super::{adopted, descent, early_stop, follow_ups};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;

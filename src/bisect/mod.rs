@@ -2,6 +2,7 @@
 
 mod adopted;
 mod args;
+mod audience;
 mod by_hand;
 mod culprits;
 mod demo;
@@ -9,6 +10,7 @@ mod descent;
 mod describe;
 mod drive;
 mod early_stop;
+mod early_warnings;
 mod explaining;
 pub mod finding;
 mod follow_ups;
@@ -26,7 +28,6 @@ mod notes;
 pub mod parts;
 mod plan;
 mod progress;
-mod progress_log;
 pub mod project;
 pub mod question;
 pub mod report;
@@ -42,5 +43,6 @@ mod stored;
 mod stored_events;
 mod stored_trial;
 mod warnings;
+mod watcher;
 
 pub use args::{Command, Extensions};

@@ -16,7 +16,7 @@ pub fn as_text(bytes: &[u8]) -> Option<String> {
     if bytes.iter().take(SAMPLE).any(|&byte| byte == 0) {
         return None;
     }
-    let stand_in = |byte: u8| STAND_INS.into_iter().nth(usize::from(byte - 0x80));
+    let stand_in = |byte: u8| char::from_u32(*STAND_INS.start() as u32 | u32::from(byte));
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {

@@ -78,6 +78,7 @@ fn a_probe_that_is_set_up_wrongly_is_pointed_out_within_a_few_runs() {
     let (repo, ids) = Sandbox::line(200, 8);
     repo.search(&ids[0], &["--max-runs", "10", "echo from the probe"])
         .expect(6)
+        .says("passed, so the failure is taken to be flaky")
         .says("installed copy")
         .says("swapped")
         .says("| from the probe");

@@ -1,0 +1,94 @@
+//! Signs that the command or the range is not what the user means, told while the search runs.
+
+use std::collections::HashSet;
+
+use super::audience::Audience;
+use super::live_search::LiveSearch;
+use super::stored::Stored;
+use super::{notes, warnings};
+use crate::engine::bisect::{DoubtfulEnd, Side};
+use crate::engine::search::Outcome;
+use crate::output::ui::Ui;
+use crate::text::short_id;
+
+/// Passes at the end that should fail are no cause for alarm until this many failures were to be
+/// expected there at `--min-rate`.
+const MISSING_FAILURES: f64 = 2.25;
+
+/// With this many commits untestable and none testable, the user should look at the probe.
+const WORRYING_SKIPS: usize = 3;
+
+/// The ends of a search that `is_part` of another are not the user's choice.
+pub fn give(
+    audience: &mut Audience,
+    ui: &mut dyn Ui,
+    stored: &Stored,
+    live: &mut LiveSearch,
+    is_part: bool,
+) {
+    if !live.search.is_open() {
+        return;
+    }
+    let first_pass = about_first_pass(stored, live).filter(|_| !is_part);
+    for note in notes::about_obstacle(stored).into_iter().chain(first_pass) {
+        if audience.is_news(&note) {
+            ui.note(&note);
+        }
+    }
+    if has_only_skipped(stored, &live.id(live.failing_end())) && audience.is_news("skips") {
+        let cause = notes::why_untestable(stored);
+        let warning = format!("{WORRYING_SKIPS} commits could not be tested so far. {cause}");
+        audience.warn(ui, &warning);
+    }
+    for end in plainly_wrong_ends(stored, live, is_part) {
+        if audience.is_news(&format!("end {}", end.commit)) {
+            let warning = warnings::doubtful_end(live.search.commits(), stored, &end);
+            audience.warn(ui, &warning);
+        }
+    }
+}
+
+/// One end alone may only have been unlucky so far.
+fn plainly_wrong_ends(stored: &Stored, live: &mut LiveSearch, is_part: bool) -> Vec<DoubtfulEnd> {
+    let (ends, certainty) = (live.search.doubtful_ends(), &stored.settings.certainty);
+    let never = |failed| live.log.steps.iter().all(|it| it.failed != Some(failed));
+    let is_in_doubt = |side| ends.iter().any(|end| end.side == side);
+    let is_overdue =
+        |end: &DoubtfulEnd| end.tally.runs() as f64 * certainty.min_rate >= MISSING_FAILURES;
+    let is_plain = is_in_doubt(Side::Old) && is_in_doubt(Side::New)
+        || certainty.deterministic && !is_part
+        || never(true) && ends.iter().any(is_overdue)
+        || never(false) && certainty.keep_going;
+    if is_plain { ends } else { Vec::new() }
+}
+
+/// Whoever has a steady failure learns at once that the search does not see it.
+fn about_first_pass(stored: &Stored, live: &LiveSearch) -> Option<String> {
+    let ([run], question) = (&stored.runs_as_made[..], &live.search.plan().question) else {
+        return None;
+    };
+    let is_news = run.subject == live.id(live.failing_end())
+        && run.observation.outcomes == [Outcome::Pass]
+        && question.measure.is_none()
+        && !question.deterministic;
+    is_news.then(|| {
+        format!(
+            "{} passed, so the failure is taken to be flaky. If it fails every time for you, stop and check the command.",
+            short_id(&run.subject)
+        )
+    })
+}
+
+/// That the failing end can be tested says nothing: it has the user's failure, whatever that is.
+fn has_only_skipped(stored: &Stored, failing_end: &str) -> bool {
+    let mut skipped = HashSet::new();
+    for run in stored.runs() {
+        let mut outcomes = run.observation.outcomes.iter();
+        if outcomes.all(|outcome| outcome.failed().is_none()) {
+            skipped.insert(&run.subject);
+        } else if run.subject != failing_end {
+            return false;
+        }
+    }
+    skipped.len() == WORRYING_SKIPS
+}
