@@ -376,7 +376,11 @@ fn about_no_change(stored: &Stored, live: &LiveSearch, report: &Report) -> Vec<S
     } else {
         (new, old)
     };
-    let swapped = should_fail.runs > 0 && should_fail.failures == 0 && should_pass.failures > 0;
+    let end = live.id(live.failing_end());
+    let mut at_end = report.commits.iter().filter(|commit| commit.id == end);
+    // Where the other end is untestable, the commits that failed stand for it.
+    let swapped = at_end.any(|it| it.runs > 0 && it.failures == 0)
+        && (should_pass.failures > 0 || should_pass.runs == 0);
     let finding = if failures == 0 {
         "The probe never failed. If the failure is rare, `git culprit flaky` finds what makes it common.".to_owned()
     } else if swapped || should_pass.low > should_fail.high {

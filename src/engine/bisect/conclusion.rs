@@ -10,6 +10,7 @@ use super::plan::Scope;
 use super::stage::Finding;
 use super::trial::Pair;
 use crate::engine::search::Outcome;
+use crate::engine::stats::Tally;
 
 /// With no number from so many commits, all for one reason, the probe is taken to be at fault.
 const UNMEASURED_COMMITS: usize = 4;
@@ -68,10 +69,27 @@ impl Bisection {
             Finding::Among(nodes) => Conclusion::Ambiguous(self.in_range(nodes)),
             // The merge has been blamed, so the change is somewhere inside it.
             _ if self.active > 0 => Conclusion::Ambiguous(self.in_range(graph.nodes().collect())),
+            Finding::Hidden(_) if self.failing_end_is_cleared() => Conclusion::NoChange,
             Finding::Hidden(nodes) => Conclusion::Hidden(self.in_range(nodes)),
             Finding::NoChange => Conclusion::NoChange,
             Finding::Untestable => Conclusion::Untestable,
         })
+    }
+
+    /// Whether the end that should fail has passed too often to have the failure of the other commits.
+    /// Then it does not matter which untestable commit brought that.
+    fn failing_end_is_cleared(&self) -> bool {
+        let (question, (failing, _)) = (
+            &self.plan.question,
+            self.stages[0].failing_and_passing_sides(),
+        );
+        let ends = self.ends(failing).into_iter();
+        let runs: Tally = ends.map(|end| self.history.tally(end)).sum();
+        let all: Tally = self.history.commits.values().map(|it| it.tally).sum();
+        let rate = (all - runs).rate().max(question.min_rate);
+        question.measure.is_none()
+            && runs.failures == 0
+            && runs.ln_likelihood(rate) < (1.0 - question.confidence).ln()
     }
 
     fn in_range(&self, mut nodes: Vec<Node>) -> Vec<Index> {

@@ -116,3 +116,10 @@ fn a_search_among_untestable_commits_says_why_while_it_runs_and_when_it_stops() 
     let notes = ran.expect(6).json()["notes"].to_string();
     assert!(notes.contains("no compiler"), "{notes}");
 }
+
+#[test]
+fn a_new_end_that_never_fails_has_no_candidates_whatever_older_commits_do() {
+    let (repo, ids) = Sandbox::line(40, 99);
+    let probe = "test $(cat n) -ge 10 || exit 125; test $(cat n) -ge 30";
+    repo.search(&ids[0], &[probe]).expect(5).says("--find fix");
+}
