@@ -89,6 +89,9 @@ impl Difference<'_> {
             (Ecosystem::Node, _) if command.contains("npm install --no-save") => {
                 format!("{command} || {NPM_WITHOUT_SCRIPTS}")
             }
+            (Ecosystem::Node, _) if command.ends_with("--frozen-lockfile") => {
+                format!("{command} || {command} --ignore-scripts")
+            }
             (Ecosystem::Python, Some(unmet @ [_, ..]))
                 if unmet.iter().all(|it| !it.1.is_empty()) =>
             {

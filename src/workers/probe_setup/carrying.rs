@@ -212,6 +212,10 @@ impl<'a> Carrying<'a> {
         if ["index", "__init__", "mod"].iter().any(|it| module == *it) {
             module = file.parent().and_then(Path::file_name).unwrap_or_default();
         }
+        // Nearly every test imports such a word, and means something else by it.
+        let is_common = ["src", "lib", "test", "tests"]
+            .iter()
+            .any(|it| module == *it);
         let imports =
             regex!(r"(?m)^.*\b(?:import|require|from|mod|use)\b.*$").find_iter(&self.text);
         let mut words = imports.flat_map(|line| regex!(r"[\w-]+").find_iter(line.as_str()));
@@ -224,7 +228,8 @@ impl<'a> Carrying<'a> {
             || !folder.is_empty()
                 && self.text.contains(&case)
                 && cases.any(|it| Path::new(it.as_str()).ends_with(&case))
-            || self.text.contains(&*module.to_string_lossy())
+            || !is_common
+                && self.text.contains(&*module.to_string_lossy())
                 && words.any(|it| module == it.as_str())
     }
 
