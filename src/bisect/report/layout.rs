@@ -217,8 +217,10 @@ impl Layout<'_> {
             } else {
                 "text"
             };
-            let detail = step.detail.clone().unwrap_or_default();
-            self.document.add(Block::Code(detail, language));
+            // The result may be the first of the details.
+            let detail = step.detail.as_deref().unwrap_or_default();
+            let rest = detail.strip_prefix(&format!("{}\n", step.result));
+            (self.document).add(Block::Code(rest.unwrap_or(detail).into(), language));
         }
     }
 
