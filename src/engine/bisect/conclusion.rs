@@ -10,7 +10,7 @@ use super::plan::Scope;
 use super::stage::Finding;
 use super::trial::Pair;
 use crate::engine::search::Outcome;
-use crate::engine::stats::Tally;
+use crate::engine::stats::{Tally, ln_evidence_of_difference};
 
 /// With no number from so many commits, all for one reason, the probe is taken to be at fault.
 const UNMEASURED_COMMITS: usize = 4;
@@ -86,10 +86,11 @@ impl Bisection {
         let ends = self.ends(failing).into_iter();
         let runs: Tally = ends.map(|end| self.history.tally(end)).sum();
         let all: Tally = self.history.commits.values().map(|it| it.tally).sum();
-        let rate = (all - runs).rate().max(question.min_rate);
+        let ln_risk = (1.0 - question.confidence).ln();
+        let is_unlike_others = ln_evidence_of_difference(runs, all - runs) > -ln_risk;
         question.measure.is_none()
             && runs.failures == 0
-            && runs.ln_likelihood(rate) < (1.0 - question.confidence).ln()
+            && (is_unlike_others || runs.ln_likelihood(question.min_rate) < ln_risk)
     }
 
     fn in_range(&self, mut nodes: Vec<Node>) -> Vec<Index> {
