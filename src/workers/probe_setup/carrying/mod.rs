@@ -1,0 +1,168 @@
+//! Choosing, once for a search, the tests that checkouts are given, and the files that they need.
+
+mod changed;
+mod committed;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use regex::regex;
+
+use self::changed::before_new_tests;
+use super::named_files::Ends;
+use super::pinning::Pinned;
+use super::test_files::files_named_by;
+use super::uncommitted::shown;
+use crate::probe::{Carried, CarriedFile, CarriedFor, ProbeSpec};
+use crate::repo::{Repo, tree_files};
+use crate::sys::files::FileCopy;
+use crate::text::{count, decode, listed};
+use crate::workers::carry::{as_text, selectors};
+
+/// What is carried is stored with the search, and nobody asked for it. A larger file needs `--pin`.
+const LARGEST_FILE: u64 = 8 << 20;
+
+/// So many files get a sentence each. More of the user's changes share one.
+const MOST_LISTED: usize = 4;
+
+pub struct Carrying<'a> {
+    repo: &'a Repo,
+    top: &'a Path,
+    pins: &'a mut Pinned,
+    /// The files that the command names.
+    named: Vec<PathBuf>,
+    /// What the tests that were chosen so far say, to find the files that they name.
+    text: String,
+    chosen: Carried,
+    sentences: Vec<String>,
+}
+
+impl<'a> Carrying<'a> {
+    /// Returns what is carried, and sentences that list it. A test that no commit has goes to `pins`, since it has nothing to be fitted to.
+    pub fn choose(
+        repo: &'a Repo,
+        probe: &ProbeSpec,
+        ends: Option<Ends>,
+        uncommitted: &[PathBuf],
+        pins: &'a mut Pinned,
+    ) -> Result<(Carried, Vec<String>)> {
+        let (Some(top), Ok(head)) = (repo.top(), repo.resolve("HEAD")) else {
+            return Ok(Default::default());
+        };
+        let tracked = tree_files::tracked(top)?;
+        let mut carrying = Self {
+            repo,
+            top,
+            pins,
+            named: files_named_by(repo, probe, &tracked),
+            text: String::new(),
+            chosen: Carried {
+                selectors: selectors(&probe.command, probe.named_tests()),
+                files: Vec::new(),
+            },
+            sentences: Vec::new(),
+        };
+        let base = match ends {
+            Some(ends) if ends.new == head => before_new_tests(repo, &head, ends.old)?,
+            _ => head.clone(),
+        };
+        let mut changed = BTreeSet::from_iter(uncommitted.iter().cloned());
+        changed.extend(repo.files_changed(&base, &head)?);
+        carrying.choose_changed(&base, &changed, &tracked)?;
+        if carrying.sentences.len() > MOST_LISTED {
+            changed.retain(|file| carrying.chosen.has(file) || carrying.pins.has(file));
+            let files = listed(changed.iter().map(|file| shown(repo, file)));
+            carrying.sentences = vec![format!(
+                "Your changes to the tests in {files} are carried to every commit."
+            )];
+        }
+        let of_changes = carrying.sentences.len();
+        // `polluter --once` leaves out the tests that a commit lacks, to find the one that adds them.
+        let forces_an_order = probe
+            .command
+            .windows(2)
+            .any(|it| it == ["polluter", "--once"]);
+        if let Some(ends) = ends
+            && !forces_an_order
+        {
+            let old = ends.old.first().map(String::as_str);
+            let younger = match old {
+                Some(old) => repo.files_changed(old, &head)?,
+                None => tracked,
+            };
+            carrying.choose_committed(old, &younger, probe.junit.is_some())?;
+            carrying.bring_along(old, &younger)?;
+        }
+        let mut sentences = carrying.sentences;
+        if sentences.len() > of_changes + MOST_LISTED {
+            let more = count(
+                sentences.split_off(of_changes + MOST_LISTED).len(),
+                "more test file",
+            );
+            sentences.push(format!("The same goes for {more}."));
+        }
+        Ok((carrying.chosen, sentences))
+    }
+
+    /// Data is named with its ending or its folder, and a module in an import.
+    fn is_named_in_tests(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let mut module = file.file_stem().unwrap_or_default();
+        if ["index", "__init__", "mod"].iter().any(|it| module == *it) {
+            module = file.parent().and_then(Path::file_name).unwrap_or_default();
+        }
+        // Nearly every test imports such a word, and means something else by it.
+        let is_common = ["src", "lib", "test", "tests"]
+            .iter()
+            .any(|it| module == *it);
+        let imports =
+            regex!(r"(?m)^.*\b(?:import|require|from|mod|use)\b.*$").find_iter(&self.text);
+        let mut words = imports.flat_map(|line| regex!(r"[\w-]+").find_iter(line.as_str()));
+        let mut names = regex!(r"[\w.-]+").find_iter(&self.text);
+        let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
+        let stem = file.file_stem().unwrap_or_default();
+        let case = format!("{}/{}", folder.display(), stem.display());
+        let mut cases = regex!(r"[\w./-]+").find_iter(&self.text);
+        self.text.contains(&*name) && names.any(|it| it.as_str() == name)
+            || !folder.is_empty()
+                && self.text.contains(&case)
+                && cases.any(|it| Path::new(it.as_str()).ends_with(&case))
+            || !is_common
+                && self.text.contains(&*module.to_string_lossy())
+                && words.any(|it| module == it.as_str())
+    }
+
+    fn add(&mut self, file: &Path, purpose: CarriedFor) -> Result<&mut CarriedFile> {
+        let files = &mut self.chosen.files;
+        let at = files.len();
+        files.push(CarriedFile {
+            today: FileCopy::read(&self.top.join(file), file.into())?,
+            purpose,
+            base: None,
+            former_path: None,
+        });
+        Ok(&mut files[at])
+    }
+
+    fn is_small(&self, file: &Path) -> bool {
+        let found = self.top.join(file).symlink_metadata();
+        found.is_ok_and(|found| found.is_file() && found.len() <= LARGEST_FILE)
+    }
+
+    /// The file in the user's tree, if it is text.
+    fn read(&self, file: &Path) -> Option<String> {
+        if !self.is_small(file) {
+            return None;
+        }
+        as_text(&std::fs::read(self.top.join(file)).ok()?)
+    }
+
+    fn text_at(&self, commit: Option<&str>, file: &Path) -> Result<Option<String>> {
+        let Some(commit) = commit else {
+            return Ok(None);
+        };
+        let bytes = self.repo.file_at(commit, file)?;
+        Ok(bytes.map(|bytes| decode(&bytes).into()))
+    }
+}
