@@ -61,8 +61,11 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     // Rules, and the frames of a stack that follow the error, would crowd it out.
     let says_little = regex::regex!(r"^[\s=-]*$|^\s+(at|from) .*:\d|^#\d+ ");
     let lines = Vec::from_iter(output.lines().filter(|line| !says_little.is_match(line)));
-    if lines.is_empty() {
+    if output.trim().is_empty() {
         return " It printed nothing.".into();
+    }
+    if lines.is_empty() {
+        return String::new();
     }
     let shown = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
     let quoted: String = shown
@@ -109,7 +112,7 @@ pub fn about(
 pub fn about_obstacle(stored: &Stored) -> Option<String> {
     let signature = stored.judgement.obstacle()?;
     Some(format!(
-        "The probe fails before any test runs, so that is the failure to search for: {signature}."
+        "The failure to search for is an error in building or loading: {signature}."
     ))
 }
 

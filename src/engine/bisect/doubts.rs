@@ -140,9 +140,8 @@ impl Bisection {
             return None;
         }
         let before: Tally = with_change.iter().map(|&(_, tally)| tally).sum();
-        let cautious_rate = shows(before) as f64 / (before.runs() + 1) as f64;
-        let chance = (1.0 - cautious_rate).powf(at_end.runs() as f64);
-        (chance * MISFIT_ODDS < 1.0).then_some(Warning::GoneByNewEnd {
+        let evidence = ln_evidence_of_difference(at_end, before);
+        (evidence > MISFIT_ODDS.ln()).then_some(Warning::GoneByNewEnd {
             end,
             at_end,
             before,
