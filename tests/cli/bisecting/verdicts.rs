@@ -149,7 +149,10 @@ fn a_probe_that_fails_beside_itself_is_run_alone() {
         let flags = ["--jobs", "4", "--min-rate", "30%", "--max-runs", "500"];
         let result = repo.search(&ids[0], &[&flags[..], &[&probe]].concat());
         let adapted = result.blames(&ids[5])["adapted"].to_string();
-        assert!(spared > 0 || adapted.contains("--jobs 1"), "{adapted}");
+        assert!(
+            spared > 0 || adapted.contains("went on with --jobs 1"),
+            "{adapted}"
+        );
         assert!(!adapted.contains("from nothing"), "{adapted}");
     }
 }
