@@ -76,18 +76,35 @@ fn versions(
     selectors: &[String],
     sought: &[FailedCase],
 ) -> Versions {
-    let todays = Some(file.today.bytes.clone());
-    let today = as_text(&file.today.bytes);
-    let own_text = own.as_deref().and_then(as_text);
-    let texts = (today.as_deref())
-        .filter(|_| own.is_none() || own_text.is_some())
-        .and_then(|today| Texts::of(file, today, own_text.as_deref(), selectors, sought));
-    match (file.purpose, texts) {
-        (CarriedFor::Test, Some(texts)) => texts.of_test_file(&file.today.path, sought),
-        (CarriedFor::TestsInSource, Some(texts)) => texts.of_source_file(),
-        (CarriedFor::Spare | CarriedFor::TestsInSource, _) => Versions::keeping(own, todays),
-        _ => Versions::keeping(own.or(todays.clone()), todays),
+    let holds_tests = matches!(file.purpose, CarriedFor::Test | CarriedFor::TestsInSource);
+    if holds_tests && let Some(grafted) = with_tests(file, own.as_deref(), selectors, sought) {
+        return grafted;
     }
+    let todays = Some(file.today.bytes.clone());
+    match file.purpose {
+        CarriedFor::Spare | CarriedFor::TestsInSource => Versions::keeping(own, todays),
+        CarriedFor::Test | CarriedFor::Needed => Versions::keeping(own.or(todays.clone()), todays),
+    }
+}
+
+/// The versions of a file that holds tests. `None` if today's or the commit's own is not text.
+fn with_tests(
+    file: &CarriedFile,
+    own: Option<&[u8]>,
+    selectors: &[String],
+    sought: &[FailedCase],
+) -> Option<Versions> {
+    let today = as_text(&file.today.bytes)?;
+    let own = match own {
+        Some(bytes) => Some(as_text(bytes)?),
+        None => None,
+    };
+    let texts = Texts::of(file, &today, own.as_deref(), selectors, sought);
+    Some(if file.purpose == CarriedFor::Test {
+        texts.of_test_file(&file.today.path, sought)
+    } else {
+        texts.of_source_file()
+    })
 }
 
 impl Versions {
@@ -115,17 +132,13 @@ struct Texts<'a> {
 }
 
 impl<'a> Texts<'a> {
-    /// `None` if the file holds no tests.
     fn of(
         file: &'a CarriedFile,
         today: &'a str,
         own: Option<&'a str>,
         selectors: &[String],
         sought: &[FailedCase],
-    ) -> Option<Self> {
-        if !matches!(file.purpose, CarriedFor::Test | CarriedFor::TestsInSource) {
-            return None;
-        }
+    ) -> Self {
         let mut lacking = selected_cases(today, selectors);
         // A name may select many cases. Those that pass at the new end only add ways not to compile.
         let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
@@ -133,13 +146,13 @@ impl<'a> Texts<'a> {
         lacking.retain(|case| !knows_cases || is_sought(case));
         let present = selected_cases(own.unwrap_or_default(), selectors);
         lacking.retain(|case| !present.contains(case));
-        Some(Self {
+        Self {
             today,
             base: file.base.as_deref().unwrap_or(today),
             own,
             lacking,
             knows_cases,
-        })
+        }
     }
 
     /// The commit's own file, with what today's has beyond `base`. `None` if that does not fit.
