@@ -407,21 +407,21 @@ impl Search for LiveSearch {
         if self.is_paused {
             return None;
         }
-        let (commit, may_start) = match self.errand {
+        let commit = match self.errand {
             Some(Errand::CleanRuns { commit, at_once }) => {
                 // They start together, or a worker that has the build would run while others build.
                 if request.pending.is_empty() {
                     self.clean_runs_due = at_once;
                 }
                 self.clean_runs_due = self.clean_runs_due.checked_sub(1)?;
-                (commit, true)
+                commit
             }
             Some(Errand::Run(commit)) if request.pending.iter().all(|it| it.commit != commit) => {
-                (commit, true)
+                commit
             }
             _ => return self.search.propose(request),
         };
-        may_start.then(|| Trial::new(commit, Purpose::Check))
+        Some(Trial::new(commit, Purpose::Check))
     }
 
     /// The run is in the journal by now, and [`LiveSearch::catch_up`] takes it from there.

@@ -58,12 +58,12 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     let Some(output) = run.and_then(|run| output(stored, run)) else {
         return String::new();
     };
-    // Rules, and the frames of a stack that follow the error, would crowd it out.
-    let says_little = regex::regex!(r"^[\s=-]*$|^\s+(at|from) .*:\d|^#\d+ ");
-    let lines = Vec::from_iter(output.lines().filter(|line| !says_little.is_match(line)));
     if output.trim().is_empty() {
         return " It printed nothing.".into();
     }
+    // Rules, and the frames of a stack that follow the error, would crowd it out.
+    let says_little = regex::regex!(r"^[\s=-]*$|^\s+(at|from) .*:\d|^#\d+ ");
+    let lines = Vec::from_iter(output.lines().filter(|line| !says_little.is_match(line)));
     if lines.is_empty() {
         return String::new();
     }
