@@ -64,7 +64,7 @@ fn announcement(follow_up: FollowUp, live: &LiveSearch) -> String {
         Reason::Undone => format!(
             "Lines of the commit that was found are gone by {start}. Testing whether its effect is gone too."
         ),
-        Reason::OtherFailure => format!(
+        Reason::OtherFailure | Reason::OwnFailure => format!(
             "{start} fails in another way than the new end. Searching after it for the failure that the new end has."
         ),
         Reason::EarlierStep => "One step is found, but its parent fails more than the old end. Searching for an earlier step.".into(),
@@ -113,9 +113,11 @@ fn note(
     };
     let is_news = names_commits(conclusion);
     // What is said of the first culprit must not be read as said of a later one.
-    let mut all = findings.follow_ups.iter();
-    let stands = !all.any(|(it, end)| {
-        matches!(it.reason, Reason::Undone | Reason::OtherFailure) && names_commits(end.as_ref())
+    let mut later = (findings.follow_ups.iter()).filter(|(it, _)| it.reason.replaces_culprit());
+    let stands = !later.any(|(it, end)| {
+        let goes_further =
+            it.reason == Reason::OwnFailure && it.stretch.old > follow_up.stretch.old;
+        goes_further || names_commits(end.as_ref())
     });
     Some(match (follow_up.reason, conclusion) {
         (Reason::Undone, _) if is_news => {
@@ -124,12 +126,16 @@ fn note(
         (Reason::OtherFailure, _) if is_news => {
             format!("{start} broke the test earlier, in another way than the new end shows.")
         }
+        (Reason::OwnFailure, _) if is_news => {
+            format!("The test fails at {start} too, in another way than the new end shows.")
+        }
+        (Reason::OwnFailure, None) => {
+            format!("{start} fails in another way than the new end. The search goes on after it.")
+        }
         (Reason::Undone | Reason::OtherFailure, None) => format!(
             "{earlier} makes the change, but may not explain the new end. The search goes on after {start}."
         ),
-        (Reason::Undone | Reason::OtherFailure, Some(Conclusion::NeverPassed(commit)))
-            if stands =>
-        {
+        (reason, Some(Conclusion::NeverPassed(commit))) if reason.replaces_culprit() && stands => {
             format!(
                 "The failure has the form that the new end shows only from {} on. Its parent fails too.",
                 live.short_id(*commit)

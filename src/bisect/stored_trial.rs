@@ -207,6 +207,7 @@ pub struct StoredFollowUp {
 enum StoredReason {
     Revert,
     OtherFailure,
+    OwnFailure,
     EarlierStep,
     AllSteps,
 }
@@ -217,6 +218,7 @@ impl StoredFollowUp {
             reason: match follow_up.reason {
                 Reason::Undone => StoredReason::Revert,
                 Reason::OtherFailure => StoredReason::OtherFailure,
+                Reason::OwnFailure => StoredReason::OwnFailure,
                 Reason::EarlierStep => StoredReason::EarlierStep,
                 Reason::AllSteps => StoredReason::AllSteps,
             },
@@ -237,6 +239,7 @@ impl StoredFollowUp {
             reason: match self.reason {
                 StoredReason::Revert => Reason::Undone,
                 StoredReason::OtherFailure => Reason::OtherFailure,
+                StoredReason::OwnFailure => Reason::OwnFailure,
                 StoredReason::EarlierStep => Reason::EarlierStep,
                 StoredReason::AllSteps => Reason::AllSteps,
             },

@@ -4,6 +4,9 @@
 //! of that: the commit that was found fails in another way than the new end, or its change is gone
 //! by then. Either starts a bisection from that point to the new end. It first runs its own old
 //! end, and is over at once if the failure is still there.
+//!
+//! A bisection may also end where one old failure gives way to another. The next then passes over
+//! all such failures at once, since a range can hold dozens.
 
 use super::bisection::{Bisection, Conclusion};
 use super::commit_search::{CommitSearch, FollowUp, Reason};
@@ -109,17 +112,37 @@ impl CommitSearch {
             starts.push((Reason::OtherFailure, culprit));
         }
         starts.extend(undoing(culprit).into_iter().map(|it| (Reason::Undone, it)));
-        let (new, fix) = (self.commits().tip(), self.plan.question.fix);
-        let mut searches = Vec::new();
-        for (reason, mut start) in starts {
-            if self.plan.scope != Scope::Whole {
-                start = self.commits().first_on_mainline(start);
-            }
-            if start != new {
-                let old = Some(start);
-                searches.push(self.follow_up_in(part, reason, Stretch { old, new }, fix));
-            }
-        }
+        let searches = starts.into_iter();
         searches
+            .filter_map(|(reason, start)| self.search_from(part, reason, start))
+            .collect()
+    }
+
+    /// The search for the new end's own failure, if the last bisection has named nobody and has
+    /// ended at another.
+    pub(super) fn search_for_own_failure(&mut self) -> Option<FollowUp> {
+        let part = self.parts.iter().rposition(|part| {
+            let reason = part.follow_up.map(|it| it.reason);
+            reason.is_none_or(Reason::replaces_culprit)
+        })?;
+        let bisection = &mut self.parts[part].bisection;
+        let first_failing = match bisection.conclusion()? {
+            Conclusion::NeverPassed(commit) => commit,
+            Conclusion::Ambiguous(commits) | Conclusion::Hidden(commits) => *commits.last()?,
+            _ => return None,
+        };
+        if bisection.plan.seeks_own_failure || !bisection.fails_unlike_new_end(first_failing) {
+            return None;
+        }
+        self.search_from(part, Reason::OwnFailure, first_failing)
+    }
+
+    /// A search from `start` to the new end, unless they are one.
+    fn search_from(&mut self, part: usize, reason: Reason, mut start: Index) -> Option<FollowUp> {
+        if self.plan.scope != Scope::Whole {
+            start = self.commits().first_on_mainline(start);
+        }
+        let (old, new, fix) = (Some(start), self.commits().tip(), self.plan.question.fix);
+        (start != new).then(|| self.follow_up_in(part, reason, Stretch { old, new }, fix))
     }
 }

@@ -27,6 +27,8 @@ pub enum Reason {
     Undone,
     /// Its old end is the culprit, which fails in another way than the new end.
     OtherFailure,
+    /// The last search has named nobody, and ended at a failure that is not the new end's either.
+    OwnFailure,
     EarlierStep,
     AllSteps,
 }
@@ -34,7 +36,7 @@ pub enum Reason {
 impl Reason {
     /// Whether a commit that is found is named in place of the culprit, and not beside it.
     pub fn replaces_culprit(self) -> bool {
-        matches!(self, Self::Undone | Self::OtherFailure)
+        matches!(self, Self::Undone | Self::OtherFailure | Self::OwnFailure)
     }
 }
 
@@ -236,6 +238,7 @@ impl CommitSearch {
         let mut plan = Plan {
             stretch: Some(follow_up.stretch),
             stops_early: false,
+            seeks_own_failure: follow_up.reason == Reason::OwnFailure,
             ..(*self.plan).clone()
         };
         // A branch that forked before another step would look like a step here. The mainline cannot.

@@ -45,6 +45,11 @@ impl FailureKinds {
                 }
             }
         }
+        if plan.seeks_own_failure {
+            let older = older_failures(history, old_ends).filter(|it| !wanted.contains(*it));
+            let of_tests = older.filter(|it| !plan.precedes_test(it));
+            kinds.of_old_end.extend(of_tests.cloned());
+        }
         if !wanted.iter().all(|it| plan.precedes_test(it)) {
             let others = history.signatures.difference(wanted);
             let early = others.filter(|other| plan.precedes_test(other));
@@ -61,4 +66,17 @@ impl FailureKinds {
             _ => outcome.failed(),
         }
     }
+}
+
+/// The signatures up to the last commit after the old ends that has passed, or else all. What fails
+/// after a pass may be the new end's bug in other words.
+fn older_failures<'a>(
+    history: &'a RunHistory,
+    old_ends: &[Index],
+) -> impl Iterator<Item = &'a String> {
+    let start = old_ends.iter().max().map_or(0, |end| end + 1);
+    let mut later = history.commits.range(start..);
+    let last_pass = later.rfind(|(_, runs)| runs.tally.passes > 0);
+    let older = (history.commits).range(..=last_pass.map_or(Index::MAX, |(&commit, _)| commit));
+    older.flat_map(|(_, runs)| &runs.signatures)
 }

@@ -260,7 +260,7 @@ impl CommitSearch {
             doubts.retain(|doubt| !matches!(doubt, Warning::SecondStep { .. }));
         }
         // A search for the new end's own failure says more than this guess.
-        if self.has_follow_up(Reason::OtherFailure) {
+        if self.has_follow_up(Reason::OtherFailure) || self.has_follow_up(Reason::OwnFailure) {
             doubts.retain(|doubt| !matches!(doubt, Warning::OtherFailure { .. }));
         }
         doubts

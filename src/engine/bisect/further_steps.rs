@@ -93,6 +93,9 @@ impl CommitSearch {
                 let first = searches.find(|search| !self.has_searched(search, &tests));
                 wanted.extend(first.map(|search| (search, tests)));
             }
+            if wanted.is_empty() {
+                wanted.extend(self.search_for_own_failure().map(|it| (it, Vec::new())));
+            }
         } else {
             wanted.extend(self.all_steps().into_iter().map(|it| (it, Vec::new())));
             wanted.retain(|(search, tests)| !self.has_searched(search, tests));

@@ -142,6 +142,8 @@ pub struct Plan {
     pub is_before_tests: Option<fn(&str) -> bool>,
     /// Whether a run was untestable because the commit does not have the test.
     pub lacks_test: Option<fn(&str) -> bool>,
+    /// Whether every failure that the new end does not show is put down to an older bug.
+    pub seeks_own_failure: bool,
     /// Whether to stop once both ends have failed in the same way every time, or run no test.
     pub stops_early: bool,
     /// Whether the first run is at the end that should fail, where a test's name is looked up.

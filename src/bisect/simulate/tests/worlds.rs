@@ -197,3 +197,34 @@ fn a_bug_that_came_and_went_is_passed_by_but_a_new_wording_is_not_blamed() {
     let reworded = |commit| came_and_went(commit).or((commit >= 10).then_some("OSError"));
     assert_eq!(with_signatures(reworded), Some(Conclusion::Found(10)));
 }
+
+#[test]
+fn the_culprit_is_found_after_any_row_of_older_failures() {
+    const OLDER: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    for seed in 0..60 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut ends = rng.choose_multiple(1..=64, 2 + seed as usize % 8);
+        ends.sort_unstable();
+        let (culprit, mended) = (ends[ends.len() - 1], ends[ends.len() - 2]);
+        let older = OLDER.map(|signature| (rng.u8(..5) > 0).then_some(signature));
+        let found = with_signatures(|commit| match commit {
+            _ if commit >= culprit => Some("today's"),
+            _ if commit >= mended => None,
+            _ => older[ends.partition_point(|&end| end <= commit)],
+        });
+        assert_eq!(
+            found,
+            Some(Conclusion::Found(culprit)),
+            "{older:?} {ends:?}"
+        );
+    }
+}
+
+#[test]
+fn nobody_is_blamed_where_one_failure_only_gives_way_to_the_next() {
+    let found = with_signatures(|commit| Some(["a", "b", "c", "d", "e"][commit as usize / 13]));
+    assert!(
+        matches!(found, Some(Conclusion::NeverPassed(_))),
+        "{found:?}"
+    );
+}
