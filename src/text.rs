@@ -13,6 +13,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     without_mark(bytes).decode(bytes).0
 }
 
+/// As git tells: by a zero byte near the start. A log may have a stray one further on.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.iter().take(8000).any(|&byte| byte == 0)
+}
+
 /// The encoding of bytes that start with no byte order mark.
 fn without_mark(bytes: &[u8]) -> &'static encoding_rs::Encoding {
     str::from_utf8(bytes).map_or(WINDOWS_1252, |_| UTF_8)

@@ -48,7 +48,7 @@ impl Hints {
         let text = text::decode(bytes);
         let fault = if bytes.len() as u64 > MOST_MEGABYTES << 20 {
             format!("is over {MOST_MEGABYTES} MB. Cut it to the failure, as with `tail -n 2000`")
-        } else if is_binary(&text) {
+        } else if text::is_binary(text.as_bytes()) {
             "is not text. Give a test, a traceback, a log or a sentence".into()
         } else if text.trim().is_empty() {
             "is empty".into()
@@ -97,9 +97,4 @@ fn read_start(path: &Path) -> std::io::Result<Vec<u8>> {
         .take((MOST_MEGABYTES << 20) + 1)
         .read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// As git tells: by a zero byte near the start. A log may have a stray one further on.
-fn is_binary(text: &str) -> bool {
-    text.bytes().take(8000).any(|byte| byte == 0)
 }

@@ -5,15 +5,14 @@
 
 use std::ops::RangeInclusive;
 
+use crate::text::is_binary;
+
 /// The last byte of each of these is the byte that it stands for.
 const STAND_INS: RangeInclusive<char> = '\u{10fe80}'..='\u{10feff}';
 
-/// git takes a file with a zero among so many first bytes for binary.
-const SAMPLE: usize = 8000;
-
 /// `None` for a binary file.
 pub fn as_text(bytes: &[u8]) -> Option<String> {
-    if bytes.iter().take(SAMPLE).any(|&byte| byte == 0) {
+    if is_binary(bytes) {
         return None;
     }
     let stand_in = |byte: u8| char::from_u32(*STAND_INS.start() as u32 | u32::from(byte));

@@ -10,7 +10,6 @@ use super::Carrying;
 use crate::probe::CarriedFor;
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
-use crate::text::decode;
 use crate::workers::carry::{added_text, as_bytes, as_text, only_tests};
 use crate::workers::probe_setup::test_files::{base_name, holds_own_tests, is_probe};
 use crate::workers::probe_setup::uncommitted::{laid_over, shown};
@@ -94,7 +93,8 @@ impl Carrying<'_> {
             .is_match(&name)
         {
             // A new test may have to be listed where the tests are built.
-            let added = added_text(&decode(before), &self.read(file).unwrap_or_default());
+            let [base, today] = [as_text(before), self.read(file)].map(Option::unwrap_or_default);
+            let added = added_text(&base, &today);
             let mut stems = self
                 .pins
                 .files

@@ -17,7 +17,7 @@ use super::uncommitted::shown;
 use crate::probe::{Carried, CarriedFile, CarriedFor, ProbeSpec};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
-use crate::text::{count, decode, listed};
+use crate::text::{count, listed};
 use crate::workers::carry::{as_text, selectors};
 
 /// What is carried is stored with the search, and nobody asked for it. A larger file needs `--pin`.
@@ -163,6 +163,6 @@ impl<'a> Carrying<'a> {
             return Ok(None);
         };
         let bytes = self.repo.file_at(commit, file)?;
-        Ok(bytes.map(|bytes| decode(&bytes).into()))
+        Ok(bytes.map(|bytes| as_text(&bytes).unwrap_or_default()))
     }
 }
