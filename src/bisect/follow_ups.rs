@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::live_search::LiveSearch;
 use super::stored::{Entry, Stored};
 use super::stored_trial::StoredFollowUp;
+use super::symptoms::Symptoms;
 use crate::engine::bisect::{Commits, Conclusion, Findings, FollowUp, Index, Reason, Steps};
 use crate::repo::Repo;
 use crate::suspects::Kind;
@@ -17,6 +18,10 @@ const MOST_PLACES: usize = 2;
 /// Stores and starts the further searches that the conclusions call for. Returns what to tell the
 /// user of them; nothing if there are none.
 pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<Vec<String>> {
+    if let Some(symptoms) = other_symptoms(stored, live) {
+        stored.append(Entry::Symptoms(symptoms))?;
+        live.catch_up(stored)?;
+    }
     let commits = live.search.commits().clone();
     let wanted = (live.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
     let mut told = Vec::new();
@@ -29,6 +34,22 @@ pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<
     }
     told.dedup();
     Ok(told)
+}
+
+/// What sets the culprit's failure apart from the new end's, if their signature does not.
+fn other_symptoms(stored: &Stored, live: &mut LiveSearch) -> Option<Symptoms> {
+    let plan = live.search.plan();
+    let is_one_failure = plan.is_before_tests.is_some() && plan.steps == Steps::One;
+    if !is_one_failure || live.search.watches_tests() || live.is_stepping_back() {
+        return None;
+    }
+    let Conclusion::Found(culprit) = live.search.conclusion()? else {
+        return None;
+    };
+    let (id, parents) = (live.id(culprit), live.search.commits().parents(culprit));
+    let parents = Vec::from_iter(parents.iter().map(|&parent| live.id(parent)));
+    let is_new = stored.symptoms().all(|known| known.commit != id);
+    Symptoms::unlike_new_end(stored, &id, &parents).filter(|_| is_new)
 }
 
 /// The commits by which the culprit's change is gone.

@@ -3,7 +3,9 @@
 //! The driver asks it for trials, and it asks the engine. A run reaches the
 //! engine only through the journal, whether it has just finished or is read back.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -12,6 +14,7 @@ use super::plan::{self, Loaded};
 use super::report::{Step, TossedSide, Verdict};
 use super::stored::{Ends, Entry, Said, Stored, Word};
 use super::stored_trial::purpose_of;
+use super::symptoms::Symptoms;
 use crate::config::Judging;
 use crate::engine::bisect::{
     CommitSearch, Commits, Conclusion, Event, Index, Lookup, Plan, Purpose, Side, Steps, Test,
@@ -46,6 +49,9 @@ pub struct LiveSearch {
     judging: Option<Judging>,
     /// Tests whose names were on a damaged line of the journal.
     lost_tests: BTreeSet<Test>,
+    /// What sets other failures apart, and the folder of the logs in which to look for it.
+    symptoms: Vec<Symptoms>,
+    logs: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -163,6 +169,8 @@ impl LiveSearch {
             taken: (0, stored.revision),
             judging: None,
             lost_tests: stored.lost_tests.clone(),
+            symptoms: Vec::new(),
+            logs: stored.dir.logs(),
         };
         live.catch_up(stored)?;
         Ok(live)
@@ -178,6 +186,7 @@ impl LiveSearch {
         }
         if self.taken.0 == 0 {
             self.log.warnings.clone_from(&self.plan_warnings);
+            self.symptoms = stored.symptoms().cloned().collect();
         }
         for entry in &stored.entries[self.taken.0..] {
             self.take(entry)?;
@@ -285,7 +294,11 @@ impl LiveSearch {
                 let is_whole = !tests.failed.iter().any(|it| self.lost_tests.contains(it));
                 match stored.trial(&|id| self.find(id)) {
                     Some(trial) if is_whole && !seen.outcomes.is_empty() => {
-                        self.take_run(trial, seen, tests, true);
+                        let mut seen = Cow::Borrowed(seen);
+                        for symptoms in &self.symptoms {
+                            symptoms.set_apart(&mut seen, &self.logs);
+                        }
+                        self.take_run(trial, &seen, tests, true);
                     }
                     _ => self.log.count(seen),
                 }
@@ -302,7 +315,11 @@ impl LiveSearch {
             }
             Entry::Said(said) => self.take_said(said)?,
             Entry::Spoiled { lost, .. } => self.search.forfeit = lost.clamp(0.0, 1.0),
-            Entry::Hints(_) | Entry::Ends(_) | Entry::Undo | Entry::Stop(_) => {}
+            Entry::Hints(_)
+            | Entry::Symptoms(_)
+            | Entry::Ends(_)
+            | Entry::Undo
+            | Entry::Stop(_) => {}
         }
         Ok(())
     }

@@ -42,6 +42,7 @@ mod steering;
 mod stored;
 mod stored_events;
 mod stored_trial;
+mod symptoms;
 mod warnings;
 mod watcher;
 

@@ -1,10 +1,11 @@
 //! The output that a report quotes, and the command that shows the failure again.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::report::{LogSample, Report, Verdict};
 use super::stored::Stored;
-use crate::engine::search::Outcome;
+use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::repo::Repo;
 use crate::sys::secrets;
@@ -16,8 +17,12 @@ const LOG_END: usize = 4096;
 
 /// A run's output as it was stored, less any secret.
 pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
-    let name = std::path::Path::new(run.observation.log.as_ref()?).file_name()?;
-    let bytes = std::fs::read(stored.dir.logs().join(name)).ok()?;
+    output_in(&stored.dir.logs(), &run.observation)
+}
+
+pub fn output_in(logs: &Path, seen: &Observation) -> Option<String> {
+    let name = Path::new(seen.log.as_ref()?).file_name()?;
+    let bytes = std::fs::read(logs.join(name)).ok()?;
     Some(String::from_utf8_lossy(&secrets::mask_bytes(&bytes)).into_owned())
 }
 

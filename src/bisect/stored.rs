@@ -8,6 +8,7 @@ use super::hints::Prior;
 use super::judgement::{Judgement, Rules, Spoiled};
 pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Word};
 use super::stored_trial::{StoredToss, StoredTrial};
+use super::symptoms::Symptoms;
 use crate::config::{Options, Settings};
 use crate::engine::bisect::{Commits, Test, TestNames, Trial};
 use crate::engine::search::Observation;
@@ -186,6 +187,7 @@ impl Stored {
             Entry::Hints(prior) => {
                 self.revision += u64::from(self.prior().unwrap_or(&Prior::default()) != prior);
             }
+            Entry::Symptoms(_) => self.revision += 1,
             Entry::Spoiled { cause, .. } => match cause {
                 Spoiled::Leftovers => self.rules.needs_clean_builds = true,
                 Spoiled::Crowding => self.rules.first_unspoiled = self.runs_as_made.len(),
@@ -261,6 +263,13 @@ impl Stored {
         moved
             .cloned()
             .unwrap_or_else(|| Ends::of(&self.settings.range))
+    }
+
+    pub fn symptoms(&self) -> impl Iterator<Item = &Symptoms> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Symptoms(symptoms) => Some(symptoms),
+            _ => None,
+        })
     }
 
     /// Those that count.

@@ -10,6 +10,7 @@ use super::hints::Prior;
 use super::judgement::Spoiled;
 use super::report::{Descent, Experiment, Report, Verdict};
 use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
+use super::symptoms::Symptoms;
 use crate::config::{Options, Range};
 use crate::engine::bisect::Test;
 use crate::journal::Event;
@@ -46,6 +47,8 @@ pub enum Entry {
         #[serde(default)]
         lost: f64,
     },
+    /// Runs that show these count as another failure than the new end's, earlier ones too.
+    Symptoms(Symptoms),
     FollowUp(StoredFollowUp),
     Said(Said),
     /// Takes back the last `Said` that still stands.

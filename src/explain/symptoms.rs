@@ -11,7 +11,7 @@ use crate::bisect::finding::Finding;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::locate::read_ends;
-use crate::probe::plain_lines;
+use crate::probe::{plain_lines, telling_lines};
 
 #[derive(Default)]
 pub struct Symptoms {
@@ -25,34 +25,33 @@ impl Symptoms {
         failing.sort_by_key(|run| run.subject != finding.culprit.id);
         // One log cannot tell the failure from what differs in every run. And where a test report
         // is judged, the log also holds the failures of other tests.
-        let [first, others @ ..] = &failing[..] else {
+        let [first, _, ..] = &failing[..] else {
             return Self::default();
         };
         let has_report = finding.setup.probe.junit.is_some();
-        if first.subject != finding.culprit.id || others.is_empty() || has_report {
+        if first.subject != finding.culprit.id || has_report {
             return Self::default();
         }
-        let mut lines = lines_of(&first.observation, &logs);
-        for run in others.iter().take(MOST_RUNS) {
-            lines = &lines & &lines_of(&run.observation, &logs);
-        }
-        for run in runs_that(false, searched).iter().take(MOST_RUNS) {
-            lines = &lines - &lines_of(&run.observation, &logs);
-        }
+        let outputs = |runs: Vec<&Run<String>>| {
+            let first = runs.into_iter().take(MOST_RUNS);
+            Vec::from_iter(first.map(|run| output_of(&run.observation, &logs)))
+        };
+        let lines = telling_lines(outputs(failing), outputs(runs_that(false, searched)));
         Self { lines }
     }
 
     /// Makes a failure untestable if it lacks one of the lines.
     pub fn hold(&self, seen: &mut Observation, logs: &Path) {
         let has_failed = matches!(seen.outcomes[..], [Outcome::Fail { .. }]);
-        if has_failed && !self.lines.is_empty() && !self.lines.is_subset(&lines_of(seen, logs)) {
+        let has_all = || self.lines.is_subset(&plain_lines(&output_of(seen, logs)));
+        if has_failed && !self.lines.is_empty() && !has_all() {
             let reason = "it fails in another way than the commits of the search".into();
             seen.outcomes = vec![Outcome::Untestable { reason }];
         }
     }
 }
 
-fn lines_of(seen: &Observation, logs: &Path) -> BTreeSet<String> {
+fn output_of(seen: &Observation, logs: &Path) -> String {
     let log = logs.join(seen.log.as_deref().unwrap_or_default());
-    plain_lines(&read_ends(&log, LONGEST_LOG).unwrap_or_default())
+    read_ends(&log, LONGEST_LOG).unwrap_or_default()
 }

@@ -37,7 +37,9 @@ pub use ran::{End, Ran};
 pub use reasons::{test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output};
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use service::{Pipes, Service};
-pub use signature::{failed_before_tests, plain_lines, same_signature};
+pub use signature::{
+    failed_before_tests, has_known_form, plain_lines, same_signature, telling_lines,
+};
 pub use spec::*;
 pub use stall::Patience;
 pub use tool::{Tool, run_tool};

@@ -26,6 +26,17 @@ pub fn plain_lines(output: &str) -> BTreeSet<String> {
         .collect()
 }
 
+/// The plain lines that every one of the `failing` outputs has, and no `passing` one.
+pub fn telling_lines(
+    failing: impl IntoIterator<Item = String>,
+    passing: impl IntoIterator<Item = String>,
+) -> BTreeSet<String> {
+    let each = failing.into_iter().map(|output| plain_lines(&output));
+    let common = each.reduce(|a, b| &a & &b).unwrap_or_default();
+    let passing = passing.into_iter();
+    passing.fold(common, |lines, output| &lines - &plain_lines(&output))
+}
+
 /// The first words of a message, with a gap for numbers, paths, ids and whatever is quoted or
 /// bracketed.
 pub fn without_data(message: &str) -> String {

@@ -136,6 +136,27 @@ fn another_failure_is_passed_by_with_or_without_match() {
 }
 
 #[test]
+fn a_runner_of_no_known_form_has_its_failures_told_apart_by_their_lines() {
+    let (repo, ids) = Sandbox::line(40, 33);
+    let search = |earlier: &str, last: u32| {
+        let probe = format!(
+            "n=$(cat n); fail() {{ printf '%s\\n' '--- wanted' '+++ got' \"$@\" '1 failed'; exit 1; }}
+            test -e bug && fail 'links' '-a' '+b'
+            if [ $n -ge 10 ] && [ $n -le {last} ]; then fail {earlier}; fi"
+        );
+        repo.search(&ids[0], &["--fresh", "--no-hints", &probe])
+    };
+    let result = search("tables -c +d", 28).blames(&ids[33]);
+    assert!(result["notes"].to_string().contains("in another way"));
+    // The stored search is read back in the same way.
+    repo.culprit(&["resume", "--json"]).blames(&ids[33]);
+    search("tables -c +d", 32).blames(&ids[10]);
+    // One line that has changed is not worth another search.
+    let result = search("links -a +x", 32).blames(&ids[10]);
+    assert!(!result["notes"].to_string().contains("form"));
+}
+
+#[test]
 fn a_probe_that_fails_beside_itself_is_run_alone() {
     // A few runs that get through must neither hide the crowding nor make it look like leftovers.
     for spared in [0, 7] {
