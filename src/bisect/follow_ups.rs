@@ -5,9 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::live_search::LiveSearch;
-use super::stored::{Entry, Stored};
+use super::stored::{Entry, Stored, Symptoms};
 use super::stored_trial::StoredFollowUp;
-use super::symptoms::Symptoms;
 use crate::engine::bisect::{Commits, Conclusion, Findings, FollowUp, Index, Reason, Steps};
 use crate::repo::Repo;
 use crate::suspects::Kind;

@@ -12,9 +12,8 @@ use anyhow::{Result, bail};
 
 use super::plan::{self, Loaded};
 use super::report::{Step, TossedSide, Verdict};
-use super::stored::{Ends, Entry, Said, Stored, Word};
+use super::stored::{Ends, Entry, Said, Stored, Symptoms, Word};
 use super::stored_trial::purpose_of;
-use super::symptoms::Symptoms;
 use crate::config::Judging;
 use crate::engine::bisect::{
     CommitSearch, Commits, Conclusion, Event, Index, Lookup, Plan, Purpose, Side, Steps, Test,

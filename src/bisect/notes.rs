@@ -170,7 +170,12 @@ fn about_conclusion(
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, live, report),
         Conclusion::NeverPassed(commit) => vec![format!(
-            "The test never passed in this search, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails as at the old end, or runs no test.{}",
+            "{}, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails in another way, or runs no test.{}",
+            if report.commits.iter().any(|it| it.passes() > 0) {
+                "The test did not pass just before it began to fail so"
+            } else {
+                "The test never passed in this search"
+            },
             name(*commit),
             repo.subject(&live.id(*commit)).unwrap_or_default(),
             before_test(stored, live, *commit)

@@ -68,6 +68,7 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
     Ok(Plan {
         is_before_tests: tells_failures_apart.then_some(failed_before_tests),
         lacks_test: (!question.fix && question.measure.is_none()).then_some(test_is_absent),
+        older_bugs: Vec::new(),
         seeks_own_failure: false,
         stops_early: !settings.certainty.keep_going && !is_known_to_be_flaky,
         starts_at_failing_end: !settings.probe.test.is_empty(),

@@ -6,9 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::hints::Prior;
 use super::judgement::{Judgement, Rules, Spoiled};
-pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Word};
+pub use super::stored_events::{Begin, Ends, Entry, Said, Stop, Symptoms, Word};
 use super::stored_trial::{StoredToss, StoredTrial};
-use super::symptoms::Symptoms;
 use crate::config::{Options, Settings};
 use crate::engine::bisect::{Commits, Test, TestNames, Trial};
 use crate::engine::search::Observation;

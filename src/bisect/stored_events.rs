@@ -10,7 +10,6 @@ use super::hints::Prior;
 use super::judgement::Spoiled;
 use super::report::{Descent, Experiment, Report, Verdict};
 use super::stored_trial::{StoredFollowUp, StoredToss, StoredTrial};
-use super::symptoms::Symptoms;
 use crate::config::{Options, Range};
 use crate::engine::bisect::Test;
 use crate::journal::Event;
@@ -104,6 +103,15 @@ pub struct Ends {
     /// Empty while the search steps back for one.
     pub old: Vec<String>,
     pub new: String,
+}
+
+/// What a commit's failure prints, and the new end's does not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Symptoms {
+    pub commit: String,
+    /// The one that both failures have.
+    pub signature: String,
+    pub lines: Vec<String>,
 }
 
 /// A commit, and whether it failed.

@@ -5,13 +5,10 @@
 //! parent's output are its own failure, and the new end should print them too.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::samples::output_in;
-use super::stored::Stored;
+use super::stored::{Stored, Symptoms};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{has_known_form, plain_lines, telling_lines};
 use crate::text::short_id;
@@ -25,15 +22,6 @@ const MOST: usize = 10;
 
 /// A longer line is data, and would bloat the journal.
 const LONGEST_LINE: usize = 500;
-
-/// What a commit's failure prints, and the new end's does not.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Symptoms {
-    pub commit: String,
-    /// The one that both failures have.
-    signature: String,
-    lines: BTreeSet<String>,
-}
 
 impl Symptoms {
     /// `None` unless the commit has the new end's signature, and yet seems to fail in another way.
@@ -74,7 +62,11 @@ impl Symptoms {
 
     /// Gives a run that prints any of the lines a signature of its own.
     pub fn set_apart(&self, seen: &mut Cow<'_, Observation>, logs: &Path) {
-        let is_shown = |output: String| !self.lines.is_disjoint(&plain_lines(&output));
+        let is_shown = |output: String| {
+            plain_lines(&output)
+                .iter()
+                .any(|it| self.lines.contains(it))
+        };
         if matches!(&seen.outcomes[..], [Outcome::Fail { signature }] if *signature == self.signature)
             && output_in(logs, seen).is_some_and(is_shown)
         {

@@ -294,13 +294,12 @@ impl Bisection {
             return false;
         }
         let old_ends = self.ends(Side::Old);
-        let (new_end, old_end_has_a_bug) = (tip_commit(stage), self.earlier_change.is_some());
         let kinds = FailureKinds::of(
             &self.history,
+            &self.commits,
             &self.plan,
             &old_ends,
-            new_end,
-            old_end_has_a_bug,
+            tip_commit(stage),
         );
         std::mem::replace(&mut self.kinds, kinds) != self.kinds
     }

@@ -28,21 +28,20 @@ impl CommitSearch {
     /// The parts whose conclusions are the answer, each with the tests that it answers for. The
     /// search after a change that came and went takes its place, unless it finds nothing.
     pub fn deciding_parts(&mut self) -> Vec<(usize, Vec<Test>)> {
-        let mut latest: BTreeMap<Option<Test>, (Option<Index>, usize)> = BTreeMap::new();
+        let mut latest: BTreeMap<Option<Test>, (usize, usize)> = BTreeMap::new();
         for (index, part) in self.parts.iter_mut().enumerate() {
             let has_news = matches!(
                 part.bisection.conclusion(),
                 None | Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
             );
-            let start = match part.follow_up {
-                None => None,
-                Some(it) if it.reason.replaces_culprit() && has_news => it.stretch.old,
-                Some(_) => continue,
-            };
+            if (part.follow_up).is_some_and(|it| !(it.reason.replaces_culprit() && has_news)) {
+                continue;
+            }
+            let depth = part.bisection.plan.older_bugs.len();
             let whole = part.tests.is_empty().then_some(None);
             for test in part.tests.iter().copied().map(Some).chain(whole) {
-                let known = latest.entry(test).or_insert((start, index));
-                *known = (start, index).max(*known);
+                let known = latest.entry(test).or_default();
+                *known = (depth, index).max(*known);
             }
         }
         let mut parts: BTreeMap<usize, Vec<Test>> = BTreeMap::new();

@@ -8,6 +8,8 @@
 //! A bisection may also end where one old failure gives way to another. The next then passes over
 //! all such failures at once, since a range can hold dozens.
 
+use std::collections::BTreeSet;
+
 use super::bisection::{Bisection, Conclusion};
 use super::commit_search::{CommitSearch, FollowUp, Reason};
 use super::commits::Index;
@@ -21,6 +23,9 @@ const ODDS: f64 = 20.0;
 
 /// If so many runs have not told which, the ordinary search goes on, and needs no answer.
 const MOST_RUNS: usize = 200;
+
+/// So many signatures, each seen at one commit only, differ by their data and not by their bug.
+const MANY_SIGNATURES: usize = 5;
 
 impl Bisection {
     /// In a bisection that follows a change which may have come and gone: whether its old end is
@@ -56,7 +61,7 @@ impl Bisection {
         }
     }
 
-    fn old_end(&self) -> Option<Index> {
+    pub(super) fn old_end(&self) -> Option<Index> {
         self.plan.stretch?.old
     }
 
@@ -72,6 +77,34 @@ impl Bisection {
         Guess::learned(&before, &after, rises).unwrap_or(Guess::NO_BET)
     }
 
+    /// The newest commit that fails unlike the new end, if the bisection has named nobody and has
+    /// taken such a failure for the first.
+    fn last_with_older_failure(&mut self) -> Option<Index> {
+        let mut tested = match self.conclusion()? {
+            Conclusion::NeverPassed(_) | Conclusion::Ambiguous(_) | Conclusion::Hidden(_) => {
+                Vec::new()
+            }
+            Conclusion::NoChange if self.plan.stretch.is_none() => self.tested_on(Side::Old),
+            _ => return None,
+        };
+        tested.extend(self.tested_on(Side::New));
+        let failing = tested.into_iter().filter(|(_, tally)| tally.failures > 0);
+        let failing = BTreeSet::from_iter(failing.map(|(commit, _)| commit));
+        let is_older = |commit: &&Index| self.fails_unlike_new_end(**commit);
+        failing.first().filter(is_older)?;
+        failing.iter().rfind(is_older).copied()
+    }
+
+    /// Whether there are many signatures, and no two commits share one.
+    fn signatures_hold_data(&self) -> bool {
+        let all = Vec::from_iter(
+            self.history
+                .failing()
+                .flat_map(|(_, runs)| &runs.signatures),
+        );
+        all.len() >= MANY_SIGNATURES && BTreeSet::from_iter(&all).len() == all.len()
+    }
+
     /// Whether the commit has failed, and never in a way that the new end has.
     fn fails_unlike_new_end(&self, commit: Index) -> bool {
         let runs = self
@@ -79,6 +112,7 @@ impl Bisection {
             .at(commit)
             .zip(self.history.at(self.commits.tip()));
         self.plan.is_before_tests.is_some()
+            && !self.signatures_hold_data()
             && runs.is_some_and(|(own, end)| {
                 !own.signatures.is_empty()
                     && !end.signatures.is_empty()
@@ -125,16 +159,8 @@ impl CommitSearch {
             let reason = part.follow_up.map(|it| it.reason);
             reason.is_none_or(Reason::replaces_culprit)
         })?;
-        let bisection = &mut self.parts[part].bisection;
-        let first_failing = match bisection.conclusion()? {
-            Conclusion::NeverPassed(commit) => commit,
-            Conclusion::Ambiguous(commits) | Conclusion::Hidden(commits) => *commits.last()?,
-            _ => return None,
-        };
-        if bisection.plan.seeks_own_failure || !bisection.fails_unlike_new_end(first_failing) {
-            return None;
-        }
-        self.search_from(part, Reason::OwnFailure, first_failing)
+        let start = self.parts[part].bisection.last_with_older_failure()?;
+        self.search_from(part, Reason::OwnFailure, start)
     }
 
     /// A search from `start` to the new end, unless they are one.

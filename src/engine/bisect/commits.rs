@@ -65,13 +65,16 @@ impl Commits {
 
     /// For each commit, whether it is `root` or descends from it.
     pub fn descendants(&self, root: Index) -> Vec<bool> {
+        self.descendants_of_any(&[root])
+    }
+
+    /// `roots` must be in order.
+    pub fn descendants_of_any(&self, roots: &[Index]) -> Vec<bool> {
         let mut descends = vec![false; self.len()];
-        for commit in root..=self.tip() {
-            descends[commit as usize] = commit == root
-                || self
-                    .parents(commit)
-                    .iter()
-                    .any(|&parent| descends[parent as usize]);
+        roots.iter().for_each(|&it| descends[it as usize] = true);
+        for commit in *roots.first().unwrap_or(&0)..=self.tip() {
+            let mut parents = self.parents(commit).iter();
+            descends[commit as usize] |= parents.any(|&parent| descends[parent as usize]);
         }
         descends
     }

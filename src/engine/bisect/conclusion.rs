@@ -45,6 +45,12 @@ impl Bisection {
         {
             return Some(Conclusion::NeverPassed(commit));
         }
+        if !named.is_empty() && self.earlier_change.is_some() {
+            let pairs = self.stage().pairs_around_leader();
+            if self.failure_is_as_old_as_test(&pairs) {
+                return Some(Conclusion::NeverPassed(pairs[0].commit));
+            }
+        }
         if let Conclusion::Hidden(commits) = &conclusion
             && let Some(&first_tested) = commits.last()
             && self.brings_a_failing_test(first_tested)
@@ -99,9 +105,17 @@ impl Bisection {
         nodes.into_iter().map(|node| graph.commit(node)).collect()
     }
 
-    /// Whether these parents have only ever failed as the old end does. Then the test has not
+    /// Whether these parents have only ever failed by another bug. Then the test has not
     /// passed in between, and there is nobody to blame.
     pub(super) fn failure_is_as_old_as_test(&self, pairs: &[Pair]) -> bool {
+        let mut pairs = pairs.to_vec();
+        if let Some(start) = self.old_end().filter(|_| self.earlier_change.is_some()) {
+            // A parent that never had the earlier bug passes without showing that it was mended.
+            let had_bug = self.commits.descendants(start);
+            if pairs.iter().any(|pair| had_bug[pair.parent as usize]) {
+                pairs.retain(|pair| had_bug[pair.parent as usize]);
+            }
+        }
         let mut parents = pairs.iter().map(|pair| self.history.at(pair.parent));
         !pairs.is_empty()
             && parents.all(|runs| {
@@ -109,7 +123,7 @@ impl Bisection {
                     // An earlier bug may be flaky, and is still there if it shows at all.
                     (runs.tally.passes == 0 || self.earlier_change.is_some())
                         && !runs.signatures.is_empty()
-                        && runs.signatures.is_subset(&self.kinds.of_old_end)
+                        && runs.signatures.is_subset(&self.kinds.of_other_bugs)
                 })
             })
     }

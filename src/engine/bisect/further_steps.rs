@@ -94,7 +94,9 @@ impl CommitSearch {
                 wanted.extend(first.map(|search| (search, tests)));
             }
             if wanted.is_empty() {
-                wanted.extend(self.search_for_own_failure().map(|it| (it, Vec::new())));
+                let search = self.search_for_own_failure();
+                let new = search.filter(|search| !self.has_searched(search, &[]));
+                wanted.extend(new.map(|search| (search, Vec::new())));
             }
         } else {
             wanted.extend(self.all_steps().into_iter().map(|it| (it, Vec::new())));
@@ -117,6 +119,7 @@ impl CommitSearch {
     }
 
     /// A search of `stretch` for a step that is not much smaller than the one that `part` found.
+    /// Another failure than that one may be far rarer.
     pub(super) fn follow_up_in(
         &mut self,
         part: usize,
@@ -126,7 +129,8 @@ impl CommitSearch {
     ) -> FollowUp {
         let first = &mut self.parts[part].bisection;
         let sets_scale = matches!(first.conclusion(), Some(Conclusion::Found(_)))
-            && self.plan.steps != Steps::All;
+            && self.plan.steps != Steps::All
+            && reason != Reason::OtherFailure;
         let (old, new) = first.tallies();
         let size = if sets_scale {
             (angle(new.rate()) - angle(old.rate())).abs()

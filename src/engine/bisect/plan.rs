@@ -142,6 +142,8 @@ pub struct Plan {
     pub is_before_tests: Option<fn(&str) -> bool>,
     /// Whether a run was untestable because the commit does not have the test.
     pub lacks_test: Option<fn(&str) -> bool>,
+    /// The commits from which this bisection and those before it went on after an older bug.
+    pub older_bugs: Vec<Index>,
     /// Whether every failure that the new end does not show is put down to an older bug.
     pub seeks_own_failure: bool,
     /// Whether to stop once both ends have failed in the same way every time, or run no test.

@@ -131,7 +131,7 @@ impl Bisection {
     /// not be called one.
     pub(super) fn shown_tallies(&mut self) -> (Tally, Tally) {
         let (mut old, mut new) = self.tallies();
-        if self.kinds.of_old_end.is_empty() {
+        if self.kinds.of_other_bugs.is_empty() {
             return (old, new);
         }
         for (side, tally) in [(Side::Old, &mut old), (Side::New, &mut new)] {

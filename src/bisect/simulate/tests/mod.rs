@@ -7,6 +7,7 @@ mod guarantee;
 mod hints;
 mod histories;
 mod numbers;
+mod other_failures;
 mod several;
 mod transcripts;
 mod untestable;

@@ -11,6 +11,10 @@ use crate::engine::bisect::model::{Node, Side};
 const PASSING_COMMITS: usize = 3;
 const FAILING_COMMITS: usize = 5;
 
+/// The failing end gets at least so many runs to fail. The leader may have a steady bug that is long
+/// gone, and the user's a flaky one.
+const RUNS_FOR_A_FAILURE: u64 = 15;
+
 impl Stage {
     /// A run that is due before any other.
     pub fn due_check(&mut self, position: &Position) -> Option<Node> {
@@ -102,17 +106,18 @@ impl Stage {
     /// which some commits fail before the test runs.
     fn failure_to_compare(&mut self, position: &Position) -> Option<Node> {
         let (failing, _) = self.failing_and_passing_sides();
-        let steps_back = self.open_ended;
+        let is_due = self.open_ended || self.lead().is_some();
         let (_, evidence, posterior) = self.view();
         let leader = posterior.classes[posterior.leader];
         let leads = evidence.classes[posterior.leader].size == 1 && leader.probability > 0.5;
         let is_wanted = match position.failures {
             Failures::Unnamed => false,
-            Failures::Named => leads || steps_back,
+            Failures::Named => leads || is_due,
             Failures::BeforeTests => true,
         };
         // Twice the runs that a failure takes on average.
-        let end = self.end_short_of(failing, (2.0 / leader.rates.high.mean).ceil() as u64)?;
+        let runs = (2.0 / leader.rates.high.mean).ceil() as u64;
+        let end = self.end_short_of(failing, runs.max(RUNS_FOR_A_FAILURE))?;
         (is_wanted && self.evidence.tally(end).failures == 0).then_some(end)
     }
 

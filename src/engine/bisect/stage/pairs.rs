@@ -42,6 +42,12 @@ impl Stage {
         pairs.collect()
     }
 
+    pub fn pairs_around_leader(&mut self) -> Vec<Pair> {
+        let (_, evidence, posterior) = self.view();
+        let leader = evidence.classes[posterior.leader].likeliest;
+        self.pairs_around(leader)
+    }
+
     /// The newest ancestors of `heads` that will do, less those that `known` contain.
     fn newest_among(
         &self,
