@@ -15,7 +15,7 @@ use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::{plain_lines, same_signature};
+use crate::probe::{plain_lines, same_signature, test_is_absent};
 use crate::repo::{Repo, tree_files};
 use crate::text::count;
 
@@ -124,13 +124,19 @@ pub fn for_conclusion(
         ),
     };
     match conclusion {
-        Conclusion::NoTestRan(_) => {
+        Conclusion::NoTestRan(reason) => {
             let (lack, mistake) = match stored.settings.probe.measuring.metric() {
                 Some(_) => (
                     "No run gave a number",
                     "the command and the --metric options",
                 ),
-                None => ("No test ran at the new end", "the test's name and path"),
+                None if test_is_absent(reason) => {
+                    ("No test ran at the new end", "the test's name and path")
+                }
+                None => (
+                    "Every commit that was tried is untestable for one reason, the new end too",
+                    "the command",
+                ),
             };
             let mut stop = stop(
                 format!("{lack}. {}", why_untestable(stored)),

@@ -63,7 +63,11 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     }
     // Rules, and the frames of a stack that follow the error, would crowd it out.
     let says_little = regex::regex!(r"^[\s=-]*$|^\s+(at|from) .*:\d|^#\d+ ");
-    let lines = Vec::from_iter(output.lines().filter(|line| !says_little.is_match(line)));
+    // A line of progress is written over and over, and only its last state is left to see.
+    let lines = output
+        .lines()
+        .filter_map(|line| line.rsplit('\r').find(|it| !it.is_empty()));
+    let lines = Vec::from_iter(lines.filter(|line| !says_little.is_match(line)));
     if lines.is_empty() {
         return String::new();
     }

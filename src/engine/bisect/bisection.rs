@@ -34,7 +34,7 @@ pub enum Conclusion {
     NoChange,
     /// Both ends have failed in the same way in their few runs, so the search stops early.
     AlwaysFails,
-    /// The new end does not have the test, for this reason, nor has any other commit that was tried.
+    /// No test ran at the new end, for this reason, nor at any other commit that was tried.
     NoTestRan(String),
     Untestable,
 }

@@ -15,6 +15,9 @@ use crate::engine::stats::{Tally, ln_evidence_of_difference};
 /// With no number from so many commits, all for one reason, the probe is taken to be at fault.
 const UNMEASURED_COMMITS: usize = 4;
 
+/// The same for a pass or a failure. That takes more, since stretches that do not build are common.
+const UNTESTABLE_COMMITS: usize = 8;
+
 /// At this chance of no change, a shallow clone is taken to end after the culprit. That blames
 /// nobody, so it takes less proof than `no-change`.
 const OLDER_HISTORY_IS_NEEDED: f64 = 0.8;
@@ -167,8 +170,8 @@ impl Bisection {
             return Some(first_with_test.map_or(Conclusion::AlwaysFails, Conclusion::NeverPassed));
         }
         let reason = match self.plan.question.measure {
-            Some(_) => self.why_never_measured(),
-            None => self.why_no_test_ran(),
+            Some(_) => self.why_always_untestable(UNMEASURED_COMMITS),
+            None => (self.why_no_test_ran()).or(self.why_always_untestable(UNTESTABLE_COMMITS)),
         };
         reason.cloned().map(Conclusion::NoTestRan)
     }
@@ -210,15 +213,16 @@ impl Bisection {
         runs.signatures.first()
     }
 
-    /// The one reason that every run has had for giving no number. The ends are run first.
-    fn why_never_measured(&self) -> Option<&String> {
+    /// The one reason that every run has had for giving no result, on so many commits. The ends are
+    /// run first.
+    fn why_always_untestable(&self, commits: usize) -> Option<&String> {
         let results = self.history.results();
         let first = &results.first()?.outcome;
         let Outcome::Untestable { reason } = first else {
             return None;
         };
         let is_rule = results.iter().all(|result| result.outcome == *first)
-            && BTreeSet::from_iter(results.iter().map(|it| it.commit)).len() >= UNMEASURED_COMMITS;
+            && BTreeSet::from_iter(results.iter().map(|it| it.commit)).len() >= commits;
         is_rule.then_some(reason)
     }
 }

@@ -116,10 +116,28 @@ fn skips_around_the_culprit_leave_exactly_their_candidates() {
         .expect(2)
         .json();
     assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[11..=14]));
-    assert_eq!(
-        repo.search(&ids[0], &["exit 125"]).expect(4).json()["verdict"],
-        "untestable"
+}
+
+#[test]
+fn a_build_that_never_works_is_given_up_after_eight_commits() {
+    let (repo, ids) = Sandbox::line(60, 20);
+    let build = r"printf '10%%\r20%%\r\nno compiler\r\n'; exit 2";
+    let result = repo
+        .search(&ids[0], &["--build", build, "true"])
+        .expect(4)
+        .json();
+    assert_eq!(result["commits"].as_array().unwrap().len(), 8);
+    let notes = result["notes"].to_string();
+    assert!(
+        notes.contains(r"output:\n  | 20%\n  | no compiler"),
+        "{notes}"
     );
+    assert!(notes.contains("Check the command"), "{notes}");
+    let result = repo
+        .culprit(&["resume", "--keep-going", "--json"])
+        .expect(4)
+        .json();
+    assert!(result["commits"].as_array().unwrap().len() >= 24);
 }
 
 #[test]
