@@ -149,6 +149,9 @@ impl Running<'_, '_> {
                     ..Stop::default()
                 });
             }
+            if !was_paused && follow_ups::tell_failures_apart(self.stored, &mut self.live)? {
+                continue;
+            }
             if let Some(stop) = self.early_stop(was_paused) {
                 return Ok(stop);
             }

@@ -17,10 +17,6 @@ const MOST_PLACES: usize = 2;
 /// Stores and starts the further searches that the conclusions call for. Returns what to tell the
 /// user of them; nothing if there are none.
 pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<Vec<String>> {
-    if let Some(symptoms) = other_symptoms(stored, live) {
-        stored.append(Entry::Symptoms(symptoms))?;
-        live.catch_up(stored)?;
-    }
     let commits = live.search.commits().clone();
     let wanted = (live.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
     let mut told = Vec::new();
@@ -35,20 +31,28 @@ pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<
     Ok(told)
 }
 
-/// What sets the culprit's failure apart from the new end's, if their signature does not.
-fn other_symptoms(stored: &Stored, live: &mut LiveSearch) -> Option<Symptoms> {
+/// Stores what sets the first failure of the range apart from the new end's, if their signature
+/// does not. Returns whether there is such a thing, and so the conclusion may have changed.
+pub fn tell_failures_apart(stored: &mut Stored, live: &mut LiveSearch) -> Result<bool> {
     let plan = live.search.plan();
     let is_one_failure = plan.is_before_tests.is_some() && plan.steps == Steps::One;
     if !is_one_failure || live.search.watches_tests() || live.is_stepping_back() {
-        return None;
+        return Ok(false);
     }
-    let Conclusion::Found(culprit) = live.search.conclusion()? else {
-        return None;
+    let first = match live.search.latest_conclusion() {
+        Some(Conclusion::Found(commit) | Conclusion::NeverPassed(commit)) => commit,
+        Some(Conclusion::AlwaysFails) => live.passing_end(),
+        _ => return Ok(false),
     };
-    let (id, parents) = (live.id(culprit), live.search.commits().parents(culprit));
+    let (id, parents) = (live.id(first), live.search.commits().parents(first));
     let parents = Vec::from_iter(parents.iter().map(|&parent| live.id(parent)));
     let is_new = stored.symptoms().all(|known| known.commit != id);
-    Symptoms::unlike_new_end(stored, &id, &parents).filter(|_| is_new)
+    let Some(symptoms) = Symptoms::unlike_new_end(stored, &id, &parents).filter(|_| is_new) else {
+        return Ok(false);
+    };
+    stored.append(Entry::Symptoms(symptoms))?;
+    live.catch_up(stored)?;
+    Ok(true)
 }
 
 /// The commits by which the culprit's change is gone.

@@ -16,6 +16,9 @@ use crate::repo::Repo;
 use crate::text::{count, short_id};
 use crate::workers::probe_setup::ProbeSetup;
 
+const MENDING: &str =
+    "If another bug keeps these commits from being tested, --patch or --cherry-pick can mend it.";
+
 /// The causes that no commit holds.
 pub const OUTSIDE: &str = "Or it lies outside the commits: in the date, the machine, or packages that have had \
     new releases. `git culprit deps --good DATE -- CMD` searches the packages.";
@@ -193,10 +196,9 @@ fn about_conclusion(
                     short_id(&merge.id)
                 )
             });
-            let way_out = "If another bug keeps these commits from being tested, --patch or --cherry-pick can mend it.";
             merge
                 .into_iter()
-                .chain([format!("{way_out} {}", why_untestable(stored))
+                .chain([format!("{MENDING} {}", why_untestable(stored))
                     .trim_end()
                     .to_owned()])
                 .collect()
@@ -209,7 +211,7 @@ fn about_conclusion(
         )],
         Conclusion::Hidden(_) => vec![format!(
             "An end of the range cannot be tested, and nothing changes among the commits that can. If anything \
-             changed at all, it is one of the candidates. {}",
+             changed at all, it is one of the candidates. {MENDING} {}",
             why_untestable(stored)
         )],
         Conclusion::MergeBaseBad(base) => vec![format!(

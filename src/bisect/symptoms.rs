@@ -2,7 +2,8 @@
 //!
 //! For a runner of no known form, a signature may be no more than "… tests failed". A test that
 //! was broken for a few commits then looks like the user's. But the lines that a commit adds to its
-//! parent's output are its own failure, and the new end should print them too.
+//! parent's output are its own failure, and the new end should print them too. Without a parent that
+//! passes, all its lines count.
 
 use std::borrow::Cow;
 use std::path::Path;

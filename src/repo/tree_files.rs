@@ -67,3 +67,23 @@ fn git(top: &Path) -> Result<Git> {
     let git = Git::of_tree(top).or_else(|| Some(users()?.git));
     git.with_context(|| format!("{} has no .git", top.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_known_by_their_names_and_their_folders() {
+        for (path, expected) in [
+            ("t/basic.t", true),
+            ("testing/helpers.py", true),
+            ("src/cart_test.go", true),
+            ("src/CartTest.java", true),
+            ("lib/t/list.rb", false),
+            ("numpy/testing/utils.py", false),
+            ("src/latest.rs", false),
+        ] {
+            assert_eq!(is_test(Path::new(path)), expected, "{path}");
+        }
+    }
+}

@@ -152,13 +152,24 @@ impl CommitSearch {
             .collect()
     }
 
+    /// The first bisection, or the last that has gone on after an older bug.
+    fn latest_part(&self) -> Option<usize> {
+        self.parts.iter().rposition(|part| {
+            let reason = part.follow_up.map(|it| it.reason);
+            reason.is_none_or(Reason::replaces_culprit)
+        })
+    }
+
+    /// What that bisection has come to.
+    pub fn latest_conclusion(&mut self) -> Option<Conclusion> {
+        let part = self.latest_part()?;
+        self.parts[part].bisection.conclusion()
+    }
+
     /// The search for the new end's own failure, if the last bisection has named nobody and has
     /// ended at another.
     pub(super) fn search_for_own_failure(&mut self) -> Option<FollowUp> {
-        let part = self.parts.iter().rposition(|part| {
-            let reason = part.follow_up.map(|it| it.reason);
-            reason.is_none_or(Reason::replaces_culprit)
-        })?;
+        let part = self.latest_part()?;
         let start = self.parts[part].bisection.last_with_older_failure()?;
         self.search_from(part, Reason::OwnFailure, start)
     }

@@ -213,6 +213,7 @@ fn each_runner_selects_cases_in_its_own_way() {
         ("build/cart-test --gtest_filter=Cart.AddsUp", "AddsUp"),
         ("mvn test -Dtest=CartTest#addsUp", "addsUp"),
         ("make test", ""),
+        ("make -C tests test1", ""),
     ] {
         let found = selectors(&[command.into()], [].iter());
         assert_eq!(found.join(","), expected, "{command}");

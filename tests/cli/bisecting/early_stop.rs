@@ -94,14 +94,21 @@ fn a_commit_that_only_fails_to_compile_is_not_blamed_for_another_failure() {
 #[test]
 fn failures_that_show_no_error_are_not_called_alike() {
     let (repo, ids) = Sandbox::line(30, 9);
-    let reason = |probe| {
+    let reason = |probe: &str| {
         let result = repo.search(&ids[0], &[probe]).expect(5).json();
         result["stopped_early"].as_str().unwrap().to_owned()
     };
     assert!(reason("echo 'error: no such module'; false").contains("in the same way"));
     assert!(reason("false").contains("at both ends too"));
     let summed_up = "test -e bug && echo no fare || echo no taxi; echo TOTAL: FAILED; false";
-    assert!(reason(summed_up).contains("at both ends too"));
+    assert!(reason(&format!("echo Testing; {summed_up}")).contains("at both ends too"));
+    // Where much of the output differs, the search goes on to where the new end's failure begins.
+    let result = repo.search(&ids[0], &[summed_up]).expect(5).json();
+    let notes = result["notes"].to_string();
+    assert!(
+        notes.contains(&format!("new way from {}", &ids[9][..9])),
+        "{notes}"
+    );
 }
 
 #[test]

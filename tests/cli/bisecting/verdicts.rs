@@ -175,6 +175,26 @@ fn a_runner_of_no_known_form_has_its_failures_told_apart_by_their_lines() {
 }
 
 #[test]
+fn a_row_of_older_failures_is_passed_by() {
+    let (repo, ids) = Sandbox::line(60, 57);
+    // The first runner exits with the number of failures, and the second always with 1.
+    for status in ["$1", "1"] {
+        let search = |last: u32| {
+            let probe = format!(
+                "n=$(cat n); fail() {{ printf '%s\\n' $2 \"-$2\" '1 failed'; exit {status}; }}
+                test -e bug && fail 1 links
+                test $n -le 20 && fail 3 tables; test $n -le {last} && fail 2 lists; true"
+            );
+            repo.search(&ids[0], &["--fresh", "--no-hints", &probe])
+        };
+        search(55).blames(&ids[57]);
+        let notes = search(56).expect(5).json()["notes"].to_string();
+        let form = format!("the new end shows only from {}", &ids[57][..9]);
+        assert!(notes.contains(&form), "{notes}");
+    }
+}
+
+#[test]
 fn a_probe_that_fails_beside_itself_is_run_alone() {
     // A few runs that get through must neither hide the crowding nor make it look like leftovers.
     for spared in [0, 7] {
