@@ -14,6 +14,9 @@ use crate::suspects::Kind;
 /// Each place where a part of the culprit's change is gone costs a build to try.
 const MOST_PLACES: usize = 2;
 
+/// Each failure that is set apart by its lines costs a bisection.
+const MOST_SYMPTOMS: usize = 4;
+
 /// Stores and starts the further searches that the conclusions call for. Returns what to tell the
 /// user of them; nothing if there are none.
 pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<Vec<String>> {
@@ -46,8 +49,12 @@ pub fn tell_failures_apart(stored: &mut Stored, live: &mut LiveSearch) -> Result
     };
     let (id, parents) = (live.id(first), live.search.commits().parents(first));
     let parents = Vec::from_iter(parents.iter().map(|&parent| live.id(parent)));
-    let is_new = stored.symptoms().all(|known| known.commit != id);
-    let Some(symptoms) = Symptoms::unlike_new_end(stored, &id, &parents).filter(|_| is_new) else {
+    let known = Vec::from_iter(stored.symptoms().map(|it| &it.commit));
+    // Lines that change again at the very next commit are data, such as its subject.
+    if known.len() >= MOST_SYMPTOMS || known.iter().any(|&it| *it == id || parents.contains(it)) {
+        return Ok(false);
+    }
+    let Some(symptoms) = Symptoms::unlike_new_end(stored, &id, &parents) else {
         return Ok(false);
     };
     stored.append(Entry::Symptoms(symptoms))?;

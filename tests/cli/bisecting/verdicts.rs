@@ -175,6 +175,17 @@ fn a_runner_of_no_known_form_has_its_failures_told_apart_by_their_lines() {
 }
 
 #[test]
+fn output_that_differs_at_every_commit_costs_one_more_bisection_at_most() {
+    let (repo, ids) = Sandbox::line(200, 20);
+    let probe = "test ! -e bug || { tr 0-9 g-p <n; echo 1 failed; exit 1; }";
+    let result = repo
+        .search(&ids[0], &["--no-hints", probe])
+        .blames(&ids[20]);
+    let tested = result["commits"].as_array().unwrap().len();
+    assert!(tested <= 20, "{tested}");
+}
+
+#[test]
 fn a_row_of_older_failures_is_passed_by() {
     let (repo, ids) = Sandbox::line(60, 57);
     // The first runner exits with the number of failures, and the second always with 1.
