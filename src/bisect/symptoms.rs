@@ -43,7 +43,8 @@ impl Symptoms {
         let [Outcome::Fail { signature }] = &first.outcomes[..] else {
             return None;
         };
-        if !first.failed_cases.is_empty() || at_end.iter().all(|it| it.outcomes != first.outcomes) {
+        let names_an_error = first.failed_cases.iter().any(|it| !it.error.is_empty());
+        if names_an_error || at_end.iter().all(|it| it.outcomes != first.outcomes) {
             return None;
         }
         let own = outputs(&own).filter(|outputs| !has_known_form(&outputs[0]))?;
