@@ -33,6 +33,10 @@ const GITHUB_FILES: [&str; 5] = [
     "GITHUB_STEP_SUMMARY",
 ];
 
+/// Without this, ctest does not say how a test failed. There would be no hint, and all its failures
+/// would look alike.
+const CTEST_OUTPUT: &str = "CTEST_OUTPUT_ON_FAILURE";
+
 /// The name of the folder beside a machine's worktrees that holds what `--setup` has installed.
 pub const SETUP_CACHE: &str = "setups";
 
@@ -103,6 +107,9 @@ impl WorkerPlan {
         let workspace = std::env::var_os("GITHUB_WORKSPACE");
         if workspace.is_some_and(|path| is_same_file(path.as_ref(), &self.user_top)) {
             variables.push(("GITHUB_WORKSPACE".into(), Some(root.into())));
+        }
+        if !inherited(&CTEST_OUTPUT) {
+            variables.push((CTEST_OUTPUT.into(), text(&1)));
         }
         let chosen = self
             .probe

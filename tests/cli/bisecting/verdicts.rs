@@ -1,7 +1,7 @@
 //! Each verdict, the evidence that comes with it, and the warnings on the way.
 
 use super::{sorted, sorted_ids};
-use crate::support::{STEADY, Sandbox, flaky};
+use crate::support::{STEADY, Sandbox, flaky, have};
 
 #[test]
 fn a_flaky_culprit_is_found_although_good_commits_fail_too() {
@@ -172,6 +172,18 @@ fn a_runner_of_no_known_form_has_its_failures_told_apart_by_their_lines() {
     // One line that has changed is not worth another search.
     let result = search("links -a +x", 32).blames(&ids[10]);
     assert!(!result["notes"].to_string().contains("form"));
+}
+
+#[test]
+fn ctest_is_made_to_show_which_failure_a_test_has() {
+    let (repo, ids) = Sandbox::line(40, 36);
+    let check = "test -e bug && echo links && exit 1; test $(cat n) -gt 33 && exit 0
+        for row in a b c d e f g h i j; do echo table $row; done; exit 1";
+    let probe = format!("echo 'add_test(all sh -c [[{check}]])' >CTestTestfile.cmake; ctest");
+    if have("ctest") {
+        repo.search(&ids[0], &["--no-hints", &probe])
+            .blames(&ids[36]);
+    }
 }
 
 #[test]
