@@ -425,7 +425,7 @@ impl Bisection {
             let is_won = lead.pairs.iter().all(|&pair| self.stakes.is_won(pair));
             // This blames nobody, and so needs no coin.
             let never_passed = lead.probability > self.plan.question.confidence
-                && self.failure_is_as_old_as_test(&lead.pairs);
+                && self.has_nothing_to_win(&lead.pairs);
             if is_won || never_passed {
                 self.stage().accept(lead);
             }

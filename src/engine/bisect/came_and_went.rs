@@ -97,11 +97,8 @@ impl Bisection {
 
     /// Whether there are many signatures, and no two commits share one.
     fn signatures_hold_data(&self) -> bool {
-        let all = Vec::from_iter(
-            self.history
-                .failing()
-                .flat_map(|(_, runs)| &runs.signatures),
-        );
+        let failing = self.history.failing();
+        let all = Vec::from_iter(failing.flat_map(|(_, runs)| &runs.signatures));
         all.len() >= MANY_SIGNATURES && BTreeSet::from_iter(&all).len() == all.len()
     }
 

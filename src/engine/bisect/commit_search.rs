@@ -243,12 +243,8 @@ impl CommitSearch {
         };
         if follow_up.reason.replaces_culprit() {
             // Bugs on two branches would each be found again after the other.
-            let all = self
-                .parts
-                .iter()
-                .filter_map(|it| it.follow_up)
-                .chain([follow_up]);
-            let after_bugs = all.filter(|it| it.reason.replaces_culprit());
+            let earlier = self.parts.iter().filter_map(|it| it.follow_up);
+            let after_bugs = (earlier.chain([follow_up])).filter(|it| it.reason.replaces_culprit());
             plan.older_bugs = after_bugs.filter_map(|it| it.stretch.old).collect();
         }
         // A branch that forked before another step would look like a step here. The mainline cannot.

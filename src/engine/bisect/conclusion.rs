@@ -6,7 +6,7 @@ use super::bisection::{Bisection, Conclusion};
 use super::commits::{Index, Role};
 use super::failure_kinds::RUNS_AT_A_FAILING_END;
 use super::model::{Kind, Node, Side};
-use super::plan::Scope;
+use super::plan::{Confirm, Scope};
 use super::stage::Finding;
 use super::trial::Pair;
 use crate::engine::search::Outcome;
@@ -110,7 +110,7 @@ impl Bisection {
 
     /// Whether these parents have only ever failed by another bug. Then the test has not
     /// passed in between, and there is nobody to blame.
-    pub(super) fn failure_is_as_old_as_test(&self, pairs: &[Pair]) -> bool {
+    fn failure_is_as_old_as_test(&self, pairs: &[Pair]) -> bool {
         let mut pairs = pairs.to_vec();
         if let Some(start) = self.old_end().filter(|_| self.earlier_change.is_some()) {
             // A parent that never had the earlier bug passes without showing that it was mended.
@@ -129,6 +129,16 @@ impl Bisection {
                         && runs.signatures.is_subset(&self.kinds.of_other_bugs)
                 })
             })
+    }
+
+    /// Whether no toss could make the commit a culprit. One unlucky build of a parent does not show that.
+    pub(super) fn has_nothing_to_win(&self, pairs: &[Pair]) -> bool {
+        let was_built_twice = |pair: &Pair| {
+            let results = self.history.counted().filter(|it| it.commit == pair.parent);
+            BTreeSet::from_iter(results.map(|it| it.build)).len() > 1
+        };
+        self.failure_is_as_old_as_test(pairs)
+            && (self.plan.question.confirm != Confirm::Builds || pairs.iter().any(was_built_twice))
     }
 
     /// Whether the commit's parents are known not to have the test, and it has passed nowhere.

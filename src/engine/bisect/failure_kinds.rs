@@ -36,19 +36,14 @@ impl FailureKinds {
             Some(runs) if !runs.signatures.is_empty() => &runs.signatures,
             _ => return kinds,
         };
-        let enough = if plan.question.deterministic {
-            1
-        } else {
-            RUNS_AT_A_FAILING_END
-        };
         for commit in old_ends.iter().chain(&plan.older_bugs) {
-            let Some(runs) = history
-                .at(*commit)
-                .filter(|it| it.signatures.is_disjoint(wanted))
-            else {
+            let runs = history.at(*commit);
+            let Some(runs) = runs.filter(|it| it.signatures.is_disjoint(wanted)) else {
                 continue;
             };
-            let is_rule = runs.tally.failures >= enough && runs.tally.passes == 0;
+            let has_enough =
+                plan.question.deterministic || runs.tally.failures >= RUNS_AT_A_FAILING_END;
+            let is_rule = has_enough && runs.tally.passes == 0;
             for signature in runs.signatures.iter().cloned() {
                 if plan.precedes_test(&signature) {
                     kinds.before_tests.insert(signature);

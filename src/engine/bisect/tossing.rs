@@ -51,7 +51,7 @@ impl Bisection {
         let cost = self.costs.switch_cost();
         let needed = LEAD_IF_FREE + (LEAD_IF_DEAR - LEAD_IF_FREE) * cost / (cost + HALF_DEAR);
         let has_begun = (lead.pairs.iter()).any(|pair| self.stakes.running.contains_key(pair));
-        if !has_begun && lead.probability < needed || self.failure_is_as_old_as_test(&lead.pairs) {
+        if !has_begun && lead.probability < needed || self.has_nothing_to_win(&lead.pairs) {
             return None;
         }
         lead.pairs.into_iter().find(|&it| !self.stakes.is_won(it))

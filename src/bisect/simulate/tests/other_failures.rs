@@ -161,3 +161,24 @@ fn a_new_wording_among_untestable_commits_does_not_hide_the_culprit() {
     });
     assert_eq!(search.conclusion(), Some(Conclusion::Found(10)));
 }
+
+#[test]
+fn one_unlucky_build_of_the_parent_does_not_clear_the_culprit() {
+    for seed in 0..10 {
+        let mut simulation = search(Commits::line(64));
+        simulation.plan.is_before_tests = Some(|_| false);
+        simulation.plan.starts_at_failing_end = true;
+        simulation.machines.build_time = 30.0;
+        let mut builds_of_parent = 0;
+        let (mut search, _) = simulation.seeing(seed, |commit, turn| {
+            builds_of_parent += u32::from(commit == 1 && turn.is_new_build);
+            let signature = match commit {
+                1 if builds_of_parent > 1 => return Observation::of(Outcome::Pass),
+                ..2 => "OSError".into(),
+                _ => "KeyError".into(),
+            };
+            Observation::of(Outcome::Fail { signature })
+        });
+        assert_eq!(search.conclusion(), Some(Conclusion::Found(2)), "{seed}");
+    }
+}
