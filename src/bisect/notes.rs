@@ -179,7 +179,7 @@ fn about_conclusion(
         Conclusion::NeverPassed(commit) => vec![format!(
             "{}, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails in another way, or runs no test.{}",
             if report.commits.iter().any(|it| it.passes() > 0) {
-                "The test did not pass just before it began to fail so"
+                "The test goes straight from one failure to another"
             } else {
                 "The test never passed in this search"
             },
