@@ -149,6 +149,24 @@ fn googletest_has_passed_only_the_cases_that_it_names() {
     assert_eq!(reach("gtest-fast", "Cart.HasTax"), Reach::Unknown);
 }
 
+#[test]
+fn ctest_reaches_every_program_whatever_one_of_them_prints() {
+    for inner in ["gtest", "gtest-fast", "catch2-fast"] {
+        let printed = format!(
+            "1/2 Test #1: other ....***Failed 0.01 sec\n{}\n2/2 Test #2: ours ....   Passed 0.01 sec\n\n\
+             50% tests passed, 1 tests failed out of 2\n",
+            printed_by(inner)
+        );
+        let sought = ["ours", "Ours.AddsUp"].map(|name| FailedCase {
+            name: name.into(),
+            error: String::new(),
+        });
+        let output = RunnerOutput::new(printed.as_bytes());
+        assert_eq!(output.cases(&sought).1, Reach::AllCases, "{inner}");
+        assert_ne!(output.cases(&sought[1..]).1, Reach::AllCases, "{inner}");
+    }
+}
+
 fn failing(output: &str) -> Observation {
     let signature = signature(1, output.as_bytes(), &[]);
     let (failed_cases, reach) = RunnerOutput::new(output.as_bytes()).cases(&[]);

@@ -1,6 +1,7 @@
 //! What known test runners say about a run as a whole: that no test ran, that the code does not
 //! build or load, or that a result came from a cache.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -330,18 +331,34 @@ impl RunnerOutput {
             lines.iter().any(|line| self.0.contains(line))
                 || cases.iter().any(|it| it.name == *name)
         };
+        let outer = self.without_inner_runners(sought);
         let leaves_sought =
-            LEAVES_PROGRAMS.is_in(&self.0) && (sought.is_empty() || !sought.iter().all(has_run));
-        let stops_short = leaves_sought || STOPS_SHORT.is_in(&self.0);
+            LEAVES_PROGRAMS.is_in(&outer) && (sought.is_empty() || !sought.iter().all(has_run));
+        let stops_short = leaves_sought || STOPS_SHORT.is_in(&outer);
         let reach = if !has_ended || stops_short || cases.len() > MOST_CASES {
             Reach::Unknown
-        } else if FAILS_LAST.is_in(&self.0) {
+        } else if FAILS_LAST.is_in(&outer) {
             Reach::FirstFailure
         } else {
             Reach::AllCases
         };
         cases.truncate(MOST_CASES);
         (cases, reach)
+    }
+
+    /// ctest goes on after a program that stops short. So what failed programs print does not
+    /// matter, unless only cases inside one are `sought`.
+    fn without_inner_runners(&self, sought: &[FailedCase]) -> Cow<'_, str> {
+        let is_program = |case: &FailedCase| self.0.contains(&format!(": {} .", case.name));
+        if !self.0.contains("% tests passed")
+            || !sought.is_empty() && !sought.iter().any(is_program)
+        {
+            return Cow::Borrowed(&self.0);
+        }
+        let account = regex::regex!(
+            r"(?m)(\*\*\*(?:Failed|Exception|Timeout).*\n)(?s:.*?)^( *\d+/\d+ Test |\d+% tests passed)"
+        );
+        account.replace_all(&self.0, "$1$2")
     }
 
     pub fn replayed_from(&self) -> Option<&'static Cache> {
