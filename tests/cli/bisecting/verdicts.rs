@@ -116,6 +116,10 @@ fn skips_around_the_culprit_leave_exactly_their_candidates() {
         .expect(2)
         .json();
     assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[11..=14]));
+    assert_eq!(
+        repo.search(&ids[0], &["exit 125"]).expect(4).json()["verdict"],
+        "untestable"
+    );
 }
 
 #[test]
