@@ -32,11 +32,12 @@ impl Symptoms {
         if first.subject != finding.culprit.id || has_report {
             return Self::default();
         }
-        let outputs = |runs: Vec<&Run<String>>| {
-            let first = runs.into_iter().take(MOST_RUNS);
-            Vec::from_iter(first.map(|run| output_of(&run.observation, &logs)))
-        };
-        let lines = telling_lines(outputs(failing), outputs(runs_that(false, searched)));
+        let output = |run: &&Run<String>| output_of(&run.observation, &logs);
+        let passing = runs_that(false, searched);
+        let lines = telling_lines(
+            failing.iter().take(1 + MOST_RUNS).map(output),
+            passing.iter().take(MOST_RUNS).map(output),
+        );
         Self { lines }
     }
 
