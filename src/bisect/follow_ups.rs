@@ -144,8 +144,8 @@ fn note(
     };
     let is_news = names_commits(conclusion);
     // What is said of the first culprit must not be read as said of a later one.
-    let mut later = (findings.follow_ups.iter()).filter(|(it, _)| it.reason.replaces_culprit());
-    let stands = !later.any(|(it, end)| {
+    let mut others = (findings.follow_ups.iter()).filter(|(it, _)| it.reason.replaces_culprit());
+    let stands = !others.any(|(it, end)| {
         let goes_further =
             it.reason == Reason::OwnFailure && it.stretch.old > follow_up.stretch.old;
         goes_further || names_commits(end.as_ref())

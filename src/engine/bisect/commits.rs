@@ -72,7 +72,7 @@ impl Commits {
     pub fn descendants_of_any(&self, roots: &[Index]) -> Vec<bool> {
         let mut descends = vec![false; self.len()];
         roots.iter().for_each(|&it| descends[it as usize] = true);
-        for commit in *roots.first().unwrap_or(&0)..=self.tip() {
+        for commit in roots.first().map_or(0..0, |&first| first..self.tip() + 1) {
             let mut parents = self.parents(commit).iter();
             descends[commit as usize] |= parents.any(|&parent| descends[parent as usize]);
         }

@@ -112,7 +112,10 @@ impl Bisection {
     /// passed in between, and there is nobody to blame.
     fn failure_is_as_old_as_test(&self, pairs: &[Pair]) -> bool {
         let mut pairs = pairs.to_vec();
-        if let Some(start) = self.old_end().filter(|_| self.earlier_change.is_some()) {
+        if pairs.len() > 1
+            && self.earlier_change.is_some()
+            && let Some(start) = self.old_end()
+        {
             // A parent that never had the earlier bug passes without showing that it was mended.
             let had_bug = self.commits.descendants(start);
             if pairs.iter().any(|pair| had_bug[pair.parent as usize]) {

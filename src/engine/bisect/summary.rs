@@ -127,7 +127,7 @@ impl Bisection {
         (evidence.total - after, after)
     }
 
-    /// The same, as they are shown. A run that failed as the old end does counts as a pass, but must
+    /// The same, as they are shown. A run that failed by another bug counts as a pass, but must
     /// not be called one.
     pub(super) fn shown_tallies(&mut self) -> (Tally, Tally) {
         let (mut old, mut new) = self.tallies();
