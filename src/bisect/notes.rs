@@ -177,7 +177,7 @@ fn about_conclusion(
     match conclusion {
         Conclusion::Found(culprit) => about_culprit(*culprit, repo, stored, live, report),
         Conclusion::NeverPassed(commit) => vec![format!(
-            "{}, so nobody is blamed. It fails in a new way from {} {}. Before that commit the probe fails in another way, or runs no test.{}",
+            "{}, so nobody is blamed. It fails in a new way from {} ({}). Before that commit the probe fails in another way, or runs no test.{}",
             if report.commits.iter().any(|it| it.passes() > 0) {
                 "The test goes straight from one failure to another"
             } else {

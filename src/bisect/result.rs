@@ -10,7 +10,7 @@ use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::stored::{Entry, Stop, Stored};
 use super::{describe, migration, notes, warnings};
-use crate::engine::bisect::{Findings, Side, Steps, Warning};
+use crate::engine::bisect::{Conclusion, Findings, Side, Steps, Warning};
 use crate::output::SCHEMA;
 use crate::repo::Repo;
 use crate::repo::bisect_log::Terms;
@@ -102,6 +102,9 @@ fn from_findings(
         report.merges.push(merge);
     }
     add_culprits(&mut report, repo, stored, live, findings)?;
+    if let (Some(&Conclusion::NeverPassed(commit)), None) = (conclusion, &findings.tests) {
+        report.fails_from = Some(live.id(commit));
+    }
     if let Some(conclusion) = conclusion {
         report.notes = notes::about(conclusion, repo, stored, live, findings, &report);
     } else if stop.verdict == Verdict::Inconclusive {

@@ -110,7 +110,7 @@ impl Report {
             _ if self.is_triage() && !self.culprits.is_empty() => Some("is wrong"),
             _ if self.culprit.is_some() => Some("blames wrongly"),
             Verdict::Ambiguous => Some("misses the culprit"),
-            Verdict::NoChange => Some("misses a change"),
+            Verdict::NoChange if self.fails_from.is_none() => Some("misses a change"),
             _ => None,
         }
     }

@@ -327,13 +327,17 @@ impl Report {
                 count(self.candidates.len(), noun)
             ),
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
-            (Verdict::NoChange, _) => match &self.metric {
-                Some(metric) => format!(
+            (Verdict::NoChange, _) => match (&self.fails_from, &self.metric) {
+                (Some(id), _) => format!(
+                    "No {noun} is to blame: this failure begins at {}, but the test did not pass before",
+                    short_id(id)
+                ),
+                (None, Some(metric)) => format!(
                     "No {noun} is to blame: {} takes no step for the {} over this range",
                     metric.subject(),
                     if self.range.fix { "better" } else { "worse" }
                 ),
-                None => format!(
+                (None, None) => format!(
                     "No {noun} is to blame: the failure rate does not {} over this range",
                     if self.range.fix { "fall" } else { "rise" }
                 ),

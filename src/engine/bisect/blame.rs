@@ -163,6 +163,10 @@ impl CommitSearch {
 
     /// The fewest commits that hold the confidence, summed over the open parts.
     pub fn suspects_left(&mut self) -> usize {
+        // The count stands beside the likeliest commit, so both are of one bisection.
+        if !self.watches_tests() {
+            return self.busy().suspects_left();
+        }
         let open = self.parts.iter_mut().filter(|part| part.bisection.is_open);
         let left: usize = open.map(|part| part.bisection.suspects_left()).sum();
         match left {

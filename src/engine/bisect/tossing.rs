@@ -17,6 +17,11 @@ const HALF_DEAR: f64 = 10.0;
 /// The largest share that one experiment may take, so that a second can still be afforded.
 const LARGEST_SHARE: f64 = 0.8;
 
+/// A hint leaves few runs to learn the rates from, so a bet by those would be timid. With this guess
+/// and this share at least, five tosses prove a plain break at 95%, as they do after a blind search.
+const PLAIN_SLIP: f64 = 0.02;
+const PLAIN_SHARE: f64 = 0.72;
+
 /// Under `--confirm runs`, a toss still gets a build if that costs no more than so many runs.
 const CHEAP_BUILD: f64 = 2.0;
 
@@ -163,11 +168,21 @@ impl Bisection {
         allowance: Allowance,
     ) -> Option<Bet> {
         let (pair, number) = (tossed.pair, tossed.toss.number);
+        let is_plain = self.stage().is_hinted_plain_break();
         if !self.stakes.running.contains_key(&pair) {
+            let least = if is_plain { PLAIN_SHARE } else { 0.0 };
             // Later shares shrink, so that the stakes of a long search fall slowly.
             let most = LARGEST_SHARE.min(2.0 / f64::from(allowance.unwon + 1));
-            let share = self.stage().lead()?.probability.min(most);
+            let share = self.stage().lead()?.probability.max(least).min(most);
             self.stakes.open(pair, number, share * allowance.left);
+        }
+        // Where builds are dear, a longer block makes the bet sure for less than a lost toss costs.
+        if is_plain && tossed.toss.length == 1 {
+            let (mut control, mut subject) = (PLAIN_SLIP, 1.0 - PLAIN_SLIP);
+            if self.plan.question.fix {
+                std::mem::swap(&mut control, &mut subject);
+            }
+            return self.bet(pair, Guess::Rates { control, subject });
         }
         let (guess, forecast) = self.guess_before_toss(pair, request);
         self.forecasts.extend(forecast.map(|it| (number, it)));

@@ -26,6 +26,23 @@ fn a_right_hint_leaves_only_the_new_end_the_culprit_and_its_parent_to_run() {
 }
 
 #[test]
+fn five_tosses_prove_a_plain_break_or_fix_that_a_hint_points_at() {
+    for fix in [false, true] {
+        let hinted = pointing_at(77, Confirm::Builds).with(|it| it.plan.question.fix = fix);
+        let takes_five = |&seed: &u64| {
+            let (mut search, _) = hinted.seeing(seed, |commit, _| {
+                Observation::of(Outcome::from_failed((commit >= 77) != fix))
+            });
+            assert_eq!(search.conclusion(), Some(Conclusion::Found(77)));
+            search.runs().filter(|it| it.0.tossed().is_some()).count() == 5
+        };
+        // One coin in 16 falls the same way five times, and both sides must be read.
+        let quick = (0..40).filter(takes_five).count();
+        assert!(quick >= 34, "{fix}: {quick}");
+    }
+}
+
+#[test]
 fn a_hint_at_the_parent_the_child_or_a_far_commit_gets_none_of_them_blamed() {
     for suspect in [76, 78, 170] {
         let steady = pointing_at(suspect, Confirm::Off).with(Simulation::deterministic);

@@ -83,7 +83,7 @@ impl Model {
     }
 
     /// The runs on each side of a change, from those after it and all of them.
-    pub(super) fn sides(&self, after: Tally, total: Tally) -> Sides {
+    pub fn sides(&self, after: Tally, total: Tally) -> Sides {
         let before = total - after;
         let (low, high) = if self.fix {
             (after, before)

@@ -172,6 +172,15 @@ impl Stage {
         }
     }
 
+    /// Whether hints steer the search, and every run so far fits a steady failure that the leader
+    /// brings or ends.
+    pub fn is_hinted_plain_break(&mut self) -> bool {
+        let (model, evidence, posterior) = self.view();
+        let sides = model.sides(evidence.classes[posterior.leader].after, evidence.total);
+        let is_plain = sides.low.failures == 0 && sides.high.passes == 0;
+        is_plain && model.measure.is_none() && evidence.graph.has_hints()
+    }
+
     /// Turns the lead into the finding, until the evidence next changes.
     pub fn accept(&mut self, lead: Lead) {
         self.standing = Some(Standing::Confirmed(lead));
