@@ -191,6 +191,38 @@ fn a_new_case_brings_the_result_of_its_name() {
 }
 
 #[test]
+fn an_expected_output_with_no_ending_is_carried_from_a_folder_of_such_files() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        sandbox.write("price", price.to_string());
+        let runner = "check() { cmp $2 tests/expected/ride-$1 || exit; }\ncheck any price\n";
+        sandbox.write("tests/run.sh", runner);
+        sandbox.write("tests/expected/ride-any", price.to_string());
+    });
+    let cases = "check any price\ncheck short price\n";
+    edit(&sandbox, "tests/run.sh", "check any price\n", cases);
+    sandbox.write("tests/expected/ride-short", "3");
+    sandbox.write("tests/output", "left by a run");
+    let result = search(&sandbox, &ids, &["sh tests/run.sh"]).blames(&ids[CULPRIT]);
+    assert!(!adapted(&result).contains("tests/output"), "{result}");
+}
+
+#[test]
+fn of_many_files_with_one_name_only_that_in_a_named_folder_is_brought() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write("price", price.to_string());
+        sandbox.write(format!("tests/ride{n}/fare.txt"), "3");
+        sandbox.write(format!("tests/walk{n}/fare.txt"), "0");
+        sandbox.write("tests/run.sh", "true\n");
+    });
+    let last = format!("ride{}", ids.len() - 1);
+    let test = format!("folder={last}; cd tests/$folder && cmp fare.txt ../../price\n");
+    sandbox.write("tests/test_new.sh", test);
+    let result = search(&sandbox, &ids, &["sh tests/test_new.sh"]).blames(&ids[CULPRIT]);
+    let brought = format!("Commits that lack tests/{last}/fare.txt get");
+    assert!(adapted(&result).contains(&brought), "{result}");
+}
+
+#[test]
 fn a_runner_of_the_project_that_no_longer_starts_gives_way_to_todays() {
     if !have("python3") {
         return;

@@ -1,6 +1,6 @@
 //! The tests among the user's own changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -25,6 +25,7 @@ impl Carrying<'_> {
     ) -> Result<()> {
         let endings: HashSet<_> = tracked.iter().filter_map(|file| file.extension()).collect();
         let folders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
+        let of_bare_names = folders_of_bare_names(tracked);
         let mut others = BTreeMap::new();
         for file in changed.iter().cloned() {
             if self.pins.has(&file) || !self.is_small(&file) {
@@ -36,9 +37,10 @@ impl Carrying<'_> {
                 .ancestors()
                 .take_while(|it| !folders.contains(it))
                 .last();
-            let is_source = file
-                .extension()
-                .is_some_and(|ending| endings.contains(ending));
+            let is_source = match file.extension() {
+                Some(ending) => endings.contains(ending),
+                None => of_bare_names.contains(&file.parent()) && self.read(&file).is_some(),
+            };
             let is_written_by_hand =
                 before.is_some() || is_source && is_test(outermost.unwrap_or(&file));
             let is_run = self.named.contains(&file)
@@ -159,6 +161,16 @@ impl Carrying<'_> {
         }
         Ok(())
     }
+}
+
+/// The folders in which most files have no ending, as in one of expected outputs.
+fn folders_of_bare_names(tracked: &[PathBuf]) -> HashSet<Option<&Path>> {
+    let mut leads = HashMap::new();
+    for file in tracked {
+        *leads.entry(file.parent()).or_insert(0) += if file.extension().is_none() { 1 } else { -1 };
+    }
+    leads.retain(|_, lead| *lead > 0);
+    leads.into_keys().collect()
 }
 
 /// The commit before those at the tip in which the user has only added tests. Such commits are

@@ -3,7 +3,7 @@
 mod changed;
 mod committed;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,12 +26,17 @@ const LARGEST_FILE: u64 = 8 << 20;
 /// So many files get a sentence each. More of the user's changes share one.
 const MOST_LISTED: usize = 4;
 
+/// If more files than this share a name, a test that means one of them names its folder too.
+const MOST_NAMESAKES: usize = 10;
+
 pub struct Carrying<'a> {
     repo: &'a Repo,
     top: &'a Path,
     pins: &'a mut Pinned,
     /// The files that the command names.
     named: Vec<PathBuf>,
+    /// How many tracked files have each name.
+    namesakes: HashMap<String, usize>,
     /// What the tests that were chosen so far say, to find the files that they name.
     text: String,
     chosen: Carried,
@@ -51,7 +56,12 @@ impl<'a> Carrying<'a> {
             return Ok(Default::default());
         };
         let tracked = tree_files::tracked(top)?;
+        let mut namesakes = HashMap::new();
+        for name in tracked.iter().filter_map(|file| file.file_name()) {
+            *namesakes.entry(name.display().to_string()).or_default() += 1;
+        }
         let mut carrying = Self {
+            namesakes,
             repo,
             top,
             pins,
@@ -124,7 +134,11 @@ impl<'a> Carrying<'a> {
         let stem = file.file_stem().unwrap_or_default();
         let case = format!("{}/{}", folder.display(), stem.display());
         let mut cases = regex!(r"[\w./-]+").find_iter(&self.text);
-        self.text.contains(&*name) && names.any(|it| it.as_str() == name)
+        let is_told_apart = || {
+            self.namesakes.get(&*name) <= Some(&MOST_NAMESAKES)
+                || self.text.contains(&*folder.to_string_lossy())
+        };
+        self.text.contains(&*name) && is_told_apart() && names.any(|it| it.as_str() == name)
             || !folder.is_empty()
                 && self.text.contains(&case)
                 && cases.any(|it| Path::new(it.as_str()).ends_with(&case))
