@@ -81,6 +81,10 @@ impl Costs {
         if observation.probe_starts != 1 || observation.probe_seconds <= 0.0 {
             return;
         }
+        // A hang that is skipped is never repeated, so its time would be put down to the checkout.
+        if observation.timed_out() && observation.outcomes.iter().all(|it| it.failed().is_none()) {
+            return;
+        }
         if observation.checkouts == 0 {
             return self.repeat.add(observation.seconds());
         }
@@ -168,6 +172,21 @@ mod tests {
         assert_eq!((costs.switch_cost(), costs.toss_cost()), (30.0, 30.0));
         costs.observe(&trial(1, 6.0, 2.0), true, Some(1));
         assert_eq!((costs.switch_cost(), costs.toss_cost()), (30.0, 3.0));
+    }
+
+    #[test]
+    fn a_hang_that_is_skipped_does_not_make_checkouts_look_dear() {
+        let mut costs = Costs::new(None);
+        let reason = "the probe hung".into();
+        let hang = Observation {
+            outcomes: vec![Outcome::Untestable { reason }],
+            log: Some("1.log".into()),
+            ..trial(1, 0.0, 60.0)
+        };
+        for seen in [hang, trial(1, 0.0, 1.0), trial(0, 0.0, 1.0)] {
+            costs.observe(&seen, false, None);
+        }
+        assert_eq!(costs.switch_cost(), 0.0);
     }
 
     #[test]
