@@ -35,10 +35,10 @@ pub fn give(
             ui.note(&note);
         }
     }
-    if has_only_skipped(stored, &live.id(live.failing_end())) && audience.is_news("skips") {
-        let cause = notes::why_untestable(stored);
-        let warning = format!("{WORRYING_SKIPS} commits could not be tested so far. {cause}");
-        audience.warn(ui, &warning);
+    if let Some(skips) = worrying_skips(stored, &live.id(live.failing_end()), is_part)
+        && audience.is_news("skips")
+    {
+        audience.warn(ui, &format!("{skips} {}", notes::why_untestable(stored)));
     }
     for end in plainly_wrong_ends(stored, live, is_part) {
         if audience.is_news(&format!("end {}", end.commit)) {
@@ -79,16 +79,26 @@ fn about_first_pass(stored: &Stored, live: &LiveSearch) -> Option<String> {
     })
 }
 
-/// That the failing end can be tested says nothing: it has the user's failure, whatever that is.
-fn has_only_skipped(stored: &Stored, failing_end: &str) -> bool {
+/// The user has seen the failure at the failing end. So that it can be tested says nothing, and that
+/// it cannot be says much.
+fn worrying_skips(stored: &Stored, failing_end: &str, is_part: bool) -> Option<String> {
     let mut skipped = HashSet::new();
     for run in stored.runs() {
         let mut outcomes = run.observation.outcomes.iter();
         if outcomes.all(|outcome| outcome.failed().is_none()) {
-            skipped.insert(&run.subject);
+            skipped.insert(run.subject.as_str());
         } else if run.subject != failing_end {
-            return false;
+            return None;
+        } else {
+            skipped.remove(failing_end);
         }
     }
-    skipped.len() == WORRYING_SKIPS
+    if skipped.contains(failing_end) && !is_part {
+        return Some(format!(
+            "the end {} could not be tested, so others are tried. If it runs for you, stop and check the commands.",
+            short_id(failing_end)
+        ));
+    }
+    (skipped.len() == WORRYING_SKIPS)
+        .then(|| format!("{WORRYING_SKIPS} commits could not be tested so far."))
 }

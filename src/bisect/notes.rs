@@ -11,7 +11,7 @@ use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
-use crate::probe::{test_cannot_run, test_fails_otherwise, test_is_absent};
+use crate::probe::{has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
 use crate::workers::probe_setup::ProbeSetup;
@@ -74,7 +74,14 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
     if lines.is_empty() {
         return String::new();
     }
-    let shown = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
+    // A runner ends with its counts, which say nothing of the cause.
+    let is_error = |line: &&str| {
+        has_known_form(line) || regex::regex!(r"\bFAIL(ED)?\b|^not ok ").is_match(line)
+    };
+    let has_passed = run.is_some_and(|run| run.observation.outcomes == [Outcome::Pass]);
+    let error = (earlier.iter().copied().find(is_error)).filter(|_| !has_passed);
+    let shown = (error.into_iter().flat_map(|line| [line, "…"])).chain(last.iter().copied());
     let quoted: String = shown
         .map(|line| {
             format!(

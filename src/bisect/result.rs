@@ -252,7 +252,11 @@ fn all_warnings(
     let doubts = findings.doubts.iter();
     let doubts = doubts.filter(|it| has_run_its_course || matches!(it, Warning::Crowding { .. }));
     let mut all = [stop.warnings.clone(), live.log.warnings.clone()].concat();
-    for warning in findings.notices.iter().chain(doubts) {
+    // A culprit's parent behaves like the old end, so the change is not older than a merge base.
+    let is_found = matches!(findings.conclusion, Some(Conclusion::Found(_)));
+    let is_settled = |it: &&Warning| is_found && matches!(it, Warning::UntestableMergeBase(_));
+    let notices = findings.notices.iter().filter(|it| !is_settled(it));
+    for warning in notices.chain(doubts) {
         all.push(warnings::sentence(warning, commits));
     }
     if has_run_its_course {

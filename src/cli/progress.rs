@@ -144,7 +144,10 @@ fn state(progress: &Progress) -> String {
         return format!("looking for a good commit, {distance} back so far");
     }
     if progress.runs == 0 {
-        return "waiting for the first result".into();
+        return match progress.last {
+            Some(_) => "no commit could be tested yet".into(),
+            None => "waiting for the first result".into(),
+        };
     }
     let tests = progress.tests;
     let tests = tests.map(|(settled, all)| format!("{settled} of {} settled", count(all, "test")));

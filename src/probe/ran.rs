@@ -1,5 +1,6 @@
 //! A command that has ended.
 
+use std::path::Path;
 use std::time::Duration;
 
 use regex::bytes::regex;
@@ -76,13 +77,18 @@ impl Ran {
         quoted(lines.next().unwrap_or_default())
     }
 
-    /// The first error, or else the last line. What make and npm print last says nothing.
-    pub fn first_error(&self) -> String {
+    /// The first error, or else the last line. What make and npm print last says nothing. The path of
+    /// the `checkout` is left out, since it would crowd out the error.
+    pub fn first_error(&self, checkout: &Path) -> String {
         let error = regex!(
-            r"(?mi)^(?:.*\berror(?:\[\w+\])?: |.*undefined reference to |g?make\S*: \*\*\* |npm err\S+ \S+ \S+ ).*"
+            r"(?mi)^(?:.*\berror(?:\[\w+\])?: |.*(?:undefined reference to|multiple definition of) |g?make\S*: \*\*\* |npm err\S+ \S+ \S+ ).*"
         );
-        let found = error.find(&self.output);
-        found.map_or_else(|| self.last_line(), |line| quoted(line.as_bytes()))
+        let Some(line) = error.find(&self.output) else {
+            return self.last_line();
+        };
+        let checkout = checkout.join("").display().to_string();
+        let line = String::from_utf8_lossy(line.as_bytes()).replace(&checkout, "");
+        quoted(line.as_bytes())
     }
 }
 

@@ -108,7 +108,14 @@ pub fn detect(
         && is_installed
     {
         let named = packages.iter().filter(|it| depth(it) == outermost);
-        let names = listed(named.map(|package| &package.name));
+        let mut names = Vec::from_iter(named.map(|package| &package.name));
+        // Scripts and folders of tests lie beside the package, and are not worth naming.
+        let installed = installed_packages(&found.python_sites);
+        let is_listed = |name: &&String| installed.contains_key(&python_name(name));
+        if names.iter().any(is_listed) {
+            names.retain(is_listed);
+        }
+        let names = listed(names);
         let note = format!("Python uses the checkout in place of any installed {names}.");
         found.adapted.push(note);
     }

@@ -122,7 +122,7 @@ static RULES: [Rule; 22] = [
     rule!(
         ["Error", "Exception"],
         first,
-        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. | *)(?<kind>[A-Za-z0-9_.$\\]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?:: (?<text>.*))?$"#
+        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. |# | *)(?<kind>[A-Za-z0-9_.$\\]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?:: (?<text>.*))?$"#
     ),
     // Compilers and linkers
     rule!(

@@ -237,7 +237,8 @@ impl<S: Search> Host<S> for SessionHost<'_, S> {
             && let Some(warning) = self.hangs.warning(self.session.longest_seconds)
         {
             self.session.watches_for_hangs = false;
-            self.warn(&warning);
+            // The advice is for this moment, so it stays out of the result.
+            self.ui.warn(&warning);
         }
     }
 

@@ -259,7 +259,7 @@ impl TrialRunner {
         seen.log = Some(name);
         let status = ran.end.status();
         let status = status.with_context(|| format!("the {step} was stopped"))?;
-        Ok(Some(match ran.first_error().as_str() {
+        Ok(Some(match ran.first_error(&root).as_str() {
             "" => format!("the {step} failed with status {status}"),
             line => format!("the {step} failed with status {status}: {line}"),
         }))

@@ -112,6 +112,16 @@ fn failures_that_show_no_error_are_not_called_alike() {
 }
 
 #[test]
+fn an_error_is_quoted_though_a_runner_ends_with_many_counts() {
+    let (repo, ids) = Sandbox::line(30, 9);
+    let probe = "echo '# TypeError: fare is not a function'; seq -f '# count %g' 20; false";
+    let result = repo.search(&ids[0], &[probe]).expect(5).json();
+    let reason = result["stopped_early"].as_str().unwrap();
+    let quoted = "| # TypeError: fare is not a function\n  | …\n  | # count 13";
+    assert!(reason.contains(quoted), "{reason}");
+}
+
+#[test]
 fn a_search_among_untestable_commits_says_why_while_it_runs_and_when_it_stops() {
     let (repo, ids) = Sandbox::line(40, 39);
     let probe = "test -e bug && exit 1; echo no compiler; exit 125";
@@ -122,6 +132,18 @@ fn a_search_among_untestable_commits_says_why_while_it_runs_and_when_it_stops() 
     );
     let notes = ran.expect(6).json()["notes"].to_string();
     assert!(notes.contains("no compiler"), "{notes}");
+}
+
+#[test]
+fn a_new_end_that_does_not_build_is_reported_before_any_other_commit_is_built() {
+    let (repo, ids) = Sandbox::line(40, 20);
+    let build = "test $(cat n) -lt 35 || { echo \"$PWD/a.c:1: error: no such type\"; exit 1; }";
+    let ran = repo.search(&ids[0], &["--build", build, "test ! -e bug"]);
+    let warning = ran.stderr.lines().find(|it| it.starts_with("warning"));
+    let new_end = &ids.last().unwrap()[..9];
+    let cause = format!("At {new_end}: the build failed with status 1: a.c:1: error: no such type");
+    assert!(warning.is_some_and(|it| it.contains(&cause)), "{ran:?}");
+    ran.blames(&ids[20]);
 }
 
 #[test]

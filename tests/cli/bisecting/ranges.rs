@@ -257,3 +257,14 @@ fn a_shallow_clone_names_the_command_that_deepens_it_or_runs_it() {
             .blames(&ids[12]);
     }
 }
+
+#[test]
+fn an_untestable_merge_base_casts_no_doubt_on_a_culprit_whose_parent_passes() {
+    let repo = Sandbox::new();
+    let parents = [vec![], vec![0], vec![1], vec![1], vec![3], vec![4], vec![5]];
+    let ids = repo.import(&parents, 5);
+    let probe = "test $(cat n) != 1 || exit 125; test ! -e bug";
+    let ran = repo.search(&ids[2], &[probe]).says("cannot be tested");
+    let warnings = ran.blames(&ids[5])["warnings"].to_string();
+    assert!(!warnings.contains("merge base"), "{warnings}");
+}
