@@ -39,7 +39,7 @@ macro_rules! heading {
 }
 
 /// Where a runner names a case twice, the heading with the details comes first.
-static HEADINGS: [Heading; 25] = [
+static HEADINGS: [Heading; 26] = [
     // pytest
     heading!(
         "_ ",
@@ -95,13 +95,19 @@ static HEADINGS: [Heading; 25] = [
     // ctest
     heading!(
         "***",
-        r"Test +#[0-9]+: (.+?) \.*\*\*\*(?:Failed|Exception|Timeout).*"
+        r"Test +#[0-9]+: (.+?) \.*(?:[A-Z][a-z]+ aborted)?\*\*\*(?:Failed|Exception|Timeout).*"
     ),
     // GoogleTest, whose account comes before this line
     heading!(
         "[  FAILED  ]",
         r"^\[  FAILED  \] ([^\s,]+).*",
         within r"^\[  FAILED  \] .* \([0-9]+ ms\)$"
+    ),
+    // A case of GoogleTest that began and never ended has crashed.
+    heading!(
+        "[ RUN      ]",
+        r"^\[ RUN      \] (\S+)$",
+        within r"^\[ RUN      \] \S+\n(?:(?:[^\[\n].*)?\n)*?(?:(?:[^\[\n].*)?\z| +Start +[0-9]+: | *[0-9]+/[0-9]+ Test |[0-9]+% tests passed)"
     ),
     // Catch2 and doctest, which may tell of a case before it fails, and of one that does not
     heading!(

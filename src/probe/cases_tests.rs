@@ -150,6 +150,31 @@ fn googletest_has_passed_only_the_cases_that_it_names() {
 }
 
 #[test]
+fn a_case_of_googletest_that_crashes_is_named_also_inside_ctest() {
+    let names = |printed: &str| {
+        let (cases, _) = RunnerOutput::new(printed.as_bytes()).cases(&[]);
+        Vec::from_iter(cases.into_iter().map(|case| case.name))
+    };
+    let passed = "[ RUN      ] Fares.Free\nfree[       OK ] Fares.Free (0 ms)\n";
+    let crashed = format!("{passed}[ RUN      ] Fares.Short\na.cc:1: Assertion 'km' failed.\n");
+    assert_eq!(names(&crashed), ["Fares.Short"]);
+    assert!(names(&format!("{passed}[  PASSED  ] 1 test.\n")).is_empty());
+    let inside = format!(
+        "1/1 Test #1: all ....Subprocess aborted***Exception:   0.33 sec\n{crashed}\n\
+         0% tests passed, 1 tests failed out of 1\n"
+    );
+    assert_eq!(names(&inside), ["Fares.Short", "all"]);
+    for (name, reach) in [
+        ("Fares.Free", Reach::AllCases),
+        ("Fares.Tip", Reach::Unknown),
+    ] {
+        let (name, error) = (name.into(), String::new());
+        let output = RunnerOutput::new(inside.as_bytes());
+        assert_eq!(output.cases(&[FailedCase { name, error }]).1, reach);
+    }
+}
+
+#[test]
 fn ctest_reaches_every_program_whatever_one_of_them_prints() {
     for inner in ["gtest", "gtest-fast", "catch2-fast"] {
         let printed = format!(

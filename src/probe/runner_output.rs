@@ -171,10 +171,11 @@ static FAILS_LAST: Phrase = phrase!(
 );
 
 /// Without --no-fail-fast, cargo leaves out the test programs after one that fails. So does a script
-/// that runs several of GoogleTest.
+/// that runs several of GoogleTest, and one of those that crashes in ctest leaves out its later cases.
 static LEAVES_PROGRAMS: Phrase = phrase!(
-    ["to rerun", " FAILED TEST"],
-    r"^error: test failed, to rerun.*\n*\z|^ ?\d+ FAILED TESTS?$"
+    ["to rerun", " FAILED TEST", "[ RUN "],
+    r"^error: test failed, to rerun.*\n*\z|^ ?\d+ FAILED TESTS?$",
+    r"\*\*\*(Exception|Timeout)(?s:.*?)^\[ RUN ",
 );
 
 static NOT_BUILT: Phrase = phrase!(

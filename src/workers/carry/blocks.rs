@@ -158,7 +158,10 @@ impl Block {
     fn goes_on_with(&self, line: &Line) -> bool {
         // A lone brace opens the body of the line before it, unless that is a row.
         let opens_body = line.code == "{" && !self.ends_with_comma();
-        line.closes() || opens_body || self.heads().next().is_none()
+        // The tests in a namespace are often not indented, and its brace is not the last test's.
+        let is_whole = |last: &Line| last.inner.is_empty() && last.code.ends_with(['}', ';']);
+        let closes_outer = line.code.starts_with('}') && self.lines.last().is_some_and(is_whole);
+        line.closes() && !closes_outer || opens_body || self.lines.iter().all(Line::leads)
     }
 
     fn heads(&self) -> impl Iterator<Item = &Line> {

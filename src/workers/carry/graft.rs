@@ -363,13 +363,13 @@ fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
     if block.kind() == Kind::Conditional {
         return None;
     }
-    let (content, namesakes) = (block.content(), namesakes(block, own));
-    match namesakes[..] {
-        [only] => Some(only),
-        _ => namesakes
-            .into_iter()
-            .rfind(|&at| own[at].content() == content),
+    let (content, mut alike) = (block.content(), namesakes(block, own));
+    if alike.len() > 1 {
+        alike.retain(|&at| own[at].content() == content);
     }
+    // Only their comments tell the ends of two namespaces apart.
+    let same = alike.iter().rfind(|&&at| own[at].text() == block.text());
+    same.or(alike.last()).copied()
 }
 
 /// Puts `block`, which has this `place` in `today`, beside its nearest neighbour that `own` has.

@@ -258,6 +258,19 @@ proptest! {
 }
 
 #[test]
+fn a_case_stays_in_a_namespace_that_is_not_indented() {
+    let (new, younger) = (
+        "new|TEST(Fares, Short) {\nnew|  EXPECT_EQ(fare(2), 6);\nnew|}\n",
+        "since|TEST(Fares, Tip) {\nsince|  EXPECT_EQ(tip(9), 1);\nsince|}\n",
+    );
+    let start = "namespace taxi {\nnamespace {\nTEST(Fares, Free) {\n  EXPECT_EQ(fare(0), 0);\n}\n";
+    let (inner_end, end) = ("}  // namespace\n", "}  // namespace taxi\n");
+    check(&[start, new, younger, inner_end, end].concat());
+    check(&[start, younger, new, inner_end, end].concat());
+    check(&[start, younger, inner_end, new, end].concat());
+}
+
+#[test]
 fn c_keeps_its_conditionals_and_a_new_test_stays_out_of_another_one() {
     check(
         r#"
