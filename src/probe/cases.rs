@@ -10,7 +10,7 @@ use crate::engine::search::FailedCase;
 use crate::sys::secrets::mask;
 
 /// Stands between a case and the suite or the case that holds it.
-const INSIDE: &str = " > ";
+pub const INSIDE: &str = " > ";
 
 /// Names are stored with each run, and one may quote a whole input.
 const LONGEST_NAME: usize = 200;

@@ -175,6 +175,29 @@ fn a_case_of_googletest_that_crashes_is_named_also_inside_ctest() {
 }
 
 #[test]
+fn a_case_has_not_passed_where_only_its_file_or_its_fixture_is_reported() {
+    let reach = |printed: &str, name: &str| {
+        let (name, error) = (name.into(), String::new());
+        let (cases, reach) =
+            RunnerOutput::new(printed.as_bytes()).cases(&[FailedCase { name, error }]);
+        assert_eq!(cases.len(), 1, "{printed}");
+        reach
+    };
+    let tap = "ok 1 Tips > round\nnot ok 2 fares.js > could not start\n1..2\n# pass 1\n# fail 1\n";
+    assert_eq!(reach(tap, "Tips > round"), Reach::AllCases);
+    for printed in [
+        tap,
+        "FAILED test_a.py::test_other - KeyError\n===== 1 failed, 3 deselected in 0.1s =====\n",
+        "  0 passing (2ms)\n  1 failing\n\n  1) Fares\n       other:\n     Error: no\n",
+        "FareTest > initializationError FAILED\n\n4 tests completed, 1 failed\n",
+        "[ERROR] taxi.FareTest -- Time elapsed: 0.1 s <<< ERROR!\n\
+         [ERROR] Tests run: 4, Failures: 0, Errors: 1, Skipped: 0\n",
+    ] {
+        assert_eq!(reach(printed, "Fares > short"), Reach::Unknown, "{printed}");
+    }
+}
+
+#[test]
 fn ctest_reaches_every_program_whatever_one_of_them_prints() {
     for inner in ["gtest", "gtest-fast", "catch2-fast"] {
         let printed = format!(

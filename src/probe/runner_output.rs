@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::cases::failed_cases;
+use super::cases::{INSIDE, failed_cases};
 use crate::engine::search::{FailedCase, Reach};
 use crate::text::without_colours_in;
 
@@ -158,6 +158,16 @@ static STOPS_SHORT: Phrase = phrase!(
     r"`--fail-fast` is on|^  \d+ (uncaught exception|hook)|tests? remained pending",
     r"^due to a fatal error condition|^Aborting - too many|: test case CRASHED|failed for task ':.+:",
     r"^\[git-culprit left out",
+    r"Failed to load the test file|Uncaught error outside test suite|^Suite error: ",
+    r"initializationError|> (classMethod|executionError) FAILED|^\[ERROR\] (\S+\.)?[A-Z]\w*( -- |  )Time elapsed",
+);
+
+/// Summaries by which no case has passed.
+static NONE_PASSED: Phrase = phrase!(
+    [""],
+    r"^(#|ℹ) pass +0$|^ +0 passing|^Tests: +\d+ failed, (\d+ skipped, )?\d+ total",
+    r"^ +Tests +\d+ failed (\| \d+ skipped )?\(|^\[  PASSED  \] 0 tests",
+    r"^(=+ )?\d+ (failed|errors?)(, \d+ (deselected|skipped|warnings?|errors?))* in \d",
 );
 
 /// Some runners do not say that they stop at the first failure, but it is then the last case, or the
@@ -335,7 +345,9 @@ impl RunnerOutput {
         let outer = self.without_inner_runners(sought);
         let leaves_sought =
             LEAVES_PROGRAMS.is_in(&outer) && (sought.is_empty() || !sought.iter().all(has_run));
-        let stops_short = leaves_sought || STOPS_SHORT.is_in(&outer);
+        let is_failed = |case: &FailedCase| cases.iter().any(|it| it.name == case.name);
+        let misses_sought = (sought.iter()).any(|it| !is_failed(it) && self.lacks(it, &outer));
+        let stops_short = leaves_sought || misses_sought || STOPS_SHORT.is_in(&outer);
         let reach = if !has_ended || stops_short || cases.len() > MOST_CASES {
             Reach::Unknown
         } else if FAILS_LAST.is_in(&outer) {
@@ -345,6 +357,19 @@ impl RunnerOutput {
         };
         cases.truncate(MOST_CASES);
         (cases, reach)
+    }
+
+    /// Whether a case that has not failed cannot have passed either. Some runners report a file
+    /// that does not load, or a broken fixture, as one more case.
+    fn lacks(&self, case: &FailedCase, outer: &str) -> bool {
+        let mut parts = Vec::from_iter(case.name.split(INSIDE));
+        // tape names each assertion, and in other words if it fails.
+        if outer.contains("\n    operator: ") {
+            parts.pop();
+        }
+        // The Test Anything Protocol lists the cases that pass too.
+        let lists_all = regex::regex!(r"(?m)^1\.\.\d+\r?$").is_match(outer);
+        NONE_PASSED.is_in(outer) || lists_all && !parts.iter().all(|it| outer.contains(it))
     }
 
     /// ctest goes on after a program that stops short. So what failed programs print does not
