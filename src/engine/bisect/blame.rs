@@ -161,7 +161,7 @@ impl CommitSearch {
         all
     }
 
-    /// The fewest commits that hold the confidence, summed over the open parts.
+    /// The fewest commits that hold the confidence. For several tests, it is the sum over the open parts.
     pub fn suspects_left(&mut self) -> usize {
         // The count stands beside the likeliest commit, so both are of one bisection.
         if !self.watches_tests() {

@@ -109,6 +109,11 @@ fn failures_that_show_no_error_are_not_called_alike() {
         notes.contains(&format!("new way from {}", &ids[9][..9])),
         "{notes}"
     );
+    assert_eq!(result["fails_from"], ids[9].as_str());
+    let shown = repo.culprit(&["status"]);
+    let headline = format!("this failure begins at {}", &ids[9][..9]);
+    assert!(shown.stdout.contains(&headline), "{shown:?}");
+    assert!(!shown.stdout.contains("Confidence"), "{shown:?}");
 }
 
 #[test]
