@@ -1,5 +1,6 @@
 //! The commands that search for a commit.
 
+mod added_test;
 mod adopted;
 mod args;
 mod audience;
@@ -12,6 +13,7 @@ mod drive;
 mod early_stop;
 mod early_warnings;
 mod explaining;
+mod fewer_cases;
 pub mod finding;
 mod follow_ups;
 mod git_log;

@@ -1,12 +1,10 @@
 //! Sentences that explain a result, and say what to do about it.
 
-use std::path::PathBuf;
-
 use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
 use super::samples::output;
 use super::stored::Stored;
-use super::{follow_ups, metric};
+use super::{added_test, follow_ups, metric};
 use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
@@ -14,7 +12,6 @@ use crate::output::numbers::exact_percent;
 use crate::probe::{has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
-use crate::workers::probe_setup::ProbeSetup;
 
 const MENDING: &str =
     "If another bug keeps these commits from being tested, --patch or --cherry-pick can mend it.";
@@ -321,7 +318,10 @@ fn about_culprit(
     } else if parents.len() > 1 && report.merges.is_empty() {
         notes.push("This is a merge. --descend finds the commit inside it.".to_owned());
     }
-    notes.extend(about_new_test(repo, stored, &commits.id(culprit)).filter(|_| !report.range.fix));
+    if let Some(&parent) = parents.first().filter(|_| !report.range.fix) {
+        let (culprit, parent) = (commits.id(culprit), commits.id(parent));
+        notes.extend(added_test::note(repo, stored, &culprit, &parent));
+    }
     let mainline = commits.first_on_mainline(culprit);
     if mainline != culprit && report.merges.is_empty() {
         let id = commits.id(mainline);
@@ -345,47 +345,6 @@ fn before_test(stored: &Stored, live: &LiveSearch, first_with_test: Index) -> St
         .runs()
         .rfind(|run| Some(&run.subject) == parent.as_ref());
     last_output(stored, run).replacen("Its last output", "The parent's last output", 1)
-}
-
-/// A commit that adds a failing test has broken nothing.
-fn about_new_test(repo: &Repo, stored: &Stored, culprit: &str) -> Option<String> {
-    let has_failed = |run: &&Run<String>| {
-        run.observation
-            .outcomes
-            .iter()
-            .any(|it| it.failed() == Some(true))
-    };
-    let said = output(
-        stored,
-        stored
-            .runs()
-            .filter(has_failed)
-            .rfind(|run| run.subject == culprit)?,
-    )?;
-    let failing_file = |path: &PathBuf| {
-        let (whole, name) = (
-            path.to_string_lossy().to_lowercase(),
-            path.file_name().unwrap_or_default().to_string_lossy(),
-        );
-        // Runners list the files that pass too, but give a line only for a failure.
-        let is_named = [":", "\", line"]
-            .iter()
-            .any(|after| said.contains(&format!("{name}{after}")));
-        (whole.contains("test") || whole.contains("spec")) && is_named
-    };
-    let added = repo.files_added(culprit).ok()?;
-    let path = added.into_iter().find(failing_file)?;
-    // A test that was laid over every commit did run at the parent, and passed there.
-    let setup = ProbeSetup::load(&stored.dir).ok()?;
-    let is_pinned = setup.overlay().pins.iter().any(|pin| pin.path == path);
-    if is_pinned || setup.probe.carried.has(&path) {
-        return None;
-    }
-    Some(format!(
-        "This commit added {0}, where the failure is: the test has failed ever since it was added. To see whether \
-         older code passes it, search with --pin {0}",
-        shell_words::quote(&path.to_string_lossy())
-    ))
 }
 
 fn about_no_change(stored: &Stored, live: &LiveSearch, report: &Report) -> Vec<String> {

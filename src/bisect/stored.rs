@@ -145,12 +145,16 @@ impl Stored {
         if self.was_finished_earlier() {
             return Judgement::default();
         }
-        let Ends { old, new } = self.ends();
-        let (new, rules) = ([new], self.rules.clone());
+        self.judgement_between(&self.ends())
+    }
+
+    /// What the runs would count as in a search between these ends.
+    pub fn judgement_between(&self, Ends { old, new }: &Ends) -> Judgement {
+        let (new, rules) = (std::slice::from_ref(new), self.rules.clone());
         if self.settings.range.seeks_fix() {
-            Judgement::new(&self.runs_as_made, rules, &old, &new)
+            Judgement::new(&self.runs_as_made, rules, old, new)
         } else {
-            Judgement::new(&self.runs_as_made, rules, &new, &old)
+            Judgement::new(&self.runs_as_made, rules, new, old)
         }
     }
 

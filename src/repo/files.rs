@@ -48,14 +48,6 @@ impl Repo {
         self.git.run(names).args([from, to]).paths()
     }
 
-    /// The files, from the top, that a commit has and its first parent lacks. A renamed file counts.
-    pub fn files_added(&self, id: &str) -> Result<Vec<PathBuf>> {
-        let names = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A"];
-        let names = self.git.run(names).args(["--root", "--no-commit-id"]);
-        let parent = self.git.object_id(&format!("{id}^"));
-        names.args(parent).args([id, "--"]).paths()
-    }
-
     /// The files that were renamed between two commits: each later path, with the earlier one.
     pub fn renames(&self, from: &str, to: &str) -> Result<HashMap<PathBuf, PathBuf>> {
         let list = [

@@ -1,6 +1,6 @@
 //! Where trials run: local threads, launched workers or the simulator.
 
-mod carry;
+pub mod carry;
 pub mod driver;
 mod edits;
 pub mod launched;

@@ -282,14 +282,6 @@ fn a_change_is_followed_to_the_last_commit_that_takes_it_back() {
         [id("silent")]
     );
     assert_eq!(undoing(&["c", "named", "silent^", "silent"]), [""; 0]);
-    assert_eq!(
-        repo.files_added(&id("b")).unwrap(),
-        [std::path::Path::new("g")]
-    );
-    assert_eq!(
-        repo.files_added(&id("a")).unwrap(),
-        [std::path::Path::new("f")]
-    );
 }
 
 #[test]

@@ -64,19 +64,25 @@ pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>
     selectors
 }
 
+/// The names of the cases in `text`, and of the suites that hold them.
+pub fn case_names(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    remove_cases(&mut parse(text), &mut |name| {
+        names.push(name.to_owned());
+        false
+    });
+    names
+}
+
 /// The names of the cases in `text` that are selected.
 pub fn selected_cases(text: &str, selectors: &[String]) -> Vec<String> {
-    let mut names = Vec::new();
-    if !selectors.is_empty() {
-        remove_cases(&mut parse(text), &mut |name| {
-            // A runner matches a title together with those of its suites.
-            let is_selected = |it: &String| name.contains(it) || it.ends_with(&format!(" {name}"));
-            if selectors.iter().any(is_selected) {
-                names.push(name.to_owned());
-            }
-            false
-        });
+    if selectors.is_empty() {
+        return Vec::new();
     }
+    let mut names = case_names(text);
+    // A runner matches a title together with those of its suites.
+    let selects = |it: &String, name: &str| name.contains(it) || it.ends_with(&format!(" {name}"));
+    names.retain(|name| selectors.iter().any(|it| selects(it, name)));
     names
 }
 

@@ -10,6 +10,7 @@ use crate::config::Settings;
 use crate::engine::search::FailedCase;
 use crate::repo::{Checkout, Repo};
 use crate::sys::paths::has_root;
+use crate::workers::carry::ways_to_carry;
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::pins::Pins;
@@ -22,6 +23,26 @@ impl ProbeSetup {
         let mut pins = Pins::new(self.overlay().into(), self.probe.carried.clone(), false);
         pins.way = way;
         pins.lay_out(root, sought)
+    }
+
+    /// What `file` held when `commit` was tested, with its pins and the tests that were carried to it.
+    pub fn file_as_tested(
+        &self,
+        repo: &Repo,
+        commit: &str,
+        file: &Path,
+        sought: &[FailedCase],
+        way: usize,
+    ) -> Option<Vec<u8>> {
+        if let Some(pin) = self.pins.iter().find(|pin| pin.path == file) {
+            return Some(pin.bytes.clone());
+        }
+        let own = |path: &Path| repo.file_at(commit, path).ok().flatten();
+        let ways = ways_to_carry(&self.probe.carried, sought, own);
+        match ways.get(way).and_then(|way| way.get(file)) {
+            Some(given) => given.as_ref().map(|it| it.bytes.clone()),
+            None => own(file),
+        }
     }
 
     /// Whether `commit` asks for other packages than the user's. Only a clean job gives it its own.

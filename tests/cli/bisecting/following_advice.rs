@@ -35,6 +35,44 @@ fn a_timeout_that_the_user_calls_a_skip_stays_one() {
     repo.search(&ids[0], &arguments).expect(2);
 }
 
+/// A probe whose case `tip` always fails, and whose case `fare` fails unless `passes` does.
+fn with_a_broken_case(passes: &str) -> String {
+    format!(
+        "echo 1..3; echo 'not ok 1 - tip'; \
+        if {passes}; then echo 'ok 2 - fare'; else echo 'not ok 2 - fare'; fi; \
+        echo 'ok 3 - free'; exit 1"
+    )
+}
+
+#[test]
+fn a_case_that_has_always_failed_does_not_hide_what_broke_another() {
+    for culprit in [12, 30, 38, 40] {
+        let (repo, ids) = Sandbox::line(40, culprit);
+        let probe = with_a_broken_case("test ! -e bug");
+        let too_old = format!("test $(cat n) -ge 3 || exit 125; {probe}");
+        for more in [
+            &[&*probe][..],
+            &[&*too_old],
+            &["--good", &ids[0], &too_old],
+            &["--deterministic", &probe],
+        ] {
+            let ran = repo.culprit(&[&["run", "--json", "--seed=1"], more].concat());
+            ran.says("Runs are judged by the case `fare")
+                .blames(&ids[culprit]);
+        }
+    }
+}
+
+#[test]
+fn a_flaky_case_beside_one_that_has_always_failed_gets_nobody_blamed() {
+    let (repo, _) = Sandbox::line(40, 41);
+    let probe = with_a_broken_case("test $((CULPRIT_SEED % 2)) = 0");
+    for seed in ["1", "2", "3", "4"] {
+        let ran = repo.culprit(&["run", "--json", "--seed", seed, &probe]);
+        assert_eq!(ran.expect(5).json()["verdict"], "no-change");
+    }
+}
+
 #[test]
 fn a_case_that_fails_only_on_old_commits_does_not_count() {
     let (repo, ids) = Sandbox::line(20, 8);

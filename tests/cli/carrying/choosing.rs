@@ -252,3 +252,66 @@ fn a_change_to_a_file_of_examples_that_is_not_utf8_is_carried_byte_for_byte() {
     let result = search(&sandbox, &ids, &["cat tests/* | sh -e"]).blames(&ids[CULPRIT]);
     assert!(adapted(&result).contains("Your change to tests/checks is carried"));
 }
+
+/// The notes of a result, one to a line.
+fn notes(result: &Value) -> String {
+    let list = result["notes"].as_array().unwrap().iter();
+    Vec::from_iter(list.map(|it| it.as_str().unwrap())).join("\n")
+}
+
+#[test]
+fn a_commit_that_added_the_failing_case_is_said_to_have_and_the_advice_finds_the_cause() {
+    if !have("python3") {
+        return;
+    }
+    for has_own_file in [true, false] {
+        let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+            write_python(sandbox, price, true);
+            sandbox.write("test_other.py", TESTS);
+            if n >= 5 {
+                sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+            } else if has_own_file {
+                sandbox.write("test_taxi.py", TESTS);
+            }
+        });
+        let said = notes(&search(&sandbox, &ids, &["python3 -m unittest"]).blames(&ids[5]));
+        assert!(said.contains("added the case `test_short"), "{said}");
+        assert!(said.contains("--pin test_taxi.py"), "{said}");
+        let pinned = ["--pin", "test_taxi.py", "python3 -m unittest"];
+        for arguments in [&pinned[..], &["python3 -m unittest -k short"]] {
+            let said = notes(&search(&sandbox, &ids, arguments).blames(&ids[CULPRIT]));
+            assert!(!said.contains("added"), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_commit_that_added_a_case_which_its_parent_was_given_and_passed_is_simply_blamed() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let case = if n < CULPRIT { "" } else { SHORT_RIDE };
+        sandbox.write("test_taxi.py", format!("{TESTS}{case}"));
+    });
+    let said = |command| notes(&search(&sandbox, &ids, &[command]).blames(&ids[CULPRIT]));
+    assert!(!said("python3 -m unittest -k short").contains("added"));
+    assert!(said("python3 -m unittest").contains("added the case"));
+}
+
+#[test]
+fn a_commit_that_added_the_failing_script_is_said_to_have() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write("price", price.to_string());
+        sandbox.write("tests/free.sh", "true\n");
+        if n >= 5 {
+            let check = "grep -q 3 price || { echo tests/short.sh:1: too dear; exit 1; }\n";
+            sandbox.write("tests/short.sh", check);
+        }
+    });
+    let all = "for each in tests/*; do sh $each || exit 1; done";
+    let said = notes(&search(&sandbox, &ids, &[all]).blames(&ids[5]));
+    assert!(said.contains("--pin tests/short.sh"), "{said}");
+    search(&sandbox, &ids, &["--pin", "tests/short.sh", all]).blames(&ids[CULPRIT]);
+}

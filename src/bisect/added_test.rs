@@ -1,0 +1,105 @@
+//! Saying that a culprit added the test that fails, so that its parent passed without that test.
+
+use std::path::{Path, PathBuf};
+
+use super::judgement::has_failed;
+use super::samples::output;
+use super::stored::Stored;
+use crate::repo::Repo;
+use crate::repo::tree_files::is_test;
+use crate::workers::carry::{as_text, case_names};
+use crate::workers::probe_setup::ProbeSetup;
+
+pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<String> {
+    let failed =
+        (stored.runs()).rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
+    let printed = output(stored, failed)?;
+    let changed = repo.files_changed(parent, culprit).ok()?;
+    let mut files = changed.iter().filter(|file| is_quoted(file, &printed));
+
+    // The parent may have been given the test, and then it did pass it.
+    let setup = ProbeSetup::load(&stored.dir).ok()?;
+    let at_parent = stored.runs().rfind(|run| run.subject == parent);
+    let way = at_parent.map_or(0, |run| run.observation.way);
+    let sought = stored.judgement.failures();
+    let before = |file: &Path| setup.file_as_tested(repo, parent, file, &sought, way);
+
+    let followed = stored.judgement.cases();
+    let failing = failed.observation.failed_cases.iter().map(|it| &*it.name);
+    let failing = Vec::from_iter(failing.filter(|name| followed.contains(name)));
+    if failing.is_empty() {
+        let renames = repo.renames(parent, culprit).ok()?;
+        let file =
+            files.find(|it| is_test(it) && before(it).is_none() && !renames.contains_key(*it))?;
+        return Some(format!(
+            "This commit added {}, where the failure is. Its parent passed without it, so the cause may be \
+             older. To find out, search with {}",
+            file.display(),
+            pin(file)
+        ));
+    }
+    // A case may have moved from another file.
+    let earlier = repo.files_changed(culprit, parent).ok()?;
+    let file_of_new = |case: &str| {
+        files.clone().find(|&file| {
+            let text = repo.file_at(culprit, file).ok().flatten();
+            let text = text.and_then(|it| as_text(&it)).unwrap_or_default();
+            innermost(case, case_names(&text)).is_some_and(|name| {
+                let alike = earlier
+                    .iter()
+                    .filter(|it| it.extension() == file.extension());
+                let mut texts = alike.chain([file]).filter_map(|it| as_text(&before(it)?));
+                !texts.any(|text| text.contains(&name) && case_names(&text).contains(&name))
+            })
+        })
+    };
+    let homes: Option<Vec<&PathBuf>> = failing.iter().map(|case| file_of_new(case)).collect();
+    let file = *homes?.first()?;
+    // A source file that holds its own tests would bring today's code along.
+    let or_pin = is_test(file).then(|| format!(", or add {}", pin(file)));
+    Some(format!(
+        "This commit added the case `{}`. Its parent passed without it, so the cause may be older. To find \
+         out, select that case in the command, so that older commits are given it{}",
+        failing[0],
+        or_pin.unwrap_or(".".into())
+    ))
+}
+
+/// Runners list the files that pass too, but give a line only for a failure.
+fn is_quoted(file: &Path, printed: &str) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let mut quotes = [":", "\", line"].into_iter();
+    quotes.any(|after| printed.contains(&format!("{name}{after}")))
+}
+
+/// Of the suites and cases of a file, the one that a runner's name for a case ends with.
+fn innermost(case: &str, names: Vec<String>) -> Option<String> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let end = |name: &String| {
+        let start = case.rfind(name)?;
+        let (before, after) = (&case[..start], &case[start + name.len()..]);
+        let is_whole = !before.ends_with(is_word) && !after.starts_with(is_word);
+        is_whole.then_some((start + name.len(), name.len()))
+    };
+    let found = names.into_iter().filter(|name| end(name).is_some());
+    found.max_by_key(end)
+}
+
+fn pin(file: &Path) -> String {
+    format!("--pin {}", shell_words::quote(&file.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_is_known_by_the_last_whole_name_in_it() {
+        let names = ["Fares", "test_a", "test_ab", "rounds", "rounds up"].map(String::from);
+        let of = |case| innermost(case, names.to_vec());
+        assert_eq!(of("Fares.test_ab[2]").unwrap(), "test_ab");
+        assert_eq!(of("Fares.test_abc").unwrap(), "Fares");
+        assert_eq!(of("Fares > rounds up").unwrap(), "rounds up");
+        assert_eq!(of("Tips.test_b"), None);
+    }
+}
