@@ -106,37 +106,49 @@ fn doubts_about_verdict(
             }
             doubts
         }
-        Some(Conclusion::Ambiguous(_) | Conclusion::Hidden(_) | Conclusion::Untestable) => {
-            let unbuilt = failed_to_build(stored, live);
-            let doubted = unbuilt.or_else(|| lacked_packages(repo, setup, stored, live));
-            Vec::from_iter(doubted.map(Doubt::Results))
+        Some(Conclusion::Ambiguous(stretch) | Conclusion::Hidden(stretch)) => {
+            let unchanged = oldest_if_all_failed(stored, live).map(Doubt::NoChange);
+            let untestable = worth_another_build(&stretch, repo, setup, stored, live);
+            Vec::from_iter(unchanged.into_iter().chain(untestable.map(Doubt::Results)))
+        }
+        Some(Conclusion::Untestable) => {
+            Vec::from_iter(worth_another_build(&[], repo, setup, stored, live).map(Doubt::Results))
         }
         _ => Vec::new(),
     }
 }
 
-/// The last commit that was untestable because its build failed.
-fn failed_to_build(stored: &Stored, live: &LiveSearch) -> Option<Index> {
-    let is_unbuilt = |seen: &Observation| seen.probe_starts == 0 && seen.log.is_some();
-    let mut runs = stored.runs().rev();
-    let run = runs.find(|run| is_unbuilt(&run.observation) && !run.observation.clean)?;
-    live.find(&run.subject)
+/// Where the old end cannot be tested, this commit stands for it. Today's packages, or what the new
+/// end left behind, may be what makes it fail.
+fn oldest_if_all_failed(stored: &Stored, live: &LiveSearch) -> Option<Index> {
+    let used = Vec::from_iter(stored.runs().filter(|run| !run.observation.clean));
+    let has_passed = used
+        .iter()
+        .any(|run| failed(&run.observation) == Some(false));
+    let tested = used.iter().filter(|run| failed(&run.observation).is_some());
+    let oldest = tested.filter_map(|run| live.find(&run.subject)).min()?;
+    (!has_passed && oldest != live.failing_end() && !live.search.plan().question.fix)
+        .then_some(oldest)
 }
 
-/// The last commit that was untestable, if it had other packages than its own.
-fn lacked_packages(
+/// An untestable commit whose build failed, or else that had other packages than its own. The newest
+/// of the `candidates` is likeliest to work, and would tell most.
+fn worth_another_build(
+    candidates: &[Index],
     repo: &Repo,
     setup: &ProbeSetup,
     stored: &Stored,
     live: &LiveSearch,
 ) -> Option<Index> {
-    let mut runs = stored.runs().rev();
-    let run = runs.find(|run| failed(&run.observation).is_none() && !run.observation.clean)?;
-    if setup.needs_own_packages(repo, &run.subject) {
-        live.find(&run.subject)
-    } else {
-        None
-    }
+    let is_unbuilt = |seen: &Observation| seen.probe_starts == 0 && seen.log.is_some();
+    let runs = stored
+        .runs()
+        .filter(|run| failed(&run.observation).is_none() && !run.observation.clean);
+    let each =
+        runs.filter_map(|run| Some((is_unbuilt(&run.observation), live.find(&run.subject)?)));
+    let (is_unbuilt, commit) = each
+        .max_by_key(|&(is_unbuilt, commit)| (is_unbuilt, candidates.contains(&commit), commit))?;
+    (is_unbuilt || setup.needs_own_packages(repo, &live.id(commit))).then_some(commit)
 }
 
 /// The commit to try while the search is open. One in a search is enough.

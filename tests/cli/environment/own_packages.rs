@@ -42,6 +42,17 @@ fn the_upgrade_is_blamed_and_not_the_commit_that_added_the_test() {
 }
 
 #[test]
+fn the_upgrade_is_found_although_the_oldest_commit_cannot_be_tested() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("package-lock.json", if is_bad { "new" } else { "old" });
+        let skip = if n == 0 { "exit 125; " } else { "" };
+        sandbox.script("test", &format!("{skip}grep old node_modules/dep"));
+    });
+    sandbox.write("node_modules/dep", "new");
+    Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn composer_s_vendor_folder_is_copied_and_the_culprit_checked_with_its_own() {
     let (sandbox, ids) = project("vendor\n", |sandbox, n, is_bad| {
         sandbox.write("composer.json", "{}");
