@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::lock_files::Ecosystem;
-use super::relocation::without_dots;
+use crate::sys::paths::without_dots;
 
 /// Paths are from the top of the tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

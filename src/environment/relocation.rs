@@ -1,11 +1,11 @@
 //! Making what points into one tree point into another.
 
 use std::iter::zip;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use regex::bytes::regex;
 
-use crate::sys::paths::{Canonical, spellings};
+use crate::sys::paths::{Canonical, spellings, without_dots};
 
 /// Folders, and where each has been copied to. The first that fits a path counts.
 #[derive(Clone, Default)]
@@ -94,19 +94,6 @@ pub fn by_way_of(folder: &Path, path: &Path) -> PathBuf {
         }
     }
     path.into()
-}
-
-/// A whole path with `.` and `..` resolved, going by names alone.
-pub fn without_dots(path: &Path) -> PathBuf {
-    let mut target = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(target.pop()),
-            part => target.push(part),
-        }
-    }
-    target
 }
 
 /// The target that a copy of `link` needs, to lead to the same file of its own tree if `link`

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::git::Git;
 use super::repository::Repo;
-use crate::sys::paths::Canonical;
+use crate::sys::paths::{Canonical, without_dots};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileStatus {
@@ -115,16 +115,4 @@ impl Repo {
         let relative = real.strip_prefix(self.top()?).ok()?;
         (!relative.starts_with(".git")).then(|| relative.to_owned())
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
 }

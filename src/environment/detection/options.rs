@@ -11,9 +11,8 @@ use sha2::{Digest, Sha256};
 use super::user_tree::{Findings, UserTree};
 use crate::config::Checkouts;
 use crate::environment::plan::{LinkKind, Setup};
-use crate::environment::relocation::without_dots;
 use crate::probe::CommandLine;
-use crate::sys::paths::to_text;
+use crate::sys::paths::{to_text, without_dots};
 
 pub fn add_links(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> Result<()> {
     for typed in &options.link {

@@ -8,9 +8,9 @@ use regex::bytes::regex;
 
 use super::user_tree::{Findings, UserTree};
 use crate::environment::lock_files::is_usual_key;
-use crate::environment::relocation::{leads_to, without_dots};
+use crate::environment::relocation::leads_to;
 use crate::repo::tree_files;
-use crate::sys::paths::{from_bytes, to_bytes, to_text};
+use crate::sys::paths::{from_bytes, to_bytes, to_text, without_dots};
 use crate::text::listed;
 
 /// How much of a tree is read. Manifests come first, then the files nearest the top.

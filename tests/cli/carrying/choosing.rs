@@ -315,3 +315,23 @@ fn a_commit_that_added_the_failing_script_is_said_to_have() {
     assert!(said.contains("--pin tests/short.sh"), "{said}");
     search(&sandbox, &ids, &["--pin", "tests/short.sh", all]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn an_import_of_the_code_under_test_does_not_bring_the_test_of_that_name() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write("lib/taxi.js", "");
+        sandbox.write("lib/price", price.to_string());
+        if n > 0 {
+            sandbox.write("tests/lib/taxi.js", "");
+            sandbox.write("tests/helper.js", "");
+        }
+    });
+    let test = "# require('../lib/taxi'), require('./helper')\ntest $(cat lib/price) = 3\n";
+    sandbox.write("tests/short.js", test);
+    let result = search(&sandbox, &ids, &["sh tests/short.js"]).blames(&ids[CULPRIT]);
+    let sentences = adapted(&result);
+    assert!(
+        sentences.contains("Commits that lack tests/helper.js get"),
+        "{sentences}"
+    );
+}

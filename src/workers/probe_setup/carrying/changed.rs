@@ -1,6 +1,6 @@
 //! The tests among the user's own changes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -26,7 +26,7 @@ impl Carrying<'_> {
         let endings: HashSet<_> = tracked.iter().filter_map(|file| file.extension()).collect();
         let folders: HashSet<_> = tracked.iter().flat_map(|file| file.ancestors()).collect();
         let of_bare_names = folders_of_bare_names(tracked);
-        let mut others = BTreeMap::new();
+        let mut others = Vec::new();
         for file in changed.iter().cloned() {
             if self.pins.has(&file) || !self.is_small(&file) {
                 continue;
@@ -49,26 +49,29 @@ impl Carrying<'_> {
                 self.carry_change(&file, before)?;
             } else {
                 self.carry_tests_in_source(&file, before.as_deref())?;
-                others.insert(file, before);
+                others.push((file, before));
             }
         }
         for file in self
             .named
             .clone()
             .iter()
-            .filter(|it| is_probe(it) || matches!(others.get(*it), Some(None)))
+            .filter(|it| is_probe(it) || others.contains(&(it.into(), None)))
         {
-            self.text += &self.read(file).unwrap_or_default();
+            self.read_mentions(file);
         }
-        while let Some(file) = others
-            .iter()
-            .find(|it| self.is_needed(it.0, it.1.as_deref()))
-            .map(|it| it.0.clone())
-        {
-            let before = others.remove(&file).flatten();
-            self.carry_change(&file, before)?;
+        loop {
+            let is_due = |(file, before): &mut (PathBuf, Option<Vec<u8>>)| {
+                self.is_needed(file, before.as_deref())
+            };
+            let due = Vec::from_iter(others.extract_if(.., is_due));
+            if due.is_empty() {
+                return Ok(());
+            }
+            for (file, before) in due {
+                self.carry_change(&file, before)?;
+            }
         }
-        Ok(())
     }
 
     /// Whether the user has added an assertion to the file, and taken nothing out. An attempt at
@@ -121,11 +124,12 @@ impl Carrying<'_> {
     fn carry_change(&mut self, file: &Path, before: Option<Vec<u8>>) -> Result<()> {
         let shown = shown(self.repo, file);
         let today = self.read(file);
-        self.text += today.as_deref().unwrap_or_default();
+        self.mentions
+            .read(file, today.as_deref().unwrap_or_default());
         match (before.as_deref().and_then(as_text), today) {
             (Some(base), Some(today)) => {
                 // A line that was taken out may have skipped the case that now fails.
-                self.text += &added_text(&today, &base);
+                self.mentions.read(file, &added_text(&today, &base));
                 self.add(file, CarriedFor::Test)?.base = Some(base);
                 self.sentences.push(format!(
                     "Your change to {shown} is carried to every commit."
@@ -153,7 +157,7 @@ impl Carrying<'_> {
         }
         let with_tests = only_tests(&base, &today);
         if !with_tests.lines().eq(base.lines()) {
-            self.text += &added_text(&base, &with_tests);
+            self.mentions.read(file, &added_text(&base, &with_tests));
             let carried = self.add(file, CarriedFor::TestsInSource)?;
             (carried.base, carried.today.bytes) = (Some(base), as_bytes(&with_tests));
             let shown = shown(self.repo, file);

@@ -81,7 +81,7 @@ impl Carrying<'_> {
                         CarriedFor::Test
                     },
                 )?;
-                self.text += &today;
+                self.mentions.read(file, &today);
                 self.sentences.push(sentence);
             }
             let carried = self
@@ -124,25 +124,31 @@ impl Carrying<'_> {
                 .filter(|it| is_test(it) && !tests.contains(it) && self.is_small(it)),
         );
         let (mut brought, mut lacking) = (0, Vec::new());
-        while brought < MOST_BROUGHT
-            && let Some(at) = others
-                .iter()
-                .position(|file| self.is_named_in_tests(file) || self.is_loaded_with(file, &tests))
-        {
-            let file = others.remove(at);
-            let purpose = if self.is_loaded_with(file, &tests) {
-                CarriedFor::Spare
-            } else {
-                CarriedFor::Needed
-            };
-            brought += self.add(file, purpose)?.today.bytes.len();
-            if purpose == CarriedFor::Needed
-                && tests.iter().any(|it| it.extension() == file.extension())
-            {
-                self.text += &self.read(file).unwrap_or_default();
+        loop {
+            let is_due =
+                |it: &mut &PathBuf| self.is_named_in_tests(it) || self.is_loaded_with(it, &tests);
+            let due = Vec::from_iter(others.extract_if(.., is_due));
+            if due.is_empty() {
+                break;
             }
-            if purpose == CarriedFor::Needed && self.text_at(old, file)?.is_none() {
-                lacking.push(shown(self.repo, file));
+            for file in due {
+                if brought >= MOST_BROUGHT {
+                    break;
+                }
+                let purpose = if self.is_loaded_with(file, &tests) {
+                    CarriedFor::Spare
+                } else {
+                    CarriedFor::Needed
+                };
+                brought += self.add(file, purpose)?.today.bytes.len();
+                if purpose == CarriedFor::Needed
+                    && tests.iter().any(|it| it.extension() == file.extension())
+                {
+                    self.read_mentions(file);
+                }
+                if purpose == CarriedFor::Needed && self.text_at(old, file)?.is_none() {
+                    lacking.push(shown(self.repo, file));
+                }
             }
         }
         match &lacking[..] {
@@ -173,7 +179,7 @@ impl Carrying<'_> {
             return false;
         }
         let code = self.read(file).unwrap_or_default();
-        let mut helpers = regex!(r"(?m)^func ([a-z]\w*\()").captures_iter(&code);
-        helpers.any(|helper| self.text.contains(&helper[1]))
+        let mut helpers = regex!(r"(?m)^func ([a-z]\w*)\(").captures_iter(&code);
+        helpers.any(|helper| self.mentions.has_word(&helper[1]))
     }
 }

@@ -2,14 +2,15 @@
 
 mod changed;
 mod committed;
+mod mentions;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use regex::regex;
 
 use self::changed::before_new_tests;
+use self::mentions::Mentions;
 use super::named_files::Ends;
 use super::pinning::Pinned;
 use super::test_files::files_named_by;
@@ -38,7 +39,7 @@ pub struct Carrying<'a> {
     /// How many tracked files have each name.
     namesakes: HashMap<String, usize>,
     /// What the tests that were chosen so far say, to find the files that they name.
-    text: String,
+    mentions: Mentions,
     chosen: Carried,
     sentences: Vec<String>,
 }
@@ -66,7 +67,7 @@ impl<'a> Carrying<'a> {
             top,
             pins,
             named: files_named_by(repo, probe, &tracked),
-            text: String::new(),
+            mentions: Mentions::default(),
             chosen: Carried {
                 selectors: selectors(&probe.command, probe.named_tests()),
                 files: Vec::new(),
@@ -115,36 +116,16 @@ impl<'a> Carrying<'a> {
         Ok((carrying.chosen, sentences))
     }
 
-    /// Data is named with its ending or its folder, and a module in an import.
     fn is_named_in_tests(&self, file: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let mut module = file.file_stem().unwrap_or_default();
-        if ["index", "__init__", "mod"].iter().any(|it| module == *it) {
-            module = file.parent().and_then(Path::file_name).unwrap_or_default();
-        }
-        // Nearly every test imports such a word, and means something else by it.
-        let is_common = ["src", "lib", "test", "tests"]
-            .iter()
-            .any(|it| module == *it);
-        let imports =
-            regex!(r"(?m)^.*\b(?:import|require|from|mod|use)\b.*$").find_iter(&self.text);
-        let mut words = imports.flat_map(|line| regex!(r"[\w-]+").find_iter(line.as_str()));
-        let mut names = regex!(r"[\w.-]+").find_iter(&self.text);
-        let folder = file.parent().and_then(Path::file_name).unwrap_or_default();
-        let stem = file.file_stem().unwrap_or_default();
-        let case = format!("{}/{}", folder.display(), stem.display());
-        let mut cases = regex!(r"[\w./-]+").find_iter(&self.text);
-        let is_told_apart = || {
-            self.namesakes.get(&*name) <= Some(&MOST_NAMESAKES)
-                || self.text.contains(&*folder.to_string_lossy())
-        };
-        self.text.contains(&*name) && is_told_apart() && names.any(|it| it.as_str() == name)
-            || !folder.is_empty()
-                && self.text.contains(&case)
-                && cases.any(|it| Path::new(it.as_str()).ends_with(&case))
-            || !is_common
-                && self.text.contains(&*module.to_string_lossy())
-                && words.any(|it| module == it.as_str())
+        let has_many_namesakes = self.namesakes.get(&*name) > Some(&MOST_NAMESAKES);
+        self.mentions.has_file(file, has_many_namesakes)
+    }
+
+    /// Notes what the file in the user's tree speaks of.
+    fn read_mentions(&mut self, file: &Path) {
+        let text = self.read(file).unwrap_or_default();
+        self.mentions.read(file, &text);
     }
 
     fn add(&mut self, file: &Path, purpose: CarriedFor) -> Result<&mut CarriedFile> {
