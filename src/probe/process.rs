@@ -340,7 +340,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_command_that_neither_prints_nor_computes_is_stuck() {
+    fn only_a_command_that_neither_prints_nor_computes_is_stuck_soon() {
         // Processor time is read from there.
         if !Path::new("/proc/self/stat").exists() {
             return;
@@ -352,6 +352,13 @@ mod tests {
         assert_eq!(end(computes), End::Exited(3));
         let prints = "for n in $(seq 20); do echo $n; sleep 0.2; done";
         assert_eq!(end(prints), End::Exited(0));
+    }
+
+    #[test]
+    fn an_endless_loop_is_ended_with_no_limit_of_its_own() {
+        let (idle, busy) = (Some(Duration::from_millis(400)), None);
+        let spins = ran_with("while :; do :; done", Patience { idle, busy });
+        assert!(spins.end == End::TimedOut && Some(spins.longest_silence) >= idle);
     }
 
     #[test]

@@ -36,7 +36,7 @@ pub struct Setting<'a> {
     pub log: &'a Path,
 }
 
-const STUCK: &str = "A run was ended as a hang, since it printed and computed nothing for far longer \
+const STUCK: &str = "A run was ended as a hang, since it printed nothing for far longer \
                      than any other run took. --timeout DUR sets a limit of your own instead.";
 
 /// A run of the probe.

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 /// Timers and heartbeats use some processor time, but not one part in so many.
 const IDLE_SHARE: u32 = 100;
 
+/// An endless loop looks like work, so a command that computes may be silent this many times as long.
+const TIMES_IF_BUSY: u32 = 5;
+
 /// For how long a command that has no timeout may print nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Patience {
-    /// If it does not compute either.
+    /// If it does not compute either. If it does, [`TIMES_IF_BUSY`] applies.
     pub idle: Option<Duration>,
     /// Whatever it does.
     pub busy: Option<Duration>,
@@ -47,6 +50,7 @@ impl StallWatch {
         let silence = self.silent_since.elapsed();
         self.longest_silence = self.longest_silence.max(silence);
         let Patience { idle, busy } = self.patience;
+        let busy = busy.or(idle.map(|limit| limit * TIMES_IF_BUSY));
         busy.is_some_and(|limit| silence >= limit)
             || idle.is_some_and(|limit| self.is_idle(limit, processor_time))
     }
