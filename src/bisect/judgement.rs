@@ -103,6 +103,11 @@ impl Judgement {
         self.followed.cases().collect()
     }
 
+    /// The names of the cases that fail at both ends, and so do not count.
+    pub fn left_out(&self) -> Vec<&str> {
+        Vec::from_iter(self.followed.left_out())
+    }
+
     /// The failure that is sought, if it comes before any test runs.
     pub fn obstacle(&self) -> Option<&str> {
         self.followed.obstacle()

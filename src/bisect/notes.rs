@@ -133,17 +133,19 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         let seen = &run.observation;
         !seen.failed_cases.is_empty() && seen.outcomes == [Outcome::Pass]
     };
-    let cases = stored.judgement.cases();
-    let (first, others) = cases.split_first()?;
-    let more = match others.len() {
-        0 => String::new(),
-        others => format!(" and {}", count(others, "other case")),
+    let named = |cases: Vec<&str>| {
+        Some(match cases.split_first()? {
+            (first, []) => format!("`{first}`"),
+            (first, others) => format!("`{first}` and {}", count(others.len(), "other case")),
+        })
     };
-    stored.runs().any(is_pass_by_cases).then(|| {
-        format!(
-            "Runs are judged by the case `{first}`{more}. Other cases fail at some commits, and do not count."
-        )
-    })
+    let followed = named(stored.judgement.cases())?;
+    let rest = match named(stored.judgement.left_out()) {
+        Some(cases) => format!("What fails at both ends does not count: {cases}."),
+        None => "Other cases fail at some commits, and do not count.".into(),
+    };
+    (stored.runs().any(is_pass_by_cases))
+        .then(|| format!("Runs are judged by the case {followed}. {rest}"))
 }
 
 /// Tests that the reports show to fail at the failing end, and that this search does not judge.

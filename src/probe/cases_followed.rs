@@ -23,7 +23,9 @@ pub struct Followed {
     signatures: BTreeSet<String>,
     /// The cases that are followed, each with its errors at the failing end.
     cases: BTreeMap<String, BTreeSet<String>>,
-    /// The other ways in which those cases fail at the passing end.
+    /// Every way in which a case has failed there, followed or not.
+    at_failing_end: BTreeSet<FailedCase>,
+    /// The other ways in which the followed cases fail at the passing end.
     other_failures: BTreeSet<FailedCase>,
     /// The names of all cases that fail there.
     at_passing_end: BTreeSet<String>,
@@ -43,9 +45,11 @@ impl Followed {
                 for case in &seen.failed_cases {
                     let errors = followed.cases.entry(case.name.clone()).or_default();
                     errors.insert(case.error.clone());
+                    followed.at_failing_end.insert(case.clone());
                 }
             }
         }
+        let at_passing_end = &Vec::from_iter(at_passing_end.iter().map(|it| followed.renamed(it)));
         // A case that fails alike at both ends is broken for another reason, and one that fails
         // otherwise at the passing end is of something newer. Either counts only if all are so.
         followed.leave_out(|name, errors| {
@@ -54,7 +58,7 @@ impl Followed {
             })
         });
         followed.leave_out(|name, _| always_has(at_passing_end, |it| it.name == name));
-        for case in at_passing_end.iter().flat_map(|seen| &seen.failed_cases) {
+        for case in at_passing_end.iter().flatten() {
             followed.at_passing_end.insert(case.name.clone());
             let errors = followed.cases.get(&case.name);
             if errors.is_some_and(|errors| !errors.contains(&case.error)) {
@@ -74,6 +78,12 @@ impl Followed {
     /// The names of the cases that are followed. There are none if the runner names none.
     pub fn cases(&self) -> impl Iterator<Item = &str> {
         self.cases.keys().map(String::as_str)
+    }
+
+    /// The cases that fail at the failing end, and are not followed.
+    pub fn left_out(&self) -> BTreeSet<&str> {
+        let names = self.at_failing_end.iter().map(|case| &*case.name);
+        names.filter(|it| !self.cases.contains_key(*it)).collect()
     }
 
     /// The failure, if the failing end has only ever failed in building or loading.
@@ -111,8 +121,8 @@ impl Followed {
         if self.status_tells && seen.status == Some(0) {
             return Outcome::Pass;
         }
-        let own = seen.failed_cases.iter();
-        let (ours, otherwise): (Vec<_>, Vec<_>) = own
+        let own = self.renamed(seen);
+        let (ours, otherwise): (Vec<_>, Vec<_>) = (own.iter())
             .filter(|case| self.follows(&case.name))
             .partition(|case| self.is_our_failure(case));
         if let Some(case) = ours.first() {
@@ -152,6 +162,21 @@ impl Followed {
         cannot_run(signature)
     }
 
+    /// The cases that failed, under the names that they have at the failing end. Otherwise a commit
+    /// that only renames a class or a suite would seem to break its cases.
+    fn renamed(&self, seen: &Observation) -> BTreeSet<FailedCase> {
+        let today = &self.at_failing_end;
+        let each = seen.failed_cases.iter().map(|case| {
+            let is_unknown = !case.error.is_empty() && today.iter().all(|it| it.name != case.name);
+            let mut alike = today
+                .iter()
+                .filter(|it| is_unknown && it.error == case.error);
+            let same = alike.find(|it| without_suite(&it.name) == without_suite(&case.name));
+            same.unwrap_or(case).clone()
+        });
+        each.collect()
+    }
+
     /// The followed case that `case` stands for, if it fails alike under another number. Runners
     /// name rows by their places, and those move as a table grows.
     fn renumbered(&self, case: &FailedCase) -> Option<FailedCase> {
@@ -182,8 +207,13 @@ fn without_place(name: &str) -> Cow<'_, str> {
     regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b").replace_all(name, "$1$2")
 }
 
-fn always_has(runs: &[&Observation], is_it: impl Fn(&FailedCase) -> bool) -> bool {
-    !runs.is_empty() && runs.iter().all(|run| run.failed_cases.iter().any(&is_it))
+/// The name without the suites, classes and modules around it.
+fn without_suite(name: &str) -> Cow<'_, str> {
+    regex!(r"^(?:.* > |(?:[\w$]+(?:\.|::|#))+)").replace(name, "")
+}
+
+fn always_has(runs: &[BTreeSet<FailedCase>], is_it: impl Fn(&FailedCase) -> bool) -> bool {
+    !runs.is_empty() && runs.iter().all(|cases| cases.iter().any(&is_it))
 }
 
 fn cannot_run(signature: &str) -> Outcome {

@@ -354,6 +354,25 @@ fn a_row_that_has_another_number_at_an_older_commit_is_still_ours() {
 }
 
 #[test]
+fn a_case_whose_class_had_another_name_is_the_same_case() {
+    let (old, new) = (("Fares.test_tip", OURS.1), ("Prices.test_tip", OURS.1));
+    let followed = Followed::new(&[&pytest(&[new])], &[]);
+    assert_eq!(counts_as(&followed, &pytest(&[old])), Some(true));
+    for other in [("Fares.test_toll", OURS.1), (old.0, "KeyError: 'tip'")] {
+        assert_eq!(counts_as(&followed, &pytest(&[other])), Some(false));
+    }
+
+    // It has always failed, so only the other case is followed.
+    let followed = Followed::new(&[&pytest(&[new, OURS])], &[&pytest(&[old])]);
+    assert_eq!(counts_as(&followed, &pytest(&[new])), Some(false));
+
+    // Two classes share the case, and only one has begun to fail.
+    let followed = Followed::new(&[&pytest(&[old, new, OURS])], &[&pytest(&[old])]);
+    assert_eq!(counts_as(&followed, &pytest(&[old])), Some(false));
+    assert_eq!(counts_as(&followed, &pytest(&[old, new])), Some(true));
+}
+
+#[test]
 fn status_0_is_a_pass_if_the_failing_end_has_another() {
     let (plain, mut piped) = (pytest(&[OURS]), pytest(&[OURS]));
     piped.status = Some(0);
