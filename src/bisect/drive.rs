@@ -16,7 +16,7 @@ use super::result::{conclude, final_stop, last_report};
 use super::steering::Steering;
 use super::stored::{Begin, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{adopted, descent, early_stop, fewer_cases, follow_ups};
+use super::{adopted, descent, early_stop, follow_ups, without_a_pass};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
@@ -226,11 +226,12 @@ impl Running<'_, '_> {
             self.audience.warn(self.context.ui, &warning);
             self.warnings.push(warning);
             self.stored.append(Entry::Ends(ends))?;
-        } else if let Some(ends) = fewer_cases::ends(self.stored, &mut self.live) {
-            self.context.ui.note(&format!(
-                "No commit has passed as a whole. So the search goes on with the cases that do not fail at {}.",
-                short_id(&ends.old[0])
-            ));
+        } else if let Some(ends) =
+            without_a_pass::ends(&self.project.repo, self.stored, &mut self.live)
+        {
+            self.context
+                .ui
+                .note(&without_a_pass::note(self.stored, &ends));
             self.stored.append(Entry::Ends(ends))?;
         } else {
             let is_cut_short =

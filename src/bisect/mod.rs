@@ -13,7 +13,6 @@ mod drive;
 mod early_stop;
 mod early_warnings;
 mod explaining;
-mod fewer_cases;
 pub mod finding;
 mod follow_ups;
 mod git_log;
@@ -47,5 +46,6 @@ mod stored_trial;
 mod symptoms;
 mod warnings;
 mod watcher;
+mod without_a_pass;
 
 pub use args::{Command, Extensions};

@@ -12,6 +12,7 @@ use super::leftovers::{self, Check};
 use super::live_search::{Errand, LiveSearch};
 use super::samples::output;
 use super::stored::{Entry, Stored};
+use super::without_a_pass::{TRYING_RELEASES, release_to_run};
 use crate::engine::bisect::Index;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
@@ -27,6 +28,7 @@ pub struct Steering {
     /// The messages of the tests that failed in the last failing run. The journal lacks them.
     failed_tests: Vec<(String, String)>,
     has_told_of_hang: bool,
+    has_told_of_releases: bool,
     built_clean: HashSet<Index>,
     /// Set if the culprit cannot be told from today's packages. It says why.
     pub cannot_tell: Option<String>,
@@ -53,6 +55,7 @@ impl Steering {
             hints,
             failed_tests: Vec::new(),
             has_told_of_hang: false,
+            has_told_of_releases: false,
             built_clean: HashSet::new(),
             cannot_tell: None,
         }
@@ -95,6 +98,13 @@ impl Steering {
             return Ok(());
         }
         self.cannot_tell = None;
+        if let Some(release) = release_to_run(repo, stored, live) {
+            if !std::mem::replace(&mut self.has_told_of_releases, true) {
+                ui.note(TRYING_RELEASES);
+            }
+            live.errand = Some(Errand::Run(release));
+            return Ok(());
+        }
         match leftovers::check(repo, setup, stored, live) {
             Check::Passed => {}
             Check::NeedsRun(commit) => {

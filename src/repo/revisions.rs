@@ -23,6 +23,12 @@ impl Repo {
         bail!("unknown revision '{revision}'. {}", self.advice(revision)?)
     }
 
+    /// The ids of all that tags lead to.
+    pub fn tagged(&self) -> Result<Vec<String>> {
+        let format = "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)";
+        self.git.run(["for-each-ref", format, "refs/tags"]).lines()
+    }
+
     /// The id of each revision, or `None` where it names no single commit.
     pub fn resolve_all(&self, revisions: &[String]) -> Result<Vec<Option<String>>> {
         let questions = revisions.iter().map(|revision| {

@@ -35,7 +35,7 @@ pub use model::Side;
 pub use plan::{
     Confirm, Measure, MinChange, Plan, Question, Scope, Steps, Stretch, Watched, Weights,
 };
-pub use strides::first_parent_line;
+pub use strides::{first_parent_line, stride_of};
 pub use test_results::{Test, TestNames, TestResults};
 pub use tossing::Confirmation;
 pub use trial::{Bet, Pair, Purpose, Tossed, Trial};

@@ -11,6 +11,11 @@ const STRIDE_GROWTH: Index = 4;
 /// steps back only as far as the runs send it. Far back, a probe often fails for other reasons.
 const FADE: f64 = 0.5;
 
+/// The number of the stride that holds a commit so far from the new end.
+pub fn stride_of(distance: Index) -> u32 {
+    distance.max(1).ilog(STRIDE_GROWTH)
+}
+
 /// The commits of `chain`, which has raw ids, newest first. The oldest is the old end.
 pub fn first_parent_line(chain: &[Vec<u8>]) -> (Commits, Weights) {
     let (mut commits, mut weights) = (Commits::default(), Weights::default());
@@ -20,7 +25,7 @@ pub fn first_parent_line(chain: &[Vec<u8>]) -> (Commits, Weights) {
             0 => commits.push(id, 0, Role::Old, &[]),
             _ => commits.push(id, 0, Role::InRange, &[commits.tip()]),
         };
-        let stride = (distance as Index).max(STRIDE_GROWTH).ilog(STRIDE_GROWTH);
+        let stride = stride_of(distance as Index).max(1);
         weights.factors.push(FADE.powi(stride as i32));
     }
     (commits, weights)

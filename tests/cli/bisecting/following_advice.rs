@@ -58,8 +58,27 @@ fn a_case_that_has_always_failed_does_not_hide_what_broke_another() {
         ] {
             let ran = repo.culprit(&[&["run", "--json", "--seed=1"], more].concat());
             ran.says("Runs are judged by the case `fare")
+                .says("What fails at both ends does not count: `tip")
                 .blames(&ids[culprit]);
         }
+    }
+}
+
+#[test]
+fn a_release_shows_a_short_stretch_that_passes_between_two_strides() {
+    for (release, culprit) in [(15, 17), (38, 39)] {
+        let (repo, ids) = Sandbox::line(40, culprit);
+        let passes = format!("test $(cat n) -ge {} -a ! -e bug", release - 1);
+        repo.git(&["tag", "v1", &ids[3]]);
+        repo.git(&["tag", "-am", "Release", "v2", &ids[release]]);
+        let in_part = with_a_broken_case(&passes);
+        for more in [&[&*passes][..], &["--deterministic", &passes]] {
+            let ran = repo.culprit(&[&["run", "--json", "--seed=1"], more].concat());
+            ran.blames(&ids[culprit]);
+        }
+        (repo.culprit(&["run", "--json", "--seed=1", &in_part])).blames(&ids[culprit]);
+        let never = repo.culprit(&["run", "--json", "--seed=1", "false"]);
+        assert_eq!(never.expect(5).json()["verdict"], "no-change");
     }
 }
 

@@ -1,0 +1,131 @@
+//! Looking once more for an old end, where a search has ended without a single pass.
+//!
+//! A feature that broke soon after it was added passes only in a short stretch, which the strides
+//! can miss. Whoever saw it work has probably used a release, so tagged commits are tried.
+//!
+//! And one case that has always failed makes every run a failure, which hides what broke the
+//! others. A commit where only some cases fail is then the old end for the rest.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::judgement::has_failed;
+use super::live_search::LiveSearch;
+use super::stored::{Ends, Stored};
+use crate::engine::bisect::{Index, stride_of};
+use crate::engine::search::{Observation, Outcome};
+use crate::journal::Run;
+use crate::repo::Repo;
+use crate::text::short_id;
+
+pub const TRYING_RELEASES: &str =
+    "No commit has passed. A short stretch that does may have been missed, so tags are tried.";
+
+/// A flaky case must not pass for one that broke. So it needs this many failures in a row at the
+/// newest commits, and then as many passes.
+const RUNS_ON_EACH_SIDE: usize = 2;
+
+/// The commit to run next, until a release is seen to do better than the new end.
+pub fn release_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Index> {
+    let releases = releases_if_due(repo, stored, live)?;
+    let results_of = |commit, old| {
+        let results = results_from(stored, live, old).into_iter();
+        Vec::from_iter(results.filter(|it| it.0 == commit).map(|it| it.1))
+    };
+    let is_promising = |&it: &Index| results_of(it, it).iter().all(|it| *it == Some(false));
+    let release = releases.into_iter().find(is_promising)?;
+    let mut both = [release, live.failing_end()].into_iter();
+    both.find(|&commit| results_of(commit, release).len() < enough(stored))
+}
+
+/// The ends of the latest break of some or all of the cases.
+pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends> {
+    releases_if_due(repo, stored, live)?;
+    let has_several_cases = stored.judgement.cases().len() > 1;
+    let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
+    let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));
+    let old = candidates.range(..live.failing_end()).rfind(|&&old| {
+        let results = results_from(stored, live, old).into_iter();
+        let failed = Vec::from_iter(results.filter_map(|it| it.1));
+        let rows = Vec::from_iter(failed.chunk_by(|a, b| a == b));
+        matches!(rows[..], [newer, older, ..] if newer[0] && newer.len().min(older.len()) >= enough(stored))
+    })?;
+    Some(ends_from(live, *old))
+}
+
+/// What the user is told of such ends.
+pub fn note(stored: &Stored, ends: &Ends) -> String {
+    let old = short_id(&ends.old[0]);
+    if stored
+        .runs()
+        .any(|run| run.subject == ends.old[0] && has_passed(&run.observation))
+    {
+        format!("{old} passes, so the search goes on from there.")
+    } else {
+        format!(
+            "No commit has passed as a whole. So the search goes on with the cases that do not fail at {old}."
+        )
+    }
+}
+
+/// The newest tagged commit of each stride, if the search has ended and nothing else has passed.
+fn releases_if_due(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Vec<Index>> {
+    let fails_now =
+        |run: &Run<String>| run.subject == live.ends.new && has_failed(&run.observation);
+    if !stored.runs().any(fails_now)
+        || live.search.is_open()
+        || live.search.watches_tests()
+        || stored.settings.range.seeks_fix()
+        || live.found_ends().is_some()
+    {
+        return None;
+    }
+    let (new, mut releases) = (live.failing_end(), Vec::new());
+    if live.is_stepping_back() {
+        // The verdict stands without this, so tags that cannot be read must not lose it.
+        let tagged = repo.tagged().unwrap_or_default();
+        releases.extend(tagged.iter().filter_map(|id| live.find(id)));
+        releases.retain(|&it| 0 < it && it < new && !stored.is_skipped(&live.id(it)));
+        releases.sort_by_key(|&it| Reverse(it));
+        releases.dedup_by_key(|&mut it| stride_of(new - it));
+    }
+    let mut passes = stored.runs().filter(|run| has_passed(&run.observation));
+    let is_due = passes.all(|run| {
+        live.find(&run.subject)
+            .is_some_and(|it| releases.contains(&it))
+    });
+    is_due.then_some(releases)
+}
+
+/// Each run's commit, newest first, and whether the run would have failed with this old end.
+fn results_from(stored: &Stored, live: &LiveSearch, old: Index) -> Vec<(Index, Option<bool>)> {
+    let judgement = stored.judgement_between(&ends_from(live, old));
+    let mut results = Vec::new();
+    for (place, run) in stored.runs_as_made.iter().enumerate() {
+        let outcomes = judgement.outcomes(place, &run.observation);
+        let commit = live.find(&run.subject);
+        results.extend(
+            outcomes
+                .iter()
+                .filter_map(|it| Some((commit?, it.failed()))),
+        );
+    }
+    results.sort_by_key(|it| Reverse(it.0));
+    results
+}
+
+fn ends_from(live: &LiveSearch, old: Index) -> Ends {
+    Ends {
+        old: vec![live.id(old)],
+        new: live.ends.new.clone(),
+    }
+}
+
+fn enough(stored: &Stored) -> usize {
+    let is_trusted = stored.settings.certainty.deterministic;
+    if is_trusted { 1 } else { RUNS_ON_EACH_SIDE }
+}
+
+fn has_passed(seen: &Observation) -> bool {
+    seen.outcomes.contains(&Outcome::Pass)
+}
