@@ -1,6 +1,5 @@
 //! Judging a run by the failure that the user has, and not by any failure.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::regex;
@@ -27,8 +26,6 @@ pub struct Followed {
     at_failing_end: BTreeSet<FailedCase>,
     /// The other ways in which the followed cases fail at the passing end.
     other_failures: BTreeSet<FailedCase>,
-    /// The names of all cases that fail there.
-    at_passing_end: BTreeSet<String>,
 }
 
 impl Followed {
@@ -59,7 +56,6 @@ impl Followed {
         });
         followed.leave_out(|name, _| always_has(at_passing_end, |it| it.name == name));
         for case in at_passing_end.iter().flatten() {
-            followed.at_passing_end.insert(case.name.clone());
             let errors = followed.cases.get(&case.name);
             if errors.is_some_and(|errors| !errors.contains(&case.error)) {
                 followed.other_failures.insert(case.clone());
@@ -129,10 +125,6 @@ impl Followed {
             let signature = signature_of_case(case);
             return Outcome::Fail { signature };
         }
-        if let Some(case) = seen.failed_cases.iter().find_map(|it| self.renumbered(it)) {
-            let signature = signature_of_case(&case);
-            return Outcome::Fail { signature };
-        }
         if let Some(case) = otherwise.first() {
             let signature = signature_of_case(case);
             if lacks_a_name(&case.error) {
@@ -163,30 +155,21 @@ impl Followed {
     }
 
     /// The cases that failed, under the names that they have at the failing end. Otherwise a commit
-    /// that only renames a class or a suite would seem to break its cases.
+    /// that only renames a suite, or moves a row, would seem to break them. A case that could be one
+    /// of several stands for them all.
     fn renamed(&self, seen: &Observation) -> BTreeSet<FailedCase> {
         let today = &self.at_failing_end;
-        let each = seen.failed_cases.iter().map(|case| {
-            let is_unknown = !case.error.is_empty() && today.iter().all(|it| it.name != case.name);
-            let mut alike = today
+        let mut renamed = BTreeSet::new();
+        for case in &seen.failed_cases {
+            let is_unknown = today.iter().all(|it| it.name != case.name);
+            let alike = today
                 .iter()
                 .filter(|it| is_unknown && it.error == case.error);
-            let same = alike.find(|it| without_suite(&it.name) == without_suite(&case.name));
-            same.unwrap_or(case).clone()
-        });
-        each.collect()
-    }
-
-    /// The followed case that `case` stands for, if it fails alike under another number. Runners
-    /// name rows by their places, and those move as a table grows.
-    fn renumbered(&self, case: &FailedCase) -> Option<FailedCase> {
-        if self.at_passing_end.contains(&case.name) {
-            return None;
+            let name = lasting_name(&case.name);
+            let same = Vec::from_iter(alike.filter(|it| lasting_name(&it.name) == name));
+            renamed.extend(if same.is_empty() { vec![case] } else { same });
         }
-        let mut cases = self.failures().into_iter();
-        cases.find(|it| {
-            it.error == case.error && without_place(&it.name) == without_place(&case.name)
-        })
+        renamed.into_iter().cloned().collect()
     }
 
     fn follows(&self, name: &str) -> bool {
@@ -202,14 +185,14 @@ impl Followed {
     }
 }
 
-/// Go numbers subtests of one name as `#01`, and pytest an argument that it cannot print as `rows3`.
-fn without_place(name: &str) -> Cow<'_, str> {
-    regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b").replace_all(name, "$1$2")
-}
-
-/// The name without the suites, classes and modules around it.
-fn without_suite(name: &str) -> Cow<'_, str> {
-    regex!(r"^(?:.* > |(?:[\w$]+(?:\.|::|#))+)").replace(name, "")
+/// The name without the suites, classes and modules around it, and without its place. Go numbers
+/// subtests of one name as `#01`, and pytest an argument that it cannot print as `rows3`. Examples in
+/// documents go by their lines.
+fn lasting_name(name: &str) -> String {
+    let placed = regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b|(\.\w+:|\bline[ :])\d+(?:-\d+)?");
+    let name = placed.replace_all(name, "$1$2$3");
+    let suites = regex!(r"^(?:.* > |(?:[\w$]+(?:\.|::|#))+)");
+    suites.replace(&name, "").into_owned()
 }
 
 fn always_has(runs: &[BTreeSet<FailedCase>], is_it: impl Fn(&FailedCase) -> bool) -> bool {

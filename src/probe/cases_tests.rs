@@ -344,8 +344,13 @@ fn a_row_that_has_another_number_at_an_older_commit_is_still_ours() {
     let followed = Followed::new(&[&go("ride#37")], &[]);
     assert_eq!(counts_as(&followed, &go("ride#36")), Some(true));
     assert_eq!(counts_as(&followed, &go("tip#36")), Some(false));
-    let followed = Followed::new(&[&go("ride#37")], &[&go("ride#36")]);
+    // A row that has always failed is told from ours by failing beside it.
+    let both = go("ride#36 (0.00s)\n    --- FAIL: TestFare/ride#37");
+    let followed = Followed::new(&[&both], &[&go("ride#36")]);
     assert_eq!(counts_as(&followed, &go("ride#36")), Some(false));
+    // Otherwise it has only moved, and the commit that moved it must not be blamed.
+    let followed = Followed::new(&[&go("ride#37")], &[&go("ride#36")]);
+    assert_eq!(counts_as(&followed, &go("ride#36")), Some(true));
 
     let row = |id: &str| pytest(&[(&format!("test_fare[{id}]"), OURS.1)]);
     let followed = Followed::new(&[&row("ride7-6")], &[]);
@@ -370,6 +375,27 @@ fn a_case_whose_class_had_another_name_is_the_same_case() {
     let followed = Followed::new(&[&pytest(&[old, new, OURS])], &[&pytest(&[old])]);
     assert_eq!(counts_as(&followed, &pytest(&[old])), Some(false));
     assert_eq!(counts_as(&followed, &pytest(&[old, new])), Some(true));
+}
+
+#[test]
+fn examples_that_have_always_failed_are_left_out_wherever_their_lines_move() {
+    for form in ["test_docs[a.md:N-N9]", "line:N,column:1"] {
+        let failing_at = |lines: [&str; 2], more: &[(&str, &str)]| {
+            let names = lines.map(|line| form.replace('N', line));
+            pytest(&[&[(&*names[0], OTHER.1), (&names[1], OTHER.1)], more].concat())
+        };
+        let (new, old) = (
+            failing_at(["11", "40"], &[OURS]),
+            failing_at(["12", "20"], &[]),
+        );
+        let followed = Followed::new(&[&new], &[&old]);
+        assert_eq!(Vec::from_iter(followed.cases()), [OURS.0]);
+        assert_eq!(followed.left_out().len(), 2);
+        assert_eq!(
+            counts_as(&followed, &failing_at(["11", "30"], &[])),
+            Some(false)
+        );
+    }
 }
 
 #[test]
