@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use regex::regex;
 use semver::{Version, VersionReq};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -71,11 +72,12 @@ const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
 /// Keeps installers from asking questions, and from adding hooks to the user's repository.
 const QUIETLY: &str = "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
 
-/// A file of a commit that asks for other packages than the user's does.
+/// A file of a commit that asks for other packages than the user has.
 pub struct Difference<'a> {
     lock: &'a Lock,
     pub file: PathBuf,
     command: &'static str,
+    is_todays: bool,
     /// The user's packages of which it asks for another version, each with that version. `None` if
     /// the file cannot be read so closely.
     unmet: Option<Vec<(String, String)>>,
@@ -92,6 +94,8 @@ impl Difference<'_> {
             (Ecosystem::Node, _) if command.ends_with("--frozen-lockfile") => {
                 format!("{command} || {command} --ignore-scripts")
             }
+            // Without the installer, other commits too keep the user's packages where the locks agree.
+            (Ecosystem::Python, _) if self.is_todays => format!("{command} || true"),
             (Ecosystem::Python, Some(unmet @ [_, ..]))
                 if unmet.iter().all(|it| !it.1.is_empty()) =>
             {
@@ -156,6 +160,18 @@ impl Lock {
         }
     }
 
+    /// Whether the user has other versions than their own file asks for. If only older commits then
+    /// got what they ask for, the last change to the file would be blamed for the difference.
+    fn is_out_of_step(&self, name: &str) -> bool {
+        let mut installed = self
+            .installed
+            .get(name)
+            .into_iter()
+            .flat_map(|it| it.values());
+        installed
+            .any(|it| regex!(r"^[\d=^~]").is_match(&it.asked) && !allows(&it.asked, &it.version))
+    }
+
     fn unmet(&self, name: &str, bytes: &[u8]) -> Option<Vec<(String, String)>> {
         // A project may have had another kind of lock then, for the same packages.
         let installed = (self.installed.get(name)).or(self.installed.values().next())?;
@@ -189,11 +205,13 @@ pub fn differing(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec
         for &(_, name, command) in installers {
             let file = lock.folder.join(name);
             if let Some(bytes) = read(&file) {
-                if lock.todays.get(name) != Some(&digest(&file, &bytes)) {
+                let is_todays = lock.todays.get(name) == Some(&digest(&file, &bytes));
+                if !is_todays || lock.is_out_of_step(name) {
                     differences.push(Difference {
                         lock,
                         file,
                         command,
+                        is_todays,
                         unmet: lock.unmet(name, &bytes),
                     });
                 }

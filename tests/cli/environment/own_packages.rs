@@ -53,6 +53,20 @@ fn the_upgrade_is_found_although_the_oldest_commit_cannot_be_tested() {
 }
 
 #[test]
+fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        let version = if n < 2 { "1.0.0" } else { "1.1.0" };
+        let manifest = format!(r#"{{"dependencies": {{"dep": "{version}"}}}}"#);
+        sandbox.write("package.json", manifest);
+        let test = format!("! grep 2.0.0 node_modules/dep/package.json && ! {is_bad}");
+        sandbox.script("test", &test);
+    });
+    sandbox.write("node_modules/dep/package.json", r#"{"version": "2.0.0"}"#);
+    let npm = "mkdir -p node_modules/dep && cp package.json node_modules/dep";
+    Ran::of(&mut with_npm(&sandbox, &ids[0], npm, &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn composer_s_vendor_folder_is_copied_and_the_culprit_checked_with_its_own() {
     let (sandbox, ids) = project("vendor\n", |sandbox, n, is_bad| {
         sandbox.write("composer.json", "{}");
