@@ -306,12 +306,14 @@ impl Running<'_, '_> {
         stop
     }
 
-    /// The user's files tell something only if they are those of the new end.
+    /// The user's files tell something only if they are those of the new end, with the same packages.
     fn run_on_own_files(&self) -> Option<Observation> {
-        if self.project.is_part() {
+        let repo = &self.project.repo;
+        let has_own_packages = self.stored.needs_clean_builds()
+            && self.setup.needs_own_packages(repo, &self.live.ends.new);
+        if self.project.is_part() || has_own_packages {
             return None;
         }
-        let repo = &self.project.repo;
         repo.resolve("HEAD")
             .ok()
             .filter(|head| *head == self.live.ends.new)?;

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use super::judgement::has_failed;
 use super::live_search::LiveSearch;
-use super::stored::{Ends, Stored};
+use super::stored::{Ends, Entry, Stored};
 use crate::engine::bisect::{Index, stride_of};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
@@ -38,9 +38,12 @@ pub fn release_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Op
     both.find(|&commit| results_of(commit, release).len() < enough(stored))
 }
 
-/// The ends of the latest break of some or all of the cases.
+/// The ends of the latest break of some or all of the cases, or those that step back again.
 pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends> {
     releases_if_due(repo, stored, live)?;
+    if rests_on_dropped_runs(stored) {
+        return Some(Ends::of(&stored.settings.range));
+    }
     let has_several_cases = stored.judgement.cases().len() > 1;
     let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
     let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));
@@ -55,7 +58,9 @@ pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends>
 
 /// What the user is told of such ends.
 pub fn note(stored: &Stored, ends: &Ends) -> String {
-    let old = short_id(&ends.old[0]);
+    let Some(old) = ends.old.first().map(|id| short_id(id)) else {
+        return "The old end was found by runs that no longer count, so the search looks for another.".into();
+    };
     if stored
         .runs()
         .any(|run| run.subject == ends.old[0] && has_passed(&run.observation))
@@ -95,6 +100,21 @@ fn releases_if_due(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Optio
             .is_some_and(|it| releases.contains(&it))
     });
     is_due.then_some(releases)
+}
+
+/// Whether stepping back chose the old end, and its runs have been dropped since.
+fn rests_on_dropped_runs(stored: &Stored) -> bool {
+    let steps = stored.entries.iter().filter(|it| {
+        matches!(
+            it,
+            Entry::Ends(_) | Entry::Spoiled { .. } | Entry::Said(_) | Entry::FollowUp(_)
+        )
+    });
+    Ends::of(&stored.settings.range).old.is_empty()
+        && matches!(
+            Vec::from_iter(steps)[..],
+            [Entry::Ends(_), Entry::Spoiled { .. }]
+        )
 }
 
 /// Each run's commit, newest first, and whether the run would have failed with this old end.

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{CULPRIT, path_with, project, sentences, steady};
-use crate::support::{Ran, Sandbox};
+use crate::support::{BINARY, Ran, Sandbox};
 
 /// The culprit upgrades a package. The test needs the old one from commit `checked` on.
 fn upgrade(checked: usize) -> (Sandbox, Vec<String>) {
@@ -30,6 +30,8 @@ fn with_npm(sandbox: &Sandbox, good: &str, npm: &str, options: &[&str]) -> Comma
 
 const INSTALL: &str =
     "echo >>$NOTES/installs; mkdir node_modules && cp package-lock.json node_modules/dep";
+
+const COPY_MANIFEST: &str = "mkdir -p node_modules/dep && cp package.json node_modules/dep";
 
 #[test]
 fn the_upgrade_is_blamed_and_not_the_commit_that_added_the_test() {
@@ -62,8 +64,30 @@ fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for
         sandbox.script("test", &test);
     });
     sandbox.write("node_modules/dep/package.json", r#"{"version": "2.0.0"}"#);
-    let npm = "mkdir -p node_modules/dep && cp package.json node_modules/dep";
-    Ran::of(&mut with_npm(&sandbox, &ids[0], npm, &[])).blames(&ids[CULPRIT]);
+    Ran::of(&mut with_npm(&sandbox, &ids[0], COPY_MANIFEST, &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn an_old_end_that_was_found_with_the_wrong_packages_is_given_up() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gitignore", "node_modules\n");
+    let test = "n=$(cat n); echo 1..3; echo 'not ok 1 - always'
+        test $n -lt 2 || printf 'not '; echo 'ok 2 - fare'
+        test $n -ge 14 && grep -q 2.0.0 node_modules/dep/package.json && printf 'not '
+        echo 'ok 3 - package'; exit 1";
+    sandbox.script("test", test);
+    let ids = Vec::from_iter((0..=20).map(|n| {
+        sandbox.write("n", n.to_string());
+        let manifest = format!(r#"{{"dependencies": {{"dep": "1.{}.0"}}}}"#, n / 20);
+        sandbox.write("package.json", manifest);
+        sandbox.commit(&format!("commit {n}"))
+    }));
+    sandbox.write("node_modules/dep/package.json", r#"{"version": "2.0.0"}"#);
+    sandbox.script("../bin/npm", COPY_MANIFEST);
+    let mut command = sandbox.command(BINARY);
+    command.args(["run", "--json", "--seed=1", "--build-cost=1", "./test"]);
+    let ran = Ran::of(command.env("PATH", path_with(&sandbox.outside("bin"))));
+    ran.says("so the search looks for another").blames(&ids[2]);
 }
 
 #[test]
