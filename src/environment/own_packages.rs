@@ -160,14 +160,10 @@ impl Lock {
         }
     }
 
-    /// Whether the user has other versions than their own file asks for. If only older commits then
+    /// Whether the user has other versions than their own files ask for. If only older commits then
     /// got what they ask for, the last change to the file would be blamed for the difference.
-    fn is_out_of_step(&self, name: &str) -> bool {
-        let mut installed = self
-            .installed
-            .get(name)
-            .into_iter()
-            .flat_map(|it| it.values());
+    fn is_out_of_step(&self) -> bool {
+        let mut installed = self.installed.values().flat_map(|it| it.values());
         installed
             .any(|it| regex!(r"^[\d=^~]").is_match(&it.asked) && !allows(&it.asked, &it.version))
     }
@@ -206,7 +202,7 @@ pub fn differing(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec
             let file = lock.folder.join(name);
             if let Some(bytes) = read(&file) {
                 let is_todays = lock.todays.get(name) == Some(&digest(&file, &bytes));
-                if !is_todays || lock.is_out_of_step(name) {
+                if !is_todays || lock.is_out_of_step() {
                     differences.push(Difference {
                         lock,
                         file,
@@ -232,8 +228,11 @@ impl EnvironmentPlan {
     /// packages make a commit fail as the new end does.
     pub fn needs_other_versions(&self, repo: &Repo, commit: &str) -> bool {
         let differences = differing(&self.locks, |file| repo.file_at(commit, file).ok()?);
-        let mut unmet = differences.iter().map(|it| it.unmet.as_deref());
-        unmet.any(|unmet| !matches!(unmet, Some([])))
+        differences.iter().any(|it| {
+            // Python's locks are often ignored on purpose. With Node, an install was forgotten.
+            let is_stale = it.lock.ecosystem == Ecosystem::Node && it.lock.is_out_of_step();
+            is_stale || !matches!(it.unmet.as_deref(), Some([]))
+        })
     }
 
     /// This plan, with a setup that installs what the `differences` ask for.

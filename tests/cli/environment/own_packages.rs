@@ -68,6 +68,24 @@ fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for
 }
 
 #[test]
+fn a_commit_is_not_blamed_for_an_install_that_the_user_forgot() {
+    for has_lock in [false, true] {
+        let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+            let version = if n < 2 { "1.0.0" } else { "2.0.0" };
+            let manifest = format!(r#"{{"dependencies": {{"dep": "^{version}"}}}}"#);
+            sandbox.write("package.json", manifest);
+            if has_lock {
+                sandbox.write("package-lock.json", version);
+            }
+            let test = format!("grep {version} node_modules/dep/package.json && ! {is_bad}");
+            sandbox.script("test", &test);
+        });
+        sandbox.write("node_modules/dep/package.json", r#"{"version": "1.0.0"}"#);
+        Ran::of(&mut with_npm(&sandbox, &ids[0], COPY_MANIFEST, &[])).blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
 fn an_old_end_that_was_found_with_the_wrong_packages_is_given_up() {
     let sandbox = Sandbox::new();
     sandbox.write(".gitignore", "node_modules\n");
