@@ -99,7 +99,9 @@ impl Steering {
         }
         self.cannot_tell = None;
         if let Some(release) = release_to_run(repo, stored, live) {
-            if !std::mem::replace(&mut self.has_told_of_releases, true) {
+            if release != live.failing_end()
+                && !std::mem::replace(&mut self.has_told_of_releases, true)
+            {
                 ui.note(TRYING_RELEASES);
             }
             live.errand = Some(Errand::Run(release));

@@ -25,7 +25,7 @@ pub const TRYING_RELEASES: &str =
 /// newest commits, and then as many passes.
 const RUNS_ON_EACH_SIDE: usize = 2;
 
-/// The commit to run next, until a release is seen to do better than the new end.
+/// The release to run next, until one is seen to do better than the new end. Then that end.
 pub fn release_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Index> {
     let releases = releases_if_due(repo, stored, live)?;
     let results_of = |commit, old| {
@@ -33,9 +33,12 @@ pub fn release_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Op
         Vec::from_iter(results.filter(|it| it.0 == commit).map(|it| it.1))
     };
     let is_promising = |&it: &Index| results_of(it, it).iter().all(|it| *it == Some(false));
-    let release = releases.into_iter().find(is_promising)?;
-    let mut both = [release, live.failing_end()].into_iter();
-    both.find(|&commit| results_of(commit, release).len() < enough(stored))
+    let new = live.failing_end();
+    let release = releases.into_iter().find(is_promising);
+    // If the new end is the culprit, only its own runs can show that a case fails steadily.
+    let may_go_on = release.is_some() || stored.judgement.cases().len() > 1;
+    let mut due = release.into_iter().chain(may_go_on.then_some(new));
+    due.find(|&commit| results_of(commit, commit).len() < enough(stored))
 }
 
 /// The ends of the latest break of some or all of the cases, or those that step back again.
