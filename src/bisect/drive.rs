@@ -310,7 +310,7 @@ impl Running<'_, '_> {
     fn run_on_own_files(&self) -> Option<Observation> {
         let repo = &self.project.repo;
         let has_own_packages = self.stored.needs_clean_builds()
-            && self.setup.needs_own_packages(repo, &self.live.ends.new);
+            && self.setup.has_own_packages(repo, &self.live.ends.new);
         if self.project.is_part() || has_own_packages {
             return None;
         }

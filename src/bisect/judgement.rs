@@ -147,6 +147,10 @@ pub fn has_failed(seen: &Observation) -> bool {
     seen.outcomes.iter().any(|it| it.failed() == Some(true))
 }
 
+pub fn has_passed(seen: &Observation) -> bool {
+    seen.outcomes.contains(&Outcome::Pass)
+}
+
 /// A race may strike another case each time. To follow the cases that it has struck at one end
 /// would hide it at every other commit, and make that end look guilty.
 fn fails_in_the_same_case(runs: &[&Observation]) -> bool {

@@ -8,6 +8,7 @@
 
 use std::collections::BTreeMap;
 
+use super::judgement::has_passed;
 use super::live_search::LiveSearch;
 use super::stored::Stored;
 use crate::engine::bisect::{Conclusion, Crowded, Index, MinChange};
@@ -122,9 +123,7 @@ fn doubts_about_verdict(
 /// end left behind, may be what makes it fail.
 fn oldest_if_all_failed(stored: &Stored, live: &LiveSearch) -> Option<Index> {
     let used = Vec::from_iter(stored.runs().filter(|run| !run.observation.clean));
-    let has_passed = used
-        .iter()
-        .any(|run| failed(&run.observation) == Some(false));
+    let has_passed = used.iter().any(|run| has_passed(&run.observation));
     let tested = used.iter().filter(|run| failed(&run.observation).is_some());
     let oldest = tested.filter_map(|run| live.find(&run.subject)).min()?;
     (!has_passed && oldest != live.failing_end() && !live.search.plan().question.fix)
@@ -148,7 +147,7 @@ fn worth_another_build(
         runs.filter_map(|run| Some((is_unbuilt(&run.observation), live.find(&run.subject)?)));
     let (is_unbuilt, commit) = each
         .max_by_key(|&(is_unbuilt, commit)| (is_unbuilt, candidates.contains(&commit), commit))?;
-    (is_unbuilt || setup.needs_own_packages(repo, &live.id(commit))).then_some(commit)
+    (is_unbuilt || setup.has_own_packages(repo, &live.id(commit))).then_some(commit)
 }
 
 /// The commit to try while the search is open. One in a search is enough.
@@ -234,7 +233,7 @@ fn compare(
             _ => Check::Passed,
         };
     }
-    let (how, otherwise) = if setup.needs_own_packages(repo, &id) {
+    let (how, otherwise) = if setup.has_own_packages(repo, &id) {
         ("from nothing with its own packages", "with yours")
     } else {
         ("from nothing", "in a used checkout")

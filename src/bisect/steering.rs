@@ -12,7 +12,7 @@ use super::leftovers::{self, Check};
 use super::live_search::{Errand, LiveSearch};
 use super::samples::output;
 use super::stored::{Entry, Stored};
-use super::without_a_pass::{TRYING_RELEASES, release_to_run};
+use super::without_a_pass::{TRYING_RELEASES, commit_to_run};
 use crate::engine::bisect::Index;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
@@ -98,7 +98,7 @@ impl Steering {
             return Ok(());
         }
         self.cannot_tell = None;
-        if let Some(release) = release_to_run(repo, stored, live) {
+        if let Some(release) = commit_to_run(repo, stored, live) {
             if release != live.failing_end()
                 && !std::mem::replace(&mut self.has_told_of_releases, true)
             {
@@ -117,7 +117,7 @@ impl Steering {
                 let jobs = stored.settings.running.jobs();
                 let at_once = if has_run { jobs } else { 1 };
                 live.errand = Some(Errand::CleanRuns { commit, at_once });
-                if self.built_clean.insert(commit) && setup.needs_own_packages(repo, &id) {
+                if self.built_clean.insert(commit) && setup.has_own_packages(repo, &id) {
                     let id = short_id(&id);
                     ui.note(&format!(
                         "Installing the packages that {id} asks for, to test it with those."

@@ -9,11 +9,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::judgement::has_failed;
+use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::stored::{Ends, Entry, Stored};
 use crate::engine::bisect::{Index, stride_of};
-use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::repo::Repo;
 use crate::text::short_id;
@@ -26,19 +25,19 @@ pub const TRYING_RELEASES: &str =
 const RUNS_ON_EACH_SIDE: usize = 2;
 
 /// The release to run next, until one is seen to do better than the new end. Then that end.
-pub fn release_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Index> {
+pub fn commit_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Index> {
     let releases = releases_if_due(repo, stored, live)?;
-    let results_of = |commit, old| {
-        let results = results_from(stored, live, old).into_iter();
+    let results_of = |commit| {
+        let results = results_from(stored, live, commit).into_iter();
         Vec::from_iter(results.filter(|it| it.0 == commit).map(|it| it.1))
     };
-    let is_promising = |&it: &Index| results_of(it, it).iter().all(|it| *it == Some(false));
+    let is_promising = |&it: &Index| results_of(it).iter().all(|it| *it == Some(false));
     let new = live.failing_end();
     let release = releases.into_iter().find(is_promising);
     // If the new end is the culprit, only its own runs can show that a case fails steadily.
     let may_go_on = release.is_some() || stored.judgement.cases().len() > 1;
     let mut due = release.into_iter().chain(may_go_on.then_some(new));
-    due.find(|&commit| results_of(commit, commit).len() < enough(stored))
+    due.find(|&commit| results_of(commit).len() < enough(stored))
 }
 
 /// The ends of the latest break of some or all of the cases, or those that step back again.
@@ -147,8 +146,4 @@ fn ends_from(live: &LiveSearch, old: Index) -> Ends {
 fn enough(stored: &Stored) -> usize {
     let is_trusted = stored.settings.certainty.deterministic;
     if is_trusted { 1 } else { RUNS_ON_EACH_SIDE }
-}
-
-fn has_passed(seen: &Observation) -> bool {
-    seen.outcomes.contains(&Outcome::Pass)
 }

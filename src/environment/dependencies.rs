@@ -12,7 +12,7 @@ use super::cargo_packages::copy_built_packages;
 use super::copying::{Copier, Rewritten};
 use super::neighbours::Neighbours;
 use super::node_packages::copies_of_own_packages;
-use super::own_packages::differing;
+use super::own_packages::{Request, requests};
 use super::plan::{EnvironmentPlan, Link, LinkKind};
 use super::python_imports::{make_layer, watch_isolated_runs};
 use super::python_scripts::fit_scripts;
@@ -29,8 +29,7 @@ use crate::sys::permissions::set_executable;
 pub struct Dependencies {
     /// The plan that is in force.
     plan: EnvironmentPlan,
-    /// While the commit has its own packages: the usual plan, and the file that asks for them.
-    set_aside: Option<(EnvironmentPlan, PathBuf)>,
+    set_aside: Option<SetAside>,
     user_top: PathBuf,
     root: PathBuf,
     cache: PathBuf,
@@ -49,6 +48,14 @@ pub struct Dependencies {
     /// Whether the checkout was made for a job that asked for a clean one.
     pub is_clean: bool,
     warnings: Vec<String>,
+}
+
+/// What is kept while the commit has its own packages.
+struct SetAside {
+    usual: EnvironmentPlan,
+    /// A file that asks for them.
+    file: PathBuf,
+    has_optional: bool,
 }
 
 impl Dependencies {
@@ -82,14 +89,14 @@ impl Dependencies {
 
     /// Comes before a change of commit. With `renew`, what runs have done to the copies is undone.
     pub fn take_out(&mut self, renew: bool) -> Result<()> {
-        let usual = self.set_aside.take();
-        if renew || usual.is_some() {
+        let aside = self.set_aside.take();
+        if renew || aside.is_some() {
             self.copied.clear();
             self.neighbours.renew();
             self.installed = None;
         }
-        if let Some((plan, _)) = usual {
-            self.plan = plan;
+        if let Some(aside) = aside {
+            self.plan = aside.usual;
         }
         self.shelf.take_back()
     }
@@ -97,7 +104,7 @@ impl Dependencies {
     /// Comes after a change of commit.
     pub fn put_in(&mut self, checkout: &Checkout, overlay: &Overlay) -> Result<()> {
         if self.is_clean {
-            self.choose_own_packages();
+            self.choose_own_packages(|_| true);
         }
         if !self.plan.links.is_empty() || self.plan.setup.is_some() {
             self.tracked = checkout.tracked_files()?;
@@ -132,15 +139,30 @@ impl Dependencies {
         self.place_links()
     }
 
-    fn choose_own_packages(&mut self) {
-        let differences = differing(&self.plan.locks, |file| fs::read(self.root.join(file)).ok());
-        if let Some(first) = differences.first() {
-            let (own, file) = (
-                self.plan.with_own_packages(&differences),
-                first.file.clone(),
-            );
-            self.set_aside = Some((std::mem::replace(&mut self.plan, own), file));
-        }
+    fn choose_own_packages(&mut self, is_wanted: fn(&Request) -> bool) {
+        let mut wanted = requests(&self.plan.locks, |file| fs::read(self.root.join(file)).ok());
+        wanted.retain(is_wanted);
+        let Some(named) = wanted.iter().min_by_key(|it| it.is_optional()) else {
+            return;
+        };
+        let (own, file) = (self.plan.with_own_packages(&wanted), named.file.clone());
+        self.set_aside = Some(SetAside {
+            has_optional: wanted.iter().any(Request::is_optional),
+            usual: std::mem::replace(&mut self.plan, own),
+            file,
+        });
+    }
+
+    /// Follows a failed install. Returns whether less is asked for now.
+    fn do_without_optional(&mut self) -> Result<bool> {
+        let Some(aside) = self.set_aside.take_if(|it| it.has_optional) else {
+            return Ok(false);
+        };
+        self.remove_results()?;
+        self.plan = aside.usual;
+        self.copied.clear();
+        self.choose_own_packages(|it| !it.is_optional());
+        self.place_links().map(|()| true)
     }
 
     pub fn has_setup(&self) -> bool {
@@ -237,17 +259,20 @@ impl Dependencies {
     /// It returns why the command failed, if it did, and so does this.
     pub fn complete(
         &mut self,
-        run: impl FnOnce(&str) -> Result<Option<String>>,
+        mut run: impl FnMut(&str) -> Result<Option<String>>,
     ) -> Result<Option<String>> {
         self.place_links()?;
-        let failure = self.set_up(run)?;
+        let mut failure = self.set_up(&mut run)?;
+        if failure.is_some() && self.do_without_optional()? {
+            failure = self.set_up(run)?;
+        }
         self.fit_python_scripts()?;
         if self.plan.moves_variables {
             for (copy, source) in copies_of_own_packages(&self.root, &self.tracked) {
                 remove_all(&copy).and_then(|()| symlink(source, &copy))?;
             }
         }
-        let (Some((_, file)), Some(reason)) = (&self.set_aside, &failure) else {
+        let (Some(SetAside { file, .. }), Some(reason)) = (&self.set_aside, &failure) else {
             return Ok(failure);
         };
         let file = file.display();
@@ -299,9 +324,7 @@ impl Dependencies {
             contents.paths
         } else {
             // Only in an empty checkout can the command's results be told from all else.
-            for path in self.results()? {
-                remove_all(&self.root.join(path))?;
-            }
+            self.remove_results()?;
             for link in self.plan.links.clone().iter().filter(|link| link.is_venv()) {
                 self.copied.remove(&link.path);
                 self.place(link)?;
@@ -346,6 +369,13 @@ impl Dependencies {
             }
         }
         Ok(results)
+    }
+
+    fn remove_results(&self) -> Result<()> {
+        for path in self.results()? {
+            remove_all(&self.root.join(path))?;
+        }
+        Ok(())
     }
 
     /// Installers also build the project itself. Kept, that would stand in for every commit with

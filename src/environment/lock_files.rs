@@ -83,6 +83,49 @@ pub fn versions_in(path: &Path, bytes: &[u8]) -> Option<BTreeMap<String, String>
     Some(versions)
 }
 
+/// The pins and plain ranges that the file has for each package. Tools write these files, so a
+/// pattern finds them. One package can have several, side by side or for several platforms.
+pub fn releases_in(path: &Path, bytes: &[u8]) -> BTreeMap<String, Vec<String>> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let pattern = match &*name {
+        "package-lock.json" | "npm-shrinkwrap.json" => regex!(
+            r#""(?:[^"]*node_modules/)?([^"]+)":\s*\{\s*(?:"name":[^,]*,\s*)?"version":\s*"(\d[^"]*)""#
+        ),
+        "yarn.lock" => regex!(r#"(?m)^"?(@?[^@\s"]+)@.*\n\s+version:? "?(\d[^"\s]*)"#),
+        "pnpm-lock.yaml" => regex!(r"(?m)^  '?/?((?:@[^/\s]+/)?[^@/\s]+)[@/](\d[^('_:\s]*)"),
+        "bun.lock" => regex!(r#": \["(@?[^@"]+)@(\d[^"]*)""#),
+        "composer.lock" | "installed.json" => {
+            regex!(r#""name":\s*"([^"]+)",\s*"version":\s*"([^"]+)""#)
+        }
+        "uv.lock" | "poetry.lock" | "pdm.lock" => {
+            regex!(
+                r#"(?m)^name = "([^"]+)"\s+version = "([^"]+)"(\s+source = \{ (?:editable|virtual))?"#
+            )
+        }
+        "requirements.txt" => regex!(r"(?m)^(\w[\w.-]*)(?:\[.*\])? *== *([\w.!+-]+)(?:[\s;\\]|$)"),
+        _ => {
+            let asked = versions_in(path, bytes).into_iter().flatten();
+            let plain = asked.filter(|it| regex!(r"^(==|[\^~])?\d[\w.+-]*$").is_match(&it.1));
+            return plain.map(|(name, range)| (name, vec![range])).collect();
+        }
+    };
+    let is_python = regex!(r"^(uv|poetry|pdm|requirements)\.").is_match(&name);
+    let mut releases: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    // The project's own version is no request.
+    for found in pattern
+        .captures_iter(&decode(bytes))
+        .filter(|it| it.get(3).is_none())
+    {
+        let name = if is_python {
+            python_name(&found[1])
+        } else {
+            found[1].into()
+        };
+        releases.entry(name).or_default().push(found[2].into());
+    }
+    releases
+}
+
 /// The one spelling of a package's name that all Python tools agree on.
 pub fn python_name(name: &str) -> String {
     regex!(r"[-_.]+").replace_all(name, "-").to_lowercase()
@@ -119,6 +162,65 @@ fn of_toml(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_pins_of_each_kind_of_lock_are_read() {
+        let files = [
+            (
+                "package.json",
+                r#"{"dependencies": {"@s/a": "1.2.3", "b": ">=1 <3"}}"#,
+            ),
+            (
+                "package-lock.json",
+                r#"{"packages": {"node_modules/b/node_modules/@s/a": {"version": "1.2.3"}}}"#,
+            ),
+            (
+                "npm-shrinkwrap.json",
+                "{\"dependencies\": {\n\"@s/a\": {\n\"version\": \"1.2.3\"}}}",
+            ),
+            (
+                "yarn.lock",
+                "\"@s/a@^1.0.0\", \"@s/a@^1.2\":\n  version \"1.2.3\"\n",
+            ),
+            ("yarn.lock", "\"@s/a@npm:^1.0.0\":\n  version: 1.2.3\n"),
+            (
+                "pnpm-lock.yaml",
+                "packages:\n\n  '@s/a@1.2.3(b@2.0.0)':\n    b: 2.0.0\n",
+            ),
+            ("pnpm-lock.yaml", "packages:\n\n  /@s/a/1.2.3_b@2.0.0:\n"),
+            (
+                "bun.lock",
+                r#"{"packages": {"b/@s/a": ["@s/a@1.2.3", "", {}]}}"#,
+            ),
+            (
+                "composer.lock",
+                "{\"packages\": [{\"name\": \"@s/a\",\n\"version\": \"1.2.3\"}]}",
+            ),
+            (
+                "poetry.lock",
+                "[[package]]\nname = \"S_a\"\nversion = \"1.2.3\"\n",
+            ),
+            (
+                "uv.lock",
+                "name = \"s-a\"\nversion = \"1.2.3\"\nname = \"own\"\nversion = \"1\"\nsource = { editable = \".\" }",
+            ),
+            (
+                "requirements.txt",
+                "\u{feff}S.a[x] == 1.2.3 ; os_name != 'nt'\nb>=1\nc==2.*\n# d==1\n",
+            ),
+        ];
+        for (name, text) in files {
+            let package = if text.contains("@s/a") { "@s/a" } else { "s-a" };
+            for text in [text, &text.replace('\n', "\r\n")] {
+                let expected = [(package.into(), vec!["1.2.3".into()])];
+                assert_eq!(
+                    releases_in(name.as_ref(), text.as_bytes()),
+                    expected.into(),
+                    "{text}"
+                );
+            }
+        }
+    }
 
     #[test]
     fn a_release_changes_no_requirement_and_an_upgrade_does() {

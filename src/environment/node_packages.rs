@@ -24,14 +24,14 @@ pub fn is_installed(path: &Path) -> bool {
     INSTALLED.iter().any(|name| path.ends_with(name))
 }
 
-/// The version of the package that Node would load in `folder`.
+/// The version of the package that Node would load in `folder`, unless it is the project's own.
 pub fn installed_version(folder: &Path, package: &str) -> Option<String> {
-    let places = folder
+    let mut places = folder
         .ancestors()
-        .map(|it| it.join("node_modules").join(package));
-    let manifest = places
-        .flat_map(|it| fs::read(it.join("package.json")))
-        .next()?;
+        .map(|it| it.join("node_modules").join(package).join("package.json"));
+    let manifest = places.find_map(|it| it.canonical().ok())?;
+    manifest.iter().find(|part| *part == "node_modules")?;
+    let manifest = fs::read(manifest).ok()?;
     let manifest: Value = serde_json::from_str(&decode(&manifest)).unwrap_or_default();
     Some(manifest["version"].as_str().unwrap_or_default().into())
 }

@@ -1,7 +1,8 @@
 //! Giving a commit the packages that it asks for, where those are not the user's.
 //!
 //! Most runs get the user's packages, which costs no install. A clean run gets the commit's own, so
-//! that no commit is blamed for what a later upgrade does.
+//! that no commit is blamed for what a later upgrade does. That holds for a commit with today's lock
+//! too. If it kept the user's, the last change to the lock would be blamed for all that sets those apart.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,7 +13,7 @@ use semver::{Version, VersionReq};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::lock_files::{Ecosystem, required_by, versions_in};
+use super::lock_files::{Ecosystem, releases_in, required_by, versions_in};
 use super::node_packages::is_installed;
 use super::plan::{EnvironmentPlan, Installed, LinkKind, Lock, Setup};
 use crate::repo::Repo;
@@ -32,7 +33,11 @@ const NPM_WITHOUT_SCRIPTS: &str = "npm install --no-save --legacy-peer-deps --ig
 const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
     use Ecosystem::{Node, Php, Python};
     [
-        (Node, "pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        (
+            Node,
+            "pnpm-lock.yaml",
+            r#"command -v pnpm || pnpm() { npx --yes pnpm "$@"; }; pnpm install --frozen-lockfile"#,
+        ),
         (Node, "npm-shrinkwrap.json", NPM),
         (Node, "package-lock.json", NPM),
         (
@@ -72,18 +77,24 @@ const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
 /// Keeps installers from asking questions, and from adding hooks to the user's repository.
 const QUIETLY: &str = "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
 
-/// A file of a commit that asks for other packages than the user has.
-pub struct Difference<'a> {
+/// The file by which a commit asks for the packages of one of the user's locks.
+pub struct Request<'a> {
     lock: &'a Lock,
     pub file: PathBuf,
     command: &'static str,
-    is_todays: bool,
+    pub is_todays: bool,
     /// The user's packages of which it asks for another version, each with that version. `None` if
     /// the file cannot be read so closely.
     unmet: Option<Vec<(String, String)>>,
 }
 
-impl Difference<'_> {
+impl Request<'_> {
+    /// Whether the user's packages will do if these cannot be installed. Python's locks are often
+    /// ignored on purpose, and the installer is then missing.
+    pub fn is_optional(&self) -> bool {
+        self.is_todays && (!self.lock.is_out_of_step || self.lock.ecosystem == Ecosystem::Python)
+    }
+
     /// The project's own installer, and what to try if that is missing or fails.
     fn command(&self) -> String {
         let command = self.command;
@@ -92,10 +103,9 @@ impl Difference<'_> {
                 format!("{command} || {NPM_WITHOUT_SCRIPTS}")
             }
             (Ecosystem::Node, _) if command.ends_with("--frozen-lockfile") => {
-                format!("{command} || {command} --ignore-scripts")
+                let install = command.rsplit("; ").next().unwrap_or(command);
+                format!("{command} || {install} --ignore-scripts")
             }
-            // Without the installer, other commits too keep the user's packages where the locks agree.
-            (Ecosystem::Python, _) if self.is_todays => format!("{command} || true"),
             (Ecosystem::Python, Some(unmet @ [_, ..]))
                 if unmet.iter().all(|it| !it.1.is_empty()) =>
             {
@@ -139,6 +149,7 @@ impl Lock {
                     ecosystem,
                     todays: [(name.into(), digest)].into(),
                     installed: BTreeMap::new(),
+                    is_out_of_step: false,
                 }),
             }
         }
@@ -149,7 +160,12 @@ impl Lock {
     pub fn note_installed(&mut self, top: &Path, version_of: impl Fn(&str) -> Option<String>) {
         for name in self.todays.keys() {
             let file = top.join(&self.folder).join(name);
-            let Some(asked) = versions_in(&file, &fs::read(&file).unwrap_or_default()) else {
+            let bytes = fs::read(&file).unwrap_or_default();
+            self.is_out_of_step |= releases_in(&file, &bytes).iter().any(|(package, locked)| {
+                let is_unmet = |own: String| !locked.iter().any(|it| allows(it, &own));
+                version_of(package).is_some_and(is_unmet)
+            });
+            let Some(asked) = versions_in(&file, &bytes) else {
                 continue;
             };
             let installed = asked.into_iter().filter_map(|(package, asked)| {
@@ -158,14 +174,6 @@ impl Lock {
             });
             self.installed.insert(name.clone(), installed.collect());
         }
-    }
-
-    /// Whether the user has other versions than their own files ask for. If only older commits then
-    /// got what they ask for, the last change to the file would be blamed for the difference.
-    fn is_out_of_step(&self) -> bool {
-        let mut installed = self.installed.values().flat_map(|it| it.values());
-        installed
-            .any(|it| regex!(r"^[\d=^~]").is_match(&it.asked) && !allows(&it.asked, &it.version))
     }
 
     fn unmet(&self, name: &str, bytes: &[u8]) -> Option<Vec<(String, String)>> {
@@ -194,49 +202,50 @@ impl Lock {
 }
 
 /// `read` gives the files of a commit.
-pub fn differing(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<Difference<'_>> {
-    let mut differences = Vec::new();
-    for lock in locks {
-        let installers = INSTALLERS.iter().filter(|it| it.0 == lock.ecosystem);
-        for &(_, name, command) in installers {
-            let file = lock.folder.join(name);
-            if let Some(bytes) = read(&file) {
-                let is_todays = lock.todays.get(name) == Some(&digest(&file, &bytes));
-                if !is_todays || lock.is_out_of_step() {
-                    differences.push(Difference {
-                        lock,
-                        file,
-                        command,
-                        is_todays,
-                        unmet: lock.unmet(name, &bytes),
-                    });
-                }
-                break;
-            }
-        }
-    }
-    differences
+pub fn requests(locks: &[Lock], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<Request<'_>> {
+    let of_lock = |lock| {
+        let &Lock {
+            ecosystem,
+            ref folder,
+            ref todays,
+            ..
+        } = lock;
+        let mut installers = INSTALLERS.iter().filter(|it| it.0 == ecosystem);
+        installers.find_map(|&(_, name, command)| {
+            let file = folder.join(name);
+            let bytes = read(&file)?;
+            Some(Request {
+                lock,
+                is_todays: todays.get(name) == Some(&digest(&file, &bytes)),
+                unmet: lock.unmet(name, &bytes),
+                file,
+                command,
+            })
+        })
+    };
+    locks.iter().filter_map(of_lock).collect()
 }
 
 impl EnvironmentPlan {
-    /// Whether `commit` asks for other packages than those of the user, which it gets by default.
-    pub fn needs_own_packages(&self, repo: &Repo, commit: &str) -> bool {
-        !differing(&self.locks, |file| repo.file_at(commit, file).ok()?).is_empty()
+    fn requests_of(&self, repo: &Repo, commit: &str) -> Vec<Request<'_>> {
+        requests(&self.locks, |file| repo.file_at(commit, file).ok()?)
+    }
+
+    /// Whether a clean run of `commit` gets packages of its own, in place of the user's.
+    pub fn has_own_packages(&self, repo: &Repo, commit: &str) -> bool {
+        !self.requests_of(repo, commit).is_empty()
     }
 
     /// Whether it asks for another version of a package that the user has. Only then can today's
     /// packages make a commit fail as the new end does.
     pub fn needs_other_versions(&self, repo: &Repo, commit: &str) -> bool {
-        let differences = differing(&self.locks, |file| repo.file_at(commit, file).ok()?);
-        differences.iter().any(|it| {
-            // Python's locks are often ignored on purpose. With Node, an install was forgotten.
-            let is_stale = it.lock.ecosystem == Ecosystem::Node && it.lock.is_out_of_step();
-            is_stale || !matches!(it.unmet.as_deref(), Some([]))
+        self.requests_of(repo, commit).iter().any(|it| {
+            it.lock.is_out_of_step || !(it.is_todays || matches!(it.unmet.as_deref(), Some([])))
         })
     }
 
-    /// This plan, with a setup that installs what the `differences` ask for.
-    pub(super) fn with_own_packages(&self, differences: &[Difference]) -> Self {
+    /// This plan, with a setup that installs what the `requests` ask for.
+    pub(super) fn with_own_packages(&self, requests: &[Request]) -> Self {
         let mut plan = self.clone();
         let mut steps = vec![QUIETLY.to_owned()];
         let venv = self.links.iter().find(|link| link.is_venv());
@@ -247,8 +256,8 @@ impl EnvironmentPlan {
                 in_checkout(&venv.path)
             ));
         }
-        for difference in differences {
-            let (lock, command) = (difference.lock, difference.command());
+        for request in requests {
+            let (lock, command) = (request.lock, request.command());
             steps.push(format!(
                 "cd {} && {{ {command}; }}",
                 in_checkout(&lock.folder)
@@ -260,7 +269,7 @@ impl EnvironmentPlan {
                 link.kind != LinkKind::Found || owner != Some(lock)
             });
         }
-        let keys = differences
+        let keys = requests
             .iter()
             .map(|it| glob::Pattern::escape(&to_text(&it.file)));
         plan.setup = Some(Setup {
@@ -325,7 +334,7 @@ mod tests {
             file.ends_with("poetry.lock")
                 .then(|| lock("1").into_bytes())
         };
-        let command = differing(&locks, read)[0].command();
+        let command = requests(&locks, read)[0].command();
         assert!(command.contains("pip install 'a==1'"), "{command}");
     }
 }

@@ -90,6 +90,9 @@ pub struct Lock {
     /// For each of its files that can be read package by package, those that the user has.
     #[serde(default)]
     pub(super) installed: BTreeMap<String, BTreeMap<String, Installed>>,
+    /// Whether the user has other versions than these files ask for, as after a forgotten install.
+    #[serde(default)]
+    pub(super) is_out_of_step: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,15 +9,16 @@ mod search_paths;
 mod siblings;
 mod user_tree;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub use user_tree::{Findings, UserTree};
 
-use super::lock_files::Ecosystem;
+use super::lock_files::{Ecosystem, releases_in};
 use super::node_packages::installed_version;
-use super::own_packages::differing;
+use super::own_packages::requests;
 use super::plan::{LinkKind, Lock};
 use crate::config::Checkouts;
 use crate::repo::tree_files::is_test;
@@ -55,10 +56,12 @@ pub fn detect(
         let python_packages = python::installed_packages(&found.python_sites);
         for lock in &mut found.plan.locks {
             let (ecosystem, folder) = (lock.ecosystem, tree.top.join(&lock.folder));
+            let record = folder.join("vendor/composer/installed.json");
+            let php_packages = releases_in(&record, &fs::read(&record).unwrap_or_default());
             lock.note_installed(tree.top, |package| match ecosystem {
                 Ecosystem::Node => installed_version(&folder, package),
                 Ecosystem::Python => python_packages.get(package).cloned(),
-                Ecosystem::Php => None,
+                Ecosystem::Php => php_packages.get(package)?.first().cloned(),
             });
         }
         if !found.plan.locks.is_empty() {
@@ -102,7 +105,9 @@ fn changing_locks(tree: &UserTree, ends: Option<(&[String], &str)>) -> Vec<Lock>
             && (old.is_empty()
                 || ends.any(|end| {
                     let read = |file: &Path| tree.repo.file_at(end, file).ok()?;
-                    !differing(std::slice::from_ref(lock), read).is_empty()
+                    requests(std::slice::from_ref(lock), read)
+                        .iter()
+                        .any(|it| !it.is_todays)
                 }))
     });
     locks

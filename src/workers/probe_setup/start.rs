@@ -45,9 +45,9 @@ impl ProbeSetup {
         }
     }
 
-    /// Whether `commit` asks for other packages than the user's. Only a clean job gives it its own.
-    pub fn needs_own_packages(&self, repo: &Repo, commit: &str) -> bool {
-        self.environment.needs_own_packages(repo, commit)
+    /// Whether a clean job gives `commit` packages of its own, in place of the user's.
+    pub fn has_own_packages(&self, repo: &Repo, commit: &str) -> bool {
+        self.environment.has_own_packages(repo, commit)
     }
 
     /// Whether some of those are other versions of packages that the user has.

@@ -28,8 +28,7 @@ fn with_npm(sandbox: &Sandbox, good: &str, npm: &str, options: &[&str]) -> Comma
     command
 }
 
-const INSTALL: &str =
-    "echo >>$NOTES/installs; mkdir node_modules && cp package-lock.json node_modules/dep";
+const INSTALL: &str = "cat package-lock.json >>$NOTES/installs; mkdir node_modules && cp package-lock.json node_modules/dep";
 
 const COPY_MANIFEST: &str = "mkdir -p node_modules/dep && cp package.json node_modules/dep";
 
@@ -38,7 +37,11 @@ fn the_upgrade_is_blamed_and_not_the_commit_that_added_the_test() {
     for checked in [0, 2] {
         let (sandbox, ids) = upgrade(checked);
         Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
-        assert_eq!(sandbox.read("../installs").lines().count(), 1);
+        assert_eq!(
+            sandbox.read("../installs"),
+            "oldnew",
+            "each lock is installed once"
+        );
         assert_eq!(sandbox.read("node_modules/dep"), "new");
     }
 }
@@ -83,6 +86,83 @@ fn a_commit_is_not_blamed_for_an_install_that_the_user_forgot() {
         sandbox.write("node_modules/dep/package.json", r#"{"version": "1.0.0"}"#);
         Ran::of(&mut with_npm(&sandbox, &ids[0], COPY_MANIFEST, &[])).blames(&ids[CULPRIT]);
     }
+}
+
+#[test]
+fn the_last_change_to_a_lock_is_not_blamed_for_what_no_version_shows() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("package-lock.json", if n < 2 { "old" } else { "new" });
+        sandbox.script(
+            "test",
+            &format!("test ! -e node_modules/plugin && ! {is_bad}"),
+        );
+    });
+    sandbox.write("node_modules/plugin", "");
+    Ran::of(&mut with_npm(&sandbox, &ids[0], INSTALL, &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_forgotten_install_is_noticed_where_only_the_lock_has_moved() {
+    let forms = [
+        (
+            "npm",
+            "package-lock.json",
+            "node_modules/dep/package.json",
+            r#"{"packages": {"node_modules/dep": {"version": "V"}}}"#,
+        ),
+        (
+            "composer",
+            "composer.lock",
+            "vendor/composer/installed.json",
+            r#"[{"name": "dep", "version": "V"}]"#,
+        ),
+    ];
+    for (installer, lock, record, form) in forms {
+        let (sandbox, ids) = project("node_modules\nvendor\n", |sandbox, n, is_bad| {
+            let version = if n < 2 { "1.0.0" } else { "1.1.0" };
+            sandbox.write(lock, form.replace('V', version));
+            sandbox.write("composer.json", "{}");
+            sandbox.script("test", &format!("grep {version} {record} && ! {is_bad}"));
+        });
+        sandbox.write(record, r#"{"name": "dep", "version": "1.0.0"}"#);
+        let install = format!("mkdir -p $(dirname {record}) && cp {lock} {record}");
+        let mut command = with_npm(&sandbox, &ids[0], "exit 1", &[]);
+        sandbox.script(&format!("../bin/{installer}"), &install);
+        Ran::of(&mut command).blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
+fn where_todays_lock_cannot_be_installed_the_user_s_packages_stand_in() {
+    let (sandbox, ids) = upgrade(2);
+    let npm = format!("{INSTALL} && grep old package-lock.json");
+    Ran::of(&mut with_npm(&sandbox, &ids[0], &npm, &[])).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn pnpm_is_fetched_if_the_user_lacks_it() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("pnpm-lock.yaml", n.to_string());
+        sandbox.script("test", &format!("! {is_bad}"));
+    });
+    sandbox.write("node_modules/dep", "");
+    // Either of them may be what runs, by what the machine has.
+    let mock = "echo $* >>$NOTES/installs; mkdir node_modules";
+    let has_pnpm = sandbox.command("pnpm").arg("--version").output().is_ok();
+    sandbox.script(
+        if has_pnpm {
+            "../bin/pnpm"
+        } else {
+            "../bin/npx"
+        },
+        mock,
+    );
+    Ran::of(&mut with_npm(&sandbox, &ids[0], "exit 1", &[])).blames(&ids[CULPRIT]);
+    assert!(
+        sandbox
+            .read("../installs")
+            .ends_with("install --frozen-lockfile\n")
+    );
 }
 
 #[test]
