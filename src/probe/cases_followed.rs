@@ -24,6 +24,8 @@ pub struct Followed {
     cases: BTreeMap<String, BTreeSet<String>>,
     /// Every way in which a case has failed there, followed or not.
     at_failing_end: BTreeSet<FailedCase>,
+    /// The same, by what renaming leaves of each.
+    by_lasting_name: BTreeMap<FailedCase, Vec<FailedCase>>,
     /// The other ways in which the followed cases fail at the passing end.
     other_failures: BTreeSet<FailedCase>,
 }
@@ -45,6 +47,10 @@ impl Followed {
                     followed.at_failing_end.insert(case.clone());
                 }
             }
+        }
+        for case in &followed.at_failing_end {
+            let same = followed.by_lasting_name.entry(lasting(case)).or_default();
+            same.push(case.clone());
         }
         let at_passing_end = &Vec::from_iter(at_passing_end.iter().map(|it| followed.renamed(it)));
         // A case that fails alike at both ends is broken for another reason, and one that fails
@@ -158,18 +164,15 @@ impl Followed {
     /// that only renames a suite, or moves a row, would seem to break them. A case that could be one
     /// of several stands for them all.
     fn renamed(&self, seen: &Observation) -> BTreeSet<FailedCase> {
-        let today = &self.at_failing_end;
         let mut renamed = BTreeSet::new();
         for case in &seen.failed_cases {
-            let is_unknown = today.iter().all(|it| it.name != case.name);
-            let alike = today
-                .iter()
-                .filter(|it| is_unknown && it.error == case.error);
-            let name = lasting_name(&case.name);
-            let same = Vec::from_iter(alike.filter(|it| lasting_name(&it.name) == name));
-            renamed.extend(if same.is_empty() { vec![case] } else { same });
+            let is_known = self.at_failing_end.iter().any(|it| it.name == case.name);
+            match (!is_known).then(|| self.by_lasting_name.get(&lasting(case))) {
+                Some(Some(same)) => renamed.extend(same.iter().cloned()),
+                _ => drop(renamed.insert(case.clone())),
+            }
         }
-        renamed.into_iter().cloned().collect()
+        renamed
     }
 
     fn follows(&self, name: &str) -> bool {
@@ -185,14 +188,17 @@ impl Followed {
     }
 }
 
-/// The name without the suites, classes and modules around it, and without its place. Go numbers
+/// The case without the suites, classes and modules around it, and without its place. Go numbers
 /// subtests of one name as `#01`, and pytest an argument that it cannot print as `rows3`. Examples in
 /// documents go by their lines.
-fn lasting_name(name: &str) -> String {
+fn lasting(case: &FailedCase) -> FailedCase {
     let placed = regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b|(\.\w+:|\bline[ :])\d+(?:-\d+)?");
-    let name = placed.replace_all(name, "$1$2$3");
+    let name = placed.replace_all(&case.name, "$1$2$3");
     let suites = regex!(r"^(?:.* > |(?:[\w$]+(?:\.|::|#))+)");
-    suites.replace(&name, "").into_owned()
+    FailedCase {
+        name: suites.replace(&name, "").into_owned(),
+        error: case.error.clone(),
+    }
 }
 
 fn always_has(runs: &[BTreeSet<FailedCase>], is_it: impl Fn(&FailedCase) -> bool) -> bool {

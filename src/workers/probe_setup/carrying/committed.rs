@@ -124,7 +124,7 @@ impl Carrying<'_> {
                 .filter(|it| is_test(it) && !tests.contains(it) && self.is_small(it)),
         );
         let (mut brought, mut lacking) = (0, Vec::new());
-        loop {
+        while brought < MOST_BROUGHT {
             let is_due =
                 |it: &mut &PathBuf| self.is_named_in_tests(it) || self.is_loaded_with(it, &tests);
             let due = Vec::from_iter(others.extract_if(.., is_due));
