@@ -174,7 +174,7 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     let reason = format!(
         "The probe failed in all {}, {extent}.{}",
         count(stored.runs().count(), "run"),
-        last_output(stored, last)
+        last_output(stored, at_new.or(last))
     );
     let older = if stored.settings.range.seeks_fix() {
         "the failure is not fixed at the new end"

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use regex::regex;
+
 use super::rules::recognise;
 use super::words::{bare_words, without_data};
 use crate::engine::search::FailedCase;
@@ -92,11 +94,13 @@ fn telling_line(output: &str, input: &[FileCopy]) -> String {
         let line = line.to_ascii_lowercase();
         TROUBLE.iter().any(|word| line.contains(word))
     };
+    // A test that passes may well have "error" in its name.
+    let passes = regex!(r"^\W*(?:ok|OK|PASS|PASSED)\b|^ *[✓✔]|[.:] *(?:ok|OK|PASS|PASSED|Passed)$");
     // A traced shell echoes its commands, data and all.
     let lines = output
         .lines()
         .rev()
-        .filter(|line| !line.starts_with('+'))
+        .filter(|line| !line.starts_with('+') && !passes.is_match(line))
         .take(50);
     let data = LazyCell::new(|| -> Vec<_> {
         input

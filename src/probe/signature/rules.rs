@@ -31,7 +31,7 @@ macro_rules! rule {
 }
 
 /// The most telling first.
-static RULES: [Rule; 22] = [
+static RULES: [Rule; 23] = [
     // Sanitizers
     rule!(
         ["SUMMARY: "],
@@ -143,6 +143,12 @@ static RULES: [Rule; 22] = [
         r"^ +\S+_(?<kind>test)\.go:[0-9]+:(?:\s+(?:Error Trace:(?s:.*?))?Error:)?\s+(?<text>.*)"
     ),
     rule!(["--- FAIL: "], first, r"^--- (?<kind>FAIL: [A-Za-z0-9_]+)"),
+    // Maven ends every failure with the same advice.
+    rule!(
+        ["[Help 1]"],
+        first,
+        r"^\[(?<kind>ERROR)\] (?:COMPILATION ERROR(?s:.*?)\[ERROR\] )?(?:\S+:\[[0-9,]+\] |Failed to execute goal .*? on project \S+ )?(?<text>\S.*)"
+    ),
 ];
 
 /// Errors that say that the code has no module, function or parameter of some name.

@@ -10,6 +10,18 @@ use crate::sys::files::FileCopy;
 /// Output with `@` where the data goes, and the kind that it has for any data.
 const KINDS: &[(&str, &str)] = &[
     (
+        "[ERROR] COMPILATION ERROR : \n[INFO] ---\n[ERROR] /@/A.java:[3,9] cannot find symbol\n[ERROR] -> [Help 1]\n[ERROR] For more information about the errors, read on\n",
+        "ERROR: cannot find symbol",
+    ),
+    (
+        "[ERROR] Failed to execute goal a:b:@ (c) on project d: No tests were executed -> [Help 1]\n[ERROR] For more information about the errors, read on\n",
+        "ERROR: No tests were executed …",
+    ),
+    (
+        "wrong total\nPASS: reports an error\nfails gently in @ ... ok\n",
+        "wrong total",
+    ),
+    (
         "Traceback (most recent call last):\n  File \"/t/@/p.py\", line 3, in <module>\n    f()\n  File \"p.py\", line 9, in total\n    int(x)\n    ^^^^^^\nValueError: invalid literal for int() with base 10: '@'\n",
         "ValueError: invalid literal for int … with base …",
     ),
