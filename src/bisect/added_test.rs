@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::judgement::has_failed;
 use super::samples::output;
 use super::stored::Stored;
+use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
 use crate::workers::carry::{as_text, case_names};
@@ -74,13 +75,7 @@ fn is_quoted(file: &Path, printed: &str) -> bool {
 
 /// Of the suites and cases of a file, the one that a runner's name for a case ends with.
 fn innermost(case: &str, names: Vec<String>) -> Option<String> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let end = |name: &String| {
-        let start = case.rfind(name)?;
-        let (before, after) = (&case[..start], &case[start + name.len()..]);
-        let is_whole = !before.ends_with(is_word) && !after.starts_with(is_word);
-        is_whole.then_some((start + name.len(), name.len()))
-    };
+    let end = |name: &String| Some((end_of_name_in(case, name)?, name.len()));
     let found = names.into_iter().filter(|name| end(name).is_some());
     found.max_by_key(end)
 }

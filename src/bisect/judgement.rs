@@ -32,6 +32,7 @@ pub struct Rules {
     /// said what a timeout counts as.
     pub first_hang: Option<usize>,
     pub has_timeout: bool,
+    pub written_cases: Vec<String>,
 }
 
 /// The default takes every run as it was judged.
@@ -76,6 +77,7 @@ impl Judgement {
             hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
         if fails_in_the_same_case(&at_failing_end) {
             judgement.followed = Followed::new(&at_failing_end, &at_passing_end);
+            judgement.followed.prefer(&judgement.rules.written_cases);
         }
         judgement
     }
@@ -106,6 +108,16 @@ impl Judgement {
     /// The names of the cases that fail at both ends, and so do not count.
     pub fn left_out(&self) -> Vec<&str> {
         Vec::from_iter(self.followed.left_out())
+    }
+
+    /// The names of the cases that do not count because one that the user has written fails too.
+    pub fn passed_over(&self) -> Vec<&str> {
+        self.followed.passed_over().collect()
+    }
+
+    /// Whether a commit could pass by some of the failing cases, and not by all.
+    pub fn has_several_cases(&self) -> bool {
+        self.cases().len() + self.passed_over().len() > 1
     }
 
     /// The failure that is sought, if it comes before any test runs.

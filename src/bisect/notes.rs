@@ -140,9 +140,15 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         })
     };
     let followed = named(stored.judgement.cases())?;
-    let rest = match named(stored.judgement.left_out()) {
-        Some(cases) => format!("What fails at both ends does not count: {cases}."),
-        None => "Other cases fail at some commits, and do not count.".into(),
+    let at_both_ends = named(stored.judgement.left_out())
+        .map(|cases| format!("What fails at both ends does not count: {cases}."));
+    let unwritten = named(stored.judgement.passed_over())
+        .map(|cases| format!("What you have not just written or changed does not count: {cases}."));
+    let rest = match Vec::from_iter(unwritten.into_iter().chain(at_both_ends)) {
+        sentences if sentences.is_empty() => {
+            "Other cases fail at some commits, and do not count.".into()
+        }
+        sentences => sentences.join(" "),
     };
     (stored.runs().any(is_pass_by_cases))
         .then(|| format!("Runs are judged by the case {followed}. {rest}"))

@@ -75,6 +75,7 @@ pub(super) fn search(
     };
     let setup = project.new_setup(&settings, &ends)?;
     begin.fingerprint = Some(setup.fingerprint());
+    begin.written_cases.clone_from(&setup.written_cases);
     let (history, warning) = history::read(&project.repo, &settings)?;
 
     let _lock = project.store.lock()?;

@@ -191,11 +191,12 @@ impl Steering {
         if !is_news {
             return Ok(());
         }
+        let has_choice = live.search.suspects() > 1;
         let commits = live.search.commits();
         let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
         if stored.prior() != Some(&prior) {
             let has_told = stored.prior().and_then(Prior::note).is_some();
-            if let Some(note) = prior.note().filter(|_| !has_told) {
+            if let Some(note) = prior.note().filter(|_| !has_told && has_choice) {
                 ui.note(&note);
             }
             stored.append(Entry::Hints(prior))?;

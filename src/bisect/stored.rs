@@ -233,6 +233,7 @@ impl Stored {
         } else if has_new_limit || self.runs_as_made.is_empty() {
             self.rules.first_hang = Some(self.runs_as_made.len());
         }
+        self.rules.written_cases.clone_from(&begin.written_cases);
         self.rules.has_timeout = settings.judging.timeout.is_some();
         (self.settings, self.begin) = (settings, begin.clone());
         Ok(())

@@ -96,6 +96,9 @@ pub struct Begin {
     pub terms: Option<Terms>,
     pub adopted: bool,
     pub by_hand: bool,
+    /// The cases that the user has just added or changed. Of several that fail, these are followed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub written_cases: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

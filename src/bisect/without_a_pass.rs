@@ -35,7 +35,7 @@ pub fn commit_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Opt
     let new = live.failing_end();
     let release = releases.into_iter().find(is_promising);
     // If the new end is the culprit, only its own runs can show that a case fails steadily.
-    let may_go_on = release.is_some() || stored.judgement.cases().len() > 1;
+    let may_go_on = release.is_some() || stored.judgement.has_several_cases();
     let mut due = release.into_iter().chain(may_go_on.then_some(new));
     due.find(|&commit| results_of(commit).len() < enough(stored))
 }
@@ -46,7 +46,7 @@ pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends>
     if rests_on_dropped_runs(stored) {
         return Some(Ends::of(&stored.settings.range));
     }
-    let has_several_cases = stored.judgement.cases().len() > 1;
+    let has_several_cases = stored.judgement.has_several_cases();
     let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
     let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));
     let old = candidates.range(..live.failing_end()).rfind(|&&old| {

@@ -204,6 +204,14 @@ pub fn is_inside(case: &str, outer: &str) -> bool {
     rest.is_some_and(|rest| rest.starts_with('/') || rest.starts_with(INSIDE))
 }
 
+/// Where a runner's name for a case last holds `name`, which is one from a test file, as whole words.
+pub fn end_of_name_in(case: &str, name: &str) -> Option<usize> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let start = case.rfind(name)?;
+    let end = start + name.len();
+    (!case[..start].ends_with(is_word) && !case[end..].starts_with(is_word)).then_some(end)
+}
+
 impl Heading {
     /// The name of each case, and what is said about it.
     fn accounts<'a>(&self, output: &'a str) -> Vec<(String, &'a str)> {
@@ -229,7 +237,7 @@ impl Heading {
 
 static TAP_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?<indent> *)(?:# (?:Subtest: )?(?<title>.+)|(?<not>not )?ok\b *(?<number>[0-9]*)(?: -)? *(?<name>.*?)(?: # (?<directive>.*))?$(?<details>\n +---\n(?s:.*?)^ +\.\.\.$)?)",
+        r"^(?<indent> *)(?:# (?:Subtest: )?(?<title>.+)|(?<not>not )?ok\b(?: +(?<number>[0-9]+))?(?: -)?(?<name>.*?)(?: # (?<directive>.*))?$(?<details>\n +---\n(?s:.*?)^ +\.\.\.$)?)",
     )
 });
 
@@ -252,7 +260,7 @@ fn tap_accounts(output: &str) -> Vec<(String, &str)> {
             }
             continue;
         }
-        let name = Some(group("name")).filter(|name| !name.is_empty());
+        let name = Some(group("name").trim_start()).filter(|name| !name.is_empty());
         let name = name.unwrap_or(group("number"));
         titles.retain(|&(depth, title)| depth < indent || depth == indent && title != name);
         let directive = group("directive").to_lowercase();

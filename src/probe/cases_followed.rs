@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use regex::regex;
 
-use super::cases::is_inside;
+use super::cases::{end_of_name_in, is_inside};
 use super::reasons;
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
@@ -22,6 +22,8 @@ pub struct Followed {
     signatures: BTreeSet<String>,
     /// The cases that are followed, each with its errors at the failing end.
     cases: BTreeMap<String, BTreeSet<String>>,
+    /// Those that would be followed too, had the user not written one of the others.
+    passed_over: BTreeSet<String>,
     /// Every way in which a case has failed there, followed or not.
     at_failing_end: BTreeSet<FailedCase>,
     /// The same, by what renaming leaves of each.
@@ -70,6 +72,19 @@ impl Followed {
         followed
     }
 
+    /// Whoever has just written a case that fails wants to know what broke that one. Others may
+    /// have broken at another commit, or fail only on this machine.
+    pub fn prefer(&mut self, written: &[String]) {
+        let before = BTreeSet::from_iter(self.cases.keys().cloned());
+        self.leave_out(|case, _| written.iter().all(|it| end_of_name_in(case, it).is_none()));
+        self.passed_over = before;
+        self.passed_over.retain(|it| !self.cases.contains_key(it));
+    }
+
+    pub fn passed_over(&self) -> impl Iterator<Item = &str> {
+        self.passed_over.iter().map(String::as_str)
+    }
+
     /// Stops following the cases with these names and errors, unless that would leave none.
     fn leave_out(&mut self, is_left_out: impl Fn(&str, &BTreeSet<String>) -> bool) {
         if !self.cases.iter().all(|it| is_left_out(it.0, it.1)) {
@@ -82,10 +97,12 @@ impl Followed {
         self.cases.keys().map(String::as_str)
     }
 
-    /// The cases that fail at the failing end, and are not followed.
+    /// The cases that are not followed because they fail at the passing end too.
     pub fn left_out(&self) -> BTreeSet<&str> {
         let names = self.at_failing_end.iter().map(|case| &*case.name);
-        names.filter(|it| !self.cases.contains_key(*it)).collect()
+        names
+            .filter(|it| !self.cases.contains_key(*it) && !self.passed_over.contains(*it))
+            .collect()
     }
 
     /// The failure, if the failing end has only ever failed in building or loading.

@@ -138,6 +138,15 @@ fn the_last_summary_tells_of_a_failure() {
 }
 
 #[test]
+fn a_line_of_tap_may_lack_its_number_or_its_name() {
+    let printed =
+        "1..5\nnot ok - a\nnot ok b # why\nnot ok 3\nnot ok 4 # TODO\nnot ok 5 - 2nd #7\n";
+    let (cases, _) = RunnerOutput::new(printed.as_bytes()).cases(&[]);
+    let names = Vec::from_iter(cases.iter().map(|it| &*it.name));
+    assert_eq!(names, ["2nd #7", "3", "a", "b"]);
+}
+
+#[test]
 fn googletest_has_passed_only_the_cases_that_it_names() {
     let reach = |run, name: &str| {
         let (name, error) = (name.into(), String::new());

@@ -28,6 +28,7 @@ mod tests;
 mod tool;
 mod written;
 
+pub use cases::end_of_name_in;
 pub use cases_followed::Followed;
 pub use command::{CommandLine, Mention, Role};
 pub use conditions::*;

@@ -1,4 +1,6 @@
-//! The cases that a command selects by name.
+//! The cases of a test file: all of them, those that a command selects, and those that an edit touches.
+
+use std::collections::HashSet;
 
 use regex::regex;
 
@@ -84,6 +86,26 @@ pub fn selected_cases(text: &str, selectors: &[String]) -> Vec<String> {
     let selects = |it: &String, name: &str| name.contains(it) || it.ends_with(&format!(" {name}"));
     names.retain(|name| selectors.iter().any(|it| selects(it, name)));
     names
+}
+
+/// The names of the innermost cases of `today` that `base` lacks, or has with other code.
+pub fn changed_cases(base: &str, today: &str) -> Vec<String> {
+    fn note_all(block: &Block, known: &mut HashSet<String>) {
+        known.extend(block.is_case().then(|| block.content()));
+        block.inner().for_each(|it| note_all(it, known));
+    }
+    fn changed_in(block: &Block, known: &HashSet<String>) -> Vec<String> {
+        let mut names = Vec::from_iter(block.inner().flat_map(|it| changed_in(it, known)));
+        if names.is_empty() && block.is_case() && !known.contains(&block.content()) {
+            names.push(block.key());
+        }
+        names
+    }
+    let mut known = HashSet::new();
+    parse(base).iter().for_each(|it| note_all(it, &mut known));
+    (parse(today).iter())
+        .flat_map(|it| changed_in(it, &known))
+        .collect()
 }
 
 pub fn without_cases(text: &str, names: &[String]) -> String {

@@ -390,3 +390,17 @@ fn lines_that_are_added_to_data_keep_its_line_ends() {
         grafted.replace('\n', "\r\n")
     );
 }
+
+#[test]
+fn an_edit_touches_only_the_innermost_cases_whose_code_it_changes() {
+    let base =
+        "class TestA:\n    def test_a(self):\n        a()\n    def test_b(self):\n        b()\n";
+    let changed = |from, to| super::changed_cases(base, &base.replace(from, to));
+    assert_eq!(changed("  b()", "  c()"), ["test_b"]);
+    assert_eq!(
+        changed("  b()", "  b()\n    def test_c(self):\n        c()"),
+        ["test_c"]
+    );
+    assert_eq!(changed("TestA:", "TestA:\n    limit = 3"), ["TestA"]);
+    assert!(changed("  b()", "  b()  # why").is_empty());
+}

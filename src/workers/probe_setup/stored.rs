@@ -44,6 +44,9 @@ pub struct ProbeSetup {
     warnings: Vec<String>,
     adapted: Vec<String>,
     uncommitted: Vec<String>,
+    /// The cases that the user has just added or changed. The journal keeps them.
+    #[serde(skip)]
+    pub written_cases: Vec<String>,
     pub environment: EnvironmentPlan,
     /// The top of the tree that the pins were read from.
     top: Option<PathBuf>,
@@ -88,16 +91,16 @@ impl ProbeSetup {
         let mentions = CommandLine::new(&probe.command).mentions();
         let in_worktrees = repo.filter(|_| !checkouts.in_place && !checkouts.no_checkout);
         let (mut found, mut uncommitted) = (Findings::default(), None);
+        let mut written_cases = Vec::new();
         if let Some(repo) = in_worktrees {
             let tree = UserTree::read(repo, &probe, |path| pins.has(path))?;
             found = detect(&tree, checkouts, ends.map(|ends| (ends.old, ends.new)))?;
             let mut work = Uncommitted::read(repo)?;
             work.files.retain(|file| !found.is_linked(file));
             if !checkouts.no_detect {
-                let sentences;
-                (probe.carried, sentences) =
-                    Carrying::choose(repo, &probe, ends, &work.files, &mut pins)?;
-                found.adapted.extend(sentences);
+                let choice = Carrying::choose(repo, &probe, ends, &work.files, &mut pins)?;
+                (probe.carried, written_cases) = (choice.carried, choice.written);
+                found.adapted.extend(choice.sentences);
             }
             uncommitted = Some(work);
         } else if checkouts.setup.is_some() {
@@ -156,6 +159,7 @@ impl ProbeSetup {
             warnings: resolver.warnings,
             adapted: resolver.adapted,
             uncommitted,
+            written_cases,
             environment: found.plan,
             top: repo.and_then(Repo::top).map(Into::into),
             probe,

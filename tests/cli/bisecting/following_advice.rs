@@ -64,6 +64,58 @@ fn a_case_that_has_always_failed_does_not_hide_what_broke_another() {
     }
 }
 
+/// `test_tip` fails from commit 3 on. The user adds `test_fare`, with this check of the commit's number.
+fn with_a_written_case(check: &str) -> (Sandbox, Vec<String>) {
+    let repo = Sandbox::new();
+    let case = |name, check| format!("def test_{name}():\n    test $(cat n) {check}\n\n");
+    let runner = r#"echo 1..3; echo ok 1 - free; s=0
+        while read -r _ name && read -r check; do
+            eval "$check" || { s=1; printf 'not '; }; echo "ok - ${name%(*}"; read -r _
+        done <tests/test_ride.py; exit $s"#;
+    repo.script("run", runner);
+    repo.write("tests/test_ride.py", case("tip", "-lt 3"));
+    let ids = Vec::from_iter((0..=20).map(|n| {
+        repo.write("n", n.to_string());
+        repo.commit(&format!("commit {n}"))
+    }));
+    repo.write(
+        "tests/test_ride.py",
+        case("tip", "-lt 3") + &case("fare", check),
+    );
+    (repo, ids)
+}
+
+#[test]
+fn of_two_cases_that_broke_the_one_that_the_user_has_written_is_followed() {
+    for good in [true, false] {
+        let (repo, ids) = with_a_written_case("-lt 15");
+        let ends = ["--good", &ids[0]];
+        let more = [&ends[..2 * usize::from(good)], &["./run"]].concat();
+        let ran = repo.culprit(&[&["run", "--json", "--seed=1"], &more[..]].concat());
+        // Stepping back finds an old end at which `test_tip` fails already.
+        let why = if good {
+            "written or changed"
+        } else {
+            "both ends"
+        };
+        ran.says("Runs are judged by the case `test_fare")
+            .says(&format!("{why} does not count: `test_tip"))
+            .blames(&ids[15]);
+    }
+}
+
+#[test]
+fn a_written_case_that_has_never_passed_does_not_hide_what_broke_another() {
+    for good in [true, false] {
+        let (repo, ids) = with_a_written_case("-lt 0");
+        let ends = ["--good", &ids[0]];
+        let more = [&ends[..2 * usize::from(good)], &["./run"]].concat();
+        let ran = repo.culprit(&[&["run", "--json", "--seed=1"], &more[..]].concat());
+        ran.says("What fails at both ends does not count: `test_fare")
+            .blames(&ids[3]);
+    }
+}
+
 #[test]
 fn a_release_shows_a_short_stretch_that_passes_between_two_strides() {
     for (release, culprit) in [(15, 17), (38, 39)] {

@@ -10,7 +10,7 @@ use super::Carrying;
 use crate::probe::CarriedFor;
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
-use crate::workers::carry::{added_text, as_bytes, as_text, only_tests};
+use crate::workers::carry::{added_text, as_bytes, as_text, changed_cases, only_tests};
 use crate::workers::probe_setup::test_files::{base_name, holds_own_tests, is_probe};
 use crate::workers::probe_setup::uncommitted::{laid_over, shown};
 
@@ -126,7 +126,10 @@ impl Carrying<'_> {
         let today = self.read(file);
         self.mentions
             .read(file, today.as_deref().unwrap_or_default());
-        match (before.as_deref().and_then(as_text), today) {
+        let base = before.as_deref().and_then(as_text);
+        let [then, now] = [&base, &today].map(|it| it.as_deref().unwrap_or_default());
+        self.written.extend(changed_cases(then, now));
+        match (base, today) {
             (Some(base), Some(today)) => {
                 // A line that was taken out may have skipped the case that now fails.
                 self.mentions.read(file, &added_text(&today, &base));
@@ -158,6 +161,7 @@ impl Carrying<'_> {
         let with_tests = only_tests(&base, &today);
         if !with_tests.lines().eq(base.lines()) {
             self.mentions.read(file, &added_text(&base, &with_tests));
+            self.written.extend(changed_cases(&base, &with_tests));
             let carried = self.add(file, CarriedFor::TestsInSource)?;
             (carried.base, carried.today.bytes) = (Some(base), as_bytes(&with_tests));
             let shown = shown(self.repo, file);

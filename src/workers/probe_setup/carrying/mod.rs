@@ -42,17 +42,28 @@ pub struct Carrying<'a> {
     mentions: Mentions,
     chosen: Carried,
     sentences: Vec<String>,
+    written: Vec<String>,
+}
+
+/// What is carried, and what the search needs to know of it.
+#[derive(Default)]
+pub struct Choice {
+    pub carried: Carried,
+    /// They list it for the user.
+    pub sentences: Vec<String>,
+    /// The names of the cases that the user has just added or changed.
+    pub written: Vec<String>,
 }
 
 impl<'a> Carrying<'a> {
-    /// Returns what is carried, and sentences that list it. A test that no commit has goes to `pins`, since it has nothing to be fitted to.
+    /// A test that no commit has goes to `pins`, since it has nothing to be fitted to.
     pub fn choose(
         repo: &'a Repo,
         probe: &ProbeSpec,
         ends: Option<Ends>,
         uncommitted: &[PathBuf],
         pins: &'a mut Pinned,
-    ) -> Result<(Carried, Vec<String>)> {
+    ) -> Result<Choice> {
         let (Some(top), Ok(head)) = (repo.top(), repo.resolve("HEAD")) else {
             return Ok(Default::default());
         };
@@ -73,6 +84,7 @@ impl<'a> Carrying<'a> {
                 files: Vec::new(),
             },
             sentences: Vec::new(),
+            written: Vec::new(),
         };
         let base = match ends {
             Some(ends) if ends.new == head => before_new_tests(repo, &head, ends.old)?,
@@ -113,7 +125,11 @@ impl<'a> Carrying<'a> {
             );
             sentences.push(format!("The same goes for {more}."));
         }
-        Ok((carrying.chosen, sentences))
+        Ok(Choice {
+            carried: carrying.chosen,
+            sentences,
+            written: carrying.written,
+        })
     }
 
     fn is_named_in_tests(&self, file: &Path) -> bool {
