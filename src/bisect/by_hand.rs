@@ -208,7 +208,7 @@ pub(super) fn go_on(
     mut live: LiveSearch,
 ) -> Result<u8> {
     if let Some(ends) = live.found_ends() {
-        stored.append(Entry::Ends(ends))?;
+        stored.append(Entry::moving_to(ends))?;
         live = LiveSearch::replay_for_a_person(&project.repo, stored)?;
     }
     for note in follow_ups::start(&project.repo, stored, &mut live)? {

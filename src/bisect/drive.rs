@@ -7,16 +7,16 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
-use super::judgement::Spoiled;
+use super::judgement::{Spoiled, has_failed};
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
 use super::steering::Steering;
-use super::stored::{Begin, Entry, Stop, Stored};
+use super::stored::{Begin, Ends, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{adopted, descent, early_stop, follow_ups, without_a_pass};
+use super::{adopted, descent, early_stop, first_pass, follow_ups, without_a_pass};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
@@ -194,6 +194,8 @@ impl Running<'_, '_> {
         let has_uncommitted = !self.setup.uncommitted().is_empty();
         let needs_pause = |live: &LiveSearch, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
+                || first_pass::ends(stored, live).is_some()
+                || first_pass::is_in_doubt(stored)
                 || has_first_crash(live, stored)
                 || has_uncommitted && early_stop::only_passes(live, stored)
         };
@@ -221,22 +223,35 @@ impl Running<'_, '_> {
                 "{} is from before the change.",
                 short_id(&ends.old[0])
             ));
-            self.stored.append(Entry::Ends(ends))?;
+            self.stored.append(Entry::moving_to(ends))?;
+        } else if let Some(ends) = first_pass::ends(self.stored, &self.live) {
+            self.context
+                .ui
+                .note(&without_a_pass::note(self.stored, &ends));
+            let is_guess = true;
+            self.stored.append(Entry::Ends { ends, is_guess })?;
+        } else if first_pass::is_in_doubt(self.stored) {
+            self.context.ui.note(first_pass::GIVEN_UP);
+            let ends = Ends::of(&self.stored.settings.range);
+            self.stored.append(Entry::moving_to(ends))?;
         } else if let Some((ends, warning)) = adopted::wider_ends(self.stored) {
             self.audience.warn(self.context.ui, &warning);
             self.warnings.push(warning);
-            self.stored.append(Entry::Ends(ends))?;
+            self.stored.append(Entry::moving_to(ends))?;
         } else if let Some(ends) =
             without_a_pass::ends(&self.project.repo, self.stored, &mut self.live)
         {
             self.context
                 .ui
                 .note(&without_a_pass::note(self.stored, &ends));
-            self.stored.append(Entry::Ends(ends))?;
+            self.stored.append(Entry::moving_to(ends))?;
         } else {
             let is_cut_short =
                 matches!(self.live.search.conclusion(), Some(Conclusion::CutShort(_)));
             return Ok(is_cut_short && self.project.deepen(self.context, &self.stored.settings)?);
+        }
+        if !self.stored.begin.adopted {
+            self.steering.note_new_range(self.stored);
         }
         Ok(true)
     }
@@ -285,6 +300,7 @@ impl Running<'_, '_> {
 
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
+        let has_failure = self.stored.runs().any(|run| has_failed(&run.observation));
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;
@@ -292,7 +308,9 @@ impl Running<'_, '_> {
             Some(seen)
         };
         let stop = match &conclusion {
-            None if was_paused => early_stop::for_uncommitted(&uncommitted, &mut run),
+            None if was_paused && !has_failure => {
+                early_stop::for_uncommitted(&uncommitted, &mut run)
+            }
             None => None,
             Some(Conclusion::Found(culprit)) => {
                 let (repo, live) = (&self.project.repo, &self.live);

@@ -38,6 +38,9 @@ pub struct LiveSearch {
     clean_runs_due: usize,
     /// A run that goes before the engine's own choice.
     pub errand: Option<Errand>,
+    /// The old end that was once guessed. What was tossed for after it must stay in the range, or
+    /// the error that it has used up would be forgotten.
+    first_pass: Option<Index>,
     lookup: Lookup,
     /// As the settings give it, before anything that the journal adds.
     plan: Plan,
@@ -131,6 +134,7 @@ fn engine(commits: &Arc<Commits>, plan: &Plan, stored: &Stored) -> CommitSearch 
     }
     if let Some(prior) = stored.prior()
         && !stored.settings.knowledge.no_hints
+        && !stored.ends().old.is_empty()
     {
         prior.apply(commits, &mut plan);
     }
@@ -163,6 +167,7 @@ impl LiveSearch {
             is_paused: false,
             clean_runs_due: 0,
             errand: None,
+            first_pass: None,
             plan: loaded.plan,
             plan_warnings: loaded.warnings,
             taken: (0, stored.revision),
@@ -269,7 +274,7 @@ impl LiveSearch {
         }
         let old = self.search.commit_before_changes()?;
         Some(Ends {
-            old: vec![self.id(old)],
+            old: vec![self.id(self.first_pass.map_or(old, |it| it.min(old)))],
             new: self.ends.new.clone(),
         })
     }
@@ -314,9 +319,13 @@ impl LiveSearch {
             }
             Entry::Said(said) => self.take_said(said)?,
             Entry::Spoiled { lost, .. } => self.search.forfeit = lost.clamp(0.0, 1.0),
+            Entry::Ends {
+                ends,
+                is_guess: true,
+            } => self.first_pass = ends.old.first().and_then(|id| self.find(id)),
             Entry::Hints(_)
             | Entry::Symptoms(_)
-            | Entry::Ends(_)
+            | Entry::Ends { .. }
             | Entry::Undo
             | Entry::Stop(_) => {}
         }

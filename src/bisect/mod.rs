@@ -14,6 +14,7 @@ mod early_stop;
 mod early_warnings;
 mod explaining;
 pub mod finding;
+mod first_pass;
 mod follow_ups;
 mod git_log;
 mod hangs;

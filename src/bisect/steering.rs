@@ -61,6 +61,13 @@ impl Steering {
         }
     }
 
+    /// The prior of the last range says nothing of the commits that a new one adds.
+    pub fn note_new_range(&mut self, stored: &Stored) {
+        if !stored.settings.knowledge.no_hints {
+            self.weighed = Weighed::NotYet;
+        }
+    }
+
     pub fn note_failed_tests(&mut self, seen: &Observation) {
         let failed = seen
             .tests

@@ -255,15 +255,11 @@ impl Stored {
         };
         let later = self.entries.split_off(said).into_iter().skip(1);
         self.entries
-            .extend(later.filter(|it| !matches!(it, Entry::FollowUp(_) | Entry::Ends(_))));
+            .extend(later.filter(|it| !matches!(it, Entry::FollowUp(_) | Entry::Ends { .. })));
     }
 
     pub fn ends(&self) -> Ends {
-        let moved = self.entries.iter().rev().find_map(|entry| match entry {
-            Entry::Ends(ends) => Some(ends),
-            Entry::Said(said) => said.ends.as_ref(),
-            _ => None,
-        });
+        let moved = self.entries.iter().rev().find_map(Entry::ends);
         moved
             .cloned()
             .unwrap_or_else(|| Ends::of(&self.settings.range))

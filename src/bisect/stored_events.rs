@@ -21,7 +21,13 @@ pub enum Entry {
     /// A command took the search up. Its settings hold from here on.
     Begin(Box<Begin>),
     /// The ends moved: an old one was found by stepping back, or a mark was doubted.
-    Ends(Ends),
+    Ends {
+        #[serde(flatten)]
+        ends: Ends,
+        /// Whether the old end rests on its first pass, and so holds only for a steady failure.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_guess: bool,
+    },
     /// Results from before the search. They replace any that were given earlier.
     History {
         results: Vec<PastResult>,
@@ -53,6 +59,22 @@ pub enum Entry {
     /// Takes back the last `Said` that still stands.
     Undo,
     Stop(Stop),
+}
+
+impl Entry {
+    pub fn moving_to(ends: Ends) -> Self {
+        let is_guess = false;
+        Self::Ends { ends, is_guess }
+    }
+
+    /// The ends that hold from here on, if this moves them.
+    pub fn ends(&self) -> Option<&Ends> {
+        match self {
+            Self::Ends { ends, .. } => Some(ends),
+            Self::Said(said) => said.ends.as_ref(),
+            _ => None,
+        }
+    }
 }
 
 impl Event for Entry {

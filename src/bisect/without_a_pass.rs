@@ -109,14 +109,21 @@ fn rests_on_dropped_runs(stored: &Stored) -> bool {
     let steps = stored.entries.iter().filter(|it| {
         matches!(
             it,
-            Entry::Ends(_) | Entry::Spoiled { .. } | Entry::Said(_) | Entry::FollowUp(_)
+            Entry::Ends { .. } | Entry::Spoiled { .. } | Entry::Said(_) | Entry::FollowUp(_)
         )
     });
+    let steps = Vec::from_iter(steps);
+    // A guess that was given up has left nothing behind.
+    let steps = match &steps[..] {
+        [
+            Entry::Ends { is_guess: true, .. },
+            Entry::Ends { .. },
+            later @ ..,
+        ] => later,
+        all => all,
+    };
     Ends::of(&stored.settings.range).old.is_empty()
-        && matches!(
-            Vec::from_iter(steps)[..],
-            [Entry::Ends(_), Entry::Spoiled { .. }]
-        )
+        && matches!(steps, [Entry::Ends { .. }, Entry::Spoiled { .. }])
 }
 
 /// Each run's commit, newest first, and whether the run would have failed with this old end.

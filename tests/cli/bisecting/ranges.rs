@@ -178,6 +178,42 @@ fn with_no_good_commit_the_search_steps_back_only_as_far_as_it_must() {
 }
 
 #[test]
+fn a_steady_failure_is_searched_from_the_first_pass() {
+    let (repo, ids) = Sandbox::line(300, 260);
+    let noted = format!(
+        "echo $(cat n) >>'{}'; {STEADY}",
+        repo.outside("runs").display()
+    );
+    look_back(&repo, &[&noted]).blames(&ids[260]);
+    let runs = repo.read("../runs");
+    assert_eq!(
+        runs.split_whitespace().filter(|it| *it == "236").count(),
+        1,
+        "{runs}"
+    );
+}
+
+#[test]
+fn a_first_pass_by_luck_is_given_up_for_an_older_end() {
+    for jobs in ["-j1", "-j3"] {
+        let (repo, ids) = Sandbox::line(300, 260);
+        // The stride that ends at 296 passes once, and so do the commits after it.
+        let marks = repo.outside("passed-");
+        let lucky = format!(
+            "n=$(cat n); test $n -ge 296 -a $n -lt 299 && mkdir '{}'$n",
+            marks.display()
+        );
+        let ran = look_back(&repo, &[jobs, &format!("{lucky} || {STEADY}")]);
+        let ran = if jobs == "-j1" {
+            ran.says("one pass is too little")
+        } else {
+            ran
+        };
+        ran.blames(&ids[260]);
+    }
+}
+
+#[test]
 fn stepping_back_finds_a_change_just_short_of_commits_that_are_too_old_to_test() {
     // The strides end at 236, which can be tested, and at 44 and 0, which cannot.
     let recent = |probe: &str| format!("test $(cat n) -ge 100 || exit 125; {probe}");
