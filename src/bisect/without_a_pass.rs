@@ -50,10 +50,10 @@ pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends>
     let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
     let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));
     let old = candidates.range(..live.failing_end()).rfind(|&&old| {
-        let results = results_from(stored, live, old).into_iter();
-        let failed = Vec::from_iter(results.filter_map(|it| it.1));
+        let results = results_from(stored, live, old);
+        let failed = Vec::from_iter(results.iter().filter_map(|it| it.1));
         let rows = Vec::from_iter(failed.chunk_by(|a, b| a == b));
-        matches!(rows[..], [newer, older, ..] if newer[0] && newer.len().min(older.len()) >= enough(stored))
+        results.contains(&(old, Some(false))) && matches!(rows[..], [newer, older, ..] if newer[0] && newer.len().min(older.len()) >= enough(stored))
     })?;
     Some(ends_from(live, *old))
 }

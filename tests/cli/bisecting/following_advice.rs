@@ -117,6 +117,17 @@ fn a_written_case_that_has_never_passed_does_not_hide_what_broke_another() {
 }
 
 #[test]
+fn a_commit_where_a_case_only_fails_otherwise_is_no_old_end() {
+    let (repo, ids) = Sandbox::line(40, 10);
+    let probe = "echo 1..3; echo 'not ok 1 - tip'; echo 'ok 3 - free'
+        test -e bug || { echo 'ok 2 - fare'; exit 1; }
+        test $(cat n) -gt 38 && error=TypeError || error=RangeError
+        printf 'not ok 2 - fare\\n  ---\\n  %s: wrong\\n  ...\\n' $error; exit 1";
+    let ran = repo.culprit(&["run", "--json", "--seed=1", "--build-cost=1", probe]);
+    ran.says("No commit has passed as a whole").blames(&ids[10]);
+}
+
+#[test]
 fn a_release_shows_a_short_stretch_that_passes_between_two_strides() {
     for (release, culprit) in [(15, 17), (38, 39)] {
         let (repo, ids) = Sandbox::line(40, culprit);
