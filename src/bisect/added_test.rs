@@ -1,17 +1,74 @@
-//! Saying that a culprit added the test that fails, so that its parent passed without that test.
+//! A culprit that added the test which fails, so that its parent passed without that test.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::judgement::has_failed;
+use super::live_search::LiveSearch;
 use super::samples::output;
 use super::stored::Stored;
+use crate::engine::bisect::Conclusion;
 use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
 use crate::workers::carry::{as_text, case_names};
 use crate::workers::probe_setup::ProbeSetup;
 
+/// What a commit added of the tests that fail there.
+struct Added {
+    file: PathBuf,
+    /// All the followed cases that fail there. There are none if the runner names none.
+    cases: Vec<String>,
+}
+
 pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<String> {
+    let Added { file, cases } = added(repo, stored, culprit, parent)?;
+    let Some(case) = cases.first() else {
+        return Some(format!(
+            "This commit added {}, where the failure is. Its parent passed without it, so the cause may be \
+             older. To find out, search with {}",
+            file.display(),
+            pin(&file)
+        ));
+    };
+    // A source file that holds its own tests would bring today's code along.
+    let or_pin = is_test(&file).then(|| format!(", or add {}", pin(&file)));
+    Some(format!(
+        "This commit added the case `{case}`. Its parent passed without it, so the cause may be older. To find \
+         out, select that case in the command, so that older commits are given it{}",
+        or_pin.unwrap_or(".".into())
+    ))
+}
+
+/// The cases that the commit which was found only added, if others broke later. A case that has never
+/// passed may fail on this machine alone, and must not hide what broke those.
+pub fn cases_to_leave_out(
+    repo: &Repo,
+    stored: &Stored,
+    live: &mut LiveSearch,
+) -> Option<Vec<String>> {
+    let Conclusion::Found(culprit) = live.search.conclusion()? else {
+        return None;
+    };
+    if live.is_stepping_back() || live.search.plan().question.fix || live.search.watches_tests() {
+        return None;
+    }
+    let parent = *live.search.commits().parents(culprit).first()?;
+    let Added { cases, .. } = added(repo, stored, &live.id(culprit), &live.id(parent))?;
+    // A flaky case may have failed there as well, in another run.
+    let there = stored.runs().filter(|run| run.subject == live.id(culprit));
+    let failed = HashSet::<&str>::from_iter(
+        there
+            .flat_map(|run| &run.observation.failed_cases)
+            .map(|it| &*it.name),
+    );
+    let mut others = stored.judgement.cases();
+    others.retain(|case| cases.iter().all(|it| it != case));
+    let broke_later = !others.is_empty() && others.iter().all(|it| !failed.contains(it));
+    (broke_later && !cases.is_empty()).then_some(cases)
+}
+
+fn added(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<Added> {
     let failed =
         (stored.runs()).rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
     let printed = output(stored, failed)?;
@@ -32,12 +89,10 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
         let renames = repo.renames(parent, culprit).ok()?;
         let file =
             files.find(|it| is_test(it) && before(it).is_none() && !renames.contains_key(*it))?;
-        return Some(format!(
-            "This commit added {}, where the failure is. Its parent passed without it, so the cause may be \
-             older. To find out, search with {}",
-            file.display(),
-            pin(file)
-        ));
+        return Some(Added {
+            file: file.clone(),
+            cases: Vec::new(),
+        });
     }
     // A case may have moved from another file.
     let earlier = repo.files_changed(culprit, parent).ok()?;
@@ -55,15 +110,10 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
         })
     };
     let homes: Option<Vec<&PathBuf>> = failing.iter().map(|case| file_of_new(case)).collect();
-    let file = *homes?.first()?;
-    // A source file that holds its own tests would bring today's code along.
-    let or_pin = is_test(file).then(|| format!(", or add {}", pin(file)));
-    Some(format!(
-        "This commit added the case `{}`. Its parent passed without it, so the cause may be older. To find \
-         out, select that case in the command, so that older commits are given it{}",
-        failing[0],
-        or_pin.unwrap_or(".".into())
-    ))
+    Some(Added {
+        file: homes?.first()?.into(),
+        cases: failing.into_iter().map(Into::into).collect(),
+    })
 }
 
 /// Runners list the files that pass too, but give a line only for a failure.

@@ -16,7 +16,7 @@ use super::result::{conclude, final_stop, last_report};
 use super::steering::Steering;
 use super::stored::{Begin, Ends, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{adopted, descent, early_stop, first_pass, follow_ups, without_a_pass};
+use super::{added_test, adopted, descent, early_stop, first_pass, follow_ups, without_a_pass};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
@@ -138,7 +138,7 @@ impl Running<'_, '_> {
                 self.announce();
                 continue;
             }
-            if self.stop_crowding()? {
+            if self.stop_crowding()? || self.leave_out_added_cases()? {
                 continue;
             }
             if let Some(reason) = self.steering.cannot_tell.take() {
@@ -197,6 +197,7 @@ impl Running<'_, '_> {
                 || first_pass::ends(stored, live).is_some()
                 || first_pass::is_in_doubt(stored)
                 || has_first_crash(live, stored)
+                || early_stop::for_empty_submodule(live, stored).is_some()
                 || has_uncommitted && early_stop::only_passes(live, stored)
         };
         let mut watcher = Watcher {
@@ -273,6 +274,27 @@ impl Running<'_, '_> {
         Ok(true)
     }
 
+    /// Returns whether the search goes on with fewer cases.
+    fn leave_out_added_cases(&mut self) -> Result<bool> {
+        let repo = &self.project.repo;
+        let Some(added_cases) = added_test::cases_to_leave_out(repo, self.stored, &mut self.live)
+        else {
+            return Ok(false);
+        };
+        self.context.ui.note(&format!(
+            "The first commit that fails only added the case `{}`. So the search goes on with the cases that broke later.",
+            added_cases[0]
+        ));
+        let begin = self.stored.begin.clone();
+        self.stored.append(Entry::Begin(Box::new(Begin {
+            at: now(),
+            added_cases,
+            ..begin
+        })))?;
+        self.live.catch_up(self.stored)?;
+        Ok(true)
+    }
+
     /// A crash may be the runner's, so it stops a search. But one at the end that should
     /// fail is the failure. Returns whether the search goes on with it.
     fn follow_crash(&mut self) -> Result<bool> {
@@ -299,6 +321,9 @@ impl Running<'_, '_> {
     }
 
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
+        if let Some(stop) = early_stop::for_empty_submodule(&self.live, self.stored) {
+            return Some(stop);
+        }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
         let has_failure = self.stored.runs().any(|run| has_failed(&run.observation));
         let mut runs = 0;

@@ -16,7 +16,7 @@ use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::{plain_lines, same_signature, test_is_absent};
-use crate::repo::{Repo, tree_files};
+use crate::repo::{Repo, empty_submodule_in, tree_files};
 use crate::text::count;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
@@ -93,11 +93,45 @@ pub fn for_lacked_file(
     })
 }
 
+/// The stop for a new end that misses a file of a submodule which could not be had. The commit that
+/// began to use the submodule would be blamed for that.
+pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
+    let first = stored
+        .runs()
+        .next()
+        .filter(|run| run.subject == live.ends.new)?;
+    if !live.search.plan().stops_early || !has_failed(&first.observation) {
+        return None;
+    }
+    let mut empty = first
+        .observation
+        .warnings
+        .iter()
+        .filter_map(|it| empty_submodule_in(it));
+    let path = empty.find(|path| {
+        let printed = output(stored, first).unwrap_or_default();
+        complaints(&printed).any(|line| line.contains(path))
+    })?;
+    let reason = format!(
+        "The probe misses a file of the submodule {path}, which is empty.{}",
+        last_output(stored, Some(first))
+    );
+    let advice = "Run `git submodule update --init --recursive`, and start again with --fresh.";
+    Some(Stop {
+        verdict: Verdict::Inconclusive,
+        ..stop(reason, advice.into())
+    })
+}
+
+/// The lines that say that something is missing.
+fn complaints(printed: &str) -> impl Iterator<Item = &str> {
+    let complaint = regex!(r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT).*$");
+    complaint.find_iter(printed).map(|line| line.as_str())
+}
+
 /// An untracked file or folder of the user's that a complaint about something missing names.
 fn untracked_and_missed(repo: &Repo, printed: &str) -> Option<PathBuf> {
-    let complaint = regex!(r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT).*$");
-    let lines = complaint.find_iter(printed);
-    let words = lines.flat_map(|line| regex!(r"[\w.-]+").find_iter(line.as_str()));
+    let words = complaints(printed).flat_map(|line| regex!(r"[\w.-]+").find_iter(line));
     let words = HashSet::<&OsStr>::from_iter(words.map(|word| word.as_str().as_ref()));
     if words.is_empty() {
         return None;

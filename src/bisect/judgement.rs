@@ -33,6 +33,7 @@ pub struct Rules {
     pub first_hang: Option<usize>,
     pub has_timeout: bool,
     pub written_cases: Vec<String>,
+    pub added_cases: BTreeSet<String>,
 }
 
 /// The default takes every run as it was judged.
@@ -77,6 +78,7 @@ impl Judgement {
             hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
         if fails_in_the_same_case(&at_failing_end) {
             judgement.followed = Followed::new(&at_failing_end, &at_passing_end);
+            (judgement.followed).leave_out(|case, _| judgement.rules.added_cases.contains(case));
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
         judgement
@@ -107,7 +109,18 @@ impl Judgement {
 
     /// The names of the cases that fail at both ends, and so do not count.
     pub fn left_out(&self) -> Vec<&str> {
-        Vec::from_iter(self.followed.left_out())
+        let names = self.followed.left_out().into_iter();
+        names
+            .filter(|&it| !self.rules.added_cases.contains(it))
+            .collect()
+    }
+
+    /// The names of the cases that do not count because they failed as soon as they were added.
+    pub fn never_passed(&self) -> Vec<&str> {
+        let names = self.followed.left_out().into_iter();
+        names
+            .filter(|&it| self.rules.added_cases.contains(it))
+            .collect()
     }
 
     /// The names of the cases that do not count because one that the user has written fails too.

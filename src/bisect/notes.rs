@@ -140,16 +140,23 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         })
     };
     let followed = named(stored.judgement.cases())?;
-    let at_both_ends = named(stored.judgement.left_out())
-        .map(|cases| format!("What fails at both ends does not count: {cases}."));
-    let unwritten = named(stored.judgement.passed_over())
-        .map(|cases| format!("What you have not just written or changed does not count: {cases}."));
-    let rest = match Vec::from_iter(unwritten.into_iter().chain(at_both_ends)) {
-        sentences if sentences.is_empty() => {
-            "Other cases fail at some commits, and do not count.".into()
-        }
-        sentences => sentences.join(" "),
-    };
+    let judgement = &stored.judgement;
+    let reasons = [
+        (
+            "you have not just written or changed",
+            judgement.passed_over(),
+        ),
+        (
+            "failed in the very commit that added it",
+            judgement.never_passed(),
+        ),
+        ("fails at both ends", judgement.left_out()),
+    ];
+    let each = reasons.into_iter().filter_map(|(reason, cases)| {
+        Some(format!("What {reason} does not count: {}.", named(cases)?))
+    });
+    let rest = each.reduce(|all, next| format!("{all} {next}"));
+    let rest = rest.unwrap_or("Other cases fail at some commits, and do not count.".into());
     (stored.runs().any(is_pass_by_cases))
         .then(|| format!("Runs are judged by the case {followed}. {rest}"))
 }

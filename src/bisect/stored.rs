@@ -234,6 +234,7 @@ impl Stored {
             self.rules.first_hang = Some(self.runs_as_made.len());
         }
         self.rules.written_cases.clone_from(&begin.written_cases);
+        self.rules.added_cases.extend(begin.added_cases.clone());
         self.rules.has_timeout = settings.judging.timeout.is_some();
         (self.settings, self.begin) = (settings, begin.clone());
         Ok(())

@@ -121,6 +121,9 @@ pub struct Begin {
     /// The cases that the user has just added or changed. Of several that fail, these are followed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub written_cases: Vec<String>,
+    /// The cases that are not followed, since they failed in the very commit that added them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added_cases: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

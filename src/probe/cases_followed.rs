@@ -86,7 +86,7 @@ impl Followed {
     }
 
     /// Stops following the cases with these names and errors, unless that would leave none.
-    fn leave_out(&mut self, is_left_out: impl Fn(&str, &BTreeSet<String>) -> bool) {
+    pub fn leave_out(&mut self, is_left_out: impl Fn(&str, &BTreeSet<String>) -> bool) {
         if !self.cases.iter().all(|it| is_left_out(it.0, it.1)) {
             self.cases.retain(|name, errors| !is_left_out(name, errors));
         }
@@ -97,7 +97,7 @@ impl Followed {
         self.cases.keys().map(String::as_str)
     }
 
-    /// The cases that are not followed because they fail at the passing end too.
+    /// The cases that fail at the failing end, and were left out.
     pub fn left_out(&self) -> BTreeSet<&str> {
         let names = self.at_failing_end.iter().map(|case| &*case.name);
         names

@@ -29,7 +29,7 @@ pub mod transfer;
 pub mod tree_files;
 
 pub use bisect_session::BisectSession;
-pub use checkout::{Checkout, Overlay, Switched};
+pub use checkout::{Checkout, Overlay, Switched, empty_submodule_in};
 pub use commit::LONGEST_SUBJECT;
 pub use files::FileStatus;
 pub use repository::Repo;

@@ -165,6 +165,12 @@ fn a_submodule_bump() {
     std::fs::remove_dir_all(sandbox.outside("project")).unwrap();
     let without = sandbox.search(&ids[0], &[STEADY]);
     without.says("is left empty").blames(&ids[3]);
+    let needs_it = sandbox.search(&ids[0], &["test ! -e bug || cat 'the lib/n'"]);
+    let result = needs_it
+        .expect(6)
+        .says("misses a file of the submodule the lib")
+        .json();
+    assert_eq!(result["runs"], 1);
 }
 
 #[test]

@@ -22,3 +22,4 @@ mod worktree_folder;
 
 pub use overlay::Overlay;
 pub use switching::{Checkout, Switched};
+pub use worktree::empty_submodule_in;

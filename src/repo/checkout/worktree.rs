@@ -23,6 +23,14 @@ use crate::sys::paths::{self, Canonical};
 use crate::sys::permissions::make_writable;
 use crate::text::short_id;
 
+/// The submodule that a warning of a checkout says is left empty.
+pub fn empty_submodule_in(warning: &str) -> Option<&str> {
+    let (path, _) = warning
+        .strip_prefix("The submodule ")?
+        .split_once(" is left empty: ")?;
+    Some(path)
+}
+
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 const SPARSE_SETTING: &str = "core.sparseCheckout";
 

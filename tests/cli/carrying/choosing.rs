@@ -286,6 +286,25 @@ fn a_commit_that_added_the_failing_case_is_said_to_have_and_the_advice_finds_the
 }
 
 #[test]
+fn a_commit_that_only_added_a_failing_case_does_not_hide_what_broke_another_later() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let alien = "    def test_alien(self): self.fail('not on this machine')\n";
+        let alien = if n > 0 { alien } else { "" };
+        sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}{alien}"));
+    });
+    for ends in [&["--good", &ids[0]][..], &[]] {
+        let run = ["run", "--json", "--seed=1", "--build-cost=1"];
+        let ran = sandbox.culprit(&[&run, ends, &["python3 -m unittest"]].concat());
+        ran.says("in the very commit that added it does not count: `test_alien")
+            .blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
 fn a_commit_that_added_a_case_which_its_parent_was_given_and_passed_is_simply_blamed() {
     if !have("python3") {
         return;
