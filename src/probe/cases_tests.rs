@@ -147,6 +147,21 @@ fn a_line_of_tap_may_lack_its_number_or_its_name() {
 }
 
 #[test]
+fn among_hundreds_of_failures_the_one_that_is_sought_is_kept() {
+    let (name, error) = ("ours".into(), "TypeError: wrong".into());
+    let sought = [FailedCase { name, error }];
+    let others = String::from_iter((0..300).map(|n| format!("not ok - case {n}\n")));
+    for ours in ["ok", "not ok"] {
+        let printed = format!("{others}{ours} - ours\n1..301\n");
+        let output = RunnerOutput::new(printed.as_bytes());
+        let (cases, reach) = output.cases(&sought);
+        assert_eq!((cases.len(), reach), (200, Reach::AllCases));
+        assert_eq!(cases[0].name == "ours", ours == "not ok");
+        assert_eq!(output.cases(&[]).1, Reach::Unknown);
+    }
+}
+
+#[test]
 fn googletest_has_passed_only_the_cases_that_it_names() {
     let reach = |run, name: &str| {
         let (name, error) = (name.into(), String::new());

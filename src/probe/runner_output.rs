@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::cases::{INSIDE, failed_cases};
+use super::cases::{INSIDE, failed_cases, is_inside};
 use crate::engine::search::{FailedCase, Reach};
 use crate::text::without_colours_in;
 
@@ -348,14 +348,13 @@ impl RunnerOutput {
         let is_failed = |case: &FailedCase| cases.iter().any(|it| it.name == case.name);
         let misses_sought = (sought.iter()).any(|it| !is_failed(it) && self.lacks(it, &outer));
         let stops_short = leaves_sought || misses_sought || STOPS_SHORT.is_in(&outer);
-        let reach = if !has_ended || stops_short || cases.len() > MOST_CASES {
+        let reach = if !keep_few(&mut cases, sought) || !has_ended || stops_short {
             Reach::Unknown
         } else if FAILS_LAST.is_in(&outer) {
             Reach::FirstFailure
         } else {
             Reach::AllCases
         };
-        cases.truncate(MOST_CASES);
         (cases, reach)
     }
 
@@ -393,6 +392,21 @@ impl RunnerOutput {
 }
 
 pub const OBSTACLES: [&str; 2] = ["does not build", "does not load"];
+
+/// Drops the cases past [`MOST_CASES`]. Returns whether all that may be `sought` are kept, also under
+/// another name.
+fn keep_few(cases: &mut Vec<FailedCase>, sought: &[FailedCase]) -> bool {
+    if cases.len() <= MOST_CASES {
+        return true;
+    }
+    let is_other = |FailedCase { name, error }: &FailedCase| {
+        let is_unlike =
+            |it: &FailedCase| *name != it.name && *error != it.error && !is_inside(name, &it.name);
+        !sought.is_empty() && sought.iter().all(is_unlike)
+    };
+    cases.sort_by_cached_key(is_other);
+    cases.drain(MOST_CASES..).all(|it| is_other(&it))
+}
 
 #[cfg(test)]
 mod tests {
