@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use regex::regex;
+
 use super::audience::Audience;
 use super::live_search::LiveSearch;
 use super::stored::Stored;
@@ -9,7 +11,7 @@ use super::{notes, warnings};
 use crate::engine::bisect::{DoubtfulEnd, Side};
 use crate::engine::search::Outcome;
 use crate::output::ui::Ui;
-use crate::text::short_id;
+use crate::text::{count, short_id};
 
 /// Passes at the end that should fail are no cause for alarm until this many failures were to be
 /// expected there at `--min-rate`.
@@ -29,8 +31,9 @@ pub fn give(
     if !live.search.is_open() {
         return;
     }
-    let first_pass = about_first_pass(stored, live).filter(|_| !is_part);
-    for note in notes::about_obstacle(stored).into_iter().chain(first_pass) {
+    let first_run = about_first_pass(stored, live).or_else(|| about_first_failure(stored, live));
+    let first_run = first_run.filter(|_| !is_part);
+    for note in notes::about_obstacle(stored).into_iter().chain(first_run) {
         if audience.is_news(&note) {
             ui.note(&note);
         }
@@ -77,6 +80,24 @@ fn about_first_pass(stored: &Stored, live: &LiveSearch) -> Option<String> {
             short_id(&run.subject)
         )
     })
+}
+
+/// Whoever meant another failure, or has a broken set-up, sees that before the wait begins.
+fn about_first_failure(stored: &Stored, live: &LiveSearch) -> Option<String> {
+    let [run] = &stored.runs_as_made[..] else {
+        return None;
+    };
+    let [Outcome::Fail { signature }] = &stored.runs().next()?.observation.outcomes[..] else {
+        return None;
+    };
+    let is_news = run.subject == live.id(live.failing_end())
+        && stored.judgement.obstacle().is_none()
+        && !regex!(r"^status \d+$").is_match(signature);
+    let more = match stored.judgement.cases().len() {
+        0 | 1 => String::new(),
+        cases => format!(" (and {})", count(cases - 1, "other case")),
+    };
+    is_news.then(|| format!("The failure to search for: {signature}{more}"))
 }
 
 /// The user has seen the failure at the failing end. So that it can be tested says nothing, and that

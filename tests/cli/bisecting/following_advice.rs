@@ -98,7 +98,8 @@ fn of_two_cases_that_broke_the_one_that_the_user_has_written_is_followed() {
         } else {
             "both ends"
         };
-        ran.says("Runs are judged by the case `test_fare")
+        ran.says("The failure to search for: test_fare failed\n")
+            .says("Runs are judged by the case `test_fare")
             .says(&format!("{why} does not count: `test_tip"))
             .blames(&ids[15]);
     }
