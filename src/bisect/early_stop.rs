@@ -13,7 +13,7 @@ use super::report::Verdict;
 use super::samples::output;
 use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::{plain_lines, same_signature, test_is_absent};
 use crate::repo::{Repo, empty_submodule_in, tree_files};
@@ -110,7 +110,10 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
         .filter_map(|it| empty_submodule_in(it));
     let path = empty.find(|path| {
         let printed = output(stored, first).unwrap_or_default();
+        // A case that fails for another reason can still be searched for.
+        let misses_a_file = |case: &FailedCase| complaints(&case.error).next().is_some();
         complaints(&printed).any(|line| line.contains(path))
+            && stored.judgement.failures().iter().all(misses_a_file)
     })?;
     let reason = format!(
         "The probe misses a file of the submodule {path}, which is empty.{}",

@@ -171,6 +171,8 @@ fn a_submodule_bump() {
         .says("misses a file of the submodule the lib")
         .json();
     assert_eq!(result["runs"], 1);
+    let beside = "cat 'the lib/n'; echo 1..1; test ! -e bug || ! echo 'not ok 1 - fare'";
+    sandbox.search(&ids[0], &[beside]).blames(&ids[3]);
 }
 
 #[test]

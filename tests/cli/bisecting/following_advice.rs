@@ -1,6 +1,6 @@
 //! The first command works: ends are said as people say them, and a search does what it would advise.
 
-use crate::support::{STEADY, Sandbox};
+use crate::support::{Ran, STEADY, Sandbox};
 
 const HANGS: &str = "test ! -e bug || sleep 100";
 
@@ -85,13 +85,18 @@ fn with_a_written_case(check: &str) -> (Sandbox, Vec<String>) {
     (repo, ids)
 }
 
+fn run_cases(repo: &Sandbox, good: Option<&String>) -> Ran {
+    match good {
+        Some(good) => repo.search(good, &["./run"]),
+        None => repo.culprit(&["run", "--json", "--seed=1", "--build-cost=1", "./run"]),
+    }
+}
+
 #[test]
 fn of_two_cases_that_broke_the_one_that_the_user_has_written_is_followed() {
     for good in [true, false] {
         let (repo, ids) = with_a_written_case("-lt 15");
-        let ends = ["--good", &ids[0]];
-        let more = [&ends[..2 * usize::from(good)], &["./run"]].concat();
-        let ran = repo.culprit(&[&["run", "--json", "--seed=1"], &more[..]].concat());
+        let ran = run_cases(&repo, good.then_some(&ids[0]));
         // Stepping back finds an old end at which `test_tip` fails already.
         let why = if good {
             "written or changed"
@@ -109,9 +114,7 @@ fn of_two_cases_that_broke_the_one_that_the_user_has_written_is_followed() {
 fn a_written_case_that_has_never_passed_does_not_hide_what_broke_another() {
     for good in [true, false] {
         let (repo, ids) = with_a_written_case("-lt 0");
-        let ends = ["--good", &ids[0]];
-        let more = [&ends[..2 * usize::from(good)], &["./run"]].concat();
-        let ran = repo.culprit(&[&["run", "--json", "--seed=1"], &more[..]].concat());
+        let ran = run_cases(&repo, good.then_some(&ids[0]));
         ran.says("What fails at both ends does not count: `test_fare")
             .blames(&ids[3]);
     }

@@ -188,6 +188,28 @@ fn requirements_count_only_if_the_user_has_installed_them() {
 }
 
 #[test]
+fn a_python_lock_that_the_user_ignores_is_tried_and_need_not_install() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = project(".venv\n", |sandbox, n, is_bad| {
+        with_bug_file(sandbox, n, is_bad);
+        let version = if n < 2 { 1 } else { 2 };
+        let lock = format!("[[package]]\nname = \"tool\"\nversion = \"{version}\"\n");
+        sandbox.write("poetry.lock", lock);
+    });
+    let site = make_venv(&sandbox, &sandbox.dir.join(".venv"));
+    sandbox.write(site.join("tool-3.dist-info/METADATA"), "");
+    sandbox.write(site.join("tool.py"), "");
+    let poetry = "echo >>$NOTES/installs; rm .venv/lib/*/site-packages/tool.py; exit 1";
+    sandbox.script("../bin/poetry", poetry);
+    let probe = ".venv/bin/python -c 'import tool' || exit 125; test ! -e bug";
+    let mut command = steady(&sandbox, &ids[0], &[probe]);
+    Ran::of(command.env("PATH", path_with(&sandbox.outside("bin")))).blames(&ids[CULPRIT]);
+    assert_eq!(sandbox.read("../installs"), "\n");
+}
+
+#[test]
 fn without_a_virtual_environment_a_build_installs_into_one_of_the_checkout() {
     let Some((sandbox, ids)) = python_project(|_| "src") else {
         return;
