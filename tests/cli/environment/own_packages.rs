@@ -127,7 +127,7 @@ fn a_forgotten_install_is_noticed_where_only_the_lock_has_moved() {
         sandbox.write(record, r#"{"name": "dep", "version": "1.0.0"}"#);
         let install = format!("mkdir -p $(dirname {record}) && cp {lock} {record}");
         let mut command = with_npm(&sandbox, &ids[0], "exit 1", &[]);
-        sandbox.script(&format!("../bin/{installer}"), &install);
+        sandbox.script(format!("../bin/{installer}"), &install);
         Ran::of(&mut command).blames(&ids[CULPRIT]);
     }
 }
