@@ -273,10 +273,15 @@ impl LiveSearch {
             return None;
         }
         let old = self.search.commit_before_changes()?;
-        Some(Ends {
+        Some(self.ends_from(old))
+    }
+
+    /// The range from `old`, or from an older commit that was once guessed, to the new end.
+    pub fn ends_from(&self, old: Index) -> Ends {
+        Ends {
             old: vec![self.id(self.first_pass.map_or(old, |it| it.min(old)))],
             new: self.ends.new.clone(),
-        })
+        }
     }
 
     pub fn take(&mut self, entry: &Entry) -> Result<()> {
