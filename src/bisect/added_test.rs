@@ -53,16 +53,20 @@ pub fn cases_to_leave_out(
     if live.is_stepping_back() || live.search.plan().question.fix || live.search.watches_tests() {
         return None;
     }
+    let mut others = stored.judgement.cases();
+    if others.len() < 2 {
+        return None;
+    }
     let parent = *live.search.commits().parents(culprit).first()?;
-    let Added { cases, .. } = added(repo, stored, &live.id(culprit), &live.id(parent))?;
+    let culprit = live.id(culprit);
+    let Added { cases, .. } = added(repo, stored, &culprit, &live.id(parent))?;
     // A flaky case may have failed there as well, in another run.
-    let there = stored.runs().filter(|run| run.subject == live.id(culprit));
+    let there = stored.runs().filter(|run| run.subject == culprit);
     let failed = HashSet::<&str>::from_iter(
         there
             .flat_map(|run| &run.observation.failed_cases)
             .map(|it| &*it.name),
     );
-    let mut others = stored.judgement.cases();
     others.retain(|case| cases.iter().all(|it| it != case));
     let broke_later = !others.is_empty() && others.iter().all(|it| !failed.contains(it));
     (broke_later && !cases.is_empty()).then_some(cases)

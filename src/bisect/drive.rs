@@ -288,12 +288,7 @@ impl Running<'_, '_> {
             "The first commit that fails only added the case `{}`. So the search goes on with the cases that broke later.",
             added_cases[0]
         ));
-        let begin = self.stored.begin.clone();
-        self.stored.append(Entry::Begin(Box::new(Begin {
-            at: now(),
-            added_cases,
-            ..begin
-        })))?;
+        self.begin_again(|begin| begin.added_cases = added_cases)?;
         self.live.catch_up(self.stored)?;
         Ok(true)
     }
@@ -315,12 +310,15 @@ impl Running<'_, '_> {
 
     /// Goes on as `resume` would with this flag.
     fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
-        let begin = self.stored.begin.clone();
-        self.stored.append(Entry::Begin(Box::new(Begin {
-            at: now(),
-            options: begin.options.clone().with(name, [value]),
-            ..begin
-        })))
+        self.begin_again(|begin| begin.options = begin.options.clone().with(name, [value]))
+    }
+
+    /// Stores the search's settings anew, with a change that holds from here on.
+    fn begin_again(&mut self, change: impl FnOnce(&mut Begin)) -> Result<()> {
+        let mut begin = self.stored.begin.clone();
+        begin.at = now();
+        change(&mut begin);
+        self.stored.append(Entry::Begin(Box::new(begin)))
     }
 
     fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {

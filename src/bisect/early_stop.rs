@@ -108,12 +108,11 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
         .warnings
         .iter()
         .filter_map(|it| empty_submodule_in(it));
+    // A case that fails for another reason can still be searched for.
+    let misses_a_file = |case: &FailedCase| complaints(&case.error).next().is_some();
     let path = empty.find(|path| {
-        let printed = output(stored, first).unwrap_or_default();
-        // A case that fails for another reason can still be searched for.
-        let misses_a_file = |case: &FailedCase| complaints(&case.error).next().is_some();
-        complaints(&printed).any(|line| line.contains(path))
-            && stored.judgement.failures().iter().all(misses_a_file)
+        stored.judgement.failures().iter().all(misses_a_file)
+            && complaints(&output(stored, first).unwrap_or_default()).any(|it| it.contains(path))
     })?;
     let reason = format!(
         "The probe misses a file of the submodule {path}, which is empty.{}",

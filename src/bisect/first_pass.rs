@@ -29,7 +29,7 @@ pub fn ends(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
             }
         }
     }
-    (signatures.len() == 1 && stored.has_run(&live.ends.new)).then(|| live.ends_from(old))
+    (signatures.len() == 1 && stored.has_run(&live.ends.new)).then(|| live.ends_past_guess(old))
 }
 
 /// The ends to go on with, if no run is left that could prove one. The old end is then the newest
@@ -46,7 +46,7 @@ pub fn ends_without_proof(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
     let old = commits(has_passed)
         .filter(|&it| it < oldest_failure)
         .max()?;
-    Some(live.ends_from(old))
+    Some(live.ends_past_guess(old))
 }
 
 fn seeks_a_pass(live: &LiveSearch) -> bool {

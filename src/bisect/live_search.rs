@@ -273,13 +273,17 @@ impl LiveSearch {
             return None;
         }
         let old = self.search.commit_before_changes()?;
-        Some(self.ends_from(old))
+        Some(self.ends_past_guess(old))
     }
 
     /// The range from `old`, or from an older commit that was once guessed, to the new end.
+    pub fn ends_past_guess(&self, old: Index) -> Ends {
+        self.ends_from(self.first_pass.map_or(old, |it| it.min(old)))
+    }
+
     pub fn ends_from(&self, old: Index) -> Ends {
         Ends {
-            old: vec![self.id(self.first_pass.map_or(old, |it| it.min(old)))],
+            old: vec![self.id(old)],
             new: self.ends.new.clone(),
         }
     }

@@ -55,7 +55,7 @@ pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends>
         let rows = Vec::from_iter(failed.chunk_by(|a, b| a == b));
         results.contains(&(old, Some(false))) && matches!(rows[..], [newer, older, ..] if newer[0] && newer.len().min(older.len()) >= enough(stored))
     })?;
-    Some(ends_from(live, *old))
+    Some(live.ends_from(*old))
 }
 
 /// What the user is told of such ends.
@@ -128,7 +128,7 @@ fn rests_on_dropped_runs(stored: &Stored) -> bool {
 
 /// Each run's commit, newest first, and whether the run would have failed with this old end.
 fn results_from(stored: &Stored, live: &LiveSearch, old: Index) -> Vec<(Index, Option<bool>)> {
-    let judgement = stored.judgement_between(&ends_from(live, old));
+    let judgement = stored.judgement_between(&live.ends_from(old));
     let mut results = Vec::new();
     for (place, run) in stored.runs_as_made.iter().enumerate() {
         let outcomes = judgement.outcomes(place, &run.observation);
@@ -141,13 +141,6 @@ fn results_from(stored: &Stored, live: &LiveSearch, old: Index) -> Vec<(Index, O
     }
     results.sort_by_key(|it| Reverse(it.0));
     results
-}
-
-fn ends_from(live: &LiveSearch, old: Index) -> Ends {
-    Ends {
-        old: vec![live.id(old)],
-        new: live.ends.new.clone(),
-    }
 }
 
 fn enough(stored: &Stored) -> usize {

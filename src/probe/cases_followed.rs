@@ -184,9 +184,10 @@ impl Followed {
         let mut renamed = BTreeSet::new();
         for case in &seen.failed_cases {
             let is_known = self.at_failing_end.iter().any(|it| it.name == case.name);
-            match (!is_known).then(|| self.by_lasting_name.get(&lasting(case))) {
-                Some(Some(same)) => renamed.extend(same.iter().cloned()),
-                _ => drop(renamed.insert(case.clone())),
+            if !is_known && let Some(same) = self.by_lasting_name.get(&lasting(case)) {
+                renamed.extend(same.iter().cloned());
+            } else {
+                renamed.insert(case.clone());
             }
         }
         renamed
