@@ -133,7 +133,7 @@ impl Running<'_, '_> {
                 return Ok(self.stop_for(&ending));
             }
             let was_paused = std::mem::take(&mut self.live.is_paused);
-            if self.move_ends(was_paused)? {
+            if self.move_ends()? {
                 self.live = LiveSearch::replay(&self.project.repo, self.stored)?;
                 self.announce();
                 continue;
@@ -218,8 +218,7 @@ impl Running<'_, '_> {
     }
 
     /// Returns whether the range is now another.
-    fn move_ends(&mut self, was_paused: bool) -> Result<bool> {
-        let is_stuck = self.live.search.is_open() && !was_paused;
+    fn move_ends(&mut self) -> Result<bool> {
         if let Some(ends) = self.live.found_ends() {
             self.context.ui.note(&format!(
                 "{} is from before the change.",
@@ -241,9 +240,7 @@ impl Running<'_, '_> {
             self.warnings.push(warning);
             self.stored.append(Entry::moving_to(ends))?;
         } else if let Some(ends) =
-            without_a_pass::ends(&self.project.repo, self.stored, &mut self.live).or_else(|| {
-                first_pass::ends_without_proof(self.stored, &self.live).filter(|_| is_stuck)
-            })
+            without_a_pass::ends(&self.project.repo, self.stored, &mut self.live)
         {
             self.context
                 .ui

@@ -9,13 +9,15 @@ use std::collections::{HashMap, HashSet};
 use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::stored::{Ends, Entry, Stored};
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::Outcome;
 
 pub const GIVEN_UP: &str = "The results vary, so one pass is too little to go by.";
 
 /// The ends to go on with, if the newest commits have all failed alike and an older one has passed.
 pub fn ends(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
-    if !seeks_a_pass(live) || last_move(stored).is_some() {
+    let question = &live.search.plan().question;
+    let is_plain = !question.fix && question.measure.is_none() && !live.search.watches_tests();
+    if !live.is_stepping_back() || !is_plain || last_move(stored).is_some() {
         return None;
     }
     let passes = stored.runs().filter(|run| has_passed(&run.observation));
@@ -30,31 +32,6 @@ pub fn ends(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
         }
     }
     (signatures.len() == 1 && stored.has_run(&live.ends.new)).then(|| live.ends_past_guess(old))
-}
-
-/// The ends to go on with, if no run is left that could prove one. The old end is then the newest
-/// commit that has passed, of those that are older than every failure.
-pub fn ends_without_proof(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
-    if !seeks_a_pass(live) {
-        return None;
-    }
-    let commits = |has: fn(&Observation) -> bool| {
-        let runs = stored.runs().filter(move |run| has(&run.observation));
-        runs.filter_map(|run| live.find(&run.subject))
-    };
-    let oldest_failure = commits(has_failed).min()?;
-    let old = commits(has_passed)
-        .filter(|&it| it < oldest_failure)
-        .max()?;
-    Some(live.ends_past_guess(old))
-}
-
-fn seeks_a_pass(live: &LiveSearch) -> bool {
-    let question = &live.search.plan().question;
-    live.is_stepping_back()
-        && !question.fix
-        && question.measure.is_none()
-        && !live.search.watches_tests()
 }
 
 /// Whether the old end rests on its first pass, and some commit has both passed and failed.

@@ -79,6 +79,25 @@ fn every_search_ends() {
 }
 
 #[test]
+fn the_stopping_rule_is_met_at_any_confidence() {
+    for confidence in [0.9999, 0.999_999] {
+        for (scope, new_rate) in [
+            (Scope::Whole, 0.5),
+            (Scope::Whole, 0.0),
+            (Scope::StepBack { shallow: false }, 0.5),
+        ] {
+            let mut it = simulation(Commits::line(16), 0.0, new_rate);
+            (it.plan.question.confidence, it.plan.question.confirm) = (confidence, Confirm::Off);
+            (it.plan.scope, it.machines.build_time) = (scope, 3.0);
+            for seed in 0..10 {
+                let (found, totals) = it.on(seed, |commit, _| Some(step(9, commit)? * new_rate));
+                assert!(found.conclusion.is_some(), "{:?}: {totals:?}", it.plan);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_high_rate_on_several_workers_is_not_put_down_to_all_of_them_being_bad() {
     assert_eq!([515, 846, 966, 1899, 2571].map(is_endless), [false; 5]);
 }

@@ -11,6 +11,10 @@ use crate::engine::stats::Tally;
 /// Deterministic results are settled when no other explanation has as few contradictions.
 const STEADY_RISK: f64 = 1e-25;
 
+/// What counts as faint is this share of the risk, or of the usual one if that is smaller.
+const FAINT_SHARE: f64 = 2e-5;
+const USUAL_RISK: f64 = 0.05;
+
 /// The share of the prior in which workers may be bad, and how often a bad one then fails.
 const BAD_WORKERS: f64 = 0.1;
 const BAD_WORKER_FAILS: f64 = 0.8;
@@ -80,6 +84,12 @@ impl Model {
             changed,
             unchanged,
         }
+    }
+
+    /// A hypothesis with less than this probability does not move any sum that a decision rests
+    /// on. It falls with the risk, or a doubt that keeps the search open would get no runs.
+    pub fn faint(&self) -> f64 {
+        self.risk.min(USUAL_RISK) * FAINT_SHARE
     }
 
     /// The runs on each side of a change, from those after it and all of them.

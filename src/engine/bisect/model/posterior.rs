@@ -15,8 +15,8 @@ use crate::engine::stats::ln_sum;
 /// A class this many nats below the best, at its own best rates, is not worth averaging over rates.
 const NEGLIGIBLE: f64 = 40.0;
 
-/// A hypothesis with less than this probability does not move any sum that a decision rests on.
-const FAINT: f64 = 1e-6;
+/// Angles that differ by less than this are the same.
+const ROUNDING: f64 = 1e-6;
 
 /// A change that so surely goes the wrong way still counts as none, but foretells runs by its own
 /// rates. One rate for all commits would have runs chosen for a doubt that they cannot settle.
@@ -196,6 +196,8 @@ pub struct Posterior {
     pub values: Option<Arc<Values>>,
     /// The log likelihood averaged over the whole prior.
     ln_evidence: f64,
+    /// See [`Model::faint`].
+    faint: f64,
     /// For each class, the log of its share of the prior, and its best log likelihood.
     ln_shares: Vec<f64>,
     ln_best: Vec<f64>,
@@ -239,6 +241,7 @@ impl Posterior {
             reversed: likeliest_reversed.1,
             values: values.map(Arc::new),
             ln_evidence,
+            faint: model.faint(),
             ln_shares,
             ln_best: fits.ln_best,
         };
@@ -294,7 +297,9 @@ impl Posterior {
 
     /// The probability that this cause disturbs the runs; with a worker, that worker's runs.
     pub fn of_cause(&self, cause: Cause, worker: Option<usize>, evidence: &Evidence) -> f64 {
-        let beliefs = self.beliefs(evidence).filter(|it| it.0.disturbed > FAINT);
+        let beliefs = self
+            .beliefs(evidence)
+            .filter(|it| it.0.disturbed > self.faint);
         beliefs
             .map(|(belief, filter)| belief.disturbed * filter.chance_of(cause, worker))
             .sum()
@@ -307,7 +312,7 @@ impl Posterior {
             // A faint part is left out. At the commits' own rates it would promise what no run shows.
             let calm = (belief.probability - belief.disturbed).max(0.0);
             let mut prospect = Prospect::at(calm, belief.calm_rates);
-            if belief.disturbed > 100.0 * FAINT {
+            if belief.disturbed > 100.0 * self.faint {
                 prospect.join(Prospect {
                     weight: belief.disturbed,
                     rates: horizons.map(|horizon| filter.expected(horizon, None)),
@@ -397,7 +402,7 @@ impl Posterior {
         let mut rivals = self.as_prospects(&self.calm_rivals(chosen, model.gap, model, evidence));
         let (pair, ratios) = self.disturbed_rivals(chosen, model, evidence);
         for ((rival, class), weight) in rivals.iter_mut().zip(&evidence.classes).zip(ratios) {
-            if weight > FAINT {
+            if weight > self.faint {
                 let rates = horizons.map(|it| evidence.filter(class).expected(it, Some(pair)));
                 rival.join(Prospect { weight, rates });
             }
@@ -422,7 +427,7 @@ impl Posterior {
         model: &Model,
         evidence: &Evidence,
     ) -> Vec<Rival> {
-        let floor = (model.risk * FAINT / chosen.len() as f64).ln();
+        let floor = (model.risk * self.faint / chosen.len() as f64).ln();
         let mut rivals = Vec::new();
         for (index, belief) in self.classes.iter().enumerate() {
             let ln_scale = self.ln_shares[index] - self.ln_evidence;
@@ -454,7 +459,7 @@ impl Posterior {
         let mut sums = vec![0.0; pairs.len()];
         let mut terms = vec![Vec::new(); chosen.len()];
         for (index, (belief, filter)) in self.beliefs(evidence).take(chosen.len()).enumerate() {
-            if !chosen[index] && belief.disturbed > FAINT * FAINT {
+            if !chosen[index] && belief.disturbed > self.faint.powi(2) {
                 terms[index] = filter.ratios_by_pair();
                 for (term, sum) in terms[index].iter_mut().zip(&mut sums) {
                     *term *= belief.disturbed;
@@ -463,7 +468,7 @@ impl Posterior {
             }
         }
         for (sum, (_, pair)) in sums.iter_mut().zip(pairs) {
-            if angle(pair.high) - angle(pair.low) < model.gap - FAINT {
+            if angle(pair.high) - angle(pair.low) < model.gap - ROUNDING {
                 *sum = 0.0;
             }
         }

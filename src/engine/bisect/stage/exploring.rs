@@ -11,9 +11,6 @@ const RIVALS_WEIGHT: f64 = 0.45;
 /// No change has to be ruled out or proved in every search, so it counts for more than its chance.
 const NO_CHANGE_WEIGHT: f64 = 2.2;
 
-/// A suspect with less than this probability is not run for its own sake.
-const RULED_OUT: f64 = 1e-6;
-
 impl Stage {
     /// `None` if the stage is settled, or has nothing to run until a pending trial ends.
     pub fn explore(&mut self, position: &Position, rng: &mut fastrand::Rng) -> Option<Choice> {
@@ -128,11 +125,11 @@ impl Stage {
     /// A run that promises nothing, but may let the stage settle.
     fn last_resort(&mut self, position: &Position) -> Option<Node> {
         let stretch = self.stretch_to_halve();
-        let (_, evidence, posterior) = self.view();
+        let (model, evidence, posterior) = self.view();
         for (index, class) in evidence.classes.iter().enumerate() {
             let is_open = match &stretch {
                 Some(stretch) => stretch[index],
-                None => posterior.classes[index].probability > RULED_OUT,
+                None => posterior.classes[index].probability > model.faint(),
             };
             if is_open && class.untried.is_some() {
                 return class.untried;
