@@ -13,7 +13,7 @@ use super::plan::Loaded;
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
-use super::steering::Steering;
+use super::steering::{Steering, drop_runs};
 use super::stored::{Begin, Ends, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
 use super::{added_test, adopted, descent, early_stop, first_pass, follow_ups, without_a_pass};
@@ -266,11 +266,14 @@ impl Running<'_, '_> {
         let note = "The probe failed whenever it ran beside another run, so the search went on with --jobs 1. \
             To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
             .to_owned();
-        self.context.ui.note(&note);
-        let (cause, lost) = (Spoiled::Crowding, self.live.search.lost_share());
         self.set_option("jobs", "1")?;
-        self.stored.append(Entry::Spoiled { cause, note, lost })?;
-        self.live.catch_up(self.stored)?;
+        drop_runs(
+            Spoiled::Crowding,
+            note,
+            self.context.ui,
+            self.stored,
+            &mut self.live,
+        )?;
         Ok(true)
     }
 

@@ -20,12 +20,63 @@ pub enum Spoiled {
     Leftovers,
     /// They failed because they ran beside each other. Only later runs count.
     Crowding,
+    /// They ran the failing cases alone, and the whole command does not bear them out.
+    Selection,
+}
+
+/// What is known of runs that select the failing cases.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Selected {
+    /// None has failed as the whole command did, so they do not count.
+    #[default]
+    Unproved,
+    /// They count from this place on. That run took `seconds`, and at most half of the `whole`.
+    Quicker {
+        from: usize,
+        seconds: f64,
+        whole: f64,
+    },
+    /// The run at this place kept the failure, but saved too little.
+    Slow {
+        at: usize,
+    },
+    Dropped,
+}
+
+impl Selected {
+    fn of(runs: &[Run<String>]) -> Option<Self> {
+        let commit = &runs.iter().find(|run| run.observation.selected)?.subject;
+        let has_cases = |run: &&Run<String>| !run.observation.failed_cases.is_empty();
+        let suite = runs
+            .iter()
+            .filter(has_cases)
+            .find(|run| run.subject == *commit)?;
+        let place = runs.iter().position(|Run { observation, .. }| {
+            let mut cases = suite.observation.failed_cases.iter();
+            observation.selected && cases.all(|it| observation.failed_cases.contains(it))
+        })?;
+        let [seconds, whole] = [&runs[place], suite].map(|run| run.observation.probe_seconds);
+        Some(if 2.0 * seconds <= whole {
+            Self::Quicker {
+                from: place,
+                seconds,
+                whole,
+            }
+        } else {
+            Self::Slow { at: place }
+        })
+    }
+
+    fn counts(self, place: usize) -> bool {
+        matches!(self, Self::Quicker { from, .. } | Self::Slow { at: from } if place >= from)
+    }
 }
 
 /// What the journal says about the runs, beside the runs themselves.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub needs_clean_builds: bool,
+    pub needs_whole_runs: bool,
     /// The runs before this place do not count.
     pub first_unspoiled: usize,
     /// The place of the first run that was made under today's `--timeout`. `None` if the user has
@@ -43,6 +94,7 @@ pub struct Judgement {
     followed: Followed,
     /// Whether the failure that is sought is a run that times out.
     pub seeks_hang: bool,
+    pub selected: Selected,
     /// The place of a first run at the failing end that was ended too early to be called a hang.
     cut_short: Option<usize>,
 }
@@ -52,6 +104,11 @@ impl Judgement {
     pub fn new(runs: &[Run<String>], rules: Rules, failing: &[String], passing: &[String]) -> Self {
         let mut judgement = Self {
             cut_short: cut_short(runs, failing, passing).filter(|_| !rules.has_timeout),
+            selected: if rules.needs_whole_runs {
+                Selected::Dropped
+            } else {
+                Selected::of(runs).unwrap_or_default()
+            },
             rules,
             ..Self::default()
         };
@@ -147,6 +204,7 @@ impl Judgement {
         place < self.rules.first_unspoiled
             || self.cut_short == Some(place)
             || self.rules.needs_clean_builds && !seen.clean
+            || seen.selected && !self.selected.counts(place)
     }
 
     fn is_hang(&self, place: usize, seen: &Observation) -> bool {

@@ -59,6 +59,8 @@ pub struct LiveSearch {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Errand {
     Run(Index),
+    /// Of the failing cases alone if other runs are whole, and else of the whole command.
+    Comparison(Index),
     /// In checkouts that hold nothing of an earlier commit.
     CleanRuns {
         commit: Index,
@@ -450,7 +452,9 @@ impl Search for LiveSearch {
                 self.clean_runs_due = self.clean_runs_due.checked_sub(1)?;
                 commit
             }
-            Some(Errand::Run(commit)) if request.pending.iter().all(|it| it.commit != commit) => {
+            Some(Errand::Run(commit) | Errand::Comparison(commit))
+                if request.pending.iter().all(|it| it.commit != commit) =>
+            {
                 commit
             }
             _ => return self.search.propose(request),

@@ -37,6 +37,7 @@ mod report_command;
 mod reset;
 mod result;
 mod samples;
+mod selection;
 mod simulate;
 mod start;
 mod status;

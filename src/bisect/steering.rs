@@ -11,9 +11,9 @@ use super::judgement::{Spoiled, has_failed};
 use super::leftovers::{self, Check};
 use super::live_search::{Errand, LiveSearch};
 use super::samples::output;
+use super::selection::{self, Due, Selection};
 use super::stored::{Entry, Stored};
 use super::without_a_pass::{TRYING_RELEASES, commit_to_run};
-use crate::engine::bisect::Index;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::output::ui::Ui;
@@ -27,9 +27,9 @@ pub struct Steering {
     weighed: Weighed,
     /// The messages of the tests that failed in the last failing run. The journal lacks them.
     failed_tests: Vec<(String, String)>,
-    has_told_of_hang: bool,
-    has_told_of_releases: bool,
-    built_clean: HashSet<Index>,
+    /// The notes that have been given, each once.
+    told: HashSet<String>,
+    pub selection: Selection,
     /// Set if the culprit cannot be told from today's packages. It says why.
     pub cannot_tell: Option<String>,
 }
@@ -54,9 +54,8 @@ impl Steering {
             },
             hints,
             failed_tests: Vec::new(),
-            has_told_of_hang: false,
-            has_told_of_releases: false,
-            built_clean: HashSet::new(),
+            told: HashSet::new(),
+            selection: Selection::default(),
             cannot_tell: None,
         }
     }
@@ -89,8 +88,11 @@ impl Steering {
         live: &mut LiveSearch,
     ) -> Result<()> {
         live.catch_up(stored)?;
-        if stored.judgement.seeks_hang && !std::mem::replace(&mut self.has_told_of_hang, true) {
-            ui.note(seeks_hang(stored));
+        if stored.judgement.seeks_hang {
+            self.tell(ui, seeks_hang(stored));
+        }
+        if let Some(note) = selection::note(stored) {
+            self.tell(ui, &note);
         }
         let errand = self.end_to_run(stored, live);
         let is_new = std::mem::replace(&mut live.errand, errand) != errand;
@@ -106,10 +108,8 @@ impl Steering {
         }
         self.cannot_tell = None;
         if let Some(release) = commit_to_run(repo, stored, live) {
-            if release != live.failing_end()
-                && !std::mem::replace(&mut self.has_told_of_releases, true)
-            {
-                ui.note(TRYING_RELEASES);
+            if release != live.failing_end() {
+                self.tell(ui, TRYING_RELEASES);
             }
             live.errand = Some(Errand::Run(release));
             return Ok(());
@@ -124,11 +124,14 @@ impl Steering {
                 let jobs = stored.settings.running.jobs();
                 let at_once = if has_run { jobs } else { 1 };
                 live.errand = Some(Errand::CleanRuns { commit, at_once });
-                if self.built_clean.insert(commit) && setup.has_own_packages(repo, &id) {
+                if !has_run && setup.has_own_packages(repo, &id) {
                     let id = short_id(&id);
-                    ui.note(&format!(
-                        "Installing the packages that {id} asks for, to test it with those."
-                    ));
+                    self.tell(
+                        ui,
+                        &format!(
+                            "Installing the packages that {id} asks for, to test it with those."
+                        ),
+                    );
                 }
             }
             Check::CannotTell(reason) => self.cannot_tell = Some(reason),
@@ -136,13 +139,32 @@ impl Steering {
                 let note = format!(
                     "{how}. So the runs in used checkouts are dropped, and each commit is built from nothing."
                 );
-                ui.note(&note);
-                let (cause, lost) = (Spoiled::Leftovers, live.search.lost_share());
-                stored.append(Entry::Spoiled { cause, note, lost })?;
-                live.catch_up(stored)?;
+                drop_runs(Spoiled::Leftovers, note, ui, stored, live)?;
+            }
+        }
+        if live.errand.is_some() || self.cannot_tell.is_some() {
+            return Ok(());
+        }
+        match self.selection.due(stored, live) {
+            Due::Nothing => {}
+            Due::Errand(errand) => {
+                if !live.search.is_open() {
+                    self.tell(ui, "Checking the verdict with the whole command.");
+                }
+                live.errand = Some(errand);
+            }
+            Due::Dropping(reason) => {
+                let note = format!("{reason}. So the runs of those cases alone are dropped.");
+                drop_runs(Spoiled::Selection, note, ui, stored, live)?;
             }
         }
         Ok(())
+    }
+
+    fn tell(&mut self, ui: &mut dyn Ui, note: &str) {
+        if self.told.insert(note.into()) {
+            ui.note(note);
+        }
     }
 
     /// The failing end goes first, for the hints in its output. The culprit's failure is compared
@@ -223,6 +245,20 @@ impl Steering {
         }
         failure
     }
+}
+
+/// Stores that some runs no longer count, and tells the user why.
+pub fn drop_runs(
+    cause: Spoiled,
+    note: String,
+    ui: &mut dyn Ui,
+    stored: &mut Stored,
+    live: &mut LiveSearch,
+) -> Result<()> {
+    ui.note(&note);
+    let lost = live.search.lost_share();
+    stored.append(Entry::Spoiled { cause, note, lost })?;
+    live.catch_up(stored)
 }
 
 /// Whether this run may or may not show the user's failure, by what the failing end does.

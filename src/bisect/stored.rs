@@ -193,6 +193,7 @@ impl Stored {
             Entry::Symptoms(_) => self.revision += 1,
             Entry::Spoiled { cause, .. } => match cause {
                 Spoiled::Leftovers => self.rules.needs_clean_builds = true,
+                Spoiled::Selection => self.rules.needs_whole_runs = true,
                 Spoiled::Crowding => self.rules.first_unspoiled = self.runs_as_made.len(),
             },
             Entry::Tests { names, first } => {

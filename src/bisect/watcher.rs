@@ -12,7 +12,7 @@ use super::project::Project;
 use super::steering::Steering;
 use super::stored::Stored;
 use super::{early_warnings, hangs, progress, warnings};
-use crate::engine::bisect::{Commits, Crowded, Index, Trial};
+use crate::engine::bisect::{Commits, Crowded, Index, Purpose, Trial};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::ui::{Progress, Ui};
@@ -75,7 +75,10 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
     fn job(&mut self, live: &LiveSearch, trial: &Trial) -> Result<Job> {
         let is_checked =
             matches!(live.errand, Some(Errand::CleanRuns { commit, .. }) if commit == trial.commit);
+        let is_comparison = live.errand == Some(Errand::Comparison(trial.commit))
+            && trial.purpose == Purpose::Check;
         self.project.job(Job {
+            selecting: self.steering.selection.words(self.stored, is_comparison),
             clean: is_checked || self.stored.needs_clean_builds(),
             fresh: trial.fresh,
             rival: trial.fresh.then(|| live.id(rival(live, trial))),

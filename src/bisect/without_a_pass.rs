@@ -106,24 +106,18 @@ fn releases_if_due(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Optio
 
 /// Whether stepping back chose the old end, and its runs have been dropped since.
 fn rests_on_dropped_runs(stored: &Stored) -> bool {
-    let steps = stored.entries.iter().filter(|it| {
-        matches!(
-            it,
-            Entry::Ends { .. } | Entry::Spoiled { .. } | Entry::Said(_) | Entry::FollowUp(_)
-        )
-    });
-    let steps = Vec::from_iter(steps);
-    // A guess that was given up has left nothing behind.
-    let steps = match &steps[..] {
-        [
-            Entry::Ends { is_guess: true, .. },
-            Entry::Ends { .. },
-            later @ ..,
-        ] => later,
-        all => all,
+    let mut latest = stored.entries.iter().enumerate().rev();
+    let is_step =
+        |it: &Entry| matches!(it, Entry::Ends { .. } | Entry::Said(_) | Entry::FollowUp(_));
+    let Some((place, Entry::Ends { ends, .. })) = latest.find(|it| is_step(it.1)) else {
+        return false;
     };
+    let counts_there = |entry: &Entry| matches!(entry, Entry::Run(it) if ends.old.contains(&it.run.subject) && !it.run.observation.outcomes.is_empty());
+    let (before, since) = stored.entries.split_at(place);
     Ends::of(&stored.settings.range).old.is_empty()
-        && matches!(steps, [Entry::Ends { .. }, Entry::Spoiled { .. }])
+        && !ends.old.is_empty()
+        && since.iter().any(|it| matches!(it, Entry::Spoiled { .. }))
+        && !before.iter().any(counts_there)
 }
 
 /// Each run's commit, newest first, and whether the run would have failed with this old end.

@@ -105,6 +105,8 @@ pub struct Observation {
     pub build: u64,
     /// Whether it was made in a folder that held nothing of an earlier commit.
     pub clean: bool,
+    /// Whether the runner was asked for the failing cases alone.
+    pub selected: bool,
     /// In which of the checkout's ways the tests were carried to it.
     pub way: usize,
     pub worker: usize,

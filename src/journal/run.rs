@@ -42,6 +42,8 @@ struct Seen {
     #[serde(skip_serializing_if = "is_default")]
     clean: bool,
     #[serde(skip_serializing_if = "is_default")]
+    selected: bool,
+    #[serde(skip_serializing_if = "is_default")]
     way: usize,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     test_ids: BTreeMap<String, String>,
@@ -80,6 +82,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             failed_cases: it.failed_cases,
             reach: it.reach,
             clean: it.clean,
+            selected: it.selected,
             way: it.way,
             test_ids: it.test_ids,
             worker: it.worker,
@@ -116,6 +119,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             failed_cases: it.failed_cases,
             reach: it.reach,
             clean: it.clean,
+            selected: it.selected,
             way: it.way,
             test_ids: it.test_ids,
             worker: it.worker,

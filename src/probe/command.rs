@@ -151,6 +151,34 @@ impl CommandLine {
         Self(words.collect())
     }
 
+    /// The command that further words would go to. `None` if they could not be added at the end.
+    pub fn last_command(&self) -> Option<String> {
+        let Some(at) = (0..self.0.len()).find(|&it| self.is_shell_line(it)) else {
+            return Some(self.0.join(" "));
+        };
+        let (line, tokens) = (&self.0[at], shell::tokens(&self.0[at]));
+        let mut spans = Vec::new();
+        for token in tokens.rsplit(|it| *it == Token::Separator).next()? {
+            let Token::Word { span, .. } = token else {
+                return None;
+            };
+            spans.push(span);
+        }
+        let is_at_end = at + 1 == self.0.len() && spans.last()?.end == line.len();
+        is_at_end.then(|| line[spans[0].start..].to_owned())
+    }
+
+    /// This command, with more words for its [last command](Self::last_command).
+    pub fn with_words(mut self, words: &[String]) -> Self {
+        let last = self.0.len().saturating_sub(1);
+        if self.is_shell_line(last) && !words.is_empty() {
+            self.0[last] += &format!(" {}", shell_words::join(words));
+        } else {
+            self.0.extend_from_slice(words);
+        }
+        self
+    }
+
     /// Whether this argument is the LINE of `sh -c LINE`, `bash -e -c LINE` or the like.
     fn is_shell_line(&self, argument: usize) -> bool {
         let mut before = self.0.iter().take(argument).rev().peekable();

@@ -17,6 +17,7 @@ mod reading;
 mod reasons;
 mod runner;
 mod runner_output;
+mod selection;
 mod service;
 mod shell;
 mod signature;
@@ -37,6 +38,7 @@ pub use process::Environment;
 pub use ran::{End, Ran};
 pub use reasons::{test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output};
 pub use runner::{Probed, Progress, Runner, Setting};
+pub use selection::{is_slow_suite, selecting};
 pub use service::{Pipes, Service};
 pub use signature::{
     failed_before_tests, has_known_form, plain_lines, same_signature, telling_lines,

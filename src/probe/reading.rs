@@ -8,6 +8,7 @@ use super::judge::Judge;
 use super::measure::{self, Measured};
 use super::process::Environment;
 use super::ran::Ran;
+use super::reasons::no_test_ran;
 use super::runner_output::RunnerOutput;
 use super::spec::{Job, Metric};
 use super::test_report::TestReport;
@@ -87,6 +88,12 @@ impl<'a> RunReader<'a> {
         let (spec, input) = (&self.judge.spec, self.job.input.as_ref());
         let outcome = self.judge.by_status(ran, input);
         seen.reach = Reach::Unknown;
+        // The whole command would not fail in cases that the commit lacks.
+        if !self.job.selecting.is_empty()
+            && matches!(&outcome, Outcome::Untestable { reason } if no_test_ran(reason))
+        {
+            return Outcome::Pass;
+        }
         if outcome.failed() == Some(true) {
             let printed = RunnerOutput::new(&ran.output);
             (seen.failed_cases, seen.reach) = printed.cases(&self.job.sought);

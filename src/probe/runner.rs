@@ -166,7 +166,7 @@ impl Runner {
         let path = list.as_ref().map(|list| list.path().join(TEST_LIST).into());
         setting.env.push(("CULPRIT_TESTS".into(), path));
         let setting = Setting {
-            command,
+            command: command.with_words(&setting.trial.job.selecting),
             dir: &dir,
             ..setting
         };

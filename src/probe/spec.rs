@@ -218,6 +218,8 @@ pub struct Job {
     pub test_ids: TestIds,
     /// How the cases that the search follows fail at the failing end.
     pub sought: Vec<FailedCase>,
+    /// Words for the end of the command, which have it run only those cases.
+    pub selecting: Vec<String>,
     pub patience: Patience,
     /// Whether a fault of the probe's own is a failure here, whatever `--on-crash` says.
     pub may_crash: bool,

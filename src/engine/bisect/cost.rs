@@ -90,6 +90,10 @@ impl Costs {
         }
         self.first_probe.add(observation.probe_seconds);
         let ln_distance = f64::from(distance.unwrap_or(FAR).max(1)).ln();
+        // A first build starts from nothing, so it stands for the others only until one is seen.
+        if distance.is_some() && self.moves.is_empty() && !is_toss {
+            (self.switch, self.ln_distance) = Default::default();
+        }
         if is_toss {
             self.toss.add(observation.seconds());
         } else {
@@ -172,6 +176,15 @@ mod tests {
         assert_eq!((costs.switch_cost(), costs.toss_cost()), (30.0, 30.0));
         costs.observe(&trial(1, 6.0, 2.0), true, Some(1));
         assert_eq!((costs.switch_cost(), costs.toss_cost()), (30.0, 3.0));
+    }
+
+    #[test]
+    fn the_first_build_stops_counting_once_another_has_been_seen() {
+        let mut costs = Costs::new(None);
+        costs.observe(&trial(1, 99.0, 1.0), false, None);
+        assert_eq!(costs.switch_cost(), 99.0);
+        costs.observe(&trial(1, 4.0, 1.0), false, Some(FAR));
+        assert_eq!(costs.switch_cost(), 4.0);
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::workers::plan::WorkerPlan;
 use crate::workers::trial_runner::TrialError;
 
 /// Both sides must have the same protocol and the same version, or they could judge runs differently.
-pub const PROTOCOL: u32 = 7;
+pub const PROTOCOL: u32 = 8;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Every message starts so. Whatever else a line holds comes from a login script or a launcher.

@@ -117,6 +117,7 @@ impl TrialRunner {
     fn observe(&mut self, trial: &Trial) -> Result<Observation> {
         let mut seen = Observation {
             worker: self.worker,
+            selected: !trial.job.selecting.is_empty(),
             started: crate::sys::clock::now(),
             ..Observation::default()
         };

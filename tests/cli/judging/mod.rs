@@ -1,6 +1,7 @@
 //! What a run counts as, in whole searches.
 
 mod failures;
+mod slow_suites;
 
 use crate::support::{Sandbox, have_python};
 

@@ -16,6 +16,17 @@ use crate::workers::probe_setup::uncommitted::shown;
 /// Committed files are brought along for the tests up to this size in all, since they are stored too.
 const MOST_BROUGHT: usize = 16 << 20;
 
+/// One sentence for all of these files. `why` ends "other files that…".
+fn about_copies(files: &[String], why: &str) -> Option<String> {
+    Some(match files.split_first()? {
+        (only, []) => format!("Commits that lack {only} get today's copy."),
+        (first, others) => format!(
+            "Commits that lack {first}, or {} that {why}, get today's copy.",
+            count(others.len(), "other file")
+        ),
+    })
+}
+
 impl Carrying<'_> {
     /// Takes the committed tests that the command runs, and that the old end lacks.
     pub(super) fn choose_committed(
@@ -24,7 +35,7 @@ impl Carrying<'_> {
         younger: &[PathBuf],
         follows_renames: bool,
     ) -> Result<()> {
-        let mut renames = None;
+        let (mut renames, mut lacked) = (None, Vec::new());
         for file in younger {
             let is_carried = self.chosen.has(file);
             let is_named = self.named.contains(file) && is_probe(file);
@@ -59,16 +70,14 @@ impl Carrying<'_> {
                 is_named || is_carried || follows_renames && is_run || !lacking.is_empty();
             let shown_now = shown(self.repo, file);
             let sentence = match (&former_path, lacking.first()) {
-                (_, Some(case)) => {
-                    format!("Commits that lack the test `{case}` get today's, from {shown_now}.")
-                }
-                (Some(former), _) if is_wanted => format!(
+                (_, Some(case)) => Some(format!(
+                    "Commits that lack the test `{case}` get today's, from {shown_now}."
+                )),
+                (Some(former), _) if is_wanted => Some(format!(
                     "Where {shown_now} was {}, it is run under today's name.",
                     shown(self.repo, former)
-                ),
-                (None, _) if is_named && then.is_none() => {
-                    format!("Commits that lack {shown_now} get today's copy.")
-                }
+                )),
+                (None, _) if is_named && then.is_none() => None,
                 _ => continue,
             };
             if !is_carried {
@@ -82,7 +91,10 @@ impl Carrying<'_> {
                     },
                 )?;
                 self.mentions.read(file, &today);
-                self.sentences.push(sentence);
+                match sentence {
+                    Some(sentence) => self.sentences.push(sentence),
+                    None => lacked.push(shown_now),
+                }
             }
             let carried = self
                 .chosen
@@ -93,6 +105,8 @@ impl Carrying<'_> {
                 .into_iter()
                 .for_each(|it| it.former_path = former_path.clone());
         }
+        self.sentences
+            .extend(about_copies(&lacked, "the command names"));
         Ok(())
     }
 
@@ -151,14 +165,8 @@ impl Carrying<'_> {
                 }
             }
         }
-        match &lacking[..] {
-            [] => {}
-            [only] => (self.sentences).push(format!("Commits that lack {only} get today's copy.")),
-            [first, others @ ..] => self.sentences.push(format!(
-                "Commits that lack {first}, or {} that the tests name, get today's copy.",
-                count(others.len(), "other file")
-            )),
-        }
+        self.sentences
+            .extend(about_copies(&lacking, "the tests name"));
         Ok(())
     }
 

@@ -1,0 +1,219 @@
+//! Running only the failing cases of a slow suite.
+//!
+//! A case can behave otherwise alone than among the others. So the cases must first fail alone at the
+//! new end just as they did in the suite, and the whole command must agree with the verdict. If it
+//! does not, the selected runs are dropped and the search goes on without them.
+
+use std::collections::BTreeMap;
+
+use super::judgement::{Selected, has_failed, has_passed};
+use super::live_search::{Errand, LiveSearch};
+use super::samples::output;
+use super::stored::Stored;
+use crate::engine::bisect::{Conclusion, Index, Steps};
+use crate::engine::search::Reach;
+use crate::engine::stats::Tally;
+use crate::journal::Run;
+use crate::output::numbers::duration;
+use crate::probe::{CommandLine, is_slow_suite, selecting};
+
+/// A flaky suite gets so many runs to fail at the new end. Its cases then get so many runs to fail
+/// alone, for each that the suite took.
+const MOST_TRIES: usize = 30;
+
+/// The chance of dropping good runs only because a flaky case was not given enough tries.
+const MISSED: f64 = 0.02;
+
+#[derive(Default)]
+pub struct Selection {
+    /// The words that select the cases, once the suite has failed.
+    words: Option<Vec<String>>,
+    /// The commits at which the whole command is still to fail, or to pass. They are kept, since
+    /// one such run may be enough to open the search again.
+    witnesses: Vec<(Index, bool)>,
+}
+
+pub enum Due {
+    Nothing,
+    Errand(Errand),
+    /// The selected runs must be dropped, for this reason.
+    Dropping(String),
+}
+
+impl Selection {
+    /// What to add to the command of a run.
+    pub fn words(&self, stored: &Stored, is_comparison: bool) -> Vec<String> {
+        let is_rule = matches!(stored.judgement.selected, Selected::Quicker { .. });
+        let words = self.words.clone().filter(|_| is_rule != is_comparison);
+        words.unwrap_or_default()
+    }
+
+    pub fn due(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
+        if !may_select(stored, live) {
+            return Due::Nothing;
+        }
+        let at_end = stored
+            .runs_as_made
+            .iter()
+            .filter(|run| run.subject == live.ends.new);
+        let (tries, whole): (Vec<_>, Vec<_>) = at_end.partition(|run| run.observation.selected);
+        let (end, command) = (
+            live.failing_end(),
+            CommandLine::new(&stored.settings.probe.run),
+        );
+        let Some(suite) = whole.iter().find(|run| has_failed(&run.observation)) else {
+            // A flaky suite is repeated until it shows which cases to select.
+            let is_due = whole.len() < MOST_TRIES
+                && live.search.is_open()
+                && !stored.settings.certainty.deterministic
+                && whole.last().is_some_and(|last| {
+                    has_passed(&last.observation)
+                        && is_slow_suite(&command, &output(stored, last).unwrap_or_default())
+                });
+            return if is_due {
+                Due::Errand(Errand::Run(end))
+            } else {
+                Due::Nothing
+            };
+        };
+        let (failed, followed) = (&suite.observation.failed_cases, stored.judgement.cases());
+        let is_selected = |name: &&str| failed.iter().any(|it| it.name == *name);
+        if followed.is_empty() || !followed.iter().all(is_selected) {
+            self.words = Some(Vec::new());
+        }
+        let words = self.words.get_or_insert_with(|| {
+            let printed = output(stored, suite).unwrap_or_default();
+            selecting(&command, &printed, failed).unwrap_or_default()
+        });
+        match stored.judgement.selected {
+            Selected::Unproved
+                if !words.is_empty() && live.search.is_open() && is_worth_a_try(&tries, &whole) =>
+            {
+                Due::Errand(Errand::Comparison(end))
+            }
+            Selected::Quicker { .. } => self.check_verdict(stored, live),
+            _ => Due::Nothing,
+        }
+    }
+
+    fn check_verdict(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
+        let selected = selected_results(stored, live);
+        if !live.search.is_open() && live.found_ends().is_none() {
+            let Some(witnesses) = witnesses(&selected, live) else {
+                return Due::Dropping("The failing cases alone show no culprit".into());
+            };
+            self.witnesses = witnesses;
+        }
+        while let Some(&(commit, should_fail)) = self.witnesses.last() {
+            let id = live.id(commit);
+            let mut whole = stored
+                .runs()
+                .filter(|run| run.subject == id && !run.observation.selected);
+            let is_expected = if should_fail { has_failed } else { has_passed };
+            let mut tries = 0;
+            if whole.any(|run| {
+                tries += 1;
+                is_expected(&run.observation)
+            }) {
+                self.witnesses.pop();
+            } else if tries < enough_tries(selected.get(&commit), should_fail) {
+                return Due::Errand(Errand::Comparison(commit));
+            } else {
+                let result = if should_fail { "fail" } else { "pass" };
+                return Due::Dropping(format!(
+                    "At {} the cases {result} alone, but not in the whole command",
+                    live.short_id(commit)
+                ));
+            }
+        }
+        Due::Nothing
+    }
+}
+
+/// What the user is told once most runs are selected.
+pub fn note(stored: &Stored) -> Option<String> {
+    let Selected::Quicker { seconds, whole, .. } = stored.judgement.selected else {
+        return None;
+    };
+    Some(format!(
+        "Only the failing cases are run, which takes {} in place of {}. The whole command checks the verdict.",
+        duration(seconds),
+        duration(whole)
+    ))
+}
+
+/// Whether this is a search for one break, which goes by the cases that the runner prints.
+fn may_select(stored: &Stored, live: &LiveSearch) -> bool {
+    let (plan, checkouts) = (live.search.plan(), &stored.settings.checkouts);
+    let first = stored
+        .runs_as_made
+        .iter()
+        .find(|run| run.observation.status.is_some());
+    // In the user's own tree, a script that misreads the words could do harm.
+    !(plan.question.fix || checkouts.in_place || checkouts.no_checkout)
+        && plan.steps == Steps::One
+        && first.is_some_and(|run| run.observation.reach != Reach::Unread)
+}
+
+/// Passes may be chance, so they are tried again while that costs less than half of the whole runs.
+fn is_worth_a_try(tries: &[&Run<String>], whole: &[&Run<String>]) -> bool {
+    let [spent, usual] = [tries, whole].map(|runs| {
+        runs.iter()
+            .map(|run| run.observation.probe_seconds)
+            .sum::<f64>()
+    });
+    tries.len() < MOST_TRIES * whole.len()
+        && 2.0 * spent < usual
+        && tries.iter().all(|run| has_passed(&run.observation))
+}
+
+fn selected_results(stored: &Stored, live: &LiveSearch) -> BTreeMap<Index, Tally> {
+    let mut results = BTreeMap::<Index, Tally>::new();
+    for run in stored.runs().filter(|run| run.observation.selected) {
+        let failed = run.observation.outcomes.first().and_then(|it| it.failed());
+        if let Some((commit, failed)) = live.find(&run.subject).zip(failed) {
+            *results.entry(commit).or_default() += Tally::of(failed);
+        }
+    }
+    results
+}
+
+/// The commits that the verdict rests on, and whether each should fail. `None` if it blames nobody
+/// for a flaky failure: no single run could show that the suite's rate has not changed either.
+fn witnesses(
+    selected: &BTreeMap<Index, Tally>,
+    live: &mut LiveSearch,
+) -> Option<Vec<(Index, bool)>> {
+    if let Some(Conclusion::Found(culprit)) = live.search.conclusion() {
+        let parents = live.search.commits().parents(culprit).iter();
+        let passing = parents.filter(|it| selected.get(it).is_some_and(|runs| runs.passes > 0));
+        return Some(
+            passing
+                .map(|&it| (it, false))
+                .chain([(culprit, true)])
+                .collect(),
+        );
+    }
+    if selected
+        .values()
+        .any(|runs| runs.passes > 0 && runs.failures > 0)
+    {
+        return None;
+    }
+    let mut results = selected.iter().map(|(&it, runs)| (it, runs.failures > 0));
+    let oldest_failure = results.clone().find(|it| it.1);
+    Some(
+        oldest_failure
+            .into_iter()
+            .chain(results.rfind(|it| !it.1))
+            .collect(),
+    )
+}
+
+/// How many whole runs should give the result, if it comes as often as in the selected ones.
+fn enough_tries(selected: Option<&Tally>, should_fail: bool) -> usize {
+    let Tally { passes, failures } = selected.copied().unwrap_or_default();
+    let others = if should_fail { passes } else { failures };
+    let chance_of_other = (others as f64 + 0.5) / (passes + failures + 1) as f64;
+    (MISSED.ln() / chance_of_other.ln()).ceil() as usize
+}
