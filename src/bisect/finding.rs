@@ -57,6 +57,7 @@ impl<'a> Finding<'a> {
         Job {
             clean: self.builds_clean(),
             sought: self.stored.judgement.failures(),
+            broken_parts: self.stored.judgement.broken_parts(),
             patience: Patience {
                 idle: None,
                 busy: seeks_hang.then(|| silence_of_hang(self.stored)).flatten(),

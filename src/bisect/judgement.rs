@@ -12,6 +12,9 @@ use crate::journal::Run;
 use crate::probe::Followed;
 use crate::workers::session::{count_hang, hang_seconds};
 
+/// Selected runs pay for the two whole ones that check them, if they take at most this share of one.
+const MOST_SELECTED_SHARE: f64 = 0.7;
+
 /// Why some runs say nothing of their commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,7 +33,7 @@ pub enum Selected {
     /// None has failed as the whole command did, so they do not count.
     #[default]
     Unproved,
-    /// They count from this place on. That run took `seconds`, and at most half of the `whole`.
+    /// They count from this place on. That run took `seconds`, against the `whole` command's.
     Quicker {
         from: usize,
         seconds: f64,
@@ -56,7 +59,7 @@ impl Selected {
             observation.selected && cases.all(|it| observation.failed_cases.contains(it))
         })?;
         let [seconds, whole] = [&runs[place], suite].map(|run| run.observation.probe_seconds);
-        Some(if 2.0 * seconds <= whole {
+        Some(if seconds <= MOST_SELECTED_SHARE * whole {
             Self::Quicker {
                 from: place,
                 seconds,
@@ -193,6 +196,11 @@ impl Judgement {
     /// The failure that is sought, if it comes before any test runs.
     pub fn obstacle(&self) -> Option<&str> {
         self.followed.obstacle()
+    }
+
+    /// The parts of the suite that do not run at the failing end.
+    pub fn broken_parts(&self) -> Vec<String> {
+        self.followed.broken_parts.iter().cloned().collect()
     }
 
     /// How those cases fail at the failing end.

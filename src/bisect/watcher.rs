@@ -90,6 +90,7 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
             },
             may_crash: trial.commit == live.failing_end() && self.stored.may_seek_crash(),
             sought: self.stored.judgement.failures(),
+            broken_parts: self.stored.judgement.broken_parts(),
             ..Job::at_commit(live.id(trial.commit))
         })
     }

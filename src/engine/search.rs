@@ -96,6 +96,8 @@ pub struct Observation {
     /// Sorted by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_cases: Vec<FailedCase>,
+    /// The files, packages and fixtures whose cases could not run. `reach` is about all the others.
+    pub broken_parts: Vec<String>,
     pub reach: Reach,
     /// For each test that the user named, the one in the report that it was taken for.
     pub test_ids: BTreeMap<String, String>,

@@ -37,6 +37,8 @@ struct Seen {
     conditions: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     failed_cases: Vec<FailedCase>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    broken_parts: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     reach: Reach,
     #[serde(skip_serializing_if = "is_default")]
@@ -80,6 +82,7 @@ impl<Subject> From<Run<Subject>> for StoredRun<Subject> {
             unit: it.measurement.unwrap_or_default().unit,
             conditions: it.conditions,
             failed_cases: it.failed_cases,
+            broken_parts: it.broken_parts,
             reach: it.reach,
             clean: it.clean,
             selected: it.selected,
@@ -117,6 +120,7 @@ impl<Subject> From<StoredRun<Subject>> for Run<Subject> {
             tests: Vec::new(),
             conditions: it.conditions,
             failed_cases: it.failed_cases,
+            broken_parts: it.broken_parts,
             reach: it.reach,
             clean: it.clean,
             selected: it.selected,

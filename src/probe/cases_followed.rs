@@ -28,6 +28,8 @@ pub struct Followed {
     at_failing_end: BTreeSet<FailedCase>,
     /// The same, by what renaming leaves of each.
     by_lasting_name: BTreeMap<FailedCase, Vec<FailedCase>>,
+    /// The parts of the suite that do not run there. The followed cases are not among theirs.
+    pub broken_parts: BTreeSet<String>,
     /// The other ways in which the followed cases fail at the passing end.
     other_failures: BTreeSet<FailedCase>,
 }
@@ -40,7 +42,11 @@ impl Followed {
         for seen in at_failing_end {
             followed.is_known |= seen.reach != Reach::Unread;
             if let [Outcome::Fail { signature }] = &seen.outcomes[..] {
-                followed.goes_on |= seen.reach == Reach::AllCases || seen.failed_cases.len() > 1;
+                let failures = seen.failed_cases.len() + seen.broken_parts.len();
+                followed.goes_on |= seen.reach == Reach::AllCases || failures > 1;
+                followed
+                    .broken_parts
+                    .extend(seen.broken_parts.iter().cloned());
                 followed.status_tells |= seen.status != Some(0);
                 followed.signatures.insert(signature.clone());
                 for case in &seen.failed_cases {
@@ -167,10 +173,22 @@ impl Followed {
             let signature = signature.into();
             return Outcome::Fail { signature };
         }
+        // Where the broken parts are the failure, cases that fail beside them do not hide it.
+        let is_broken = |part| seen.broken_parts.contains(part);
+        if got_further
+            && !self.broken_parts.is_empty()
+            && self.broken_parts.iter().all(is_broken)
+            && let Some(signature) = self.obstacle().map(String::from)
+        {
+            return Outcome::Fail { signature };
+        }
+        let is_harmless = |part| !self.cases.is_empty() && self.broken_parts.contains(part);
         let holds_ours = |outer: &FailedCase| self.cases().any(|it| is_inside(it, &outer.name));
         let all_ran =
             seen.reach == Reach::AllCases || seen.reach == Reach::FirstFailure && self.goes_on;
-        let ours_ran = all_ran && !seen.failed_cases.iter().any(holds_ours);
+        let ours_ran = all_ran
+            && seen.broken_parts.iter().all(is_harmless)
+            && !seen.failed_cases.iter().any(holds_ours);
         if ours_ran && (got_further || !self.cases.is_empty()) {
             return Outcome::Pass;
         }

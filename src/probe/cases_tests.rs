@@ -244,6 +244,7 @@ fn failing(output: &str) -> Observation {
     let (failed_cases, reach) = RunnerOutput::new(output.as_bytes()).cases(&[]);
     Observation {
         failed_cases,
+        broken_parts: RunnerOutput::new(output.as_bytes()).broken_parts(),
         reach,
         status: Some(1),
         ..Observation::of(Outcome::Fail { signature })
@@ -332,6 +333,54 @@ fn what_fails_at_the_passing_end_is_another_failure() {
     let followed = Followed::new(&[&both], &[&otherwise]);
     assert_eq!(Vec::from_iter(followed.cases()), ["test_tip"]);
     assert_eq!(counts_as(&followed, &otherwise), Some(false));
+}
+
+#[test]
+fn a_part_of_the_suite_that_is_broken_at_the_failing_end_too_hides_nothing() {
+    for (broken, ours, summary) in [
+        (
+            "FAIL\tPART [build failed]\n",
+            "--- FAIL: TestFare (0.00s)\n",
+            "ok  \ttaxi\t0.1s\nFAIL\n",
+        ),
+        (
+            "=====\nERROR: PART (unittest.loader._FailedTest.PART)\nImportError: no\n",
+            "=====\nFAIL: test_fare (a.A)\nAssertionError\n",
+            "Ran 9 tests in 0.1s\n\nFAILED (errors=1)\n",
+        ),
+        (
+            "=====\nERROR: setUpClass (PART)\nOSError: no\n",
+            "=====\nFAIL: test_fare (a.A)\nAssertionError\n",
+            "Ran 9 tests in 0.1s\n\nFAILED (errors=1)\n",
+        ),
+        (
+            "____ ERROR collecting PART.py ____\nImportError: no\n",
+            "FAILED a.py::test_fare - assert 7 == 6\n",
+            "== 8 passed, 1 error in 0.1s ==\n",
+        ),
+        (
+            "FAIL src/PART.test.js\n  ● Test suite failed to run\n",
+            "FAIL src/a.test.js\n  ● fare\n",
+            "Test Suites: 1 failed, 1 passed, 2 total\nTests: 8 passed, 8 total\n",
+        ),
+        (
+            "⎯⎯ Failed Suites 1 ⎯⎯\n FAIL  PART.test.js [ PART.test.js ]\n",
+            " FAIL  a.test.js > fare\n",
+            " Test Files  1 failed | 1 passed (2)\n      Tests  8 passed (8)\n",
+        ),
+    ] {
+        let run = |part, ours| failing(&(broken.replace("PART", part) + ours + summary));
+        let (new, old) = (run("maps", ours), run("maps", ""));
+        let followed = Followed::new(&[&new], &[&old]);
+        let results = [&new, &old, &run("fares", "")].map(|it| counts_as(&followed, it));
+        assert_eq!(results, [Some(true), Some(false), None], "{broken}");
+        // Where the part is all that fails, a case that fails beside it changes nothing.
+        assert_eq!(
+            counts_as(&Followed::new(&[&old], &[]), &new),
+            Some(true),
+            "{broken}"
+        );
+    }
 }
 
 #[test]

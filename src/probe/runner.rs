@@ -20,7 +20,7 @@ use super::runner_output::{Cache, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
 use super::stall::Patience;
-use crate::engine::search::{FailedCase, Observation, Outcome};
+use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 use crate::sys::descendants::Descendants;
 use crate::sys::paths::bare_name;
 use crate::sys::scratch::Scratch;
@@ -68,6 +68,20 @@ impl Probed {
         let failed = &self.seen.failed_cases;
         let has_failed = |case: &FailedCase| failed.iter().any(|it| it.name == case.name);
         sought.iter().any(has_failed) && !sought.iter().any(|case| failed.contains(case))
+    }
+
+    /// Whether all cases ran and passed, but for some of these parts of the suite.
+    pub fn fails_only_in(&self, parts: &[String]) -> bool {
+        let Observation {
+            broken_parts,
+            failed_cases,
+            reach,
+            ..
+        } = &self.seen;
+        *reach != Reach::Unknown
+            && failed_cases.is_empty()
+            && !broken_parts.is_empty()
+            && broken_parts.iter().all(|it| parts.contains(it))
     }
 
     pub fn progress(&self) -> Progress {

@@ -2,12 +2,14 @@
 //! build or load, or that a result came from a cache.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::cases::{INSIDE, failed_cases, is_inside};
 use crate::engine::search::{FailedCase, Reach};
+use crate::sys::secrets::mask;
 use crate::text::without_colours_in;
 
 /// A runner's summary is among this many last lines. More output is from another command.
@@ -162,11 +164,21 @@ static STOPS_SHORT: Phrase = phrase!(
     r"initializationError|> (classMethod|executionError) FAILED|^\[ERROR\] (\S+\.)?[A-Z]\w*( -- |  )Time elapsed",
 );
 
+/// Those signs that name the one file, package or fixture whose cases are lost, in their group.
+static BREAKS_A_PART: Phrase = phrase!(
+    [""],
+    r"^_+ ERROR collecting (\S+) _+$",
+    r"^ERROR: (\S+) \(unittest\.loader\._FailedTest.*|^ERROR: setUp[A-Za-z]+ \((\S+)\)$",
+    r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run|^ FAIL  .*\[ (\S+) \]$",
+    r#"("before (?:all|each)" hook.* (?:for|in) ".*")|^not ok \d+ - (?:\S*/)?(\S+\.[cm]?[jt]s)$"#,
+    r"^FAIL\t(\S+) \[(?:build|setup) failed\]$",
+);
+
 /// Summaries by which no case has passed.
 static NONE_PASSED: Phrase = phrase!(
     [""],
     r"^(#|ℹ) pass +0$|^ +0 passing|^Tests: +\d+ failed, (\d+ skipped, )?\d+ total",
-    r"^ +Tests +\d+ failed (\| \d+ skipped )?\(|^\[  PASSED  \] 0 tests",
+    r"^ +Tests +\d+ failed (\| \d+ skipped )?\(|^\[  PASSED  \] 0 tests|^Ran 1 test .*\n\nFAILED",
     r"^(=+ )?\d+ (failed|errors?)(, \d+ (deselected|skipped|warnings?|errors?))* in \d",
 );
 
@@ -329,7 +341,8 @@ impl RunnerOutput {
     /// The cases that failed, and whether all others that may be `sought` have passed.
     pub fn cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
         let mut cases = failed_cases(&self.0);
-        let has_ended = if cases.is_empty() {
+        let broken = self.broken_parts();
+        let has_ended = if cases.is_empty() && broken.is_empty() {
             (ENDS_PASSED.is_in(&self.0) || ENDS_EITHER_WAY.is_in(&self.0))
                 && !ENDS_FAILED.is_in(&self.0)
                 && !self.0.contains("not ok")
@@ -347,7 +360,7 @@ impl RunnerOutput {
             LEAVES_PROGRAMS.is_in(&outer) && (sought.is_empty() || !sought.iter().all(has_run));
         let is_failed = |case: &FailedCase| cases.iter().any(|it| it.name == case.name);
         let misses_sought = (sought.iter()).any(|it| !is_failed(it) && self.lacks(it, &outer));
-        let stops_short = leaves_sought || misses_sought || STOPS_SHORT.is_in(&outer);
+        let stops_short = leaves_sought || misses_sought || stops_short(&outer, &cases, &broken);
         let reach = if !keep_few(&mut cases, sought) || !has_ended || stops_short {
             Reach::Unknown
         } else if FAILS_LAST.is_in(&outer) {
@@ -356,6 +369,17 @@ impl RunnerOutput {
             Reach::AllCases
         };
         (cases, reach)
+    }
+
+    /// The parts of the suite that could not run, sorted by name.
+    pub fn broken_parts(&self) -> Vec<String> {
+        let signs = BREAKS_A_PART.pattern.captures_iter(self.0.as_bytes());
+        let names = signs.filter_map(|sign| sign.iter().skip(1).flatten().next());
+        let names = names.map(|name| mask(&String::from_utf8_lossy(name.as_bytes())).to_string());
+        BTreeSet::from_iter(names)
+            .into_iter()
+            .take(MOST_CASES)
+            .collect()
     }
 
     /// Whether a case that has not failed cannot have passed either. Some runners report a file
@@ -392,6 +416,20 @@ impl RunnerOutput {
 }
 
 pub const OBSTACLES: [&str; 2] = ["does not build", "does not load"];
+
+/// Whether any cases are lost beside those of the `broken` parts.
+fn stops_short(output: &str, failed: &[FailedCase], broken: &[String]) -> bool {
+    if broken.is_empty() {
+        return STOPS_SHORT.is_in(output);
+    }
+    let rest = BREAKS_A_PART.pattern.replace_all(output.as_bytes(), b"");
+    // vitest counts under this heading the suites whose hooks failed too.
+    let heading = format!("Failed Suites {} ", broken.len());
+    let has_passes = SOME_PASSED.is_in(output) && !NONE_PASSED.is_in(output);
+    failed.is_empty() && !has_passes
+        || broken.len() == MOST_CASES
+        || STOPS_SHORT.is_in(&String::from_utf8_lossy(&rest).replace(&heading, ""))
+}
 
 /// Drops the cases past [`MOST_CASES`]. Returns whether all that may be `sought` are kept, also under
 /// another name.

@@ -218,7 +218,9 @@ pub struct Job {
     pub test_ids: TestIds,
     /// How the cases that the search follows fail at the failing end.
     pub sought: Vec<FailedCase>,
-    /// Words for the end of the command, which have it run only those cases.
+    /// The parts of the suite that do not run there.
+    pub broken_parts: Vec<String>,
+    /// Words for the end of the command, which have it run only the failing cases.
     pub selecting: Vec<String>,
     pub patience: Patience,
     /// Whether a fault of the probe's own is a failure here, whatever `--on-crash` says.

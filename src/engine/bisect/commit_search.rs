@@ -85,6 +85,7 @@ impl Event {
             machine: observation.machine.clone(),
             tests: Vec::new(),
             failed_cases: Vec::new(),
+            broken_parts: Vec::new(),
             conditions: Vec::new(),
             test_ids: BTreeMap::new(),
             warnings: Vec::new(),

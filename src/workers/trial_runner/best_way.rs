@@ -72,6 +72,7 @@ impl TrialRunner {
     fn progress(&self, trial: &Trial, attempt: &Attempt, seen: &Observation) -> Progress {
         if let Ok(probed) = attempt {
             return match probed.progress() {
+                _ if probed.fails_only_in(&trial.job.broken_parts) => Progress::Ran,
                 Progress::Ran if probed.fails_otherwise(&trial.job.sought) => {
                     Progress::FailsOtherwise
                 }

@@ -37,6 +37,7 @@ impl TrialRunner {
         let is_doubtful = could_not_run(&probed) && trial.job.commit.is_some();
         seen.measurement = probed.seen.measurement;
         seen.failed_cases = probed.seen.failed_cases;
+        seen.broken_parts = probed.seen.broken_parts;
         seen.reach = probed.seen.reach;
         seen.tests = probed.seen.tests;
         seen.test_ids = probed.seen.test_ids;

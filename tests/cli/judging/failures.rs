@@ -11,6 +11,19 @@ fn another_case_that_fails_on_old_commits_does_not_count() {
 }
 
 #[test]
+fn a_module_that_never_loads_does_not_hide_the_passes_of_the_others() {
+    let (sandbox, ids) = Sandbox::line(9, 3);
+    sandbox.write("test_maps.py", "import a_package_that_is_not_installed\n");
+    let test = "import os, unittest
+class Fares(unittest.TestCase):
+    def test_fare(self): self.assertFalse(os.path.exists('bug'))
+";
+    sandbox.write("test_fares.py", test);
+    let command = "python3 -B -m unittest test_fares.py test_maps.py";
+    sandbox.search(&ids[0], &[command]).blames(&ids[3]);
+}
+
+#[test]
 fn a_pipe_does_not_hide_a_failure() {
     let (sandbox, ids) = Sandbox::line(6, 3);
     let probe = "echo 1 $(test -e bug && echo failed || echo passed) in 0.01s | cat";
