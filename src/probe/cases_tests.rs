@@ -364,8 +364,8 @@ fn a_part_of_the_suite_that_is_broken_at_the_failing_end_too_hides_nothing() {
             "Test Suites: 1 failed, 1 passed, 2 total\nTests: 8 passed, 8 total\n",
         ),
         (
-            "⎯⎯ Failed Suites 1 ⎯⎯\n FAIL  PART.test.js [ PART.test.js ]\n",
-            " FAIL  a.test.js > fare\n",
+            "⎯⎯ Failed Suites 2 ⎯⎯\n FAIL  b.test.js [ b.test.js ]\n FAIL  c.test.js > PART\n",
+            "⎯⎯ Failed Tests 1 ⎯⎯\n FAIL  a.test.js > fare\n",
             " Test Files  1 failed | 1 passed (2)\n      Tests  8 passed (8)\n",
         ),
     ] {

@@ -165,11 +165,12 @@ static STOPS_SHORT: Phrase = phrase!(
 );
 
 /// Those signs that name the one file, package or fixture whose cases are lost, in their group.
+/// vitest lists them under a heading.
 static BREAKS_A_PART: Phrase = phrase!(
     [""],
     r"^_+ ERROR collecting (\S+) _+$",
     r"^ERROR: (\S+) \(unittest\.loader\._FailedTest.*|^ERROR: setUp[A-Za-z]+ \((\S+)\)$",
-    r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run|^ FAIL  .*\[ (\S+) \]$",
+    r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run|Failed Suites \d+",
     r#"("before (?:all|each)" hook.* (?:for|in) ".*")|^not ok \d+ - (?:\S*/)?(\S+\.[cm]?[jt]s)$"#,
     r"^FAIL\t(\S+) \[(?:build|setup) failed\]$",
 );
@@ -375,11 +376,15 @@ impl RunnerOutput {
     pub fn broken_parts(&self) -> Vec<String> {
         let signs = BREAKS_A_PART.pattern.captures_iter(self.0.as_bytes());
         let names = signs.filter_map(|sign| sign.iter().skip(1).flatten().next());
-        let names = names.map(|name| mask(&String::from_utf8_lossy(name.as_bytes())).to_string());
-        BTreeSet::from_iter(names)
-            .into_iter()
-            .take(MOST_CASES)
-            .collect()
+        let mut names = Vec::from_iter(names.map(|name| String::from_utf8_lossy(name.as_bytes())));
+        if let Some((_, suites)) = self.0.rsplit_once(" Failed Suites ") {
+            let lines = suites
+                .lines()
+                .take_while(|it| !it.contains(" Failed Tests "));
+            names.extend(lines.filter_map(|it| it.strip_prefix(" FAIL  ").map(Cow::from)));
+        }
+        let names = BTreeSet::from_iter(names.iter().map(|name| mask(name).to_string()));
+        names.into_iter().take(MOST_CASES).collect()
     }
 
     /// Whether a case that has not failed cannot have passed either. Some runners report a file
@@ -423,12 +428,10 @@ fn stops_short(output: &str, failed: &[FailedCase], broken: &[String]) -> bool {
         return STOPS_SHORT.is_in(output);
     }
     let rest = BREAKS_A_PART.pattern.replace_all(output.as_bytes(), b"");
-    // vitest counts under this heading the suites whose hooks failed too.
-    let heading = format!("Failed Suites {} ", broken.len());
     let has_passes = SOME_PASSED.is_in(output) && !NONE_PASSED.is_in(output);
     failed.is_empty() && !has_passes
         || broken.len() == MOST_CASES
-        || STOPS_SHORT.is_in(&String::from_utf8_lossy(&rest).replace(&heading, ""))
+        || STOPS_SHORT.is_in(&String::from_utf8_lossy(&rest))
 }
 
 /// Drops the cases past [`MOST_CASES`]. Returns whether all that may be `sought` are kept, also under

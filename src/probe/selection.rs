@@ -132,9 +132,11 @@ fn join(cases: &[&str], selector: fn(&str) -> String, between: &str) -> String {
     Vec::from_iter(each(cases, selector)).join(between)
 }
 
-/// Without its module, its class and its parameters, which other commits may name otherwise.
+/// Without its module, its class and its parameters, which other commits may name otherwise. A
+/// fixture that fails is reached through its class.
 fn function_name(case: &str) -> String {
-    let path = case.split(['[', ' ']).next().unwrap_or(case);
+    let case = regex!(r"^setUp\w+ \((\S+)\)$").replace(case, "$1");
+    let path = case.split(['[', ' ']).next().unwrap_or(&case);
     path.rsplit(['.', ':']).next().unwrap_or(path).into()
 }
 
@@ -142,13 +144,14 @@ fn go_function(case: &str) -> String {
     case.split('/').next().unwrap_or(case).into()
 }
 
-/// A pattern for the case's own title, without its suites.
+/// A pattern for the case's own title, without its suites. A hook names the case that it is for.
 fn title(case: &str) -> String {
     let case = case.replace(" › ", INSIDE);
     let own = case.rsplit(INSIDE).next().unwrap_or(&case);
+    let own = regex!(r#"^"\w+ \w+" hook.* (?:for|in) "(.*)"$"#).replace(own, "$1");
     // JavaScript may refuse a backslash before any other character.
     regex!(r"[\\^$.*+?()\[\]{}|]")
-        .replace_all(own, r"\$0")
+        .replace_all(&own, r"\$0")
         .into()
 }
 
@@ -188,8 +191,8 @@ mod tests {
             (
                 "python -m unittest",
                 "Ran 31 tests in 7.001s\n",
-                &["test_a (m.A.test_a) > (row=1)"],
-                "-ktest_a",
+                &["test_a (m.A.test_a) > (row=1)", "setUpClass (m.Db)"],
+                "-kDb -ktest_a",
             ),
             (
                 "go test ./...",
@@ -218,8 +221,8 @@ mod tests {
             (
                 "npm test",
                 "  70 passing (2m)\n",
-                &["io > file > reads"],
-                "-- '--grep=(reads)'",
+                &["io > file > reads", r#"db > "before all" hook for "saves""#],
+                "-- '--grep=(reads|saves)'",
             ),
             (
                 "ctest --test-dir build",
