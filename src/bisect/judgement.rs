@@ -30,7 +30,7 @@ pub enum Spoiled {
 /// What is known of runs that select the failing cases.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Selected {
-    /// None has failed as the whole command did, so they do not count.
+    /// In none has a case failed as it did in the whole command, so they do not count.
     #[default]
     Unproved,
     /// They count from this place on. That run took `seconds`, against the `whole` command's.
@@ -56,7 +56,7 @@ impl Selected {
             .find(|run| run.subject == *commit)?;
         let place = runs.iter().position(|Run { observation, .. }| {
             let mut cases = suite.observation.failed_cases.iter();
-            observation.selected && cases.all(|it| observation.failed_cases.contains(it))
+            observation.selected && cases.any(|it| observation.failed_cases.contains(it))
         })?;
         let [seconds, whole] = [&runs[place], suite].map(|run| run.observation.probe_seconds);
         Some(if seconds <= MOST_SELECTED_SHARE * whole {

@@ -1,7 +1,7 @@
 //! Running only the failing cases of a slow suite.
 //!
-//! A case can behave otherwise alone than among the others. So the cases must first fail alone at the
-//! new end just as they did in the suite, and the whole command must agree with the verdict. If it
+//! A case can behave otherwise alone than among the others. So one must first fail alone at the
+//! new end just as it did in the suite, and the whole command must agree with the verdict. If it
 //! does not, the selected runs are dropped and the search goes on without them.
 
 use std::collections::BTreeMap;
@@ -85,13 +85,21 @@ impl Selection {
             let printed = output(stored, suite).unwrap_or_default();
             selecting(&command, &printed, failed).unwrap_or_default()
         });
+        let may_try = !words.is_empty() && is_worth_a_try(&tries, &whole);
+        // The case that failed alone may turn out to be one that has always failed.
+        let sought = stored.judgement.failures();
+        let mut alone = tries.iter().flat_map(|run| &run.observation.failed_cases);
         match stored.judgement.selected {
-            Selected::Unproved
-                if !words.is_empty() && live.search.is_open() && is_worth_a_try(&tries, &whole) =>
-            {
+            Selected::Unproved if may_try && live.search.is_open() => {
                 Due::Errand(Errand::Comparison(end))
             }
-            Selected::Quicker { .. } => self.check_verdict(stored, live),
+            Selected::Quicker { .. } if alone.any(|it| sought.contains(it)) => {
+                self.check_verdict(stored, live)
+            }
+            Selected::Quicker { .. } if may_try => Due::Errand(Errand::Run(end)),
+            Selected::Quicker { .. } => {
+                Due::Dropping("The cases that broke do not fail alone".into())
+            }
             _ => Due::Nothing,
         }
     }
@@ -164,7 +172,9 @@ fn is_worth_a_try(tries: &[&Run<String>], whole: &[&Run<String>]) -> bool {
     });
     tries.len() < MOST_TRIES * whole.len()
         && 2.0 * spent < usual
-        && tries.iter().all(|run| has_passed(&run.observation))
+        && tries
+            .iter()
+            .all(|run| has_passed(&run.observation) || !run.observation.failed_cases.is_empty())
 }
 
 fn selected_results(stored: &Stored, live: &LiveSearch) -> BTreeMap<Index, Tally> {

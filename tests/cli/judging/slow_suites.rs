@@ -82,6 +82,32 @@ fn no_detect_always_runs_the_whole_command() {
     assert_eq!(ran.blames(&ids[7])["runs"], whole.len());
 }
 
+#[test]
+fn another_case_that_fails_does_not_decide_whether_ours_can_run_alone() {
+    for (fare, tip, most_whole_runs) in [
+        // The other is flaky among others, and ours is steady.
+        ("test $n -ge 7", "test $# = 0 -a $n = 20", 3),
+        // The other has always failed, and ours needs company.
+        ("test $# = 0 -a $n -ge 7", "true", 30),
+    ] {
+        let (sandbox, ids) = Sandbox::line(20, 1);
+        let (runner, whole) = (sandbox.outside("pytest"), sandbox.outside("whole"));
+        let script = format!(
+            "n=$(cat n); test $CULPRIT_RUN != 1 || sleep 4; test $# != 0 || echo >>'{}'
+            {fare} && echo 'FAILED t.py::test_fare - assert 1 == 2' && status=1
+            {tip} && echo 'FAILED t.py::test_tip - assert 3 == 4' && status=1
+            echo ${{status:+1 failed,}} 18 passed in 60.00s; exit ${{status:-0}}",
+            whole.display()
+        );
+        sandbox.script(&runner, &script);
+        let result = sandbox
+            .search(&ids[0], &[runner.to_str().unwrap()])
+            .blames(&ids[7]);
+        assert!(sandbox.read(whole).len() <= most_whole_runs, "{result:#}");
+        assert!(result["runs"].as_u64() < Some(80), "{result:#}");
+    }
+}
+
 /// Searches with a real runner, whose slow case adds a line to `$STARTS`.
 fn starts_of_the_slow_case(files: &[(&str, &str)], command: &str) -> usize {
     let sandbox = Sandbox::new();
