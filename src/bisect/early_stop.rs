@@ -207,9 +207,18 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
     } else {
         "at both ends too"
     };
+    let failures = stored
+        .runs()
+        .filter(|run| has_failed(&run.observation))
+        .count();
+    let which = if failures < stored.runs().count() {
+        " that gave a result"
+    } else {
+        ""
+    };
     let reason = format!(
-        "The probe failed in all {}, {extent}.{}",
-        count(stored.runs().count(), "run"),
+        "The probe failed in all {}{which}, {extent}.{}",
+        count(failures, "run"),
         last_output(stored, at_new.or(last))
     );
     let older = if stored.settings.range.seeks_fix() {

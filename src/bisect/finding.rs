@@ -58,6 +58,7 @@ impl<'a> Finding<'a> {
             clean: self.builds_clean(),
             sought: self.stored.judgement.failures(),
             broken_parts: self.stored.judgement.broken_parts(),
+            selecting: super::selection::usual_words(self.stored),
             patience: Patience {
                 idle: None,
                 busy: seeks_hang.then(|| silence_of_hang(self.stored)).flatten(),

@@ -264,14 +264,22 @@ fn about_young_test(
 ) -> Option<Vec<String>> {
     let records = &findings.records;
     let (&first, _) = records.iter().find(|(_, it)| it.tally.runs() > 0)?;
-    let (&before, record) = records.range(..first).next_back()?;
-    let reason = record.skip_reason.as_deref()?;
+    let (&before, _) = records.range(..first).next_back()?;
+    let id = live.id(before);
+    // A later try with the commit's own packages may not even have got to the test.
+    let run = stored
+        .runs()
+        .rfind(|run| run.subject == id && run.observation.probe_starts > 0);
+    let reason = match run.and_then(|run| run.observation.outcomes.last()) {
+        Some(Outcome::Untestable { reason }) => reason,
+        _ => records[&before].skip_reason.as_ref()?,
+    };
     let has_passed = records.values().any(|it| it.tally.passes > 0);
     if has_passed || !(test_cannot_run(reason) || test_is_absent(reason)) {
         return None;
     }
     let is_parent = live.search.commits().parents(first).contains(&before);
-    let (first, id) = (live.short_id(first), live.id(before));
+    let first = live.short_id(first);
     let reach = if test_fails_otherwise(reason) {
         format!("The oldest commit at which the test failed as at the new end is {first}")
     } else if is_parent {
@@ -288,7 +296,6 @@ fn about_young_test(
         ),
         _ => "that commit or an older one".to_owned(),
     };
-    let run = stored.runs().rfind(|run| run.subject == id);
     Some(vec![
         format!(
             "{reach}, and it failed at every commit that was tested from there on. So either it has never passed, \

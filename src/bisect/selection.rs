@@ -26,7 +26,8 @@ const MISSED: f64 = 0.02;
 
 #[derive(Default)]
 pub struct Selection {
-    /// The words that select the cases, once the suite has failed.
+    /// These two are read from a log once. The words select the cases that have failed.
+    is_slow: Option<bool>,
     words: Option<Vec<String>>,
     /// The commits at which the whole command is still to fail, or to pass. They are kept, since
     /// one such run may be enough to open the search again.
@@ -43,56 +44,38 @@ pub enum Due {
 impl Selection {
     /// What to add to the command of a run.
     pub fn words(&self, stored: &Stored, is_comparison: bool) -> Vec<String> {
-        let is_rule = matches!(stored.judgement.selected, Selected::Quicker { .. });
-        let words = self.words.clone().filter(|_| is_rule != is_comparison);
-        words.unwrap_or_default()
+        let words = self.words.clone();
+        words
+            .filter(|_| is_usual(stored) != is_comparison)
+            .unwrap_or_default()
     }
 
     pub fn due(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
         if !may_select(stored, live) {
             return Due::Nothing;
         }
+        let (end, is_open) = (live.failing_end(), live.search.is_open());
         let at_end = stored
             .runs_as_made
             .iter()
             .filter(|run| run.subject == live.ends.new);
         let (tries, whole): (Vec<_>, Vec<_>) = at_end.partition(|run| run.observation.selected);
-        let (end, command) = (
-            live.failing_end(),
-            CommandLine::new(&stored.settings.probe.run),
-        );
-        let Some(suite) = whole.iter().find(|run| has_failed(&run.observation)) else {
-            // A flaky suite is repeated until it shows which cases to select.
-            let is_due = whole.len() < MOST_TRIES
-                && live.search.is_open()
-                && !stored.settings.certainty.deterministic
-                && whole.last().is_some_and(|last| {
-                    has_passed(&last.observation)
-                        && is_slow_suite(&command, &output(stored, last).unwrap_or_default())
-                });
-            return if is_due {
-                Due::Errand(Errand::Run(end))
-            } else {
-                Due::Nothing
-            };
+        let Some(suite) = failure_of_suite(stored) else {
+            if is_open && self.awaits_a_failure(stored, &whole) {
+                return Due::Errand(Errand::Run(end));
+            }
+            return Due::Nothing;
         };
-        let (failed, followed) = (&suite.observation.failed_cases, stored.judgement.cases());
-        let is_selected = |name: &&str| failed.iter().any(|it| it.name == *name);
-        if followed.is_empty() || !followed.iter().all(is_selected) {
+        if !has_every_followed_case(stored, suite) {
             self.words = Some(Vec::new());
         }
-        let words = self.words.get_or_insert_with(|| {
-            let printed = output(stored, suite).unwrap_or_default();
-            selecting(&command, &printed, failed).unwrap_or_default()
-        });
+        let words = self.words.get_or_insert_with(|| words_for(stored, suite));
         let may_try = !words.is_empty() && is_worth_a_try(&tries, &whole);
         // The case that failed alone may turn out to be one that has always failed.
         let sought = stored.judgement.failures();
         let mut alone = tries.iter().flat_map(|run| &run.observation.failed_cases);
         match stored.judgement.selected {
-            Selected::Unproved if may_try && live.search.is_open() => {
-                Due::Errand(Errand::Comparison(end))
-            }
+            Selected::Unproved if may_try && is_open => Due::Errand(Errand::Comparison(end)),
             Selected::Quicker { .. } if alone.any(|it| sought.contains(it)) => {
                 self.check_verdict(stored, live)
             }
@@ -102,6 +85,17 @@ impl Selection {
             }
             _ => Due::Nothing,
         }
+    }
+
+    /// A flaky suite is repeated at the new end until it shows which cases to select.
+    fn awaits_a_failure(&mut self, stored: &Stored, whole: &[&Run<String>]) -> bool {
+        let Some(pass) = whole.last().filter(|run| has_passed(&run.observation)) else {
+            return false;
+        };
+        let is_slow = self.is_slow.get_or_insert_with(|| {
+            is_slow_suite(&command(stored), &output(stored, pass).unwrap_or_default())
+        });
+        *is_slow && whole.len() < MOST_TRIES && !stored.settings.certainty.deterministic
     }
 
     fn check_verdict(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
@@ -136,6 +130,38 @@ impl Selection {
         }
         Due::Nothing
     }
+}
+
+/// What most runs of this search had added to their command.
+pub fn usual_words(stored: &Stored) -> Vec<String> {
+    let suite = failure_of_suite(stored)
+        .filter(|it| is_usual(stored) && has_every_followed_case(stored, it));
+    suite.map_or(Vec::new(), |suite| words_for(stored, suite))
+}
+
+fn is_usual(stored: &Stored) -> bool {
+    matches!(stored.judgement.selected, Selected::Quicker { .. })
+}
+
+/// The first run that failed at the new end. Selected runs come only after it.
+fn failure_of_suite(stored: &Stored) -> Option<&Run<String>> {
+    let (mut runs, new) = (stored.runs_as_made.iter(), stored.ends().new);
+    runs.find(|run| run.subject == new && has_failed(&run.observation))
+}
+
+fn has_every_followed_case(stored: &Stored, suite: &Run<String>) -> bool {
+    let (failed, followed) = (&suite.observation.failed_cases, stored.judgement.cases());
+    let has_failed = |name: &&str| failed.iter().any(|it| it.name == *name);
+    !followed.is_empty() && followed.iter().all(has_failed)
+}
+
+fn words_for(stored: &Stored, suite: &Run<String>) -> Vec<String> {
+    let printed = output(stored, suite).unwrap_or_default();
+    selecting(&command(stored), &printed, &suite.observation.failed_cases).unwrap_or_default()
+}
+
+fn command(stored: &Stored) -> CommandLine {
+    CommandLine::new(&stored.settings.probe.run)
 }
 
 /// What the user is told once most runs are selected.

@@ -137,6 +137,10 @@ fn join(cases: &[&str], selector: fn(&str) -> String, between: &str) -> String {
 fn function_name(case: &str) -> String {
     let case = regex!(r"^setUp\w+ \((\S+)\)$").replace(case, "$1");
     let path = case.split(['[', ' ']).next().unwrap_or(&case);
+    // A case that a plugin makes of a file goes by the name of that file.
+    if let Some((_, file)) = path.rsplit_once('/') {
+        return file.into();
+    }
     path.rsplit(['.', ':']).next().unwrap_or(path).into()
 }
 
@@ -185,8 +189,8 @@ mod tests {
             (
                 "cd a && uv run pytest -x",
                 PYTEST,
-                &["TestA.test_b[x.y]", "test_b[2]", "test_c"][..],
-                "-k 'test_b or test_c'",
+                &["TestA.test_b[x.y]", "test_b[2]", "cases/c.txt"][..],
+                "-k 'c.txt or test_b'",
             ),
             (
                 "python -m unittest",

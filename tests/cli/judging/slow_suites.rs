@@ -35,6 +35,14 @@ fn the_whole_command_runs_only_at_the_new_end_the_culprit_and_its_parent() {
 }
 
 #[test]
+fn the_runs_that_explain_the_culprit_are_selected_too() {
+    let (ran, ids, whole) = search(FROM_7, FROM_7, &["--explain"]);
+    let result = ran.blames(&ids[7]);
+    assert!(result["explanation"][1]["ran"] == true, "{result:#}");
+    assert_eq!(whole, [20, 7, 6]);
+}
+
+#[test]
 fn several_workers_check_the_verdict_too() {
     let slow = "test $n = 20 || sleep 4; test $n -ge 7";
     let (ran, ids, whole) = search(FROM_7, slow, &["--jobs=2"]);
