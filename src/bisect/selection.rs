@@ -118,7 +118,7 @@ impl Selection {
                 is_expected(&run.observation)
             }) {
                 self.witnesses.pop();
-            } else if tries < enough_tries(selected.get(&commit), should_fail) {
+            } else if tries < enough_tries(&selected, commit, should_fail) {
                 return Due::Errand(Errand::Comparison(commit));
             } else {
                 let result = if should_fail { "fail" } else { "pass" };
@@ -230,10 +230,7 @@ fn witnesses(
                 .collect(),
         );
     }
-    if selected
-        .values()
-        .any(|runs| runs.passes > 0 && runs.failures > 0)
-    {
+    if is_flaky(selected) {
         return None;
     }
     let mut results = selected.iter().map(|(&it, runs)| (it, runs.failures > 0));
@@ -246,9 +243,18 @@ fn witnesses(
     )
 }
 
+fn is_flaky(selected: &BTreeMap<Index, Tally>) -> bool {
+    selected
+        .values()
+        .any(|runs| runs.passes > 0 && runs.failures > 0)
+}
+
 /// How many whole runs should give the result, if it comes as often as in the selected ones.
-fn enough_tries(selected: Option<&Tally>, should_fail: bool) -> usize {
-    let Tally { passes, failures } = selected.copied().unwrap_or_default();
+fn enough_tries(selected: &BTreeMap<Index, Tally>, commit: Index, should_fail: bool) -> usize {
+    if !is_flaky(selected) {
+        return 1;
+    }
+    let Tally { passes, failures } = selected.get(&commit).copied().unwrap_or_default();
     let others = if should_fail { passes } else { failures };
     let chance_of_other = (others as f64 + 0.5) / (passes + failures + 1) as f64;
     (MISSED.ln() / chance_of_other.ln()).ceil() as usize

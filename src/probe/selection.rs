@@ -20,14 +20,14 @@ const LONGEST_OPTIONS: usize = 8000;
 struct TestRunner {
     /// Matches a command that hands further words on to it.
     command: &'static str,
-    /// Its account of the time in tests, without that of a build. The groups are the number, and
-    /// `m` if that counts minutes.
+    /// Its account of the time in tests, without that of a build. The first group is the number,
+    /// and a second says that it counts minutes.
     time: &'static str,
     /// The options that select these cases. The second argument is its output.
     options: fn(&[&str], &str) -> Vec<String>,
 }
 
-static RUNNERS: [TestRunner; 8] = [
+static RUNNERS: [TestRunner; 11] = [
     TestRunner {
         command: r"\bpy\.?test\b",
         time: r"^[= ]*(?:\d+ [a-z]+, .*|\d\d+ passed) in ([\d.]+) ?s",
@@ -67,6 +67,26 @@ static RUNNERS: [TestRunner; 8] = [
         command: r"\bctest\b",
         time: r"^Total Test time \(real\) = +([\d.]+) sec",
         options: |cases, _| vec!["-R".into(), format!("^({})$", join(cases, escape, "|"))],
+    },
+    TestRunner {
+        command: r"\brspec\b",
+        time: r"^Finished in ([\d.]+) (?:second|(minute))",
+        options: |cases, _| Vec::from_iter(each(cases, |it| format!("--example={it}"))),
+    },
+    TestRunner {
+        command: r"\bphpunit\b",
+        time: r"^Time: (?:00:)?([\d.]+)(?:,|(:))",
+        options: |cases, _| {
+            vec![format!(
+                r"--filter=/::({})\b/",
+                join(cases, function_name, "|")
+            )]
+        },
+    },
+    TestRunner {
+        command: r"\bmvnw? .*\b(test|package|verify)\b",
+        time: r"Time elapsed: ([\d.]+) s.* --? in ",
+        options: |_, output| java_classes(output),
     },
 ];
 
@@ -167,6 +187,18 @@ fn titles_and_files(cases: &[&str], output: &str) -> Vec<String> {
     [titles].into_iter().chain(files).collect()
 }
 
+/// Surefire's names for methods differ by version and by framework, so whole classes are selected.
+fn java_classes(output: &str) -> Vec<String> {
+    let classes = regex!(r"<<< (?:FAILURE|ERROR)! --? in (?:\w+\.)*(\w+)").captures_iter(output);
+    let classes = Vec::from_iter(classes.map(|it| it[1].to_owned()));
+    // Other modules lack those classes. The name of this setting differs by version too.
+    vec![
+        format!("-Dtest={}", classes.join(",")),
+        "-DfailIfNoTests=false".into(),
+        "-Dsurefire.failIfNoSpecifiedTests=false".into(),
+    ]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -233,6 +265,24 @@ mod tests {
                 "Total Test time (real) =  12.00 sec\n",
                 &["io.reads"],
                 r"-R '^(io\.reads)$'",
+            ),
+            (
+                "bundle exec rspec",
+                "Finished in 1 minute 2.5 seconds (files took 1 second to load)\n",
+                &["cart adds up"],
+                "'--example=cart adds up'",
+            ),
+            (
+                "vendor/bin/phpunit",
+                "Time: 01:00.005, Memory: 4.00 MB\n",
+                &["CartTest::testRows with data set #1"],
+                r"'--filter=/::(testRows)\b/'",
+            ),
+            (
+                "./mvnw test",
+                "[ERROR] Tests run: 3, Time elapsed: 6.1 s <<< FAILURE! -- in shop.CartTest\n",
+                &["shop.CartTest.addsUp"],
+                "'-Dtest=CartTest' '-DfailIfNoTests=false' '-Dsurefire.failIfNoSpecifiedTests=false'",
             ),
         ] {
             let expected = format!("{line} {added}");

@@ -17,17 +17,23 @@ fn search(alone: &str, among_others: &str, options: &[&str]) -> (Ran, Vec<String
         whole = whole.display()
     );
     sandbox.script(&runner, &script);
-    let ran = sandbox.search(&ids[0], &[options, &[runner.to_str().unwrap()]].concat());
+    let words = [
+        &["run", "--json", "--seed=1", "--build-cost=1"],
+        options,
+        &[runner.to_str().unwrap()],
+    ];
+    let ran = sandbox.culprit(&words.concat());
     let commits = sandbox.read(&whole);
     let commits = commits.lines().map(|line| line.parse().unwrap());
     (ran, ids, commits.collect())
 }
 
+const GOOD: &str = "--good=HEAD~20";
 const FROM_7: &str = "test $n -ge 7";
 
 #[test]
 fn the_whole_command_runs_only_at_the_new_end_the_culprit_and_its_parent() {
-    for options in [&[][..], &["--deterministic"]] {
+    for options in [&[GOOD][..], &[GOOD, "--deterministic"]] {
         let (ran, ids, whole) = search(FROM_7, FROM_7, options);
         ran.says("Only the failing cases are run").blames(&ids[7]);
         assert_eq!(whole, [20, 7, 6]);
@@ -36,7 +42,7 @@ fn the_whole_command_runs_only_at_the_new_end_the_culprit_and_its_parent() {
 
 #[test]
 fn the_runs_that_explain_the_culprit_are_selected_too() {
-    let (ran, ids, whole) = search(FROM_7, FROM_7, &["--explain"]);
+    let (ran, ids, whole) = search(FROM_7, FROM_7, &[GOOD, "--explain"]);
     let result = ran.blames(&ids[7]);
     assert!(result["explanation"][1]["ran"] == true, "{result:#}");
     assert_eq!(whole, [20, 7, 6]);
@@ -45,7 +51,7 @@ fn the_runs_that_explain_the_culprit_are_selected_too() {
 #[test]
 fn several_workers_check_the_verdict_too() {
     let slow = "test $n = 20 || sleep 4; test $n -ge 7";
-    let (ran, ids, whole) = search(FROM_7, slow, &["--jobs=2"]);
+    let (ran, ids, whole) = search(FROM_7, slow, &[GOOD, "--jobs=2"]);
     ran.says("Only the failing cases are run").blames(&ids[7]);
     assert!(whole.contains(&7) && whole.contains(&6), "{whole:?}");
 }
@@ -53,7 +59,7 @@ fn several_workers_check_the_verdict_too() {
 #[test]
 fn a_flaky_case_is_given_several_tries_to_fail() {
     let flaky = "test $n -ge 7 -a $((CULPRIT_RUN % 3)) = 0";
-    let (ran, ids, whole) = search(flaky, flaky, &[]);
+    let (ran, ids, whole) = search(flaky, flaky, &[GOOD]);
     let runs = ran.blames(&ids[7])["runs"].as_u64().unwrap();
     assert!(
         whole.starts_with(&[20, 20, 20, 7]) && whole.len() <= 7 && runs > 20,
@@ -63,7 +69,7 @@ fn a_flaky_case_is_given_several_tries_to_fail() {
 
 #[test]
 fn a_case_that_fails_only_among_others_is_searched_with_the_whole_command() {
-    let (ran, ids, _) = search("false", FROM_7, &[]);
+    let (ran, ids, _) = search("false", FROM_7, &[GOOD]);
     assert!(!ran.stderr.contains("Only the failing"), "{}", ran.stderr);
     ran.blames(&ids[7]);
 }
@@ -71,22 +77,28 @@ fn a_case_that_fails_only_among_others_is_searched_with_the_whole_command() {
 #[test]
 fn a_commit_that_breaks_the_case_only_when_it_is_alone_is_not_blamed() {
     for alone in ["test $n -ge 3", "test $n -ge 12", "true"] {
-        let (ran, ids, _) = search(alone, FROM_7, &[]);
+        let (ran, ids, _) = search(alone, FROM_7, &[GOOD]);
         ran.says("alone are dropped").blames(&ids[7]);
     }
 }
 
 #[test]
+fn an_old_end_that_passed_only_alone_is_given_up() {
+    let (ran, ids, _) = search("test $n -ge 12", "test $n -ge 3", &[]);
+    ran.says("looks for another").blames(&ids[3]);
+}
+
+#[test]
 fn a_commit_that_lacks_the_case_passes_as_it_would_as_a_whole() {
     let absent = "test $n -ge 7 || { echo '8 deselected in 0.01s'; exit 5; }";
-    let (ran, ids, whole) = search(absent, FROM_7, &[]);
+    let (ran, ids, whole) = search(absent, FROM_7, &[GOOD]);
     ran.blames(&ids[7]);
     assert_eq!(whole, [20, 7, 6]);
 }
 
 #[test]
 fn no_detect_always_runs_the_whole_command() {
-    let (ran, ids, whole) = search(FROM_7, FROM_7, &["--no-detect"]);
+    let (ran, ids, whole) = search(FROM_7, FROM_7, &[GOOD, "--no-detect"]);
     assert_eq!(ran.blames(&ids[7])["runs"], whole.len());
 }
 
