@@ -16,7 +16,9 @@ use super::result::{conclude, final_stop, last_report};
 use super::steering::{Steering, drop_runs};
 use super::stored::{Begin, Ends, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{added_test, adopted, descent, early_stop, first_pass, follow_ups, without_a_pass};
+use super::{
+    added_test, adopted, descent, early_stop, first_pass, follow_ups, selection, without_a_pass,
+};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
 use crate::output::Context;
@@ -374,7 +376,7 @@ impl Running<'_, '_> {
     fn stop_for(&mut self, ending: &Ending) -> Stop {
         let open = |cause: &str| (Verdict::Inconclusive, vec![format!("{cause} {GO_ON}")]);
         let search = &mut self.live.search;
-        let seeks_more = search.seeks_earlier_step();
+        let seeks_more = search.seeks_earlier_step() && !selection::is_usual(self.stored);
         let is_budget = matches!(ending, Ending::OutOfRuns | Ending::OutOfTime);
         let conclusion = search
             .conclusion()

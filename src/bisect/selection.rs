@@ -51,6 +51,15 @@ impl Selection {
     }
 
     pub fn due(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
+        // What has been selected is checked, even if `resume` has since ruled selecting out.
+        match self.next_try(stored, live) {
+            Due::Nothing if is_usual(stored) => self.check_verdict(stored, live),
+            due => due,
+        }
+    }
+
+    /// What it takes to learn whether the cases fail alone.
+    fn next_try(&mut self, stored: &Stored, live: &mut LiveSearch) -> Due {
         if !may_select(stored, live) {
             return Due::Nothing;
         }
@@ -76,9 +85,7 @@ impl Selection {
         let mut alone = tries.iter().flat_map(|run| &run.observation.failed_cases);
         match stored.judgement.selected {
             Selected::Unproved if may_try && is_open => Due::Errand(Errand::Comparison(end)),
-            Selected::Quicker { .. } if alone.any(|it| sought.contains(it)) => {
-                self.check_verdict(stored, live)
-            }
+            Selected::Quicker { .. } if alone.any(|it| sought.contains(it)) => Due::Nothing,
             Selected::Quicker { .. } if may_try => Due::Errand(Errand::Run(end)),
             Selected::Quicker { .. } => {
                 Due::Dropping("The cases that broke do not fail alone".into())
@@ -139,7 +146,8 @@ pub fn usual_words(stored: &Stored) -> Vec<String> {
     suite.map_or(Vec::new(), |suite| words_for(stored, suite))
 }
 
-fn is_usual(stored: &Stored) -> bool {
+/// Whether most runs are selected, so that a verdict has to be checked.
+pub fn is_usual(stored: &Stored) -> bool {
     matches!(stored.judgement.selected, Selected::Quicker { .. })
 }
 

@@ -354,17 +354,17 @@ fn a_part_of_the_suite_that_is_broken_at_the_failing_end_too_hides_nothing() {
             "Ran 9 tests in 0.1s\n\nFAILED (errors=1)\n",
         ),
         (
-            "____ ERROR collecting PART.py ____\nImportError: no\n",
+            "____ ERROR collecting PART.py ____\nTraceback:\nE   ImportError: no\n",
             "FAILED a.py::test_fare - assert 7 == 6\n",
             "== 8 passed, 1 error in 0.1s ==\n",
         ),
         (
-            "FAIL src/PART.test.js\n  ● Test suite failed to run\n",
+            "FAIL src/PART.test.js\n  ● Test suite failed to run\n\n    Cannot find module\n",
             "FAIL src/a.test.js\n  ● fare\n",
             "Test Suites: 1 failed, 1 passed, 2 total\nTests: 8 passed, 8 total\n",
         ),
         (
-            "⎯⎯ Failed Suites 2 ⎯⎯\n FAIL  b.test.js [ b.test.js ]\n FAIL  c.test.js > PART\n",
+            "⎯⎯ Failed Suites 2 ⎯⎯\n FAIL  b.test.js [ b.test.js ]\n FAIL  c.test.js > PART\nError: no\n",
             "⎯⎯ Failed Tests 1 ⎯⎯\n FAIL  a.test.js > fare\n",
             " Test Files  1 failed | 1 passed (2)\n      Tests  8 passed (8)\n",
         ),
@@ -381,6 +381,20 @@ fn a_part_of_the_suite_that_is_broken_at_the_failing_end_too_hides_nothing() {
             "{broken}"
         );
     }
+}
+
+#[test]
+fn a_file_that_fails_after_its_cases_is_not_like_one_that_fails_before_them() {
+    let jest = |error: &str, ours: &str| {
+        failing(&format!(
+            "FAIL a.test.js\n  ● Test suite failed to run\n\n    {error}\n{ours}\
+             Test Suites: 1 failed, 1 passed, 2 total\nTests: 8 passed, 8 total\n"
+        ))
+    };
+    let followed = Followed::new(&[&jest("Teardown failed", "  ● fare\n")], &[]);
+    let results =
+        ["Teardown failed", "Cannot find module"].map(|it| counts_as(&followed, &jest(it, "")));
+    assert_eq!(results, [Some(false), None]);
 }
 
 #[test]

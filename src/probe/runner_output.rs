@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::cases::{INSIDE, failed_cases, is_inside};
+use super::signature::without_data;
 use crate::engine::search::{FailedCase, Reach};
 use crate::sys::secrets::mask;
 use crate::text::without_colours_in;
@@ -164,13 +165,15 @@ static STOPS_SHORT: Phrase = phrase!(
     r"initializationError|> (classMethod|executionError) FAILED|^\[ERROR\] (\S+\.)?[A-Z]\w*( -- |  )Time elapsed",
 );
 
-/// Those signs that name the one file, package or fixture whose cases are lost, in their group.
+/// Those signs that name the one file, package or fixture whose cases are lost, in their first group.
 /// vitest lists them under a heading.
+///
+/// Some runners use the same words for a file whose cases did run, so their error is a second group.
 static BREAKS_A_PART: Phrase = phrase!(
     [""],
-    r"^_+ ERROR collecting (\S+) _+$",
+    r"^_+ ERROR collecting (\S+) _+$(?:(?:\n(?:[^_=!\n].*)?)*?\nE +(.*))?",
     r"^ERROR: (\S+) \(unittest\.loader\._FailedTest.*|^ERROR: setUp[A-Za-z]+ \((\S+)\)$",
-    r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run|Failed Suites \d+",
+    r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run\s*(.*)|Failed Suites \d+",
     r#"("before (?:all|each)" hook.* (?:for|in) ".*")|^not ok \d+ - (?:\S*/)?(\S+\.[cm]?[jt]s)$"#,
     r"^FAIL\t(\S+) \[(?:build|setup) failed\]$",
 );
@@ -372,19 +375,31 @@ impl RunnerOutput {
         (cases, reach)
     }
 
-    /// The parts of the suite that could not run, sorted by name.
+    /// The parts of the suite that could not run, each with its error if it has one. They are sorted.
     pub fn broken_parts(&self) -> Vec<String> {
-        let signs = BREAKS_A_PART.pattern.captures_iter(self.0.as_bytes());
-        let names = signs.filter_map(|sign| sign.iter().skip(1).flatten().next());
-        let mut names = Vec::from_iter(names.map(|name| String::from_utf8_lossy(name.as_bytes())));
-        if let Some((_, suites)) = self.0.rsplit_once(" Failed Suites ") {
-            let lines = suites
-                .lines()
-                .take_while(|it| !it.contains(" Failed Tests "));
-            names.extend(lines.filter_map(|it| it.strip_prefix(" FAIL  ").map(Cow::from)));
+        let mut parts = BTreeSet::new();
+        let mut add = |name: &str, error: &str| {
+            let part = format!("{name} {}", without_data(error));
+            parts.insert(mask(part.trim_end()).to_string());
+        };
+        for sign in BREAKS_A_PART.pattern.captures_iter(self.0.as_bytes()) {
+            let groups = sign.iter().skip(1).flatten();
+            let mut groups = groups.map(|it| String::from_utf8_lossy(it.as_bytes()));
+            if let Some(name) = groups.next() {
+                add(&name, &groups.next().unwrap_or_default());
+            }
         }
-        let names = BTreeSet::from_iter(names.iter().map(|name| mask(name).to_string()));
-        names.into_iter().take(MOST_CASES).collect()
+        if let Some((_, later)) = self.0.rsplit_once(" Failed Suites ") {
+            let suites = later.split(" Failed Tests ").next().unwrap_or(later);
+            for account in suites.split("\n FAIL  ").skip(1) {
+                let mut lines = account.lines();
+                add(
+                    lines.next().unwrap_or_default(),
+                    lines.next().unwrap_or_default(),
+                );
+            }
+        }
+        parts.into_iter().take(MOST_CASES).collect()
     }
 
     /// Whether a case that has not failed cannot have passed either. Some runners report a file

@@ -10,7 +10,7 @@ fn search(alone: &str, among_others: &str, options: &[&str]) -> (Ran, Vec<String
     let script = format!(
         r#"n=$(cat n)
         if [ "$*" = '-k test_fare' ]; then {alone}; else
-            test $n -lt 20 || sleep 4
+            test $n -lt 20 -o $CULPRIT_RUN -gt 3 || sleep 4
             echo $n >>'{whole}'; {among_others}
         fi || {{ echo '9 passed in 60.00s'; exit; }}
         echo 'FAILED t.py::test_fare - assert 1 == 2'; echo '1 failed, 8 passed in 60.00s'; exit 1"#,
@@ -22,7 +22,11 @@ fn search(alone: &str, among_others: &str, options: &[&str]) -> (Ran, Vec<String
         options,
         &[runner.to_str().unwrap()],
     ];
-    let ran = sandbox.culprit(&words.concat());
+    let mut ran = sandbox.culprit(&words.concat());
+    // With a budget, the search goes on under an option that rules selecting out.
+    if ran.status == Some(6) {
+        ran = sandbox.culprit(&["resume", "--json", "--all-steps", "--max-runs=999"]);
+    }
     let commits = sandbox.read(&whole);
     let commits = commits.lines().map(|line| line.parse().unwrap());
     (ran, ids, commits.collect())
@@ -80,6 +84,12 @@ fn a_commit_that_breaks_the_case_only_when_it_is_alone_is_not_blamed() {
         let (ran, ids, _) = search(alone, FROM_7, &[GOOD]);
         ran.says("alone are dropped").blames(&ids[7]);
     }
+}
+
+#[test]
+fn selected_runs_are_checked_by_a_resume_that_selects_no_more() {
+    let (ran, ids, _) = search("test $n -ge 12", FROM_7, &[GOOD, "--max-runs=11"]);
+    ran.says("alone are dropped").blames(&ids[7]);
 }
 
 #[test]
