@@ -159,8 +159,8 @@ fn failure_of_suite(stored: &Stored) -> Option<&Run<String>> {
 
 fn has_every_followed_case(stored: &Stored, suite: &Run<String>) -> bool {
     let (failed, followed) = (&suite.observation.failed_cases, stored.judgement.cases());
-    let has_failed = |name: &&str| failed.iter().any(|it| it.name == *name);
-    !followed.is_empty() && followed.iter().all(has_failed)
+    let is_among_them = |name: &&str| failed.iter().any(|it| it.name == *name);
+    !followed.is_empty() && followed.iter().all(is_among_them)
 }
 
 fn words_for(stored: &Stored, suite: &Run<String>) -> Vec<String> {

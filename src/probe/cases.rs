@@ -160,7 +160,8 @@ static NO_CASE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-fn pattern(text: &str) -> Regex {
+/// In it, `^` and `$` match at each line.
+pub fn pattern(text: &str) -> Regex {
     let built = RegexBuilder::new(text).multi_line(true).build();
     built.expect("a valid pattern")
 }

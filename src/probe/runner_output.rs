@@ -170,7 +170,7 @@ static STOPS_SHORT: Phrase = phrase!(
 ///
 /// Some runners use the same words for a file whose cases did run, so their error is a second group.
 static BREAKS_A_PART: Phrase = phrase!(
-    [""],
+    ["ERROR", " failed", "Failed Suites", " hook", "not ok"],
     r"^_+ ERROR collecting (\S+) _+$(?:(?:\n(?:[^_=!\n].*)?)*?\nE +(.*))?",
     r"^ERROR: (\S+) \(unittest\.loader\._FailedTest.*|^ERROR: setUp[A-Za-z]+ \((\S+)\)$",
     r"^ ?FAIL +(?:\S+ +)??(\S+)(?: \(.*\))?\n +● Test suite failed to run\s*(.*)|Failed Suites \d+",
@@ -377,6 +377,9 @@ impl RunnerOutput {
 
     /// The parts of the suite that could not run, each with its error if it has one. They are sorted.
     pub fn broken_parts(&self) -> Vec<String> {
+        if !BREAKS_A_PART.has_cue(&self.0) {
+            return Vec::new();
+        }
         let mut parts = BTreeSet::new();
         let mut add = |name: &str, error: &str| {
             let part = format!("{name} {}", without_data(error));

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use regex::{Regex, escape, regex};
+use regex::{escape, regex};
 
-use super::cases::INSIDE;
+use super::cases::{INSIDE, pattern};
 use super::command::CommandLine;
 use crate::engine::search::FailedCase;
 use crate::text::without_colours;
@@ -138,10 +138,6 @@ impl TestRunner {
         let pattern = pattern(self.time);
         pattern.captures_iter(output).filter_map(seconds).sum()
     }
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?m){text}")).expect("a valid pattern")
 }
 
 fn each(cases: &[&str], selector: fn(&str) -> String) -> BTreeSet<String> {
