@@ -158,6 +158,14 @@ impl Sandbox {
         command
     }
 
+    /// A search whose builds are so dear that it repeats each commit.
+    pub fn search_with_dear_builds(&self, good: &str, probe: &str) -> Ran {
+        let fixed = ["run", "--json", "--fresh", "--seed=1", "--build-cost=99"];
+        let mut command = self.command(BINARY);
+        command.env("NOTES", self.outside(""));
+        Ran::of(command.args(fixed).args(["--good", good, probe]))
+    }
+
     /// A command that is cut off from the settings of whoever runs the tests.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);

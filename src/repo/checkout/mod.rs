@@ -11,6 +11,7 @@ mod leftovers;
 mod lfs;
 mod moved_submodules;
 mod overlay;
+mod products;
 mod recovery;
 mod rescue;
 mod stale;

@@ -113,10 +113,18 @@ impl Checkout {
         }
     }
 
+    /// Keeps what was kept when these commands last ran here.
+    pub fn recall_products(&mut self, commands: &str) -> Result<()> {
+        match &mut self.location {
+            Location::Worktree(worktree) => worktree.recall_products(commands),
+            _ => Ok(()),
+        }
+    }
+
     /// Has later switches keep what the build has just made, also where git does not ignore it.
     pub fn keep_products(&mut self) -> Result<()> {
         match &mut self.location {
-            Location::Worktree(worktree) => worktree.keep_products(),
+            Location::Worktree(worktree) => worktree.products.note(&worktree.git()?),
             _ => Ok(()),
         }
     }
@@ -124,7 +132,7 @@ impl Checkout {
     /// Undoes [`Self::keep_products`] for good. Returns whether that changes anything.
     pub fn drop_products(&mut self) -> bool {
         match &mut self.location {
-            Location::Worktree(worktree) => worktree.drop_products(),
+            Location::Worktree(worktree) => worktree.products.give_up(),
             _ => false,
         }
     }

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::fixes::Fixes;
 use super::leftovers::Leftovers;
 use super::overlay::{Overlay, write_pin};
+use super::products::Products;
 use super::stale::StaleFiles;
 use super::submodules::{self, Submodule};
 use super::untestable::Untestable;
@@ -34,9 +35,6 @@ pub fn empty_submodule_in(warning: &str) -> Option<&str> {
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 const SPARSE_SETTING: &str = "core.sparseCheckout";
 
-/// Each is named on git's command line, which on Windows holds 32,000 characters.
-const MOST_PRODUCTS: usize = if cfg!(windows) { 300 } else { 5_000 };
-
 pub struct Worktree {
     source: Source,
     folder: WorktreeFolder,
@@ -46,15 +44,7 @@ pub struct Worktree {
     unavailable: HashSet<PathBuf>,
     /// Whether the next switch removes ignored files too.
     pub is_emptied_next: bool,
-    products: Products,
-}
-
-/// What builds have made that git does not ignore.
-enum Products {
-    /// They stay from commit to commit, as ignored files do.
-    Kept(Vec<PathBuf>),
-    /// A build has failed among them, so they are removed.
-    InTheWay,
+    pub products: Products,
 }
 
 /// A repository to make a worktree of: the user's, or one of its submodules.
@@ -84,7 +74,7 @@ impl Worktree {
             fixes,
             unavailable: HashSet::new(),
             is_emptied_next: false,
-            products: Products::Kept(Vec::new()),
+            products: Products::default(),
         })
     }
 
@@ -113,26 +103,9 @@ impl Worktree {
         Ok(tree)
     }
 
-    /// Has later switches keep what the build has just made, so that the next is incremental.
-    pub fn keep_products(&mut self) -> Result<()> {
-        let git = self.git()?;
-        if let Products::Kept(products) = &mut self.products {
-            let others = ["ls-files", "-z", "-o", "--exclude-standard", "--directory"];
-            *products = git.run(others).paths()?;
-            if products.len() > MOST_PRODUCTS {
-                products.clear();
-            }
-        }
+    pub fn recall_products(&mut self, commands: &str) -> Result<()> {
+        self.products = Products::of(commands, &self.folder.path)?;
         Ok(())
-    }
-
-    /// Keeps them no longer, if any were kept. Returns whether any were.
-    pub fn drop_products(&mut self) -> bool {
-        let had_any = matches!(&self.products, Products::Kept(paths) if !paths.is_empty());
-        if had_any {
-            self.products = Products::InTheWay;
-        }
-        had_any
     }
 
     /// Makes `root` hold `tree` and nothing else, with HEAD at `commit`; then its submodules.
@@ -225,8 +198,8 @@ impl Worktree {
         let mut kept = Vec::from_iter(self.overlay.pins.iter().map(|pin| &pin.path));
         if self.overlay.clean || self.is_emptied_next {
             clean = clean.arg("-x");
-        } else if let Products::Kept(products) = &self.products {
-            kept.extend(products);
+        } else {
+            kept.extend(self.products.paths());
         }
         let kept = kept.into_iter().map(|path| self.folder.tree.join(path));
         let kept = kept.filter_map(|path| Some(exclusion(path.strip_prefix(git.root()).ok()?)));

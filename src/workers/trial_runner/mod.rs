@@ -4,6 +4,7 @@ mod best_way;
 mod conclusion;
 mod error;
 mod preparation;
+mod probe_builds;
 mod runner;
 
 pub use error::TrialError;

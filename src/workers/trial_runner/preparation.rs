@@ -6,14 +6,12 @@ use anyhow::{Context, Result, bail};
 use regex::bytes::regex;
 
 use super::error::TrialError;
+use super::probe_builds::DEAR_BUILD_SECONDS;
 use super::runner::TrialRunner;
 use crate::engine::search::Observation;
 use crate::environment::Dependencies;
 use crate::probe::{CommandLine, End, Job, Setting, Trial};
 use crate::repo::{Checkout, Switched};
-
-/// After a quicker build, files that git does not ignore are not worth the risk of keeping them.
-const DEAR_BUILD_SECONDS: f64 = 0.5;
 
 impl TrialRunner {
     /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
@@ -32,6 +30,7 @@ impl TrialRunner {
             && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
         if !is_repeat {
             self.prepared = None;
+            self.probe_builds.note_checkout();
             if let Some(reason) = self.switch(job, seen)? {
                 return Ok(Some(reason));
             }

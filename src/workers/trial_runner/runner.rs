@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail};
 
 use super::error::TrialError;
+use super::probe_builds::ProbeBuilds;
 use crate::engine::search::{Observation, Outcome};
 use crate::environment::{Dependencies, PythonImports};
 use crate::probe::{CommandLine, Environment, Job, Probed, Runner, Setting, Trial};
@@ -34,6 +35,7 @@ pub struct TrialRunner {
     /// The commit and patch that are checked out and built.
     pub(super) prepared: Option<(Option<String>, Option<Vec<u8>>)>,
     pub(super) edits: Edits,
+    pub(super) probe_builds: ProbeBuilds,
     pub(super) pins: Pins,
     /// `None` unless the checkout is a worktree.
     pub(super) dependencies: Option<Dependencies>,
@@ -59,10 +61,14 @@ impl TrialRunner {
         plan: WorkerPlan,
         overlay: Arc<Overlay>,
         worker: usize,
-        checkout: Option<Checkout>,
+        mut checkout: Option<Checkout>,
         logs: &Path,
         stop: Arc<AtomicUsize>,
     ) -> Result<Self> {
+        if let Some(checkout) = &mut checkout {
+            let commands = (&plan.prefix, &plan.probe.build, &plan.probe.command);
+            checkout.recall_products(&format!("{commands:?}"))?;
+        }
         let worktree = checkout
             .as_ref()
             .filter(|_| plan.checks_out && !plan.in_place);
@@ -94,6 +100,7 @@ impl TrialRunner {
             prepared: None,
             warmups_due: 0,
             edits: Edits::default(),
+            probe_builds: ProbeBuilds::default(),
             known_to_run: false,
             best_ways: HashMap::new(),
             built: HashSet::new(),
@@ -264,6 +271,13 @@ impl TrialRunner {
                  file is part of the probe, add --no-detect",
                 file.display()
             )));
+        }
+        if trial.job.commit.is_some()
+            && self.probe_builds.has_new_products(&probed)
+            && !self.was_removed()
+            && let Some(checkout) = &mut self.checkout
+        {
+            checkout.keep_products()?;
         }
         self.edits.count_run(probed.ran.seconds);
         seen.probe_starts += probed.seen.probe_starts;

@@ -1,7 +1,7 @@
 //! Builds stay incremental, and what they leave behind decides no result.
 
 use super::{CULPRIT, project, search, with_bug_file};
-use crate::support::have;
+use crate::support::{Ran, have};
 
 #[test]
 fn a_toss_builds_again_what_its_sides_differ_in_and_nothing_else() {
@@ -19,11 +19,34 @@ fn a_toss_builds_again_what_its_sides_differ_in_and_nothing_else() {
         let build = format!("{first_step}; make");
         let options = ["--confirm", "builds", "--build", &build, "grep good bug.o"];
         let mut command = sandbox.search_command(&ids[0], &options);
-        crate::support::Ran::of(command.env("NOTES", sandbox.outside(""))).blames(&ids[CULPRIT]);
+        Ran::of(command.env("NOTES", sandbox.outside(""))).blames(&ids[CULPRIT]);
         let compiled = sandbox.read("../compiled");
         assert_eq!(compiled.matches("same.c").count(), 1, "{compiled}");
         assert!(compiled.matches("bug.c").count() > 5, "{compiled}");
     }
+}
+
+/// Makes a folder that git does not ignore, slowly if that is not there yet.
+const SLOW_AT_FIRST: &str = "test -e out || { sleep .8; echo >> $NOTES/whole; mkdir out; }";
+
+#[test]
+fn products_outlast_a_stop_but_not_another_build_command() {
+    let (sandbox, ids) = project("", with_bug_file);
+    let stopped = ["--max-runs=2", "--build", SLOW_AT_FIRST, "test ! -e bug"];
+    search(&sandbox, &ids[0], &stopped).expect(6);
+    let resumed = ["--max-runs=999", "--build", SLOW_AT_FIRST, "test ! -e bug"];
+    search(&sandbox, &ids[0], &resumed).blames(&ids[CULPRIT]);
+    assert_eq!(sandbox.read("../whole"), "\n");
+    let other = ["--build", "true", "test ! -e bug && test ! -e out"];
+    search(&sandbox, &ids[0], &other).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn what_a_probe_builds_stays_once_a_repeat_is_quicker_and_comes_out_the_same() {
+    let (sandbox, ids) = project("", with_bug_file);
+    let probe = format!("{SLOW_AT_FIRST}; test ! -e bug");
+    (sandbox.search_with_dear_builds(&ids[0], &probe)).blames(&ids[CULPRIT]);
+    assert_eq!(sandbox.read("../whole"), "\n");
 }
 
 #[test]
