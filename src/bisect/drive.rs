@@ -24,7 +24,6 @@ use crate::engine::search::Observation;
 use crate::output::Context;
 use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
-use crate::sys::signals::is_fault;
 use crate::text::{count, short_id};
 use crate::workers::driver::Ending;
 use crate::workers::probe_setup::ProbeSetup;
@@ -198,7 +197,6 @@ impl Running<'_, '_> {
             adopted::wider_ends(stored).is_some()
                 || first_pass::ends(stored, live).is_some()
                 || first_pass::is_in_doubt(stored)
-                || has_first_crash(live, stored)
                 || early_stop::for_empty_submodule(live, stored).is_some()
                 || has_uncommitted && early_stop::only_passes(live, stored)
         };
@@ -298,10 +296,13 @@ impl Running<'_, '_> {
     /// A crash may be the runner's, so it stops a search. But one at the end that should
     /// fail is the failure. Returns whether the search goes on with it.
     fn follow_crash(&mut self) -> Result<bool> {
-        if !has_first_crash(&self.live, self.stored) {
+        if !self
+            .stored
+            .has_first_crash(&self.live.id(self.live.failing_end()))
+        {
             return Ok(false);
         }
-        self.live.is_paused = false;
+        (self.live.is_paused, self.live.pauses_on_leaving) = (false, false);
         let note = "The probe crashes where it should fail, so a crash counts as the failure.";
         self.context.ui.note(note);
         self.setup.add_adapted(note);
@@ -467,13 +468,6 @@ impl Running<'_, '_> {
             .unwrap_or(report.verdict.exit_status());
         Ok(Finished { report, status })
     }
-}
-
-/// Whether the end that should fail has crashed, and no option says yet what a crash means.
-fn has_first_crash(live: &LiveSearch, stored: &Stored) -> bool {
-    let end = live.id(live.failing_end());
-    let mut at_end = stored.runs().filter(|run| run.subject == end);
-    stored.may_seek_crash() && at_end.any(|run| run.observation.status.is_some_and(is_fault))
 }
 
 fn write_trace(context: &mut Context, stored: &Stored, setup: &ProbeSetup, report: &Report) {

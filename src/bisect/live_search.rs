@@ -34,6 +34,9 @@ pub struct LiveSearch {
     pub log: RunLog,
     /// While set, no run is asked for, so that the caller can act on something that it has seen.
     pub is_paused: bool,
+    /// While set, the search pauses before it leaves the failing end. A pause ends the workers, so
+    /// this lets them first make the repeats that their build is good for.
+    pub pauses_on_leaving: bool,
     /// How many more clean runs may start beside those that are running.
     clean_runs_due: usize,
     /// A run that goes before the engine's own choice.
@@ -167,6 +170,7 @@ impl LiveSearch {
             log: RunLog::default(),
             ends: stored.ends(),
             is_paused: false,
+            pauses_on_leaving: false,
             clean_runs_due: 0,
             errand: None,
             first_pass: None,
@@ -434,15 +438,8 @@ impl LiveSearch {
         }
         Ok(())
     }
-}
 
-impl Search for LiveSearch {
-    type Subject = Trial;
-
-    fn propose(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
-        if self.is_paused {
-            return None;
-        }
+    fn next_trial(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
         let commit = match self.errand {
             Some(Errand::CleanRuns { commit, at_once }) => {
                 // They start together, or a worker that has the build would run while others build.
@@ -460,6 +457,19 @@ impl Search for LiveSearch {
             _ => return self.search.propose(request),
         };
         Some(Trial::new(commit, Purpose::Check))
+    }
+}
+
+impl Search for LiveSearch {
+    type Subject = Trial;
+
+    fn propose(&mut self, request: &Request<'_, Trial>) -> Option<Trial> {
+        if self.is_paused {
+            return None;
+        }
+        let trial = self.next_trial(request)?;
+        self.is_paused = self.pauses_on_leaving && trial.commit != self.failing_end();
+        (!self.is_paused).then_some(trial)
     }
 
     /// The run is in the journal by now, and [`LiveSearch::catch_up`] takes it from there.

@@ -12,6 +12,7 @@ use crate::config::{Options, Settings};
 use crate::engine::bisect::{Commits, Test, TestNames, Trial};
 use crate::engine::search::Observation;
 use crate::journal::{Contents, Journal, Run, SearchDir};
+use crate::sys::signals::is_fault;
 
 /// Far more than any suite has. A higher number is damage, and would fill the memory.
 const MOST_TESTS: Test = 1 << 24;
@@ -302,6 +303,12 @@ impl Stored {
     /// Whether a crash may yet be taken for the failure.
     pub fn may_seek_crash(&self) -> bool {
         !self.begin.options.has("on-crash")
+    }
+
+    /// Whether the end that should fail has crashed, and no option says yet what a crash means.
+    pub fn has_first_crash(&self, end: &str) -> bool {
+        let mut at_end = self.runs().filter(|run| run.subject == end);
+        self.may_seek_crash() && at_end.any(|run| run.observation.status.is_some_and(is_fault))
     }
 
     /// The unit of the numbers that were measured or told; `None` if there are none.

@@ -128,6 +128,7 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
         if live.search.watches_tests() && !live.is_stepping_back() {
             self.audience.tell_verdicts(ui, self.repo, live);
         }
+        live.pauses_on_leaving = self.stored.has_first_crash(&live.id(live.failing_end()));
         live.is_paused |= (self.needs_pause)(live, self.stored)
             || self.state.workers > 1 && live.search.crowded() == Crowded::Yes;
         early_warnings::give(self.audience, ui, self.stored, live, self.project.is_part());

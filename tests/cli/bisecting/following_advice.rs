@@ -267,6 +267,12 @@ fn a_probe_that_crashes_at_the_new_end_has_the_failure() {
     let counted = ["old", "new"].map(|side| rates[side]["runs"].as_u64().unwrap());
     assert_eq!(result["runs"], counted[0] + counted[1], "no run is lost");
 
+    // The build of the new end is used for repeats, as it is for any other failure.
+    let noted = format!("cat n >> $NOTES/tested; {crashes}");
+    (repo.search_with_dear_builds(&ids[0], &noted)).blames(&ids[5]);
+    let tested = repo.read("../tested").replace('\n', "");
+    assert!(tested.starts_with("88"), "{tested}");
+
     let is_killed = "test ! -e bug || kill -KILL $$";
     let is_signalled = "test ! -e bug || kill -USR1 $$";
     let crashes_between = "test $(cat n) = 8 && exit 1; kill -SEGV $$";
