@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::Followed;
+use crate::probe::{Followed, LeftOut};
 use crate::workers::session::{count_hang, hang_seconds};
 
 /// Selected runs pay for the two whole ones that check them, if they take at most this share of one.
@@ -49,11 +49,7 @@ pub enum Selected {
 impl Selected {
     fn of(runs: &[Run<String>]) -> Option<Self> {
         let commit = &runs.iter().find(|run| run.observation.selected)?.subject;
-        let has_cases = |run: &&Run<String>| !run.observation.failed_cases.is_empty();
-        let suite = runs
-            .iter()
-            .filter(has_cases)
-            .find(|run| run.subject == *commit)?;
+        let suite = first_failure(runs, commit)?;
         let place = runs.iter().position(|Run { observation, .. }| {
             let mut cases = suite.observation.failed_cases.iter();
             observation.selected && cases.any(|it| observation.failed_cases.contains(it))
@@ -138,7 +134,8 @@ impl Judgement {
             hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
         if fails_in_the_same_case(&at_failing_end) {
             judgement.followed = Followed::new(&at_failing_end, &at_passing_end);
-            (judgement.followed).leave_out(|case, _| judgement.rules.added_cases.contains(case));
+            let added = &judgement.rules.added_cases;
+            (judgement.followed).leave_out(LeftOut::NeverPassed, |case, _| added.contains(case));
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
         judgement
@@ -167,30 +164,14 @@ impl Judgement {
         self.followed.cases().collect()
     }
 
-    /// The names of the cases that fail at both ends, and so do not count.
-    pub fn left_out(&self) -> Vec<&str> {
-        let names = self.followed.left_out().into_iter();
-        names
-            .filter(|&it| !self.rules.added_cases.contains(it))
-            .collect()
-    }
-
-    /// The names of the cases that do not count because they failed as soon as they were added.
-    pub fn never_passed(&self) -> Vec<&str> {
-        let names = self.followed.left_out().into_iter();
-        names
-            .filter(|&it| self.rules.added_cases.contains(it))
-            .collect()
-    }
-
-    /// The names of the cases that do not count because one that the user has written fails too.
-    pub fn passed_over(&self) -> Vec<&str> {
-        self.followed.passed_over().collect()
+    /// The names of the cases that fail at the failing end, and for this reason do not count.
+    pub fn left_out(&self, why: LeftOut) -> Vec<&str> {
+        self.followed.left_out(why)
     }
 
     /// Whether a commit could pass by some of the failing cases, and not by all.
     pub fn has_several_cases(&self) -> bool {
-        self.cases().len() + self.passed_over().len() > 1
+        self.cases().len() + self.left_out(LeftOut::PassedOver).len() > 1
     }
 
     /// The failure that is sought, if it comes before any test runs.
@@ -232,6 +213,12 @@ fn cut_short(runs: &[Run<String>], failing: &[String], passing: &[String]) -> Op
             && first.silence as f64 >= hang_seconds(observation.silence as f64)
     });
     (!is_hang).then_some(place)
+}
+
+/// At the new end, this is the run of the whole suite by which cases are selected.
+pub fn first_failure<'a>(runs: &'a [Run<String>], commit: &str) -> Option<&'a Run<String>> {
+    runs.iter()
+        .find(|run| run.subject == commit && has_failed(&run.observation))
 }
 
 pub fn has_failed(seen: &Observation) -> bool {

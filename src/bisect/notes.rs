@@ -9,6 +9,7 @@ use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
+use crate::probe::LeftOut;
 use crate::probe::{has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
@@ -140,20 +141,17 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         })
     };
     let followed = named(stored.judgement.cases())?;
-    let judgement = &stored.judgement;
     let reasons = [
-        (
-            "you have not just written or changed",
-            judgement.passed_over(),
-        ),
+        ("you have not just written or changed", LeftOut::PassedOver),
         (
             "failed in the very commit that added it",
-            judgement.never_passed(),
+            LeftOut::NeverPassed,
         ),
-        ("fails at both ends", judgement.left_out()),
+        ("fails at both ends", LeftOut::FailsAtBothEnds),
     ];
-    let each = reasons.into_iter().filter_map(|(reason, cases)| {
-        Some(format!("What {reason} does not count: {}.", named(cases)?))
+    let each = reasons.into_iter().filter_map(|(reason, why)| {
+        let cases = named(stored.judgement.left_out(why))?;
+        Some(format!("What {reason} does not count: {cases}."))
     });
     let rest = each.reduce(|all, next| format!("{all} {next}"));
     let rest = rest.unwrap_or("Other cases fail at some commits, and do not count.".into());

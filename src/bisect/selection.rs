@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::judgement::{Selected, has_failed, has_passed};
+use super::judgement::{Selected, first_failure, has_failed, has_passed};
 use super::live_search::{Errand, LiveSearch};
 use super::samples::output;
 use super::stored::Stored;
@@ -69,7 +69,7 @@ impl Selection {
             .iter()
             .filter(|run| run.subject == live.ends.new);
         let (tries, whole): (Vec<_>, Vec<_>) = at_end.partition(|run| run.observation.selected);
-        let Some(suite) = failure_of_suite(stored) else {
+        let Some(suite) = first_failure(&stored.runs_as_made, &live.ends.new) else {
             if is_open && self.awaits_a_failure(stored, &whole) {
                 return Due::Errand(Errand::Run(end));
             }
@@ -141,7 +141,7 @@ impl Selection {
 
 /// What most runs of this search had added to their command.
 pub fn usual_words(stored: &Stored) -> Vec<String> {
-    let suite = failure_of_suite(stored)
+    let suite = first_failure(&stored.runs_as_made, &stored.ends().new)
         .filter(|it| is_usual(stored) && has_every_followed_case(stored, it));
     suite.map_or(Vec::new(), |suite| words_for(stored, suite))
 }
@@ -149,12 +149,6 @@ pub fn usual_words(stored: &Stored) -> Vec<String> {
 /// Whether most runs are selected, so that a verdict has to be checked.
 pub fn is_usual(stored: &Stored) -> bool {
     matches!(stored.judgement.selected, Selected::Quicker { .. })
-}
-
-/// The first run that failed at the new end. Selected runs come only after it.
-fn failure_of_suite(stored: &Stored) -> Option<&Run<String>> {
-    let (mut runs, new) = (stored.runs_as_made.iter(), stored.ends().new);
-    runs.find(|run| run.subject == new && has_failed(&run.observation))
 }
 
 fn has_every_followed_case(stored: &Stored, suite: &Run<String>) -> bool {

@@ -9,6 +9,16 @@ use super::reasons;
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
+/// Why a case that fails at the failing end is not followed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LeftOut {
+    FailsAtBothEnds,
+    /// It failed as soon as it was added.
+    NeverPassed,
+    /// The user has just written another case that fails.
+    PassedOver,
+}
+
 /// The failure that a search follows. The default leaves every run as it was judged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Followed {
@@ -22,8 +32,7 @@ pub struct Followed {
     signatures: BTreeSet<String>,
     /// The cases that are followed, each with its errors at the failing end.
     cases: BTreeMap<String, BTreeSet<String>>,
-    /// Those that would be followed too, had the user not written one of the others.
-    passed_over: BTreeSet<String>,
+    left_out: BTreeMap<String, LeftOut>,
     /// Every way in which a case has failed there, followed or not.
     at_failing_end: BTreeSet<FailedCase>,
     /// The same, by what renaming leaves of each.
@@ -63,12 +72,14 @@ impl Followed {
         let at_passing_end = &Vec::from_iter(at_passing_end.iter().map(|it| followed.renamed(it)));
         // A case that fails alike at both ends is broken for another reason, and one that fails
         // otherwise at the passing end is of something newer. Either counts only if all are so.
-        followed.leave_out(|name, errors| {
+        followed.leave_out(LeftOut::FailsAtBothEnds, |name, errors| {
             always_has(at_passing_end, |it| {
                 it.name == name && errors.contains(&it.error)
             })
         });
-        followed.leave_out(|name, _| always_has(at_passing_end, |it| it.name == name));
+        followed.leave_out(LeftOut::FailsAtBothEnds, |name, _| {
+            always_has(at_passing_end, |it| it.name == name)
+        });
         for case in at_passing_end.iter().flatten() {
             let errors = followed.cases.get(&case.name);
             if errors.is_some_and(|errors| !errors.contains(&case.error)) {
@@ -81,20 +92,18 @@ impl Followed {
     /// Whoever has just written a case that fails wants to know what broke that one. Others may
     /// have broken at another commit, or fail only on this machine.
     pub fn prefer(&mut self, written: &[String]) {
-        let before = BTreeSet::from_iter(self.cases.keys().cloned());
-        self.leave_out(|case, _| written.iter().all(|it| end_of_name_in(case, it).is_none()));
-        self.passed_over = before;
-        self.passed_over.retain(|it| !self.cases.contains_key(it));
-    }
-
-    pub fn passed_over(&self) -> impl Iterator<Item = &str> {
-        self.passed_over.iter().map(String::as_str)
+        self.leave_out(LeftOut::PassedOver, |case, _| {
+            written.iter().all(|it| end_of_name_in(case, it).is_none())
+        });
     }
 
     /// Stops following the cases with these names and errors, unless that would leave none.
-    pub fn leave_out(&mut self, is_left_out: impl Fn(&str, &BTreeSet<String>) -> bool) {
-        if !self.cases.iter().all(|it| is_left_out(it.0, it.1)) {
-            self.cases.retain(|name, errors| !is_left_out(name, errors));
+    pub fn leave_out(&mut self, why: LeftOut, is_it: impl Fn(&str, &BTreeSet<String>) -> bool) {
+        let (out, kept): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            (self.cases.clone().into_iter()).partition(|(name, errors)| is_it(name, errors));
+        if !kept.is_empty() {
+            self.cases = kept;
+            self.left_out.extend(out.into_keys().map(|it| (it, why)));
         }
     }
 
@@ -103,12 +112,10 @@ impl Followed {
         self.cases.keys().map(String::as_str)
     }
 
-    /// The cases that fail at the failing end, and were left out.
-    pub fn left_out(&self) -> BTreeSet<&str> {
-        let names = self.at_failing_end.iter().map(|case| &*case.name);
-        names
-            .filter(|it| !self.cases.contains_key(*it) && !self.passed_over.contains(*it))
-            .collect()
+    /// The names of the cases that were left out for this reason.
+    pub fn left_out(&self, why: LeftOut) -> Vec<&str> {
+        let cases = self.left_out.iter().filter(|it| *it.1 == why);
+        cases.map(|(name, _)| name.as_str()).collect()
     }
 
     /// The failure, if the failing end has only ever failed in building or loading.

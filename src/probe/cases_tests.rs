@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::LeftOut;
 use super::cases_followed::Followed;
 use super::reasons::test_cannot_run;
 use super::runner_output::RunnerOutput;
@@ -477,7 +478,7 @@ fn examples_that_have_always_failed_are_left_out_wherever_their_lines_move() {
         );
         let followed = Followed::new(&[&new], &[&old]);
         assert_eq!(Vec::from_iter(followed.cases()), [OURS.0]);
-        assert_eq!(followed.left_out().len(), 2);
+        assert_eq!(followed.left_out(LeftOut::FailsAtBothEnds).len(), 2);
         assert_eq!(
             counts_as(&followed, &failing_at(["11", "30"], &[])),
             Some(false)
