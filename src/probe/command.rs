@@ -22,6 +22,9 @@ const PREFIXES: [&str; 15] = [
 /// Programs whose arguments are what is being tested, and no part of the probe.
 const INSPECTORS: [&str; 7] = ["test", "[", "grep", "cat", "ls", "wc", "stat"];
 
+/// Their values are no files, though a test file may well have such a name.
+const SETTINGS: [&str; 3] = ["--features", "-tags", "--tags"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Program,
@@ -215,6 +218,8 @@ enum Expected {
     Argument,
     Subject,
     Output,
+    /// The value of one of the [`SETTINGS`].
+    Setting,
 }
 
 #[derive(Default)]
@@ -327,6 +332,16 @@ impl Scan {
                     Role::Script
                 })
             }
+            Expected::Argument if SETTINGS.iter().any(|it| word.split('=').next() == Some(it)) => {
+                if !word.contains('=') {
+                    self.expected = Expected::Setting;
+                }
+                None
+            }
+            Expected::Setting => {
+                self.expected = Expected::Argument;
+                None
+            }
             Expected::Argument => {
                 if word == "-o" {
                     self.expected = Expected::Output;
@@ -364,6 +379,10 @@ mod tests {
             Some(Role::Subject)
         );
         assert_eq!(role("N=$(./count) ./run", "./count"), Some(Role::Program));
+        for line in ["cargo test --features env io", "go test -tags=env io"] {
+            assert_eq!(role(line, "env"), None);
+            assert_eq!(role(line, "io"), Some(Role::Argument));
+        }
         assert_eq!(role("N=$(./count) ./run", "./run"), Some(Role::Program));
         assert_eq!(
             role("case $1 in a) ./run;; esac", "./run"),

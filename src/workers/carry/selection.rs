@@ -45,7 +45,7 @@ pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>
             _ => (&*pair[0], &*pair[1]),
         };
         let takes_value =
-            regex!(r"^-(?:p|-package|-test|-bin|-features|-profile)$").is_match(option);
+            regex!(r"^-(?:p|F|-package|-test|-bin|-features|-profile)$").is_match(option);
         let is_filter = is_cargo && !takes_value && regex!(r"^\w+$").is_match(word);
         let is_a_case = !has_targets && regex!(r"::|(?:^|\.)[tT]est\w+$").is_match(word);
         if SELECTING.contains(&option) || is_filter || is_a_case {
