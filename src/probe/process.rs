@@ -210,7 +210,7 @@ impl Launch<'_> {
             if was_suspended || !is_silent {
                 stall.restart();
             }
-            let is_stuck = stall.is_stuck(|| descendants.processor_time());
+            let is_stuck = stall.is_stuck(descendants);
             if let Some((status, usage, time)) = watched.exit {
                 return Ok(Ending {
                     end: match process::ending_signal(status) {
@@ -368,6 +368,21 @@ mod tests {
         assert!(spins.end == End::TimedOut && Some(spins.longest_silence) >= busy);
         let prints = "for n in $(seq 15); do echo $n; sleep 0.2; done";
         assert!(ran_with(prints, Patience { idle, busy }).succeeded());
+    }
+
+    #[test]
+    fn a_compiler_may_be_silent_far_longer() {
+        // A script goes by its own name only there.
+        if !Path::new("/proc/self/comm").exists() {
+            return;
+        }
+        let (idle, busy) = (None, Some(Duration::from_secs(3)));
+        let end = |name| {
+            let script = format!("printf '#!/bin/sh\nsleep 5' >{name}; chmod +x {name}; ./{name}");
+            ran_with(&script, Patience { idle, busy }).end
+        };
+        assert_eq!(end("rustc"), End::Exited(0));
+        assert_eq!(end("rustcheck"), End::TimedOut);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use regex::regex;
 use rustix::process::Pid;
 
 /// In a container, a parent, group or session may lie outside. It then has no id.
@@ -52,6 +53,21 @@ impl Process {
         let fields = stat_fields(&self.id.as_raw_pid().to_string())?;
         let times = fields.split_whitespace().skip(11).take(4);
         times.map(|time| time.parse::<u64>().ok()).sum()
+    }
+
+    /// Whether it is a compiler, a linker, or a cache that waits for one.
+    pub fn compiles(&self) -> bool {
+        let program = match &self.listing {
+            Some(listing) => listing.split_whitespace().nth(3).map(String::from),
+            None => std::fs::read_to_string(self.entry("comm")).ok(),
+        };
+        let compilers = regex!(
+            r"(?x) (^|/) (
+                rustc | cc1\w* | lto1\S* | clang[\d+-]* | compile | javac | swift-frontend | ghc[\d.-]*
+              | ld(\.(bfd|gold|lld))? | (rust-)?lld | mold | link | s?ccache
+            ) \n?$"
+        );
+        program.is_some_and(|it| compilers.is_match(&it))
     }
 
     pub fn works_in(&self, root: &Path) -> bool {

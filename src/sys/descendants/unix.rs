@@ -71,11 +71,7 @@ impl Descendants {
 
     fn watched_by(cleanup: &str) -> Result<Self> {
         let script = format!("{WATCHDOG}{cleanup}");
-        let variable = format!(
-            "CULPRIT_FAMILY_{:X}_{:X}",
-            std::process::id(),
-            fastrand::u32(..)
-        );
+        let variable = format!("{}{:X}", start_of_marks(), fastrand::u32(..));
         let (input, to_watchdog) = process::pipe()?;
         let watchdog = process::spawn(
             Command::new(process::shell())
@@ -130,6 +126,17 @@ impl Descendants {
         Some(Duration::from_millis(10 * ticks))
     }
 
+    /// Whether the last command is running a compiler.
+    pub fn is_compiling(&self) -> bool {
+        self.group
+            .is_some_and(|it| has_compiler(self.is_of_command(it)))
+    }
+
+    /// Whether a command of any worker of this process is.
+    pub fn any_is_compiling() -> bool {
+        has_compiler(|process| process.carries(&start_of_marks()))
+    }
+
     fn is_of_command(&self, group: Pid) -> impl Fn(&Process) -> bool {
         let mark = format!("{}={}.", self.variable, self.commands);
         move |process| process.id == group || process.group == Some(group) || process.carries(&mark)
@@ -180,6 +187,14 @@ impl Drop for Descendants {
         self.to_watchdog = None;
         let _ = self.watchdog.wait();
     }
+}
+
+fn start_of_marks() -> String {
+    format!("CULPRIT_FAMILY_{:X}_", std::process::id())
+}
+
+fn has_compiler(is_ours: impl Fn(&Process) -> bool) -> bool {
+    processes().iter().any(|it| it.compiles() && is_ours(it))
 }
 
 /// A command that has been started.

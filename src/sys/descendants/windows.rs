@@ -69,6 +69,14 @@ impl Descendants {
         None
     }
 
+    pub fn is_compiling(&self) -> bool {
+        false
+    }
+
+    pub fn any_is_compiling() -> bool {
+        false
+    }
+
     pub fn end_command(&self) {
         if let Some(job) = self.jobs.last() {
             job.end();

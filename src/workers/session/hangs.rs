@@ -7,6 +7,7 @@ use regex::regex;
 
 use crate::engine::search::{Observation, Outcome};
 use crate::output::numbers::duration;
+use crate::sys::descendants::Descendants;
 
 /// A busy machine can hold up a quick run for some seconds.
 const LEAST_SECONDS: f64 = 10.0;
@@ -59,7 +60,7 @@ impl HangWatch {
             _ => return None,
         };
         // An install or a build may take any time, and `--timeout` would not end it.
-        if is_preparing(&self.logs) {
+        if is_preparing(&self.logs) || Descendants::any_is_compiling() {
             self.restart();
             return None;
         }
