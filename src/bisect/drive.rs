@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::audience::Audience;
+use super::early_stop::PASSES_BEFORE_COMPARING;
 use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
-use super::judgement::{Spoiled, has_failed};
+use super::judgement::Spoiled;
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::project::Project;
@@ -17,7 +18,8 @@ use super::steering::{Steering, drop_runs};
 use super::stored::{Begin, Ends, Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
 use super::{
-    added_test, adopted, descent, early_stop, first_pass, follow_ups, selection, without_a_pass,
+    added_test, adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection,
+    without_a_pass,
 };
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
@@ -26,7 +28,7 @@ use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
 use crate::workers::driver::Ending;
-use crate::workers::probe_setup::ProbeSetup;
+use crate::workers::probe_setup::{ProbeSetup, SideRun};
 use crate::workers::session::Session;
 use crate::workers::trace_ids::new_trace_id;
 
@@ -49,6 +51,8 @@ struct Running<'a, 'c> {
     warnings: Vec<String>,
     steering: Steering,
     session: Session,
+    /// Whether a new end that misses a file has been looked into.
+    has_checked_checkout: bool,
 }
 
 /// What a command has read before it takes a search up. A search that is resumed needs none of it.
@@ -75,6 +79,7 @@ pub fn carry_on(
         .otlp_file
         .as_ref()
         .map(|_| new_trace_id());
+    take_guessed_build(&mut setup, stored)?;
     let mut live = match start.loaded {
         Some(loaded) => LiveSearch::replay_on(loaded, stored)?,
         None => project.deepening(context, &stored.settings, || {
@@ -105,6 +110,7 @@ pub fn carry_on(
         .for_each(|run| session.recall(run));
     let mut running = Running {
         steering: Steering::new(start.hints, stored),
+        has_checked_checkout: project.is_part(),
         context,
         project,
         stored,
@@ -134,6 +140,9 @@ impl Running<'_, '_> {
                 return Ok(self.stop_for(&ending));
             }
             let was_paused = std::mem::take(&mut self.live.is_paused);
+            if let Some(stop) = self.check_checkout()? {
+                return Ok(stop);
+            }
             if self.move_ends()? {
                 self.live = LiveSearch::replay(&self.project.repo, self.stored)?;
                 self.announce();
@@ -192,13 +201,16 @@ impl Running<'_, '_> {
             self.project.tested_repo(),
             &stored.dir.logs(),
         )?;
-        let has_uncommitted = !self.setup.uncommitted().is_empty();
+        let setup = &self.setup;
+        let checks_checkout = !self.has_checked_checkout;
         let needs_pause = |live: &LiveSearch, stored: &Stored| {
             adopted::wider_ends(stored).is_some()
                 || first_pass::ends(stored, live).is_some()
                 || first_pass::is_in_doubt(stored)
                 || early_stop::for_empty_submodule(live, stored).is_some()
-                || has_uncommitted && early_stop::only_passes(live, stored)
+                || checks_checkout
+                    && forgotten_build::run_that_misses_a_file(stored, live).is_some()
+                || early_stop::only_passes(live, stored, setup) == Some(PASSES_BEFORE_COMPARING)
         };
         let mut watcher = Watcher {
             state: WatcherState::new(
@@ -206,7 +218,7 @@ impl Running<'_, '_> {
                 self.live.search.commits().clone(),
                 workers.count(),
             ),
-            setup: &self.setup,
+            setup,
             steering: &mut self.steering,
             project: self.project,
             repo,
@@ -215,6 +227,35 @@ impl Running<'_, '_> {
             needs_pause: &needs_pause,
         };
         (self.session).drive(self.context, workers, &mut self.live, &mut watcher)
+    }
+
+    /// Gives a new end that misses a file the project's own build, or else may stop the search.
+    fn check_checkout(&mut self) -> Result<Option<Stop>> {
+        let run = forgotten_build::run_that_misses_a_file(self.stored, &self.live);
+        let Some(run) = run.filter(|_| !self.has_checked_checkout).cloned() else {
+            return Ok(None);
+        };
+        self.has_checked_checkout = true;
+        let (repo, mut runs) = (&self.project.repo, 0);
+        let build = forgotten_build::build_that_helps(&run, repo, &self.setup, self.stored, |it| {
+            let seen = self.side_run().with_build(&run.subject, it)?;
+            runs += u64::from(seen.probe_starts);
+            Some(seen)
+        });
+        self.session.aborted_runs += runs;
+        let Some(build) = build else {
+            let own = self.run_on_own_files();
+            self.session.aborted_runs += u64::from(own.is_some());
+            return Ok(own.and_then(|own| forgotten_build::stop(&run, &own, repo, self.stored)));
+        };
+        let note = format!(
+            "The tests do not load without `{}`, so each commit is built with that.",
+            build.name
+        );
+        let cause = Spoiled::Unbuilt(build.command);
+        drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
+        self.steering.note_new_range(self.stored);
+        take_guessed_build(&mut self.setup, self.stored).map(|()| None)
     }
 
     /// Returns whether the range is now another.
@@ -329,7 +370,7 @@ impl Running<'_, '_> {
             return Some(stop);
         }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
-        let has_failure = self.stored.runs().any(|run| has_failed(&run.observation));
+        let passes = early_stop::only_passes(&self.live, self.stored, &self.setup);
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;
@@ -337,7 +378,7 @@ impl Running<'_, '_> {
             Some(seen)
         };
         let stop = match &conclusion {
-            None if was_paused && !has_failure => {
+            None if was_paused && passes >= Some(PASSES_BEFORE_COMPARING) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
             }
             None => None,
@@ -364,14 +405,18 @@ impl Running<'_, '_> {
         repo.resolve("HEAD")
             .ok()
             .filter(|head| *head == self.live.ends.new)?;
-        let (settings, logs) = (&self.stored.settings, self.stored.dir.logs());
-        self.setup.run_on_own_files(
-            settings,
-            repo,
-            &logs,
-            self.session.next_run(),
-            self.context.signal,
-        )
+        self.side_run().on_own_files()
+    }
+
+    fn side_run(&self) -> SideRun<'_> {
+        SideRun {
+            setup: &self.setup,
+            settings: &self.stored.settings,
+            repo: &self.project.repo,
+            logs: self.stored.dir.logs(),
+            run: self.session.next_run(),
+            signal: self.context.signal,
+        }
     }
 
     fn stop_for(&mut self, ending: &Ending) -> Stop {
@@ -468,6 +513,15 @@ impl Running<'_, '_> {
             .unwrap_or(report.verdict.exit_status());
         Ok(Finished { report, status })
     }
+}
+
+/// The journal keeps the build, since each `run` makes its setup anew.
+fn take_guessed_build(setup: &mut ProbeSetup, stored: &Stored) -> Result<()> {
+    if let Some(build) = stored.guessed_build() {
+        setup.probe.build = Some(build.clone());
+        setup.save(&stored.dir)?;
+    }
+    Ok(())
 }
 
 fn write_trace(context: &mut Context, stored: &Stored, setup: &ProbeSetup, report: &Report) {

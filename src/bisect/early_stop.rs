@@ -18,9 +18,10 @@ use crate::journal::Run;
 use crate::probe::{plain_lines, same_signature, test_is_absent};
 use crate::repo::{Repo, empty_submodule_in, tree_files};
 use crate::text::count;
+use crate::workers::probe_setup::ProbeSetup;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
-const PASSES_BEFORE_COMPARING: usize = 12;
+pub const PASSES_BEFORE_COMPARING: usize = 12;
 
 /// They must fail this often in a row, so that a flaky test is not taken for their doing.
 const OWN_FAILURES: usize = 2;
@@ -30,18 +31,16 @@ const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the sam
 /// Runs the probe once on a copy of the user's own files, if that can be done.
 pub type RunOnOwnFiles<'a> = &'a mut dyn FnMut() -> Option<Observation>;
 
-/// Whether it is just the time to ask if only the user's uncommitted files show the failure.
-pub fn only_passes(live: &LiveSearch, stored: &Stored) -> bool {
+/// How many runs have passed, if all have and only the user's uncommitted files may show the failure.
+pub fn only_passes(live: &LiveSearch, stored: &Stored, setup: &ProbeSetup) -> Option<usize> {
     let plan = live.search.plan();
-    let has_passed = |outcome: &Outcome| *outcome == Outcome::Pass;
-    plan.stops_early
+    let mut outcomes = stored.runs().flat_map(|run| &run.observation.outcomes);
+    let may_be_so = plan.stops_early
         && !plan.question.fix
         && plan.question.measure.is_none()
-        && stored.runs().take(PASSES_BEFORE_COMPARING + 1).count() == PASSES_BEFORE_COMPARING
-        && stored
-            .runs()
-            .flat_map(|run| &run.observation.outcomes)
-            .all(has_passed)
+        && !setup.uncommitted().is_empty()
+        && outcomes.all(|outcome| *outcome == Outcome::Pass);
+    may_be_so.then(|| stored.runs().count())
 }
 
 /// The stop for a probe that passes in every checkout, if it fails with the user's own files.
@@ -69,28 +68,39 @@ pub fn for_lacked_file(
         return None;
     }
     let at_end = *runs.iter().find(|run| run.subject == live.ends.new)?;
-    let path = untracked_and_missed(repo, &output(stored, at_end)?)?;
+    let printed = output(stored, at_end)?;
+    untracked_and_missed(repo, &printed)?;
     let (own, theirs) = (run()?, signature(&at_end.observation)?);
     if own.probe_starts == 0 || fails_as(&own, theirs) {
         return None;
     }
-    let link = crate::sys::secrets::shell_command(["--link", &path.to_string_lossy()]);
     let notes = vec![
         format!(
             "The probe fails in checkouts from {} on, but not in that way with your own files. So that commit is not blamed.{}",
             live.short_id(culprit),
             last_output(stored, Some(at_end))
         ),
-        format!(
-            "Git does not track your {}, so checkouts lack it. If it is made from the sources, name the \
-             command with --build. If every commit can use yours, add {link}",
-            path.display()
-        ),
+        advice_on_lacked(repo, &printed),
     ];
     Some(Stop {
         notes,
         ..Stop::default()
     })
+}
+
+/// How to give checkouts the file whose absence a run has `printed`.
+pub fn advice_on_lacked(repo: &Repo, printed: &str) -> String {
+    let path = untracked_and_missed(repo, printed);
+    let path = path.map(|it| it.to_string_lossy().into_owned());
+    let lack = match &path {
+        Some(path) => format!("Git does not track your {path}, so checkouts lack it"),
+        None => "Checkouts lack a file of yours that git does not track".into(),
+    };
+    let link = crate::sys::secrets::shell_command(["--link", path.as_deref().unwrap_or("PATH")]);
+    format!(
+        "{lack}. If it is made from the sources, name the command with --build. If every commit \
+         can use yours, add {link}"
+    )
 }
 
 /// The stop for a new end that misses a file of a submodule which could not be had. The commit that
@@ -126,8 +136,10 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
 }
 
 /// The lines that say that something is missing.
-fn complaints(printed: &str) -> impl Iterator<Item = &str> {
-    let complaint = regex!(r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT).*$");
+pub fn complaints(printed: &str) -> impl Iterator<Item = &str> {
+    let complaint = regex!(
+        r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT|failed to (?:resolve|load url)).*$"
+    );
     complaint.find_iter(printed).map(|line| line.as_str())
 }
 
@@ -260,11 +272,11 @@ fn fail_alike(old: &Run<String>, new: &Run<String>, stored: &Stored) -> bool {
     !new.is_empty() && old == new
 }
 
-fn fails_as(seen: &Observation, wanted: &str) -> bool {
+pub fn fails_as(seen: &Observation, wanted: &str) -> bool {
     signature(seen).is_some_and(|own| same_signature(own, wanted))
 }
 
-fn signature(seen: &Observation) -> Option<&str> {
+pub fn signature(seen: &Observation) -> Option<&str> {
     match seen.outcomes.last()? {
         Outcome::Fail { signature } => Some(signature),
         _ => None,

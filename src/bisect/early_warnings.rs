@@ -33,7 +33,9 @@ pub fn give(
     }
     let first_run = about_first_pass(stored, live).or_else(|| about_first_failure(stored, live));
     let first_run = first_run.filter(|_| !is_part);
-    for note in notes::about_obstacle(stored).into_iter().chain(first_run) {
+    // A pause may show that the error is only for want of a build.
+    let obstacle = notes::about_obstacle(stored).filter(|_| !live.is_paused);
+    for note in obstacle.into_iter().chain(first_run) {
         if audience.is_news(&note) {
             ui.note(&note);
         }
@@ -84,10 +86,10 @@ fn about_first_pass(stored: &Stored, live: &LiveSearch) -> Option<String> {
 
 /// Whoever meant another failure, or has a broken set-up, sees that before the wait begins.
 fn about_first_failure(stored: &Stored, live: &LiveSearch) -> Option<String> {
-    let [run] = &stored.runs_as_made[..] else {
+    let [run] = Vec::from_iter(stored.runs().take(2))[..] else {
         return None;
     };
-    let [Outcome::Fail { signature }] = &stored.runs().next()?.observation.outcomes[..] else {
+    let [Outcome::Fail { signature }] = &run.observation.outcomes[..] else {
         return None;
     };
     let is_news = run.subject == live.id(live.failing_end())

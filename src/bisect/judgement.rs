@@ -16,7 +16,7 @@ use crate::workers::session::{count_hang, hang_seconds};
 const MOST_SELECTED_SHARE: f64 = 0.7;
 
 /// Why some runs say nothing of their commits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Spoiled {
     /// What earlier commits left in the checkout decided them. Only clean runs count.
@@ -25,6 +25,8 @@ pub enum Spoiled {
     Crowding,
     /// They ran the failing cases alone, and the whole command does not bear them out.
     Selection,
+    /// They lacked a build. Only later runs count, and this command is their build.
+    Unbuilt(String),
 }
 
 /// What is known of runs that select the failing cases.

@@ -16,6 +16,7 @@ mod explaining;
 pub mod finding;
 mod first_pass;
 mod follow_ups;
+mod forgotten_build;
 mod git_log;
 mod hangs;
 mod hints;

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Result, ensure};
+use regex::regex;
+use walkdir::{DirEntry, WalkDir};
 
 use super::cargo_packages::copy_built_packages;
 use super::copying::{Copier, Rewritten};
 use super::neighbours::Neighbours;
-use super::node_packages::copies_of_own_packages;
+use super::node_packages::{copies_of_own_packages, is_installed};
 use super::own_packages::{Request, requests};
 use super::plan::{EnvironmentPlan, Link, LinkKind};
 use super::python_imports::{make_layer, watch_isolated_runs};
@@ -381,35 +383,58 @@ impl Dependencies {
     /// Installers also build the project itself. Kept, that would stand in for every commit with
     /// the same key files.
     fn remove_built_sources(&mut self) -> Result<()> {
-        for path in self.results()? {
-            let whole = self.root.join(&path);
-            if is_built_by_installer(&whole) {
-                remove_all(&whole)?;
-                self.warnings.push(format!(
-                    "The install also builds {} from one commit's sources, so that is not kept. If \
+        let mut built = self.results()?;
+        built.retain(|path| is_built_by_installer(&self.root, path));
+        for path in &built {
+            remove_all(&self.root.join(path))?;
+        }
+        if let Some(path) = built.iter().min() {
+            self.warnings.push(format!(
+                "The install also builds {} from one commit's sources, so that is not kept. If \
                      the probe needs it, make it with --build.",
-                    path.display()
-                ));
-            }
+                path.display()
+            ));
         }
         Ok(())
     }
 }
 
-fn is_built_by_installer(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let builds_on_install = |folder: &Path| {
-        let manifest = fs::read_to_string(folder.join("package.json")).unwrap_or_default();
-        let scripts = ["\"prepare\"", "\"prepublish\"", "install\":"];
-        scripts.iter().any(|script| manifest.contains(script))
-    };
-    match &*name {
-        "dist" | "build" | "lib" | "out" | "esm" | "cjs" => {
-            path.ancestors().skip(1).take(3).any(builds_on_install)
-        }
-        _ => {
-            (name.ends_with(".so") || name.ends_with(".pyd"))
-                && path.with_file_name("__init__.py").exists()
-        }
+/// Whether this result of the setup in the checkout at `root` is the project's own code.
+fn is_built_by_installer(root: &Path, path: &Path) -> bool {
+    let whole = root.join(path);
+    if whole
+        .extension()
+        .is_some_and(|it| it == "so" || it == "pyd")
+    {
+        return whole.with_file_name("__init__.py").exists();
     }
+    let builds_on_install = |folder: &Path| {
+        let manifest = fs::read_to_string(root.join(folder).join("package.json"));
+        manifest.is_ok_and(|it| regex!(r#""(prepare|prepublish|\w*install)"\s*:"#).is_match(&it))
+    };
+    let is_own = |entry: &DirEntry| !holds_packages(entry.path());
+    let mut own = WalkDir::new(&whole)
+        .into_iter()
+        .filter_entry(is_own)
+        .flatten();
+    let built = regex!(r"^(dist|build|lib|out)$|\.([cm]?[jt]s|css|wasm|node)$");
+    path.ancestors().skip(1).any(builds_on_install)
+        && !path.ancestors().any(holds_packages)
+        && own.any(|it| built.is_match(&it.file_name().to_string_lossy()))
+}
+
+/// Whether an installer keeps other people's code there.
+fn holds_packages(path: &Path) -> bool {
+    let folders = [
+        "vendor",
+        "deps",
+        "third_party",
+        "bower_components",
+        ".pnpm-store",
+        ".npm",
+        ".cache",
+    ];
+    is_installed(path)
+        || folders.iter().any(|it| path.ends_with(it))
+        || path.join("pyvenv.cfg").exists()
 }

@@ -6,6 +6,7 @@ mod cargo_packages;
 mod copying;
 mod dependencies;
 mod detection;
+mod guessed_builds;
 mod lock_files;
 mod neighbours;
 mod node_packages;
@@ -21,6 +22,7 @@ mod variables;
 
 pub use dependencies::Dependencies;
 pub use detection::{Findings, UserTree, detect};
+pub use guessed_builds::{GuessedBuild, guessed_builds};
 pub use lock_files::python_name;
 pub use plan::{EnvironmentPlan, Link, LinkKind, Setup};
 pub use python_imports::PythonImports;

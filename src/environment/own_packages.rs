@@ -74,7 +74,8 @@ const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
 };
 
 /// Keeps installers from asking questions, and from adding hooks to the user's repository.
-const QUIETLY: &str = "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
+pub(super) const QUIETLY: &str =
+    "export CI=1 HUSKY=0 HUSKY_SKIP_INSTALL=1 SKIP_INSTALL_SIMPLE_GIT_HOOKS=1";
 
 /// The file by which a commit asks for the packages of one of the user's locks.
 pub struct Request<'a> {

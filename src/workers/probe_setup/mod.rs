@@ -2,14 +2,15 @@
 
 mod carrying;
 mod named_files;
-mod own_files;
 mod pinning;
 mod remote_payload;
 mod reproduce;
+mod side_run;
 mod start;
 mod stored;
 mod test_files;
 mod uncommitted;
 
 pub use named_files::{Ends, is_in_path};
+pub use side_run::SideRun;
 pub use stored::ProbeSetup;

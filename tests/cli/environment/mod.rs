@@ -1,6 +1,7 @@
 //! The probe tests the checkout, with the user's dependencies.
 
 mod builds;
+mod forgotten_build;
 mod links;
 mod node;
 mod own_packages;

@@ -56,8 +56,10 @@ fn a_new_version_installs_nothing_and_what_the_installer_built_is_not_reused() {
         let manifest = format!(r#"{{"version": "{n}", "scripts": {{"prepare": "build"}}}}"#);
         sandbox.write("package.json", manifest);
     });
-    let setup = "echo once >>$NOTES/setups; mkdir node_modules dist";
-    let probe = "test -d node_modules -a ! -d dist || exit 255; test ! -e bug";
+    let setup = "echo once >>$NOTES/setups; mkdir -p node_modules dist src/a/b/generated data
+        touch node_modules/a.js src/a/b/generated/a.js data/a.json";
+    let probe = "test -e node_modules/a.js -a -e data/a.json || exit 255
+        test ! -d dist -a ! -e src/a/b/generated/a.js || exit 255; test ! -e bug";
     let result = search(&sandbox, &ids[0], &["--setup", setup, probe]).blames(&ids[CULPRIT]);
     assert_eq!(setups(&sandbox), ["once"]);
     assert!(sentences(&result, "warnings").contains("install also builds dist"));

@@ -1,0 +1,64 @@
+//! A new end that misses a file which the user's own tree has from an earlier build.
+//!
+//! The user sees a test fail, and a checkout does not get that far. To search for that error would
+//! waste every run. So the project's own build is tried, and else the search stops with advice.
+
+use super::early_stop::{advice_on_lacked, complaints, fails_as, signature};
+use super::live_search::LiveSearch;
+use super::notes::last_output;
+use super::samples::output;
+use super::stored::{Stop, Stored};
+use crate::engine::search::Observation;
+use crate::environment::{GuessedBuild, guessed_builds};
+use crate::journal::Run;
+use crate::repo::Repo;
+use crate::workers::probe_setup::ProbeSetup;
+
+/// The run at the new end that did not build or load because a file is missing.
+pub fn run_that_misses_a_file<'a>(
+    stored: &'a Stored,
+    live: &LiveSearch,
+) -> Option<&'a Run<String>> {
+    let plan = live.search.plan();
+    if !plan.stops_early || plan.question.fix || stored.judgement.obstacle().is_none() {
+        return None;
+    }
+    let run = stored.runs().find(|run| run.subject == live.ends.new)?;
+    complaints(&output(stored, run)?).next().map(|_| run)
+}
+
+/// The first of the project's own builds after which that `run` gets further. `run_with` makes one
+/// more run at the new end, with a build.
+pub fn build_that_helps(
+    run: &Run<String>,
+    repo: &Repo,
+    setup: &ProbeSetup,
+    stored: &Stored,
+    mut run_with: impl FnMut(&str) -> Option<Observation>,
+) -> Option<GuessedBuild> {
+    if setup.probe.build.is_some() || stored.settings.checkouts.no_detect {
+        return None;
+    }
+    let unbuilt = signature(&run.observation)?;
+    let builds = guessed_builds(repo, &run.subject, setup.folder());
+    builds.into_iter().find(|build| {
+        run_with(&build.command).is_some_and(|seen| {
+            seen.outcomes.iter().any(|it| it.failed().is_some()) && !fails_as(&seen, unbuilt)
+        })
+    })
+}
+
+/// The stop for that `run`, if the user's `own` files show that their failure is in a test.
+pub fn stop(run: &Run<String>, own: &Observation, repo: &Repo, stored: &Stored) -> Option<Stop> {
+    let case = own.failed_cases.first()?;
+    let reason = format!(
+        "With your own files the case `{}` fails, but a checkout does not get that far.{}",
+        case.name,
+        last_output(stored, Some(run))
+    );
+    let advice = advice_on_lacked(repo, &output(stored, run)?);
+    Some(Stop {
+        notes: vec![reason, advice],
+        ..Stop::default()
+    })
+}

@@ -1,0 +1,49 @@
+//! The user's tree has been built, and the command does not say how.
+
+use super::{CULPRIT, project, search};
+use crate::support::{Sandbox, have};
+
+const TEST: &str = "const answer = require('./made/answer.js');
+    require('node:test')('answers', () => require('node:assert').equal(answer, 42));";
+
+/// Its test loads an ignored file, which `script` makes. The user has made it.
+fn built_by(script: &str) -> (Sandbox, Vec<String>) {
+    let (sandbox, ids) = project("made\n", |sandbox, _, is_bad| {
+        let answer = if is_bad { 41 } else { 42 };
+        sandbox.write("answer.in", format!("module.exports = {answer}"));
+        sandbox.write("answer.test.js", TEST);
+        let make = "mkdir -p made && cp answer.in made/answer.js";
+        let scripts = format!(r#"{{"scripts": {{"build": "true", "{script}": "{make}"}}}}"#);
+        sandbox.write("package.json", scripts);
+    });
+    sandbox.write("made/answer.js", "module.exports = 41");
+    (sandbox, ids)
+}
+
+#[test]
+fn the_script_that_makes_a_missing_file_becomes_the_build_and_stays_so() {
+    if !have("npm") {
+        return;
+    }
+    let (sandbox, ids) = built_by("prepare");
+    let probe = "node answer.test.js";
+    let first = search(&sandbox, &ids[0], &["--max-runs=2", probe]).expect(6);
+    assert!(!first.stderr.contains("error in building or loading"));
+    let result = search(&sandbox, &ids[0], &[probe]).says("Resuming");
+    let adapted = result.blames(&ids[CULPRIT])["adapted"].to_string();
+    assert_eq!(adapted.matches("`npm run prepare`").count(), 1, "{adapted}");
+}
+
+#[test]
+fn without_such_a_script_the_search_stops_at_once_and_names_the_file() {
+    if !have("npm") {
+        return;
+    }
+    let (sandbox, ids) = built_by("generate");
+    let result = search(&sandbox, &ids[0], &["node answer.test.js"]).expect(6);
+    let result = result.json();
+    let notes = result["notes"].to_string();
+    assert!(notes.contains("the case `answers` fails"), "{notes}");
+    assert!(notes.contains("Git does not track your made"), "{notes}");
+    assert_eq!(result["runs"], 3);
+}
