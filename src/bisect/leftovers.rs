@@ -8,12 +8,14 @@
 
 use std::collections::BTreeMap;
 
+use super::early_stop::complaints;
 use super::judgement::has_passed;
 use super::live_search::LiveSearch;
 use super::stored::Stored;
 use crate::engine::bisect::{Conclusion, Crowded, Index, MinChange};
 use crate::engine::search::{Observation, Outcome};
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
+use crate::journal::Run;
 use crate::repo::Repo;
 use crate::text::count;
 use crate::workers::probe_setup::ProbeSetup;
@@ -110,7 +112,7 @@ fn doubts_about_verdict(
         Some(Conclusion::Ambiguous(stretch) | Conclusion::Hidden(stretch)) => {
             let unchanged = oldest_if_all_failed(stored, live).map(Doubt::NoChange);
             let untestable = worth_another_build(&stretch, repo, setup, stored, live);
-            Vec::from_iter(unchanged.into_iter().chain(untestable.map(Doubt::Results)))
+            Vec::from_iter(untestable.map(Doubt::Results).into_iter().chain(unchanged))
         }
         Some(Conclusion::Untestable) => {
             Vec::from_iter(worth_another_build(&[], repo, setup, stored, live).map(Doubt::Results))
@@ -130,8 +132,8 @@ fn oldest_if_all_failed(stored: &Stored, live: &LiveSearch) -> Option<Index> {
         .then_some(oldest)
 }
 
-/// An untestable commit whose build failed, or else that had other packages than its own. The newest
-/// of the `candidates` is likeliest to work, and would tell most.
+/// An untestable commit whose build failed or that missed a package, or else one that had other
+/// packages than its own. The newest of the `candidates` is likeliest to work, and would tell most.
 fn worth_another_build(
     candidates: &[Index],
     repo: &Repo,
@@ -139,15 +141,22 @@ fn worth_another_build(
     stored: &Stored,
     live: &LiveSearch,
 ) -> Option<Index> {
-    let is_unbuilt = |seen: &Observation| seen.probe_starts == 0 && seen.log.is_some();
+    let has_own_packages = |id: &str| setup.has_own_packages(repo, id);
+    let is_promising = |Run {
+                            subject,
+                            observation: seen,
+                            ..
+                        }: &Run<String>| {
+        let misses_a_file = matches!(&seen.outcomes[..], [Outcome::Untestable { reason }] if complaints(reason).next().is_some());
+        seen.probe_starts == 0 && seen.log.is_some() || misses_a_file && has_own_packages(subject)
+    };
     let runs = stored
         .runs()
         .filter(|run| failed(&run.observation).is_none() && !run.observation.clean);
-    let each =
-        runs.filter_map(|run| Some((is_unbuilt(&run.observation), live.find(&run.subject)?)));
-    let (is_unbuilt, commit) = each
-        .max_by_key(|&(is_unbuilt, commit)| (is_unbuilt, candidates.contains(&commit), commit))?;
-    (is_unbuilt || setup.has_own_packages(repo, &live.id(commit))).then_some(commit)
+    let each = runs.filter_map(|run| Some((is_promising(run), live.find(&run.subject)?)));
+    let (is_promising, commit) =
+        each.max_by_key(|&(is_promising, it)| (is_promising, candidates.contains(&it), it))?;
+    (is_promising || has_own_packages(&live.id(commit))).then_some(commit)
 }
 
 /// The commit to try while the search is open. One in a search is enough.

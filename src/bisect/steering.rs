@@ -107,14 +107,20 @@ impl Steering {
             return Ok(());
         }
         self.cannot_tell = None;
-        if let Some(release) = commit_to_run(repo, stored, live) {
+        let check = leftovers::check(repo, setup, stored, live);
+        // Tags are tested with today's packages, so any doubt about those is settled first.
+        let tags_wait = match check {
+            Check::NeedsRun(commit) => setup.has_own_packages(repo, &live.id(commit)),
+            _ => matches!(check, Check::Differs(_)),
+        };
+        if !tags_wait && let Some(release) = commit_to_run(repo, stored, live) {
             if release != live.failing_end() {
                 self.tell(ui, TRYING_RELEASES);
             }
             live.errand = Some(Errand::Run(release));
             return Ok(());
         }
-        match leftovers::check(repo, setup, stored, live) {
+        match check {
             Check::Passed => {}
             Check::NeedsRun(commit) => {
                 let id = live.id(commit);

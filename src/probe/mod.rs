@@ -36,7 +36,9 @@ pub use conditions::*;
 pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
-pub use reasons::{test_cannot_run, test_fails_otherwise, test_is_absent, was_told_by_output};
+pub use reasons::{
+    test_cannot_run, test_does_not_fit, test_fails_otherwise, test_is_absent, was_told_by_output,
+};
 pub use runner::{Probed, Progress, Runner, Setting};
 pub use selection::{is_slow_suite, selecting};
 pub use service::{Pipes, Service};

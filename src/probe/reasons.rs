@@ -1,5 +1,7 @@
 //! The reasons for an untestable run that a search decides by. They are stored as text.
 
+use super::signature::{failed_before_tests, lacks_a_name};
+
 const NO_TEST_RAN: &str = "no test ran";
 const PRINTED: &str = "the probe printed";
 const ABSENT: &str = "the report has no ";
@@ -19,6 +21,11 @@ pub fn fails_otherwise(signature: &str) -> String {
 /// Whether a run was untestable because the test does not fit the commit, or was not reached.
 pub fn test_cannot_run(reason: &str) -> bool {
     reason.starts_with(CANNOT_RUN) || reason.starts_with(FAILS_OTHERWISE)
+}
+
+/// Whether the test does not build or load there, or asks for a name that the code lacks.
+pub fn test_does_not_fit(reason: &str) -> bool {
+    reason.starts_with(CANNOT_RUN) && (failed_before_tests(reason) || lacks_a_name(reason))
 }
 
 /// Whether the test did run, and only its failure was not the user's.

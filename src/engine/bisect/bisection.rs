@@ -381,7 +381,11 @@ impl Bisection {
                     };
                     evidence.add_run(place, run);
                 }
-                _ => node.into_iter().for_each(|node| evidence.add_skip(node)),
+                _ => {
+                    let is_lasting = self.plan.is_lasting_skip(&result.outcome);
+                    node.into_iter()
+                        .for_each(|node| evidence.add_skip(node, is_lasting));
+                }
             }
             // A number outside the merge has its own level, by all the commits in between.
             if let Some((node, value)) = node.zip(result.value) {

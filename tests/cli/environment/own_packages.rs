@@ -58,6 +58,25 @@ fn the_upgrade_is_found_although_the_oldest_commit_cannot_be_tested() {
 }
 
 #[test]
+fn commits_that_miss_a_package_get_their_own_and_no_second_try_without() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
+        sandbox.write("package-lock.json", if n < 6 { "old" } else { "new" });
+        sandbox.script("build", if n < 2 { "false" } else { "true" });
+        let missing = "cat n >>$NOTES/missed; echo \"ModuleNotFoundError: No module named 'dep'\"";
+        let loads = format!("cmp package-lock.json node_modules/dep || {{ {missing}; exit 1; }}");
+        sandbox.script("test", &format!("{loads}; ! {is_bad}"));
+    });
+    sandbox.write("node_modules/dep", "new");
+    let mut search = with_npm(&sandbox, &ids[0], INSTALL, &["--build", "./build"]);
+    Ran::of(&mut search).blames(&ids[CULPRIT]);
+    let missed = sandbox.read("../missed");
+    assert!(
+        !missed.is_empty() && missed.chars().all(|it| missed.matches(it).count() == 1),
+        "{missed}"
+    );
+}
+
+#[test]
 fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for() {
     let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
         let version = if n < 2 { "1.0.0" } else { "1.1.0" };

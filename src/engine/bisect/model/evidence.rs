@@ -36,6 +36,8 @@ pub struct Tested {
     pub skips: u32,
     /// Untestable runs since the last usable one.
     streak: u32,
+    /// Whether the last of those had a reason that lies in the code, such as an error in compiling.
+    pub is_lasting_skip: bool,
     pub mark: Option<Side>,
 }
 
@@ -366,8 +368,9 @@ impl Evidence {
         self.recount();
     }
 
-    pub fn add_skip(&mut self, node: Node) {
+    pub fn add_skip(&mut self, node: Node, is_lasting: bool) {
         let index = self.open_site(node);
+        self.sites[index].is_lasting_skip = is_lasting;
         self.sites[index].skips += 1;
         self.sites[index].streak += 1;
         self.revision += 1;

@@ -93,6 +93,7 @@ impl Stage {
         }));
         due.sort_by_key(|site| site.skips > 0);
         if skips == 0.0 {
+            due.retain(|site| !site.is_lasting_skip);
             let untried = due.iter().filter(|site| site.skips == 0).count();
             let tried_twice = evidence.sites.iter().filter(|site| site.skips > 1).count();
             due.truncate(untried + SECOND_TRIES.saturating_sub(tried_twice));
