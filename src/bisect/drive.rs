@@ -23,6 +23,7 @@ use super::{
 };
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::engine::search::Observation;
+use crate::environment::MAY_NEED_BUILD;
 use crate::output::Context;
 use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
@@ -255,6 +256,7 @@ impl Running<'_, '_> {
         let cause = Spoiled::Unbuilt(build.command);
         drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
         self.steering.note_new_range(self.stored);
+        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
         take_guessed_build(&mut self.setup, self.stored).map(|()| None)
     }
 
@@ -518,7 +520,7 @@ impl Running<'_, '_> {
 /// The journal keeps the build, since each `run` makes its setup anew.
 fn take_guessed_build(setup: &mut ProbeSetup, stored: &Stored) -> Result<()> {
     if let Some(build) = stored.guessed_build() {
-        setup.probe.build = Some(build.clone());
+        setup.take_guessed_build(build);
         setup.save(&stored.dir)?;
     }
     Ok(())

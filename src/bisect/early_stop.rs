@@ -129,16 +129,15 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
         last_output(stored, Some(first))
     );
     let advice = "Run `git submodule update --init --recursive`, and start again with --fresh.";
-    Some(Stop {
-        verdict: Verdict::Inconclusive,
-        ..stop(reason, advice.into())
-    })
+    Some(inconclusive(reason, advice.into()))
 }
 
-/// The lines that say that something is missing.
+/// The lines that say that a file is missing.
 pub fn complaints(printed: &str) -> impl Iterator<Item = &str> {
     let complaint = regex!(
-        r"(?im)^.*(?:no module named|cannot find|no such file|ENOENT|failed to (?:resolve|load url)).*$"
+        r"(?imx) ^.* (?: no\ module\ named | (?:no|load)\ such\ file | ENOENT
+          | cannot\ find\ (?:module|package|file|the\ |-l|[^\w\s]|\S+[./]\w)
+          | failed\ to\ (?:resolve\ (?:import|entry)|load\ url) ) .*$"
     );
     complaint.find_iter(printed).map(|line| line.as_str())
 }
@@ -288,11 +287,46 @@ fn pins(uncommitted: &[String]) -> String {
     crate::sys::secrets::shell_command(flags)
 }
 
+/// For a checkout that lacks something, so that its runs say nothing of any commit.
+pub fn inconclusive(reason: String, advice: String) -> Stop {
+    Stop {
+        verdict: Verdict::Inconclusive,
+        ..stop(reason, advice)
+    }
+}
+
 fn stop(reason: String, advice: String) -> Stop {
     Stop {
         verdict: Verdict::NoChange,
         stopped_early: Some(reason),
         notes: vec![advice, KEEP_GOING.into()],
         ..Stop::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_name_is_no_missing_file() {
+        for (line, is_file) in [
+            ("Error: Cannot find module '../dist'", true),
+            ("ld: cannot find -lshop", true),
+            ("cannot find data/a.json", true),
+            ("Error: Failed to resolve entry for package", true),
+            ("cannot load such file -- shop (LoadError)", true),
+            (
+                "error[E0425]: cannot find function `f` in this scope",
+                false,
+            ),
+            (
+                "error[E0433]: failed to resolve: use of undeclared type",
+                false,
+            ),
+            ("Shop.java:3: error: cannot find symbol", false),
+        ] {
+            assert_eq!(complaints(line).count(), usize::from(is_file), "{line}");
+        }
     }
 }

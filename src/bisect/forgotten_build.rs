@@ -3,13 +3,13 @@
 //! The user sees a test fail, and a checkout does not get that far. To search for that error would
 //! waste every run. So the project's own build is tried, and else the search stops with advice.
 
-use super::early_stop::{advice_on_lacked, complaints, fails_as, signature};
+use super::early_stop::{advice_on_lacked, complaints, fails_as, inconclusive, signature};
 use super::live_search::LiveSearch;
 use super::notes::last_output;
 use super::samples::output;
 use super::stored::{Stop, Stored};
 use crate::engine::search::Observation;
-use crate::environment::{GuessedBuild, guessed_builds};
+use crate::environment::GuessedBuild;
 use crate::journal::Run;
 use crate::repo::Repo;
 use crate::workers::probe_setup::ProbeSetup;
@@ -40,7 +40,9 @@ pub fn build_that_helps(
         return None;
     }
     let unbuilt = signature(&run.observation)?;
-    let builds = guessed_builds(repo, &run.subject, setup.folder());
+    let builds = setup
+        .environment
+        .guessed_builds(repo, &run.subject, setup.folder());
     builds.into_iter().find(|build| {
         run_with(&build.command).is_some_and(|seen| {
             seen.outcomes.iter().any(|it| it.failed().is_some()) && !fails_as(&seen, unbuilt)
@@ -57,8 +59,5 @@ pub fn stop(run: &Run<String>, own: &Observation, repo: &Repo, stored: &Stored) 
         last_output(stored, Some(run))
     );
     let advice = advice_on_lacked(repo, &output(stored, run)?);
-    Some(Stop {
-        notes: vec![reason, advice],
-        ..Stop::default()
-    })
+    Some(inconclusive(reason, advice))
 }

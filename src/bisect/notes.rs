@@ -1,5 +1,7 @@
 //! Sentences that explain a result, and say what to do about it.
 
+use std::collections::BTreeMap;
+
 use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
 use super::samples::output;
@@ -9,8 +11,9 @@ use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
-use crate::probe::LeftOut;
-use crate::probe::{has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent};
+use crate::probe::{
+    LeftOut, has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent,
+};
 use crate::repo::Repo;
 use crate::text::{count, short_id};
 
@@ -25,23 +28,38 @@ pub const OUTSIDE: &str = "Or it lies outside the commits: in the date, the mach
 const LAST_LINES: usize = 8;
 const LONGEST_LINE: usize = 200;
 
+/// The reason of the last untestable run.
 pub fn why_untestable(stored: &Stored) -> String {
     let last = stored
         .runs()
         .rev()
-        .find_map(|run| match run.observation.outcomes.last()? {
-            Outcome::Untestable { reason } => Some((run, reason)),
-            _ => None,
-        });
-    let Some((run, reason)) = last else {
-        return String::new();
+        .find_map(|run| why_not_tested(stored, run));
+    last.unwrap_or_default()
+}
+
+/// The reason at the newest of these commits. It is nearest to today's code, and so easiest to mend.
+fn why_untestable_among(stretch: &[Index], stored: &Stored, live: &LiveSearch) -> String {
+    let mut last_runs = BTreeMap::new();
+    last_runs.extend(
+        stored
+            .runs()
+            .filter_map(|run| Some((live.find(&run.subject)?, run))),
+    );
+    let mut among = last_runs.iter().rev().filter(|it| stretch.contains(it.0));
+    let newest = among.find_map(|(_, run)| why_not_tested(stored, run));
+    newest.unwrap_or_else(|| why_untestable(stored))
+}
+
+fn why_not_tested(stored: &Stored, run: &Run<String>) -> Option<String> {
+    let Outcome::Untestable { reason } = run.observation.outcomes.last()? else {
+        return None;
     };
-    format!(
+    Some(format!(
         "At {}: {}.{}",
         short_id(&run.subject),
         reason.trim_end_matches('.'),
         last_output(stored, Some(run))
-    )
+    ))
 }
 
 /// Said of an unfinished search, since going on would mostly bring more of them.
@@ -206,7 +224,7 @@ fn about_conclusion(
         )],
         // The stop has the words for these.
         Conclusion::AlwaysFails | Conclusion::NoTestRan(_) => Vec::new(),
-        Conclusion::Ambiguous(_) => {
+        Conclusion::Ambiguous(stretch) => {
             let merge = report.merges.last().map(|merge| {
                 format!(
                     "The merge {} brought the change in; only the commit inside it is open.",
@@ -215,21 +233,23 @@ fn about_conclusion(
             });
             merge
                 .into_iter()
-                .chain([format!("{MENDING} {}", why_untestable(stored))
-                    .trim_end()
-                    .to_owned()])
+                .chain([
+                    format!("{MENDING} {}", why_untestable_among(stretch, stored, live))
+                        .trim_end()
+                        .to_owned(),
+                ])
                 .collect()
         }
-        Conclusion::Hidden(_) if live.is_stepping_back() => vec![format!(
+        Conclusion::Hidden(stretch) if live.is_stepping_back() => vec![format!(
             "The failure rate is the same as far back as the probe can be run, which is to {}. Name an older \
              commit with --good, and make it testable with --patch or --pin. {}",
             oldest_tested.map(name).unwrap_or_default(),
-            why_untestable(stored)
+            why_untestable_among(stretch, stored, live)
         )],
-        Conclusion::Hidden(_) => vec![format!(
+        Conclusion::Hidden(stretch) => vec![format!(
             "An end of the range cannot be tested, and nothing changes among the commits that can. If anything \
              changed at all, it is one of the candidates. {MENDING} {}",
-            why_untestable(stored)
+            why_untestable_among(stretch, stored, live)
         )],
         Conclusion::MergeBaseBad(base) => vec![format!(
             "The merge base {0} already behaves like the new end, so the change is older than it, and was undone \

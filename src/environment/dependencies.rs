@@ -49,6 +49,8 @@ pub struct Dependencies {
     installed: Option<(String, Vec<PathBuf>)>,
     /// Whether the checkout was made for a job that asked for a clean one.
     pub is_clean: bool,
+    /// Whether a build follows, which can make again what an installer has built.
+    pub has_build: bool,
     warnings: Vec<String>,
 }
 
@@ -85,6 +87,7 @@ impl Dependencies {
             copied: HashSet::new(),
             installed: None,
             is_clean: false,
+            has_build: false,
             warnings: Vec::new(),
         }
     }
@@ -388,7 +391,9 @@ impl Dependencies {
         for path in &built {
             remove_all(&self.root.join(path))?;
         }
-        if let Some(path) = built.iter().min() {
+        if !self.has_build
+            && let Some(path) = built.iter().min()
+        {
             self.warnings.push(format!(
                 "The install also builds {} from one commit's sources, so that is not kept. If \
                      the probe needs it, make it with --build.",

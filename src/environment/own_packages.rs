@@ -249,13 +249,7 @@ impl EnvironmentPlan {
         let mut plan = self.clone();
         let mut steps = vec![QUIETLY.to_owned()];
         let venv = self.links.iter().find(|link| link.is_venv());
-        if let Some(venv) = venv {
-            steps.push(format!(
-                "export VIRTUAL_ENV={} && export UV_PROJECT_ENVIRONMENT=\"$VIRTUAL_ENV\" \
-                 PATH=\"$VIRTUAL_ENV/bin:$VIRTUAL_ENV/Scripts:$PATH\"",
-                in_checkout(&venv.path)
-            ));
-        }
+        steps.extend(venv.map(|venv| using_venv(&venv.path)));
         for request in requests {
             let (lock, command) = (request.lock, request.command());
             steps.push(format!(
@@ -293,7 +287,16 @@ fn allows(wanted: &str, version: &str) -> bool {
     }
 }
 
-fn in_checkout(path: &Path) -> String {
+/// The command after which installers use the checkout's copy of this environment.
+pub(super) fn using_venv(path: &Path) -> String {
+    format!(
+        "export VIRTUAL_ENV={} && export UV_PROJECT_ENVIRONMENT=\"$VIRTUAL_ENV\" \
+         PATH=\"$VIRTUAL_ENV/bin:$VIRTUAL_ENV/Scripts:$PATH\"",
+        in_checkout(path)
+    )
+}
+
+pub(super) fn in_checkout(path: &Path) -> String {
     format!(
         "\"$CULPRIT_WORKTREE\"/{}",
         shell_words::quote(&to_text(path))

@@ -33,6 +33,8 @@ pub struct EnvironmentPlan {
     pub twins: Vec<Twin>,
     /// Set if Python's imports are to be watched. Holds the project's own packages.
     pub python: Option<Vec<Package>>,
+    /// A Python project of which the user has compiled modules, and checkouts have none.
+    pub compiled_project: Option<PathBuf>,
 }
 
 impl EnvironmentPlan {

@@ -8,6 +8,7 @@ use regex::regex;
 
 use super::installed::copies_in;
 use super::user_tree::{Findings, UserTree};
+use crate::environment::MAY_NEED_BUILD;
 use crate::environment::lock_files::python_name;
 use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
@@ -343,7 +344,7 @@ fn link_generated_files(tree: &UserTree, found: &mut Findings) {
             && is_in_package()
             && !found.is_linked(path)
         {
-            compiled.get_or_insert(path.display());
+            compiled.get_or_insert(path);
         }
     }
     if !copied.is_empty() {
@@ -353,9 +354,15 @@ fn link_generated_files(tree: &UserTree, found: &mut Findings) {
         ));
     }
     if let Some(module) = compiled.filter(|_| tree.probe.build.is_none() && !tree.installs()) {
+        let is_project = |it: &&Path| {
+            PROJECT_FILES
+                .iter()
+                .any(|file| tree.top.join(it).join(file).exists())
+        };
+        found.plan.compiled_project = module.ancestors().find(is_project).map(Into::into);
         found.warnings.push(format!(
-            "{module} was compiled in your tree, and no checkout has it. If the probe needs it, \
-             build it for each commit, as with --build 'pip install -e .'"
+            "{} was compiled in your tree, and no checkout has it. {MAY_NEED_BUILD}",
+            module.display()
         ));
     }
 }

@@ -13,7 +13,7 @@ use super::named_files::{Ends, NamedFiles, Resolver, is_in_path};
 use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
-use crate::environment::{EnvironmentPlan, Findings, LinkKind, UserTree, detect};
+use crate::environment::{EnvironmentPlan, Findings, LinkKind, MAY_NEED_BUILD, UserTree, detect};
 use crate::journal::SearchDir;
 use crate::probe::{CarriedFor, CommandLine, Metric, ProbeSpec};
 use crate::repo::{Overlay, Repo};
@@ -183,6 +183,11 @@ impl ProbeSetup {
                 .push(repo.resolve(revision).context("--cherry-pick")?);
         }
         Ok(())
+    }
+
+    pub fn take_guessed_build(&mut self, command: &str) {
+        self.probe.build = Some(command.into());
+        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
     }
 
     pub fn add_adapted(&mut self, sentence: &str) {

@@ -126,3 +126,11 @@ fn a_header_that_only_an_earlier_build_has_heard_of_costs_no_run() {
             && !result.to_string().contains("build failed")
     );
 }
+
+#[test]
+fn an_ambiguous_verdict_quotes_the_newest_commit_that_cannot_be_tested() {
+    let (sandbox, ids) = project("", with_bug_file);
+    let probe = "test $(cat n) -lt 1 -o $(cat n) -gt 3 || exit 125; test ! -e bug";
+    let notes = search(&sandbox, &ids[0], &[probe]).expect(2).json()["notes"].to_string();
+    assert!(notes.contains(&format!("At {}", &ids[3][..9])), "{notes}");
+}

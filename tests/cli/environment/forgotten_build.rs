@@ -43,7 +43,31 @@ fn without_such_a_script_the_search_stops_at_once_and_names_the_file() {
     let result = search(&sandbox, &ids[0], &["node answer.test.js"]).expect(6);
     let result = result.json();
     let notes = result["notes"].to_string();
-    assert!(notes.contains("the case `answers` fails"), "{notes}");
+    let reason = result["stopped_early"].to_string();
+    assert!(reason.contains("the case `answers` fails"), "{reason}");
     assert!(notes.contains("Git does not track your made"), "{notes}");
     assert_eq!(result["runs"], 3);
+}
+
+#[test]
+fn a_compiled_module_is_made_for_each_commit_in_the_copy_of_the_environment() {
+    let (sandbox, ids) = project(".venv\n*.so\n", |sandbox, _, is_bad| {
+        sandbox.write("setup.py", "");
+        sandbox.write("shop/__init__.py", "");
+        sandbox.write("shop/fast.c", if is_bad { "bad" } else { "good" });
+        let missing = "echo \"ModuleNotFoundError: No module named 'shop.fast'\"; exit 1";
+        let test = format!("test -e shop/fast.so || {{ {missing}; }}; grep good shop/fast.so");
+        sandbox.script("check", &test);
+    });
+    sandbox.write("shop/fast.so", "bad");
+    sandbox.write(".venv/pyvenv.cfg", "");
+    let pip = "echo $VIRTUAL_ENV >$NOTES/environment; cp shop/fast.c shop/fast.so";
+    sandbox.script(".venv/bin/python", pip);
+    let result = search(&sandbox, &ids[0], &["./check"]).blames(&ids[CULPRIT]);
+    assert!(
+        !result["warnings"].to_string().contains("--build"),
+        "{result}"
+    );
+    let environment = sandbox.read("../environment");
+    assert!(environment.contains("worktrees"), "{environment}");
 }
