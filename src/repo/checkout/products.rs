@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use regex::regex;
 use sha2::{Digest, Sha256};
 
 use crate::repo::git::Git;
@@ -50,6 +51,15 @@ impl Products {
             Self::Kept { paths, .. } => paths,
             Self::Removed => &[],
         }
+    }
+
+    /// Whether some untracked file is surely a compiler's or a build tool's.
+    pub fn are_compiled(git: &Git) -> Result<bool> {
+        let made = regex!(r"\.(o|obj|a|rlib|class|tsbuildinfo)$|(CMakeCache\.txt|build\.ninja)$");
+        let others = git
+            .run(["ls-files", "-z", "-o", "--exclude-standard"])
+            .paths()?;
+        Ok(others.iter().any(|it| made.is_match(&it.to_string_lossy())))
     }
 
     /// Takes all that is untracked now for a product.

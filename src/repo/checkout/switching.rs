@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::edits::write_from_index;
 use super::in_place::InPlace;
 use super::overlay::Overlay;
+use super::products::Products;
 use super::stale::touch_differences;
 use super::untestable::Untestable;
 use super::worktree::Worktree;
@@ -125,6 +126,15 @@ impl Checkout {
     pub fn keep_products(&mut self) -> Result<()> {
         match &mut self.location {
             Location::Worktree(worktree) => worktree.products.note(&worktree.git()?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does the same after a probe, if that has left compiled files. What a test alone leaves, such
+    /// as a new snapshot, must not reach other commits.
+    pub fn keep_compiled_products(&mut self) -> Result<()> {
+        match &self.location {
+            Location::Worktree(it) if Products::are_compiled(&it.git()?)? => self.keep_products(),
             _ => Ok(()),
         }
     }

@@ -277,7 +277,7 @@ impl TrialRunner {
             && !self.was_removed()
             && let Some(checkout) = &mut self.checkout
         {
-            checkout.keep_products()?;
+            checkout.keep_compiled_products()?;
         }
         self.edits.count_run(probed.ran.seconds);
         seen.probe_starts += probed.seen.probe_starts;

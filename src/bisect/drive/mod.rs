@@ -1,5 +1,8 @@
 //! Running the probe until a search ends, and what follows from how it ended.
 
+mod adapting;
+mod checking;
+
 use anyhow::Result;
 
 use super::audience::Audience;
@@ -8,28 +11,20 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
-use super::judgement::Spoiled;
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
-use super::steering::{Steering, drop_runs};
-use super::stored::{Begin, Ends, Entry, Stop, Stored};
+use super::steering::Steering;
+use super::stored::{Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{
-    added_test, adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection,
-    without_a_pass,
-};
-use crate::engine::bisect::{Conclusion, Crowded};
-use crate::engine::search::Observation;
-use crate::environment::MAY_NEED_BUILD;
+use super::{adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection};
 use crate::output::Context;
-use crate::sys::clock::now;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
 use crate::workers::driver::Ending;
-use crate::workers::probe_setup::{ProbeSetup, SideRun};
+use crate::workers::probe_setup::ProbeSetup;
 use crate::workers::session::Session;
 use crate::workers::trace_ids::new_trace_id;
 
@@ -228,197 +223,6 @@ impl Running<'_, '_> {
             needs_pause: &needs_pause,
         };
         (self.session).drive(self.context, workers, &mut self.live, &mut watcher)
-    }
-
-    /// Gives a new end that misses a file the project's own build, or else may stop the search.
-    fn check_checkout(&mut self) -> Result<Option<Stop>> {
-        let run = forgotten_build::run_that_misses_a_file(self.stored, &self.live);
-        let Some(run) = run.filter(|_| !self.has_checked_checkout).cloned() else {
-            return Ok(None);
-        };
-        self.has_checked_checkout = true;
-        let (repo, mut runs) = (&self.project.repo, 0);
-        let build = forgotten_build::build_that_helps(&run, repo, &self.setup, self.stored, |it| {
-            let seen = self.side_run().with_build(&run.subject, it)?;
-            runs += u64::from(seen.probe_starts);
-            Some(seen)
-        });
-        self.session.aborted_runs += runs;
-        let Some(build) = build else {
-            let own = self.run_on_own_files();
-            self.session.aborted_runs += u64::from(own.is_some());
-            return Ok(own.and_then(|own| forgotten_build::stop(&run, &own, repo, self.stored)));
-        };
-        let note = format!(
-            "The tests do not load without `{}`, so each commit is built with that.",
-            build.name
-        );
-        let cause = Spoiled::Unbuilt(build.command);
-        drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
-        self.steering.note_new_range(self.stored);
-        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
-        take_guessed_build(&mut self.setup, self.stored).map(|()| None)
-    }
-
-    /// Returns whether the range is now another.
-    fn move_ends(&mut self) -> Result<bool> {
-        if let Some(ends) = self.live.found_ends() {
-            self.context.ui.note(&format!(
-                "{} is from before the change.",
-                short_id(&ends.old[0])
-            ));
-            self.stored.append(Entry::moving_to(ends))?;
-        } else if let Some(ends) = first_pass::ends(self.stored, &self.live) {
-            self.context
-                .ui
-                .note(&without_a_pass::note(self.stored, &ends));
-            let is_guess = true;
-            self.stored.append(Entry::Ends { ends, is_guess })?;
-        } else if first_pass::is_in_doubt(self.stored) {
-            self.context.ui.note(first_pass::GIVEN_UP);
-            let ends = Ends::of(&self.stored.settings.range);
-            self.stored.append(Entry::moving_to(ends))?;
-        } else if let Some((ends, warning)) = adopted::wider_ends(self.stored) {
-            self.audience.warn(self.context.ui, &warning);
-            self.warnings.push(warning);
-            self.stored.append(Entry::moving_to(ends))?;
-        } else if let Some(ends) =
-            without_a_pass::ends(&self.project.repo, self.stored, &mut self.live)
-        {
-            self.context
-                .ui
-                .note(&without_a_pass::note(self.stored, &ends));
-            self.stored.append(Entry::moving_to(ends))?;
-        } else {
-            let is_cut_short =
-                matches!(self.live.search.conclusion(), Some(Conclusion::CutShort(_)));
-            return Ok(is_cut_short && self.project.deepen(self.context, &self.stored.settings)?);
-        }
-        if !self.stored.begin.adopted {
-            self.steering.note_new_range(self.stored);
-        }
-        Ok(true)
-    }
-
-    /// Goes on with one worker if the probe has only ever failed beside another run. Returns
-    /// whether it does.
-    fn stop_crowding(&mut self) -> Result<bool> {
-        if self.stored.settings.running.jobs() == 1 || self.live.search.crowded() != Crowded::Yes {
-            return Ok(false);
-        }
-        let note = "The probe failed whenever it ran beside another run, so the search went on with --jobs 1. \
-            To run it in parallel, keep its ports and files apart by $CULPRIT_WORKER."
-            .to_owned();
-        self.set_option("jobs", "1")?;
-        drop_runs(
-            Spoiled::Crowding,
-            note,
-            self.context.ui,
-            self.stored,
-            &mut self.live,
-        )?;
-        Ok(true)
-    }
-
-    /// Returns whether the search goes on with fewer cases.
-    fn leave_out_added_cases(&mut self) -> Result<bool> {
-        let repo = &self.project.repo;
-        let Some(added_cases) = added_test::cases_to_leave_out(repo, self.stored, &mut self.live)
-        else {
-            return Ok(false);
-        };
-        self.context.ui.note(&format!(
-            "The first commit that fails only added the case `{}`. So the search goes on with the cases that broke later.",
-            added_cases[0]
-        ));
-        self.begin_again(|begin| begin.added_cases = added_cases)?;
-        self.live.catch_up(self.stored)?;
-        Ok(true)
-    }
-
-    /// A crash may be the runner's, so it stops a search. But one at the end that should
-    /// fail is the failure. Returns whether the search goes on with it.
-    fn follow_crash(&mut self) -> Result<bool> {
-        if !self
-            .stored
-            .has_first_crash(&self.live.id(self.live.failing_end()))
-        {
-            return Ok(false);
-        }
-        (self.live.is_paused, self.live.pauses_on_leaving) = (false, false);
-        let note = "The probe crashes where it should fail, so a crash counts as the failure.";
-        self.context.ui.note(note);
-        self.setup.add_adapted(note);
-        self.setup.save(&self.stored.dir)?;
-        self.set_option("on-crash", "fail")?;
-        Ok(true)
-    }
-
-    /// Goes on as `resume` would with this flag.
-    fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
-        self.begin_again(|begin| begin.options = begin.options.clone().with(name, [value]))
-    }
-
-    /// Stores the search's settings anew, with a change that holds from here on.
-    fn begin_again(&mut self, change: impl FnOnce(&mut Begin)) -> Result<()> {
-        let mut begin = self.stored.begin.clone();
-        begin.at = now();
-        change(&mut begin);
-        self.stored.append(Entry::Begin(Box::new(begin)))
-    }
-
-    fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
-        if let Some(stop) = early_stop::for_empty_submodule(&self.live, self.stored) {
-            return Some(stop);
-        }
-        let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
-        let passes = early_stop::only_passes(&self.live, self.stored, &self.setup);
-        let mut runs = 0;
-        let mut run = || {
-            let seen = self.run_on_own_files()?;
-            runs += 1;
-            Some(seen)
-        };
-        let stop = match &conclusion {
-            None if was_paused && passes >= Some(PASSES_BEFORE_COMPARING) => {
-                early_stop::for_uncommitted(&uncommitted, &mut run)
-            }
-            None => None,
-            Some(Conclusion::Found(culprit)) => {
-                let (repo, live) = (&self.project.repo, &self.live);
-                early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
-            }
-            Some(conclusion) => {
-                early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
-            }
-        };
-        self.session.aborted_runs += runs;
-        stop
-    }
-
-    /// The user's files tell something only if they are those of the new end, with the same packages.
-    fn run_on_own_files(&self) -> Option<Observation> {
-        let repo = &self.project.repo;
-        let has_own_packages = self.stored.needs_clean_builds()
-            && self.setup.has_own_packages(repo, &self.live.ends.new);
-        if self.project.is_part() || has_own_packages {
-            return None;
-        }
-        repo.resolve("HEAD")
-            .ok()
-            .filter(|head| *head == self.live.ends.new)?;
-        self.side_run().on_own_files()
-    }
-
-    fn side_run(&self) -> SideRun<'_> {
-        SideRun {
-            setup: &self.setup,
-            settings: &self.stored.settings,
-            repo: &self.project.repo,
-            logs: self.stored.dir.logs(),
-            run: self.session.next_run(),
-            signal: self.context.signal,
-        }
     }
 
     fn stop_for(&mut self, ending: &Ending) -> Stop {

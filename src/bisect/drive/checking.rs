@@ -1,0 +1,100 @@
+//! Asking, between runs, whether checkouts show the failure that the user has.
+
+use anyhow::Result;
+
+use super::{Running, take_guessed_build};
+use crate::bisect::early_stop::PASSES_BEFORE_COMPARING;
+use crate::bisect::judgement::Spoiled;
+use crate::bisect::steering::drop_runs;
+use crate::bisect::stored::Stop;
+use crate::bisect::{early_stop, forgotten_build};
+use crate::engine::bisect::Conclusion;
+use crate::engine::search::Observation;
+use crate::environment::MAY_NEED_BUILD;
+use crate::workers::probe_setup::SideRun;
+
+impl Running<'_, '_> {
+    /// Gives a new end that misses a file the project's own build, or else may stop the search.
+    pub(super) fn check_checkout(&mut self) -> Result<Option<Stop>> {
+        let run = forgotten_build::run_that_misses_a_file(self.stored, &self.live);
+        let Some(run) = run.filter(|_| !self.has_checked_checkout).cloned() else {
+            return Ok(None);
+        };
+        self.has_checked_checkout = true;
+        let (repo, mut runs) = (&self.project.repo, 0);
+        let build = forgotten_build::build_that_helps(&run, repo, &self.setup, self.stored, |it| {
+            let seen = self.side_run().with_build(&run.subject, it)?;
+            runs += u64::from(seen.probe_starts);
+            Some(seen)
+        });
+        self.session.aborted_runs += runs;
+        let Some(build) = build else {
+            let own = self.run_on_own_files();
+            self.session.aborted_runs += u64::from(own.is_some());
+            return Ok(own.and_then(|own| forgotten_build::stop(&run, &own, repo, self.stored)));
+        };
+        let note = format!(
+            "The tests do not load without `{}`, so each commit is built with that.",
+            build.name
+        );
+        let cause = Spoiled::Unbuilt(build.command);
+        drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
+        self.steering.note_new_range(self.stored);
+        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
+        take_guessed_build(&mut self.setup, self.stored).map(|()| None)
+    }
+
+    pub(super) fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
+        if let Some(stop) = early_stop::for_empty_submodule(&self.live, self.stored) {
+            return Some(stop);
+        }
+        let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
+        let passes = early_stop::only_passes(&self.live, self.stored, &self.setup);
+        let mut runs = 0;
+        let mut run = || {
+            let seen = self.run_on_own_files()?;
+            runs += 1;
+            Some(seen)
+        };
+        let stop = match &conclusion {
+            None if was_paused && passes >= Some(PASSES_BEFORE_COMPARING) => {
+                early_stop::for_uncommitted(&uncommitted, &mut run)
+            }
+            None => None,
+            Some(Conclusion::Found(culprit)) => {
+                let (repo, live) = (&self.project.repo, &self.live);
+                early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
+            }
+            Some(conclusion) => {
+                early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
+            }
+        };
+        self.session.aborted_runs += runs;
+        stop
+    }
+
+    /// The user's files tell something only if they are those of the new end, with the same packages.
+    fn run_on_own_files(&self) -> Option<Observation> {
+        let repo = &self.project.repo;
+        let has_own_packages = self.stored.needs_clean_builds()
+            && self.setup.has_own_packages(repo, &self.live.ends.new);
+        if self.project.is_part() || has_own_packages {
+            return None;
+        }
+        repo.resolve("HEAD")
+            .ok()
+            .filter(|head| *head == self.live.ends.new)?;
+        self.side_run().on_own_files()
+    }
+
+    fn side_run(&self) -> SideRun<'_> {
+        SideRun {
+            setup: &self.setup,
+            settings: &self.stored.settings,
+            repo: &self.project.repo,
+            logs: self.stored.dir.logs(),
+            run: self.session.next_run(),
+            signal: self.context.signal,
+        }
+    }
+}
