@@ -4,6 +4,7 @@
 //! waste every run. So the project's own build is tried, and else the search stops with advice.
 
 use super::early_stop::{advice_on_lacked, complaints, fails_as, inconclusive, signature};
+use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::notes::last_output;
 use super::samples::output;
@@ -27,27 +28,29 @@ pub fn run_that_misses_a_file<'a>(
     complaints(&output(stored, run)?).next().map(|_| run)
 }
 
-/// The first of the project's own builds after which that `run` gets further. `run_with` makes one
-/// more run at the new end, with a build.
+/// The first of the project's own builds after which that `run` gets further, unless its error is
+/// what the user's `own` files show too. `run_with` makes one more run at the new end, with a build.
 pub fn build_that_helps(
     run: &Run<String>,
+    own: Option<&Observation>,
     repo: &Repo,
     setup: &ProbeSetup,
     stored: &Stored,
     mut run_with: impl FnMut(&str) -> Option<Observation>,
 ) -> Option<GuessedBuild> {
-    if setup.probe.build.is_some() || stored.settings.checkouts.no_detect {
+    let unbuilt = signature(&run.observation)?;
+    if setup.probe.build.is_some()
+        || stored.settings.checkouts.no_detect
+        || own.is_some_and(|own| fails_as(own, unbuilt))
+    {
         return None;
     }
-    let unbuilt = signature(&run.observation)?;
-    let builds = setup
-        .environment
-        .guessed_builds(repo, &run.subject, setup.folder());
-    builds.into_iter().find(|build| {
-        run_with(&build.command).is_some_and(|seen| {
-            seen.outcomes.iter().any(|it| it.failed().is_some()) && !fails_as(&seen, unbuilt)
-        })
-    })
+    // Where the user's files cannot be run, a pass may mean that the build hides their failure.
+    let helps = |seen: Observation| {
+        has_failed(&seen) && !fails_as(&seen, unbuilt) || own.is_some() && has_passed(&seen)
+    };
+    let builds = (setup.environment).guessed_builds(repo, &run.subject, setup.folder());
+    (builds.into_iter()).find(|build| run_with(&build.command).is_some_and(helps))
 }
 
 /// The stop for that `run`, if the user's `own` files show that their failure is in a test.

@@ -21,16 +21,18 @@ impl Running<'_, '_> {
             return Ok(None);
         };
         self.has_checked_checkout = true;
-        let (repo, mut runs) = (&self.project.repo, 0);
-        let build = forgotten_build::build_that_helps(&run, repo, &self.setup, self.stored, |it| {
-            let seen = self.side_run().with_build(&run.subject, it)?;
+        let (repo, own) = (&self.project.repo, self.run_on_own_files());
+        let mut runs = u64::from(own.is_some());
+        let run_with = |build: &str| {
+            let seen = self.side_run().with_build(&run.subject, build)?;
             runs += u64::from(seen.probe_starts);
             Some(seen)
-        });
+        };
+        let (setup, stored) = (&self.setup, &*self.stored);
+        let build =
+            forgotten_build::build_that_helps(&run, own.as_ref(), repo, setup, stored, run_with);
         self.session.aborted_runs += runs;
         let Some(build) = build else {
-            let own = self.run_on_own_files();
-            self.session.aborted_runs += u64::from(own.is_some());
             return Ok(own.and_then(|own| forgotten_build::stop(&run, &own, repo, self.stored)));
         };
         let note = format!(

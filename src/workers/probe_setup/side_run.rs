@@ -23,8 +23,8 @@ const MOST_BYTES: u64 = 1 << 30;
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// Makes a run that is not stored. There is none if commits are not tested in local worktrees, or
-/// if it is stopped.
+/// Makes a run that is not stored, in a worktree that is then removed, so that nothing of it reaches
+/// the search. There is none if commits are not tested in local worktrees, or if it is stopped.
 pub struct SideRun<'a> {
     pub setup: &'a ProbeSetup,
     pub settings: &'a Settings,
@@ -38,42 +38,36 @@ impl SideRun<'_> {
     /// With the user's edited, untracked and ignored files, unless those are too many. It gets a
     /// copy of them, since a probe may clean or reset its tree.
     pub fn on_own_files(&self) -> Option<Observation> {
-        let usual = self.settings.state.work_dir.as_deref();
-        let work_dir = self.repo.worktrees_folder(usual).join("own-files");
-        let seen = self.attempt(|| {
+        self.in_new_worktree(|work_dir| {
             let setup = self.setup.with_own_files(self.repo)?;
-            self.observe(&setup, self.repo.resolve("HEAD")?, Some(&work_dir))
-        });
-        // `reset` removes whatever this leaves.
-        let _ = self.repo.remove_worktrees(Some(&work_dir));
-        seen
+            self.observe(&setup, self.repo.resolve("HEAD")?, work_dir)
+        })
     }
 
-    /// In the search's own worktree, which no worker may have.
     pub fn with_build(&self, commit: &str, build: &str) -> Option<Observation> {
         let mut setup = self.setup.clone();
-        setup.probe.build = Some(build.into());
-        let work_dir = self.settings.state.work_dir.as_deref();
-        self.attempt(|| self.observe(&setup, commit.into(), work_dir))
+        setup.take_guessed_build(build);
+        self.in_new_worktree(|work_dir| self.observe(&setup, commit.into(), work_dir))
     }
 
-    fn attempt(&self, run: impl FnOnce() -> Result<Observation>) -> Option<Observation> {
+    fn in_new_worktree(
+        &self,
+        run: impl FnOnce(&Path) -> Result<Observation>,
+    ) -> Option<Observation> {
         let (checkouts, running) = (&self.settings.checkouts, &self.settings.running);
         if checkouts.in_place || checkouts.no_checkout || !running.launcher.is_empty() {
             return None;
         }
-        run()
-            .inspect_err(|error| tracing::debug!(%error, "no side run"))
-            .ok()
+        let usual = self.settings.state.work_dir.as_deref();
+        let work_dir = self.repo.worktrees_folder(usual).join("side-run");
+        let seen = run(&work_dir).inspect_err(|error| tracing::debug!(%error, "no side run"));
+        // `reset` removes whatever this leaves.
+        let _ = self.repo.remove_worktrees(Some(&work_dir));
+        seen.ok()
     }
 
-    fn observe(
-        &self,
-        setup: &ProbeSetup,
-        commit: String,
-        work_dir: Option<&Path>,
-    ) -> Result<Observation> {
-        let checkout = Checkout::worktree(self.repo, work_dir, setup.overlay())?;
+    fn observe(&self, setup: &ProbeSetup, commit: String, work_dir: &Path) -> Result<Observation> {
+        let checkout = Checkout::worktree(self.repo, Some(work_dir), setup.overlay())?;
         let plan = setup.plan(self.settings, Some(self.repo), &self.logs)?;
         let mut workers = Local::start(&plan, setup.overlay(), vec![Some(checkout)], &self.logs)?;
         let (run, job) = (self.run, Job::at_commit(commit));

@@ -50,6 +50,22 @@ fn without_such_a_script_the_search_stops_at_once_and_names_the_file() {
 }
 
 #[test]
+fn a_missing_file_that_the_user_lacks_too_is_the_failure() {
+    if !have("npm") {
+        return;
+    }
+    let (sandbox, ids) = project("made.js\n", |sandbox, _, is_bad| {
+        sandbox.write("index.js", if is_bad { "require('./made.js')" } else { "" });
+        sandbox.write("package.json", r#"{"scripts": {"build": "touch made.js"}}"#);
+    });
+    search(&sandbox, &ids[0], &["node index.js"]).blames(&ids[CULPRIT]);
+    // With another commit checked out, the user's files tell nothing.
+    sandbox.git(&["checkout", "-q", &ids[0]]);
+    let elsewhere = ["--fresh", "--bad", &ids[6], "node index.js"];
+    search(&sandbox, &ids[0], &elsewhere).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_compiled_module_is_made_for_each_commit_in_the_copy_of_the_environment() {
     let (sandbox, ids) = project(".venv\n*.so\n", |sandbox, _, is_bad| {
         sandbox.write("setup.py", "");
