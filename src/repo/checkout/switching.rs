@@ -114,10 +114,10 @@ impl Checkout {
         }
     }
 
-    /// Keeps what was kept when these commands last ran here.
-    pub fn recall_products(&mut self, commands: &str) -> Result<()> {
+    /// Keeps what was kept when these commands last ran here, and nothing that they could not make.
+    pub fn recall_products(&mut self, commands: &str, has_build: bool) -> Result<()> {
         match &mut self.location {
-            Location::Worktree(worktree) => worktree.recall_products(commands),
+            Location::Worktree(worktree) => worktree.recall_products(commands, has_build),
             _ => Ok(()),
         }
     }

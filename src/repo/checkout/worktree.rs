@@ -32,6 +32,9 @@ pub fn empty_submodule_in(warning: &str) -> Option<&str> {
     Some(path)
 }
 
+/// This file lies beside a worktree that a search with a build has used.
+const BUILT: &str = ".built";
+
 const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 const SPARSE_SETTING: &str = "core.sparseCheckout";
 
@@ -103,7 +106,15 @@ impl Worktree {
         Ok(tree)
     }
 
-    pub fn recall_products(&mut self, commands: &str) -> Result<()> {
+    pub fn recall_products(&mut self, commands: &str, has_build: bool) -> Result<()> {
+        let mark = self.folder.path.join(BUILT);
+        if has_build {
+            write_atomically(&mark, b"")?;
+        } else if mark.exists() {
+            // Nothing would make an earlier search's products again, so they would serve every commit.
+            remove_all(&self.folder.tree)?;
+            remove_all(&mark)?;
+        }
         self.products = Products::of(commands, &self.folder.path)?;
         Ok(())
     }

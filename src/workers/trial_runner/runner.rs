@@ -67,7 +67,7 @@ impl TrialRunner {
     ) -> Result<Self> {
         if let Some(checkout) = &mut checkout {
             let commands = (&plan.prefix, &plan.probe.build, &plan.probe.command);
-            checkout.recall_products(&format!("{commands:?}"))?;
+            checkout.recall_products(&format!("{commands:?}"), plan.probe.build.is_some())?;
         }
         let worktree = checkout
             .as_ref()

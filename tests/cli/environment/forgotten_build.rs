@@ -32,6 +32,9 @@ fn the_script_that_makes_a_missing_file_becomes_the_build_and_stays_so() {
     let result = search(&sandbox, &ids[0], &[probe]).says("Resuming");
     let adapted = result.blames(&ids[CULPRIT])["adapted"].to_string();
     assert_eq!(adapted.matches("`npm run prepare`").count(), 1, "{adapted}");
+    // What the first search has built must not hide that the next needs a build too.
+    let again = search(&sandbox, &ids[0], &["--fresh", "--max-runs=2", probe]);
+    again.expect(6).says("`npm run prepare`");
 }
 
 #[test]
