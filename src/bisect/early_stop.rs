@@ -21,7 +21,7 @@ use crate::text::count;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
-pub const PASSES_BEFORE_COMPARING: usize = 12;
+const PASSES_BEFORE_COMPARING: usize = 12;
 
 /// They must fail this often in a row, so that a flaky test is not taken for their doing.
 const OWN_FAILURES: usize = 2;
@@ -31,16 +31,21 @@ const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the sam
 /// Runs the probe once on a copy of the user's own files, if that can be done.
 pub type RunOnOwnFiles<'a> = &'a mut dyn FnMut() -> Option<Observation>;
 
-/// How many runs have passed, if all have and only the user's uncommitted files may show the failure.
-pub fn only_passes(live: &LiveSearch, stored: &Stored, setup: &ProbeSetup) -> Option<usize> {
+/// Whether it is just the time to ask if only the user's uncommitted files show the failure.
+pub fn is_time_to_compare(live: &LiveSearch, stored: &Stored, setup: &ProbeSetup) -> bool {
+    stored.runs().nth(PASSES_BEFORE_COMPARING).is_none() && only_passes(live, stored, setup)
+}
+
+/// Whether enough runs have passed, and none has failed, for those files to be the cause.
+pub fn only_passes(live: &LiveSearch, stored: &Stored, setup: &ProbeSetup) -> bool {
     let plan = live.search.plan();
     let mut outcomes = stored.runs().flat_map(|run| &run.observation.outcomes);
-    let may_be_so = plan.stops_early
+    plan.stops_early
         && !plan.question.fix
         && plan.question.measure.is_none()
+        && stored.runs().count() >= PASSES_BEFORE_COMPARING
         && !setup.uncommitted().is_empty()
-        && outcomes.all(|outcome| *outcome == Outcome::Pass);
-    may_be_so.then(|| stored.runs().count())
+        && outcomes.all(|outcome| *outcome == Outcome::Pass)
 }
 
 /// The stop for a probe that passes in every checkout, if it fails with the user's own files.
@@ -68,8 +73,7 @@ pub fn for_lacked_file(
         return None;
     }
     let at_end = *runs.iter().find(|run| run.subject == live.ends.new)?;
-    let printed = output(stored, at_end)?;
-    untracked_and_missed(repo, &printed)?;
+    let path = untracked_and_missed(repo, &output(stored, at_end)?)?;
     let (own, theirs) = (run()?, signature(&at_end.observation)?);
     if own.probe_starts == 0 || fails_as(&own, theirs) {
         return None;
@@ -80,7 +84,7 @@ pub fn for_lacked_file(
             live.short_id(culprit),
             last_output(stored, Some(at_end))
         ),
-        advice_on_lacked(repo, &printed),
+        advice_on_lacked(Some(path)),
     ];
     Some(Stop {
         notes,
@@ -88,9 +92,8 @@ pub fn for_lacked_file(
     })
 }
 
-/// How to give checkouts the file whose absence a run has `printed`.
-pub fn advice_on_lacked(repo: &Repo, printed: &str) -> String {
-    let path = untracked_and_missed(repo, printed);
+/// How to give checkouts the file that they lack, whose `path` may not be known.
+pub fn advice_on_lacked(path: Option<PathBuf>) -> String {
     let path = path.map(|it| it.to_string_lossy().into_owned());
     let lack = match &path {
         Some(path) => format!("Git does not track your {path}, so checkouts lack it"),
@@ -143,7 +146,7 @@ pub fn complaints(printed: &str) -> impl Iterator<Item = &str> {
 }
 
 /// An untracked file or folder of the user's that a complaint about something missing names.
-fn untracked_and_missed(repo: &Repo, printed: &str) -> Option<PathBuf> {
+pub fn untracked_and_missed(repo: &Repo, printed: &str) -> Option<PathBuf> {
     let words = complaints(printed).flat_map(|line| regex!(r"[\w.-]+").find_iter(line));
     let words = HashSet::<&OsStr>::from_iter(words.map(|word| word.as_str().as_ref()));
     if words.is_empty() {

@@ -3,7 +3,9 @@
 //! The user sees a test fail, and a checkout does not get that far. To search for that error would
 //! waste every run. So the project's own build is tried, and else the search stops with advice.
 
-use super::early_stop::{advice_on_lacked, complaints, fails_as, inconclusive, signature};
+use super::early_stop::{
+    advice_on_lacked, complaints, fails_as, inconclusive, signature, untracked_and_missed,
+};
 use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::notes::last_output;
@@ -61,6 +63,6 @@ pub fn stop(run: &Run<String>, own: &Observation, repo: &Repo, stored: &Stored) 
         case.name,
         last_output(stored, Some(run))
     );
-    let advice = advice_on_lacked(repo, &output(stored, run)?);
+    let advice = advice_on_lacked(untracked_and_missed(repo, &output(stored, run)?));
     Some(inconclusive(reason, advice))
 }

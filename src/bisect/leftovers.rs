@@ -142,13 +142,10 @@ fn worth_another_build(
     live: &LiveSearch,
 ) -> Option<Index> {
     let has_own_packages = |id: &str| setup.has_own_packages(repo, id);
-    let is_promising = |Run {
-                            subject,
-                            observation: seen,
-                            ..
-                        }: &Run<String>| {
-        let misses_a_file = matches!(&seen.outcomes[..], [Outcome::Untestable { reason }] if complaints(reason).next().is_some());
-        seen.probe_starts == 0 && seen.log.is_some() || misses_a_file && has_own_packages(subject)
+    let is_promising = |run: &Run<String>| {
+        let seen = &run.observation;
+        let is_unbuilt = seen.probe_starts == 0 && seen.log.is_some();
+        is_unbuilt || misses_a_file(seen) && has_own_packages(&run.subject)
     };
     let runs = stored
         .runs()
@@ -157,6 +154,13 @@ fn worth_another_build(
     let (is_promising, commit) =
         each.max_by_key(|&(is_promising, it)| (is_promising, candidates.contains(&it), it))?;
     (is_promising || has_own_packages(&live.id(commit))).then_some(commit)
+}
+
+fn misses_a_file(seen: &Observation) -> bool {
+    match &seen.outcomes[..] {
+        [Outcome::Untestable { reason }] => complaints(reason).next().is_some(),
+        _ => false,
+    }
 }
 
 /// The commit to try while the search is open. One in a search is enough.

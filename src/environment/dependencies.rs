@@ -50,7 +50,7 @@ pub struct Dependencies {
     /// Whether the checkout was made for a job that asked for a clean one.
     pub is_clean: bool,
     /// Whether a build follows, which can make again what an installer has built.
-    pub has_build: bool,
+    has_build: bool,
     warnings: Vec<String>,
 }
 
@@ -69,6 +69,7 @@ impl Dependencies {
         user_top: &Path,
         root: &Path,
         cache: PathBuf,
+        has_build: bool,
         stop: Arc<AtomicUsize>,
     ) -> Self {
         Self {
@@ -87,7 +88,7 @@ impl Dependencies {
             copied: HashSet::new(),
             installed: None,
             is_clean: false,
-            has_build: false,
+            has_build,
             warnings: Vec::new(),
         }
     }
@@ -396,7 +397,7 @@ impl Dependencies {
         {
             self.warnings.push(format!(
                 "The install also builds {} from one commit's sources, so that is not kept. If \
-                     the probe needs it, make it with --build.",
+                 the probe needs it, make it with --build.",
                 path.display()
             ));
         }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::{Running, take_guessed_build};
-use crate::bisect::early_stop::PASSES_BEFORE_COMPARING;
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::Stop;
@@ -51,7 +50,6 @@ impl Running<'_, '_> {
             return Some(stop);
         }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
-        let passes = early_stop::only_passes(&self.live, self.stored, &self.setup);
         let mut runs = 0;
         let mut run = || {
             let seen = self.run_on_own_files()?;
@@ -59,7 +57,7 @@ impl Running<'_, '_> {
             Some(seen)
         };
         let stop = match &conclusion {
-            None if was_paused && passes >= Some(PASSES_BEFORE_COMPARING) => {
+            None if was_paused && early_stop::only_passes(&self.live, self.stored, &self.setup) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
             }
             None => None,

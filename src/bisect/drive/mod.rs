@@ -6,7 +6,6 @@ mod checking;
 use anyhow::Result;
 
 use super::audience::Audience;
-use super::early_stop::PASSES_BEFORE_COMPARING;
 use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
@@ -206,7 +205,7 @@ impl Running<'_, '_> {
                 || early_stop::for_empty_submodule(live, stored).is_some()
                 || checks_checkout
                     && forgotten_build::run_that_misses_a_file(stored, live).is_some()
-                || early_stop::only_passes(live, stored, setup) == Some(PASSES_BEFORE_COMPARING)
+                || early_stop::is_time_to_compare(live, stored, setup)
         };
         let mut watcher = Watcher {
             state: WatcherState::new(

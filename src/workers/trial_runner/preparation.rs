@@ -192,7 +192,6 @@ impl TrialRunner {
         let Some(mut dependencies) = self.dependencies.take() else {
             return Ok(None);
         };
-        dependencies.has_build = self.plan.probe.build.is_some();
         let (start, before) = (Instant::now(), seen.build_seconds);
         let run = |line: &str| self.run_step("setup", line, trial, label, seen);
         let failure = dependencies.complete(run);

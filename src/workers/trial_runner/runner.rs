@@ -65,9 +65,10 @@ impl TrialRunner {
         logs: &Path,
         stop: Arc<AtomicUsize>,
     ) -> Result<Self> {
+        let has_build = plan.probe.build.is_some();
         if let Some(checkout) = &mut checkout {
             let commands = (&plan.prefix, &plan.probe.build, &plan.probe.command);
-            checkout.recall_products(&format!("{commands:?}"), plan.probe.build.is_some())?;
+            checkout.recall_products(&format!("{commands:?}"), has_build)?;
         }
         let worktree = checkout
             .as_ref()
@@ -79,6 +80,7 @@ impl TrialRunner {
                 &plan.user_top,
                 worktree.root(),
                 cache,
+                has_build,
                 Arc::clone(&stop),
             )
         });
