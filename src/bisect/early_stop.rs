@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use regex::regex;
+use regex::{Regex, regex};
 
 use super::judgement::has_failed;
 use super::live_search::{LiveSearch, verdict_of};
@@ -106,7 +106,7 @@ pub fn advice_on_lacked(path: Option<PathBuf>) -> String {
     )
 }
 
-/// The stop for a new end that misses a file of a submodule which could not be had. The commit that
+/// The stop for a new end whose failure names a submodule that could not be had. The commit that
 /// began to use the submodule would be blamed for that.
 pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
     let first = stored
@@ -125,14 +125,21 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
     let misses_a_file = |case: &FailedCase| complaints(&case.error).next().is_some();
     let path = empty.find(|path| {
         stored.judgement.failures().iter().all(misses_a_file)
-            && complaints(&output(stored, first).unwrap_or_default()).any(|it| it.contains(path))
+            && names_path(&output(stored, first).unwrap_or_default(), path)
     })?;
     let reason = format!(
-        "The probe misses a file of the submodule {path}, which is empty.{}",
+        "The probe fails at the new end, and its output names the submodule {path}, which is empty.{}",
         last_output(stored, Some(first))
     );
     let advice = "Run `git submodule update --init --recursive`, and start again with --fresh.";
     Some(inconclusive(reason, advice.into()))
+}
+
+/// Each tool has words of its own for an empty folder, so any mention counts that is no part of
+/// a longer name.
+fn names_path(printed: &str, path: &str) -> bool {
+    let name = format!(r"(^|[^\w.-]){}($|[^\w.-]|\.\s)", regex::escape(path));
+    Regex::new(&name).is_ok_and(|name| name.is_match(printed))
 }
 
 /// The lines that say that a file is missing.
@@ -310,6 +317,13 @@ fn stop(reason: String, advice: String) -> Stop {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_is_not_named_by_a_longer_name() {
+        assert!(names_path("The source directory\n  /a/deps/z\n", "deps/z"));
+        assert!(names_path("failed to read `deps/z/Cargo.toml`", "deps/z"));
+        assert!(!names_path("cc run-test262.c test262.o", "test262"));
+    }
 
     #[test]
     fn a_missing_name_is_no_missing_file() {

@@ -49,13 +49,16 @@ pub enum Selected {
 }
 
 impl Selected {
-    fn of(runs: &[Run<String>]) -> Option<Self> {
-        let commit = &runs.iter().find(|run| run.observation.selected)?.subject;
-        let suite = first_failure(runs, commit)?;
-        let place = runs.iter().position(|Run { observation, .. }| {
-            let mut cases = suite.observation.failed_cases.iter();
-            observation.selected && cases.any(|it| observation.failed_cases.contains(it))
-        })?;
+    /// The runs before the place `first` do not count.
+    fn of(runs: &[Run<String>], first: usize) -> Option<Self> {
+        let later = &runs[first..];
+        let commit = &later.iter().find(|run| run.observation.selected)?.subject;
+        let suite = first_failure(later, commit)?;
+        let place = first
+            + later.iter().position(|Run { observation, .. }| {
+                let mut cases = suite.observation.failed_cases.iter();
+                observation.selected && cases.any(|it| observation.failed_cases.contains(it))
+            })?;
         let [seconds, whole] = [&runs[place], suite].map(|run| run.observation.probe_seconds);
         Some(if seconds <= MOST_SELECTED_SHARE * whole {
             Self::Quicker {
@@ -108,7 +111,7 @@ impl Judgement {
             selected: if rules.needs_whole_runs {
                 Selected::Dropped
             } else {
-                Selected::of(runs).unwrap_or_default()
+                Selected::of(runs, rules.first_unspoiled).unwrap_or_default()
             },
             rules,
             ..Self::default()

@@ -64,12 +64,10 @@ impl Selection {
             return Due::Nothing;
         }
         let (end, is_open) = (live.failing_end(), live.search.is_open());
-        let at_end = stored
-            .runs_as_made
-            .iter()
-            .filter(|run| run.subject == live.ends.new);
+        let runs = stored.recent_runs_as_made();
+        let at_end = runs.iter().filter(|run| run.subject == live.ends.new);
         let (tries, whole): (Vec<_>, Vec<_>) = at_end.partition(|run| run.observation.selected);
-        let Some(suite) = first_failure(&stored.runs_as_made, &live.ends.new) else {
+        let Some(suite) = first_failure(runs, &live.ends.new) else {
             if is_open && self.awaits_a_failure(stored, &whole) {
                 return Due::Errand(Errand::Run(end));
             }
@@ -141,7 +139,7 @@ impl Selection {
 
 /// What most runs of this search had added to their command.
 pub fn usual_words(stored: &Stored) -> Vec<String> {
-    let suite = first_failure(&stored.runs_as_made, &stored.ends().new)
+    let suite = first_failure(stored.recent_runs_as_made(), &stored.ends().new)
         .filter(|it| is_usual(stored) && has_every_followed_case(stored, it));
     suite.map_or(Vec::new(), |suite| words_for(stored, suite))
 }
@@ -181,10 +179,8 @@ pub fn note(stored: &Stored) -> Option<String> {
 /// Whether this is a search for one break, which goes by the cases that the runner prints.
 fn may_select(stored: &Stored, live: &LiveSearch) -> bool {
     let (plan, checkouts) = (live.search.plan(), &stored.settings.checkouts);
-    let first = stored
-        .runs_as_made
-        .iter()
-        .find(|run| run.observation.status.is_some());
+    let mut runs = stored.recent_runs_as_made().iter();
+    let first = runs.find(|run| run.observation.status.is_some());
     // In the user's own tree, a script that misreads the words could do harm.
     !(plan.question.fix || checkouts.in_place || checkouts.no_checkout)
         && plan.steps == Steps::One

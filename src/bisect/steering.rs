@@ -60,6 +60,12 @@ impl Steering {
         }
     }
 
+    /// What the dropped runs have shown of the failure no longer holds.
+    pub fn start_over(&mut self, stored: &Stored) {
+        self.selection = Selection::default();
+        self.note_new_range(stored);
+    }
+
     /// The prior of the last range says nothing of the commits that a new one adds.
     pub fn note_new_range(&mut self, stored: &Stored) {
         if !stored.settings.knowledge.no_hints {

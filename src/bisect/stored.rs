@@ -289,6 +289,11 @@ impl Stored {
         self.trials().map(|trial| &trial.run)
     }
 
+    /// The runs as they were made, since the search last dropped all that it had.
+    pub fn recent_runs_as_made(&self) -> &[Run<String>] {
+        &self.runs_as_made[self.rules.first_unspoiled..]
+    }
+
     pub fn has_run(&self, id: &str) -> bool {
         self.runs().any(|run| run.subject == id)
     }

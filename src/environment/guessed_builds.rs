@@ -12,10 +12,6 @@ use crate::text::decode;
 /// `prepare` comes last, since it often only installs hooks.
 const SCRIPTS: [&str; 3] = ["build", "compile", "prepare"];
 
-/// How a warning ends that a guessed build makes needless.
-pub const MAY_NEED_BUILD: &str =
-    "If the probe needs it, build it for each commit, as with --build 'pip install -e .'";
-
 pub struct GuessedBuild {
     /// As the user would type it.
     pub name: String,

@@ -22,7 +22,7 @@ mod variables;
 
 pub use dependencies::Dependencies;
 pub use detection::{Findings, UserTree, detect};
-pub use guessed_builds::{GuessedBuild, MAY_NEED_BUILD};
+pub use guessed_builds::GuessedBuild;
 pub use lock_files::python_name;
 pub use plan::{EnvironmentPlan, Link, LinkKind, Setup};
 pub use python_imports::PythonImports;

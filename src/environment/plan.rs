@@ -35,6 +35,8 @@ pub struct EnvironmentPlan {
     pub python: Option<Vec<Package>>,
     /// A Python project of which the user has compiled modules, and checkouts have none.
     pub compiled_project: Option<PathBuf>,
+    /// The first such module.
+    pub compiled_module: Option<PathBuf>,
 }
 
 impl EnvironmentPlan {

@@ -168,9 +168,11 @@ fn a_submodule_bump() {
     let needs_it = sandbox.search(&ids[0], &["test ! -e bug || cat 'the lib/n'"]);
     let result = needs_it
         .expect(6)
-        .says("misses a file of the submodule the lib")
+        .says("names the submodule the lib")
         .json();
     assert_eq!(result["runs"], 1);
+    let in_other_words = "test ! -e bug || ! echo \"$PWD/the lib has no CMakeLists.txt\"";
+    sandbox.search(&ids[0], &[in_other_words]).expect(6);
     let beside = "cat 'the lib/n'; echo 1..1; test ! -e bug || ! echo 'not ok 1 - fare'";
     sandbox.search(&ids[0], &[beside]).blames(&ids[3]);
 }

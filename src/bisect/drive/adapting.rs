@@ -69,6 +69,7 @@ impl Running<'_, '_> {
             self.stored,
             &mut self.live,
         )?;
+        self.steering.start_over(self.stored);
         Ok(true)
     }
 

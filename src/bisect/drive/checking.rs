@@ -9,7 +9,6 @@ use crate::bisect::stored::Stop;
 use crate::bisect::{early_stop, forgotten_build};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
-use crate::environment::MAY_NEED_BUILD;
 use crate::workers::probe_setup::SideRun;
 
 impl Running<'_, '_> {
@@ -40,8 +39,7 @@ impl Running<'_, '_> {
         );
         let cause = Spoiled::Unbuilt(build.command);
         drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
-        self.steering.note_new_range(self.stored);
-        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
+        self.steering.start_over(self.stored);
         take_guessed_build(&mut self.setup, self.stored).map(|()| None)
     }
 

@@ -43,6 +43,7 @@ struct Running<'a, 'c> {
     setup: ProbeSetup,
     live: LiveSearch,
     audience: Audience,
+    /// For the result, beside those of the setup.
     warnings: Vec<String>,
     steering: Steering,
     session: Session,
@@ -86,15 +87,12 @@ pub fn carry_on(
         .adapted()
         .iter()
         .for_each(|sentence| context.ui.note(sentence));
-    let warnings: Vec<String> = setup
-        .warnings()
-        .into_iter()
-        .chain(start.warnings)
+    let warnings: Vec<String> = (start.warnings.into_iter())
         .chain(start.hints.warnings.clone())
         .chain(stored.warning.clone())
         .collect();
-    warnings
-        .iter()
+    (setup.warnings().iter())
+        .chain(&warnings)
         .chain(&live.log.warnings)
         .for_each(|warning| audience.warn(context.ui, warning));
     let seed = stored.settings.state.seed.unwrap_or(0);
@@ -268,7 +266,8 @@ impl Running<'_, '_> {
         // Giving the user's tree back may have failed, or set edits aside.
         let left_in_tree = repo.recover_in_place();
         let left_in_tree = left_in_tree.unwrap_or_else(|error| Some(format!("{error:#}")));
-        stop.warnings = std::mem::take(&mut self.warnings);
+        stop.warnings = self.setup.warnings();
+        stop.warnings.append(&mut self.warnings);
         stop.warnings.extend(self.audience.worker_warnings());
         stop.warnings.extend(left_in_tree);
         stop.aborted_runs = self.session.aborted_runs;
@@ -323,7 +322,7 @@ impl Running<'_, '_> {
 /// The journal keeps the build, since each `run` makes its setup anew.
 fn take_guessed_build(setup: &mut ProbeSetup, stored: &Stored) -> Result<()> {
     if let Some(build) = stored.guessed_build() {
-        setup.take_guessed_build(build);
+        setup.probe.build = Some(build.clone());
         setup.save(&stored.dir)?;
     }
     Ok(())

@@ -8,7 +8,6 @@ use regex::regex;
 
 use super::installed::copies_in;
 use super::user_tree::{Findings, UserTree};
-use crate::environment::MAY_NEED_BUILD;
 use crate::environment::lock_files::python_name;
 use crate::environment::plan::{Link, LinkKind, Lock, Package};
 use crate::environment::python_imports::site_folders;
@@ -360,9 +359,6 @@ fn link_generated_files(tree: &UserTree, found: &mut Findings) {
                 .any(|file| tree.top.join(it).join(file).exists())
         };
         found.plan.compiled_project = module.ancestors().find(is_project).map(Into::into);
-        found.warnings.push(format!(
-            "{} was compiled in your tree, and no checkout has it. {MAY_NEED_BUILD}",
-            module.display()
-        ));
+        found.plan.compiled_module = Some(module.into());
     }
 }

@@ -46,7 +46,7 @@ impl SideRun<'_> {
 
     pub fn with_build(&self, commit: &str, build: &str) -> Option<Observation> {
         let mut setup = self.setup.clone();
-        setup.take_guessed_build(build);
+        setup.probe.build = Some(build.into());
         self.in_new_worktree(|work_dir| self.observe(&setup, commit.into(), work_dir))
     }
 

@@ -13,7 +13,7 @@ use super::named_files::{Ends, NamedFiles, Resolver, is_in_path};
 use super::pinning::{PinDetails, Pinned};
 use super::uncommitted::Uncommitted;
 use crate::config::{Find, Settings};
-use crate::environment::{EnvironmentPlan, Findings, LinkKind, MAY_NEED_BUILD, UserTree, detect};
+use crate::environment::{EnvironmentPlan, Findings, LinkKind, UserTree, detect};
 use crate::journal::SearchDir;
 use crate::probe::{CarriedFor, CommandLine, Metric, ProbeSpec};
 use crate::repo::{Overlay, Repo};
@@ -185,11 +185,6 @@ impl ProbeSetup {
         Ok(())
     }
 
-    pub fn take_guessed_build(&mut self, command: &str) {
-        self.probe.build = Some(command.into());
-        self.warnings.retain(|it| !it.ends_with(MAY_NEED_BUILD));
-    }
-
     pub fn add_adapted(&mut self, sentence: &str) {
         self.adapted.push(sentence.into());
     }
@@ -215,6 +210,13 @@ impl ProbeSetup {
             )
         };
         let mut warnings = self.warnings.clone();
+        if let (Some(module), None) = (&self.environment.compiled_module, &self.probe.build) {
+            warnings.push(format!(
+                "{} was compiled in your tree, and no checkout has it. If the probe needs it, build \
+                 it for each commit, as with --build 'pip install -e .'",
+                module.display()
+            ));
+        }
         for (word, file) in &self.files.outside {
             if file
                 .script

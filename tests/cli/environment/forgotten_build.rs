@@ -38,6 +38,23 @@ fn the_script_that_makes_a_missing_file_becomes_the_build_and_stays_so() {
 }
 
 #[test]
+fn the_failing_case_of_a_slow_suite_is_selected_once_the_suite_loads() {
+    if !have("npm") {
+        return;
+    }
+    let (sandbox, ids) = built_by("prepare");
+    let suite = r#"node made/answer.js || exit
+        test "$*" = '-k test_answer' || sleep 2
+        grep -q 42 made/answer.js && echo '9 passed in 60.00s' && exit
+        echo 'FAILED t.py::test_answer - assert 41 == 42'; echo '1 failed, 8 passed in 60.00s'; exit 1"#;
+    let runner = sandbox.outside("pytest");
+    sandbox.script(&runner, suite);
+    search(&sandbox, &ids[0], &[runner.to_str().unwrap()])
+        .says("Only the failing cases are run")
+        .blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn without_such_a_script_the_search_stops_at_once_and_names_the_file() {
     if !have("npm") {
         return;
