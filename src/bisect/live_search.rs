@@ -52,6 +52,8 @@ pub struct LiveSearch {
     taken: (usize, u64),
     /// Those of the invocation that the replay has reached.
     judging: Option<Judging>,
+    /// Whether a clean run only checks the others. Its failed install then says nothing of them.
+    clean_runs_are_checks: bool,
     /// Tests whose names were on a damaged line of the journal.
     lost_tests: BTreeSet<Test>,
     /// What sets other failures apart, and the folder of the logs in which to look for it.
@@ -178,6 +180,7 @@ impl LiveSearch {
             plan_warnings: loaded.warnings,
             taken: (0, stored.revision),
             judging: None,
+            clean_runs_are_checks: true,
             lost_tests: stored.lost_tests.clone(),
             symptoms: Vec::new(),
             logs: stored.dir.logs(),
@@ -198,6 +201,7 @@ impl LiveSearch {
             self.log.warnings.clone_from(&self.plan_warnings);
             self.symptoms = stored.symptoms().cloned().collect();
         }
+        self.clean_runs_are_checks = !stored.needs_clean_builds();
         for entry in &stored.entries[self.taken.0..] {
             self.take(entry)?;
         }
@@ -311,8 +315,10 @@ impl LiveSearch {
             Entry::Run(stored) => {
                 let (seen, tests) = (&stored.run.observation, stored.tests());
                 let is_whole = !tests.failed.iter().any(|it| self.lost_tests.contains(it));
+                let is_failed_check =
+                    self.clean_runs_are_checks && seen.clean && seen.probe_starts == 0;
                 match stored.trial(&|id| self.find(id)) {
-                    Some(trial) if is_whole && !seen.outcomes.is_empty() => {
+                    Some(trial) if is_whole && !is_failed_check && !seen.outcomes.is_empty() => {
                         let mut seen = Cow::Borrowed(seen);
                         for symptoms in &self.symptoms {
                             symptoms.set_apart(&mut seen, &self.logs);

@@ -54,12 +54,12 @@ fn why_not_tested(stored: &Stored, run: &Run<String>) -> Option<String> {
     let Outcome::Untestable { reason } = run.observation.outcomes.last()? else {
         return None;
     };
-    Some(format!(
-        "At {}: {}.{}",
-        short_id(&run.subject),
-        reason.trim_end_matches('.'),
-        last_output(stored, Some(run))
-    ))
+    Some(reason_at(stored, &run.subject, reason, Some(run)))
+}
+
+fn reason_at(stored: &Stored, id: &str, reason: &str, run: Option<&Run<String>>) -> String {
+    let reason = reason.trim_end_matches('.');
+    format!("At {}: {reason}.{}", short_id(id), last_output(stored, run))
 }
 
 /// Said of an unfinished search, since going on would mostly bring more of them.
@@ -319,12 +319,7 @@ fn about_young_test(
             "{reach}, and it failed at every commit that was tested from there on. So either it has never passed, \
              or the cause is {left}. A test that uses only what those commits have could tell."
         ),
-        format!(
-            "At {}: {}.{}",
-            short_id(&id),
-            reason.trim_end_matches('.'),
-            last_output(stored, run)
-        ),
+        reason_at(stored, &id, reason, run),
     ])
 }
 

@@ -92,6 +92,7 @@ fn from_findings(
         profile: findings.profile.clone(),
         steps: thinned(&live.log.steps),
         stopped_early: stop.stopped_early.clone(),
+        is_over: conclusion.is_some(),
         ..Report::default()
     };
     if !live.is_stepping_back() && report.stopped_early.is_none() {

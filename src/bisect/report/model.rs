@@ -100,6 +100,10 @@ pub struct Report {
     /// How many of `runs` were made in other searches than the one that the rest describes: inside
     /// the culprit, or on the way to a package.
     pub further_runs: u64,
+    /// Whether the engine asks for no more runs. Only a result without a verdict needs it, and
+    /// those are not stored.
+    #[serde(skip)]
+    pub is_over: bool,
     /// The culprit's patch, for a page. It is read from the repository each time.
     #[serde(skip)]
     pub diff: Option<Diff>,

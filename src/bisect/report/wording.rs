@@ -343,6 +343,9 @@ impl Report {
                 ),
             },
             (Verdict::Aborted, _) => "The search was aborted".into(),
+            (Verdict::Inconclusive, _) if self.is_over => {
+                "The search ends without a verdict".into()
+            }
             (Verdict::Inconclusive | Verdict::Found, _) => "No verdict yet".into(),
         }
     }

@@ -81,6 +81,9 @@ fn a_test_that_cannot_run_before_some_commit_leaves_the_stretch_before_it() {
         .says(&format!("The test cannot run before {}", &ids[8][..9]))
         .json();
     assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[1..=8]));
+    repo.culprit(&["run", "--fresh", &with_young_test(0)])
+        .expect(6)
+        .says("The search ends without a verdict");
 }
 
 #[test]

@@ -77,6 +77,21 @@ fn commits_that_miss_a_package_get_their_own_and_no_second_try_without() {
 }
 
 #[test]
+fn a_failed_install_is_no_reason_to_try_untestable_commits_again() {
+    let (sandbox, ids) = project("node_modules\n", |sandbox, n, _| {
+        sandbox.write("package-lock.json", if n < 6 { "old" } else { "new" });
+        let missing = "cat n >>$NOTES/missed; echo \"ImportError: cannot import name 'fare'\"";
+        let test = if n < 3 { missing } else { "echo wrong" };
+        sandbox.script("test", &format!("{test}; exit 1"));
+    });
+    sandbox.write("node_modules/dep", "new");
+    let result = Ran::of(&mut with_npm(&sandbox, &ids[0], "false", &[]));
+    result.says("Installing the packages").expect(2);
+    let missed = sandbox.read("../missed");
+    assert_eq!(missed.len(), 3, "{missed}");
+}
+
+#[test]
 fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for() {
     let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
         let version = if n < 2 { "1.0.0" } else { "1.1.0" };
