@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::{Followed, LeftOut};
+use crate::probe::{Followed, LeftOut, is_written};
 use crate::workers::session::{count_hang, hang_seconds};
 
 /// Selected runs pay for the two whole ones that check them, if they take at most this share of one.
@@ -167,6 +167,12 @@ impl Judgement {
     /// The names of the cases by which runs are judged.
     pub fn cases(&self) -> Vec<&str> {
         self.followed.cases().collect()
+    }
+
+    /// Whether the user has just written or changed those cases.
+    pub fn follows_written_cases(&self) -> bool {
+        let mut cases = self.followed.cases();
+        cases.any(|case| is_written(case, &self.rules.written_cases))
     }
 
     /// The names of the cases that fail at the failing end, and for this reason do not count.

@@ -4,7 +4,8 @@
 //! can miss. Whoever saw it work has probably used a release, so tagged commits are tried.
 //!
 //! And one case that has always failed makes every run a failure, which hides what broke the
-//! others. A commit where only some cases fail is then the old end for the rest.
+//! others. A commit where only some cases fail is then the old end for the rest. For cases that the
+//! user has just written, the search does not wait for its end to go on from there.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -42,10 +43,35 @@ pub fn commit_to_run(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Opt
 
 /// The ends of the latest break of some or all of the cases, or those that step back again.
 pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends> {
+    if let Some(ends) = ends_for_written_cases(stored, live) {
+        return Some(ends);
+    }
     releases_if_due(repo, stored, live)?;
     if rests_on_dropped_runs(stored) {
         return Some(Ends::of(&stored.settings.range));
     }
+    latest_break(stored, live)
+}
+
+/// The ends of the latest break of some of the written cases, while the search steps back. The
+/// tests of a fix often add, to the case that broke, others that have never worked.
+pub fn ends_for_written_cases(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
+    let followed = stored.judgement.cases();
+    if !live.is_stepping_back()
+        || stored.settings.range.seeks_fix()
+        || followed.len() < 2
+        || !stored.judgement.follows_written_cases()
+        || stored.runs().any(|run| has_passed(&run.observation))
+    {
+        return None;
+    }
+    latest_break(stored, live).filter(|ends| {
+        let broken = stored.judgement_between(ends);
+        broken.cases().iter().all(|case| followed.contains(case))
+    })
+}
+
+fn latest_break(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
     let has_several_cases = stored.judgement.has_several_cases();
     let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
     let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));

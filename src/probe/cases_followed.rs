@@ -92,9 +92,7 @@ impl Followed {
     /// Whoever has just written a case that fails wants to know what broke that one. Others may
     /// have broken at another commit, or fail only on this machine.
     pub fn prefer(&mut self, written: &[String]) {
-        self.leave_out(LeftOut::PassedOver, |case, _| {
-            written.iter().all(|it| end_of_name_in(case, it).is_none())
-        });
+        self.leave_out(LeftOut::PassedOver, |case, _| !is_written(case, written));
     }
 
     /// Stops following the cases with these names and errors, unless that would leave none.
@@ -229,6 +227,11 @@ impl Followed {
         errors.is_some_and(|errors| errors.contains(&case.error))
             || !lacks_a_name(&case.error) && !self.other_failures.contains(case)
     }
+}
+
+/// Whether one of the `written` names stands for this case.
+pub fn is_written(case: &str, written: &[String]) -> bool {
+    written.iter().any(|it| end_of_name_in(case, it).is_some())
 }
 
 /// The case without the suites, classes and modules around it, and without its place. Go numbers

@@ -30,7 +30,7 @@ mod tool;
 mod written;
 
 pub use cases::end_of_name_in;
-pub use cases_followed::{Followed, LeftOut};
+pub use cases_followed::{Followed, LeftOut, is_written};
 pub use command::{CommandLine, Mention, Role};
 pub use conditions::*;
 pub use measure::number_pattern;

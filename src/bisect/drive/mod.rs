@@ -18,7 +18,10 @@ use super::result::{conclude, final_stop, last_report};
 use super::steering::Steering;
 use super::stored::{Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
-use super::{adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection};
+use super::{
+    adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection,
+    without_a_pass,
+};
 use crate::output::Context;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
@@ -200,6 +203,7 @@ impl Running<'_, '_> {
             adopted::wider_ends(stored).is_some()
                 || first_pass::ends(stored, live).is_some()
                 || first_pass::is_in_doubt(stored)
+                || without_a_pass::ends_for_written_cases(stored, live).is_some()
                 || early_stop::for_empty_submodule(live, stored).is_some()
                 || checks_checkout
                     && forgotten_build::run_that_misses_a_file(stored, live).is_some()

@@ -121,6 +121,18 @@ fn a_written_case_that_has_never_passed_does_not_hide_what_broke_another() {
 }
 
 #[test]
+fn stepping_back_ends_as_soon_as_one_of_the_written_cases_passes() {
+    let (repo, ids) = with_a_written_case("-lt 19");
+    let never = "def test_toll():\n    test $(cat n) -lt 0\n\n";
+    let tests = "tests/test_ride.py";
+    repo.write(tests, repo.read(tests) + never);
+    let ran = run_cases(&repo, None).says("both ends does not count: `test_t");
+    assert!(!ran.stderr.contains("tags are tried"), "{}", ran.stderr);
+    let runs = ran.blames(&ids[19])["runs"].as_u64();
+    assert!(runs <= Some(13), "{runs:?}");
+}
+
+#[test]
 fn a_commit_where_a_case_only_fails_otherwise_is_no_old_end() {
     let (repo, ids) = Sandbox::line(40, 10);
     let probe = "echo 1..3; echo 'not ok 1 - tip'; echo 'ok 3 - free'
