@@ -54,6 +54,12 @@ pub fn longest_silence(stored: &Stored, live: &LiveSearch, commit: Index) -> Opt
     silence_of_hang(stored)
 }
 
+/// `None` if a run that is ended may count as a failure, or the user has set the limit.
+pub fn silence_in_other_ways(stored: &Stored) -> Option<Duration> {
+    let is_ours = !stored.has_timeout() && !stored.judgement.seeks_hang && stored.unit().is_none();
+    silence_of_hang(stored).filter(|_| is_ours)
+}
+
 /// A silence far longer than that of any run that ended; `None` if none has.
 pub fn silence_of_hang(stored: &Stored) -> Option<Duration> {
     let seen = stored.runs_as_made.iter().map(|run| &run.observation);

@@ -223,6 +223,10 @@ pub struct Job {
     /// Words for the end of the command, which have it run only the failing cases.
     pub selecting: Vec<String>,
     pub patience: Patience,
+    /// For how long a run may print nothing, once the tests are carried in a further way. Today's
+    /// whole file may have a case for an endless loop that old commits still have.
+    #[serde(default)]
+    pub patience_in_other_ways: Option<std::time::Duration>,
     /// Whether a fault of the probe's own is a failure here, whatever `--on-crash` says.
     pub may_crash: bool,
     /// Set if it is known beforehand that this cannot be tested, and why.

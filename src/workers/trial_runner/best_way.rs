@@ -32,6 +32,9 @@ impl TrialRunner {
         if furthest == Progress::FailsOtherwise && !self.repeats(trial, label, &best, seen)? {
             furthest = Progress::Ran;
         }
+        let limit = trial.job.patience_in_other_ways;
+        let mut impatient = trial.clone();
+        impatient.job.patience.busy = trial.job.patience.busy.or(limit);
         for way in 1..self.pins.count_ways() {
             // The ways after the second only help a test that cannot start.
             if furthest == Progress::Ran || furthest == Progress::FailsOtherwise && way > 1 {
@@ -40,9 +43,11 @@ impl TrialRunner {
             tracing::debug!(way, "carrying the tests in another way");
             let (status, log) = (seen.status, seen.log.clone());
             (self.pins.way, self.prepared) = (way, None);
-            let next = self.attempt_one_way(trial, &format!("{label}-way{}", way + 1), seen)?;
+            let label = format!("{label}-way{}", way + 1);
+            let next = self.attempt_one_way(&impatient, &label, seen)?;
             let progress = self.progress(trial, &next, seen);
-            if progress > furthest {
+            let was_ended = limit.is_some() && next.is_ok() && seen.status.is_none();
+            if progress > furthest && !was_ended {
                 (best, seen.way, furthest) = (next, way, progress);
             } else {
                 (seen.status, seen.log, self.prepared) = (status, log, None);
