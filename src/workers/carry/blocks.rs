@@ -161,7 +161,17 @@ impl Block {
         // The tests in a namespace are often not indented, and its brace is not the last test's.
         let is_whole = |last: &Line| last.inner.is_empty() && last.code.ends_with(['}', ';']);
         let closes_outer = line.code.starts_with('}') && self.lines.last().is_some_and(is_whole);
-        line.closes() && !closes_outer || opens_body || self.lines.iter().all(Line::leads)
+        line.closes() && !closes_outer || opens_body || self.awaits_head()
+    }
+
+    /// Whether it has only comments and decorators so far. A long one ends on a line of its own.
+    fn awaits_head(&self) -> bool {
+        let is_decorator = |line: &Line| line.code.starts_with(['@', '#']);
+        let mut is_in_decorator = false;
+        self.lines.iter().all(|line| {
+            is_in_decorator |= is_decorator(line);
+            line.leads() || is_in_decorator && line.closes()
+        })
     }
 
     fn heads(&self) -> impl Iterator<Item = &Line> {

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::blocks::{parse, text_of};
 use super::graft::{graft, only_tests};
-use super::selection::{selected_cases, selectors, without_cases};
+use super::selection::{changed_cases, selected_cases, selectors, without_cases};
 
 /// The versions of one file. A line is in all of them unless it has a mark: `new|` is the user's
 /// change, `since|` is in today's file but not in the old commit's, `once|` is only in the old
@@ -59,6 +59,41 @@ new|        assert ride(2).tip == 6
 def test_last():
     pass"#,
     );
+}
+
+#[test]
+fn a_decorator_of_several_lines_goes_with_its_function() {
+    check(
+        r#"
+needs|import sys
+@cases(
+    "km",
+once|    [1],
+since|    [1, 2],
+)
+def test_fare(km):
+    assert fare(km)
+since|
+since|@cases(
+since|    "n", [1],
+since|)
+since|def test_tip(n):
+since|    assert tip(n)
+new|
+new|@skip_if(
+new|    sys.platform == "win32",
+new|)
+new|@cases(
+new|    "km", [2],
+new|)
+new|def test_short(km):
+new|    assert fare(km) == 6"#,
+    );
+    let base = "@cases(\n    1,\n)\ndef test_fare(km): pass\ndef test_tip(): pass\n";
+    let with_a_row = base.replace("1,\n", "1,\n    2,\n");
+    assert_eq!(changed_cases(base, &with_a_row), ["test_fare"]);
+    let rest = without_cases(base, &["test_fare".into()]);
+    assert_eq!(rest, "def test_tip(): pass\n");
 }
 
 #[test]
