@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Context, Result};
+use regex::regex;
 
 use super::command::CommandLine;
 use super::disk::check_disk;
@@ -16,7 +17,7 @@ use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
 use super::reading::RunReader;
 use super::reasons::test_is_absent;
-use super::runner_output::{Cache, RunnerOutput};
+use super::runner_output::{Cache, GO_WITHOUT_CACHE, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
 use super::stall::Patience;
@@ -184,19 +185,19 @@ impl Runner {
             dir: &dir,
             ..setting
         };
+        // Nearly every search with go would meet its cache, and pay a run for that.
+        let last = setting.command.last_command().unwrap_or_default();
+        if regex!(r"^(?:\w+=\S* )*(?:go test|gotestsum)\b").is_match(&last) {
+            self.avoid_cache(GO_WITHOUT_CACHE, &setting)?;
+        }
         let mut probed = self.run(&setting)?;
         let Some(cache) = RunnerOutput::new(&probed.ran.output).replayed_from() else {
             return Ok(probed);
         };
         let Cache { runner, remedy, .. } = cache;
-        let may_adapt = self.against_cache.is_none() && !self.judge.spec.trusts_status;
-        if may_adapt && let Some((name, value)) = cache.variable {
-            let own = if name == "GOFLAGS" {
-                self.own_go_flags(&setting)?
-            } else {
-                String::new()
-            };
-            self.against_cache = Some((name, format!("{own} {value}").trim().into()));
+        if let Some((name, value)) = cache.variable
+            && self.avoid_cache((name, value), &setting)?
+        {
             probed = self.run(&setting)?;
             probed.seen.warnings.push(format!(
                 "{runner} replayed a cached result, so the probe now gets {value} in {name}."
@@ -208,6 +209,20 @@ impl Runner {
             ));
         }
         Ok(probed)
+    }
+
+    /// Gives this variable to all later runs. Returns whether that changes anything.
+    fn avoid_cache(&mut self, variable: (&'static str, &str), setting: &Setting) -> Result<bool> {
+        if self.against_cache.is_some() || self.judge.spec.trusts_status {
+            return Ok(false);
+        }
+        let own = match variable {
+            GO_WITHOUT_CACHE => self.own_go_flags(setting)?,
+            _ => String::new(),
+        };
+        let (name, value) = variable;
+        self.against_cache = Some((name, format!("{own} {value}").trim().into()));
+        Ok(true)
     }
 
     fn run(&mut self, setting: &Setting) -> Result<Probed> {

@@ -244,11 +244,13 @@ pub struct Cache {
     sign: Phrase,
 }
 
+pub const GO_WITHOUT_CACHE: (&str, &str) = ("GOFLAGS", "-count=1");
+
 static CACHES: [Cache; 5] = [
     Cache {
         runner: "go test",
         remedy: "-count=1",
-        variable: Some(("GOFLAGS", "-count=1")),
+        variable: Some(GO_WITHOUT_CACHE),
         sign: phrase!(
             ["(cached)"],
             r"^(ok|PASS|\xE2\x9C\x93)\s+\S+\s+\(cached\)",

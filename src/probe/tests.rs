@@ -275,6 +275,16 @@ fn a_replayed_result_is_run_again_or_named() {
 }
 
 #[test]
+fn go_test_runs_without_its_cache_from_the_start() {
+    let mut worker = Worker::new(ProbeSpec::default());
+    let seen = worker
+        .run("go() { test $GOFLAGS = -count=1; }; go test")
+        .unwrap();
+    assert_eq!(seen.outcomes, [Outcome::Pass]);
+    assert!(seen.warnings.is_empty());
+}
+
+#[test]
 fn a_large_report_gives_every_result() {
     let mut worker = Worker::judging(&["case_19999"]);
     let case = |n| {
