@@ -1,5 +1,7 @@
 //! The result of a search: made from the engine's findings, and stored once it is final.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::culprits::{blame, candidates, rates, test_verdicts};
@@ -140,6 +142,8 @@ fn completed(mut report: Report, repo: &Repo, stored: &Stored) -> Report {
     {
         report.warnings.push(damage.clone());
     }
+    let subjects = stored.runs_as_made.iter().map(|run| &run.subject);
+    report.commits_run = BTreeSet::from_iter(subjects).len();
     add_samples(&mut report, repo, stored);
     report.diff = report
         .culprit
@@ -265,7 +269,7 @@ fn all_warnings(
         let ends = findings.doubtful_ends.iter();
         all.extend(ends.map(|end| warnings::doubtful_end(commits, stored, end)));
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = BTreeSet::new();
     all.retain(|warning| seen.insert(warning.clone()));
     all
 }

@@ -154,7 +154,8 @@ impl Report {
 
     /// "149 runs on 14 commits, in a range of 1023, took 31s."
     pub fn effort(&self) -> String {
-        let tested = self.commits.iter().filter(|commit| commit.runs > 0).count();
+        let in_range = self.commits.iter().filter(|commit| commit.runs > 0).count();
+        let tested = in_range.max(self.commits_run);
         let mut effort = count(self.runs.saturating_sub(self.further_runs), "run");
         if tested > 0 {
             effort += &format!(" on {}", count(tested, self.noun()));

@@ -104,6 +104,9 @@ pub struct Report {
     /// those are not stored.
     #[serde(skip)]
     pub is_over: bool,
+    /// How many commits have had a run, those too that were tried on the way to the range.
+    #[serde(skip)]
+    pub commits_run: usize,
     /// The culprit's patch, for a page. It is read from the repository each time.
     #[serde(skip)]
     pub diff: Option<Diff>,
