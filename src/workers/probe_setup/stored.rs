@@ -16,6 +16,7 @@ use crate::config::{Find, Settings};
 use crate::environment::{EnvironmentPlan, Findings, LinkKind, UserTree, detect};
 use crate::journal::SearchDir;
 use crate::probe::{CarriedFor, CommandLine, Metric, ProbeSpec};
+use crate::repo::tree_files::is_test;
 use crate::repo::{Overlay, Repo};
 use crate::sys::files::{FileCopy, write_atomically};
 use crate::sys::paths::has_folder;
@@ -183,6 +184,14 @@ impl ProbeSetup {
                 .push(repo.resolve(revision).context("--cherry-pick")?);
         }
         Ok(())
+    }
+
+    /// A file of the tests that checkouts get as the user has changed or made it.
+    pub fn changed_test_file(&self) -> Option<&Path> {
+        let changed = (self.probe.carried.files.iter()).filter(|file| file.base.is_some());
+        let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
+        let mut files = changed.map(|file| &file.today).chain(pinned);
+        files.next().map(|file| &*file.path)
     }
 
     pub fn add_adapted(&mut self, sentence: &str) {

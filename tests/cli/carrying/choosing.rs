@@ -175,6 +175,33 @@ class Fares(unittest.TestCase):
 }
 
 #[test]
+fn the_commit_that_added_the_reader_of_changed_data_is_not_blamed() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        sandbox.write(
+            "test_free.py",
+            "import unittest\nclass Free(unittest.TestCase):\n    def test_free(self): pass\n",
+        );
+        let reader = "import unittest, taxi
+class Rides(unittest.TestCase):
+    def test_rides(self):
+        for row in open('testdata/rides.txt').read().splitlines():
+            self.assertEqual(taxi.fare(int(row[0])), int(row[2]))
+";
+        if has_tips {
+            sandbox.write("test_rides.py", reader);
+            sandbox.write("testdata/rides.txt", "0 0\n");
+        }
+    });
+    sandbox.write("testdata/rides.txt", "0 0\n2 6\n");
+    let probe = "python3 -B -m unittest";
+    let stopped = sandbox.search(&ids[0], &[probe]).expect(6);
+    stopped.says("search again with --pin test_rides.py");
+    let pinned = sandbox.search(&ids[0], &["--pin", "test_rides.py", probe]);
+    pinned.blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_case_that_is_no_longer_skipped_brings_its_data() {
     let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
         sandbox.write("price", price.to_string());
