@@ -86,6 +86,10 @@ impl Probed {
     }
 
     pub fn progress(&self) -> Progress {
+        // A crash may be that of another case in today's file, which old commits do not survive.
+        if self.outcomes.is_err() {
+            return Progress::NotStarted;
+        }
         let Some(status) = self.ran.end.status().filter(|_| !self.ran.matched) else {
             return Progress::Ran;
         };

@@ -227,6 +227,15 @@ static NOT_LOADED: Phrase = phrase!(
     r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) ",
 );
 
+/// A commit from before the project had the manifest, the script or the target that is asked for.
+static LACKS_ITS_ENTRY: Phrase = phrase!(
+    ["npm ", "error ", "PNPM", "make: ", "POM", "Rakefile"],
+    r"^npm (error|ERR!) (enoent .*package\.json|[Mm]issing script)|ERR_PNPM_NO_(SCRIPT|IMPORTER)",
+    r#"^error (Couldn't find a package\.json|Command ".*" not found)"#,
+    r"^g?make: \*\*\* No (targets specified and no makefile|rule to make target '[^']*'\.  Stop)",
+    r"there is no POM in this directory|^No Rakefile found",
+);
+
 /// The last words of PHP and Perl, which then exit with 255.
 static DIES: Phrase = phrase!(
     [" line "],
@@ -322,7 +331,11 @@ impl RunnerOutput {
     /// Why a failed run did not get to its tests, if that is what happened.
     pub fn obstacle(&self) -> Option<&'static str> {
         let [not_built, not_loaded] = OBSTACLES;
-        let obstacles = [(&NOT_BUILT, not_built), (&NOT_LOADED, not_loaded)];
+        let obstacles = [
+            (&NOT_BUILT, not_built),
+            (&NOT_LOADED, not_loaded),
+            (&LACKS_ITS_ENTRY, not_loaded),
+        ];
         let (_, obstacle) = obstacles.into_iter().find(|it| it.0.is_in(&self.0))?;
         // A test of a compiler or a loader prints such lines too.
         (!SOME_FAILED.is_in(&self.0) && failed_cases(&self.0).is_empty()).then_some(obstacle)
@@ -341,7 +354,7 @@ impl RunnerOutput {
 
     /// Whether the runner or the interpreter says that the code has failed.
     pub fn tells_of_failure(&self) -> bool {
-        self.failing_summary().is_some() || DIES.is_in(&self.0)
+        self.failing_summary().is_some() || DIES.is_in(&self.0) || LACKS_ITS_ENTRY.is_in(&self.0)
     }
 
     /// The cases that failed, and whether all others that may be `sought` have passed.
@@ -523,6 +536,12 @@ mod tests {
                 not_built,
             ),
             ("error: could not compile `a` (lib test)\n", not_built),
+            ("npm error Missing script: \"test\"\n", not_loaded),
+            (
+                "make: *** No rule to make target 'check'.  Stop.\n",
+                not_loaded,
+            ),
+            ("make: *** [Makefile:2: check] Error 1\n", None),
             (
                 "./a.go:2:1: syntax error\nFAIL\ta [build failed]\n",
                 not_built,

@@ -157,21 +157,25 @@ class Fares(unittest.TestCase):
 }
 
 #[test]
-fn a_whole_file_that_loops_at_an_old_commit_is_given_up_for_the_earlier_result() {
-    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
-        write_python(sandbox, price, has_tips);
-        let tests = "import unittest, taxi
+fn a_whole_file_that_loops_or_crashes_at_an_old_commit_is_given_up_for_the_earlier_result() {
+    for mishap in ["pass", "os.abort()"] {
+        let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+            write_python(sandbox, price, has_tips);
+            let tests = format!(
+                "import os, unittest, taxi
 class Fares(unittest.TestCase):
     def test_free(self): self.assertEqual(taxi.fare(0), 0)
     def test_tips_end(self):
-        while not hasattr(taxi, 'tip'): pass
-";
-        sandbox.write("test_taxi.py", with_tips(has_tips, tests));
-    });
-    let case = "    def test_zero(self): self.assertEqual(taxi.tip(0), 0)\n";
-    sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + case);
-    let search = sandbox.search(&ids[TIPS - 1], &["python3 -B -m unittest test_taxi"]);
-    search.expect(2).says("has no attribute 'tip'");
+        while not hasattr(taxi, 'tip'): {mishap}
+"
+            );
+            sandbox.write("test_taxi.py", with_tips(has_tips, &tests));
+        });
+        let case = "    def test_zero(self): self.assertEqual(taxi.tip(0), 0)\n";
+        sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + case);
+        let search = sandbox.search(&ids[TIPS - 1], &["python3 -B -m unittest test_taxi"]);
+        search.expect(2).says("has no attribute 'tip'");
+    }
 }
 
 #[test]

@@ -55,6 +55,20 @@ fn the_failing_case_of_a_slow_suite_is_selected_once_the_suite_loads() {
 }
 
 #[test]
+fn commits_from_before_the_manifest_or_the_script_are_untestable() {
+    if !have("npm") {
+        return;
+    }
+    let (sandbox, ids) = project("", |sandbox, n, _| match n {
+        0 => {}
+        1 => sandbox.write("package.json", "{}"),
+        _ => sandbox.write("package.json", r#"{"scripts": {"test": "false"}}"#),
+    });
+    let result = search(&sandbox, &ids[0], &["npm test"]).expect(2);
+    result.says(&format!("The test cannot run before {}", &ids[2][..9]));
+}
+
+#[test]
 fn without_such_a_script_the_search_stops_at_once_and_names_the_file() {
     if !have("npm") {
         return;
