@@ -49,10 +49,17 @@ pub fn text_of(blocks: &[Block]) -> String {
 
 /// Strings, comments, and the ends of lines that are outside both.
 fn tokens(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    regex!(
-        r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`[^`]*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
-    )
-    .find_iter(text)
+    // In Rust a plain string may span lines, and a single quote may only mark a lifetime.
+    let pattern = if regex!(r"(?m)^ *#\[[\w:(]*test").is_match(text) {
+        regex!(
+            r##"(?s:r#+".*?"#+|\br"[^"]*"|"(?:\\.|[^"\\])*")|'(?:\\.[^'\n]*|[^'\\\n])'|//.*|\n"##
+        )
+    } else {
+        regex!(
+            r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`[^`]*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
+        )
+    };
+    pattern.find_iter(text)
 }
 
 /// Each line with its indent. Every one ends in a line break.
@@ -87,22 +94,21 @@ fn logical_lines(text: &str) -> Vec<(usize, Line)> {
     if let Some((_, last)) = lines.last_mut() {
         last.text += &text[start..];
     }
-    indent_conditionals(&mut lines);
+    indent_asides(&mut lines);
     lines
 }
 
-/// C writes `#ifdef` at the margin, where it would end the function that it is in.
-fn indent_conditionals(lines: &mut [(usize, Line)]) {
-    for at in 0..lines.len() {
-        if !lines[at].1.is_conditional() {
-            continue;
+/// A comment or C's `#ifdef` may stand at the margin, where it would end the function that it is in.
+fn indent_asides(lines: &mut [(usize, Line)]) {
+    let mut of_next = 0;
+    for (indent, line) in lines.iter_mut().rev() {
+        let is_directive = line.code.starts_with('#') && !line.code.starts_with("#[");
+        let opens = line.code.ends_with(['\\', '{', '(', '[']);
+        if line.code.is_empty() || line.is_conditional() || is_directive && !opens {
+            *indent = of_next;
+        } else {
+            of_next = *indent + usize::from(line.closes());
         }
-        let next = lines[at..].iter().find(|(_, it)| !it.is_conditional());
-        lines[at].0 = match next {
-            Some((indent, line)) if line.closes() => indent + 1,
-            Some((indent, _)) => *indent,
-            None => 0,
-        };
     }
 }
 
@@ -129,7 +135,8 @@ impl Line {
     fn leads(&self) -> bool {
         self.code.is_empty()
             || regex!(r"^(?:@|#\[.*[\](,]$|#!|/\*)").is_match(&self.code)
-                && !regex!(r"^@test |^@\w+ +(?:public|void) ").is_match(&self.code)
+                && !regex!(r"^@test |^@\w+ +(?:public|void) |^@\w+(?:\(.*\))? +\w.*\{$")
+                    .is_match(&self.code)
             || self.is_return_type()
     }
 
@@ -145,6 +152,10 @@ impl Line {
     fn closes(&self) -> bool {
         regex!(r"^(?:[)\]}]|'$|(?:end|else|elif|except|finally|fi|done|esac|where)\b(?:$|[^=(]*$))")
             .is_match(&self.code)
+    }
+
+    pub fn holds_cases(&self) -> bool {
+        self.inner.iter().any(Block::is_case)
     }
 
     /// Its code without what a formatter would change.
@@ -194,6 +205,13 @@ impl Block {
             code.extend(line.inner.iter().map(Block::code));
         }
         code
+    }
+
+    /// The same without what only stands before it, such as a licence. Its attributes stay.
+    pub fn own_code(&self) -> String {
+        let is_preface = |line: &&Line| line.leads() && !line.code.starts_with("#[");
+        let lines = self.lines.iter().skip_while(is_preface).cloned().collect();
+        Self { lines }.code()
     }
 
     /// Equal for blocks that differ only in comments, indents and a last comma.

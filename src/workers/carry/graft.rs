@@ -140,6 +140,10 @@ impl Grafting {
             let target = match earlier {
                 Some(earlier) => position_of(earlier, &own),
                 None if is_table || is_statement(block, today) => None,
+                // The commit's block of this name may be the one that today's file has beside it.
+                None if namesakes(block, today).len() > 1 => {
+                    own.iter().position(|it| it.content() == block.content())
+                }
                 None => position_of(block, &own),
             };
             let is_lost = earlier.is_some() && target.is_none() && !is_table;
@@ -199,8 +203,6 @@ impl Grafting {
             if text_of(&before.inner) == text_of(&now.inner) {
                 continue;
             }
-            // A suite may be opened in other words, but a table's line says what its rows mean.
-            let is_suite = now.inner.iter().any(Block::is_case);
             // Go opens each row with the same `}, {`, so only what follows tells them apart.
             let has_namesakes = base
                 .lines
@@ -208,11 +210,12 @@ impl Grafting {
                 .filter(|it| it.plain() == now.plain())
                 .count()
                 > 1;
-            let line = result.lines.iter_mut().find(|it| {
+            let line = result.lines.iter_mut().rfind(|it| {
                 if has_namesakes {
                     return text_of(&it.inner) == text_of(&before.inner);
                 }
-                it.plain() == now.plain() || is_suite && !it.inner.is_empty()
+                // A suite may be opened in other words, but a table's line says what its rows mean.
+                it.plain() == now.plain() || now.holds_cases() && !it.inner.is_empty()
             })?;
             line.inner = self.level(&before.inner, &now.inner, line.inner.clone())?;
         }
@@ -273,7 +276,7 @@ impl Grafting {
             bound.extend(
                 offered
                     .iter()
-                    .filter(|it| it.1.lines[0].text == block.lines[0].text)
+                    .filter(|it| it.2 == *place && it.1.lines[0].text == block.lines[0].text)
                     .map(|it| it.0.clone()),
             );
             let block = if block.kind() == Kind::Import {
@@ -310,7 +313,7 @@ impl Grafting {
 
     fn emptied(&mut self, suite: &Block) -> Block {
         let mut suite = suite.clone();
-        for line in &mut suite.lines {
+        for line in suite.lines.iter_mut().filter(|line| line.holds_cases()) {
             line.inner = self.without_tests(&line.inner);
         }
         self.take(&suite)

@@ -11,6 +11,11 @@ pub fn bindings(block: &Block) -> Vec<(String, Block)> {
     match block.kind() {
         Kind::Definition(name) | Kind::Value(name) => vec![(name, block.clone())],
         Kind::Import => single_imports(block),
+        // Python imports what may be missing, and notes whether it is, under `try` or `if`.
+        _ if regex!(r"^(?:try|if .*):\n").is_match(&block.own_code()) => {
+            let names = block.inner().flat_map(bindings);
+            names.map(|(name, _)| (name, block.clone())).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -56,7 +61,7 @@ pub fn with_optional_imports(code: &str, own: &str) -> String {
 }
 
 fn single_imports(block: &Block) -> Vec<(String, Block)> {
-    let code = block.code();
+    let code = block.own_code();
     // An attribute such as `#[cfg(unix)]` holds for each name.
     let marks = regex!(r"^(?:#\[.*\]\n)*")
         .find(&code)

@@ -97,6 +97,90 @@ new|    assert fare(km) == 6"#,
 }
 
 #[test]
+fn a_comment_at_the_margin_does_not_hide_the_change_after_it() {
+    check(
+        r#"
+class FareTest {
+since|    void testTip() {}
+//    void testOld() {}
+    void testFare() {
+        assertEquals(3, fare(1));
+new|        assertEquals(6, fare(2));
+    }
+}"#,
+    );
+    check(
+        r#"
+class TestFares:
+    def test_free(self): pass
+since|#def test_old(self): pass
+since|    def test_tip(self): pass
+new|    def test_short(self): pass"#,
+    );
+}
+
+#[test]
+fn an_annotation_on_the_line_of_its_class_does_not_lead_the_next_block() {
+    let text = "@Nested class Tips {\n    int tip;\n}\n@Rows({\n    1\n})\nvoid testFare() {}\n";
+    let keys = Vec::from_iter(parse(text).iter().map(|block| block.key()));
+    assert_eq!(keys, ["@NestedclassTips{", "testFare"]);
+}
+
+#[test]
+fn a_case_goes_into_the_body_of_a_class_with_a_long_head() {
+    check(
+        r#"
+import unittest
+needs|try:
+needs|    import numpy
+needs|except ImportError:
+needs|    numpy = None
+@cases(
+    "km", [1],
+)
+class TestFares(
+    Base
+):
+    def test_free(self): pass
+since|    def test_tip(self): pass
+new|    def test_many(self): numpy.sum(fare(2))"#,
+    );
+}
+
+#[test]
+fn a_rust_test_keeps_its_long_strings_and_brings_what_follows_a_lifetime() {
+    check(
+        r#"
+#![cfg(feature = "taxi")]
+once|use taxi::fare;
+since|use taxi::{fare, Ride};
+made|use taxi::{Ride};
+since|#[test]
+since|fn tip() {}
+#[test]
+fn usage() {
+    let text = "\
+Usage: taxi
+
+Options:
+new|  --tip
+";
+new|    fn last<'a>(it: Ride<'a>) {}
+}"#,
+    );
+}
+
+#[test]
+fn a_new_block_does_not_replace_its_namesake() {
+    check(
+        r#"
+since|func TestTip() {}
+func (r Ride) String() {}
+new|func (c Cab) String() {}"#,
+    );
+}
+
+#[test]
 fn a_row_keeps_its_number_and_leaves_younger_rows_behind() {
     check(
         r#"
@@ -430,7 +514,7 @@ fn lines_that_are_added_to_data_keep_its_line_ends() {
 fn an_edit_touches_only_the_innermost_cases_whose_code_it_changes() {
     let base =
         "class TestA:\n    def test_a(self):\n        a()\n    def test_b(self):\n        b()\n";
-    let changed = |from, to| super::changed_cases(base, &base.replace(from, to));
+    let changed = |from, to| changed_cases(base, &base.replace(from, to));
     assert_eq!(changed("  b()", "  c()"), ["test_b"]);
     assert_eq!(
         changed("  b()", "  b()\n    def test_c(self):\n        c()"),
