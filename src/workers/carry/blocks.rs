@@ -49,14 +49,17 @@ pub fn text_of(blocks: &[Block]) -> String {
 
 /// Strings, comments, and the ends of lines that are outside both.
 fn tokens(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    // In Rust a plain string may span lines, and a single quote may only mark a lifetime.
+    // In Rust a plain string may span lines, and a single quote may only mark a lifetime. In Go a
+    // backslash does not keep a backtick from ending its string.
     let pattern = if regex!(r"(?m)^ *#\[[\w:(]*test").is_match(text) {
         regex!(
             r##"(?s:r#+".*?"#+|\br"[^"]*"|"(?:\\.|[^"\\])*")|'(?:\\.[^'\n]*|[^'\\\n])'|//.*|\n"##
         )
+    } else if regex!(r"\A(?:\s|//.*|/\*(?s:.*?)\*/)*package \w+\s").is_match(text) {
+        regex!(r#"(?s:""".*?""")|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|\n"#)
     } else {
         regex!(
-            r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`[^`]*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
+            r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`(?:\\.|[^`\\])*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
         )
     };
     pattern.find_iter(text)

@@ -14,6 +14,9 @@ const MOST_COMPARISONS: usize = 200_000;
 /// A block is placed by one of this many neighbours on each side, or else at the end.
 const NEIGHBOURS: usize = 40;
 
+/// Among few blocks, a neighbour is seldom near. So more are tried, up to so many comparisons.
+const COMPARISONS_TO_PLACE: usize = 5000;
+
 /// `own` with the change from `base` to `today`, and with the imports and helpers of today's file
 /// that the change needs. Without `own`, it is today's file with no other test. `None` if the
 /// change has no clear place.
@@ -378,8 +381,9 @@ fn position_of(block: &Block, own: &[Block]) -> Option<usize> {
 /// Puts `block`, which has this `place` in `today`, beside its nearest neighbour that `own` has.
 fn insert(block: Block, today: &[Block], place: usize, own: &mut Vec<Block>) {
     let is_import = |block: &Block| block.kind() == Kind::Import;
-    let mut earlier = today[..place].iter().rev().take(NEIGHBOURS);
-    let mut later = today[place + 1..].iter().take(NEIGHBOURS);
+    let neighbours = NEIGHBOURS.max(COMPARISONS_TO_PLACE / own.len().max(1));
+    let mut earlier = today[..place].iter().rev().take(neighbours);
+    let mut later = today[place + 1..].iter().take(neighbours);
     let at = if is_import(&block)
         && let Some(last) = own.iter().rposition(is_import)
     {

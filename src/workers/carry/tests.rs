@@ -127,6 +127,22 @@ fn an_annotation_on_the_line_of_its_class_does_not_lead_the_next_block() {
 }
 
 #[test]
+fn a_file_that_a_commit_lacks_gets_its_imports_before_a_far_test() {
+    let others = String::from_iter((0..60).map(|n| format!("def test_{n}(): pass\n")));
+    let base = format!("import pytest\n{others}");
+    let case = "@pytest.mark.slow\ndef test_fare(): pass\n";
+    let grafted = graft(&base, &format!("{base}{case}"), None);
+    assert_eq!(grafted, Some(format!("import pytest\n{case}")));
+}
+
+#[test]
+fn a_backslash_escapes_a_backtick_except_in_go() {
+    for text in ["it('a', `\n\\`\nb`)\nit('c')\nit(``)\n", "package a\nvar b = `\\`\nvar c = ``\n"] {
+        assert_eq!(parse(text).len(), 3, "{text}");
+    }
+}
+
+#[test]
 fn a_case_goes_into_the_body_of_a_class_with_a_long_head() {
     check(
         r#"
