@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::early_stop::inconclusive;
 use super::judgement::has_failed;
 use super::live_search::LiveSearch;
 use super::samples::output;
-use super::stored::{Stop, Stored};
-use crate::engine::bisect::{Conclusion, Index};
+use super::stored::Stored;
+use crate::engine::bisect::Conclusion;
 use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
@@ -41,35 +40,9 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
     ))
 }
 
-/// The stop for a culprit that only added the test which reads data that the user has changed.
-/// Its parent never met that change, and the commit may well pass as it was made.
-pub fn stop_for_unread_change(
-    culprit: Index,
-    repo: &Repo,
-    live: &LiveSearch,
-    stored: &Stored,
-    setup: &ProbeSetup,
-) -> Option<Stop> {
-    let plan = live.search.plan();
-    // A case that the user has written runs at every commit.
-    if !plan.stops_early || plan.question.fix || !stored.begin.written_cases.is_empty() {
-        return None;
-    }
-    let changed = setup.changed_test_file()?;
-    let parent = *live.search.commits().parents(culprit).first()?;
-    let Added { file, .. } = added(repo, stored, &live.id(culprit), &live.id(parent))?;
-    let reason = format!(
-        "{} added the test in {} that fails with your {}. Older commits pass without that test, which tells nothing.",
-        live.short_id(culprit),
-        file.display(),
-        changed.display()
-    );
-    let advice = if is_test(&file) {
-        format!("To give them the test, search again with {}", pin(&file))
-    } else {
-        "To give them the test, select its case in the command.".into()
-    };
-    Some(inconclusive(reason, advice))
+/// The file of the failing test, if `culprit` added that test.
+pub fn file(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<PathBuf> {
+    Some(added(repo, stored, culprit, parent)?.file)
 }
 
 /// The cases that the commit which was found only added, if others broke later. A case that has never

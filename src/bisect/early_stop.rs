@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use regex::{Regex, regex};
 
+use super::added_test;
 use super::judgement::has_failed;
 use super::live_search::{LiveSearch, verdict_of};
 use super::notes::{OUTSIDE, last_output, why_untestable};
@@ -90,6 +91,38 @@ pub fn for_lacked_file(
         notes,
         ..Stop::default()
     })
+}
+
+/// The stop for a culprit that only added the test which reads data that the user has changed.
+/// Its parent never met that change, and the commit may well pass as it was made.
+pub fn for_unread_change(
+    culprit: Index,
+    repo: &Repo,
+    live: &LiveSearch,
+    stored: &Stored,
+    setup: &ProbeSetup,
+) -> Option<Stop> {
+    let plan = live.search.plan();
+    // A case that the user has written runs at every commit.
+    if !plan.stops_early || plan.question.fix || !stored.begin.written_cases.is_empty() {
+        return None;
+    }
+    let changed = setup.changed_test_file()?;
+    let parent = *live.search.commits().parents(culprit).first()?;
+    let file = added_test::file(repo, stored, &live.id(culprit), &live.id(parent))?;
+    let reason = format!(
+        "{} added the test in {}, which may fail only with your {}. Older commits pass without that test.",
+        live.short_id(culprit),
+        file.display(),
+        changed.display()
+    );
+    let advice = if tree_files::is_test(&file) {
+        let pin = pins(&[file.to_string_lossy().into()]);
+        format!("To give them the test, search again with {pin}")
+    } else {
+        "To give them the test, select its case in the command.".into()
+    };
+    Some(inconclusive(reason, advice))
 }
 
 /// How to give checkouts the file that they lack, whose `path` may not be known.

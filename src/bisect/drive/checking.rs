@@ -6,7 +6,7 @@ use super::{Running, take_guessed_build};
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::Stop;
-use crate::bisect::{added_test, early_stop, forgotten_build};
+use crate::bisect::{early_stop, forgotten_build};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
 use crate::workers::probe_setup::SideRun;
@@ -61,7 +61,7 @@ impl Running<'_, '_> {
             None => None,
             Some(Conclusion::Found(culprit)) => {
                 let (repo, live) = (&self.project.repo, &self.live);
-                added_test::stop_for_unread_change(*culprit, repo, live, self.stored, &self.setup)
+                early_stop::for_unread_change(*culprit, repo, live, self.stored, &self.setup)
                     .or_else(|| {
                         early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
                     })

@@ -137,7 +137,10 @@ fn a_file_that_a_commit_lacks_gets_its_imports_before_a_far_test() {
 
 #[test]
 fn a_backslash_escapes_a_backtick_except_in_go() {
-    for text in ["it('a', `\n\\`\nb`)\nit('c')\nit(``)\n", "package a\nvar b = `\\`\nvar c = ``\n"] {
+    for text in [
+        "it('a', `\n\\`\nb`)\nit('c')\nit(``)\n",
+        "package a\nvar b = `\\`\nvar c = ``\n",
+    ] {
         assert_eq!(parse(text).len(), 3, "{text}");
     }
 }
