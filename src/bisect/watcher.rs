@@ -88,7 +88,9 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
                 idle: None,
                 busy: hangs::longest_silence(self.stored, live, trial.commit),
             },
-            patience_in_other_ways: hangs::silence_in_other_ways(self.stored),
+            patience_in_other_ways: (!self.setup.probe.carried.is_empty())
+                .then(|| hangs::silence_in_other_ways(self.stored))
+                .flatten(),
             may_crash: trial.commit == live.failing_end() && self.stored.may_seek_crash(),
             sought: self.stored.judgement.failures(),
             broken_parts: self.stored.judgement.broken_parts(),

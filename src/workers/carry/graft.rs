@@ -206,6 +206,8 @@ impl Grafting {
             if text_of(&before.inner) == text_of(&now.inner) {
                 continue;
             }
+            // A suite may be opened in other words, but a table's line says what its rows mean.
+            let is_suite = now.holds_cases();
             // Go opens each row with the same `}, {`, so only what follows tells them apart.
             let has_namesakes = base
                 .lines
@@ -217,8 +219,7 @@ impl Grafting {
                 if has_namesakes {
                     return text_of(&it.inner) == text_of(&before.inner);
                 }
-                // A suite may be opened in other words, but a table's line says what its rows mean.
-                it.plain() == now.plain() || now.holds_cases() && !it.inner.is_empty()
+                it.plain() == now.plain() || is_suite && !it.inner.is_empty()
             })?;
             line.inner = self.level(&before.inner, &now.inner, line.inner.clone())?;
         }
