@@ -3,7 +3,7 @@
 //! The journal holds each run as its worker judged it. Only the ends tell which failure the user
 //! has, and a run may turn out to have been spoiled. So runs are read again, and not made again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -89,6 +89,7 @@ pub struct Rules {
     pub has_timeout: bool,
     pub written_cases: Vec<String>,
     pub added_cases: BTreeSet<String>,
+    pub former_names: BTreeMap<String, String>,
 }
 
 /// The default takes every run as it was judged.
@@ -138,7 +139,8 @@ impl Judgement {
         judgement.seeks_hang =
             hangs_there && ends_elsewhere && !at_failing_end.iter().any(shows_more);
         if fails_in_the_same_case(&at_failing_end) {
-            judgement.followed = Followed::new(&at_failing_end, &at_passing_end);
+            let former_names = judgement.rules.former_names.clone();
+            judgement.followed = Followed::new(&at_failing_end, &at_passing_end, former_names);
             let added = &judgement.rules.added_cases;
             (judgement.followed).leave_out(LeftOut::NeverPassed, |case, _| added.contains(case));
             judgement.followed.prefer(&judgement.rules.written_cases);
@@ -167,6 +169,11 @@ impl Judgement {
     /// The names of the cases by which runs are judged.
     pub fn cases(&self) -> Vec<&str> {
         self.followed.cases().collect()
+    }
+
+    /// The names that failing cases had at older commits, each with today's name.
+    pub fn former_names(&self) -> &BTreeMap<String, String> {
+        &self.rules.former_names
     }
 
     /// Whether the user has just written or changed those cases.

@@ -33,6 +33,7 @@ mod plan;
 mod progress;
 pub mod project;
 pub mod question;
+mod renamed_cases;
 pub mod report;
 mod report_command;
 mod reset;

@@ -177,6 +177,13 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         .then(|| format!("Runs are judged by the case {followed}. {rest}"))
 }
 
+pub fn about_renamed_cases(stored: &Stored) -> Option<String> {
+    let (old, today) = stored.judgement.former_names().first_key_value()?;
+    Some(format!(
+        "At older commits, the case `{today}` is called `{old}`."
+    ))
+}
+
 /// Tests that the reports show to fail at the failing end, and that this search does not judge.
 fn about_other_tests(stored: &Stored, live: &LiveSearch) -> Option<String> {
     if live.search.plan().watched == Watched::Failing {

@@ -197,6 +197,7 @@ fn adapted(stored: &Stored) -> Vec<String> {
     }
     adapted.extend(notes::about_obstacle(stored));
     adapted.extend(notes::about_followed_cases(stored));
+    adapted.extend(notes::about_renamed_cases(stored));
     adapted.extend(super::selection::note(stored));
     for entry in &stored.entries {
         if let Entry::Spoiled { note, .. } = entry {

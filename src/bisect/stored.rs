@@ -239,6 +239,7 @@ impl Stored {
         }
         self.rules.written_cases.clone_from(&begin.written_cases);
         self.rules.added_cases.extend(begin.added_cases.clone());
+        self.rules.former_names.extend(begin.former_names.clone());
         self.rules.has_timeout = settings.judging.timeout.is_some();
         (self.settings, self.begin) = (settings, begin.clone());
         Ok(())

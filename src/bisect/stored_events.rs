@@ -1,5 +1,6 @@
 //! What the journal of a search for a commit holds. Every field here is a released format.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -124,6 +125,9 @@ pub struct Begin {
     /// The cases that are not followed, since they failed in the very commit that added them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub added_cases: Vec<String>,
+    /// The names that failing cases had at older commits, each with today's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub former_names: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -68,8 +68,8 @@ pub struct FailedCase {
     pub error: String,
 }
 
-/// How far a run came, as its output tells.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How far a run came, as its output tells. Each tells more than the one before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reach {
     /// The run was judged by something else, such as `--match`, a report or a timeout.

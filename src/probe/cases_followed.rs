@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use regex::regex;
 
-use super::cases::{end_of_name_in, is_inside};
 use super::reasons;
+use super::runners::{end_of_name_in, is_inside};
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
@@ -37,6 +37,8 @@ pub struct Followed {
     at_failing_end: BTreeSet<FailedCase>,
     /// The same, by what renaming leaves of each.
     by_lasting_name: BTreeMap<FailedCase, Vec<FailedCase>>,
+    /// Names that a commit is known to have changed, each with today's name.
+    former_names: BTreeMap<String, String>,
     /// The parts of the suite that do not run there. The followed cases are not among theirs.
     pub broken_parts: BTreeSet<String>,
     /// The other ways in which the followed cases fail at the passing end.
@@ -46,8 +48,15 @@ pub struct Followed {
 impl Followed {
     /// Takes the runs so far, as they were stored, at the end that should fail and at the one that
     /// should pass.
-    pub fn new(at_failing_end: &[&Observation], at_passing_end: &[&Observation]) -> Self {
-        let mut followed = Self::default();
+    pub fn new(
+        at_failing_end: &[&Observation],
+        at_passing_end: &[&Observation],
+        former_names: BTreeMap<String, String>,
+    ) -> Self {
+        let mut followed = Self {
+            former_names,
+            ..Self::default()
+        };
         for seen in at_failing_end {
             followed.is_known |= seen.reach != Reach::Unread;
             if let [Outcome::Fail { signature }] = &seen.outcomes[..] {
@@ -206,6 +215,9 @@ impl Followed {
     fn renamed(&self, seen: &Observation) -> BTreeSet<FailedCase> {
         let mut renamed = BTreeSet::new();
         for case in &seen.failed_cases {
+            let name = self.former_names.get(&case.name).unwrap_or(&case.name);
+            let (name, error) = (name.clone(), case.error.clone());
+            let case = &FailedCase { name, error };
             let is_known = self.at_failing_end.iter().any(|it| it.name == case.name);
             if !is_known && let Some(same) = self.by_lasting_name.get(&lasting(case)) {
                 renamed.extend(same.iter().cloned());
@@ -240,7 +252,7 @@ pub fn is_written(case: &str, written: &[String]) -> bool {
 fn lasting(case: &FailedCase) -> FailedCase {
     let placed = regex!(r"#\d+\b|(/)\d+$|([\[-][a-zA-Z_]+)\d+\b|(\.\w+:|\bline[ :])\d+(?:-\d+)?");
     let name = placed.replace_all(&case.name, "$1$2$3");
-    let suites = regex!(r"^(?:.* > |(?:[\w$]+(?:\.|::|#))+)");
+    let suites = regex!(r"^(?:.* [>›] |(?:[\w$]+(?:\.|::|#))+)");
     FailedCase {
         name: suites.replace(&name, "").into_owned(),
         error: case.error.clone(),

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::LeftOut;
 use super::cases_followed::Followed;
 use super::reasons::test_cannot_run;
-use super::runner_output::RunnerOutput;
+use super::runners::RunnerOutput;
 use super::signature::{failed_before_tests, signature};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
@@ -15,7 +15,7 @@ fn printed_by(runner: &str) -> String {
     std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
 }
 
-const RUNS_WITH_CASES: [&str; 37] = [
+const RUNS_WITH_CASES: [&str; 55] = [
     "pytest",
     "pytest-x",
     "unittest",
@@ -53,6 +53,24 @@ const RUNS_WITH_CASES: [&str; 37] = [
     "phpunit-fast",
     "test-unit",
     "test-unit-fast",
+    "automake",
+    "boost",
+    "bun",
+    "bun-both",
+    "bun-fast",
+    "cmocka",
+    "deno",
+    "deno-both",
+    "deno-fast",
+    "dotnet",
+    "dotnet-crash",
+    "lit",
+    "lit-fast",
+    "meson",
+    "meson-new",
+    "playwright",
+    "playwright-fast",
+    "prove",
 ];
 
 #[test]
@@ -87,6 +105,10 @@ fn a_run_that_did_not_start_has_no_cases() {
         "test-unit",
         "php",
         "perl",
+        "prove",
+        "bun",
+        "deno",
+        "playwright",
     ] {
         let printed = printed_by(&format!("{runner}-import"));
         let output = RunnerOutput::new(printed.as_bytes());
@@ -113,6 +135,13 @@ fn a_run_that_did_not_start_has_no_cases() {
         ("doctest-none", 0),
         ("gradle-none", 1),
         ("phpunit-none", 0),
+        ("boost-none", 200),
+        ("bun-none", 1),
+        ("deno-none", 0),
+        ("dotnet-none", 0),
+        ("lit-none", 2),
+        ("meson-none", 0),
+        ("playwright-none", 1),
     ] {
         let output = RunnerOutput::new(printed_by(run).as_bytes());
         assert!(output.no_test_ran(status).is_some(), "{run}");
@@ -163,15 +192,29 @@ fn among_hundreds_of_failures_the_one_that_is_sought_is_kept() {
 }
 
 #[test]
-fn googletest_has_passed_only_the_cases_that_it_names() {
-    let reach = |run, name: &str| {
+fn a_runner_that_may_leave_cases_has_passed_only_those_that_it_names() {
+    for (run, name, reach) in [
+        ("gtest", "Cart.IsEmpty", Reach::AllCases),
+        ("gtest", "Other.Program", Reach::Unknown),
+        ("gtest-fast", "Cart.HasTax", Reach::Unknown),
+        ("deno-fast", "cart > fine", Reach::AllCases),
+        ("deno-fast", "has tax", Reach::Unknown),
+        ("cmocka", "is_last", Reach::AllCases),
+        ("cmocka", "elsewhere", Reach::Unknown),
+        ("automake", "last.sh", Reach::AllCases),
+        ("automake", "elsewhere.sh", Reach::Unknown),
+        ("meson", "cart / is last", Reach::AllCases),
+        ("meson-new", "cart:is last", Reach::AllCases),
+        ("meson-new", "cart:elsewhere", Reach::Unknown),
+    ] {
         let (name, error) = (name.into(), String::new());
         let output = RunnerOutput::new(printed_by(run).as_bytes());
-        output.cases(&[FailedCase { name, error }]).1
-    };
-    assert_eq!(reach("gtest", "Cart.IsEmpty"), Reach::AllCases);
-    assert_eq!(reach("gtest", "Other.Program"), Reach::Unknown);
-    assert_eq!(reach("gtest-fast", "Cart.HasTax"), Reach::Unknown);
+        assert_eq!(
+            output.cases(&[FailedCase { name, error }]).1,
+            reach,
+            "{run}"
+        );
+    }
 }
 
 #[test]
@@ -188,15 +231,13 @@ fn a_case_of_googletest_that_crashes_is_named_also_inside_ctest() {
         "1/1 Test #1: all ....Subprocess aborted***Exception:   0.33 sec\n{crashed}\n\
          0% tests passed, 1 tests failed out of 1\n"
     );
-    assert_eq!(names(&inside), ["Fares.Short", "all"]);
-    for (name, reach) in [
-        ("Fares.Free", Reach::AllCases),
-        ("Fares.Tip", Reach::Unknown),
-    ] {
-        let (name, error) = (name.into(), String::new());
-        let output = RunnerOutput::new(inside.as_bytes());
-        assert_eq!(output.cases(&[FailedCase { name, error }]).1, reach);
-    }
+    assert_eq!(names(&inside), ["all > Fares.Short"]);
+    let (name, error) = ("all > Fares.Tip".into(), String::new());
+    let output = RunnerOutput::new(inside.as_bytes());
+    assert_eq!(
+        output.cases(&[FailedCase { name, error }]).1,
+        Reach::Unknown
+    );
 }
 
 #[test]
@@ -230,13 +271,47 @@ fn ctest_reaches_every_program_whatever_one_of_them_prints() {
              50% tests passed, 1 tests failed out of 2\n",
             printed_by(inner)
         );
-        let sought = ["ours", "Ours.AddsUp"].map(|name| FailedCase {
-            name: name.into(),
-            error: String::new(),
-        });
         let output = RunnerOutput::new(printed.as_bytes());
-        assert_eq!(output.cases(&sought).1, Reach::AllCases, "{inner}");
-        assert_ne!(output.cases(&sought[1..]).1, Reach::AllCases, "{inner}");
+        for (name, is_reached) in [
+            ("ours", true),
+            ("ours > Cart.AddsUp", true),
+            ("other > Ours.AddsUp", false),
+        ] {
+            let (name, error) = (name.into(), String::new());
+            let (_, reach) = output.cases(&[FailedCase { name, error }]);
+            assert_eq!(reach == Reach::AllCases, is_reached, "{inner}");
+        }
+    }
+}
+
+#[test]
+fn a_case_is_told_from_its_neighbour_in_the_same_program() {
+    for (heading, summary) in [
+        (
+            "1/1 Test #1: unit ...***Failed 0.01 sec",
+            "0% tests passed, 1 tests failed out of 1",
+        ),
+        (
+            "1/1 unit FAIL 0.01s",
+            "Summary of Failures:\n1/1 unit FAIL 0.01s\nOk: 0\nFail: 1",
+        ),
+        (
+            "FAIL: shop :: unit (1 of 1)",
+            "********************\n  Failed: 1 (100.00%)",
+        ),
+    ] {
+        let printed = |inner: &str| format!("{heading}\n{inner}\n{summary}\n");
+        let ours = "not ok - fare\nok - tip\n1..2";
+        let followed = following(&[&failing(&printed(ours))], &[]);
+        assert_eq!(Vec::from_iter(followed.cases()), ["unit > fare"]);
+        let results = [ours, "ok - fare\nnot ok - tip\n1..2", "cannot start"].map(|inner| {
+            let mut seen = failing(&printed(inner));
+            seen.reach = RunnerOutput::new(printed(inner).as_bytes())
+                .cases(&followed.failures())
+                .1;
+            counts_as(&followed, &seen)
+        });
+        assert_eq!(results, [Some(true), Some(false), None], "{heading}");
     }
 }
 
@@ -261,6 +336,10 @@ fn pytest(cases: &[(&str, &str)]) -> Observation {
     failing(&(output + "=== 1 failed, 2 passed in 0.1s ===\n"))
 }
 
+fn following(at_failing_end: &[&Observation], at_passing_end: &[&Observation]) -> Followed {
+    Followed::new(at_failing_end, at_passing_end, Default::default())
+}
+
 fn counts_as(followed: &Followed, seen: &Observation) -> Option<bool> {
     let outcomes = followed.outcomes(seen);
     if let Outcome::Untestable { reason } = &outcomes[0] {
@@ -274,7 +353,7 @@ const OTHER: (&str, &str) = ("test_tip", "assert 0 == 5");
 
 #[test]
 fn only_the_cases_of_the_failing_end_count() {
-    let followed = Followed::new(&[&pytest(&[OURS])], &[]);
+    let followed = following(&[&pytest(&[OURS])], &[]);
     let lacking = "AttributeError: module 'taxi' has no attribute 'fare'";
     let below_coverage = "FAIL Required test coverage not reached\n== 3 passed in 0.1s ==\n";
     for (seen, expected) in [
@@ -300,7 +379,7 @@ fn a_last_case_that_fails_hides_ours_only_if_the_runner_may_stop_at_a_failure() 
     };
     let other = mocha("  ✓ ours\n  1) other", "other");
     for (lines, expected) in [("  1) ours\n  ✓ other", Some(false)), ("  1) ours", None)] {
-        let followed = Followed::new(&[&mocha(lines, "ours")], &[]);
+        let followed = following(&[&mocha(lines, "ours")], &[]);
         assert_eq!(counts_as(&followed, &other), expected, "{lines}");
     }
 }
@@ -319,19 +398,19 @@ fn cargo_has_reached_our_case_if_it_lists_it() {
 #[test]
 fn what_fails_at_the_passing_end_is_another_failure() {
     let (both, other) = (pytest(&[OURS, OTHER]), pytest(&[OTHER]));
-    let followed = Followed::new(&[&both], &[&other]);
+    let followed = following(&[&both], &[&other]);
     assert_eq!(Vec::from_iter(followed.cases()), ["test_fare"]);
     assert_eq!(counts_as(&followed, &other), Some(false));
     assert_eq!(
-        counts_as(&Followed::new(&[&other], &[&other]), &other),
+        counts_as(&following(&[&other], &[&other]), &other),
         Some(true)
     );
     let (ours, otherwise) = (pytest(&[OURS]), pytest(&[("test_fare", "KeyError: 1")]));
     assert_eq!(
-        counts_as(&Followed::new(&[&ours], &[&otherwise]), &otherwise),
+        counts_as(&following(&[&ours], &[&otherwise]), &otherwise),
         None
     );
-    let followed = Followed::new(&[&both], &[&otherwise]);
+    let followed = following(&[&both], &[&otherwise]);
     assert_eq!(Vec::from_iter(followed.cases()), ["test_tip"]);
     assert_eq!(counts_as(&followed, &otherwise), Some(false));
 }
@@ -372,12 +451,12 @@ fn a_part_of_the_suite_that_is_broken_at_the_failing_end_too_hides_nothing() {
     ] {
         let run = |part, ours| failing(&(broken.replace("PART", part) + ours + summary));
         let (new, old) = (run("maps", ours), run("maps", ""));
-        let followed = Followed::new(&[&new], &[&old]);
+        let followed = following(&[&new], &[&old]);
         let results = [&new, &old, &run("fares", "")].map(|it| counts_as(&followed, it));
         assert_eq!(results, [Some(true), Some(false), None], "{broken}");
         // Where the part is all that fails, a case that fails beside it changes nothing.
         assert_eq!(
-            counts_as(&Followed::new(&[&old], &[]), &new),
+            counts_as(&following(&[&old], &[]), &new),
             Some(true),
             "{broken}"
         );
@@ -392,7 +471,7 @@ fn a_file_that_fails_after_its_cases_is_not_like_one_that_fails_before_them() {
              Test Suites: 1 failed, 1 passed, 2 total\nTests: 8 passed, 8 total\n"
         ))
     };
-    let followed = Followed::new(&[&jest("Teardown failed", "  ● fare\n")], &[]);
+    let followed = following(&[&jest("Teardown failed", "  ● fare\n")], &[]);
     let results =
         ["Teardown failed", "Cannot find module"].map(|it| counts_as(&followed, &jest(it, "")));
     assert_eq!(results, [Some(false), None]);
@@ -401,7 +480,7 @@ fn a_file_that_fails_after_its_cases_is_not_like_one_that_fails_before_them() {
 #[test]
 fn an_import_error_may_be_the_failure_itself() {
     let printed = printed_by("pytest-import");
-    let followed = Followed::new(&[&failing(&printed)], &[]);
+    let followed = following(&[&failing(&printed)], &[]);
     let elsewhere = failing(&printed.replace("/usr/", "/opt/"));
     assert_eq!(counts_as(&followed, &elsewhere), Some(true));
     let other_name = failing(&printed.replace("tip", "fare"));
@@ -416,7 +495,7 @@ fn an_import_error_may_be_the_failure_itself() {
 #[test]
 fn a_failure_around_a_subtest_says_nothing_of_it() {
     let go = |lines: &str| failing(&format!("--- FAIL: TestFare (0.00s)\n{lines}FAIL\n"));
-    let followed = Followed::new(&[&go("    --- FAIL: TestFare/short (0.00s)\n")], &[]);
+    let followed = following(&[&go("    --- FAIL: TestFare/short (0.00s)\n")], &[]);
     assert_eq!(counts_as(&followed, &go("")), None);
     let long = go("    --- FAIL: TestFare/long (0.00s)\n");
     assert_eq!(counts_as(&followed, &long), Some(false));
@@ -429,19 +508,19 @@ fn a_row_that_has_another_number_at_an_older_commit_is_still_ours() {
             "--- FAIL: TestFare (0.00s)\n    --- FAIL: TestFare/{row} (0.00s)\nFAIL\n"
         ))
     };
-    let followed = Followed::new(&[&go("ride#37")], &[]);
+    let followed = following(&[&go("ride#37")], &[]);
     assert_eq!(counts_as(&followed, &go("ride#36")), Some(true));
     assert_eq!(counts_as(&followed, &go("tip#36")), Some(false));
     // A row that has always failed is told from ours by failing beside it.
     let both = go("ride#36 (0.00s)\n    --- FAIL: TestFare/ride#37");
-    let followed = Followed::new(&[&both], &[&go("ride#36")]);
+    let followed = following(&[&both], &[&go("ride#36")]);
     assert_eq!(counts_as(&followed, &go("ride#36")), Some(false));
     // Otherwise it has only moved, and the commit that moved it must not be blamed.
-    let followed = Followed::new(&[&go("ride#37")], &[&go("ride#36")]);
+    let followed = following(&[&go("ride#37")], &[&go("ride#36")]);
     assert_eq!(counts_as(&followed, &go("ride#36")), Some(true));
 
     let row = |id: &str| pytest(&[(&format!("test_fare[{id}]"), OURS.1)]);
-    let followed = Followed::new(&[&row("ride7-6")], &[]);
+    let followed = following(&[&row("ride7-6")], &[]);
     assert_eq!(counts_as(&followed, &row("ride5-6")), Some(true));
     assert_eq!(counts_as(&followed, &row("ride5-9")), Some(false));
 }
@@ -449,18 +528,18 @@ fn a_row_that_has_another_number_at_an_older_commit_is_still_ours() {
 #[test]
 fn a_case_whose_class_had_another_name_is_the_same_case() {
     let (old, new) = (("Fares.test_tip", OURS.1), ("Prices.test_tip", OURS.1));
-    let followed = Followed::new(&[&pytest(&[new])], &[]);
+    let followed = following(&[&pytest(&[new])], &[]);
     assert_eq!(counts_as(&followed, &pytest(&[old])), Some(true));
     for other in [("Fares.test_toll", OURS.1), (old.0, "KeyError: 'tip'")] {
         assert_eq!(counts_as(&followed, &pytest(&[other])), Some(false));
     }
 
     // It has always failed, so only the other case is followed.
-    let followed = Followed::new(&[&pytest(&[new, OURS])], &[&pytest(&[old])]);
+    let followed = following(&[&pytest(&[new, OURS])], &[&pytest(&[old])]);
     assert_eq!(counts_as(&followed, &pytest(&[new])), Some(false));
 
     // Two classes share the case, and only one has begun to fail.
-    let followed = Followed::new(&[&pytest(&[old, new, OURS])], &[&pytest(&[old])]);
+    let followed = following(&[&pytest(&[old, new, OURS])], &[&pytest(&[old])]);
     assert_eq!(counts_as(&followed, &pytest(&[old])), Some(false));
     assert_eq!(counts_as(&followed, &pytest(&[old, new])), Some(true));
 }
@@ -476,7 +555,7 @@ fn examples_that_have_always_failed_are_left_out_wherever_their_lines_move() {
             failing_at(["11", "40"], &[OURS]),
             failing_at(["12", "20"], &[]),
         );
-        let followed = Followed::new(&[&new], &[&old]);
+        let followed = following(&[&new], &[&old]);
         assert_eq!(Vec::from_iter(followed.cases()), [OURS.0]);
         assert_eq!(followed.left_out(LeftOut::FailsAtBothEnds).len(), 2);
         assert_eq!(
@@ -490,14 +569,8 @@ fn examples_that_have_always_failed_are_left_out_wherever_their_lines_move() {
 fn status_0_is_a_pass_if_the_failing_end_has_another() {
     let (plain, mut piped) = (pytest(&[OURS]), pytest(&[OURS]));
     piped.status = Some(0);
-    assert_eq!(
-        counts_as(&Followed::new(&[&piped], &[]), &piped),
-        Some(true)
-    );
-    assert_eq!(
-        counts_as(&Followed::new(&[&plain], &[]), &piped),
-        Some(false)
-    );
+    assert_eq!(counts_as(&following(&[&piped], &[]), &piped), Some(true));
+    assert_eq!(counts_as(&following(&[&plain], &[]), &piped), Some(false));
 }
 
 proptest! {
@@ -507,6 +580,6 @@ proptest! {
     fn a_run_at_the_failing_end_stays_a_failure(runner in 0..RUNS_WITH_CASES.len(), kept in 0..3000usize) {
         let printed = printed_by(RUNS_WITH_CASES[runner]);
         let seen = failing(&String::from_iter(printed.chars().take(kept)));
-        prop_assert_eq!(counts_as(&Followed::new(&[&seen], &[&seen]), &seen), Some(true));
+        prop_assert_eq!(counts_as(&following(&[&seen], &[&seen]), &seen), Some(true));
     }
 }

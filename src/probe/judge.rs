@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 use super::log::compile_pattern;
 use super::ran::{End, Ran};
 use super::reasons;
-use super::runner_output::RunnerOutput;
+use super::runners::RunnerOutput;
 use super::signature::{kind_of_error, signature, without_data};
 use super::spec::{Input, Job, OnCrash, OnOther, OnTimeout, ProbeSpec};
 use crate::engine::search::Outcome;

@@ -1,6 +1,5 @@
 //! One run of the user's command, and the outcome that it stands for.
 
-mod cases;
 mod cases_followed;
 #[cfg(test)]
 mod cases_tests;
@@ -11,13 +10,13 @@ mod input;
 mod judge;
 mod log;
 mod measure;
+mod pattern;
 mod process;
 mod ran;
 mod reading;
 mod reasons;
 mod runner;
-mod runner_output;
-mod selection;
+mod runners;
 mod service;
 mod shell;
 mod signature;
@@ -29,7 +28,6 @@ mod tests;
 mod tool;
 mod written;
 
-pub use cases::end_of_name_in;
 pub use cases_followed::{Followed, LeftOut, is_written};
 pub use command::{CommandLine, Mention, Role};
 pub use conditions::*;
@@ -40,7 +38,7 @@ pub use reasons::{
     test_cannot_run, test_does_not_fit, test_fails_otherwise, test_is_absent, was_told_by_output,
 };
 pub use runner::{Probed, Progress, Runner, Setting};
-pub use selection::{is_slow_suite, selecting};
+pub use runners::{end_of_name_in, is_slow_suite, selecting};
 pub use service::{Pipes, Service};
 pub use signature::{
     failed_before_tests, has_known_form, plain_lines, same_signature, telling_lines,

@@ -9,7 +9,7 @@ use super::measure::{self, Measured};
 use super::process::Environment;
 use super::ran::Ran;
 use super::reasons::no_test_ran;
-use super::runner_output::RunnerOutput;
+use super::runners::RunnerOutput;
 use super::spec::{Job, Metric};
 use super::test_report::TestReport;
 use super::written::{Location, Watch};

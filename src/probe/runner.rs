@@ -17,7 +17,7 @@ use super::process::{Environment, Launch};
 use super::ran::{End, Ran};
 use super::reading::RunReader;
 use super::reasons::test_is_absent;
-use super::runner_output::{Cache, GO_WITHOUT_CACHE, RunnerOutput};
+use super::runners::{Cache, GO_WITHOUT_CACHE, RunnerOutput};
 use super::signature::{kind_of_error, lacks_a_name};
 use super::spec::{Job, ProbeSpec, Trial};
 use super::stall::Patience;

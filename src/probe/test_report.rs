@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::judge::Judge;
 use super::ran::Ran;
 use super::reasons;
-use super::runner_output::RunnerOutput;
+use super::runners::RunnerOutput;
 use super::spec::TestIds;
 use crate::engine::search::{Outcome, TestResult};
 use crate::formats::junit::{self, Attempt, TestCase};

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::Running;
-use crate::bisect::judgement::Spoiled;
+use crate::bisect::judgement::{Spoiled, has_passed};
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::{Begin, Ends, Entry};
-use crate::bisect::{added_test, adopted, first_pass, without_a_pass};
+use crate::bisect::{added_test, adopted, first_pass, renamed_cases, without_a_pass};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::sys::clock::now;
 use crate::text::short_id;
@@ -70,6 +70,27 @@ impl Running<'_, '_> {
             &mut self.live,
         )?;
         self.steering.start_over(self.stored);
+        Ok(true)
+    }
+
+    /// Returns whether the search goes on, with more names for its cases.
+    pub(super) fn follow_renamed_cases(&mut self) -> Result<bool> {
+        let names = renamed_cases::former_names(&self.project.repo, self.stored, &mut self.live);
+        let Some((old, today)) = names.first_key_value() else {
+            return Ok(false);
+        };
+        self.context.ui.note(&format!(
+            "The case `{today}` fails at older commits too, as `{old}`. So the search goes on."
+        ));
+        self.begin_again(|begin| begin.former_names = names)?;
+        // An old end that was found by stepping back may have passed only under the new name.
+        let ends = Ends::of(&self.stored.settings.range);
+        let old = &self.live.ends.old;
+        let still_passes = (self.stored.runs())
+            .any(|run| old.contains(&run.subject) && has_passed(&run.observation));
+        if ends.old.is_empty() && !still_passes {
+            self.stored.append(Entry::moving_to(ends))?;
+        }
         Ok(true)
     }
 

@@ -139,7 +139,7 @@ impl Running<'_, '_> {
             if let Some(stop) = self.check_checkout()? {
                 return Ok(stop);
             }
-            if self.move_ends()? {
+            if self.follow_renamed_cases()? || self.move_ends()? {
                 self.live = LiveSearch::replay(&self.project.repo, self.stored)?;
                 self.announce();
                 continue;

@@ -9,7 +9,7 @@ use regex::regex;
 use super::rules::recognise;
 use super::words::{bare_words, without_data};
 use crate::engine::search::FailedCase;
-use crate::probe::runner_output::{OBSTACLES, RunnerOutput};
+use crate::probe::runners::{OBSTACLES, RunnerOutput};
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::mask;
 use crate::sys::signals::is_signal;

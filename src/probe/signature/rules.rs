@@ -5,149 +5,86 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::words::without_data;
+use crate::probe::pattern::Pattern;
 use crate::sys::secrets::mask;
 use crate::text::without_colours;
 
 /// A way to tell the error from a tool's output. Its groups are `kind`, which is kept as it is,
 /// `text`, whose data is left out, and `place`, which stands in if nothing is left of `text`.
 struct Rule {
-    /// The pattern is compiled only for output that holds one of these.
-    cues: &'static [&'static str],
     /// Whether the last match names the error, as in a chain of Python exceptions, or the first.
-    last: bool,
-    pattern: LazyLock<Regex>,
+    is_last: bool,
+    pattern: Pattern,
 }
 
-macro_rules! rule {
-    ($cues:expr, $which:ident, $pattern:expr) => {
-        Rule {
-            cues: &$cues,
-            last: matches!(stringify!($which).as_bytes(), b"last"),
-            pattern: LazyLock::new(|| {
-                Regex::new(concat!("(?m)", $pattern)).expect("a valid pattern")
-            }),
-        }
-    };
+const fn first(pattern: &'static str) -> Rule {
+    Rule {
+        is_last: false,
+        pattern: Pattern::new(pattern),
+    }
+}
+
+const fn last(pattern: &'static str) -> Rule {
+    Rule {
+        is_last: true,
+        pattern: Pattern::new(pattern),
+    }
 }
 
 /// The most telling first.
 static RULES: [Rule; 23] = [
     // Sanitizers
-    rule!(
-        ["SUMMARY: "],
-        first,
-        r"^SUMMARY: (?<kind>[A-Za-z]+Sanitizer: [A-Za-z][A-Za-z -]*[A-Za-z])(?: [^\n]*? in (?<text>[A-Za-z_][A-Za-z0-9_:]*))?"
+    first(
+        r"^SUMMARY: (?<kind>[A-Za-z]+Sanitizer: [A-Za-z][A-Za-z -]*[A-Za-z])(?: [^\n]*? in (?<text>[A-Za-z_][A-Za-z0-9_:]*))?",
     ),
-    rule!(
-        ["Sanitizer: "],
-        first,
-        r"(?:ERROR|WARNING): (?<kind>[A-Za-z]+Sanitizer: [A-Za-z-]+)"
-    ),
+    first(r"(?:ERROR|WARNING): (?<kind>[A-Za-z]+Sanitizer: [A-Za-z-]+)"),
     // Compilers that crash, and assert() in C
-    rule!(
-        ["internal compiler error"],
-        first,
-        r"(?<kind>internal compiler error):?(?<text>.*)"
-    ),
-    rule!(["Assertion "], first, r"(?<kind>Assertion [`'].*' failed)"),
+    first(r"(?<kind>internal compiler error):?(?<text>.*)"),
+    first(r"(?<kind>Assertion [`'].*' failed)"),
     // Rust
-    rule!(
-        ["panicked at"],
-        first,
-        r"(?<kind>panicked) at (?:[^\n]*?(?<place>[^/\n]+\.rs):[0-9]+:[0-9]+:\n|')(?<text>.*)"
-    ),
+    first(r"(?<kind>panicked) at (?:[^\n]*?(?<place>[^/\n]+\.rs):[0-9]+:[0-9]+:\n|')(?<text>.*)"),
     // Go
-    rule!(
-        ["panic: ", "fatal error: "],
-        first,
-        r"^(?<kind>panic|fatal error): (?:runtime error: )?(?<text>.*)"
-    ),
+    first(r"^(?<kind>panic|fatal error): (?:runtime error: )?(?<text>.*)"),
     // pytest, then Python itself
-    rule!(
-        ["\nE  "],
-        first,
-        r"^E +(?<kind>assert|Failed|(?:[a-z_0-9]+\.)*[A-Z][A-Za-z0-9_.]*(?:Error|Exception|Exit|Warning|Iteration)|(?:[a-z_0-9]+\.)+[A-Z][A-Za-z0-9_.]*)(?:: (?<text>.*)| .*)?$"
+    first(
+        r"^E +(?<kind>assert|Failed|(?:[a-z_0-9]+\.)*[A-Z][A-Za-z0-9_.]*(?:Error|Exception|Exit|Warning|Iteration)|(?:[a-z_0-9]+\.)+[A-Z][A-Za-z0-9_.]*)(?:: (?<text>.*)| .*)?$",
     ),
-    rule!(
-        ["  File \""],
-        last,
-        r#"^  File "[^\n]*", line [0-9]+(?:, in (?<place>.*))?\n(?:  .*\n)*(?<kind>[A-Za-z_][A-Za-z0-9_.<>]*)(?:: (?<text>.*))?$"#
+    last(
+        r#"^  File "[^\n]*", line [0-9]+(?:, in (?<place>.*))?\n(?:  .*\n)*(?<kind>[A-Za-z_][A-Za-z0-9_.<>]*)(?:: (?<text>.*))?$"#,
     ),
-    rule!(["fixture '"], first, r"^E +(?<kind>fixture '.*' not found)"),
+    first(r"^E +(?<kind>fixture '.*' not found)"),
     // node's details of a case in TAP, and a module that node or jest cannot find
-    rule!(
-        ["failureType: "],
-        first,
-        r#"^ +error: (?:\|-\n +|['"])(?<text>.*?)['"]?\n(?:.*\n)*? +name: '(?<kind>[A-Za-z]+)'"#
-    ),
-    rule!(
-        ["Cannot find module"],
-        first,
-        r"(?<kind>Cannot find module) (?<text>'[^'\n]*')"
-    ),
+    first(r#"^ +error: (?:\|-\n +|['"])(?<text>.*?)['"]?\n(?:.*\n)*? +name: '(?<kind>[A-Za-z]+)'"#),
+    first(r"(?<kind>Cannot find module) (?<text>'[^'\n]*')"),
     // C++
-    rule!(
-        ["terminate called"],
-        first,
-        r"terminate called after throwing an instance of '(?<kind>[^'\n]+)'(?:\n +what\(\): +(?<text>.*))?"
+    first(
+        r"terminate called after throwing an instance of '(?<kind>[^'\n]+)'(?:\n +what\(\): +(?<text>.*))?",
     ),
     // Ruby and RSpec
-    rule!(
-        [":in "],
-        first,
-        r":in [`'][^\n]*?': (?<text>.*) \((?<kind>[A-Z][A-Za-z0-9_:]*)\)$"
-    ),
-    rule!(
-        ["Failure/Error: "],
-        first,
-        r"^ +(?<kind>[A-Z][A-Za-z0-9_:]*Error):\n +(?<text>.*)"
-    ),
+    first(r":in [`'][^\n]*?': (?<text>.*) \((?<kind>[A-Z][A-Za-z0-9_:]*)\)$"),
+    first(r"^ +(?<kind>[A-Z][A-Za-z0-9_:]*Error):\n +(?<text>.*)"),
     // PHP and Perl
-    rule!(
-        ["Uncaught "],
-        first,
-        r"Fatal error: +Uncaught (?<kind>[A-Za-z0-9_\\]+): (?<text>.*?)(?:, called in .*| in \S+:[0-9]+)?$"
+    first(
+        r"Fatal error: +Uncaught (?<kind>[A-Za-z0-9_\\]+): (?<text>.*?)(?:, called in .*| in \S+:[0-9]+)?$",
     ),
-    rule!(
-        [" line "],
-        first,
-        r"^(?<kind>Can't locate|Undefined subroutine) (?<text>.*) at \S+ line [0-9]"
-    ),
+    first(r"^(?<kind>Can't locate|Undefined subroutine) (?<text>.*) at \S+ line [0-9]"),
     // The root cause in Java, then exceptions in Java, node, .NET and their like
-    rule!(
-        ["Caused by: "],
-        last,
-        r"^Caused by: (?<kind>[A-Za-z0-9_.$]+(?:Error|Exception))(?:: (?<text>.*))?$"
-    ),
-    rule!(
-        ["Error", "Exception"],
-        first,
-        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. |# | *)(?<kind>[A-Za-z0-9_.$\\]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?:: (?<text>.*))?$"#
+    last(r"^Caused by: (?<kind>[A-Za-z0-9_.$]+(?:Error|Exception))(?:: (?<text>.*))?$"),
+    first(
+        r#"^(?:Exception in thread "[^"\n]*" |Uncaught |Unhandled exception\. |# |error: (?:\(in promise\) )?| *)(?<kind>[A-Za-z0-9_.$\\]*(?:Error|Exception)(?: \[[A-Z_]+\])?)(?: \[Error\])?(?: ?: (?<text>.*))?$"#,
     ),
     // Compilers and linkers
-    rule!(
-        ["error"],
-        first,
-        r"(?:^|: |- )(?:fatal |runtime )?(?<kind>error(?:\[[A-Z]+[0-9]+\]| [A-Z]+[0-9]+)?): (?<text>.*)"
+    first(
+        r"(?:^|: |- )(?:fatal |runtime )?(?<kind>error(?:\[[A-Z]+[0-9]+\]| [A-Z]+[0-9]+)?): (?<text>.*)",
     ),
     // Go's compiler and its tests
-    rule!(
-        [".go:"],
-        first,
-        r"^\S+\.(?<kind>go):[0-9]+:[0-9]+: (?<text>.*)"
-    ),
+    first(r"^\S+\.(?<kind>go):[0-9]+:[0-9]+: (?<text>.*)"),
     // The message may begin on a later line, as under testify's headings.
-    rule!(
-        ["_test.go:"],
-        first,
-        r"^ +\S+_(?<kind>test)\.go:[0-9]+:(?:\s+(?:Error Trace:(?s:.*?))?Error:)?\s+(?<text>.*)"
-    ),
-    rule!(["--- FAIL: "], first, r"^--- (?<kind>FAIL: [A-Za-z0-9_]+)"),
+    first(r"^ +\S+_(?<kind>test)\.go:[0-9]+:(?:\s+(?:Error Trace:(?s:.*?))?Error:)?\s+(?<text>.*)"),
+    first(r"^--- (?<kind>FAIL: [A-Za-z0-9_]+)"),
     // Maven ends every failure with the same advice.
-    rule!(
-        ["[Help 1]"],
-        first,
-        r"^\[(?<kind>ERROR)\] (?:COMPILATION ERROR(?s:.*?)\[ERROR\] )?(?:\S+:\[[0-9,]+\] |Failed to execute goal .*? on project \S+ )?(?<text>\S.*)"
+    first(
+        r"^\[(?<kind>ERROR)\] (?:COMPILATION ERROR(?s:.*?)\[ERROR\] )?(?:\S+:\[[0-9,]+\] |Failed to execute goal .*? on project \S+ )?(?<text>\S.*)",
     ),
 ];
 
@@ -158,7 +95,7 @@ static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"AttributeError: (?:module|type object|<|'[A-Z][A-Za-z0-9_]*' object has no)",
         r"TypeError[^:]*: .*(?:unexpected keyword|positional argument|is not a (?:function|constructor))",
         r"NoMethodError: undefined method \S+(?:$| for (?:an instance of|class|module|[A-Z]))",
-        r"fixture '.*' not found|Cannot find module|does not provide an export",
+        r"fixture '.*' not found|Cannot find module|does not provide an export|Export named",
         r"Error: (?:Call to undefined |Unknown named parameter|(?:Class|Interface|Trait) .* not found)",
         r"Can't locate: |Undefined subroutine: ",
         r"go: .*undefined|error\[E0(?:412|425|432|433|599)\]",
@@ -222,11 +159,8 @@ fn failing_line(account: &str) -> Option<String> {
 
 impl Rule {
     fn apply(&self, output: &str, keeps_names: bool) -> Option<String> {
-        if !self.cues.iter().any(|cue| output.contains(cue)) {
-            return None;
-        }
-        let mut matches = self.pattern.captures_iter(output);
-        let groups = if self.last {
+        let mut matches = self.pattern.captures(output);
+        let groups = if self.is_last {
             matches.last()
         } else {
             matches.next()

@@ -39,3 +39,57 @@ fn commits_on_which_the_test_cannot_start_are_not_blamed() {
         sandbox.search(&ids[0], &[&probe]).blames(&ids[9]);
     }
 }
+
+/// Twelve commits, each with a line for each case: its name, and whether it fails.
+fn history_of_cases(
+    cases_at: impl Fn(usize) -> [(&'static str, bool); 2],
+) -> (Sandbox, Vec<String>) {
+    let sandbox = Sandbox::new();
+    let ids = Vec::from_iter((0..12).map(|n| {
+        let cases = cases_at(n);
+        sandbox.write("cases", cases.map(|(name, _)| name).join("\n") + "\n");
+        sandbox.write(
+            "bugs",
+            cases.map(|(_, fails)| fails.to_string()).join("\n") + "\n",
+        );
+        sandbox.write("n", n.to_string());
+        sandbox.commit("Change")
+    }));
+    (sandbox, ids)
+}
+
+const AS_LIT: &str = r#"paste bugs cases | sed -n 's/^true.\(.*\)/FAIL: taxi :: \1 (1 of 2)/p'
+    grep -q true bugs || exit 0; echo '********************'; echo '  Failed: 1 (50.00%)'; exit 1"#;
+
+/// It lists the cases that pass too.
+const AS_TAP: &str = "paste bugs cases | sed 's/^true./not ok - /; s/^false./ok - /'
+    echo 1..2; ! grep -q true bugs";
+
+#[test]
+fn a_commit_that_renames_a_failing_case_is_not_blamed() {
+    let (sandbox, ids) = history_of_cases(|n| {
+        let name = match n {
+            ..6 => "fares/short",
+            6..10 => "prices/short",
+            _ => "prices/near and cheap",
+        };
+        [(name, n >= 2), ("tips/round", false)]
+    });
+    for probe in [AS_LIT, AS_TAP] {
+        for ends in [&["--good", &ids[0]][..], &[]] {
+            let run = ["run", "--json", "--fresh", "--seed=1", "--build-cost=1"];
+            let ran = sandbox.culprit(&[&run, ends, &[probe]].concat());
+            ran.says("`prices/near and cheap` is called `fares/short`")
+                .blames(&ids[2]);
+        }
+    }
+}
+
+#[test]
+fn a_commit_that_mends_one_case_and_breaks_another_is_blamed() {
+    let (sandbox, ids) =
+        history_of_cases(|n| [("fares/short", n >= 7), ("fares/long", (2..7).contains(&n))]);
+    for probe in [AS_LIT, AS_TAP] {
+        sandbox.search(&ids[0], &[probe]).blames(&ids[7]);
+    }
+}

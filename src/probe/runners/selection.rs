@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 
 use regex::{escape, regex};
 
-use super::cases::{INSIDE, pattern};
-use super::command::CommandLine;
+use super::cases::{INSIDE, innermost};
 use crate::engine::search::FailedCase;
+use crate::probe::command::CommandLine;
+use crate::probe::pattern::Pattern;
 use crate::text::without_colours;
 
 /// A quicker suite has too little to save.
@@ -19,63 +20,93 @@ const LONGEST_OPTIONS: usize = 8000;
 
 struct TestRunner {
     /// Matches a command that hands further words on to it.
-    command: &'static str,
+    command: Pattern,
     /// Its account of the time in tests, without that of a build. The first group is the number,
     /// and a second says that it counts minutes.
-    time: &'static str,
+    time: Pattern,
     /// The options that select these cases. The second argument is its output.
     options: fn(&[&str], &str) -> Vec<String>,
 }
 
-static RUNNERS: [TestRunner; 11] = [
+static RUNNERS: [TestRunner; 17] = [
     TestRunner {
-        command: r"\bpy\.?test\b",
-        time: r"^[= ]*(?:\d+ [a-z]+, .*|\d\d+ passed) in ([\d.]+) ?s",
+        command: Pattern::new(r"\bpy\.?test\b"),
+        time: Pattern::new(r"^[= ]*(?:\d+ [a-z]+, .*|\d\d+ passed) in ([\d.]+) ?s"),
         options: |cases, _| vec!["-k".into(), join(cases, function_name, " or ")],
     },
     TestRunner {
-        command: r"-m unittest\b|\b(manage|runtests)\.py\b",
-        time: r"^Ran \d\d+ tests in ([\d.]+)s",
+        command: Pattern::new(r"-m unittest\b|\b(manage|runtests)\.py\b"),
+        time: Pattern::new(r"^Ran \d\d+ tests in ([\d.]+)s"),
         options: |cases, _| Vec::from_iter(each(cases, |it| format!("-k{}", function_name(it)))),
     },
     TestRunner {
-        command: r"\bgo test\b",
-        time: r"^(?:ok|FAIL) *\t\S+\t([\d.]+)s",
+        command: Pattern::new(r"\bgo test\b"),
+        time: Pattern::new(r"^(?:ok|FAIL) *\t\S+\t([\d.]+)s"),
         options: |cases, _| vec![format!("-test.run=^({})$", join(cases, go_function, "|"))],
     },
     TestRunner {
-        command: r"\bcargo (\+\S+ )?(test|nextest run)\b",
-        time: r"(?:^test result: .* finished in |^ +Summary \[ *)([\d.]+)s",
+        command: Pattern::new(r"\bcargo (\+\S+ )?(test|nextest run)\b"),
+        time: Pattern::new(r"(?:^test result: .* finished in |^ +Summary \[ *)([\d.]+)s"),
         options: |cases, _| Vec::from_iter(each(cases, str::to_owned)),
     },
     TestRunner {
-        command: r"\bjest\b|\b(p?npm|yarn) (run )?test",
-        time: r"^Time: +([\d.]+) ?s",
+        command: Pattern::new(r"\bjest\b|\b(p?npm|yarn) (run )?test"),
+        time: Pattern::new(r"^Time: +([\d.]+) ?s"),
         options: titles_and_files,
     },
     TestRunner {
-        command: r"\bvitest\b|\b(p?npm|yarn) (run )?test",
-        time: r"^ +Duration +([\d.]+)s",
+        command: Pattern::new(r"\bvitest\b|\b(p?npm|yarn) (run )?test"),
+        time: Pattern::new(r"^ +Duration +([\d.]+)s"),
         options: titles_and_files,
     },
     TestRunner {
-        command: r"\bmocha\b|\b(p?npm|yarn) (run )?test",
-        time: r"^ +\d+ passing \((\d+)(?:s|(m))\)",
+        command: Pattern::new(r"\bmocha\b|\b(p?npm|yarn) (run )?test"),
+        time: Pattern::new(r"^ +\d+ passing \((\d+)(?:s|(m))\)"),
         options: |cases, _| vec![format!("--grep=({})", join(cases, title, "|"))],
     },
     TestRunner {
-        command: r"\bctest\b",
-        time: r"^Total Test time \(real\) = +([\d.]+) sec",
-        options: |cases, _| vec!["-R".into(), format!("^({})$", join(cases, escape, "|"))],
+        command: Pattern::new(r"\bplaywright test\b|\b(p?npm|yarn) (run )?test"),
+        time: Pattern::new(r"^  \d\d+ passed \(([\d.]+)(?:s|(m))\)"),
+        options: |cases, _| vec![format!("--grep=({})", join(cases, title, "|"))],
     },
     TestRunner {
-        command: r"\brspec\b",
-        time: r"^Finished in ([\d.]+) (?:second|(minute))",
+        command: Pattern::new(r"\bbun (run )?test\b"),
+        time: Pattern::new(r"^Ran \d\d+ tests across .*\[([\d.]+)s\]"),
+        options: |cases, _| vec![format!("--test-name-pattern=({})", join(cases, title, "|"))],
+    },
+    TestRunner {
+        command: Pattern::new(r"\bdeno (task )?test\b"),
+        time: Pattern::new(r"^(?:ok|FAILED) \| .* \((\d+)(?:s|(m)\d+s)\)$"),
+        options: |cases, _| vec![format!("--filter=/^({})$/", join(cases, outermost, "|"))],
+    },
+    TestRunner {
+        command: Pattern::new(r"\bmeson test\b"),
+        time: Pattern::new(r"^ *\d+/\d+ .* OK +([\d.]+)s"),
+        options: |cases, _| Vec::from_iter(each(cases, meson_test)),
+    },
+    TestRunner {
+        command: Pattern::new(r"\blit\b"),
+        time: Pattern::new(r"^Testing Time: ([\d.]+)s"),
+        options: |cases, _| vec![format!("--filter=({})$", join(cases, outermost, "|"))],
+    },
+    TestRunner {
+        command: Pattern::new(r"\bdotnet test\b"),
+        time: Pattern::new(r"^\w+! .*, Duration: (\d+) (?:s|(m)) "),
+        options: |cases, _| vec!["--filter".into(), join(cases, function_name, "|")],
+    },
+    TestRunner {
+        command: Pattern::new(r"\bctest\b"),
+        time: Pattern::new(r"^Total Test time \(real\) = +([\d.]+) sec"),
+        options: |cases, _| vec!["-R".into(), format!("^({})$", join(cases, outermost, "|"))],
+    },
+    TestRunner {
+        command: Pattern::new(r"\brspec\b"),
+        time: Pattern::new(r"^Finished in ([\d.]+) (?:second|(minute))"),
         options: |cases, _| Vec::from_iter(each(cases, |it| format!("--example={it}"))),
     },
     TestRunner {
-        command: r"\bphpunit\b",
-        time: r"^Time: (?:00:)?([\d.]+)(?:,|(:))",
+        command: Pattern::new(r"\bphpunit\b"),
+        time: Pattern::new(r"^Time: (?:00:)?([\d.]+)(?:,|(:))"),
         options: |cases, _| {
             vec![format!(
                 r"--filter=/::({})\b/",
@@ -84,8 +115,8 @@ static RUNNERS: [TestRunner; 11] = [
         },
     },
     TestRunner {
-        command: r"\bmvnw? .*\b(test|package|verify)\b",
-        time: r"Time elapsed: ([\d.]+) s.* --? in ",
+        command: Pattern::new(r"\bmvnw? .*\b(test|package|verify)\b"),
+        time: Pattern::new(r"Time elapsed: ([\d.]+) s.* --? in "),
         options: |_, output| java_classes(output),
     },
 ];
@@ -123,9 +154,7 @@ pub fn is_slow_suite(command: &CommandLine, output: &str) -> bool {
 }
 
 fn slow_runner(command: &str, output: &str) -> Option<&'static TestRunner> {
-    let mut runners = RUNNERS
-        .iter()
-        .filter(|it| pattern(it.command).is_match(command));
+    let mut runners = RUNNERS.iter().filter(|it| it.command.is_in(command));
     runners.find(|it| it.seconds(output) >= SLOW_SUITE_SECONDS)
 }
 
@@ -135,8 +164,7 @@ impl TestRunner {
             let unit = if time.get(2).is_some() { 60.0 } else { 1.0 };
             Some(time[1].parse::<f64>().ok()? * unit)
         };
-        let pattern = pattern(self.time);
-        pattern.captures_iter(output).filter_map(seconds).sum()
+        self.time.captures(output).filter_map(seconds).sum()
     }
 }
 
@@ -152,7 +180,7 @@ fn join(cases: &[&str], selector: fn(&str) -> String, between: &str) -> String {
 /// fixture that fails is reached through its class.
 fn function_name(case: &str) -> String {
     let case = regex!(r"^setUp\w+ \((\S+)\)$").replace(case, "$1");
-    let path = case.split(['[', ' ']).next().unwrap_or(&case);
+    let path = case.split(['[', '(', ' ']).next().unwrap_or(&case);
     // A case that a plugin makes of a file goes by the name of that file.
     if let Some((_, file)) = path.rsplit_once('/') {
         return file.into();
@@ -164,10 +192,21 @@ fn go_function(case: &str) -> String {
     case.split('/').next().unwrap_or(case).into()
 }
 
+/// Without its project and its suites.
+fn meson_test(case: &str) -> String {
+    regex!(r"^(?:.+ / |(?:.+ - )?\S+:)?(.+?)(?: > .*)?$")
+        .replace(case, "$1")
+        .into()
+}
+
+/// A pattern for the program or the test that holds this case.
+fn outermost(case: &str) -> String {
+    escape(case.split(INSIDE).next().unwrap_or(case))
+}
+
 /// A pattern for the case's own title, without its suites. A hook names the case that it is for.
 fn title(case: &str) -> String {
-    let case = case.replace(" › ", INSIDE);
-    let own = case.rsplit(INSIDE).next().unwrap_or(&case);
+    let own = innermost(case);
     let own = regex!(r#"^"\w+ \w+" hook.* (?:for|in) "(.*)"$"#).replace(own, "$1");
     // JavaScript may refuse a backslash before any other character.
     regex!(r"[\\^$.*+?()\[\]{}|]")
@@ -257,9 +296,45 @@ mod tests {
                 "-- '--grep=(reads|saves)'",
             ),
             (
+                "npx playwright test",
+                "  1 failed\n  31 passed (1.2m)\n",
+                &["cart › adds up"],
+                "'--grep=(adds up)'",
+            ),
+            (
+                "bun test",
+                "Ran 40 tests across 3 files. [6.20s]\n",
+                &["cart > adds up"],
+                "'--test-name-pattern=(adds up)'",
+            ),
+            (
+                "deno test -A",
+                "FAILED | 20 passed (1 step) | 2 failed (1 step) (1m4s)\n",
+                &["cart > adds up", "has tax"],
+                "'--filter=/^(cart|has tax)$/'",
+            ),
+            (
+                "meson test -C build",
+                "1/3 shop:io OK 3.00s\n2/3 shop:db OK 3.00s\n",
+                &["shop:cart / adds up", "cart - shop:adds up > Cart.Total"],
+                "'adds up'",
+            ),
+            (
+                "build/bin/llvm-lit test",
+                "Testing Time: 61.03s\n",
+                &["cart/tax.ll"],
+                r"'--filter=(cart/tax\.ll)$'",
+            ),
+            (
+                "dotnet test",
+                "Failed!  - Failed: 2, Passed: 20, Total: 22, Duration: 1 m 3 s - Shop.dll\n",
+                &["Shop.CartTests.AddsUp", "Shop.CartTests.HasTax(rate: 0.7)"],
+                "--filter 'AddsUp|HasTax'",
+            ),
+            (
                 "ctest --test-dir build",
                 "Total Test time (real) =  12.00 sec\n",
-                &["io.reads"],
+                &["io.reads > Files.Empty"],
                 r"-R '^(io\.reads)$'",
             ),
             (

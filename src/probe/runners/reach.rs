@@ -1,0 +1,140 @@
+//! How far a run came. A case that is not named as failed has passed only if the runner got to it.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
+use regex::regex;
+
+use super::cases::{
+    INSIDE, Program, cases_that_ran, failed_cases, failed_programs, innermost, is_inside,
+};
+use super::known::Sign::*;
+use super::known::headings;
+use super::output::RunnerOutput;
+use crate::engine::search::{FailedCase, Reach};
+use crate::probe::signature::without_data;
+use crate::sys::secrets::mask;
+
+/// Failed cases are stored with each run, so a run in which everything fails keeps only this many.
+const MOST_CASES: usize = 200;
+
+impl RunnerOutput {
+    /// The cases that failed, and whether all others that may be `sought` have passed.
+    ///
+    /// A runner such as ctest starts programs that are runners themselves. What each of those printed
+    /// is read by itself, so that a failure of one case is not taken for that of its neighbour.
+    pub fn cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
+        let names = Vec::from_iter(sought.iter().map(|case| &*case.name));
+        let (outer, programs) = failed_programs(&self.0);
+        let (mut cases, mut reach) = Self(outer).own_cases(&names);
+        for Program { case, printed } in programs {
+            let prefix = format!("{}{INSIDE}", case.name);
+            let inside = Vec::from_iter(names.iter().filter_map(|it| it.strip_prefix(&prefix)));
+            let (mut inner, inner_reach) = Self(printed.into()).own_cases(&inside);
+            if !inside.is_empty() || names.is_empty() && !inner.is_empty() {
+                reach = reach.min(inner_reach);
+            }
+            // A program that runs one case usually has its name.
+            for FailedCase { name, .. } in &mut inner {
+                if *name != case.name && !is_inside(name, &case.name) {
+                    name.insert_str(0, &prefix);
+                }
+            }
+            cases.retain(|it| it.name != case.name);
+            cases.extend(inner.is_empty().then_some(case));
+            cases.extend(inner);
+        }
+        cases.sort();
+        if !keep_few(&mut cases, sought) {
+            reach = Reach::Unknown;
+        }
+        (cases, reach)
+    }
+
+    fn own_cases(&self, sought: &[&str]) -> (Vec<FailedCase>, Reach) {
+        let (cases, broken) = (failed_cases(&self.0), self.broken_parts());
+        let has_ended = if cases.is_empty() && broken.is_empty() {
+            (EndsPassed.is_in(&self.0) || EndsEitherWay.is_in(&self.0))
+                && !EndsFailed.is_in(&self.0)
+                && !self.0.contains("not ok")
+                && self.obstacle().is_none()
+        } else {
+            EndsFailed.is_in(&self.0) || EndsEitherWay.is_in(&self.0)
+        };
+        let holds = |outer: &str, case: &str| case == outer || is_inside(case, outer);
+        let is_failed = |case: &str| cases.iter().any(|it| holds(&it.name, case));
+        let listed = LazyCell::new(|| cases_that_ran(&self.0));
+        let is_listed = |case: &str| {
+            listed
+                .iter()
+                .any(|it| holds(it, case) || it == innermost(case))
+        };
+        let mut others = sought.iter().copied().filter(|case| !is_failed(case));
+        let leaves_sought =
+            MayLeaveCases.is_in(&self.0) && (sought.is_empty() || !others.clone().all(is_listed));
+        let reach = if !has_ended
+            || leaves_sought
+            || others.any(|case| self.lacks(case))
+            || stops_short(&self.0, &cases, &broken)
+        {
+            Reach::Unknown
+        } else if FailsLast.is_in(&self.0) {
+            Reach::FirstFailure
+        } else {
+            Reach::AllCases
+        };
+        (cases, reach)
+    }
+
+    /// The parts of the suite that could not run, each with its error if it has one. They are sorted.
+    pub fn broken_parts(&self) -> Vec<String> {
+        let mut parts = BTreeSet::new();
+        for line in headings(|runner| &runner.broken_part).flat_map(|it| it.lines(&self.0)) {
+            let group = |number| line.get(number).map_or("", |it| it.as_str());
+            let part = format!("{} {}", group(1), without_data(group(2)));
+            parts.insert(mask(part.trim_end()).to_string());
+        }
+        parts.into_iter().take(MOST_CASES).collect()
+    }
+
+    /// Whether a case that has not failed cannot have passed either. Some runners report a file
+    /// that does not load, or a broken fixture, as one more case.
+    fn lacks(&self, case: &str) -> bool {
+        let mut parts = Vec::from_iter(case.split(INSIDE));
+        // tape names each assertion, and in other words if it fails.
+        if self.0.contains("\n    operator: ") {
+            parts.pop();
+        }
+        // The Test Anything Protocol lists the cases that pass too.
+        let lists_all = regex!(r"(?m)^1\.\.\d+$").is_match(&self.0);
+        NonePassed.is_in(&self.0) || lists_all && !parts.iter().all(|it| self.0.contains(it))
+    }
+}
+
+/// Whether any cases are lost beside those of the `broken` parts.
+fn stops_short(output: &str, failed: &[FailedCase], broken: &[String]) -> bool {
+    if broken.is_empty() {
+        return StopsShort.is_in(output);
+    }
+    let mut rest = output.to_owned();
+    for heading in headings(|runner| &runner.broken_part).filter(|it| it.line.may_be_in(output)) {
+        rest = heading.line.regex().replace_all(&rest, "").into_owned();
+    }
+    let has_passes = SomePassed.is_in(output) && !NonePassed.is_in(output);
+    failed.is_empty() && !has_passes || broken.len() == MOST_CASES || StopsShort.is_in(&rest)
+}
+
+/// Drops the cases past [`MOST_CASES`]. Returns whether all that may be `sought` are kept, also under
+/// another name.
+fn keep_few(cases: &mut Vec<FailedCase>, sought: &[FailedCase]) -> bool {
+    if cases.len() <= MOST_CASES {
+        return true;
+    }
+    let is_other = |FailedCase { name, error }: &FailedCase| {
+        let is_unlike =
+            |it: &FailedCase| *name != it.name && *error != it.error && !is_inside(name, &it.name);
+        !sought.is_empty() && sought.iter().all(is_unlike)
+    };
+    cases.sort_by_cached_key(is_other);
+    cases.drain(MOST_CASES..).all(|it| is_other(&it))
+}
