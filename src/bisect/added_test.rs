@@ -11,6 +11,7 @@ use crate::engine::bisect::Conclusion;
 use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
+use crate::sys::secrets::shell_command;
 use crate::workers::carry::{as_text, case_names};
 use crate::workers::probe_setup::ProbeSetup;
 
@@ -28,11 +29,11 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
             "This commit added {}, where the failure is. Its parent passed without it, so the cause may be \
              older. To find out, search with {}",
             file.display(),
-            pin(&file)
+            pins(&[&file])
         ));
     };
     // A source file that holds its own tests would bring today's code along.
-    let or_pin = is_test(&file).then(|| format!(", or add {}", pin(&file)));
+    let or_pin = is_test(&file).then(|| format!(", or add {}", pins(&[&file])));
     Some(format!(
         "This commit added the case `{case}`. Its parent passed without it, so the cause may be older. To find \
          out, select that case in the command, so that older commits are given it{}",
@@ -94,12 +95,12 @@ fn added(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<Ad
     let followed = stored.judgement.cases();
     let failing = failed.observation.failed_cases.iter().map(|it| &*it.name);
     let failing = Vec::from_iter(failing.filter(|name| followed.contains(name)));
+    let renames = repo.renames(parent, culprit).ok()?;
+    let is_new_test =
+        |it: &&PathBuf| is_test(it) && before(it).is_none() && !renames.contains_key(*it);
     if failing.is_empty() {
-        let renames = repo.renames(parent, culprit).ok()?;
-        let file =
-            files.find(|it| is_test(it) && before(it).is_none() && !renames.contains_key(*it))?;
         return Some(Added {
-            file: file.clone(),
+            file: files.find(is_new_test)?.clone(),
             cases: Vec::new(),
         });
     }
@@ -109,16 +110,25 @@ fn added(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<Ad
         files.clone().find(|&file| {
             let text = repo.file_at(culprit, file).ok().flatten();
             let text = text.and_then(|it| as_text(&it)).unwrap_or_default();
-            innermost(case, case_names(&text)).is_some_and(|name| {
+            innermost(case, names_in(&text)).is_some_and(|name| {
                 let alike = earlier
                     .iter()
                     .filter(|it| it.extension() == file.extension());
                 let mut texts = alike.chain([file]).filter_map(|it| as_text(&before(it)?));
-                !texts.any(|text| text.contains(&name) && case_names(&text).contains(&name))
+                !texts.any(|text| names_in(&text).contains(&name))
             })
         })
     };
-    let homes: Option<Vec<&PathBuf>> = failing.iter().map(|case| file_of_new(case)).collect();
+    let new_file = |case: &str| {
+        changed
+            .iter()
+            .filter(|it| is_named_by(it, case))
+            .find(is_new_test)
+    };
+    let homes = failing
+        .iter()
+        .map(|case| file_of_new(case).or_else(|| new_file(case)));
+    let homes: Option<Vec<&PathBuf>> = homes.collect();
     Some(Added {
         file: homes?.first()?.into(),
         cases: failing.into_iter().map(Into::into).collect(),
@@ -128,8 +138,23 @@ fn added(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<Ad
 /// Runners list the files that pass too, but give a line only for a failure.
 fn is_quoted(file: &Path, printed: &str) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let mut quotes = [":", "\", line"].into_iter();
+    let mut quotes = [":", "\", line", ", line"].into_iter();
     quotes.any(|after| printed.contains(&format!("{name}{after}")))
+}
+
+/// To some runners, each file is a case.
+fn is_named_by(file: &Path, case: &str) -> bool {
+    let names = [file.file_name(), file.file_stem()].into_iter().flatten();
+    let mut ends = names.map(|name| end_of_name_in(case, &name.to_string_lossy()));
+    ends.any(|end| end == Some(case.len()))
+}
+
+/// GoogleTest prints `TEST(Suite, Case)` with a dot.
+fn names_in(text: &str) -> Vec<String> {
+    let mut names = case_names(text);
+    let dotted = Vec::from_iter(names.iter().map(|name| name.replace(", ", ".")));
+    names.extend(dotted);
+    names
 }
 
 /// Of the suites and cases of a file, the one that a runner's name for a case ends with.
@@ -139,8 +164,10 @@ fn innermost(case: &str, names: Vec<String>) -> Option<String> {
     found.max_by_key(end)
 }
 
-fn pin(file: &Path) -> String {
-    format!("--pin {}", shell_words::quote(&file.to_string_lossy()))
+/// The flags that give every commit today's copies of the first few `files`.
+pub fn pins(files: &[impl AsRef<Path>]) -> String {
+    let paths = files.iter().take(3).map(|it| it.as_ref().to_string_lossy());
+    shell_command(paths.flat_map(|path| ["--pin".into(), path]))
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ pub fn for_uncommitted(uncommitted: &[String], run: RunOnOwnFiles) -> Option<Sto
     (0..OWN_FAILURES).all(|_| run().is_some_and(|seen| has_failed(&seen))).then(|| {
         stop(
             "The probe passed in every checkout, but fails with your own files, which have changes that are not committed.".into(),
-            format!("To lay those over every commit, search again with {}", pins(uncommitted)),
+            format!("To lay those over every commit, search again with {}", added_test::pins(uncommitted)),
         )
     })
 }
@@ -117,7 +117,7 @@ pub fn for_unread_change(
         changed.display()
     );
     let advice = if tree_files::is_test(&file) {
-        let pin = pins(&[file.to_string_lossy().into()]);
+        let pin = added_test::pins(&[&file]);
         format!("To give them the test, search again with {pin}")
     } else {
         "To give them the test, select its case in the command.".into()
@@ -210,7 +210,7 @@ pub fn for_conclusion(
         [] => "give it ignored files with --link PATH, or use --in-place".to_owned(),
         _ => format!(
             "lay your uncommitted files over it with {}, give it ignored ones with --link PATH, or use --in-place",
-            pins(uncommitted)
+            added_test::pins(uncommitted)
         ),
     };
     match conclusion {
@@ -323,11 +323,6 @@ pub fn signature(seen: &Observation) -> Option<&str> {
         Outcome::Fail { signature } => Some(signature),
         _ => None,
     }
-}
-
-fn pins(uncommitted: &[String]) -> String {
-    let flags = uncommitted.iter().take(3).flat_map(|path| ["--pin", path]);
-    crate::sys::secrets::shell_command(flags)
 }
 
 /// For a checkout that lacks something, so that its runs say nothing of any commit.

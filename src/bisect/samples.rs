@@ -9,13 +9,14 @@ use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
 use crate::repo::Repo;
 use crate::sys::secrets;
+use crate::text::without_colours_in;
 use crate::workers::driver::seed_of;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// How much of each end of a run's output a report holds, in bytes.
 const LOG_END: usize = 4096;
 
-/// A run's output as it was stored, less any secret.
+/// A run's output, without colours and secrets.
 pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
     output_in(&stored.dir.logs(), &run.observation)
 }
@@ -23,7 +24,7 @@ pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
 pub fn output_in(logs: &Path, seen: &Observation) -> Option<String> {
     let name = Path::new(seen.log.as_ref()?).file_name()?;
     let bytes = std::fs::read(logs.join(name)).ok()?;
-    Some(String::from_utf8_lossy(&secrets::mask_bytes(&bytes)).into_owned())
+    Some(String::from_utf8_lossy(&secrets::mask_bytes(&without_colours_in(&bytes))).into_owned())
 }
 
 /// A failing run and a passing one, as close to the change as there are, and how to repeat the first.

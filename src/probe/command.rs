@@ -159,7 +159,8 @@ impl CommandLine {
         let Some(at) = (0..self.0.len()).find(|&it| self.is_shell_line(it)) else {
             return Some(self.0.join(" "));
         };
-        let (line, tokens) = (&self.0[at], shell::tokens(&self.0[at]));
+        let line = self.0[at].trim_end();
+        let tokens = shell::tokens(line);
         let mut spans = Vec::new();
         for token in tokens.rsplit(|it| *it == Token::Separator).next()? {
             let Token::Word { span, .. } = token else {
@@ -175,7 +176,7 @@ impl CommandLine {
     pub fn with_words(mut self, words: &[String]) -> Self {
         let last = self.0.len().saturating_sub(1);
         if self.is_shell_line(last) && !words.is_empty() {
-            self.0[last] += &format!(" {}", shell_words::join(words));
+            self.0[last] = format!("{} {}", self.0[last].trim_end(), shell_words::join(words));
         } else {
             self.0.extend_from_slice(words);
         }

@@ -10,7 +10,6 @@ use super::cases::{INSIDE, innermost};
 use crate::engine::search::FailedCase;
 use crate::probe::command::CommandLine;
 use crate::probe::pattern::Pattern;
-use crate::text::without_colours;
 
 /// A quicker suite has too little to save.
 const SLOW_SUITE_SECONDS: f64 = 5.0;
@@ -128,8 +127,8 @@ pub fn selecting(
     output: &str,
     failed: &[FailedCase],
 ) -> Option<Vec<String>> {
-    let (last, output) = (command.last_command()?, without_colours(output));
-    let runner = slow_runner(&last, &output)?;
+    let last = command.last_command()?;
+    let runner = slow_runner(&last, output)?;
     let cases = Vec::from_iter(failed.iter().map(|case| &*case.name));
     let is_named = |case: &&str| {
         let names = [function_name(case), go_function(case), title(case)];
@@ -139,7 +138,7 @@ pub fn selecting(
     if cases.iter().all(is_named) {
         return None;
     }
-    let mut options = (runner.options)(&cases, &output);
+    let mut options = (runner.options)(&cases, output);
     // These two keep for themselves the words that come before `--`.
     if regex!(r"\b(cargo|npm) ").is_match(&last) && !last.split(' ').any(|word| word == "--") {
         options.insert(0, "--".into());
@@ -150,7 +149,7 @@ pub fn selecting(
 /// Whether it would be worth selecting a case, if one had failed in this `output`.
 pub fn is_slow_suite(command: &CommandLine, output: &str) -> bool {
     let last = command.last_command();
-    last.is_some_and(|last| slow_runner(&last, &without_colours(output)).is_some())
+    last.is_some_and(|last| slow_runner(&last, output).is_some())
 }
 
 fn slow_runner(command: &str, output: &str) -> Option<&'static TestRunner> {
@@ -359,6 +358,12 @@ mod tests {
             let expected = format!("{line} {added}");
             assert_eq!(selected(line, output, cases), Some(expected));
         }
+    }
+
+    #[test]
+    fn a_line_may_end_with_blanks_as_in_a_file_of_settings() {
+        let line = selected("pytest -q \n", PYTEST, &["test_a"]);
+        assert_eq!(line.unwrap(), "pytest -q -k test_a");
     }
 
     #[test]

@@ -7,7 +7,6 @@ use regex::Regex;
 use super::words::without_data;
 use crate::probe::pattern::Pattern;
 use crate::sys::secrets::mask;
-use crate::text::without_colours;
 
 /// A way to tell the error from a tool's output. Its groups are `kind`, which is kept as it is,
 /// `text`, whose data is left out, and `place`, which stands in if nothing is left of `text`.
@@ -131,7 +130,7 @@ pub fn recognise(output: &str, keeps_names: bool) -> Option<String> {
 
 /// Whether `output` reports an error in one of the forms that are read.
 pub fn has_known_form(output: &str) -> bool {
-    recognise(&without_colours(output), true).is_some()
+    recognise(output, true).is_some()
 }
 
 /// The error in a runner's account of one case. Empty if it does not tell.

@@ -93,3 +93,31 @@ fn a_commit_that_mends_one_case_and_breaks_another_is_blamed() {
         sandbox.search(&ids[0], &[probe]).blames(&ids[7]);
     }
 }
+
+#[test]
+fn a_commit_that_added_the_failing_case_is_said_to_have_however_the_runner_names_it() {
+    for (file, text, printed) in [
+        (
+            "tests/fare.sh",
+            "",
+            r"FAIL: tests/fare.sh\n# TOTAL: 1\n# FAIL: 1",
+        ),
+        (
+            "fares_test.cc",
+            "TEST(Fares, Short) {\n}\n",
+            r"\033[1mfares_test.cc\033[0m:2: Failure\n[  FAILED  ] Fares.Short (0 ms)",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        let ids = [0, 1, 2].map(|n| {
+            sandbox.write("n", n.to_string());
+            if n > 0 {
+                sandbox.write(file, text);
+            }
+            sandbox.commit("Change")
+        });
+        let probe = format!("test $(cat n) = 0 && exit; printf '{printed}\\n'; exit 1");
+        let ran = sandbox.search(&ids[0], &["--no-hints", &probe]);
+        ran.says("This commit added the case").blames(&ids[1]);
+    }
+}
