@@ -15,6 +15,7 @@ use crate::probe::{
     LeftOut, has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent,
 };
 use crate::repo::Repo;
+use crate::repo::tree_files::is_test;
 use crate::text::{count, short_id};
 
 const MENDING: &str =
@@ -228,7 +229,7 @@ fn about_conclusion(
             name(*commit),
             repo.subject(&live.id(*commit)).unwrap_or_default(),
             before_test(stored, live, *commit)
-        )],
+        )].into_iter().chain(advice_on_added_test(repo, stored, live, *commit)).collect(),
         // The stop has the words for these.
         Conclusion::AlwaysFails | Conclusion::NoTestRan(_) => Vec::new(),
         Conclusion::Ambiguous(stretch) => {
@@ -374,6 +375,19 @@ fn about_culprit(
         ));
     }
     notes
+}
+
+fn advice_on_added_test(
+    repo: &Repo,
+    stored: &Stored,
+    live: &LiveSearch,
+    commit: Index,
+) -> Option<String> {
+    let parent = *live.search.commits().parents(commit).first()?;
+    let file = added_test::file(repo, stored, &live.id(commit), &live.id(parent))?;
+    let pin = added_test::pins(&[&file]);
+    is_test(&file)
+        .then(|| format!("That commit added the test. To give it to older commits, add {pin}"))
 }
 
 fn before_test(stored: &Stored, live: &LiveSearch, first_with_test: Index) -> String {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use regex::regex;
+
 use super::shell::{self, Token};
 use crate::sys::paths::{bare_name, has_folder, has_root};
 
@@ -59,6 +61,11 @@ impl Mention {
     /// A program without a slash is looked up in `PATH`, whatever files lie nearby.
     pub fn names_file(&self) -> bool {
         self.role != Role::Program || has_folder(&self.path)
+    }
+
+    /// Whether it names a case by its place in the file, as in `PATH:12` and RSpec's `PATH[1:2]`.
+    pub fn names_a_place(&self) -> bool {
+        !self.around.1.is_empty() && !self.around.1.starts_with("::")
     }
 }
 
@@ -281,11 +288,11 @@ impl Scan {
     }
 
     fn note(&mut self, word: &str, role: Role, argument: usize, span: Option<Range<usize>>) {
-        let start = match word.find('=') {
-            Some(equals) if word.starts_with('-') => equals + 1,
-            _ => 0,
-        };
-        let end = word[start..].find("::").map_or(word.len(), |at| start + at);
+        // make and rake take their tests from a variable, as in `TESTS=PATH`.
+        let before = regex!(r"^(?:-[^=]*|[A-Z_]*(?:TEST|SPEC)[A-Z_]*)=").find(word);
+        let start = before.map_or(0, |it| it.end());
+        let after = regex!(r"::|(?::\d+)+$|\[\d+(?:[:,]\d+)+\]$").find_at(word, start);
+        let end = after.map_or(word.len(), |it| it.start());
         let path = &word[start..end];
         let resolvable = !self.changed_folder || has_root(path);
         if resolvable && !path.is_empty() && !path.starts_with('-') && !path.contains("{}") {
@@ -414,6 +421,10 @@ mod tests {
         assert_eq!(
             files(&["A=1 ./a 'b c' >out <in && make $X; cd d; ./e /f"]),
             ["./a", "b c", "out", "in", "d", "/f"]
+        );
+        assert_eq!(
+            files(&["make", "TESTS=a.sh", "BIN=app", "a.rb:3:9", "b.rb[1:2]"]),
+            ["a.sh", "BIN=app", "a.rb", "b.rb"]
         );
         assert_eq!(files(&["bash", "-ec", "! ../t.sh"]), ["../t.sh"]);
     }

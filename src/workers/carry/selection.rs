@@ -7,7 +7,7 @@ use regex::regex;
 use super::blocks::{Block, Kind, parse, text_of};
 
 /// The options after which runners take the name of a test, or a part of it.
-const SELECTING: [&str; 13] = [
+const SELECTING: [&str; 17] = [
     "-k",
     "-t",
     "-g",
@@ -21,6 +21,10 @@ const SELECTING: [&str; 13] = [
     "--test-name-pattern",
     "--gtest_filter",
     "-Dtest",
+    "--tests",
+    "--example",
+    "--name",
+    "--run_test",
 ];
 
 /// A shorter word would be a part of too many names.
@@ -48,7 +52,8 @@ pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>
             regex!(r"^-(?:p|F|-package|-test|-bin|-features|-profile)$").is_match(option);
         let is_filter = is_cargo && !takes_value && regex!(r"^\w+$").is_match(word);
         let is_a_case = !has_targets && regex!(r"::|(?:^|\.)[tT]est\w+$").is_match(word);
-        if SELECTING.contains(&option) || is_filter || is_a_case {
+        let is_example = option == "-e" && words.iter().any(|word| word.ends_with("rspec"));
+        if SELECTING.contains(&option) || is_example || is_filter || is_a_case {
             given.push(word);
         }
     }

@@ -350,6 +350,9 @@ fn each_runner_selects_cases_in_its_own_way() {
         ("npx jest a.test.js -t 'fare is free'", "fare is free"),
         ("build/cart-test --gtest_filter=Cart.AddsUp", "AddsUp"),
         ("mvn test -Dtest=CartTest#addsUp", "addsUp"),
+        ("bundle exec rspec -e 'adds up'", "adds up"),
+        ("tox -e lint", ""),
+        ("./gradlew test --tests CartTest.addsUp", "addsUp"),
         ("make test", ""),
         ("make -C tests test1", ""),
     ] {

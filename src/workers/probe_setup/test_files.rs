@@ -21,7 +21,8 @@ pub fn base_name(file: &Path) -> Option<&str> {
 }
 
 pub fn is_probe(file: &Path) -> bool {
-    is_test(file) || has_word(file, &PROBE_WORDS) || test_program(file).is_some()
+    let is_gherkin = file.extension().is_some_and(|ending| ending == "feature");
+    is_test(file) || has_word(file, &PROBE_WORDS) || is_gherkin || test_program(file).is_some()
 }
 
 /// The program that is built from a file such as `testparser.c` or `runtests.cpp`.

@@ -403,3 +403,38 @@ fn an_import_of_the_code_under_test_does_not_bring_the_test_of_that_name() {
         "{sentences}"
     );
 }
+
+#[test]
+fn a_line_that_the_command_names_is_that_of_todays_file() {
+    let sandbox = Sandbox::new();
+    let ids = Vec::from_iter((0..8).map(|n| {
+        let earlier = if n < 6 { "" } else { "true\n" };
+        sandbox.write(
+            "fare_spec.sh",
+            format!("{earlier}test $(cat n) -lt 3\ntrue\n"),
+        );
+        sandbox.write("run", "sed -n \"${1#*:}p\" \"${1%:*}\" | sh\n");
+        sandbox.write("n", n.to_string());
+        sandbox.commit("Change")
+    }));
+    let ran = search(&sandbox, &ids, &["sh run fare_spec.sh:2"]);
+    ran.says("by its place in fare_spec.sh").blames(&ids[3]);
+}
+
+#[test]
+fn a_test_that_never_passed_comes_with_the_flag_that_gives_it_to_older_commits() {
+    let sandbox = Sandbox::new();
+    let ids = Vec::from_iter((0..8).map(|n| {
+        if n >= 6 {
+            sandbox.write("tests/fare.sh", "test $(cat n) -lt 3");
+        }
+        sandbox.write("n", n.to_string());
+        sandbox.commit("Change")
+    }));
+    let probe = r#"for t in tests/*; do test -e $t || { echo 'No tests defined.'; exit; }
+        sh $t || { printf "FAIL: $t\n# TOTAL: 1\n# FAIL: 1\n"; exit 1; }; done"#;
+    search(&sandbox, &ids, &[probe])
+        .expect(5)
+        .says("add --pin tests/fare.sh");
+    search(&sandbox, &ids, &["--pin", "tests/fare.sh", probe]).blames(&ids[3]);
+}

@@ -13,9 +13,9 @@ use self::changed::before_new_tests;
 use self::mentions::Mentions;
 use super::named_files::Ends;
 use super::pinning::Pinned;
-use super::test_files::files_named_by;
+use super::test_files::{files_named_by, is_probe};
 use super::uncommitted::shown;
-use crate::probe::{Carried, CarriedFile, CarriedFor, ProbeSpec};
+use crate::probe::{Carried, CarriedFile, CarriedFor, CommandLine, ProbeSpec};
 use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
 use crate::text::{count, listed};
@@ -86,6 +86,7 @@ impl<'a> Carrying<'a> {
             sentences: Vec::new(),
             written: Vec::new(),
         };
+        carrying.pin_files_of_places(probe)?;
         let base = match ends {
             Some(ends) if ends.new == head => before_new_tests(repo, &head, ends.old)?,
             _ => head.clone(),
@@ -130,6 +131,23 @@ impl<'a> Carrying<'a> {
             sentences,
             written: carrying.written,
         })
+    }
+
+    /// In another commit's copy of a test file, the same line is that of another case, or of none.
+    fn pin_files_of_places(&mut self, probe: &ProbeSpec) -> Result<()> {
+        let mentions = CommandLine::new(&probe.command).mentions();
+        for mention in mentions.iter().filter(|it| it.names_a_place()) {
+            let path = Path::new(&mention.path);
+            let file = self.repo.path_from_top(path);
+            if file.is_some_and(|it| is_probe(&it) && self.is_small(&it) && !self.pins.has(&it)) {
+                self.pins.add(self.repo, path)?;
+                self.sentences.push(format!(
+                    "The command names a case by its place in {}, so every commit gets today's copy.",
+                    mention.path
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn is_named_in_tests(&self, file: &Path) -> bool {
