@@ -283,8 +283,8 @@ impl Dependencies {
         };
         let file = file.display();
         self.warnings.push(format!(
-            "{file} changes, and a commit's own packages could not be installed. Name the command \
-             that installs them with --setup, or accept yours for every commit with --pin {file}"
+            "{file} changes, and a commit's own packages could not be installed ({reason}). \
+             Name the command that installs them with --setup, or accept yours for every commit with --pin {file}"
         ));
         Ok(Some(format!(
             "its {file} asks for other packages than yours, and {reason}"

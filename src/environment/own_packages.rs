@@ -26,17 +26,18 @@ const NPM: &str = "npm ci || npm install --no-save --legacy-peer-deps";
 /// The install script of an old tool often downloads what is no longer there.
 const NPM_WITHOUT_SCRIPTS: &str = "npm install --no-save --legacy-peer-deps --ignore-scripts";
 
+/// These two refuse a lock file that a commit has left behind its manifest, so they are tried twice.
+const BUN: &str = "bun install --frozen-lockfile || bun install --no-save --ignore-scripts";
+const PNPM: &str = "command -v pnpm || pnpm() { npx --yes pnpm \"$@\"; }; \
+    pnpm install --frozen-lockfile || pnpm install --no-frozen-lockfile --ignore-scripts";
+
 /// The files that say which packages to install, and the command that does. Of those in one folder,
 /// the first counts. Python's commands install over a copy of the user's environment, which keeps
 /// the tools that run the tests.
 const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
     use Ecosystem::{Node, Php, Python};
     [
-        (
-            Node,
-            "pnpm-lock.yaml",
-            r#"command -v pnpm || pnpm() { npx --yes pnpm "$@"; }; pnpm install --frozen-lockfile"#,
-        ),
+        (Node, "pnpm-lock.yaml", PNPM),
         (Node, "npm-shrinkwrap.json", NPM),
         (Node, "package-lock.json", NPM),
         (
@@ -44,8 +45,8 @@ const INSTALLERS: [(Ecosystem, &str, &str); 14] = {
             "yarn.lock",
             "yarn install --frozen-lockfile || npm install --no-save --legacy-peer-deps",
         ),
-        (Node, "bun.lock", "bun install --frozen-lockfile"),
-        (Node, "bun.lockb", "bun install --frozen-lockfile"),
+        (Node, "bun.lock", BUN),
+        (Node, "bun.lockb", BUN),
         (
             Node,
             "package.json",
@@ -101,10 +102,6 @@ impl Request<'_> {
         match (self.lock.ecosystem, self.unmet.as_deref()) {
             (Ecosystem::Node, _) if command.contains("npm install --no-save") => {
                 format!("{command} || {NPM_WITHOUT_SCRIPTS}")
-            }
-            (Ecosystem::Node, _) if command.ends_with("--frozen-lockfile") => {
-                let install = command.rsplit("; ").next().unwrap_or(command);
-                format!("{command} || {install} --ignore-scripts")
             }
             (Ecosystem::Python, Some(unmet @ [_, ..]))
                 if unmet.iter().all(|it| !it.1.is_empty()) =>

@@ -77,9 +77,11 @@ impl Mentions {
         } else {
             (stem, file)
         };
+        let is_code =
+            regex!(r"\.(?:py[xi]?|[cm]?[jt]sx?|rs|rb|go|java|kt|php|pm|lua)$").is_match(name);
         self.has_word(name) && (!has_many_namesakes || folder.is_empty() || self.has_word(folder))
             || !folder.is_empty() && self.paths.contains(&format!("{folder}/{stem}"))
-            || self.modules.contains(module) && !COMMON_MODULES.contains(&module)
+            || is_code && self.modules.contains(module) && !COMMON_MODULES.contains(&module)
             || self.targets.contains(target)
             || self.targets.contains(&file.with_extension(""))
     }
@@ -114,7 +116,13 @@ mod tests {
     #[test]
     fn prose_is_no_import() {
         let text = "from helpers import load\n# We use f from here.\nload('a.ttx', 'cases/b')\n";
-        let files = ["t/helpers.py", "t/a.ttx", "t/cases/b.in", "t/f.glif"];
+        let files = [
+            "t/helpers.py",
+            "t/a.ttx",
+            "t/cases/b.in",
+            "t/f.glif",
+            "t/helpers.lock",
+        ];
         assert_eq!(mentioned("t/test_a.py", text, &files), files[..3]);
     }
 }
