@@ -92,9 +92,10 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
         return String::new();
     }
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
-    // A runner ends with its counts, which say nothing of the cause.
+    // A runner ends with its counts, which say nothing of the cause. Nor does ninja's `FAILED: TARGET`.
     let is_error = |line: &&str| {
-        has_known_form(line) || regex::regex!(r"\bFAIL(ED)?\b|^not ok ").is_match(line)
+        has_known_form(line)
+            || regex::regex!(r"\bFAIL\b|\bFAILED($|[^:])|.FAILED:|^not ok ").is_match(line)
     };
     let has_passed = run.is_some_and(|run| run.observation.outcomes == [Outcome::Pass]);
     let error = (earlier.iter().copied().find(is_error)).filter(|_| !has_passed);

@@ -1,7 +1,9 @@
 //! The ways in which one checkout can be given the tests that are carried.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
+
+use regex::regex;
 
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
@@ -61,13 +63,45 @@ pub fn ways_to_carry(
             }
         }
     }
+    let [.., least] = &ways;
+    let last = with_newer_helpers(least.clone(), carried, read);
     let mut different = Vec::new();
-    for way in ways {
+    for way in ways.into_iter().chain([last]) {
         if !different.contains(&way) {
             different.push(way);
         }
     }
     different
+}
+
+/// A new case may use a name that a helper has gained since, while the rest of today's file uses more
+/// than the commit has. So this way has today's copy of such helpers alone.
+fn with_newer_helpers(
+    mut way: Way,
+    carried: &Carried,
+    read: impl Fn(&Path) -> Option<Vec<u8>>,
+) -> Way {
+    let gained = |file: &FileCopy| {
+        let own = read(&file.path).filter(|own| *own != file.bytes)?;
+        Some(&words(&file.bytes) - &words(&own))
+    };
+    let used = HashSet::from_iter(way.values().flatten().filter_map(gained).flatten());
+    let helpers = carried
+        .files
+        .iter()
+        .filter(|it| it.purpose == CarriedFor::Needed);
+    for CarriedFile { today, .. } in helpers {
+        if gained(today).is_some_and(|names| !names.is_disjoint(&used)) {
+            way.insert(today.path.clone(), Some(today.clone()));
+        }
+    }
+    way
+}
+
+fn words(bytes: &[u8]) -> HashSet<String> {
+    let text = as_text(bytes).unwrap_or_default();
+    let words = regex!(r"[A-Za-z_]\w{2,}").find_iter(&text);
+    words.map(|word| word.as_str().to_owned()).collect()
 }
 
 fn versions(

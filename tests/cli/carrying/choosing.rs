@@ -115,6 +115,43 @@ fn a_committed_helper_comes_along_where_the_test_needs_it() {
 }
 
 #[test]
+fn a_new_case_gets_a_newer_helper_without_the_rest_of_todays_file() {
+    if !have("cc") {
+        return;
+    }
+    let tests = r#"#include "../taxi.h"
+#include "test.h"
+int test_tip(void) { return !tip; }
+int main(void) {
+    assert(fare(0) == 0);
+    return 0;
+}
+"#;
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        let code = format!("#define fare(km) ({price} * km)\n#define tip 1\n");
+        sandbox.write("taxi.h", with_tips(has_tips, &code));
+        let newer = if n < 5 {
+            ""
+        } else {
+            "#define assert_same(a, b) assert(a == b)\n"
+        };
+        sandbox.write(
+            "tests/test.h",
+            format!("#define assert(it) if (!(it)) return 1\n{newer}"),
+        );
+        sandbox.write("tests/fares.c", with_tips(has_tips, tests));
+        sandbox.write(".gitignore", "a.out\n");
+    });
+    edit(
+        &sandbox,
+        "tests/fares.c",
+        "    return 0",
+        "    assert_same(fare(2), 6);\n    return 0",
+    );
+    search(&sandbox, &ids, &["cc tests/fares.c && ./a.out"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_launched_worker_carries_the_test_too() {
     if !have("python3") {
         return;
