@@ -7,7 +7,7 @@ use super::LeftOut;
 use super::cases_followed::Followed;
 use super::reasons::test_cannot_run;
 use super::runners::RunnerOutput;
-use super::signature::{failed_before_tests, signature};
+use super::signature::{failed_before_tests, lacks_a_name, signature};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
 fn printed_by(runner: &str) -> String {
@@ -145,6 +145,16 @@ fn a_run_that_did_not_start_has_no_cases() {
     ] {
         let output = RunnerOutput::new(printed_by(run).as_bytes());
         assert!(output.no_test_ran(status).is_some(), "{run}");
+    }
+}
+
+#[test]
+fn a_case_that_misses_a_name_is_known_for_that() {
+    for runner in ["node", "tap", "uvu"] {
+        let printed = printed_by(&format!("{runner}-lacking"));
+        let (cases, _) = RunnerOutput::new(printed.as_bytes()).cases(&[]);
+        let read = Vec::from_iter(cases.iter().map(|it| (&*it.name, lacks_a_name(&it.error))));
+        assert_eq!(read, [("a", true), ("b", true)], "{runner}");
     }
 }
 

@@ -177,10 +177,15 @@ fn tap_accounts(output: &str) -> Vec<(String, &str)> {
         let has_failed = line.name("not").is_some() && !is_excused;
         is_after_failure = has_failed && group("details").is_empty();
         if has_failed {
-            let parts = titles.iter().map(|(_, title)| *title).chain([name]);
+            // node-tap reports what a test throws as one more assertion, named by the message.
+            let is_thrown = group("details").contains(" tapCaught: ") && !titles.is_empty();
+            let own = (!is_thrown).then_some(name);
+            let parts = titles.iter().map(|(_, title)| *title).chain(own);
             let parts = Vec::from_iter(parts.filter(|part| is_a_case(part)));
             if !parts.is_empty() {
-                accounts.push((parts.join(INSIDE), group("details")));
+                let whole = line.get_match().as_str();
+                let account = if is_thrown { whole } else { group("details") };
+                accounts.push((parts.join(INSIDE), account));
             }
         }
     }

@@ -31,7 +31,7 @@ const fn last(pattern: &'static str) -> Rule {
 }
 
 /// The most telling first.
-static RULES: [Rule; 23] = [
+static RULES: [Rule; 25] = [
     // Sanitizers
     first(
         r"^SUMMARY: (?<kind>[A-Za-z]+Sanitizer: [A-Za-z][A-Za-z -]*[A-Za-z])(?: [^\n]*? in (?<text>[A-Za-z_][A-Za-z0-9_:]*))?",
@@ -55,6 +55,9 @@ static RULES: [Rule; 23] = [
     // node's details of a case in TAP, and a module that node or jest cannot find
     first(r#"^ +error: (?:\|-\n +|['"])(?<text>.*?)['"]?\n(?:.*\n)*? +name: '(?<kind>[A-Za-z]+)'"#),
     first(r"(?<kind>Cannot find module) (?<text>'[^'\n]*')"),
+    // node-tap names the kind of error apart from its message, and uvu does not name it.
+    first(r"not ok [0-9]+ - (?<text>.*)\n(?: .*\n)*? +type: (?<kind>[A-Za-z]+)\n +tapCaught: "),
+    first(r"\A\n +(?<kind>\S+ is not (?:a function|a constructor|defined))$"),
     // C++
     first(
         r"terminate called after throwing an instance of '(?<kind>[^'\n]+)'(?:\n +what\(\): +(?<text>.*))?",
@@ -93,7 +96,9 @@ static LACKS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:ModuleNotFound|Import|Name|Reference)Error: ",
         r"AttributeError: (?:module|type object|<|'[A-Z][A-Za-z0-9_]*' object has no)",
         r"TypeError[^:]*: .*(?:unexpected keyword|positional argument|is not a (?:function|constructor))",
+        r"^\S+ is not (?:a function|a constructor|defined)$",
         r"NoMethodError: undefined method \S+(?:$| for (?:an instance of|class|module|[A-Z]))",
+        r"ArgumentError: (?:wrong number of arguments|unknown keyword|missing keyword)",
         r"fixture '.*' not found|Cannot find module|does not provide an export|Export named",
         r"Error: (?:Call to undefined |Unknown named parameter|(?:Class|Interface|Trait) .* not found)",
         r"Can't locate: |Undefined subroutine: ",
