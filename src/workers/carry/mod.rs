@@ -14,5 +14,5 @@ mod ways;
 
 pub use graft::{added_text, only_tests};
 pub use raw_text::{as_bytes, as_text};
-pub use selection::{case_names, changed_cases, selected_cases, selectors};
+pub use selection::{case_names, changed_cases, lacking_cases, selectors};
 pub use ways::{Way, ways_to_carry};

@@ -30,6 +30,9 @@ const SELECTING: [&str; 17] = [
 /// A shorter word would be a part of too many names.
 const SHORTEST: usize = 3;
 
+/// Stands in a selector between a class or a module, and its case.
+const IN_CLASS: &str = "::";
+
 /// The names, or parts of names, by which `command` or `--test` selects cases.
 pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>) -> Vec<String> {
     let words = match command {
@@ -59,13 +62,17 @@ pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>
     }
     let mut selectors = Vec::new();
     for word in given.iter().flat_map(|word| regex!(r"\|| or ").split(word)) {
-        // Of a path to a case, only the function counts: not its file, its class or its row.
-        let name =
-            regex!(r"^\^?(?:(Test\w+)\$?/.*|(?:[^\s\[]*(?:::|\.|#))?(\w+)(?:\[.*)?|(.*?))\$?$")
-                .replace(word, "$1$2$3");
+        // Of a path to a case, the function and its class count: not its file or its row.
+        let path = regex!(
+            r"^\^?(?:(?<go>Test\w+)\$?/.*|(?:(?:[^\s\[]*(?:::|\.|#))?(?<class>\w+)(?:::|\.|#)|[^\s\[]*(?:::|\.|#))?(?<function>\w+)(?:\[.*)?|(?<title>.*?))\$?$"
+        );
+        let name = path.replace(word, "$go$function$title").replace('\\', "");
         let is_command = ["test", "tests", "cargo", "nextest", "run"].contains(&&*name);
         if name.len() >= SHORTEST && !is_command {
-            selectors.push(name.replace('\\', ""));
+            selectors.push(match &*path.replace(word, "$class") {
+                "" | "py" => name,
+                class => format!("{class}{IN_CLASS}{name}"),
+            });
         }
     }
     selectors
@@ -83,14 +90,56 @@ pub fn case_names(text: &str) -> Vec<String> {
 
 /// The names of the cases in `text` that are selected.
 pub fn selected_cases(text: &str, selectors: &[String]) -> Vec<String> {
-    if selectors.is_empty() {
+    lacking_cases(text, "", selectors)
+}
+
+/// Those of `today` that `own` lacks, or has only outside the class or the suite that is selected.
+pub fn lacking_cases(today: &str, own: &str, selectors: &[String]) -> Vec<String> {
+    // Most files of a project hold none, and looking for a word costs far less than parsing.
+    let has_word = |it: &String| today.contains(it.rsplit([' ', ':']).next().unwrap_or(it));
+    if !selectors.iter().any(has_word) {
         return Vec::new();
     }
-    let mut names = case_names(text);
-    // A runner matches a title together with those of its suites.
-    let selects = |it: &String, name: &str| name.contains(it) || it.ends_with(&format!(" {name}"));
-    names.retain(|name| selectors.iter().any(|it| selects(it, name)));
-    names
+    let [mut paths, present] = [today, own].map(|text| selected_paths(&parse(text), selectors));
+    paths.retain(|path| !present.contains(path));
+    paths
+        .into_iter()
+        .filter_map(|mut path| path.pop())
+        .collect()
+}
+
+/// The name of each selected case, after those of the suites around it that a selector names.
+fn selected_paths<'a>(
+    blocks: impl IntoIterator<Item = &'a Block>,
+    selectors: &[String],
+) -> Vec<Vec<String>> {
+    let mut paths = Vec::new();
+    for block in blocks.into_iter().filter(|it| may_hold_cases(it)) {
+        let name = block.key();
+        // A runner matches a title together with those of its suites.
+        let selects = |it: &String| {
+            name.contains(it.rsplit(IN_CLASS).next().unwrap_or(it))
+                || it.ends_with(&format!(" {name}"))
+        };
+        if block.is_case() && selectors.iter().any(selects) {
+            paths.push(vec![name.clone()]);
+        }
+        let is_named = selectors.iter().any(|it| it.contains(&name));
+        for mut path in selected_paths(Vec::from_iter(block.inner()), selectors) {
+            if is_named {
+                path.insert(0, name.clone());
+            }
+            paths.push(path);
+        }
+    }
+    paths
+}
+
+fn may_hold_cases(block: &Block) -> bool {
+    matches!(
+        block.kind(),
+        Kind::Definition(_) | Kind::Titled(_) | Kind::Other
+    )
 }
 
 /// The names of the innermost cases of `today` that `base` lacks, or has with other code.
@@ -126,10 +175,7 @@ pub fn without_cases(text: &str, names: &[String]) -> String {
 fn remove_cases(blocks: &mut Vec<Block>, goes: &mut dyn FnMut(&str) -> bool) {
     blocks.retain(|block| !(block.is_case() && goes(&block.key())));
     for block in blocks {
-        if matches!(
-            block.kind(),
-            Kind::Definition(_) | Kind::Titled(_) | Kind::Other
-        ) {
+        if may_hold_cases(block) {
             for line in &mut block.lines {
                 remove_cases(&mut line.inner, goes);
             }

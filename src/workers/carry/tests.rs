@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::blocks::{parse, text_of};
 use super::graft::{graft, only_tests};
-use super::selection::{changed_cases, selected_cases, selectors, without_cases};
+use super::selection::{changed_cases, lacking_cases, selected_cases, selectors, without_cases};
 
 /// The versions of one file. A line is in all of them unless it has a mark: `new|` is the user's
 /// change, `since|` is in today's file but not in the old commit's, `once|` is only in the old
@@ -340,24 +340,65 @@ fn a_commit_without_the_file_gets_the_selected_case_alone() {
 #[test]
 fn each_runner_selects_cases_in_its_own_way() {
     for (command, expected) in [
-        ("pytest -q tests/test_a.py::TestB::test_c[1.5]", "test_c"),
+        (
+            "pytest -q tests/test_a.py::TestB::test_c[1.5]",
+            "TestB::test_c",
+        ),
+        ("pytest tests/test_a.py::test_c", "test_c"),
         ("pytest tests/test_a.py -k 'one or two'", "one,two"),
-        ("python -m unittest tests.test_a.B.test_c", "test_c"),
+        ("python -m unittest tests.test_a.B.test_c", "B::test_c"),
         ("go test ./a -run '^TestFare$/short'", "TestFare"),
         ("go test -run=TestFare", "TestFare"),
         ("cargo test -p taxi --test rides short_ride", "short_ride"),
-        ("cargo nextest run fare::tests::short", "short"),
+        ("cargo nextest run fare::tests::short", "tests::short"),
         ("npx jest a.test.js -t 'fare is free'", "fare is free"),
-        ("build/cart-test --gtest_filter=Cart.AddsUp", "AddsUp"),
-        ("mvn test -Dtest=CartTest#addsUp", "addsUp"),
+        ("build/cart-test --gtest_filter=Cart.AddsUp", "Cart::AddsUp"),
+        ("mvn test -Dtest=CartTest#addsUp", "CartTest::addsUp"),
         ("bundle exec rspec -e 'adds up'", "adds up"),
         ("tox -e lint", ""),
-        ("./gradlew test --tests CartTest.addsUp", "addsUp"),
+        ("./gradlew test --tests CartTest.addsUp", "CartTest::addsUp"),
         ("make test", ""),
         ("make -C tests test1", ""),
     ] {
         let found = selectors(&[command.into()], [].iter());
         assert_eq!(found.join(","), expected, "{command}");
+    }
+}
+
+#[test]
+fn a_namesake_in_another_class_does_not_stand_for_the_selected_case() {
+    let class = |name| format!("class {name}:\n    def test_empty(self):\n        pass\n");
+    let suite =
+        |name| format!("describe('{name}', () => {{\n  it('is empty', () => {{}});\n}});\n");
+    for (own, today, command, lacking) in [
+        (
+            class("TestCart"),
+            class("TestBag"),
+            "pytest a.py::TestBag::test_empty",
+            "test_empty",
+        ),
+        (
+            class("TestCart"),
+            class("TestBag"),
+            "pytest -k test_empty",
+            "",
+        ),
+        (
+            suite("cart"),
+            suite("bag"),
+            "jest -t 'bag is empty'",
+            "is empty",
+        ),
+        (suite("cart"), suite("bag"), "jest -t 'is empty'", ""),
+    ] {
+        let selectors = selectors(&[command.into()], [].iter());
+        let both = format!("{own}{today}");
+        assert_eq!(
+            lacking_cases(&both, &own, &selectors).concat(),
+            lacking,
+            "{command}"
+        );
+        assert!(lacking_cases(&both, &both, &selectors).is_empty());
     }
 }
 

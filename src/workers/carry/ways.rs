@@ -8,7 +8,7 @@ use regex::regex;
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
 use super::raw_text::{as_bytes, as_text};
-use super::selection::{selected_cases, without_cases};
+use super::selection::{lacking_cases, selected_cases, without_cases};
 use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
@@ -173,13 +173,11 @@ impl<'a> Texts<'a> {
         selectors: &[String],
         sought: &[FailedCase],
     ) -> Self {
-        let mut lacking = selected_cases(today, selectors);
         // A name may select many cases. Those that pass at the new end only add ways not to compile.
         let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
-        let knows_cases = lacking.iter().any(is_sought);
+        let knows_cases = selected_cases(today, selectors).iter().any(is_sought);
+        let mut lacking = lacking_cases(today, own.unwrap_or_default(), selectors);
         lacking.retain(|case| !knows_cases || is_sought(case));
-        let present = selected_cases(own.unwrap_or_default(), selectors);
-        lacking.retain(|case| !present.contains(case));
         Self {
             today,
             base: file.base.as_deref().unwrap_or(today),

@@ -9,7 +9,7 @@ use super::Carrying;
 use crate::probe::CarriedFor;
 use crate::repo::tree_files::is_test;
 use crate::text::count;
-use crate::workers::carry::selected_cases;
+use crate::workers::carry::lacking_cases;
 use crate::workers::probe_setup::test_files::{holds_own_tests, is_probe};
 use crate::workers::probe_setup::uncommitted::shown;
 
@@ -62,7 +62,11 @@ impl Carrying<'_> {
             // Where the command names files, cases of the same name elsewhere are not run.
             let is_run = is_named || !self.named.iter().any(|it| is_test(it));
             let lacking = if is_run {
-                self.cases_lacking(&today, then.as_deref())
+                lacking_cases(
+                    &today,
+                    then.as_deref().unwrap_or_default(),
+                    &self.chosen.selectors,
+                )
             } else {
                 Vec::new()
             };
@@ -108,21 +112,6 @@ impl Carrying<'_> {
         self.sentences
             .extend(about_copies(&lacked, "the command names"));
         Ok(())
-    }
-
-    fn cases_lacking(&self, today: &str, then: Option<&str>) -> Vec<String> {
-        let selectors = &self.chosen.selectors;
-        // Most files of a project hold none, and looking for a word costs far less than parsing.
-        if !selectors
-            .iter()
-            .any(|it| today.contains(it.rsplit(' ').next().unwrap_or(it)))
-        {
-            return Vec::new();
-        }
-        let present = selected_cases(then.unwrap_or_default(), selectors);
-        let mut cases = selected_cases(today, selectors);
-        cases.retain(|case| !present.contains(case));
-        cases
     }
 
     /// Takes the committed helpers and data of the carried tests, which old commits may lack.
