@@ -1,4 +1,4 @@
-//! A culprit that added the test which fails, so that its parent passed without that test.
+//! A culprit that added or changed the test which fails, so that its parent passed without that test.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
 use crate::sys::secrets::shell_command;
-use crate::workers::carry::{as_text, case_names};
+use crate::workers::carry::{as_text, case_names, changed_cases};
 use crate::workers::probe_setup::ProbeSetup;
 
 /// What a commit added of the tests that fail there.
@@ -23,7 +23,16 @@ struct Added {
 }
 
 pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<String> {
-    let Added { file, cases } = added(repo, stored, culprit, parent)?;
+    let change = Change::of(repo, stored, culprit, parent)?;
+    let Some(Added { file, cases }) = change.added() else {
+        // What the user has written is the same at both commits.
+        let (file, case) = (change.edited()).filter(|_| stored.begin.written_cases.is_empty())?;
+        return Some(format!(
+            "This commit changed the case `{case}`. Its parent passed an earlier version, so the cause may be \
+             older. To find out, search with {}",
+            pins(&[file])
+        ));
+    };
     let Some(case) = cases.first() else {
         return Some(format!(
             "This commit added {}, where the failure is. Its parent passed without it, so the cause may be \
@@ -43,7 +52,7 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
 
 /// The file of the failing test, if `culprit` added that test.
 pub fn file(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<PathBuf> {
-    Some(added(repo, stored, culprit, parent)?.file)
+    Some(Change::of(repo, stored, culprit, parent)?.added()?.file)
 }
 
 /// The cases that the commit which was found only added, if others broke later. A case that has never
@@ -65,7 +74,7 @@ pub fn cases_to_leave_out(
     }
     let parent = *live.search.commits().parents(culprit).first()?;
     let culprit = live.id(culprit);
-    let Added { cases, .. } = added(repo, stored, &culprit, &live.id(parent))?;
+    let Added { cases, .. } = Change::of(repo, stored, &culprit, &live.id(parent))?.added()?;
     // A flaky case may have failed there as well, in another run.
     let there = stored.runs().filter(|run| run.subject == culprit);
     let failed = HashSet::<&str>::from_iter(
@@ -78,61 +87,98 @@ pub fn cases_to_leave_out(
     (broke_later && !cases.is_empty()).then_some(cases)
 }
 
-fn added(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option<Added> {
-    let failed =
-        (stored.runs()).rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
-    let printed = output(stored, failed)?;
-    let changed = repo.files_changed(parent, culprit).ok()?;
-    let mut files = changed.iter().filter(|file| is_quoted(file, &printed));
+/// A culprit's change, beside its failure.
+struct Change<'a> {
+    repo: &'a Repo,
+    stored: &'a Stored,
+    setup: ProbeSetup,
+    culprit: &'a str,
+    parent: &'a str,
+    files: Vec<PathBuf>,
+    /// Those of the files that the failure points to.
+    quoted: Vec<PathBuf>,
+    /// The followed cases that fail there.
+    failing: Vec<String>,
+}
 
-    // The parent may have been given the test, and then it did pass it.
-    let setup = ProbeSetup::load(&stored.dir).ok()?;
-    let at_parent = stored.runs().rfind(|run| run.subject == parent);
-    let way = at_parent.map_or(0, |run| run.observation.way);
-    let sought = stored.judgement.failures();
-    let before = |file: &Path| setup.file_as_tested(repo, parent, file, &sought, way);
-
-    let followed = stored.judgement.cases();
-    let failing = failed.observation.failed_cases.iter().map(|it| &*it.name);
-    let failing = Vec::from_iter(failing.filter(|name| followed.contains(name)));
-    let renames = repo.renames(parent, culprit).ok()?;
-    let is_new_test =
-        |it: &&PathBuf| is_test(it) && before(it).is_none() && !renames.contains_key(*it);
-    if failing.is_empty() {
-        return Some(Added {
-            file: files.find(is_new_test)?.clone(),
-            cases: Vec::new(),
-        });
+impl<'a> Change<'a> {
+    fn of(repo: &'a Repo, stored: &'a Stored, culprit: &'a str, parent: &'a str) -> Option<Self> {
+        let failed =
+            (stored.runs()).rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
+        let printed = output(stored, failed)?;
+        let files = repo.files_changed(parent, culprit).ok()?;
+        let quoted = files.iter().filter(|file| is_quoted(file, &printed));
+        let followed = stored.judgement.cases();
+        let failing = failed.observation.failed_cases.iter().map(|it| &it.name);
+        Some(Self {
+            repo,
+            stored,
+            setup: ProbeSetup::load(&stored.dir).ok()?,
+            culprit,
+            parent,
+            quoted: quoted.cloned().collect(),
+            files,
+            failing: failing
+                .filter(|name| followed.contains(&name.as_str()))
+                .cloned()
+                .collect(),
+        })
     }
-    // A case may have moved from another file.
-    let earlier = repo.files_changed(culprit, parent).ok()?;
-    let file_of_new = |case: &str| {
-        files.clone().find(|&file| {
-            let text = repo.file_at(culprit, file).ok().flatten();
-            let text = text.and_then(|it| as_text(&it)).unwrap_or_default();
-            innermost(case, names_in(&text)).is_some_and(|name| {
-                let alike = earlier
-                    .iter()
-                    .filter(|it| it.extension() == file.extension());
-                let mut texts = alike.chain([file]).filter_map(|it| as_text(&before(it)?));
-                !texts.any(|text| names_in(&text).contains(&name))
+
+    fn added(&self) -> Option<Added> {
+        let renames = self.repo.renames(self.parent, self.culprit).ok()?;
+        let is_new_test = |it: &&PathBuf| {
+            is_test(it) && self.as_tested(self.parent, it).is_none() && !renames.contains_key(*it)
+        };
+        let home_of = |case: &String| {
+            let mut own_files = self.files.iter().filter(|it| is_named_by(it, case));
+            self.file_that_gained(case)
+                .or_else(|| own_files.find(is_new_test))
+        };
+        let homes: Option<Vec<_>> = self.failing.iter().map(home_of).collect();
+        let file = (homes?.first().copied()).or_else(|| self.quoted.iter().find(is_new_test))?;
+        Some(Added {
+            file: file.clone(),
+            cases: self.failing.clone(),
+        })
+    }
+
+    fn file_that_gained(&self, case: &str) -> Option<&PathBuf> {
+        // A case may have moved from another file.
+        let earlier = self.repo.files_changed(self.culprit, self.parent).ok()?;
+        self.quoted.iter().find(|&file| {
+            let text = self.as_tested(self.culprit, file).unwrap_or_default();
+            innermost(case, with_dotted(case_names(&text))).is_some_and(|name| {
+                let alike = (earlier.iter()).filter(|it| it.extension() == file.extension());
+                let mut texts =
+                    (alike.chain([file])).filter_map(|it| self.as_tested(self.parent, it));
+                !texts.any(|text| with_dotted(case_names(&text)).contains(&name))
             })
         })
-    };
-    let new_file = |case: &str| {
-        changed
-            .iter()
-            .filter(|it| is_named_by(it, case))
-            .find(is_new_test)
-    };
-    let homes = failing
-        .iter()
-        .map(|case| file_of_new(case).or_else(|| new_file(case)));
-    let homes: Option<Vec<&PathBuf>> = homes.collect();
-    Some(Added {
-        file: homes?.first()?.into(),
-        cases: failing.into_iter().map(Into::into).collect(),
-    })
+    }
+
+    /// A test file and a case, if the culprit has changed the code of every case that fails.
+    fn edited(&self) -> Option<(&PathBuf, &String)> {
+        let file = self.quoted.iter().filter(|it| is_test(it)).find(|file| {
+            let [before, after] =
+                [self.parent, self.culprit].map(|it| self.as_tested(it, file).unwrap_or_default());
+            let [all, edited] =
+                [case_names(&after), changed_cases(&before, &after)].map(with_dotted);
+            let is_edited =
+                |case: &String| innermost(case, all.clone()).is_some_and(|it| edited.contains(&it));
+            self.failing.iter().all(is_edited)
+        });
+        file.zip(self.failing.first())
+    }
+
+    /// A commit may have been given the test, and then its result is that of today's.
+    fn as_tested(&self, commit: &str, file: &Path) -> Option<String> {
+        let last = self.stored.runs().rfind(|run| run.subject == commit);
+        let way = last.map_or(0, |run| run.observation.way);
+        let sought = self.stored.judgement.failures();
+        let bytes = (self.setup).file_as_tested(self.repo, commit, file, &sought, way)?;
+        Some(as_text(&bytes).unwrap_or_default())
+    }
 }
 
 /// Runners list the files that pass too, but give a line only for a failure.
@@ -150,8 +196,7 @@ fn is_named_by(file: &Path, case: &str) -> bool {
 }
 
 /// GoogleTest prints `TEST(Suite, Case)` with a dot.
-fn names_in(text: &str) -> Vec<String> {
-    let mut names = case_names(text);
+fn with_dotted(mut names: Vec<String>) -> Vec<String> {
     let dotted = Vec::from_iter(names.iter().map(|name| name.replace(", ", ".")));
     names.extend(dotted);
     names

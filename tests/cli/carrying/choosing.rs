@@ -372,6 +372,27 @@ fn a_commit_that_added_the_failing_case_is_said_to_have_and_the_advice_finds_the
 }
 
 #[test]
+fn a_commit_that_made_the_failing_case_stricter_is_said_to_have_and_the_advice_finds_the_cause() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let check = if n < 5 { "GreaterEqual" } else { "Equal" };
+        sandbox.write(
+            "test_taxi.py",
+            format!("{TESTS}{}", SHORT_RIDE.replace("Equal", check)),
+        );
+    });
+    let said = notes(&search(&sandbox, &ids, &["python3 -m unittest"]).blames(&ids[5]));
+    assert!(said.contains("changed the case `test_short"), "{said}");
+    assert!(said.contains("--pin test_taxi.py"), "{said}");
+    let pinned = ["--pin", "test_taxi.py", "python3 -m unittest"];
+    let said = notes(&search(&sandbox, &ids, &pinned).blames(&ids[CULPRIT]));
+    assert!(!said.contains("changed"), "{said}");
+}
+
+#[test]
 fn a_commit_that_only_added_a_failing_case_does_not_hide_what_broke_another_later() {
     if !have("python3") {
         return;
