@@ -1,5 +1,6 @@
 //! Which cases failed, and how, as test runners print it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use regex::{Captures, regex};
@@ -59,10 +60,10 @@ pub fn failed_programs(output: &str) -> (String, Vec<Program<'_>>) {
     let mut kinds = headings(|runner| &runner.failed_case).filter(|it| it.is_a_program);
     let mut read = 0;
     if let Some(heading) = kinds.find(|it| it.line.is_in(output)) {
+        let ends = Sign::EndsProgram.starts_in(output);
         while let Some(line) = heading.line.regex().captures_at(output, read) {
             let start = line.get_match().end();
-            let end = Sign::EndsProgram.first_in(&output[start..]);
-            let end = end.map_or(output.len(), |end| start + end.start());
+            let end = ends.range(start..).next().copied().unwrap_or(output.len());
             let printed = &output[start..end];
             let (name, error) = (
                 stored_name(&name_in(&line, heading)),
@@ -122,12 +123,19 @@ fn stored_name(name: &str) -> String {
 /// The name of each case, and what is said about it.
 fn accounts_under<'a>(heading: &Heading, output: &'a str) -> Vec<(String, &'a str)> {
     let mut accounts = Vec::new();
+    let ends = LazyCell::new(|| Sign::EndsAccount.starts_in(output));
     let mut lines = heading.line.captures(output).peekable();
     while let Some(line) = lines.next() {
         let next = lines.peek().map(|next| next.get_match().start());
-        let after = &output[line.get_match().end()..next.unwrap_or(output.len())];
-        let end = Sign::EndsAccount.first_in(after).map(|end| end.start());
-        let after = &after[..end.unwrap_or(after.len())];
+        let start = line.get_match().end();
+        let end = ends
+            .range(start..)
+            .next()
+            .copied()
+            .into_iter()
+            .chain(next)
+            .min();
+        let after = &output[start..end.unwrap_or(output.len())];
         let account = line.name("account").map_or(after, |it| it.as_str());
         accounts.push((name_in(&line, heading), account));
     }

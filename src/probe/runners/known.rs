@@ -1,9 +1,9 @@
 //! What known test runners print, as `known.toml` lists it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use regex::{Captures, Match};
+use regex::Captures;
 use serde::Deserialize;
 
 use crate::probe::pattern::Pattern;
@@ -110,14 +110,10 @@ impl Sign {
         self.patterns().any(|pattern| pattern.is_in(text))
     }
 
-    pub fn first_in(self, text: &str) -> Option<Match<'_>> {
-        let each = self.patterns().filter_map(|it| it.matches(text).next());
-        each.min_by_key(Match::start)
-    }
-
-    pub fn last_in(self, text: &str) -> Option<Match<'_>> {
+    /// Where each such line starts, in order.
+    pub fn starts_in(self, text: &str) -> BTreeSet<usize> {
         let all = self.patterns().flat_map(|pattern| pattern.matches(text));
-        all.max_by_key(Match::start)
+        all.map(|line| line.start()).collect()
     }
 
     pub fn patterns(self) -> impl Iterator<Item = &'static Pattern> {

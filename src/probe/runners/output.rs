@@ -46,9 +46,9 @@ impl RunnerOutput {
 
     /// The summary with which the runner ends, if it tells of a failure.
     pub fn failing_summary(&self) -> Option<&str> {
-        let start = EndsFailed.last_in(&self.0)?.start();
+        let start = EndsFailed.starts_in(&self.0).pop_last()?;
         // A later summary is that of a second try, or of the runner whose test printed this one.
-        if (EndsPassed.last_in(&self.0)).is_some_and(|passed| passed.start() > start) {
+        if EndsPassed.starts_in(&self.0).pop_last() > Some(start) {
             return None;
         }
         let line = self.0[start..].lines().next()?;

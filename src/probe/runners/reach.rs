@@ -27,9 +27,15 @@ impl RunnerOutput {
         let names = Vec::from_iter(sought.iter().map(|case| &*case.name));
         let (outer, programs) = failed_programs(&self.0);
         let (mut cases, mut reach) = Self(outer).own_cases(&names);
+        let of_programs = BTreeSet::from_iter(programs.iter().map(|it| it.case.name.clone()));
+        cases.retain(|it| !of_programs.contains(&it.name));
         for Program { case, printed } in programs {
             let prefix = format!("{}{INSIDE}", case.name);
             let inside = Vec::from_iter(names.iter().filter_map(|it| it.strip_prefix(&prefix)));
+            if inside.is_empty() && cases.len() > MOST_CASES {
+                cases.push(case);
+                continue;
+            }
             let (mut inner, inner_reach) = Self(printed.into()).own_cases(&inside);
             if !inside.is_empty() || names.is_empty() && !inner.is_empty() {
                 reach = reach.min(inner_reach);
@@ -40,7 +46,6 @@ impl RunnerOutput {
                     name.insert_str(0, &prefix);
                 }
             }
-            cases.retain(|it| it.name != case.name);
             cases.extend(inner.is_empty().then_some(case));
             cases.extend(inner);
         }
