@@ -11,7 +11,10 @@ use super::live_search::LiveSearch;
 use super::stored::Stored;
 use crate::engine::bisect::Conclusion;
 use crate::repo::Repo;
+use crate::repo::tree_files::is_test;
 use crate::workers::carry::as_text;
+
+type Counts = HashMap<String, usize>;
 
 /// The names that failing cases had before the commit that was found, each with today's name.
 pub fn former_names(
@@ -39,16 +42,9 @@ pub fn former_names(
     let before = changed_words(repo, &parent, &commit);
     let after = changed_words(repo, &commit, &parent);
     for old in gone {
-        let mut renamed = Vec::from_iter(new.iter().map(|new| (*new, differences(old, new))));
-        renamed.sort_by_key(|(_, [lost, gained])| lost.len() + gained.len());
-        let found = renamed.into_iter().find(|(_, [lost, gained])| {
-            lost.iter()
-                .all(|word| uses(word, &after) < uses(word, &before))
-                && gained
-                    .iter()
-                    .all(|word| uses(word, &after) > uses(word, &before))
-        });
-        if let Some((new, _)) = found {
+        let renamed =
+            (new.iter()).filter_map(|new| Some((words_changed(old, new, &before, &after)?, *new)));
+        if let Some((_, new)) = renamed.min() {
             let today = known.get(new).map_or(new, String::as_str);
             names.insert(old.to_owned(), today.to_owned());
         }
@@ -71,13 +67,16 @@ fn suspect(live: &mut LiveSearch) -> Option<(String, String)> {
     Some((live.id(commit), live.id(parent)))
 }
 
-/// How often each word is in the paths and the texts of the files in which `commit` differs from `other`.
-fn changed_words(repo: &Repo, commit: &str, other: &str) -> HashMap<String, usize> {
-    let mut counts = HashMap::new();
+/// How often each word is in the paths of the files in which `commit` differs from `other`, and in
+/// those of the files that may name tests.
+fn changed_words(repo: &Repo, commit: &str, other: &str) -> Counts {
+    let lists_tests = regex!(r"(?:\.rs|\.cmake|CMakeLists\.txt|meson\.build|Makefile\.am)$");
+    let mut counts = Counts::new();
     for file in repo.files_changed(other, commit).unwrap_or_default() {
-        let text = repo.file_at(commit, &file).ok().flatten();
-        let text = text.and_then(|it| as_text(&it)).unwrap_or_default();
-        for word in words(&text).chain(words(&file.to_string_lossy())) {
+        let path = file.to_string_lossy();
+        let text = (is_test(&file) || lists_tests.is_match(&path))
+            .then(|| as_text(&repo.file_at(commit, &file).ok()??));
+        for word in words(&text.flatten().unwrap_or_default()).chain(words(&path)) {
             *counts.entry(word.to_owned()).or_default() += 1;
         }
     }
@@ -88,14 +87,39 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     regex!(r"\w+").find_iter(text).map(|it| it.as_str())
 }
 
-/// The words that only the old name has, and those that only the new one has.
-fn differences<'a>(old: &'a str, new: &'a str) -> [BTreeSet<&'a str>; 2] {
+/// In how many words two names differ, if the commit took out those of the old one and put in those of
+/// the new one.
+fn words_changed(old: &str, new: &str, before: &Counts, after: &Counts) -> Option<usize> {
     let [old, new] = [old, new].map(|name| BTreeSet::from_iter(words(name)));
-    [&old - &new, &new - &old]
+    let (lost, gained) = (&old - &new, &new - &old);
+    let is_borne_out = lost.iter().all(|it| uses(it, after) < uses(it, before))
+        && gained.iter().all(|it| uses(it, after) > uses(it, before));
+    (is_borne_out && old != new).then_some(lost.len() + gained.len())
 }
 
 /// Go prints an underscore for each space in a name, so a word may stand for several.
-fn uses(word: &str, counts: &HashMap<String, usize>) -> usize {
+fn uses(word: &str, counts: &Counts) -> usize {
     let count = |word: &str| counts.get(word).copied().unwrap_or(0);
     count(word) + word.split('_').map(count).min().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_name_is_one_that_the_changes_bear_out() {
+        let counts = |text| Counts::from_iter(words(text).map(|word| (word.to_owned(), 1)));
+        for (old, new, before, after, changed) in [
+            ("Cart.test_a", "Bag.test_a", "Cart", "Bag", Some(2)),
+            ("TestA/adds_up", "TestA/sums", "adds up", "sums", Some(2)),
+            ("adds", "adds twice", "adds", "adds twice", Some(1)),
+            ("test_a", "test_b", "test_a", "test_a test_b", None),
+            ("test_a", "test_b", "", "", None),
+            ("test_to[km-mi]", "test_to[mi-km]", "", "", None),
+        ] {
+            let (before, after) = (counts(before), counts(after));
+            assert_eq!(words_changed(old, new, &before, &after), changed, "{new}");
+        }
+    }
 }

@@ -544,6 +544,14 @@ fn a_case_whose_class_had_another_name_is_the_same_case() {
         assert_eq!(counts_as(&followed, &pytest(&[other])), Some(false));
     }
 
+    let jest = |suite| {
+        failing(&format!(
+            "  ● {suite} › tips\nTest Suites: 1 failed, 1 total\n"
+        ))
+    };
+    let followed = following(&[&jest("prices")], &[]);
+    assert_eq!(counts_as(&followed, &jest("fares")), Some(true));
+
     // It has always failed, so only the other case is followed.
     let followed = following(&[&pytest(&[new, OURS])], &[&pytest(&[old])]);
     assert_eq!(counts_as(&followed, &pytest(&[new])), Some(false));

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::words::without_data;
 use crate::probe::pattern::Pattern;
@@ -143,7 +143,11 @@ pub fn error_of_case(account: &str) -> String {
     let account = &mask(account);
     match (recognise(account, true), failing_line(account)) {
         (Some(kind), Some(line)) if line.starts_with(&kind) => line,
-        (Some(kind), Some(line)) => format!("{kind} at `{line}`"),
+        // The test's function is the case itself, whose name may change.
+        (Some(kind), Some(line)) => {
+            let kind = regex!(r"^(\S+) in test\w*$").replace(&kind, "$1");
+            format!("{kind} at `{line}`")
+        }
         (kind, line) => kind.or(line).unwrap_or_default(),
     }
 }

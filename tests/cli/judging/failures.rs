@@ -47,7 +47,7 @@ fn history_of_cases(
     let sandbox = Sandbox::new();
     let ids = Vec::from_iter((0..12).map(|n| {
         let cases = cases_at(n);
-        sandbox.write("cases", cases.map(|(name, _)| name).join("\n") + "\n");
+        sandbox.write("tests/cases", cases.map(|(name, _)| name).join("\n") + "\n");
         sandbox.write(
             "bugs",
             cases.map(|(_, fails)| fails.to_string()).join("\n") + "\n",
@@ -58,11 +58,11 @@ fn history_of_cases(
     (sandbox, ids)
 }
 
-const AS_LIT: &str = r#"paste bugs cases | sed -n 's/^true.\(.*\)/FAIL: taxi :: \1 (1 of 2)/p'
+const AS_LIT: &str = r#"paste bugs tests/cases | sed -n 's/^true.\(.*\)/FAIL: taxi :: \1 (1 of 2)/p'
     grep -q true bugs || exit 0; echo '********************'; echo '  Failed: 1 (50.00%)'; exit 1"#;
 
 /// It lists the cases that pass too.
-const AS_TAP: &str = "paste bugs cases | sed 's/^true./not ok - /; s/^false./ok - /'
+const AS_TAP: &str = "paste bugs tests/cases | sed 's/^true./not ok - /; s/^false./ok - /'
     echo 1..2; ! grep -q true bugs";
 
 #[test]
