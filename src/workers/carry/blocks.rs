@@ -161,6 +161,11 @@ impl Line {
         self.inner.iter().any(Block::is_case)
     }
 
+    pub fn set_code(&mut self, code: String) {
+        self.text = self.text.replacen(&self.code, &code, 1);
+        self.code = code;
+    }
+
     /// Its code without what a formatter would change.
     pub fn plain(&self) -> String {
         self.code
@@ -252,6 +257,8 @@ impl Block {
         )
         .is_match(head)
             && !titled.is_match(head)
+            // Such as `expected = 3` and `expected.push(4)`.
+            && !regex!(r"^(?:\w+\.)?(?:(?i:expected|expectation)\w*\b[^(]|\w+ *[-+:]?= )").is_match(head)
         {
             Kind::Check
         } else if import.is_match(head) {
@@ -329,8 +336,7 @@ impl Block {
             return;
         }
         let code = line.code.trim_end_matches(',').to_owned() + if is_wanted { "," } else { "" };
-        line.text = line.text.replacen(&line.code, &code, 1);
-        line.code = code;
+        line.set_code(code);
     }
 }
 

@@ -6,6 +6,7 @@
 mod blocks;
 mod graft;
 mod imports;
+mod older_checks;
 mod raw_text;
 mod selection;
 #[cfg(test)]

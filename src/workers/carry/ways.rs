@@ -7,6 +7,7 @@ use regex::regex;
 
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
+use super::older_checks::ExtendedCases;
 use super::raw_text::{as_bytes, as_text};
 use super::selection::{lacking_cases, selected_cases, without_cases};
 use crate::engine::search::FailedCase;
@@ -163,6 +164,7 @@ struct Texts<'a> {
     lacking: Vec<String>,
     /// Whether those have been narrowed to the ones that fail at the new end.
     knows_cases: bool,
+    extended: ExtendedCases,
 }
 
 impl<'a> Texts<'a> {
@@ -178,9 +180,12 @@ impl<'a> Texts<'a> {
         let knows_cases = selected_cases(today, selectors).iter().any(is_sought);
         let mut lacking = lacking_cases(today, own.unwrap_or_default(), selectors);
         lacking.retain(|case| !knows_cases || is_sought(case));
+        let base = file.base.as_deref().unwrap_or(today);
+        let versions = [base, today, own.unwrap_or_default()];
         Self {
             today,
-            base: file.base.as_deref().unwrap_or(today),
+            base,
+            extended: ExtendedCases::of(&file.today.path, versions, sought),
             own,
             lacking,
             knows_cases,
@@ -206,6 +211,11 @@ impl<'a> Texts<'a> {
         }
     }
 
+    /// Today's file stays as it is in one way, in case this does not compile.
+    fn guarded(&self, text: &str) -> Vec<u8> {
+        as_bytes(&self.extended.in_text(text))
+    }
+
     /// The rest of today's file is the code under test, so a commit without the file gets none.
     fn of_source_file(&self) -> Versions {
         let Some(own) = self.own else {
@@ -214,10 +224,10 @@ impl<'a> Texts<'a> {
         let (with_cases, least) = self.grafts();
         let all_tests = only_tests(own, self.today);
         Versions {
-            first: Some(as_bytes(with_cases.as_ref().unwrap_or(&all_tests))),
-            second: Some(as_bytes(&all_tests)),
+            first: Some(self.guarded(with_cases.as_ref().unwrap_or(&all_tests))),
+            second: Some(self.guarded(&all_tests)),
             todays: Some(as_bytes(&all_tests)),
-            least: Some(as_bytes(least.as_deref().unwrap_or(own))),
+            least: Some(self.guarded(least.as_deref().unwrap_or(own))),
         }
     }
 
@@ -239,10 +249,10 @@ impl<'a> Texts<'a> {
             order.reverse();
         }
         Versions {
-            first: Some(as_bytes(order[0])),
-            second: Some(as_bytes(order[1])),
+            first: Some(self.guarded(order[0])),
+            second: Some(self.guarded(order[1])),
             todays: Some(as_bytes(self.today)),
-            least: least.as_deref().map(as_bytes),
+            least: least.map(|text| self.guarded(&text)),
         }
     }
 }

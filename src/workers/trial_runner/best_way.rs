@@ -29,7 +29,11 @@ impl TrialRunner {
             return Ok(best);
         }
         let mut furthest = self.progress(trial, &best, seen);
-        if furthest == Progress::FailsOtherwise && !self.repeats(trial, label, &best, seen)? {
+        let failed = (best.as_ref()).map_or(Vec::new(), |it| it.seen.failed_cases.clone());
+        if furthest == Progress::FailsOtherwise
+            && (self.lasting_failures.contains(&failed)
+                || !self.repeats(trial, label, &best, seen)?)
+        {
             furthest = Progress::Ran;
         }
         let limit = trial.job.patience_in_other_ways;
@@ -47,6 +51,9 @@ impl TrialRunner {
             let next = self.attempt_one_way(&impatient, &label, seen)?;
             let progress = self.progress(trial, &next, seen);
             let was_ended = limit.is_some() && next.is_ok() && seen.status.is_none();
+            if progress == Progress::FailsOtherwise && furthest == progress {
+                self.lasting_failures.push(failed.clone());
+            }
             if progress > furthest && !was_ended {
                 (best, seen.way, furthest) = (next, way, progress);
             } else {

@@ -112,3 +112,73 @@ fn a_new_case_that_needs_a_younger_name_does_not_hide_the_one_beside_it() {
     sandbox.write("test_taxi.py", [TESTS, generous, SHORT_RIDE].concat());
     search(&sandbox, &ids, &["python3 -m unittest test_taxi"]).blames(&ids[CULPRIT]);
 }
+
+/// The commit that makes rides dearer also makes waiting free, and adds a case for that. The user adds
+/// an assertion about fares to that case, between two that fail at every older commit.
+fn search_with_an_extended_case(file: &str, code: &str, case: [&str; 4], command: &[&str]) {
+    let [head, older, written, tail] = case;
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        let mut text = code.replace("PRICE", &price.to_string());
+        text = text.replace("WAIT", if n < CULPRIT { "1" } else { "0" });
+        let (source, empty_tests) = text.split_once("---\n").unwrap();
+        sandbox.write(file.replace("test_", ""), source);
+        let case = if n < CULPRIT {
+            String::new()
+        } else {
+            [head, older, older, tail].concat()
+        };
+        sandbox.write(file, empty_tests.to_owned() + &case);
+    });
+    edit(
+        &sandbox,
+        file,
+        &older.repeat(2),
+        &[older, written, older].concat(),
+    );
+    search(&sandbox, &ids, command).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn an_assertion_that_is_added_to_the_culprits_own_case_in_python() {
+    let code = "price, wait = PRICE, WAIT\n---\nimport unittest, taxi
+class Fares(unittest.TestCase):\n    def test_nothing(self): pass\n";
+    let case = [
+        "    def test_waiting(self):\n",
+        "        self.assertEqual(\n            taxi.wait, 0\n        )  # Free\n",
+        "        self.assertEqual(taxi.price, 3)\n",
+        "",
+    ];
+    for command in ["python3 -m unittest", "python3 -m unittest -k test_waiting"] {
+        search_with_an_extended_case("test_taxi.py", code, case, &[command]);
+    }
+}
+
+#[test]
+fn an_assertion_that_is_added_to_the_culprits_own_case_in_javascript() {
+    let code = "export const price = PRICE, wait = WAIT;\n---\nimport assert from 'node:assert';
+import { it } from 'node:test';\nimport * as taxi from './taxi.mjs';\n";
+    let case = [
+        "it('waits', () => {\n",
+        "  assert\n    .equal(taxi.wait, 0) // Free\n",
+        "  assert.equal(taxi.price, 3);\n",
+        "});\n",
+    ];
+    if have("node") {
+        search_with_an_extended_case("test_taxi.mjs", code, case, &["node --test test_taxi.mjs"]);
+    }
+}
+
+#[test]
+fn an_assertion_that_is_added_to_the_culprits_own_case_in_rust() {
+    let code = "pub const RATES: [u8; 2] = [PRICE, WAIT];\n---\nmod taxi;\n";
+    let case = [
+        "#[test]\nfn waiting() {\n",
+        "    assert_eq!(taxi::RATES[1], 0);\n",
+        "    assert_eq!(taxi::RATES[0], 3);\n",
+        "}\n",
+    ];
+    let command = ["--build", "rustc --test test_taxi.rs -o target", "./target"];
+    if have("rustc") {
+        search_with_an_extended_case("test_taxi.rs", code, case, &command);
+    }
+}
