@@ -56,8 +56,9 @@ impl Selected {
         let suite = first_failure(later, commit)?;
         let place = first
             + later.iter().position(|Run { observation, .. }| {
-                let mut cases = suite.observation.failed_cases.iter();
-                observation.selected && cases.any(|it| observation.failed_cases.contains(it))
+                let mut alone = observation.failed_cases.iter();
+                let in_suite = &suite.observation.failed_cases;
+                observation.selected && alone.any(|it| it.is_among(in_suite))
             })?;
         let [seconds, whole] = [&runs[place], suite].map(|run| run.observation.probe_seconds);
         Some(if seconds <= MOST_SELECTED_SHARE * whole {
@@ -142,7 +143,7 @@ impl Judgement {
             let former_names = judgement.rules.former_names.clone();
             judgement.followed = Followed::new(&at_failing_end, &at_passing_end, former_names);
             let added = &judgement.rules.added_cases;
-            (judgement.followed).leave_out(LeftOut::NeverPassed, |case, _| added.contains(case));
+            (judgement.followed).leave_out(LeftOut::NeverPassed, |case| added.contains(&case.name));
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
         judgement
@@ -183,7 +184,7 @@ impl Judgement {
     }
 
     /// The names of the cases that fail at the failing end, and for this reason do not count.
-    pub fn left_out(&self, why: LeftOut) -> Vec<&str> {
+    pub fn left_out(&self, why: LeftOut) -> Vec<String> {
         self.followed.left_out(why)
     }
 

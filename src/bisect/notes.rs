@@ -154,13 +154,20 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
         let seen = &run.observation;
         !seen.failed_cases.is_empty() && seen.outcomes == [Outcome::Pass]
     };
-    let named = |cases: Vec<&str>| {
+    let named = |cases: Vec<String>| {
         Some(match cases.split_first()? {
             (first, []) => format!("`{first}`"),
             (first, others) => format!("`{first}` and {}", count(others.len(), "other case")),
         })
     };
-    let followed = named(stored.judgement.cases())?;
+    let followed = named(
+        stored
+            .judgement
+            .cases()
+            .into_iter()
+            .map(String::from)
+            .collect(),
+    )?;
     let reasons = [
         ("you have not just written or changed", LeftOut::PassedOver),
         (
@@ -180,9 +187,10 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
 }
 
 pub fn about_renamed_cases(stored: &Stored) -> Option<String> {
-    let (old, today) = stored.judgement.former_names().first_key_value()?;
+    let names = stored.judgement.former_names();
+    let (old, today) = names.iter().find(|(old, today)| old != today)?;
     Some(format!(
-        "At older commits, the case `{today}` is called `{old}`."
+        "At some commits, the case `{today}` is called `{old}`."
     ))
 }
 

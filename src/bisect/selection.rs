@@ -83,7 +83,7 @@ impl Selection {
         let mut alone = tries.iter().flat_map(|run| &run.observation.failed_cases);
         match stored.judgement.selected {
             Selected::Unproved if may_try && is_open => Due::Errand(Errand::Comparison(end)),
-            Selected::Quicker { .. } if alone.any(|it| sought.contains(it)) => Due::Nothing,
+            Selected::Quicker { .. } if alone.any(|it| it.is_among(&sought)) => Due::Nothing,
             Selected::Quicker { .. } if may_try => Due::Errand(Errand::Run(end)),
             Selected::Quicker { .. } => {
                 Due::Dropping("The cases that broke do not fail alone".into())

@@ -60,12 +60,31 @@ pub struct TestResult {
 }
 
 /// A case that the runner's own output says has failed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FailedCase {
     /// Without times, numbering and the file's path, so that it is the same at each commit.
     pub name: String,
     /// The kind of error, and the line of the test that met it. Empty if the output does not tell.
     pub error: String,
+    /// The file or the package that holds it, since another may have a case of the same name. Empty
+    /// if that is not known.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub file: String,
+}
+
+impl FailedCase {
+    pub fn may_be_in(&self, file: &str) -> bool {
+        self.file == file || self.file.is_empty() || file.is_empty()
+    }
+
+    pub fn is_same_case(&self, other: &Self) -> bool {
+        self.name == other.name && self.may_be_in(&other.file)
+    }
+
+    /// Whether one of `others` is this case, with this error.
+    pub fn is_among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> bool {
+        (others.into_iter()).any(|it| self.is_same_case(it) && self.error == it.error)
+    }
 }
 
 /// How far a run came, as its output tells. Each tells more than the one before it.

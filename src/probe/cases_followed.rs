@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::regex;
 
 use super::reasons;
-use super::runners::{end_of_name_in, is_inside};
+use super::runners::{INSIDE, end_of_name_in, is_inside};
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 
@@ -30,14 +30,14 @@ pub struct Followed {
     goes_on: bool,
     /// The signatures of the runs at the failing end.
     signatures: BTreeSet<String>,
-    /// The cases that are followed, each with its errors at the failing end.
-    cases: BTreeMap<String, BTreeSet<String>>,
-    left_out: BTreeMap<String, LeftOut>,
+    /// Each way in which the cases that are followed fail at the failing end.
+    cases: BTreeSet<FailedCase>,
+    left_out: BTreeMap<FailedCase, LeftOut>,
     /// Every way in which a case has failed there, followed or not.
     at_failing_end: BTreeSet<FailedCase>,
     /// The same, by what renaming leaves of each.
     by_lasting_name: BTreeMap<FailedCase, Vec<FailedCase>>,
-    /// Names that a commit is known to have changed, each with today's name.
+    /// The names of cases that a commit is known to have renamed or moved, each with today's name.
     former_names: BTreeMap<String, String>,
     /// The parts of the suite that do not run there. The followed cases are not among theirs.
     pub broken_parts: BTreeSet<String>,
@@ -67,13 +67,10 @@ impl Followed {
                     .extend(seen.broken_parts.iter().cloned());
                 followed.status_tells |= seen.status != Some(0);
                 followed.signatures.insert(signature.clone());
-                for case in &seen.failed_cases {
-                    let errors = followed.cases.entry(case.name.clone()).or_default();
-                    errors.insert(case.error.clone());
-                    followed.at_failing_end.insert(case.clone());
-                }
+                followed.cases.extend(seen.failed_cases.iter().cloned());
             }
         }
+        followed.at_failing_end.clone_from(&followed.cases);
         for case in &followed.at_failing_end {
             let same = followed.by_lasting_name.entry(lasting(case)).or_default();
             same.push(case.clone());
@@ -81,17 +78,18 @@ impl Followed {
         let at_passing_end = &Vec::from_iter(at_passing_end.iter().map(|it| followed.renamed(it)));
         // A case that fails alike at both ends is broken for another reason, and one that fails
         // otherwise at the passing end is of something newer. Either counts only if all are so.
-        followed.leave_out(LeftOut::FailsAtBothEnds, |name, errors| {
+        let failures = followed.cases.clone();
+        followed.leave_out(LeftOut::FailsAtBothEnds, |case| {
             always_has(at_passing_end, |it| {
-                it.name == name && errors.contains(&it.error)
+                it.is_same_case(case) && it.is_among(&failures)
             })
         });
-        followed.leave_out(LeftOut::FailsAtBothEnds, |name, _| {
-            always_has(at_passing_end, |it| it.name == name)
+        followed.leave_out(LeftOut::FailsAtBothEnds, |case| {
+            always_has(at_passing_end, |it| it.is_same_case(case))
         });
         for case in at_passing_end.iter().flatten() {
-            let errors = followed.cases.get(&case.name);
-            if errors.is_some_and(|errors| !errors.contains(&case.error)) {
+            let is_followed = followed.cases.iter().any(|it| it.is_same_case(case));
+            if is_followed && !case.is_among(&followed.cases) {
                 followed.other_failures.insert(case.clone());
             }
         }
@@ -101,28 +99,34 @@ impl Followed {
     /// Whoever has just written a case that fails wants to know what broke that one. Others may
     /// have broken at another commit, or fail only on this machine.
     pub fn prefer(&mut self, written: &[String]) {
-        self.leave_out(LeftOut::PassedOver, |case, _| !is_written(case, written));
+        self.leave_out(LeftOut::PassedOver, |case| !is_written(&case.name, written));
     }
 
-    /// Stops following the cases with these names and errors, unless that would leave none.
-    pub fn leave_out(&mut self, why: LeftOut, is_it: impl Fn(&str, &BTreeSet<String>) -> bool) {
-        let (out, kept): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            (self.cases.clone().into_iter()).partition(|(name, errors)| is_it(name, errors));
+    /// Stops following some cases, unless that would leave none.
+    pub fn leave_out(&mut self, why: LeftOut, is_it: impl Fn(&FailedCase) -> bool) {
+        let (out, kept): (BTreeSet<_>, BTreeSet<_>) = self.cases.iter().cloned().partition(is_it);
         if !kept.is_empty() {
             self.cases = kept;
-            self.left_out.extend(out.into_keys().map(|it| (it, why)));
+            self.left_out.extend(out.into_iter().map(|it| (it, why)));
         }
     }
 
     /// The names of the cases that are followed. There are none if the runner names none.
     pub fn cases(&self) -> impl Iterator<Item = &str> {
-        self.cases.keys().map(String::as_str)
+        BTreeSet::from_iter(self.cases.iter().map(|it| &*it.name)).into_iter()
     }
 
-    /// The names of the cases that were left out for this reason.
-    pub fn left_out(&self, why: LeftOut) -> Vec<&str> {
+    /// The names of the cases that were left out for this reason, with the file if a followed case has
+    /// the same name.
+    pub fn left_out(&self, why: LeftOut) -> Vec<String> {
+        let name = |FailedCase { name, file, .. }: &FailedCase| {
+            if self.cases.iter().any(|it| it.name == *name) {
+                return format!("{file}{INSIDE}{name}");
+            }
+            name.clone()
+        };
         let cases = self.left_out.iter().filter(|it| *it.1 == why);
-        cases.map(|(name, _)| name.as_str()).collect()
+        Vec::from_iter(BTreeSet::from_iter(cases.map(|(case, _)| name(case))))
     }
 
     /// The failure, if the failing end has only ever failed in building or loading.
@@ -136,14 +140,7 @@ impl Followed {
 
     /// Each way in which those cases have failed at the failing end.
     pub fn failures(&self) -> Vec<FailedCase> {
-        let mut failures = Vec::new();
-        for (name, errors) in &self.cases {
-            failures.extend(errors.iter().map(|error| FailedCase {
-                name: name.clone(),
-                error: error.clone(),
-            }));
-        }
-        failures
+        self.cases.iter().cloned().collect()
     }
 
     /// What the run counts as.
@@ -162,7 +159,7 @@ impl Followed {
         }
         let own = self.renamed(seen);
         let (ours, otherwise): (Vec<_>, Vec<_>) = (own.iter())
-            .filter(|case| self.follows(&case.name))
+            .filter(|case| self.follows(case))
             .partition(|case| self.is_our_failure(case));
         if let Some(case) = ours.first() {
             let signature = signature_of_case(case);
@@ -197,7 +194,11 @@ impl Followed {
             return Outcome::Fail { signature };
         }
         let is_harmless = |part| !self.cases.is_empty() && self.broken_parts.contains(part);
-        let holds_ours = |outer: &FailedCase| self.cases().any(|it| is_inside(it, &outer.name));
+        let holds_ours = |outer: &FailedCase| {
+            self.cases
+                .iter()
+                .any(|it| it.may_be_in(&outer.file) && is_inside(&it.name, &outer.name))
+        };
         let all_ran =
             seen.reach == Reach::AllCases || seen.reach == Reach::FirstFailure && self.goes_on;
         let ours_ran = all_ran
@@ -214,30 +215,36 @@ impl Followed {
     /// of several stands for them all.
     fn renamed(&self, seen: &Observation) -> BTreeSet<FailedCase> {
         let mut renamed = BTreeSet::new();
-        for case in &seen.failed_cases {
-            let name = self.former_names.get(&case.name).unwrap_or(&case.name);
-            let (name, error) = (name.clone(), case.error.clone());
-            let case = &FailedCase { name, error };
-            let is_known = self.at_failing_end.iter().any(|it| it.name == case.name);
-            if !is_known && let Some(same) = self.by_lasting_name.get(&lasting(case)) {
-                renamed.extend(same.iter().cloned());
+        for mut case in seen.failed_cases.iter().cloned() {
+            if let Some(name) = self.former_names.get(&case.name) {
+                (case.name, case.file) = (name.clone(), String::new());
+            }
+            let is_known = self.at_failing_end.iter().any(|it| it.is_same_case(&case));
+            let alike = self
+                .by_lasting_name
+                .get(&lasting(&case))
+                .into_iter()
+                .flatten();
+            let same = Vec::from_iter(alike.filter(|it| it.may_be_in(&case.file)).cloned());
+            if is_known || same.is_empty() {
+                renamed.insert(case);
             } else {
-                renamed.insert(case.clone());
+                renamed.extend(same);
             }
         }
         renamed
     }
 
-    fn follows(&self, name: &str) -> bool {
-        self.cases().any(|it| it == name || is_inside(name, it))
+    fn follows(&self, case: &FailedCase) -> bool {
+        let mut beside = self.cases.iter().filter(|it| it.may_be_in(&case.file));
+        beside.any(|it| it.name == case.name || is_inside(&case.name, &it.name))
     }
 
     /// A bug may show in more than one way. But an error about a missing name, or one that the
     /// passing end has, says that the test does not fit the commit.
     fn is_our_failure(&self, case: &FailedCase) -> bool {
-        let errors = self.cases.get(&case.name);
-        errors.is_some_and(|errors| errors.contains(&case.error))
-            || !lacks_a_name(&case.error) && !self.other_failures.contains(case)
+        case.is_among(&self.cases)
+            || !lacks_a_name(&case.error) && !case.is_among(&self.other_failures)
     }
 }
 
@@ -256,6 +263,7 @@ fn lasting(case: &FailedCase) -> FailedCase {
     FailedCase {
         name: suites.replace(&name, "").into_owned(),
         error: case.error.clone(),
+        file: String::new(),
     }
 }
 

@@ -15,6 +15,13 @@ fn printed_by(runner: &str) -> String {
     std::fs::read_to_string(format!("{folder}/{runner}.txt")).unwrap()
 }
 
+fn sought(name: &str) -> [FailedCase; 1] {
+    [FailedCase {
+        name: name.into(),
+        ..FailedCase::default()
+    }]
+}
+
 const RUNS_WITH_CASES: [&str; 55] = [
     "pytest",
     "pytest-x",
@@ -81,7 +88,9 @@ fn each_runner_names_its_failed_cases() {
         let (cases, reach) = RunnerOutput::new(printed.as_bytes()).cases(&[]);
         read += &format!("{runner}: {reach:?}\n");
         for case in &cases {
-            read += format!("  {} | {}", case.name, case.error).trim_end();
+            let FailedCase { name, error, file } = case;
+            let file = format!("[{file}] ").replace("[] ", "");
+            read += format!("  {file}{name} | {error}").trim_end();
             read += "\n";
         }
         let on_windows = RunnerOutput::new(printed.replace('\n', "\r\n").as_bytes());
@@ -189,7 +198,11 @@ fn a_line_of_tap_may_lack_its_number_or_its_name() {
 #[test]
 fn among_hundreds_of_failures_the_one_that_is_sought_is_kept() {
     let (name, error) = ("ours".into(), "TypeError: wrong".into());
-    let sought = [FailedCase { name, error }];
+    let sought = [FailedCase {
+        name,
+        error,
+        file: String::new(),
+    }];
     let others = String::from_iter((0..300).map(|n| format!("not ok - case {n}\n")));
     for ours in ["ok", "not ok"] {
         let printed = format!("{others}{ours} - ours\n1..301\n");
@@ -217,13 +230,8 @@ fn a_runner_that_may_leave_cases_has_passed_only_those_that_it_names() {
         ("meson-new", "cart:is last", Reach::AllCases),
         ("meson-new", "cart:elsewhere", Reach::Unknown),
     ] {
-        let (name, error) = (name.into(), String::new());
         let output = RunnerOutput::new(printed_by(run).as_bytes());
-        assert_eq!(
-            output.cases(&[FailedCase { name, error }]).1,
-            reach,
-            "{run}"
-        );
+        assert_eq!(output.cases(&sought(name)).1, reach, "{run}");
     }
 }
 
@@ -242,20 +250,14 @@ fn a_case_of_googletest_that_crashes_is_named_also_inside_ctest() {
          0% tests passed, 1 tests failed out of 1\n"
     );
     assert_eq!(names(&inside), ["all > Fares.Short"]);
-    let (name, error) = ("all > Fares.Tip".into(), String::new());
     let output = RunnerOutput::new(inside.as_bytes());
-    assert_eq!(
-        output.cases(&[FailedCase { name, error }]).1,
-        Reach::Unknown
-    );
+    assert_eq!(output.cases(&sought("all > Fares.Tip")).1, Reach::Unknown);
 }
 
 #[test]
 fn a_case_has_not_passed_where_only_its_file_or_its_fixture_is_reported() {
     let reach = |printed: &str, name: &str| {
-        let (name, error) = (name.into(), String::new());
-        let (cases, reach) =
-            RunnerOutput::new(printed.as_bytes()).cases(&[FailedCase { name, error }]);
+        let (cases, reach) = RunnerOutput::new(printed.as_bytes()).cases(&sought(name));
         assert_eq!(cases.len(), 1, "{printed}");
         reach
     };
@@ -287,8 +289,7 @@ fn ctest_reaches_every_program_whatever_one_of_them_prints() {
             ("ours > Cart.AddsUp", true),
             ("other > Ours.AddsUp", false),
         ] {
-            let (name, error) = (name.into(), String::new());
-            let (_, reach) = output.cases(&[FailedCase { name, error }]);
+            let (_, reach) = output.cases(&sought(name));
             assert_eq!(reach == Reach::AllCases, is_reached, "{inner}");
         }
     }
@@ -399,9 +400,8 @@ fn cargo_has_reached_our_case_if_it_lists_it() {
     let printed = "running 2 tests\ntest ours ... ok\ntest other ... FAILED\n\n\
         test result: FAILED. 1 passed; 1 failed\n\nerror: test failed, to rerun pass `--lib`\n";
     for (name, reach) in [("ours", Reach::AllCases), ("elsewhere", Reach::Unknown)] {
-        let (name, error) = (name.into(), String::new());
         let output = RunnerOutput::new(printed.as_bytes());
-        assert_eq!(output.cases(&[FailedCase { name, error }]).1, reach);
+        assert_eq!(output.cases(&sought(name)).1, reach);
     }
 }
 

@@ -96,7 +96,7 @@ impl<'a> RunReader<'a> {
         }
         if outcome.failed() == Some(true) {
             let printed = RunnerOutput::new(&ran.output);
-            (seen.failed_cases, seen.reach) = printed.cases(&self.job.sought);
+            (seen.failed_cases, seen.reach) = printed.cases_at(self.dir, &self.job.sought);
             seen.broken_parts = printed.broken_parts();
             if self.judge.hidden_failure(ran, input).is_some() {
                 seen.warnings.push(

@@ -79,8 +79,13 @@ impl Running<'_, '_> {
         let Some((old, today)) = names.first_key_value() else {
             return Ok(false);
         };
+        let how = if old == today {
+            "in another file".into()
+        } else {
+            format!("as `{old}`")
+        };
         self.context.ui.note(&format!(
-            "The case `{today}` fails at older commits too, as `{old}`. So the search goes on."
+            "The case `{today}` fails at more commits, {how}. So the search goes on."
         ));
         self.begin_again(|begin| begin.former_names = names)?;
         // An old end that was found by stepping back may have passed only under the new name.

@@ -17,35 +17,70 @@ pub const INSIDE: &str = " > ";
 /// Names are stored with each run, and one may quote a whole input.
 const LONGEST_NAME: usize = 200;
 
+/// So many files that have a failed case of one name are told apart.
+const MOST_NAMESAKES: usize = 20;
+
 /// The cases that `output` reports as failed, sorted by name. A case that only holds a failed one
 /// is left out.
 pub fn failed_cases(output: &str) -> Vec<FailedCase> {
-    let mut accounts = Vec::new();
-    for heading in headings(|runner| &runner.failed_case) {
-        for part in heading.parts(output) {
-            accounts.extend(accounts_under(heading, part));
-        }
-    }
-    if output.contains("not ok") {
-        accounts.extend(tap_accounts(output));
-    }
-    let mut errors = BTreeMap::new();
-    for (name, account) in accounts {
-        if is_a_case(&name) {
-            let error = || error_of_case(account);
-            errors.entry(stored_name(&name)).or_insert_with(error);
+    let kinds = headings(|runner| &runner.failed_case).map(|it| accounts_under(it, output));
+    let of_tap = output.contains("not ok").then(|| tap_accounts(output));
+    let mut by_name: BTreeMap<String, Vec<FailedCase>> = BTreeMap::new();
+    for accounts in kinds.chain(of_tap) {
+        for (name, accounts) in by_stored_name(accounts) {
+            add_accounts(by_name.entry(name.clone()).or_default(), &name, &accounts);
         }
     }
     let mut cases = Vec::new();
-    for (name, error) in &errors {
-        let later = errors.range(name.clone()..).map(|(other, _)| other);
-        let mut alike = later.take_while(|other| other.starts_with(name));
-        if !alike.any(|other| is_inside(other, name)) {
-            let (name, error) = (name.clone(), error.clone());
-            cases.push(FailedCase { name, error });
+    for case in by_name.values().flatten() {
+        let later = by_name
+            .range(case.name.clone()..)
+            .flat_map(|(_, others)| others);
+        let mut alike = later.take_while(|other| other.name.starts_with(&case.name));
+        if !alike.any(|other| is_inside(&other.name, &case.name) && other.may_be_in(&case.file)) {
+            cases.push(case.clone());
         }
     }
+    cases.dedup_by(|later, first| later.is_same_case(first));
     cases
+}
+
+/// What one heading says of one case.
+struct Account<'a> {
+    name: String,
+    file: &'a str,
+    text: &'a str,
+}
+
+fn by_stored_name(accounts: Vec<Account>) -> BTreeMap<String, Vec<Account>> {
+    let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for account in accounts.into_iter().filter(|it| is_a_case(&it.name)) {
+        let same = by_name.entry(stored_name(&account.name)).or_default();
+        let is_repeat = |it: &Account| it.file == account.file && !it.file.is_empty();
+        if same.len() < MOST_NAMESAKES && !same.iter().any(is_repeat) {
+            same.push(account);
+        }
+    }
+    by_name
+}
+
+/// A runner may tell twice of the cases of one name, in the same order: pytest gives their errors first,
+/// and then their files.
+fn add_accounts(cases: &mut Vec<FailedCase>, name: &str, accounts: &[Account]) {
+    if cases.iter().any(|it| !it.file.is_empty()) {
+        return;
+    }
+    for (place, account) in accounts.iter().enumerate() {
+        let file = stored_name(account.file.trim_start_matches("./"));
+        match cases.get_mut(place) {
+            Some(case) => case.file = file,
+            None => cases.push(FailedCase {
+                name: name.into(),
+                error: error_of_case(account.text),
+                file,
+            }),
+        }
+    }
 }
 
 /// A case that is a program, and what that printed.
@@ -70,7 +105,11 @@ pub fn failed_programs(output: &str) -> (String, Vec<Program<'_>>) {
                 error_of_case(printed),
             );
             programs.push(Program {
-                case: FailedCase { name, error },
+                case: FailedCase {
+                    name,
+                    error,
+                    file: String::new(),
+                },
                 printed,
             });
             outer += &output[read..start];
@@ -83,14 +122,15 @@ pub fn failed_programs(output: &str) -> (String, Vec<Program<'_>>) {
     (outer + &output[read..], programs)
 }
 
-/// The names of the cases that `output` lists as having run.
-pub fn cases_that_ran(output: &str) -> BTreeSet<String> {
-    let mut names = BTreeSet::new();
-    for heading in headings(|runner| &runner.case_that_ran) {
-        let lines = heading.lines(output);
-        names.extend(lines.map(|line| stored_name(&name_in(&line, heading))));
-    }
-    names
+/// The cases that `output` lists as having run.
+pub fn cases_that_ran(output: &str) -> Vec<FailedCase> {
+    let all = headings(|runner| &runner.case_that_ran).flat_map(|it| accounts_under(it, output));
+    let case = |it: Account| FailedCase {
+        name: stored_name(&it.name),
+        error: String::new(),
+        file: stored_name(it.file),
+    };
+    all.map(case).collect()
 }
 
 /// Whether `case` is a part of `outer`, as a subtest is.
@@ -120,31 +160,52 @@ fn stored_name(name: &str) -> String {
     mask(name).chars().take(LONGEST_NAME).collect()
 }
 
-/// The name of each case, and what is said about it.
-fn accounts_under<'a>(heading: &Heading, output: &'a str) -> Vec<(String, &'a str)> {
+fn accounts_under<'a>(heading: &Heading, output: &'a str) -> Vec<Account<'a>> {
     let mut accounts = Vec::new();
     let ends = LazyCell::new(|| Sign::EndsAccount.starts_in(output));
-    let mut lines = heading.line.captures(output).peekable();
-    while let Some(line) = lines.next() {
-        let next = lines.peek().map(|next| next.get_match().start());
-        let start = line.get_match().end();
-        let end = ends
-            .range(start..)
-            .next()
-            .copied()
-            .into_iter()
-            .chain(next)
-            .min();
-        let after = &output[start..end.unwrap_or(output.len())];
-        let account = line.name("account").map_or(after, |it| it.as_str());
-        accounts.push((name_in(&line, heading), account));
+    let above = LazyCell::new(|| files_named(heading.file_above.as_ref(), output));
+    let below = LazyCell::new(|| files_named(heading.file_below.as_ref(), output));
+    for part in heading.parts(output) {
+        let mut lines = heading.line.captures(&output[part.clone()]).peekable();
+        while let Some(line) = lines.next() {
+            let next = lines
+                .peek()
+                .map_or(part.end, |it| part.start + it.get_match().start());
+            let start = part.start + line.get_match().end();
+            let end = ends.range(start..next).next().copied().unwrap_or(next);
+            let nearest = above
+                .range(..start)
+                .next_back()
+                .or(below.range(start..).next());
+            let group = |name| line.name(name).map(|it| it.as_str());
+            accounts.push(Account {
+                name: name_in(&line, heading),
+                file: group("file")
+                    .or(nearest.map(|it| *it.1))
+                    .unwrap_or_default(),
+                text: group("account").unwrap_or(&output[start..end]),
+            });
+        }
     }
     accounts
 }
 
+/// Where each line that names a file starts, and that file.
+fn files_named<'a>(line: Option<&Pattern>, output: &'a str) -> BTreeMap<usize, &'a str> {
+    let named = |line: Captures<'a>| {
+        let file = line.iter().skip(1).flatten().next();
+        (line.get_match().start(), file.map_or("", |it| it.as_str()))
+    };
+    line.into_iter()
+        .flat_map(|it| it.captures(output))
+        .map(named)
+        .collect()
+}
+
 fn name_in(line: &Captures, heading: &Heading) -> String {
     let groups = line.iter().skip(1).flatten();
-    let groups = groups.filter(|group| Some(*group) != line.name("account"));
+    let groups =
+        groups.filter(|group| ![line.name("account"), line.name("file")].contains(&Some(*group)));
     let parts = groups.flat_map(|group| group.as_str().lines().map(str::trim));
     let name = Vec::from_iter(parts).join(INSIDE);
     if !heading.dotted {
@@ -160,7 +221,7 @@ static TAP_LINE: Pattern = Pattern::new(
 
 /// In the Test Anything Protocol, a case is named by its own line and by the titles above it. Its
 /// number serves only if it has no name, since cases that are added before it change that.
-fn tap_accounts(output: &str) -> Vec<(String, &str)> {
+fn tap_accounts(output: &str) -> Vec<Account<'_>> {
     let mut accounts = Vec::new();
     // The titles that are open, each with its indent.
     let mut titles: Vec<(usize, &str)> = Vec::new();
@@ -192,8 +253,12 @@ fn tap_accounts(output: &str) -> Vec<(String, &str)> {
             let parts = Vec::from_iter(parts.filter(|part| is_a_case(part)));
             if !parts.is_empty() {
                 let whole = line.get_match().as_str();
-                let account = if is_thrown { whole } else { group("details") };
-                accounts.push((parts.join(INSIDE), account));
+                let place = regex!(r"\n +location: '(.+):\d+:\d+'\n").captures(whole);
+                accounts.push(Account {
+                    name: parts.join(INSIDE),
+                    file: place.map_or("", |it| it.extract::<1>().1[0]),
+                    text: if is_thrown { whole } else { group("details") },
+                });
             }
         }
     }

@@ -1,6 +1,7 @@
 //! What known test runners print, as `known.toml` lists it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Captures;
@@ -32,8 +33,13 @@ pub struct Runner {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Heading {
-    /// What follows it is its account, unless it has a group called `account`.
+    /// What follows it is its account, unless it has a group called `account`. A group called `file`
+    /// is no part of the name either.
     pub line: Pattern,
+    /// The nearest such line before it names its file, in the first group that matches.
+    pub file_above: Option<Pattern>,
+    /// The nearest such line after it does.
+    pub file_below: Option<Pattern>,
     /// The parts of the output in which such a line counts, if not all of it.
     within: Option<Pattern>,
     /// Whether its account is what a program printed, up to [`Sign::EndsProgram`].
@@ -91,17 +97,17 @@ pub fn headings(kind: fn(&Runner) -> &Vec<Heading>) -> impl Iterator<Item = &'st
 
 impl Heading {
     /// The parts of `output` in which this heading counts.
-    pub fn parts<'a>(&self, output: &'a str) -> Vec<&'a str> {
+    pub fn parts(&self, output: &str) -> Vec<Range<usize>> {
         match &self.within {
             _ if !self.line.may_be_in(output) => Vec::new(),
-            Some(within) => within.matches(output).map(|it| it.as_str()).collect(),
-            None => vec![output],
+            Some(within) => within.matches(output).map(|it| it.range()).collect(),
+            None => Vec::from_iter(Some(0..output.len())),
         }
     }
 
     pub fn lines<'a>(&self, output: &'a str) -> impl Iterator<Item = Captures<'a>> {
         let parts = self.parts(output).into_iter();
-        parts.flat_map(|part| self.line.captures(part))
+        parts.flat_map(|part| self.line.captures(&output[part]))
     }
 }
 
@@ -135,7 +141,12 @@ mod tests {
                 &runner.broken_part,
             ];
             let headings = headings.into_iter().flatten();
-            let of_headings = headings.flat_map(|it| it.within.iter().chain([&it.line]));
+            let of_headings = headings.flat_map(|it| {
+                [&it.within, &it.file_above, &it.file_below]
+                    .into_iter()
+                    .flatten()
+                    .chain([&it.line])
+            });
             for pattern in of_headings.chain(runner.signs.values().flatten()) {
                 assert!(!pattern.may_be_in("\n"), "{name}: {}", pattern.regex());
             }

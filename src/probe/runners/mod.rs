@@ -8,6 +8,6 @@ mod reach;
 mod selection;
 
 pub use caches::{Cache, GO_WITHOUT_CACHE};
-pub use cases::{end_of_name_in, is_inside};
+pub use cases::{INSIDE, end_of_name_in, is_inside};
 pub use output::{OBSTACLES, RunnerOutput};
 pub use selection::{is_slow_suite, selecting};

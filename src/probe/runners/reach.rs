@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use regex::regex;
 
@@ -19,25 +20,52 @@ use crate::sys::secrets::mask;
 const MOST_CASES: usize = 200;
 
 impl RunnerOutput {
+    /// [`Self::cases`] of a run in the checkout's `folder`. Where a sought case's file is not, that case
+    /// may be in any other, so no file is given.
+    pub fn cases_at(&self, folder: &Path, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
+        let is_there = |file: &str| self.0.contains(file) || folder.join(file).exists();
+        let has_files = sought.iter().all(|it| is_there(&it.file));
+        let mut sought = sought.to_vec();
+        if !has_files {
+            sought.iter_mut().for_each(|it| it.file.clear());
+        }
+        let (mut cases, reach) = self.cases(&sought);
+        for FailedCase { file, .. } in &mut cases {
+            let path = Path::new(file);
+            let inside = path.strip_prefix(folder).unwrap_or(path);
+            // Such a path differs from worker to worker. Go begins an absolute one with `_`.
+            let is_outside =
+                inside.has_root() || inside.starts_with("..") || inside.starts_with("_");
+            *file = if has_files && !is_outside {
+                inside.to_string_lossy().into()
+            } else {
+                String::new()
+            };
+        }
+        (cases, reach)
+    }
+
     /// The cases that failed, and whether all others that may be `sought` have passed.
     ///
     /// A runner such as ctest starts programs that are runners themselves. What each of those printed
     /// is read by itself, so that a failure of one case is not taken for that of its neighbour.
     pub fn cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
-        let names = Vec::from_iter(sought.iter().map(|case| &*case.name));
         let (outer, programs) = failed_programs(&self.0);
-        let (mut cases, mut reach) = Self(outer).own_cases(&names);
+        let (mut cases, mut reach) = Self(outer).own_cases(sought);
         let of_programs = BTreeSet::from_iter(programs.iter().map(|it| it.case.name.clone()));
         cases.retain(|it| !of_programs.contains(&it.name));
         for Program { case, printed } in programs {
             let prefix = format!("{}{INSIDE}", case.name);
-            let inside = Vec::from_iter(names.iter().filter_map(|it| it.strip_prefix(&prefix)));
+            let inside = Vec::from_iter(sought.iter().filter_map(|it| {
+                let name = it.name.strip_prefix(&prefix)?.into();
+                Some(FailedCase { name, ..it.clone() })
+            }));
             if inside.is_empty() && cases.len() > MOST_CASES {
                 cases.push(case);
                 continue;
             }
             let (mut inner, inner_reach) = Self(printed.into()).own_cases(&inside);
-            if !inside.is_empty() || names.is_empty() && !inner.is_empty() {
+            if !inside.is_empty() || sought.is_empty() && !inner.is_empty() {
                 reach = reach.min(inner_reach);
             }
             // A program that runs one case usually has its name.
@@ -56,7 +84,7 @@ impl RunnerOutput {
         (cases, reach)
     }
 
-    fn own_cases(&self, sought: &[&str]) -> (Vec<FailedCase>, Reach) {
+    fn own_cases(&self, sought: &[FailedCase]) -> (Vec<FailedCase>, Reach) {
         let (cases, broken) = (failed_cases(&self.0), self.broken_parts());
         let has_ended = if cases.is_empty() && broken.is_empty() {
             (EndsPassed.is_in(&self.0) || EndsEitherWay.is_in(&self.0))
@@ -66,20 +94,24 @@ impl RunnerOutput {
         } else {
             EndsFailed.is_in(&self.0) || EndsEitherWay.is_in(&self.0)
         };
-        let holds = |outer: &str, case: &str| case == outer || is_inside(case, outer);
-        let is_failed = |case: &str| cases.iter().any(|it| holds(&it.name, case));
-        let listed = LazyCell::new(|| cases_that_ran(&self.0));
-        let is_listed = |case: &str| {
-            listed
-                .iter()
-                .any(|it| holds(it, case) || it == innermost(case))
+        let holds = |outer: &FailedCase, case: &FailedCase| {
+            outer.is_same_case(case)
+                || outer.may_be_in(&case.file) && is_inside(&case.name, &outer.name)
         };
-        let mut others = sought.iter().copied().filter(|case| !is_failed(case));
+        let listed = LazyCell::new(|| cases_that_ran(&self.0));
+        let is_listed = |case: &FailedCase| {
+            let is_own_name =
+                |it: &FailedCase| it.name == innermost(&case.name) && it.may_be_in(&case.file);
+            listed.iter().any(|it| holds(it, case) || is_own_name(it))
+        };
+        let mut others = sought
+            .iter()
+            .filter(|case| !cases.iter().any(|it| holds(it, case)));
         let leaves_sought =
             MayLeaveCases.is_in(&self.0) && (sought.is_empty() || !others.clone().all(is_listed));
         let reach = if !has_ended
             || leaves_sought
-            || others.any(|case| self.lacks(case))
+            || others.any(|case| self.lacks(&case.name))
             || stops_short(&self.0, &cases, &broken)
         {
             Reach::Unknown
@@ -135,7 +167,7 @@ fn keep_few(cases: &mut Vec<FailedCase>, sought: &[FailedCase]) -> bool {
     if cases.len() <= MOST_CASES {
         return true;
     }
-    let is_other = |FailedCase { name, error }: &FailedCase| {
+    let is_other = |FailedCase { name, error, .. }: &FailedCase| {
         let is_unlike =
             |it: &FailedCase| *name != it.name && *error != it.error && !is_inside(name, &it.name);
         !sought.is_empty() && sought.iter().all(is_unlike)

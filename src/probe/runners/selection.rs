@@ -240,7 +240,7 @@ mod tests {
     fn selected(line: &str, output: &str, cases: &[&str]) -> Option<String> {
         let failed = Vec::from_iter(cases.iter().map(|&name| FailedCase {
             name: name.into(),
-            error: String::new(),
+            ..FailedCase::default()
         }));
         let command = CommandLine::shell(line);
         let options = selecting(&command, output, &failed)?;

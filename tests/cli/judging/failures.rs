@@ -85,6 +85,40 @@ fn a_commit_that_renames_a_failing_case_is_not_blamed() {
     }
 }
 
+/// It reads lines of `FILE NAME` from `tests/cases`.
+const AS_PYTEST: &str = r#"paste bugs tests/cases | sed -n 's/^true.\(.*\) /FAILED \1::/p'
+    grep -q true bugs || exit 0; echo '1 failed, 1 passed in 0.1s'; exit 1"#;
+
+#[test]
+fn a_case_is_not_taken_for_its_namesake_in_another_file() {
+    for other_fails in [0..12, 2..7, 2..10] {
+        let (sandbox, ids) = history_of_cases(|n| {
+            [
+                ("a.py test_x", other_fails.contains(&n)),
+                ("b.py test_x", n >= 7),
+            ]
+        });
+        let probe = format!("echo a.py b.py; {AS_PYTEST}");
+        sandbox.search(&ids[0], &[&probe]).blames(&ids[7]);
+    }
+}
+
+#[test]
+fn a_commit_that_moves_a_failing_case_is_not_blamed() {
+    for (find, fails, culprit) in [("--find=regression", 2..12, 2), ("--find=fix", 0..10, 10)] {
+        let (sandbox, ids) = history_of_cases(|n| {
+            let moved = if n < 6 { "a.py test_x" } else { "b.py test_x" };
+            [(moved, fails.contains(&n)), ("c.py test_y", false)]
+        });
+        for files in ["", "a.py b.py"] {
+            let probe = format!("echo {files}; {AS_PYTEST}");
+            sandbox
+                .search(&ids[0], &[find, &probe])
+                .blames(&ids[culprit]);
+        }
+    }
+}
+
 #[test]
 fn a_commit_that_mends_one_case_and_breaks_another_is_blamed() {
     let (sandbox, ids) =
