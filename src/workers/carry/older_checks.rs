@@ -1,7 +1,8 @@
 //! Keeping a case's older assertions from hiding the ones that the user has added to it.
 //!
-//! Those that a commit lacks were written for later code, and may well fail there. They still run,
-//! since one may do something that the next relies on, but their failures are caught.
+//! They are about other bugs, which an older commit may well have. They still run, since one may do
+//! something that the next relies on, but their failures are caught. That holds at every commit, or the
+//! one that added such an assertion could look guilty.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,7 +10,7 @@ use std::path::Path;
 use regex::regex;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
-use super::blocks::{Block, Kind, Line, parse};
+use super::blocks::{Block, Kind, Line, parse, text_of};
 use crate::engine::search::FailedCase;
 
 /// What goes before and after a statement to catch its failure. It adds no line, so that the numbers
@@ -35,50 +36,88 @@ fn guard_for(path: &Path) -> Option<Guard> {
     })
 }
 
-/// The cases to which the user has added assertions, each as it is today and as a commit is to get it.
+/// The cases of one file to which the user has added assertions.
 #[derive(Default)]
-pub struct ExtendedCases(Vec<(String, String)>);
+pub struct ExtendedCases {
+    guard: Guard,
+    cases: Vec<ExtendedCase>,
+}
+
+struct ExtendedCase {
+    key: String,
+    steps: Vec<Step>,
+    /// The places of the older assertions among the steps.
+    older: Vec<usize>,
+}
 
 impl ExtendedCases {
-    /// `base` is today's file without the user's change, and `own` is the commit's.
-    pub fn of(path: &Path, [base, today, own]: [&str; 3], sought: &[FailedCase]) -> Self {
-        let Some(guard) = guard_for(path).filter(|_| base != today && base != own) else {
+    /// `base` is today's file without the user's change. Until the failures that are `sought` are known,
+    /// the file runs as the user has it.
+    pub fn of(path: &Path, base: &str, today: &str, sought: &[FailedCase]) -> Self {
+        let Some(guard) = guard_for(path).filter(|_| base != today && !sought.is_empty()) else {
             return Self::default();
         };
-        let [base, today, own] = [base, today, own].map(|text| innermost_cases(parse(text)));
-        let [before, now] =
-            [&base, &today].map(|it| HashSet::<_>::from_iter(it.iter().map(Block::content)));
-        let changed = Vec::from_iter(base.iter().filter(|it| !now.contains(&it.content())));
-        let mut cases = Vec::new();
-        for case in today.iter().filter(|it| !before.contains(&it.content())) {
-            let key = case.key();
-            let Some(earlier) = changed.iter().find(|it| it.key() == key) else {
-                continue;
-            };
-            let steps = steps_of(case);
-            let mut older = older_checks(&steps_of(earlier), &steps, sought);
-            for own_step in own.iter().filter(|it| it.key() == key).flat_map(steps_of) {
-                older.retain(|&place| steps[place] != own_step);
-            }
-            let mut guarded = case.clone();
-            let mut places = 0..;
-            visit_steps(&mut guarded, &mut |step| {
-                if places.next().is_some_and(|place| older.contains(&place)) {
-                    catch_failure(step, guard);
-                }
+        let [mut base, mut today] = [base, today].map(|text| {
+            let mut cases = Vec::new();
+            visit_cases(&mut parse(text), &mut |case| {
+                cases.push((case.key(), steps_of(case)))
             });
-            cases.push((case.text(), guarded.text()));
+            cases
+        });
+        let [before, now] = [&base, &today].map(|it| HashSet::<_>::from_iter(it.clone()));
+        base.retain(|case| !now.contains(case));
+        today.retain(|case| !before.contains(case));
+        let mut cases = Vec::new();
+        for (key, steps) in today {
+            if let Some((_, earlier)) = base.iter().find(|it| it.0 == key) {
+                let older = older_checks(earlier, &steps, sought);
+                cases.extend((!older.is_empty()).then_some(ExtendedCase { key, steps, older }));
+            }
         }
-        Self(cases)
+        Self { guard, cases }
     }
 
-    /// `text`, with the older assertions caught wherever it has today's whole case.
+    /// A version of the file, with the failures of those cases' older assertions caught.
     pub fn in_text(&self, text: &str) -> String {
-        let cases = self.0.iter();
-        cases.fold(text.into(), |text, (today, guarded)| {
-            text.replace(today.trim(), guarded.trim())
-        })
+        if self.cases.is_empty() {
+            return text.into();
+        }
+        let mut blocks = parse(text);
+        visit_cases(&mut blocks, &mut |case| {
+            let key = case.key();
+            let mut namesakes = self.cases.iter().filter(|it| it.key == key);
+            let Some(older) = namesakes.find_map(|it| it.older_in(&steps_of(case))) else {
+                return;
+            };
+            let mut places = 0..;
+            visit_steps(case, &mut |step| {
+                if places.next().is_some_and(|place| older.contains(&place)) {
+                    catch_failure(step, self.guard);
+                }
+            });
+        });
+        text_of(&blocks)
     }
+}
+
+impl ExtendedCase {
+    /// The places of the older assertions in a commit's version. `None` if it lacks one of the others.
+    fn older_in(&self, steps: &[Step]) -> Option<Vec<usize>> {
+        if steps == self.steps {
+            return Some(self.older.clone());
+        }
+        let places = checks_in(&self.steps).filter(|at| !self.older.contains(at));
+        let others = Vec::from_iter(places.map(|at| &self.steps[at]));
+        let older = checks_in(steps).filter(|&at| !others.contains(&&steps[at]));
+        others
+            .iter()
+            .all(|it| steps.contains(it))
+            .then(|| older.collect())
+    }
+}
+
+fn checks_in(steps: &[Step]) -> impl Iterator<Item = usize> {
+    (0..steps.len()).filter(|&at| steps[at].is_check)
 }
 
 /// A statement, without those inside it unless it is an assertion.
@@ -118,18 +157,17 @@ fn older_checks(base: &[Step], today: &[Step], sought: &[FailedCase]) -> Vec<usi
     older
 }
 
-fn innermost_cases(blocks: Vec<Block>) -> Vec<Block> {
-    let mut cases = Vec::new();
+/// A suite has no assertions of its own.
+fn visit_cases(blocks: &mut [Block], visit: &mut impl FnMut(&mut Block)) {
     for block in blocks {
-        let inner = innermost_cases(block.inner().cloned().collect());
-        // A case of pytest may define a test function of its own, beside its assertions.
-        if block.is_case() && (inner.is_empty() || block.inner().any(is_check)) {
-            cases.push(block);
+        if block.is_case() && (!block.inner().any(Block::is_case) || block.inner().any(is_check)) {
+            visit(block);
         } else {
-            cases.extend(inner);
+            for line in &mut block.lines {
+                visit_cases(&mut line.inner, visit);
+            }
         }
     }
-    cases
 }
 
 fn steps_of(case: &Block) -> Vec<Step> {
@@ -196,7 +234,8 @@ fn last_line(block: &mut Block) -> Option<&mut Line> {
 mod tests {
     use super::*;
 
-    /// The lines whose failures are caught. Those with `+` are the user's, and those with `-` were.
+    /// The lines of `own`, or else of today's file, whose failures are caught. The user has added the
+    /// `lines` with `+`, and removed those with `-`.
     fn caught(lines: &[&str], own: &str, error: &str) -> Vec<String> {
         let without = |mark: char| {
             let kept = lines.iter().filter(|it| !it.starts_with(mark));
@@ -208,8 +247,8 @@ mod tests {
             error: error.into(),
             ..FailedCase::default()
         }];
-        let cases = ExtendedCases::of(Path::new("a.py"), [&base, &today, own], &sought);
-        let text = cases.in_text(&today);
+        let cases = ExtendedCases::of(Path::new("a.py"), &base, &today, &sought);
+        let text = cases.in_text(if own.is_empty() { &today } else { own });
         let rests = text
             .lines()
             .filter_map(|it| it.split_once("(BaseException)"));
@@ -217,7 +256,7 @@ mod tests {
     }
 
     #[test]
-    fn only_older_assertions_that_the_commit_lacks_are_caught() {
+    fn the_older_assertions_of_each_version_are_caught() {
         let lines = [
             "expected = 1",
             "assert a",
@@ -231,8 +270,9 @@ mod tests {
             caught(&lines, "", ""),
             ["assert a", "assert b", "raises(E):"]
         );
-        let own = "def test_a():\n    assert b\ndef test_b():\n    assert a\n";
-        assert_eq!(caught(&lines, own, ""), ["assert a", "raises(E):"]);
+        let own = "def test_a():\n    assert c\n    assert a\ndef test_b():\n    assert b\n";
+        assert_eq!(caught(&lines, own, ""), ["assert c"]);
+        assert!(caught(&lines, "def test_a():\n    assert b\n", "").is_empty());
     }
 
     #[test]

@@ -181,11 +181,10 @@ impl<'a> Texts<'a> {
         let mut lacking = lacking_cases(today, own.unwrap_or_default(), selectors);
         lacking.retain(|case| !knows_cases || is_sought(case));
         let base = file.base.as_deref().unwrap_or(today);
-        let versions = [base, today, own.unwrap_or_default()];
         Self {
             today,
             base,
-            extended: ExtendedCases::of(&file.today.path, versions, sought),
+            extended: ExtendedCases::of(&file.today.path, base, today, sought),
             own,
             lacking,
             knows_cases,

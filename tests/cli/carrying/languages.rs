@@ -113,8 +113,8 @@ fn a_new_case_that_needs_a_younger_name_does_not_hide_the_one_beside_it() {
     search(&sandbox, &ids, &["python3 -m unittest test_taxi"]).blames(&ids[CULPRIT]);
 }
 
-/// The commit that makes rides dearer also makes waiting free, and adds a case for that. The user adds
-/// an assertion about fares to that case, between two that fail at every older commit.
+/// The commit that makes rides dearer also makes waiting free, and its parent adds a case for that. The user
+/// adds an assertion about fares to that case, between two that fail at every older commit.
 fn search_with_an_extended_case(file: &str, code: &str, case: [&str; 4], command: &[&str]) {
     let [head, older, written, tail] = case;
     let (sandbox, ids) = taxi(|sandbox, n, price, _| {
@@ -122,7 +122,7 @@ fn search_with_an_extended_case(file: &str, code: &str, case: [&str; 4], command
         text = text.replace("WAIT", if n < CULPRIT { "1" } else { "0" });
         let (source, empty_tests) = text.split_once("---\n").unwrap();
         sandbox.write(file.replace("test_", ""), source);
-        let case = if n < CULPRIT {
+        let case = if n < CULPRIT - 1 {
             String::new()
         } else {
             [head, older, older, tail].concat()
