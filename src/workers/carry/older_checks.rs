@@ -2,7 +2,7 @@
 //!
 //! They are about other bugs, which an older commit may well have. They still run, since one may do
 //! something that the next relies on, but their failures are caught. That holds at every commit, or the
-//! one that added such an assertion could look guilty.
+//! one that added such an assertion could look guilty. They are left out only where nothing else runs.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -17,12 +17,14 @@ use crate::engine::search::FailedCase;
 /// in a traceback stay those of the user's file.
 type Guard = (&'static str, &'static str);
 
+const PYTHON: Guard = (
+    r#"with __import__("contextlib").suppress(BaseException): "#,
+    "",
+);
+
 fn guard_for(path: &Path) -> Option<Guard> {
     Some(match path.extension()?.to_str()? {
-        "py" => (
-            r#"with __import__("contextlib").suppress(BaseException): "#,
-            "",
-        ),
+        "py" => PYTHON,
         "js" | "jsx" | "cjs" | "mjs" | "ts" | "tsx" | "cts" | "mts" => {
             ("try { ", " } catch (_) {}")
         }
@@ -39,7 +41,7 @@ fn guard_for(path: &Path) -> Option<Guard> {
 /// The cases of one file to which the user has added assertions.
 #[derive(Default)]
 pub struct ExtendedCases {
-    guard: Guard,
+    guard: Option<Guard>,
     cases: Vec<ExtendedCase>,
 }
 
@@ -54,9 +56,9 @@ impl ExtendedCases {
     /// `base` is today's file without the user's change. Until the failures that are `sought` are known,
     /// the file runs as the user has it.
     pub fn of(path: &Path, base: &str, today: &str, sought: &[FailedCase]) -> Self {
-        let Some(guard) = guard_for(path).filter(|_| base != today && !sought.is_empty()) else {
+        if base == today || sought.is_empty() {
             return Self::default();
-        };
+        }
         let [mut base, mut today] = [base, today].map(|text| {
             let mut cases = Vec::new();
             visit_cases(&mut parse(text), &mut |case| {
@@ -74,11 +76,36 @@ impl ExtendedCases {
                 cases.extend((!older.is_empty()).then_some(ExtendedCase { key, steps, older }));
             }
         }
+        let guard = guard_for(path);
         Self { guard, cases }
     }
 
     /// A version of the file, with the failures of those cases' older assertions caught.
-    pub fn in_text(&self, text: &str) -> String {
+    pub fn guarded(&self, text: &str) -> String {
+        match self.guard {
+            Some(guard) => self.change_older(text, |check| catch_failure(check, guard)),
+            None => text.into(),
+        }
+    }
+
+    /// The same without those assertions, for a commit at which one does not compile or does not end.
+    pub fn bare(&self, text: &str) -> String {
+        let nothing = if self.guard == Some(PYTHON) {
+            "pass"
+        } else {
+            ""
+        };
+        self.change_older(text, |check| {
+            check.lines.retain(|line| !line.code.is_empty());
+            check.lines.truncate(1);
+            for line in &mut check.lines {
+                line.inner.clear();
+                line.set_code(nothing.into());
+            }
+        })
+    }
+
+    fn change_older(&self, text: &str, change: impl Fn(&mut Block)) -> String {
         if self.cases.is_empty() {
             return text.into();
         }
@@ -92,7 +119,7 @@ impl ExtendedCases {
             let mut places = 0..;
             visit_steps(case, &mut |step| {
                 if places.next().is_some_and(|place| older.contains(&place)) {
-                    catch_failure(step, self.guard);
+                    change(step);
                 }
             });
         });
@@ -248,7 +275,7 @@ mod tests {
             ..FailedCase::default()
         }];
         let cases = ExtendedCases::of(Path::new("a.py"), &base, &today, &sought);
-        let text = cases.in_text(if own.is_empty() { &today } else { own });
+        let text = cases.guarded(if own.is_empty() { &today } else { own });
         let rests = text
             .lines()
             .filter_map(|it| it.split_once("(BaseException)"));

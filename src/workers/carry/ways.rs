@@ -212,7 +212,7 @@ impl<'a> Texts<'a> {
 
     /// Today's file stays as it is in one way, in case this does not compile.
     fn guarded(&self, text: &str) -> Vec<u8> {
-        as_bytes(&self.extended.in_text(text))
+        as_bytes(&self.extended.guarded(text))
     }
 
     /// The rest of today's file is the code under test, so a commit without the file gets none.
@@ -226,7 +226,9 @@ impl<'a> Texts<'a> {
             first: Some(self.guarded(with_cases.as_ref().unwrap_or(&all_tests))),
             second: Some(self.guarded(&all_tests)),
             todays: Some(as_bytes(&all_tests)),
-            least: Some(self.guarded(least.as_deref().unwrap_or(own))),
+            least: Some(as_bytes(
+                &self.extended.bare(least.as_deref().unwrap_or(own)),
+            )),
         }
     }
 
@@ -251,7 +253,7 @@ impl<'a> Texts<'a> {
             first: Some(self.guarded(order[0])),
             second: Some(self.guarded(order[1])),
             todays: Some(as_bytes(self.today)),
-            least: least.map(|text| self.guarded(&text)),
+            least: least.map(|text| as_bytes(&self.extended.bare(&text))),
         }
     }
 }

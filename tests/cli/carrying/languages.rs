@@ -171,7 +171,7 @@ import { it } from 'node:test';\nimport * as taxi from './taxi.mjs';\n";
 #[test]
 fn an_assertion_that_is_added_to_the_culprits_own_case_in_rust() {
     let code = "pub const RATES: [u8; 2] = [PRICE, WAIT];\n---\nmod taxi;\n";
-    let case = [
+    let mut case = [
         "#[test]\nfn waiting() {\n",
         "    assert_eq!(taxi::RATES[1], 0);\n",
         "    assert_eq!(taxi::RATES[0], 3);\n",
@@ -179,6 +179,11 @@ fn an_assertion_that_is_added_to_the_culprits_own_case_in_rust() {
     ];
     let command = ["--build", "rustc --test test_taxi.rs -o target", "./target"];
     if have("rustc") {
+        search_with_an_extended_case("test_taxi.rs", code, case, &command);
+        // Here the older assertions do not compile before the culprit.
+        case[1] = "    assert_eq!(\n        taxi::RATE_0,\n        0\n    );\n";
+        let code =
+            "pub const RATES: [u8; 1] = [PRICE];\npub const RATE_WAIT: u8 = 0;\n---\nmod taxi;\n";
         search_with_an_extended_case("test_taxi.rs", code, case, &command);
     }
 }
