@@ -50,19 +50,30 @@ pub fn text_of(blocks: &[Block]) -> String {
 /// Strings, comments, and the ends of lines that are outside both.
 fn tokens(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     // In Rust a plain string may span lines, and a single quote may only mark a lifetime. In Go a
-    // backslash does not keep a backtick from ending its string.
+    // backslash does not keep a backtick from ending its string. In Python two slashes divide, and in
+    // JavaScript a pattern may escape them.
     let pattern = if regex!(r"(?m)^ *#\[[\w:(]*test").is_match(text) {
         regex!(
             r##"(?s:r#+".*?"#+|\br"[^"]*"|"(?:\\.|[^"\\])*")|'(?:\\.[^'\n]*|[^'\\\n])'|//.*|\n"##
         )
     } else if regex!(r"\A(?:\s|//.*|/\*(?s:.*?)\*/)*package \w+\s").is_match(text) {
         regex!(r#"(?s:""".*?""")|`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|\n"#)
+    } else if is_python(text) {
+        regex!(r#"(?s:""".*?"""|'''.*?''')|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*|\n"#)
     } else {
         regex!(
-            r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`(?:\\.|[^`\\])*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*|# .*|\n"##
+            r##"(?s:""".*?"""|'''.*?'''|r#+".*?"#+|`(?:\\.|[^`\\])*`)|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\/|//.*|# .*|\n"##
         )
     };
     pattern.find_iter(text)
+}
+
+/// The first line that tells decides, since a test may quote code of another language.
+fn is_python(text: &str) -> bool {
+    let telling = regex!(
+        r"(?m)^ *(?:((?:async )?def \w+\(.*:\r?$|from \S+ import )|/[/*]|#include|(?:const|let|var|function|describe|import .* from)\b)"
+    );
+    telling.captures(text).is_some_and(|it| it.get(1).is_some())
 }
 
 /// Each line with its indent. Every one ends in a line break.

@@ -586,3 +586,16 @@ fn an_edit_touches_only_the_innermost_cases_whose_code_it_changes() {
     assert_eq!(changed("TestA:", "TestA:\n    limit = 3"), ["TestA"]);
     assert!(changed("  b()", "  b()  # why").is_empty());
 }
+
+#[test]
+fn two_slashes_are_not_always_a_comment() {
+    for (head, line) in [
+        ("def test_a():", "assert 7 // 2 == N"),
+        ("it('a', () => {", r"assert.match(url, /^http:\/\/N/)"),
+    ] {
+        let [base, today] = ["3", "4"].map(|it| format!("{head}\n  {}\n", line.replace('N', it)));
+        let own = format!("import taxi\n{base}");
+        let grafted = graft(&base, &today, Some(&own));
+        assert_eq!(grafted, Some(format!("import taxi\n{today}")));
+    }
+}
