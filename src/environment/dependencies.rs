@@ -171,6 +171,11 @@ impl Dependencies {
         self.place_links().map(|()| true)
     }
 
+    /// Whether the checkout has the commit's own packages, in place of the user's.
+    pub fn are_its_own(&self) -> bool {
+        self.set_aside.is_some()
+    }
+
     pub fn has_setup(&self) -> bool {
         self.plan.setup.is_some()
     }

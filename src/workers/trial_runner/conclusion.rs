@@ -25,6 +25,14 @@ impl TrialRunner {
         let log = self
             .shown_logs
             .join(seen.log.as_deref().unwrap_or_default());
+        // An old commit's packages may lack the program, which is no better than a failed install.
+        if let Some(missing) = &probed.missing
+            && (self.dependencies.as_ref()).is_some_and(|it| it.are_its_own())
+        {
+            seen.probe_starts = 0;
+            let reason = format!("with its own packages, {missing} was not found");
+            return Ok(vec![Outcome::Untestable { reason }]);
+        }
         if could_not_run(&probed) && !self.known_to_run {
             self.check(trial, &probed, seen)?;
         }

@@ -92,6 +92,23 @@ fn a_failed_install_is_no_reason_to_try_untestable_commits_again() {
 }
 
 #[test]
+fn old_packages_that_lack_the_runner_do_not_abort_the_search() {
+    let (sandbox, _) = project("node_modules\n", |sandbox, n, _| {
+        sandbox.write("package-lock.json", if n < 6 { "old" } else { "new" });
+        let missing = "echo \"ImportError: cannot import name 'fare'\"";
+        let test = if n < 3 { missing } else { "echo wrong" };
+        sandbox.script("test", &format!("{test}; exit 1"));
+    });
+    sandbox.script("node_modules/runner", "./test");
+    sandbox.script("../bin/npm", INSTALL);
+    let mut search = sandbox.command(BINARY);
+    search.args(["run", "--deterministic", "--", "node_modules/runner"]);
+    let result = Ran::of(search.env("PATH", path_with(&sandbox.outside("bin"))));
+    let result = result.says("Installing the packages");
+    result.says("The test cannot run before").expect(6);
+}
+
+#[test]
 fn the_last_change_to_a_lock_is_not_blamed_for_packages_that_it_does_not_ask_for() {
     let (sandbox, ids) = project("node_modules\n", |sandbox, n, is_bad| {
         let version = if n < 2 { "1.0.0" } else { "1.1.0" };
