@@ -64,6 +64,8 @@ pub struct LiveSearch {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Errand {
     Run(Index),
+    /// The other workers wait for it.
+    RunAlone(Index),
     /// Of the failing cases alone if other runs are whole, and else of the whole command.
     Comparison(Index),
     /// In checkouts that hold nothing of an earlier commit.
@@ -455,6 +457,7 @@ impl LiveSearch {
                 self.clean_runs_due = self.clean_runs_due.checked_sub(1)?;
                 commit
             }
+            Some(Errand::RunAlone(commit)) => request.pending.is_empty().then_some(commit)?,
             Some(Errand::Run(commit) | Errand::Comparison(commit))
                 if request.pending.iter().all(|it| it.commit != commit) =>
             {

@@ -20,6 +20,7 @@ use crate::output::ui::Ui;
 use crate::probe::failed_before_tests;
 use crate::repo::Repo;
 use crate::text::short_id;
+use crate::workers::carry::needs_failure;
 use crate::workers::probe_setup::ProbeSetup;
 
 pub struct Steering {
@@ -100,7 +101,7 @@ impl Steering {
         if let Some(note) = selection::note(stored) {
             self.tell(ui, &note);
         }
-        let errand = self.end_to_run(stored, live);
+        let errand = self.end_to_run(setup, stored, live);
         let is_new = std::mem::replace(&mut live.errand, errand) != errand;
         if is_new && errand == Some(Errand::Run(live.passing_end())) && !stored.has_timeout() {
             ui.note(MAY_HANG);
@@ -182,7 +183,12 @@ impl Steering {
     /// The failing end goes first, for the hints in its output. The culprit's failure is compared
     /// with it anyway, and later that would cost a far build each way. With `--no-hints` it waits
     /// until some run cannot be judged without it.
-    fn end_to_run(&self, stored: &Stored, live: &mut LiveSearch) -> Option<Errand> {
+    fn end_to_run(
+        &self,
+        setup: &ProbeSetup,
+        stored: &Stored,
+        live: &mut LiveSearch,
+    ) -> Option<Errand> {
         if live.is_stepping_back() && stored.settings.range.seeks_fix() {
             return None;
         }
@@ -200,6 +206,9 @@ impl Steering {
         let wants_output = self.weighed != Weighed::Done && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
         let can_run = live.search.is_open() && !stored.is_skipped(&id);
+        if can_run && needs_failure(&setup.probe.carried) {
+            return Some(Errand::RunAlone(failing));
+        }
         (is_due && can_run).then_some(Errand::Run(failing))
     }
 

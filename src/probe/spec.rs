@@ -158,6 +158,12 @@ pub struct CarriedFile {
     pub former_path: Option<PathBuf>,
 }
 
+impl CarriedFile {
+    pub fn holds_tests(&self) -> bool {
+        matches!(self.purpose, CarriedFor::Test | CarriedFor::TestsInSource)
+    }
+}
+
 /// Why a file is carried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -67,23 +67,13 @@ fn single_imports(block: &Block) -> Vec<(String, Block)> {
         .find(&code)
         .map_or("", |marks| marks.as_str());
     let code = &code[marks.len()..];
-    // The list is in brackets, or else it is what follows the keyword.
-    let bracketed = regex!(r"(?s)^([^({]*[({])(.*)(\}.*|\)\s*)$");
-    let bare = regex!(r"(?s)^(.*?\b(?:import|use) )(.*?)( from .*|;?\s*)$");
-    let braced = regex!(r"(?s)^([^({]*\{)(.*)(\}.*)$");
-    let Some(parts) = [braced, bracketed, bare]
-        .iter()
-        .find_map(|form| form.captures(code))
-    else {
+    let Some((before, items, after)) = parts_of(code) else {
         return Vec::new();
     };
-    let (before, list, after) = (&parts[1], &parts[2], parts[3].trim_end());
     let first_line = block.lines[0].text.trim_start_matches(['\r', '\n']);
     let indent = &first_line[..first_line.len() - first_line.trim_start().len()];
     let mut imports = Vec::new();
-    // An item may hold a list of its own, as in `use std::{io::{Read, Write}, fs}`.
-    for item in regex!(r"(?:[^,\n{]|\{[^}]*\})+").find_iter(list) {
-        let item = item.as_str().trim();
+    for item in items {
         let marks = marks.replace('\n', &format!("\n{indent}"));
         let single = parse(&format!("{indent}{marks}{before}{item}{after}\n"));
         if let [single] = &single[..] {
@@ -95,6 +85,34 @@ fn single_imports(block: &Block) -> Vec<(String, Block)> {
         }
     }
     imports
+}
+
+/// What stands before the list of an import, its items, and what follows them.
+fn parts_of(code: &str) -> Option<(&str, Vec<&str>, &str)> {
+    // The list is in brackets, or else it is what follows the keyword.
+    let bracketed = regex!(r"(?s)^([^({]*[({])(.*)(\}.*|\)\s*)$");
+    let bare = regex!(r"(?s)^(.*?\b(?:import|use) )(.*?)( from .*|;?\s*)$");
+    let braced = regex!(r"(?s)^([^({]*\{)(.*)(\}.*)$");
+    let forms = [braced, bracketed, bare];
+    let (_, [before, list, after]) = forms.iter().find_map(|it| it.captures(code))?.extract();
+    // An item may hold a list of its own, as in `use std::{io::{Read, Write}, fs}`.
+    let items = regex!(r"(?:[^,\n{]|\{[^}]*\})+").find_iter(list);
+    let items = items.map(|item| item.as_str().trim()).collect();
+    Some((before, items, after.trim_end()))
+}
+
+/// An import of Go or TypeScript without the items whose names are unused.
+pub fn without_names(block: &Block, is_unused: &dyn Fn(&str) -> bool) -> Vec<Block> {
+    let code = block.own_code();
+    let Some((before, mut items, after)) = parts_of(&code) else {
+        return vec![block.clone()];
+    };
+    items.retain(|item| !names_of(item, false).iter().any(|name| is_unused(name)));
+    if items.is_empty() && !before.ends_with(['(', '{']) {
+        return Vec::new();
+    }
+    let list = items.join(if before.ends_with('(') { "; " } else { ", " });
+    parse(&format!("{before}{list}{after}\n"))
 }
 
 /// The names that one item of a list brings in. There is none for `*`, or for a file that is

@@ -7,13 +7,15 @@ mod blocks;
 mod graft;
 mod imports;
 mod older_checks;
+mod other_cases;
 mod raw_text;
 mod selection;
 #[cfg(test)]
 mod tests;
+mod unused;
 mod ways;
 
 pub use graft::{added_text, only_tests};
 pub use raw_text::{as_bytes, as_text};
 pub use selection::{case_names, changed_cases, lacking_cases, selectors};
-pub use ways::{Way, ways_to_carry};
+pub use ways::{Way, needs_failure, ways_to_carry};

@@ -8,6 +8,7 @@ use regex::regex;
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
 use super::older_checks::ExtendedCases;
+use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file};
 use super::raw_text::{as_bytes, as_text};
 use super::selection::{lacking_cases, selected_cases, without_cases};
 use crate::engine::search::FailedCase;
@@ -28,6 +29,47 @@ struct Versions {
     least: Option<Vec<u8>>,
 }
 
+/// What tells the cases that the search is about.
+struct Aim<'a> {
+    selectors: &'a [String],
+    sought: &'a [FailedCase],
+    /// Whether one of the carried files has a case that is sought.
+    is_carried: bool,
+}
+
+impl<'a> Aim<'a> {
+    fn of(carried: &'a Carried, sought: &'a [FailedCase]) -> Self {
+        let holds = |file: &CarriedFile| {
+            let text = as_text(&file.today.bytes).unwrap_or_default();
+            holds_failure(&file.today.path, &text, sought)
+        };
+        let mut tests = carried.files.iter().filter(|it| it.holds_tests());
+        Self {
+            selectors: &carried.selectors,
+            sought,
+            is_carried: tests.any(holds),
+        }
+    }
+
+    fn other_cases<'b>(&self, file: &'b CarriedFile, today: &str) -> OtherCases<'b> {
+        let path = &file.today.path;
+        let is_elsewhere = self.is_carried
+            || !self.sought.is_empty() && self.sought.iter().all(|it| is_in_another_file(it, path));
+        let texts = [file.base.as_deref().unwrap_or(today), today];
+        OtherCases::of(path, texts, self.selectors, self.sought, is_elsewhere)
+    }
+}
+
+/// Whether only a failure can tell which cases of a carried file an older commit is to be given.
+pub fn needs_failure(carried: &Carried) -> bool {
+    let aim = Aim::of(carried, &[]);
+    let mut tests = carried.files.iter().filter(|it| it.holds_tests());
+    tests.any(|file| {
+        let today = as_text(&file.today.bytes).unwrap_or_default();
+        aim.other_cases(file, &today).may_all_run
+    })
+}
+
 /// The different ways for a commit, in the order in which to try them. `sought` has the failures of
 /// the new end, if they are known, and `read` gives the commit's own files.
 pub fn ways_to_carry(
@@ -36,13 +78,14 @@ pub fn ways_to_carry(
     read: impl Fn(&Path) -> Option<Vec<u8>>,
 ) -> Vec<Way> {
     let mut ways: [Way; 4] = Default::default();
+    let aim = Aim::of(carried, sought);
     for file in &carried.files {
         let path = &file.today.path;
         let own = read(path);
         let former = file.former_path.as_ref().filter(|_| own.is_none());
         let moved = former.and_then(|former| read(former));
         let own_or_moved = own.clone().or(moved.clone());
-        let versions = versions(file, own_or_moved, &carried.selectors, sought);
+        let versions = versions(file, own_or_moved, &aim);
         let Versions {
             first,
             second,
@@ -105,17 +148,22 @@ fn words(bytes: &[u8]) -> HashSet<String> {
     words.map(|word| word.as_str().to_owned()).collect()
 }
 
-fn versions(
-    file: &CarriedFile,
-    own: Option<Vec<u8>>,
-    selectors: &[String],
-    sought: &[FailedCase],
-) -> Versions {
-    let holds_tests = matches!(file.purpose, CarriedFor::Test | CarriedFor::TestsInSource);
-    if holds_tests && let Some(grafted) = with_tests(file, own.as_deref(), selectors, sought) {
+fn versions(file: &CarriedFile, own: Option<Vec<u8>>, aim: &Aim) -> Versions {
+    if file.holds_tests()
+        && let Some(grafted) = with_tests(file, own.as_deref(), aim)
+    {
         return grafted;
     }
-    let todays = Some(file.today.bytes.clone());
+    let mut todays = Some(file.today.bytes.clone());
+    // Go runs the cases in a file that is only brought for its helpers.
+    if file.today.path.to_string_lossy().ends_with("_test.go")
+        && file.purpose == CarriedFor::Spare
+        && let Some(today) = as_text(&file.today.bytes)
+    {
+        let others = aim.other_cases(file, &today);
+        let own = own.as_deref().and_then(as_text).unwrap_or_default();
+        todays = Some(as_bytes(&others.left_out(&today, &own, Earlier::Removed)));
+    }
     match file.purpose {
         CarriedFor::Spare | CarriedFor::TestsInSource => Versions::keeping(own, todays),
         CarriedFor::Test | CarriedFor::Needed => Versions::keeping(own.or(todays.clone()), todays),
@@ -123,20 +171,15 @@ fn versions(
 }
 
 /// The versions of a file that holds tests. `None` if today's or the commit's own is not text.
-fn with_tests(
-    file: &CarriedFile,
-    own: Option<&[u8]>,
-    selectors: &[String],
-    sought: &[FailedCase],
-) -> Option<Versions> {
+fn with_tests(file: &CarriedFile, own: Option<&[u8]>, aim: &Aim) -> Option<Versions> {
     let today = as_text(&file.today.bytes)?;
     let own = match own {
         Some(bytes) => Some(as_text(bytes)?),
         None => None,
     };
-    let texts = Texts::of(file, &today, own.as_deref(), selectors, sought);
+    let texts = Texts::of(file, &today, own.as_deref(), aim);
     Some(if file.purpose == CarriedFor::Test {
-        texts.of_test_file(&file.today.path, sought)
+        texts.of_test_file(&file.today.path, aim.sought)
     } else {
         texts.of_source_file()
     })
@@ -165,16 +208,12 @@ struct Texts<'a> {
     /// Whether those have been narrowed to the ones that fail at the new end.
     knows_cases: bool,
     extended: ExtendedCases,
+    others: OtherCases<'a>,
 }
 
 impl<'a> Texts<'a> {
-    fn of(
-        file: &'a CarriedFile,
-        today: &'a str,
-        own: Option<&'a str>,
-        selectors: &[String],
-        sought: &[FailedCase],
-    ) -> Self {
+    fn of(file: &'a CarriedFile, today: &'a str, own: Option<&'a str>, aim: &Aim) -> Self {
+        let (selectors, sought) = (aim.selectors, aim.sought);
         // A name may select many cases. Those that pass at the new end only add ways not to compile.
         let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
         let knows_cases = selected_cases(today, selectors).iter().any(is_sought);
@@ -185,6 +224,7 @@ impl<'a> Texts<'a> {
             today,
             base,
             extended: ExtendedCases::of(&file.today.path, base, today, sought),
+            others: aim.other_cases(file, today),
             own,
             lacking,
             knows_cases,
@@ -210,7 +250,12 @@ impl<'a> Texts<'a> {
         }
     }
 
-    /// Today's file stays as it is in one way, in case this does not compile.
+    /// One of today's texts, with no case that the commit lacks and the search is not about.
+    fn fitted(&self, text: &str, earlier: Earlier) -> String {
+        (self.others).left_out(text, self.own.unwrap_or_default(), earlier)
+    }
+
+    /// One way goes without the guards, in case they do not compile.
     fn guarded(&self, text: &str) -> Vec<u8> {
         as_bytes(&self.extended.guarded(text))
     }
@@ -221,11 +266,12 @@ impl<'a> Texts<'a> {
             return Versions::keeping(None, None);
         };
         let (with_cases, least) = self.grafts();
-        let all_tests = only_tests(own, self.today);
+        let todays = only_tests(own, self.today);
+        let all_tests = self.fitted(&todays, Earlier::Restored);
         Versions {
             first: Some(self.guarded(with_cases.as_ref().unwrap_or(&all_tests))),
             second: Some(self.guarded(&all_tests)),
-            todays: Some(as_bytes(&all_tests)),
+            todays: Some(as_bytes(&self.fitted(&todays, Earlier::Removed))),
             least: Some(as_bytes(
                 &self.extended.bare(least.as_deref().unwrap_or(own)),
             )),
@@ -235,15 +281,17 @@ impl<'a> Texts<'a> {
     fn of_test_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
         let ending = path.extension().unwrap_or_default();
         let (with_cases, mut least) = self.grafts();
+        let [whole, sparse] =
+            [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(self.today, it));
         let has_nothing_to_add = self.base == self.today && !self.knows_cases;
         if !has_nothing_to_add {
-            let code = least.get_or_insert_with(|| self.today.into());
+            let code = least.get_or_insert_with(|| sparse.clone());
             // The new end has failed in a case, so no import is the failure.
             if ending == "py" && !sought.is_empty() {
                 *code = with_optional_imports(code, self.own.unwrap_or_default());
             }
         }
-        let mut order = [with_cases.as_deref().unwrap_or(self.today), self.today];
+        let mut order = [with_cases.as_ref().unwrap_or(&whole), &whole];
         // A case that is run by its name is surest in its own file. Only a compiler minds the others.
         let is_compiled = ending == "rs" || ending == "go";
         if self.own.is_none() || !self.lacking.is_empty() && !is_compiled {
@@ -252,7 +300,7 @@ impl<'a> Texts<'a> {
         Versions {
             first: Some(self.guarded(order[0])),
             second: Some(self.guarded(order[1])),
-            todays: Some(as_bytes(self.today)),
+            todays: Some(as_bytes(&sparse)),
             least: least.map(|text| as_bytes(&self.extended.bare(&text))),
         }
     }

@@ -200,10 +200,9 @@ fn a_whole_file_that_loops_or_crashes_at_an_old_commit_is_given_up_for_the_earli
             write_python(sandbox, price, has_tips);
             let tests = format!(
                 "import os, unittest, taxi
+while not hasattr(taxi, 'tip'): {mishap}
 class Fares(unittest.TestCase):
     def test_free(self): self.assertEqual(taxi.fare(0), 0)
-    def test_tips_end(self):
-        while not hasattr(taxi, 'tip'): {mishap}
 "
             );
             sandbox.write("test_taxi.py", with_tips(has_tips, &tests));

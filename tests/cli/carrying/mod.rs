@@ -2,6 +2,7 @@
 
 mod choosing;
 mod languages;
+mod other_cases;
 
 use serde_json::Value;
 

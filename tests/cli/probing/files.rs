@@ -113,7 +113,7 @@ fn a_script_that_old_commits_lack_is_laid_over_them() {
     for command in ["tests/t.sh", "sh tests/t.sh"] {
         sandbox
             .steady(&ids[0], &[command])
-            .says("Commits that lack tests/t.sh get today's")
+            .says("Commits that lack tests/t.sh get it from your tree")
             .blames(&ids[3]);
     }
     for pin in ["tests/t.sh", "tests"] {

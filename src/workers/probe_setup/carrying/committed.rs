@@ -19,9 +19,9 @@ const MOST_BROUGHT: usize = 16 << 20;
 /// One sentence for all of these files. `why` ends "other files that…".
 fn about_copies(files: &[String], why: &str) -> Option<String> {
     Some(match files.split_first()? {
-        (only, []) => format!("Commits that lack {only} get today's copy."),
+        (only, []) => format!("Commits that lack {only} get it from your tree."),
         (first, others) => format!(
-            "Commits that lack {first}, or {} that {why}, get today's copy.",
+            "Commits that lack {first}, or {} that {why}, get them from your tree.",
             count(others.len(), "other file")
         ),
     })
