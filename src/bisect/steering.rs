@@ -1,6 +1,7 @@
 //! What a running search does beside the engine's own choice of runs: it looks at the failure
 //! first, takes hints from it, and tries a clean build where the runs are in doubt.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -30,6 +31,8 @@ pub struct Steering {
     failed_tests: Vec<(String, String)>,
     /// The notes that have been given, each once.
     told: HashSet<String>,
+    /// Whether the carried files wait for a failure. Finding that out parses them all.
+    needs_failure: OnceCell<bool>,
     pub selection: Selection,
     /// Set if the culprit cannot be told from today's packages. It says why.
     pub cannot_tell: Option<String>,
@@ -56,6 +59,7 @@ impl Steering {
             hints,
             failed_tests: Vec::new(),
             told: HashSet::new(),
+            needs_failure: OnceCell::new(),
             selection: Selection::default(),
             cannot_tell: None,
         }
@@ -182,7 +186,7 @@ impl Steering {
 
     /// The failing end goes first, for the hints in its output. The culprit's failure is compared
     /// with it anyway, and later that would cost a far build each way. With `--no-hints` it waits
-    /// until some run cannot be judged without it.
+    /// until some run cannot be judged without it, unless only its failure tells which cases to carry.
     fn end_to_run(
         &self,
         setup: &ProbeSetup,
@@ -206,7 +210,8 @@ impl Steering {
         let wants_output = self.weighed != Weighed::Done && !stored.begin.adopted;
         let is_due = wants_output || stored.runs().any(|run| needs_comparing(&run.observation));
         let can_run = live.search.is_open() && !stored.is_skipped(&id);
-        if can_run && needs_failure(&setup.probe.carried) {
+        let carried = &setup.probe.carried;
+        if can_run && *self.needs_failure.get_or_init(|| needs_failure(carried)) {
             return Some(Errand::RunAlone(failing));
         }
         (is_due && can_run).then_some(Errand::Run(failing))

@@ -210,6 +210,12 @@ impl Block {
             .filter(|line| !line.leads() && !line.closes())
     }
 
+    /// The space before its first line.
+    pub fn indent(&self) -> &str {
+        let line = self.lines[0].text.trim_start_matches(['\r', '\n']);
+        &line[..line.len() - line.trim_start().len()]
+    }
+
     pub fn text(&self) -> String {
         let whole = |line: &Line| line.text.clone() + &text_of(&line.inner);
         self.lines.iter().map(whole).collect()

@@ -70,8 +70,7 @@ fn single_imports(block: &Block) -> Vec<(String, Block)> {
     let Some((before, items, after)) = parts_of(code) else {
         return Vec::new();
     };
-    let first_line = block.lines[0].text.trim_start_matches(['\r', '\n']);
-    let indent = &first_line[..first_line.len() - first_line.trim_start().len()];
+    let indent = block.indent();
     let mut imports = Vec::new();
     for item in items {
         let marks = marks.replace('\n', &format!("\n{indent}"));

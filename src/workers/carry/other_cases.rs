@@ -98,8 +98,9 @@ impl<'a> OtherCases<'a> {
                 return true;
             }
             is_changed = true;
+            let fits = |own: &Block| own.indent().len() == case.indent().len();
             match own.get(place).map(Vec::as_slice) {
-                Some([own]) if earlier == Earlier::Restored && indent(own) == indent(case) => {
+                Some([own]) if earlier == Earlier::Restored && fits(own) => {
                     *case = own.clone();
                     true
                 }
@@ -168,11 +169,6 @@ fn ending_of(path: &Path) -> &str {
     path.extension().and_then(|it| it.to_str()).unwrap_or("")
 }
 
-fn indent(block: &Block) -> Option<usize> {
-    let line = block.lines[0].text.trim_start_matches(['\r', '\n']);
-    line.find(|c: char| !c.is_whitespace())
-}
-
 fn cases_in(text: &str, ending: &str) -> HashMap<Place, Vec<Block>> {
     let mut cases = HashMap::<_, Vec<_>>::new();
     keep_cases(&mut parse(text), &[], ending, &mut |place, case| {
@@ -204,7 +200,7 @@ fn keep_cases(
             };
             keep_cases(&mut line.inner, &place, ending, stays);
             if ending == "py" && line.inner.iter().all(|it| it.code().is_empty()) {
-                let indent = " ".repeat(indent(&first).unwrap_or(1));
+                let indent = " ".repeat(first.indent().len());
                 line.inner = parse(&format!("{indent}pass\n"));
             }
         }

@@ -39,15 +39,11 @@ struct Aim<'a> {
 
 impl<'a> Aim<'a> {
     fn of(carried: &'a Carried, sought: &'a [FailedCase]) -> Self {
-        let holds = |file: &CarriedFile| {
-            let text = as_text(&file.today.bytes).unwrap_or_default();
-            holds_failure(&file.today.path, &text, sought)
-        };
-        let mut tests = carried.files.iter().filter(|it| it.holds_tests());
         Self {
             selectors: &carried.selectors,
             sought,
-            is_carried: tests.any(holds),
+            is_carried: test_files(carried)
+                .any(|(file, today)| holds_failure(&file.today.path, &today, sought)),
         }
     }
 
@@ -63,11 +59,13 @@ impl<'a> Aim<'a> {
 /// Whether only a failure can tell which cases of a carried file an older commit is to be given.
 pub fn needs_failure(carried: &Carried) -> bool {
     let aim = Aim::of(carried, &[]);
-    let mut tests = carried.files.iter().filter(|it| it.holds_tests());
-    tests.any(|file| {
-        let today = as_text(&file.today.bytes).unwrap_or_default();
-        aim.other_cases(file, &today).may_all_run
-    })
+    test_files(carried).any(|(file, today)| aim.other_cases(file, &today).may_all_run)
+}
+
+/// Each carried file that holds tests, with today's text.
+fn test_files(carried: &Carried) -> impl Iterator<Item = (&CarriedFile, String)> {
+    let tests = carried.files.iter().filter(|it| it.holds_tests());
+    tests.map(|file| (file, as_text(&file.today.bytes).unwrap_or_default()))
 }
 
 /// The different ways for a commit, in the order in which to try them. `sought` has the failures of

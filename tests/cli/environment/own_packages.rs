@@ -76,14 +76,19 @@ fn commits_that_miss_a_package_get_their_own_and_no_second_try_without() {
     );
 }
 
-#[test]
-fn a_failed_install_is_no_reason_to_try_untestable_commits_again() {
-    let (sandbox, ids) = project("node_modules\n", |sandbox, n, _| {
+/// No commit passes. The first three miss a name, and note that in `missed`.
+fn never_passing() -> (Sandbox, Vec<String>) {
+    project("node_modules\n", |sandbox, n, _| {
         sandbox.write("package-lock.json", if n < 6 { "old" } else { "new" });
         let missing = "cat n >>$NOTES/missed; echo \"ImportError: cannot import name 'fare'\"";
         let test = if n < 3 { missing } else { "echo wrong" };
         sandbox.script("test", &format!("{test}; exit 1"));
-    });
+    })
+}
+
+#[test]
+fn a_failed_install_is_no_reason_to_try_untestable_commits_again() {
+    let (sandbox, ids) = never_passing();
     sandbox.write("node_modules/dep", "new");
     let result = Ran::of(&mut with_npm(&sandbox, &ids[0], "false", &[]));
     result.says("Installing the packages").expect(2);
@@ -93,16 +98,12 @@ fn a_failed_install_is_no_reason_to_try_untestable_commits_again() {
 
 #[test]
 fn old_packages_that_lack_the_runner_do_not_abort_the_search() {
-    let (sandbox, _) = project("node_modules\n", |sandbox, n, _| {
-        sandbox.write("package-lock.json", if n < 6 { "old" } else { "new" });
-        let missing = "echo \"ImportError: cannot import name 'fare'\"";
-        let test = if n < 3 { missing } else { "echo wrong" };
-        sandbox.script("test", &format!("{test}; exit 1"));
-    });
+    let (sandbox, _) = never_passing();
     sandbox.script("node_modules/runner", "./test");
     sandbox.script("../bin/npm", INSTALL);
     let mut search = sandbox.command(BINARY);
     search.args(["run", "--deterministic", "--", "node_modules/runner"]);
+    search.env("NOTES", sandbox.outside(""));
     let result = Ran::of(search.env("PATH", path_with(&sandbox.outside("bin"))));
     let result = result.says("Installing the packages");
     result.says("The test cannot run before").expect(6);
