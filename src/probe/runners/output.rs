@@ -113,6 +113,17 @@ mod tests {
     }
 
     #[test]
+    fn a_runner_that_refuses_to_start_has_met_an_obstacle() {
+        let refusals = include_str!("../../../tests/fixtures/runners/refusals.txt");
+        let each = Vec::from_iter(refusals.split("=== ").skip(1));
+        assert!(each.len() > 20);
+        for refusal in each {
+            let (command, output) = refusal.split_once('\n').unwrap();
+            assert!(of(output).obstacle().is_some(), "{command}");
+        }
+    }
+
+    #[test]
     fn code_that_does_not_build_or_load_is_told_from_a_failed_test() {
         let [not_built, not_loaded] = OBSTACLES.map(Some);
         for (output, obstacle) in [

@@ -155,3 +155,12 @@ fn a_commit_that_added_the_failing_case_is_said_to_have_however_the_runner_names
         ran.says("This commit added the case").blames(&ids[1]);
     }
 }
+
+#[test]
+fn a_commit_whose_case_fails_is_not_blamed_for_a_runner_that_refuses_to_start() {
+    let (sandbox, ids) = Sandbox::line(12, 3);
+    let probe = "test $(cat n) -ge 8 && { echo 'ERROR: usage: pytest [options]'; exit 4; }
+        test -e bug || exit 0; echo 'FAILED a.py::test_x'; echo '1 failed, 1 passed in 0.1s'; exit 1";
+    let ran = sandbox.search(&ids[0], &[probe]);
+    ran.says("| ERROR: usage: pytest").blames(&ids[8]);
+}
