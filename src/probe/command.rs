@@ -24,6 +24,13 @@ const PREFIXES: [&str; 15] = [
 /// Programs whose arguments are what is being tested, and no part of the probe.
 const INSPECTORS: [&str; 7] = ["test", "[", "grep", "cat", "ls", "wc", "stat"];
 
+/// These take one of the [`SUBCOMMANDS`] first, though a script beside them may have the same name.
+const BUILD_TOOLS: [&str; 16] = [
+    "cargo", "go", "npm", "pnpm", "yarn", "bun", "deno", "dotnet", "make", "ninja", "meson",
+    "rake", "just", "mvn", "gradle", "gradlew",
+];
+const SUBCOMMANDS: [&str; 4] = ["test", "check", "run", "build"];
+
 /// Their values are no files, though a test file may well have such a name.
 const SETTINGS: [&str; 3] = ["--features", "-tags", "--tags"];
 
@@ -223,6 +230,7 @@ enum Expected {
     Script,
     /// After a shell, most options take no value.
     ShellScript,
+    Subcommand,
     Argument,
     Subject,
     Output,
@@ -322,6 +330,8 @@ impl Scan {
                     Expected::Script
                 } else if INSPECTORS.contains(&name) {
                     Expected::Subject
+                } else if BUILD_TOOLS.contains(&name) {
+                    Expected::Subcommand
                 } else {
                     Expected::Argument
                 };
@@ -339,6 +349,11 @@ impl Scan {
                 } else {
                     Role::Script
                 })
+            }
+            Expected::Subcommand if SUBCOMMANDS.contains(&word) => None,
+            Expected::Subcommand => {
+                self.expected = Expected::Argument;
+                self.role(word)
             }
             Expected::Argument if SETTINGS.iter().any(|it| word.split('=').next() == Some(it)) => {
                 if !word.contains('=') {
@@ -426,6 +441,8 @@ mod tests {
             files(&["make", "TESTS=a.sh", "BIN=app", "a.rb:3:9", "b.rb[1:2]"]),
             ["a.sh", "BIN=app", "a.rb", "b.rb"]
         );
+        assert_eq!(files(&["npm run test -- a.js; go test b"]), ["a.js", "b"]);
+        assert_eq!(files(&["sh test; pytest test"]), ["test", "test"]);
         assert_eq!(files(&["bash", "-ec", "! ../t.sh"]), ["../t.sh"]);
     }
 
