@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::report::{Culprit, Diff, Merge};
+use super::report::{Culprit, Diff, Merge, first_files};
 use crate::output::document::shorten;
 use crate::repo::forge::Forge;
 use crate::repo::pull_requests::{Landed, landed_by};
@@ -45,7 +45,7 @@ pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
         date: details.date,
         body: shorten(&details.body, LONGEST_BODY),
         parents: details.parents,
-        diffstat: first_files(&details.diffstat),
+        diffstat: first_files(&details.diffstat, MOST_FILES),
     })
 }
 
@@ -63,15 +63,6 @@ fn landed_by_merge(
         }
     }
     Ok(None)
-}
-
-/// The start of a diffstat, and its last line, which has the totals.
-fn first_files(diffstat: &str) -> String {
-    let mut lines: Vec<&str> = diffstat.lines().collect();
-    if lines.len() > MOST_FILES + 2 {
-        lines.splice(MOST_FILES..lines.len() - 1, [" ..."]);
-    }
-    lines.join("\n")
 }
 
 /// The start of the culprit's patch against its first parent, in whole lines. `None` where git

@@ -20,4 +20,5 @@ mod triage;
 mod wording;
 
 pub use model::*;
+pub use text::first_files;
 pub use wording::listed;

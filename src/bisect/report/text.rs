@@ -6,6 +6,9 @@ use crate::output::text::Text;
 use crate::output::ui::Tone;
 use crate::text::short_id;
 
+/// A longer diffstat would push the verdict off the screen.
+const MOST_FILES: usize = 15;
+
 pub fn opening(report: &Report) -> Text {
     let mut text = Text::default();
     let term = report.term();
@@ -64,11 +67,21 @@ fn commit(text: &mut Text, culprit: &Culprit) {
     }
     if !culprit.diffstat.is_empty() {
         text.gap();
-        text.add(Tone::Diffstat, "", &culprit.diffstat);
+        let diffstat = first_files(&culprit.diffstat, MOST_FILES);
+        text.add(Tone::Diffstat, "", &diffstat);
     }
     if let Some(landing) = culprit.landing() {
         let url = landing.url.unwrap_or_default();
         text.gap();
         text.add(Tone::Strong, "", &format!("{}  {url}", landing.text));
     }
+}
+
+/// The start of a diffstat, and its last line, which has the totals.
+pub fn first_files(diffstat: &str, most: usize) -> String {
+    let mut lines: Vec<&str> = diffstat.lines().collect();
+    if lines.len() > most + 2 {
+        lines.splice(most..lines.len() - 1, [" ..."]);
+    }
+    lines.join("\n")
 }
