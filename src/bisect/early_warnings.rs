@@ -32,13 +32,8 @@ pub fn give(
         return;
     }
     let first_run = about_first_pass(stored, live).or_else(|| about_first_failure(stored, live));
-    let first_run = first_run.filter(|_| !is_part);
-    // A pause may show that the error is only for want of a build.
-    let obstacle = notes::about_obstacle(stored).filter(|_| !live.is_paused);
-    for note in obstacle.into_iter().chain(first_run) {
-        if audience.is_news(&note) {
-            ui.note(&note);
-        }
+    if let Some(note) = first_run.filter(|it| !is_part && audience.is_news(it)) {
+        ui.note(&note);
     }
     if let Some(skips) = worrying_skips(stored, &live.id(live.failing_end()), is_part)
         && audience.is_news("skips")
@@ -92,14 +87,27 @@ fn about_first_failure(stored: &Stored, live: &LiveSearch) -> Option<String> {
     let [Outcome::Fail { signature }] = &run.observation.outcomes[..] else {
         return None;
     };
-    let is_news = run.subject == live.id(live.failing_end())
-        && stored.judgement.obstacle().is_none()
-        && !regex!(r"^status \d+$").is_match(signature);
-    let more = match stored.judgement.cases().len() {
-        0 | 1 => String::new(),
-        cases => format!(" (and {})", count(cases - 1, "other case")),
+    let is_obstacle = stored.judgement.obstacle().is_some();
+    // A pause may show that the error is only for want of a build.
+    if run.subject != live.id(live.failing_end()) || is_obstacle && live.is_paused {
+        return None;
+    }
+    let Some(status) = regex!(r"^status \d+").find(signature) else {
+        let more = match stored.judgement.cases().len() {
+            0 | 1 => String::new(),
+            cases => format!(" (and {})", count(cases - 1, "other case")),
+        };
+        return Some(format!("The failure to search for: {signature}{more}"));
     };
-    is_news.then(|| format!("The failure to search for: {signature}{more}"))
+    // Without a case, a signature has too few words for a person to know the failure by.
+    let kind = if is_obstacle {
+        "is an error in building or loading".into()
+    } else {
+        format!("has {}", status.as_str())
+    };
+    let output = notes::last_output(stored, Some(run));
+    (status.as_str() != signature || is_obstacle)
+        .then(|| format!("The failure to search for {kind}.{output}"))
 }
 
 /// The user has seen the failure at the failing end. So that it can be tested says nothing, and that

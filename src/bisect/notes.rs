@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::judgement::{first_failure, has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
 use super::samples::output;
@@ -222,7 +223,8 @@ fn about_conclusion(
     let oldest_tested = records.find(|(_, it)| !it.untestable).map(|it| *it.0);
     let name = |commit: Index| live.short_id(commit);
     if let Conclusion::Hidden(stretch) | Conclusion::Ambiguous(stretch) = conclusion
-        && let Some(notes) = about_young_test(stretch, stored, live, findings)
+        && let Some(notes) =
+            about_set_up(stored, live).or_else(|| about_young_test(stretch, stored, live, findings))
     {
         return notes;
     }
@@ -288,6 +290,30 @@ fn about_conclusion(
         Conclusion::NoChange => about_no_change(stored, live, report),
         Conclusion::Untestable => vec![why_untestable(stored)],
     }
+}
+
+/// What to say if the new end does not get to its tests, and no commit does better. Why still older
+/// commits cannot be tested would only distract from that.
+fn about_set_up(stored: &Stored, live: &LiveSearch) -> Option<Vec<String>> {
+    let end = live.id(live.failing_end());
+    let run = first_failure(&stored.runs_as_made, &end)?;
+    let is_unstarted = stored.judgement.obstacle().is_some() || run.observation.lacks_its_command();
+    if !is_unstarted || stored.runs().any(|run| has_passed(&run.observation)) {
+        return None;
+    }
+    let failed = stored.runs().filter(|run| has_failed(&run.observation));
+    let oldest = failed.filter_map(|run| live.find(&run.subject)).min()?;
+    Some(vec![
+        format!(
+            "The probe does not get to its tests at {}, and no commit has passed.{}",
+            short_id(&end),
+            last_output(stored, Some(run))
+        ),
+        format!(
+            "Check the command, and that all it needs is installed. If a commit is the cause, that is {} or an older one. {OUTSIDE}",
+            live.short_id(oldest)
+        ),
+    ])
 }
 
 /// What to say if the test itself cannot run on the commits that are left, and never passed.

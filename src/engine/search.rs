@@ -167,6 +167,11 @@ impl Observation {
         self.probe_starts > 0 && self.log.is_some() && self.status.is_none()
     }
 
+    /// Whether the status is one that a shell gives for a command that is missing or not executable.
+    pub fn lacks_its_command(&self) -> bool {
+        matches!(self.status, Some(126 | 127))
+    }
+
     pub fn seconds(&self) -> f64 {
         self.checkout_seconds + self.build_seconds + self.probe_seconds
     }

@@ -173,10 +173,8 @@ impl Followed {
             let reason = reasons::fails_otherwise(&signature);
             return Outcome::Untestable { reason };
         }
-        // A shell gives these two for a command that is missing or not executable.
-        let is_obstacle = matches!(seen.status, Some(126 | 127))
-            || failed_before_tests(signature)
-            || lacks_a_name(signature);
+        let is_obstacle =
+            seen.lacks_its_command() || failed_before_tests(signature) || lacks_a_name(signature);
         let is_known = self.signatures.contains(signature) && seen.failed_cases.is_empty();
         // A commit whose cases run does not have the user's error in building or loading.
         let got_further = self.obstacle().is_some() && !seen.failed_cases.is_empty();

@@ -160,3 +160,24 @@ fn a_new_end_that_never_fails_has_no_candidates_whatever_older_commits_do() {
     let probe = "test $(cat n) -ge 10 || exit 125; test $(cat n) -ge 30";
     repo.search(&ids[0], &[probe]).expect(5).says("--find fix");
 }
+
+#[test]
+fn a_new_end_that_gets_to_no_test_is_quoted_and_not_the_older_commits() {
+    let (repo, ids) = Sandbox::line(30, 99);
+    for error in [
+        "no-such-runner",
+        "echo 'ERROR: Missing required plugins: no-such-runner'; exit 4",
+    ] {
+        let probe = format!(
+            "test $(cat n) -ge 8 || {{ echo 'npm error Missing script: test'; exit 1; }}; {error}"
+        );
+        let result = repo.culprit(&["run", "--fresh", "--json", &probe]).json();
+        let notes = result["notes"].to_string();
+        assert!(notes.contains("no-such-runner"), "{result:#}");
+        assert!(
+            notes.contains(&format!("{} or an older one", &ids[8][..9])),
+            "{notes}"
+        );
+        assert!(result["culprit"].is_null());
+    }
+}
