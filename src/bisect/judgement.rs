@@ -41,6 +41,10 @@ pub enum Selected {
         seconds: f64,
         whole: f64,
     },
+    /// They count from this place on, since the whole command is blocked at some commits.
+    Needed {
+        from: usize,
+    },
     /// The run at this place kept the failure, but saved too little.
     Slow {
         at: usize,
@@ -72,8 +76,18 @@ impl Selected {
         })
     }
 
+    /// Whether most runs are selected, so that a verdict has to be checked.
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::Quicker { .. } | Self::Needed { .. })
+    }
+
     fn counts(self, place: usize) -> bool {
-        matches!(self, Self::Quicker { from, .. } | Self::Slow { at: from } if place >= from)
+        match self {
+            Self::Quicker { from, .. } | Self::Needed { from } | Self::Slow { at: from } => {
+                place >= from
+            }
+            Self::Unproved | Self::Dropped => false,
+        }
     }
 }
 
@@ -146,12 +160,19 @@ impl Judgement {
             (judgement.followed).leave_out(LeftOut::NeverPassed, |case| added.contains(&case.name));
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
+        let mut recent = runs[judgement.rules.first_unspoiled..].iter();
+        if let Selected::Slow { at } = judgement.selected
+            && recent.any(|run| judgement.is_blocked(&run.observation))
+        {
+            judgement.selected = Selected::Needed { from: at };
+        }
         judgement
     }
 
     /// The outcomes of the run at this place in the journal. There are none if it is spoiled.
     pub fn outcomes(&self, place: usize, seen: &Observation) -> Vec<Outcome> {
-        if self.is_spoiled(place, seen) {
+        // The commit of a blocked run is to be tried again, with the cases alone.
+        if self.is_spoiled(place, seen) || self.selected.is_usual() && self.is_blocked(seen) {
             return Vec::new();
         }
         if !self.seeks_hang {
@@ -165,6 +186,11 @@ impl Judgement {
             seen.outcomes = vec![Outcome::Untestable { reason }];
         }
         seen.outcomes
+    }
+
+    /// Whether this is a run of the whole command that may have stopped before the followed cases.
+    pub fn is_blocked(&self, seen: &Observation) -> bool {
+        !seen.selected && self.followed.may_have_stopped_short(seen)
     }
 
     /// The names of the cases by which runs are judged.

@@ -83,7 +83,7 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
         return " It printed nothing.".into();
     }
     // Rules, and the frames of a stack that follow the error, would crowd it out.
-    let says_little = regex::regex!(r"^[\s=-]*$|^\s+(at|from) .*:\d|^#\d+ ");
+    let says_little = regex::regex!(r"^[\s=|-]*$|^\s+(at|from) .*:\d|^#\d+ ");
     // A line of progress is written over and over, and only its last state is left to see.
     let lines = output
         .lines()

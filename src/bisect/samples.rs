@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::report::{LogSample, Report, Verdict};
+use super::selection::usual_words;
 use super::stored::Stored;
 use crate::engine::search::{Observation, Outcome};
 use crate::journal::Run;
+use crate::probe::CommandLine;
 use crate::repo::Repo;
 use crate::sys::secrets;
 use crate::text::without_colours_in;
@@ -42,12 +44,16 @@ pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {
     let passing = last_run(stored, false, passing_side);
     report.failing_log = failing.and_then(|run| sample(stored, run));
     report.passing_log = passing.and_then(|run| sample(stored, run));
-    if let Ok(setup) = ProbeSetup::load(&stored.dir) {
+    if let Ok(mut setup) = ProbeSetup::load(&stored.dir) {
         let seed = stored.settings.state.seed.unwrap_or(0);
         report.command = Some(setup.command_line());
         if let (Some(run), Verdict::Found | Verdict::Ambiguous) = (failing, report.verdict) {
             let (seed, tries) = (seed_of(seed, run.run), tries_to_fail(stored, &run.subject));
             let (sought, logs) = (stored.judgement.failures(), stored.dir.logs());
+            if run.observation.selected {
+                let whole = CommandLine::new(&setup.probe.command);
+                setup.probe.command = whole.with_words(&usual_words(stored)).words().to_vec();
+            }
             report.reproduce = setup.reproduce(repo, run, &sought, &logs, seed, tries).ok();
         }
     }

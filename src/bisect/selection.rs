@@ -1,10 +1,10 @@
-//! Running only the failing cases of a slow suite.
+//! Running only the failing cases of a slow suite, or of one that stops before them at some commits.
 //!
 //! A case can behave otherwise alone than among the others. So one must first fail alone at the
 //! new end just as it did in the suite, and the whole command must agree with the verdict. If it
 //! does not, the selected runs are dropped and the search goes on without them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::judgement::{Selected, first_failure, has_failed, has_passed};
 use super::live_search::{Errand, LiveSearch};
@@ -23,6 +23,9 @@ const MOST_TRIES: usize = 30;
 
 /// The chance of dropping good runs only because a flaky case was not given enough tries.
 const MISSED: f64 = 0.02;
+
+/// To pass over one commit costs less than to try the cases alone at the new end.
+const MANY_BLOCKED: usize = 2;
 
 #[derive(Default)]
 pub struct Selection {
@@ -76,19 +79,20 @@ impl Selection {
         if !has_every_followed_case(stored, suite) {
             self.words = Some(Vec::new());
         }
-        let words = self.words.get_or_insert_with(|| words_for(stored, suite));
+        let words = self.words.get_or_insert_with(|| {
+            self.is_slow = Some(is_slow(stored, suite));
+            words_for(stored, suite)
+        });
         let may_try = !words.is_empty() && is_worth_a_try(&tries, &whole);
+        let is_wanted = is_open && self.is_slow == Some(true) || is_held_up(stored, live);
         // The case that failed alone may turn out to be one that has always failed.
         let sought = stored.judgement.failures();
         let mut alone = tries.iter().flat_map(|run| &run.observation.failed_cases);
         match stored.judgement.selected {
-            Selected::Unproved if may_try && is_open => Due::Errand(Errand::Comparison(end)),
-            Selected::Quicker { .. } if alone.any(|it| it.is_among(&sought)) => Due::Nothing,
-            Selected::Quicker { .. } if may_try => Due::Errand(Errand::Run(end)),
-            Selected::Quicker { .. } => {
-                Due::Dropping("The cases that broke do not fail alone".into())
-            }
-            _ => Due::Nothing,
+            Selected::Unproved if may_try && is_wanted => Due::Errand(Errand::Comparison(end)),
+            _ if !is_usual(stored) || alone.any(|it| it.is_among(&sought)) => Due::Nothing,
+            _ if may_try => Due::Errand(Errand::Run(end)),
+            _ => Due::Dropping("The cases that broke do not fail alone".into()),
         }
     }
 
@@ -97,9 +101,7 @@ impl Selection {
         let Some(pass) = whole.last().filter(|run| has_passed(&run.observation)) else {
             return false;
         };
-        let is_slow = self.is_slow.get_or_insert_with(|| {
-            is_slow_suite(&command(stored), &output(stored, pass).unwrap_or_default())
-        });
+        let is_slow = self.is_slow.get_or_insert_with(|| is_slow(stored, pass));
         *is_slow && whole.len() < MOST_TRIES && !stored.settings.certainty.deterministic
     }
 
@@ -118,10 +120,12 @@ impl Selection {
                 .filter(|run| run.subject == id && !run.observation.selected);
             let is_expected = if should_fail { has_failed } else { has_passed };
             let mut tries = 0;
-            if whole.any(|run| {
+            let agrees = whole.any(|run| {
                 tries += 1;
                 is_expected(&run.observation)
-            }) {
+            });
+            // Where the whole command does not get to the cases, it cannot contradict them.
+            if agrees || tries == 0 && is_blocked_at(stored, &id) {
                 self.witnesses.pop();
             } else if tries < enough_tries(&selected, commit, should_fail) {
                 return Due::Errand(Errand::Comparison(commit));
@@ -144,9 +148,29 @@ pub fn usual_words(stored: &Stored) -> Vec<String> {
     suite.map_or(Vec::new(), |suite| words_for(stored, suite))
 }
 
-/// Whether most runs are selected, so that a verdict has to be checked.
 pub fn is_usual(stored: &Stored) -> bool {
-    matches!(stored.judgement.selected, Selected::Quicker { .. })
+    stored.judgement.selected.is_usual()
+}
+
+fn is_slow(stored: &Stored, run: &Run<String>) -> bool {
+    is_slow_suite(&command(stored), &output(stored, run).unwrap_or_default())
+}
+
+/// Whether commits at which the whole command is blocked stand in the way of a verdict.
+fn is_held_up(stored: &Stored, live: &mut LiveSearch) -> bool {
+    let blocked = (stored.runs()).filter(|run| {
+        !has_failed(&run.observation) && stored.judgement.is_blocked(&run.observation)
+    });
+    match HashSet::<&String>::from_iter(blocked.map(|run| &run.subject)).len() {
+        0 => false,
+        blocked if live.search.is_open() => blocked >= MANY_BLOCKED,
+        _ => !matches!(live.search.conclusion(), Some(Conclusion::Found(_))),
+    }
+}
+
+fn is_blocked_at(stored: &Stored, id: &str) -> bool {
+    let mut runs = stored.recent_runs_as_made().iter();
+    runs.any(|run| run.subject == id && stored.judgement.is_blocked(&run.observation))
 }
 
 fn has_every_followed_case(stored: &Stored, suite: &Run<String>) -> bool {
@@ -166,14 +190,18 @@ fn command(stored: &Stored) -> CommandLine {
 
 /// What the user is told once most runs are selected.
 pub fn note(stored: &Stored) -> Option<String> {
-    let Selected::Quicker { seconds, whole, .. } = stored.judgement.selected else {
-        return None;
-    };
-    Some(format!(
-        "Only the failing cases are run, which takes {} in place of {}. The whole command checks the verdict.",
-        duration(seconds),
-        duration(whole)
-    ))
+    match stored.judgement.selected {
+        Selected::Quicker { seconds, whole, .. } => Some(format!(
+            "Only the failing cases are run, which takes {} in place of {}. The whole command checks the verdict.",
+            duration(seconds),
+            duration(whole)
+        )),
+        Selected::Needed { .. } => Some(
+            "At some commits the runner stops before it gets to the failing cases, so those are run alone."
+                .into(),
+        ),
+        _ => None,
+    }
 }
 
 /// Whether this is a search for one break, which goes by the cases that the runner prints.

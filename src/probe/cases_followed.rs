@@ -8,6 +8,7 @@ use super::reasons;
 use super::runners::{INSIDE, end_of_name_in, is_inside};
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
+use crate::sys::signals::is_fault;
 
 /// Why a case that fails at the failing end is not followed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,6 +152,19 @@ impl Followed {
             }
             outcomes => outcomes.to_vec(),
         }
+    }
+
+    /// Whether the tests started, and a crash, a hang or another case's failure may have kept the runner
+    /// from the followed ones.
+    pub fn may_have_stopped_short(&self, seen: &Observation) -> bool {
+        let [Outcome::Untestable { reason }] = &self.outcomes(seen)[..] else {
+            return false;
+        };
+        let has_ended_badly = seen.timed_out() || seen.status.is_some_and(is_fault);
+        let has_run_ours = self.renamed(seen).iter().any(|case| self.follows(case));
+        let has_loaded = !seen.failed_cases.is_empty() || !reasons::test_does_not_fit(reason);
+        let has_failed = reasons::test_cannot_run(reason) && has_loaded && !has_run_ours;
+        !self.cases.is_empty() && (has_ended_badly || has_failed && !seen.lacks_its_command())
     }
 
     fn outcome_of_failure(&self, seen: &Observation, signature: &str) -> Outcome {

@@ -55,12 +55,12 @@ static RUNNERS: [TestRunner; 17] = [
     },
     TestRunner {
         command: Pattern::new(r"\bvitest\b|\b(p?npm|yarn) (run )?test"),
-        time: Pattern::new(r"^ +Duration +([\d.]+)s"),
+        time: Pattern::new(r"^ +Duration +(?:([\d.]+)|\d+m)s"),
         options: titles_and_files,
     },
     TestRunner {
         command: Pattern::new(r"\bmocha\b|\b(p?npm|yarn) (run )?test"),
-        time: Pattern::new(r"^ +\d+ passing \((\d+)(?:s|(m))\)"),
+        time: Pattern::new(r"^ +\d+ passing \((?:(\d+)(?:s|(m))|\d+ms)\)"),
         options: |cases, _| vec![format!("--grep=({})", join(cases, title, "|"))],
     },
     TestRunner {
@@ -121,14 +121,14 @@ static RUNNERS: [TestRunner; 17] = [
 ];
 
 /// The words to add to `command` so that it runs only the cases that failed in this `output`.
-/// `None` if the runner is not known, if it was quick, or if the command selects them already.
+/// `None` if the runner is not known, or if the command selects them already.
 pub fn selecting(
     command: &CommandLine,
     output: &str,
     failed: &[FailedCase],
 ) -> Option<Vec<String>> {
     let last = command.last_command()?;
-    let runner = slow_runner(&last, output)?;
+    let runner = runner_of(&last, output)?;
     let cases = Vec::from_iter(failed.iter().map(|case| &*case.name));
     let is_named = |case: &&str| {
         let names = [function_name(case), go_function(case), title(case)];
@@ -149,19 +149,23 @@ pub fn selecting(
 /// Whether it would be worth selecting a case, if one had failed in this `output`.
 pub fn is_slow_suite(command: &CommandLine, output: &str) -> bool {
     let last = command.last_command();
-    last.is_some_and(|last| slow_runner(&last, output).is_some())
+    let runner = last.and_then(|last| runner_of(&last, output));
+    runner.is_some_and(|it| it.seconds(output) >= SLOW_SUITE_SECONDS)
 }
 
-fn slow_runner(command: &str, output: &str) -> Option<&'static TestRunner> {
-    let mut runners = RUNNERS.iter().filter(|it| it.command.is_in(command));
-    runners.find(|it| it.seconds(output) >= SLOW_SUITE_SECONDS)
+/// `npm test` may start one of several, and then the output tells which.
+fn runner_of(command: &str, output: &str) -> Option<&'static TestRunner> {
+    match Vec::from_iter(RUNNERS.iter().filter(|it| it.command.is_in(command)))[..] {
+        [only] => Some(only),
+        ref several => several.iter().copied().find(|it| it.time.is_in(output)),
+    }
 }
 
 impl TestRunner {
     fn seconds(&self, output: &str) -> f64 {
         let seconds = |time: regex::Captures| {
             let unit = if time.get(2).is_some() { 60.0 } else { 1.0 };
-            Some(time[1].parse::<f64>().ok()? * unit)
+            Some(time.get(1)?.as_str().parse::<f64>().ok()? * unit)
         };
         self.time.captures(output).filter_map(seconds).sum()
     }
@@ -244,7 +248,8 @@ mod tests {
         }));
         let command = CommandLine::shell(line);
         let options = selecting(&command, output, &failed)?;
-        command.with_words(&options).words().last().cloned()
+        let is_slow = is_slow_suite(&command, output);
+        is_slow.then(|| command.with_words(&options).words().last().cloned())?
     }
 
     const PYTEST: &str = "=== 2 failed, 90 passed in 61.20s (0:01:01) ===\n";
@@ -357,6 +362,24 @@ mod tests {
         ] {
             let expected = format!("{line} {added}");
             assert_eq!(selected(line, output, cases), Some(expected));
+        }
+    }
+
+    #[test]
+    fn the_runner_behind_npm_is_known_in_a_quick_suite_too() {
+        let failed = [FailedCase {
+            name: "adds".into(),
+            ..FailedCase::default()
+        }];
+        for (output, option) in [
+            ("  3 passing (45ms)\n", Some("--grep=(adds)")),
+            ("   Duration  310ms\n", Some("--testNamePattern=(adds)")),
+            ("# fail 1\n", None),
+        ] {
+            let command = CommandLine::shell("npm test");
+            let words = selecting(&command, output, &failed);
+            assert_eq!(words.as_ref().map(|it| &*it[1]), option);
+            assert!(!is_slow_suite(&command, output));
         }
     }
 

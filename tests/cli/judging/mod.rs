@@ -1,5 +1,6 @@
 //! What a run counts as, in whole searches.
 
+mod blocked_cases;
 mod failures;
 mod slow_suites;
 
