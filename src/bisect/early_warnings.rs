@@ -31,7 +31,8 @@ pub fn give(
     if !live.search.is_open() {
         return;
     }
-    let first_run = about_first_pass(stored, live).or_else(|| about_first_failure(stored, live));
+    let first_run =
+        about_first_pass(stored, live).or_else(|| about_first_failure(audience, stored, live));
     if let Some(note) = first_run.filter(|it| !is_part && audience.is_news(it)) {
         ui.note(&note);
     }
@@ -80,16 +81,19 @@ fn about_first_pass(stored: &Stored, live: &LiveSearch) -> Option<String> {
 }
 
 /// Whoever meant another failure, or has a broken set-up, sees that before the wait begins.
-fn about_first_failure(stored: &Stored, live: &LiveSearch) -> Option<String> {
-    let [run] = Vec::from_iter(stored.runs().take(2))[..] else {
-        return None;
-    };
+fn about_first_failure(
+    audience: &mut Audience,
+    stored: &Stored,
+    live: &LiveSearch,
+) -> Option<String> {
+    let run = stored.runs().next()?;
     let [Outcome::Fail { signature }] = &run.observation.outcomes[..] else {
         return None;
     };
     let is_obstacle = stored.judgement.obstacle().is_some();
     // A pause may show that the error is only for want of a build.
-    if run.subject != live.id(live.failing_end()) || is_obstacle && live.is_paused {
+    let is_in_doubt = is_obstacle && live.is_paused;
+    if run.subject != live.id(live.failing_end()) || is_in_doubt || !audience.is_news(signature) {
         return None;
     }
     let Some(status) = regex!(r"^status \d+").find(signature) else {

@@ -134,6 +134,7 @@ fn a_run_that_did_not_start_has_no_cases() {
         ("unittest-k", 0),
         ("go-sub", 0),
         ("jasmine-none", 0),
+        ("jest-none", 1),
         ("node-none", 0),
         ("gtest-none", 0),
         ("maven-none", 1),

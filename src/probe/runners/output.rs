@@ -6,7 +6,8 @@ use super::cases::failed_cases;
 use super::known::Sign::*;
 use crate::text::without_colours_in;
 
-/// A runner's summary is among this many last lines. More output is from another command.
+/// A runner's summary is among this many last lines, not counting indented details. More output is
+/// from another command.
 const SUMMARY_LINES: usize = 7;
 
 /// A run's output, without colours.
@@ -24,9 +25,13 @@ impl RunnerOutput {
         if let Some(sign) = (LacksTheCase.patterns()).find_map(|it| it.captures(&self.0).next()) {
             return sign.get(1).map(|line| line.as_str());
         }
-        let lines = self.0.lines().rev().filter(|line| !line.trim().is_empty());
+        let mut counted = 0;
+        let mut summary = self.0.lines().rev().take_while(|line| {
+            counted += usize::from(line.starts_with(|it: char| !it.is_whitespace()));
+            counted <= SUMMARY_LINES
+        });
         let says_so = |line: &&str| FoundNone.is_in(line) || status == 0 && RanNone.is_in(line);
-        let line = lines.take(SUMMARY_LINES).find(says_so)?;
+        let line = summary.find(says_so)?;
         let others = [SomePassed, SomeFailed, EndsFailed, NotBuilt, NotLoaded];
         (!others.iter().any(|other| other.is_in(&self.0))).then(|| line.trim_matches([' ', '=']))
     }

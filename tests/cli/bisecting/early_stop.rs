@@ -166,12 +166,15 @@ fn a_new_end_that_gets_to_no_test_is_quoted_and_not_the_older_commits() {
     let (repo, ids) = Sandbox::line(30, 99);
     for error in [
         "no-such-runner",
+        "echo 'ModuleNotFoundError: No module named no-such-runner'; exit 1",
         "echo 'ERROR: Missing required plugins: no-such-runner'; exit 4",
     ] {
         let probe = format!(
             "test $(cat n) -ge 8 || {{ echo 'npm error Missing script: test'; exit 1; }}; {error}"
         );
-        let result = repo.culprit(&["run", "--fresh", "--json", &probe]).json();
+        let ran = repo.culprit(&["run", "--fresh", "--json", &probe]);
+        assert_eq!(ran.stderr.matches("The failure to search for").count(), 1);
+        let result = ran.json();
         let notes = result["notes"].to_string();
         assert!(notes.contains("no-such-runner"), "{result:#}");
         assert!(
