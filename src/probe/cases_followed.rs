@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::regex;
 
 use super::reasons;
-use super::runners::{INSIDE, end_of_name_in, is_inside};
+use super::runners::{INSIDE, end_of_name_in, is_inside, may_hold};
 use super::signature::{failed_before_tests, lacks_a_name, signature_of_case};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 use crate::sys::signals::is_fault;
@@ -154,15 +154,19 @@ impl Followed {
         }
     }
 
-    /// Whether the tests started, and a crash, a hang or another case's failure may have kept the runner
-    /// from the followed ones.
+    /// Whether a crash, a hang, or the failure of another case or file may have kept the runner from the
+    /// followed cases.
     pub fn may_have_stopped_short(&self, seen: &Observation) -> bool {
         let [Outcome::Untestable { reason }] = &self.outcomes(seen)[..] else {
             return false;
         };
         let has_ended_badly = seen.timed_out() || seen.status.is_some_and(is_fault);
         let has_run_ours = self.renamed(seen).iter().any(|case| self.follows(case));
-        let has_loaded = !seen.failed_cases.is_empty() || !reasons::test_does_not_fit(reason);
+        let is_elsewhere = |part: &String| !self.cases.iter().any(|case| may_hold(part, case));
+        let has_loaded = match &seen.broken_parts[..] {
+            [] => !seen.failed_cases.is_empty() || !reasons::test_does_not_fit(reason),
+            parts => seen.reach == Reach::Unknown && parts.iter().all(is_elsewhere),
+        };
         let has_failed = reasons::test_cannot_run(reason) && has_loaded && !has_run_ours;
         !self.cases.is_empty() && (has_ended_badly || has_failed && !seen.lacks_its_command())
     }

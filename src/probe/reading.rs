@@ -97,7 +97,11 @@ impl<'a> RunReader<'a> {
         if outcome.failed() == Some(true) {
             let printed = RunnerOutput::new(&ran.output);
             (seen.failed_cases, seen.reach) = printed.cases_at(self.dir, &self.job.sought);
-            seen.broken_parts = printed.broken_parts();
+            // Where the runner did not go on, any part may be what stopped it.
+            seen.broken_parts = match seen.reach {
+                Reach::Unknown => printed.broken_parts(),
+                _ => printed.broken_parts_at(self.dir, &self.job.sought),
+            };
             if self.judge.hidden_failure(ran, input).is_some() {
                 seen.warnings.push(
                     "The probe exits with status 0 though its runner reports a failure, as happens \

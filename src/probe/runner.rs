@@ -79,9 +79,8 @@ impl Probed {
             reach,
             ..
         } = &self.seen;
-        *reach != Reach::Unknown
+        *reach > Reach::Unknown
             && failed_cases.is_empty()
-            && !broken_parts.is_empty()
             && broken_parts.iter().all(|it| parts.contains(it))
     }
 

@@ -12,8 +12,10 @@ use super::cases::{
 use super::known::Sign::*;
 use super::known::headings;
 use super::output::RunnerOutput;
+use super::selection::function_name;
 use crate::engine::search::{FailedCase, Reach};
 use crate::probe::signature::without_data;
+use crate::sys::paths::bare_name;
 use crate::sys::secrets::mask;
 
 /// Failed cases are stored with each run, so a run in which everything fails keeps only this many.
@@ -134,6 +136,21 @@ impl RunnerOutput {
         parts.into_iter().take(MOST_CASES).collect()
     }
 
+    /// [`Self::broken_parts`] of a run in the checkout's `folder`, without the files that cannot hold a
+    /// sought case, because each of those is written in another.
+    pub fn broken_parts_at(&self, folder: &Path, sought: &[FailedCase]) -> Vec<String> {
+        let is_in_its_file = |case: &FailedCase| {
+            let text = std::fs::read(folder.join(&case.file)).unwrap_or_default();
+            String::from_utf8_lossy(&text).contains(&written_name(case))
+        };
+        let is_a_file = |part: &String| part.split(' ').any(|it| folder.join(it).is_file());
+        let mut parts = self.broken_parts();
+        if !parts.is_empty() && !sought.is_empty() && sought.iter().all(is_in_its_file) {
+            parts.retain(|part| !is_a_file(part) || sought.iter().any(|it| may_hold(part, it)));
+        }
+        parts
+    }
+
     /// Whether a case that has not failed cannot have passed either. Some runners report a file
     /// that does not load, or a broken fixture, as one more case.
     fn lacks(&self, case: &str) -> bool {
@@ -146,6 +163,19 @@ impl RunnerOutput {
         let lists_all = regex!(r"(?m)^1\.\.\d+$").is_match(&self.0);
         NonePassed.is_in(&self.0) || lists_all && !parts.iter().all(|it| self.0.contains(it))
     }
+}
+
+/// Whether a broken part may be the file of this case.
+pub fn may_hold(part: &str, case: &FailedCase) -> bool {
+    part.contains(bare_name(&case.file))
+}
+
+/// The words by which a test file names the case.
+fn written_name(case: &FailedCase) -> String {
+    if case.file.ends_with(".py") {
+        return format!("def {}(", function_name(&case.name));
+    }
+    innermost(&case.name).into()
 }
 
 /// Whether any cases are lost beside those of the `broken` parts.

@@ -31,7 +31,11 @@ static RUNNERS: [TestRunner; 17] = [
     TestRunner {
         command: Pattern::new(r"\bpy\.?test\b"),
         time: Pattern::new(r"^[= ]*(?:\d+ [a-z]+, .*|\d\d+ passed) in ([\d.]+) ?s"),
-        options: |cases, _| vec!["-k".into(), join(cases, function_name, " or ")],
+        // It loads every file all the same, and would stop at one that an old commit cannot load.
+        options: |cases, _| {
+            let goes_on = "--continue-on-collection-errors".into();
+            vec![goes_on, "-k".into(), join(cases, function_name, " or ")]
+        },
     },
     TestRunner {
         command: Pattern::new(r"-m unittest\b|\b(manage|runtests)\.py\b"),
@@ -181,7 +185,7 @@ fn join(cases: &[&str], selector: fn(&str) -> String, between: &str) -> String {
 
 /// Without its module, its class and its parameters, which other commits may name otherwise. A
 /// fixture that fails is reached through its class.
-fn function_name(case: &str) -> String {
+pub(super) fn function_name(case: &str) -> String {
     let case = regex!(r"^setUp\w+ \((\S+)\)$").replace(case, "$1");
     let path = case.split(['[', '(', ' ']).next().unwrap_or(&case);
     // A case that a plugin makes of a file goes by the name of that file.
@@ -261,7 +265,7 @@ mod tests {
                 "cd a && uv run pytest -x",
                 PYTEST,
                 &["TestA.test_b[x.y]", "test_b[2]", "cases/c.txt"][..],
-                "-k 'c.txt or test_b'",
+                "--continue-on-collection-errors -k 'c.txt or test_b'",
             ),
             (
                 "python -m unittest",
@@ -386,7 +390,10 @@ mod tests {
     #[test]
     fn a_line_may_end_with_blanks_as_in_a_file_of_settings() {
         let line = selected("pytest -q \n", PYTEST, &["test_a"]);
-        assert_eq!(line.unwrap(), "pytest -q -k test_a");
+        assert_eq!(
+            line.unwrap(),
+            "pytest -q --continue-on-collection-errors -k test_a"
+        );
     }
 
     #[test]

@@ -44,7 +44,7 @@ fn the_failing_case_of_a_slow_suite_is_selected_once_the_suite_loads() {
     }
     let (sandbox, ids) = built_by("prepare");
     let suite = r#"node made/answer.js || exit
-        test "$*" = '-k test_answer' || sleep 2
+        test "$*" = '--continue-on-collection-errors -k test_answer' || sleep 2
         grep -q 42 made/answer.js && echo '9 passed in 60.00s' && exit
         echo 'FAILED t.py::test_answer - assert 41 == 42'; echo '1 failed, 8 passed in 60.00s'; exit 1"#;
     let runner = sandbox.outside("pytest");

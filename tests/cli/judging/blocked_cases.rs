@@ -1,6 +1,6 @@
 //! Where the runner stops before the failing case, that case is run alone.
 
-use crate::support::{Ran, Sandbox, have};
+use crate::support::{Ran, Sandbox, have, have_python};
 
 const GOOD: &str = "--good=HEAD~40";
 
@@ -40,7 +40,7 @@ fn the_command_that_shows_the_failure_selects_the_case() {
     let (ran, ids) = search("[ $n -lt 30 ]", "[ $n -ge 17 ]", &[GOOD]);
     let result = ran.says("so those are run alone").blames(&ids[17]);
     let command = result["reproduce"].as_str().unwrap();
-    assert!(command.ends_with("pytest -k test_fare"), "{command}");
+    assert!(command.ends_with(" -k test_fare"), "{command}");
 }
 
 #[test]
@@ -80,4 +80,37 @@ func TestFare(t *testing.T) {
     sandbox.write("cab", "");
     sandbox.commit("Add the cab");
     sandbox.search(&ids[0], &["go test ./..."]).blames(&ids[2]);
+}
+
+/// Commit 2 of 6 changes the fare. Before commit 4, `test_maps.py` cannot be loaded, and the case that
+/// breaks is in the file `home`.
+fn with_a_file_that_did_not_load(home: &str) -> (Ran, Vec<String>) {
+    let sandbox = Sandbox::new();
+    let case = "def test_fare(): assert open('fare').read() == '1'\n";
+    let ids = Vec::from_iter((0..6).map(|n| {
+        sandbox.write("n", n.to_string());
+        sandbox.write("fare", if n < 2 { "1" } else { "2" });
+        let (import, home) = if n < 4 {
+            ("import gone\n", home)
+        } else {
+            ("", "test_fares.py")
+        };
+        for (file, start) in [("test_fares.py", ""), ("test_maps.py", import)] {
+            let case = if file == home { case } else { "" };
+            sandbox.write(file, format!("{start}def test_cab(): pass\n{case}"));
+        }
+        sandbox.commit("Change")
+    }));
+    let words = ["--deterministic", "python3 -B -m pytest"];
+    (sandbox.search(&ids[0], &words), ids)
+}
+
+#[test]
+fn a_file_that_old_commits_cannot_load_hides_only_its_own_cases() {
+    if have_python("pytest") {
+        let (ran, ids) = with_a_file_that_did_not_load("test_fares.py");
+        ran.blames(&ids[2]);
+        let (ran, _) = with_a_file_that_did_not_load("test_maps.py");
+        assert!(ran.expect(2).json()["culprit"].is_null());
+    }
 }

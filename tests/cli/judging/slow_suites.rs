@@ -9,7 +9,7 @@ fn search(alone: &str, among_others: &str, options: &[&str]) -> (Ran, Vec<String
     let (runner, whole) = (sandbox.outside("pytest"), sandbox.outside("whole"));
     let script = format!(
         r#"n=$(cat n)
-        if [ "$*" = '-k test_fare' ]; then {alone}; else
+        if [ "$*" = '--continue-on-collection-errors -k test_fare' ]; then {alone}; else
             test $n -lt 20 -o $CULPRIT_RUN -gt 3 || sleep 4
             echo $n >>'{whole}'; {among_others}
         fi || {{ echo '9 passed in 60.00s'; exit; }}
