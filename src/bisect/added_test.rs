@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::judgement::has_failed;
 use super::live_search::LiveSearch;
-use super::samples::output;
+use super::run_output::output;
 use super::stored::Stored;
 use crate::engine::bisect::Conclusion;
 use crate::probe::end_of_name_in;

@@ -11,7 +11,7 @@ use super::judgement::has_failed;
 use super::live_search::{LiveSearch, verdict_of};
 use super::notes::{OUTSIDE, last_output, why_untestable};
 use super::report::Verdict;
-use super::samples::output;
+use super::run_output::output;
 use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{FailedCase, Observation, Outcome};

@@ -9,7 +9,7 @@ use super::early_stop::{
 use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::notes::last_output;
-use super::samples::output;
+use super::run_output::output;
 use super::stored::{Stop, Stored};
 use crate::engine::search::Observation;
 use crate::environment::GuessedBuild;

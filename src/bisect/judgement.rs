@@ -161,10 +161,10 @@ impl Judgement {
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
         let mut recent = runs[judgement.rules.first_unspoiled..].iter();
-        if let Selected::Slow { at } = judgement.selected
+        if let Selected::Slow { at: from } | Selected::Quicker { from, .. } = judgement.selected
             && recent.any(|run| judgement.is_blocked(&run.observation))
         {
-            judgement.selected = Selected::Needed { from: at };
+            judgement.selected = Selected::Needed { from };
         }
         judgement
     }

@@ -38,6 +38,7 @@ pub mod report;
 mod report_command;
 mod reset;
 mod result;
+mod run_output;
 mod samples;
 mod selection;
 mod simulate;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::judgement::{first_failure, has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
-use super::samples::output;
+use super::run_output::output;
 use super::stored::Stored;
 use super::{added_test, follow_ups, metric};
 use crate::engine::bisect::{Conclusion, Findings, Index, Watched};

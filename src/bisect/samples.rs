@@ -1,33 +1,20 @@
 //! The output that a report quotes, and the command that shows the failure again.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use super::report::{LogSample, Report, Verdict};
+use super::run_output::output;
 use super::selection::usual_words;
 use super::stored::Stored;
-use crate::engine::search::{Observation, Outcome};
+use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::probe::CommandLine;
 use crate::repo::Repo;
-use crate::sys::secrets;
-use crate::text::without_colours_in;
 use crate::workers::driver::seed_of;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// How much of each end of a run's output a report holds, in bytes.
 const LOG_END: usize = 4096;
-
-/// A run's output, without colours and secrets.
-pub fn output(stored: &Stored, run: &Run<String>) -> Option<String> {
-    output_in(&stored.dir.logs(), &run.observation)
-}
-
-pub fn output_in(logs: &Path, seen: &Observation) -> Option<String> {
-    let name = Path::new(seen.log.as_ref()?).file_name()?;
-    let bytes = std::fs::read(logs.join(name)).ok()?;
-    Some(String::from_utf8_lossy(&secrets::mask_bytes(&without_colours_in(&bytes))).into_owned())
-}
 
 /// A failing run and a passing one, as close to the change as there are, and how to repeat the first.
 pub fn add_samples(report: &mut Report, repo: &Repo, stored: &Stored) {

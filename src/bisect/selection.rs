@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::judgement::{Selected, first_failure, has_failed, has_passed};
 use super::live_search::{Errand, LiveSearch};
-use super::samples::output;
+use super::run_output::output;
 use super::stored::Stored;
 use crate::engine::bisect::{Conclusion, Index, Steps};
 use crate::engine::search::Reach;
@@ -153,7 +153,8 @@ pub fn is_usual(stored: &Stored) -> bool {
 }
 
 fn is_slow(stored: &Stored, run: &Run<String>) -> bool {
-    is_slow_suite(&command(stored), &output(stored, run).unwrap_or_default())
+    let printed = output(stored, run).unwrap_or_default();
+    is_slow_suite(&command(stored), &printed, &run.observation.failed_cases)
 }
 
 /// Whether commits at which the whole command is blocked stand in the way of a verdict.
@@ -197,7 +198,7 @@ pub fn note(stored: &Stored) -> Option<String> {
             duration(whole)
         )),
         Selected::Needed { .. } => Some(
-            "At some commits the runner stops before it gets to the failing cases, so those are run alone."
+            "At some commits the runner stops before it gets to the failing cases, so most runs get options to reach them."
                 .into(),
         ),
         _ => None,

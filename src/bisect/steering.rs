@@ -11,7 +11,7 @@ use super::hints::{Failure, Hints, Prior};
 use super::judgement::{Spoiled, has_failed};
 use super::leftovers::{self, Check};
 use super::live_search::{Errand, LiveSearch};
-use super::samples::output;
+use super::run_output::output;
 use super::selection::{self, Due, Selection};
 use super::stored::{Entry, Stored};
 use super::without_a_pass::{TRYING_RELEASES, commit_to_run};

@@ -8,7 +8,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::samples::output_in;
+use super::run_output::output_in;
 use super::stored::{Stored, Symptoms};
 use crate::engine::search::{Observation, Outcome};
 use crate::probe::{has_known_form, plain_lines, telling_lines};

@@ -17,6 +17,9 @@ const SLOW_SUITE_SECONDS: f64 = 5.0;
 /// Windows refuses a command line of about four times this length.
 const LONGEST_OPTIONS: usize = 8000;
 
+/// pytest loads every file whatever is selected, and would stop at one that an old commit cannot load.
+const PYTEST_GOES_ON: &str = "--continue-on-collection-errors";
+
 struct TestRunner {
     /// Matches a command that hands further words on to it.
     command: Pattern,
@@ -31,11 +34,7 @@ static RUNNERS: [TestRunner; 17] = [
     TestRunner {
         command: Pattern::new(r"\bpy\.?test\b"),
         time: Pattern::new(r"^[= ]*(?:\d+ [a-z]+, .*|\d\d+ passed) in ([\d.]+) ?s"),
-        // It loads every file all the same, and would stop at one that an old commit cannot load.
-        options: |cases, _| {
-            let goes_on = "--continue-on-collection-errors".into();
-            vec![goes_on, "-k".into(), join(cases, function_name, " or ")]
-        },
+        options: |cases, _| vec!["-k".into(), join(cases, function_name, " or ")],
     },
     TestRunner {
         command: Pattern::new(r"-m unittest\b|\b(manage|runtests)\.py\b"),
@@ -125,7 +124,7 @@ static RUNNERS: [TestRunner; 17] = [
 ];
 
 /// The words to add to `command` so that it runs only the cases that failed in this `output`.
-/// `None` if the runner is not known, or if the command selects them already.
+/// `None` if the runner is not known, or if the command needs no more.
 pub fn selecting(
     command: &CommandLine,
     output: &str,
@@ -133,16 +132,15 @@ pub fn selecting(
 ) -> Option<Vec<String>> {
     let last = command.last_command()?;
     let runner = runner_of(&last, output)?;
-    let cases = Vec::from_iter(failed.iter().map(|case| &*case.name));
-    let is_named = |case: &&str| {
-        let names = [function_name(case), go_function(case), title(case)];
-        let mut words = regex!(r"\w+").find_iter(&last);
-        words.any(|word| names.iter().any(|name| name == word.as_str()))
-    };
-    if cases.iter().all(is_named) {
+    let is_pytest = runner.command.is_in("pytest");
+    let mut options = Vec::from_iter(is_pytest.then(|| PYTEST_GOES_ON.to_owned()));
+    if !names_all(&last, failed) {
+        let cases = Vec::from_iter(failed.iter().map(|case| &*case.name));
+        options.extend((runner.options)(&cases, output));
+    }
+    if options.is_empty() {
         return None;
     }
-    let mut options = (runner.options)(&cases, output);
     // These two keep for themselves the words that come before `--`.
     if regex!(r"\b(cargo|npm) ").is_match(&last) && !last.split(' ').any(|word| word == "--") {
         options.insert(0, "--".into());
@@ -150,11 +148,22 @@ pub fn selecting(
     (options.concat().len() <= LONGEST_OPTIONS).then_some(options)
 }
 
-/// Whether it would be worth selecting a case, if one had failed in this `output`.
-pub fn is_slow_suite(command: &CommandLine, output: &str) -> bool {
-    let last = command.last_command();
-    let runner = last.and_then(|last| runner_of(&last, output));
-    runner.is_some_and(|it| it.seconds(output) >= SLOW_SUITE_SECONDS)
+/// Whether it would save time to select the cases that `failed` in this `output`, or any if none did.
+pub fn is_slow_suite(command: &CommandLine, output: &str, failed: &[FailedCase]) -> bool {
+    let Some(last) = command.last_command() else {
+        return false;
+    };
+    (failed.is_empty() || !names_all(&last, failed))
+        && runner_of(&last, output).is_some_and(|it| it.seconds(output) >= SLOW_SUITE_SECONDS)
+}
+
+/// Whether the command selects these cases already.
+fn names_all(command: &str, cases: &[FailedCase]) -> bool {
+    cases.iter().all(|FailedCase { name, .. }| {
+        let names = [function_name(name), go_function(name), title(name)];
+        let mut words = regex!(r"\w+").find_iter(command);
+        words.any(|word| names.iter().any(|name| name == word.as_str()))
+    })
 }
 
 /// `npm test` may start one of several, and then the output tells which.
@@ -252,7 +261,7 @@ mod tests {
         }));
         let command = CommandLine::shell(line);
         let options = selecting(&command, output, &failed)?;
-        let is_slow = is_slow_suite(&command, output);
+        let is_slow = is_slow_suite(&command, output, &failed);
         is_slow.then(|| command.with_words(&options).words().last().cloned())?
     }
 
@@ -383,7 +392,7 @@ mod tests {
             let command = CommandLine::shell("npm test");
             let words = selecting(&command, output, &failed);
             assert_eq!(words.as_ref().map(|it| &*it[1]), option);
-            assert!(!is_slow_suite(&command, output));
+            assert!(!is_slow_suite(&command, output, &failed));
         }
     }
 

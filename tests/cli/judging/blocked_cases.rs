@@ -38,7 +38,7 @@ fn a_culprit_among_commits_at_which_another_case_stops_the_suite_is_found() {
 #[test]
 fn the_command_that_shows_the_failure_selects_the_case() {
     let (ran, ids) = search("[ $n -lt 30 ]", "[ $n -ge 17 ]", &[GOOD]);
-    let result = ran.says("so those are run alone").blames(&ids[17]);
+    let result = ran.says("options to reach them").blames(&ids[17]);
     let command = result["reproduce"].as_str().unwrap();
     assert!(command.ends_with(" -k test_fare"), "{command}");
 }
@@ -84,7 +84,7 @@ func TestFare(t *testing.T) {
 
 /// Commit 2 of 6 changes the fare. Before commit 4, `test_maps.py` cannot be loaded, and the case that
 /// breaks is in the file `home`.
-fn with_a_file_that_did_not_load(home: &str) -> (Ran, Vec<String>) {
+fn with_a_file_that_did_not_load(home: &str, command: &str) -> (Ran, Vec<String>) {
     let sandbox = Sandbox::new();
     let case = "def test_fare(): assert open('fare').read() == '1'\n";
     let ids = Vec::from_iter((0..6).map(|n| {
@@ -101,16 +101,23 @@ fn with_a_file_that_did_not_load(home: &str) -> (Ran, Vec<String>) {
         }
         sandbox.commit("Change")
     }));
-    let words = ["--deterministic", "python3 -B -m pytest"];
+    let words = ["--deterministic", command];
     (sandbox.search(&ids[0], &words), ids)
 }
 
 #[test]
 fn a_file_that_old_commits_cannot_load_hides_only_its_own_cases() {
-    if have_python("pytest") {
-        let (ran, ids) = with_a_file_that_did_not_load("test_fares.py");
-        ran.blames(&ids[2]);
-        let (ran, _) = with_a_file_that_did_not_load("test_maps.py");
-        assert!(ran.expect(2).json()["culprit"].is_null());
+    if !have_python("pytest") {
+        return;
     }
+    for command in ["python3 -B -m pytest", "python3 -B -m pytest -k test_fare"] {
+        let (ran, ids) = with_a_file_that_did_not_load("test_fares.py", command);
+        ran.blames(&ids[2]);
+    }
+    let (ran, _) = with_a_file_that_did_not_load("test_maps.py", "python3 -B -m pytest");
+    assert!(ran.expect(2).json()["culprit"].is_null());
+    // A case that the command names is carried to its new file, which loads.
+    let (ran, ids) =
+        with_a_file_that_did_not_load("test_maps.py", "python3 -B -m pytest -k test_fare");
+    ran.blames(&ids[2]);
 }
