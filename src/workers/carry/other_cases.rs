@@ -148,7 +148,7 @@ pub fn is_in_another_file(case: &FailedCase, path: &Path) -> bool {
 }
 
 /// Whether a runner may print `printed` for the case of this name, which may have blanks to fill in.
-fn may_be_called(name: &str, printed: &str) -> bool {
+pub fn may_be_called(name: &str, printed: &str) -> bool {
     if let pieces @ [_, _, ..] = &pieces_of(name)[..] {
         return pieces.iter().all(|piece| printed.contains(piece));
     }

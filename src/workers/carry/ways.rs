@@ -8,7 +8,7 @@ use regex::regex;
 use super::graft::{graft, only_tests};
 use super::imports::with_optional_imports;
 use super::older_checks::ExtendedCases;
-use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file};
+use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file, may_be_called};
 use super::raw_text::{as_bytes, as_text};
 use super::selection::{lacking_cases, selected_cases, without_cases};
 use crate::engine::search::FailedCase;
@@ -203,8 +203,8 @@ struct Texts<'a> {
     own: Option<&'a str>,
     /// The selected cases that the commit does not have.
     lacking: Vec<String>,
-    /// Whether those have been narrowed to the ones that fail at the new end.
-    knows_cases: bool,
+    /// Whether the new end has failed in other cases alone, so that a commit can do without these.
+    can_do_without: bool,
     extended: ExtendedCases,
     others: OtherCases<'a>,
 }
@@ -213,7 +213,10 @@ impl<'a> Texts<'a> {
     fn of(file: &'a CarriedFile, today: &'a str, own: Option<&'a str>, aim: &Aim) -> Self {
         let (selectors, sought) = (aim.selectors, aim.sought);
         // A name may select many cases. Those that pass at the new end only add ways not to compile.
-        let is_sought = |case: &String| sought.iter().any(|it| it.name.contains(case));
+        let is_sought = |case: &String| {
+            let mut names = sought.iter().map(|it| &it.name);
+            names.any(|name| name.contains(case) || may_be_called(case, name))
+        };
         let knows_cases = selected_cases(today, selectors).iter().any(is_sought);
         let mut lacking = lacking_cases(today, own.unwrap_or_default(), selectors);
         lacking.retain(|case| !knows_cases || is_sought(case));
@@ -225,7 +228,7 @@ impl<'a> Texts<'a> {
             others: aim.other_cases(file, today),
             own,
             lacking,
-            knows_cases,
+            can_do_without: !sought.is_empty() && !knows_cases,
         }
     }
 
@@ -241,10 +244,10 @@ impl<'a> Texts<'a> {
     fn grafts(&self) -> (Option<String>, Option<String>) {
         let with_cases = self.grafted(&without_cases(self.base, &self.lacking));
         // Without the case that fails, a commit would seem to pass.
-        if self.knows_cases || self.lacking.is_empty() {
-            (with_cases.clone(), with_cases)
-        } else {
+        if self.can_do_without && !self.lacking.is_empty() {
             (with_cases, self.grafted(self.base))
+        } else {
+            (with_cases.clone(), with_cases)
         }
     }
 
@@ -281,7 +284,7 @@ impl<'a> Texts<'a> {
         let (with_cases, mut least) = self.grafts();
         let [whole, sparse] =
             [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(self.today, it));
-        let has_nothing_to_add = self.base == self.today && !self.knows_cases;
+        let has_nothing_to_add = self.base == self.today && self.can_do_without;
         if !has_nothing_to_add {
             let code = least.get_or_insert_with(|| sparse.clone());
             // The new end has failed in a case, so no import is the failure.

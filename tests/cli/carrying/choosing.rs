@@ -75,6 +75,31 @@ fn a_committed_case_goes_to_the_commits_before_it() {
 }
 
 #[test]
+fn a_commit_that_cannot_run_a_selected_case_does_not_pass_without_it() {
+    if !have("python3") {
+        return;
+    }
+    let suite = |import: &str, cases: &[&str]| {
+        let head = format!("import os, unittest\nfrom taxi import {import}\n");
+        format!("{head}class Fares(unittest.TestCase):\n{}", cases.concat())
+    };
+    let older = "    def test_ride_free(self): assert fare(0) == 0\n";
+    // It dies before the runner can name it.
+    let newer = "    def test_ride_short(self): fare(2) + tip(9) == 7 or os._exit(1)\n";
+    for home in ["test_taxi.py", "test_tips.py"] {
+        let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+            write_python(sandbox, price, has_tips);
+            sandbox.write("test_taxi.py", suite("fare", &[older]));
+            if n >= 5 {
+                sandbox.write(home, suite("fare, tip", &[older, newer]));
+            }
+        });
+        let result = search(&sandbox, &ids, &["python3 -m unittest -k ride"]).json();
+        assert_eq!(result["culprit"]["id"], Value::Null, "{home}");
+    }
+}
+
+#[test]
 fn a_test_that_the_user_has_just_committed_is_not_blamed() {
     if !have("python3") {
         return;
