@@ -480,6 +480,19 @@ fn hostile_text_stays_text() {
 }
 
 #[test]
+fn text_shows_the_start_of_a_long_message_and_diffstat_with_its_totals() {
+    let numbered = |word| String::from_iter((1..=40).map(|n| format!("{word} {n}.\n")));
+    let mut report = sample(Verdict::Found, "short");
+    let culprit = report.culprit.as_mut().unwrap();
+    (culprit.body, culprit.diffstat) = (numbered("said"), numbered("file"));
+    let text = report.render(Format::Text);
+    for shown in ["said 15.\n    ...\n", "file 15.\n ...\nfile 40.\n"] {
+        assert!(text.contains(shown), "{text}");
+    }
+    assert!(!text.contains("said 16.") && report.render(Format::Json).contains("said 40."));
+}
+
+#[test]
 fn markdown_of_a_large_search_fits_a_comment() {
     let mut report = sample(Verdict::Ambiguous, &"long ".repeat(2000));
     report.commits = vec![report.commits[0].clone(); 100];

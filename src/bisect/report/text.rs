@@ -6,8 +6,8 @@ use crate::output::text::Text;
 use crate::output::ui::Tone;
 use crate::text::short_id;
 
-/// A longer diffstat would push the verdict off the screen.
-const MOST_FILES: usize = 15;
+/// A longer message or diffstat would push the verdict off the screen.
+const MOST_LINES: usize = 15;
 
 pub fn opening(report: &Report) -> Text {
     let mut text = Text::default();
@@ -62,12 +62,12 @@ fn commit(text: &mut Text, culprit: &Culprit) {
     for paragraph in [&culprit.subject, &culprit.body] {
         if !paragraph.trim().is_empty() {
             text.gap();
-            text.add(Tone::Plain, "    ", paragraph.trim_end());
+            text.add(Tone::Plain, "    ", &first_lines(paragraph.trim_end()));
         }
     }
     if !culprit.diffstat.is_empty() {
         text.gap();
-        let diffstat = first_files(&culprit.diffstat, MOST_FILES);
+        let diffstat = first_files(&culprit.diffstat, MOST_LINES);
         text.add(Tone::Diffstat, "", &diffstat);
     }
     if let Some(landing) = culprit.landing() {
@@ -75,6 +75,14 @@ fn commit(text: &mut Text, culprit: &Culprit) {
         text.gap();
         text.add(Tone::Strong, "", &format!("{}  {url}", landing.text));
     }
+}
+
+fn first_lines(message: &str) -> String {
+    let mut lines: Vec<&str> = message.lines().collect();
+    if lines.len() > MOST_LINES + 1 {
+        lines.splice(MOST_LINES.., ["..."]);
+    }
+    lines.join("\n")
 }
 
 /// The start of a diffstat, and its last line, which has the totals.
