@@ -170,7 +170,7 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
 
 /// Each tool has words of its own for an empty folder, so any mention counts that is no part of
 /// a longer name.
-fn names_path(printed: &str, path: &str) -> bool {
+pub fn names_path(printed: &str, path: &str) -> bool {
     let name = format!(r"(^|[^\w.-]){}($|[^\w.-]|\.\s)", regex::escape(path));
     Regex::new(&name).is_ok_and(|name| name.is_match(printed))
 }

@@ -21,6 +21,7 @@ mod git_log;
 mod hangs;
 mod hints;
 mod history;
+mod ignored_test;
 mod judgement;
 mod leftovers;
 mod list;

@@ -1,16 +1,24 @@
 //! The reasons for an untestable run that a search decides by. They are stored as text.
 
+use std::path::Path;
+
 use super::signature::{failed_before_tests, lacks_a_name};
 
 const NO_TEST_RAN: &str = "no test ran";
 const PRINTED: &str = "the probe printed";
 const ABSENT: &str = "the report has no ";
 const CANNOT_RUN: &str = "the test cannot run here";
+const LACKED: &str = ", which this commit lacks";
 const FAILS_OTHERWISE: &str = "the test fails in another way here";
 
 /// For a run that met another failure before it could show the user's.
 pub fn cannot_run(signature: &str) -> String {
     format!("{CANNOT_RUN}: {signature}")
+}
+
+/// For a commit that cannot be given the test, which is written in this source file.
+pub fn lacks_source(file: &Path) -> String {
+    cannot_run(&format!("it is in {}{LACKED}", file.display()))
 }
 
 /// For a run in which the user's test failed, and not as it does at the failing end.
@@ -25,7 +33,8 @@ pub fn test_cannot_run(reason: &str) -> bool {
 
 /// Whether the test does not build or load there, or asks for a name that the code lacks.
 pub fn test_does_not_fit(reason: &str) -> bool {
-    reason.starts_with(CANNOT_RUN) && (failed_before_tests(reason) || lacks_a_name(reason))
+    reason.starts_with(CANNOT_RUN)
+        && (failed_before_tests(reason) || lacks_a_name(reason) || reason.ends_with(LACKED))
 }
 
 /// Whether the test did run, and only its failure was not the user's.

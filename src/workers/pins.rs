@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::carry::{Way, ways_to_carry};
+use super::carry::{Way, lacked_source, ways_to_carry};
 use crate::engine::search::FailedCase;
 use crate::probe::Carried;
 use crate::repo::Overlay;
@@ -47,6 +47,11 @@ impl Pins {
         }
         self.note_stamps(root);
         Ok(())
+    }
+
+    /// The source file for want of which the checkout cannot be given the test.
+    pub fn lacked_source(&self, root: &Path, sought: &[FailedCase]) -> Option<PathBuf> {
+        lacked_source(&self.carried, sought, |path| own_copy(root, path))
     }
 
     pub fn count_ways(&self) -> usize {

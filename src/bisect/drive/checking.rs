@@ -1,12 +1,14 @@
 //! Asking, between runs, whether checkouts show the failure that the user has.
 
+use std::cell::Cell;
+
 use anyhow::Result;
 
 use super::{Running, take_guessed_build};
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::Stop;
-use crate::bisect::{early_stop, forgotten_build};
+use crate::bisect::{early_stop, forgotten_build, ignored_test};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
 use crate::workers::probe_setup::SideRun;
@@ -48,12 +50,9 @@ impl Running<'_, '_> {
             return Some(stop);
         }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
-        let mut runs = 0;
-        let mut run = || {
-            let seen = self.run_on_own_files()?;
-            runs += 1;
-            Some(seen)
-        };
+        let runs = Cell::new(0);
+        let counted = |seen: Option<Observation>| seen.inspect(|_| runs.update(|it| it + 1));
+        let mut run = || counted(self.run_on_own_files());
         let stop = match &conclusion {
             None if was_paused && early_stop::only_passes(&self.live, self.stored, &self.setup) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
@@ -65,12 +64,25 @@ impl Running<'_, '_> {
                     .or_else(|| {
                         early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
                     })
+                    .or_else(|| {
+                        ignored_test::stop(
+                            *culprit,
+                            repo,
+                            live,
+                            self.stored,
+                            &self.setup,
+                            |commit, files| {
+                                let sought = self.stored.judgement.failures();
+                                counted(self.side_run().with_garbled(commit, files, sought))
+                            },
+                        )
+                    })
             }
             Some(conclusion) => {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
         };
-        self.session.aborted_runs += runs;
+        self.session.aborted_runs += runs.get();
         stop
     }
 

@@ -16,6 +16,7 @@ mod unused;
 mod ways;
 
 pub use graft::{added_text, only_tests};
+pub use other_cases::holds_failure;
 pub use raw_text::{as_bytes, as_text};
 pub use selection::{case_names, changed_cases, lacking_cases, selectors};
-pub use ways::{Way, needs_failure, ways_to_carry};
+pub use ways::{Way, lacked_source, needs_failure, ways_to_carry};

@@ -10,7 +10,7 @@ use super::imports::with_optional_imports;
 use super::older_checks::ExtendedCases;
 use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file, may_be_called};
 use super::raw_text::{as_bytes, as_text};
-use super::selection::{lacking_cases, selected_cases, without_cases};
+use super::selection::{changed_cases, lacking_cases, selected_cases, without_cases};
 use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
@@ -60,6 +60,31 @@ impl<'a> Aim<'a> {
 pub fn needs_failure(carried: &Carried) -> bool {
     let aim = Aim::of(carried, &[]);
     test_files(carried).any(|(file, today)| aim.other_cases(file, &today).may_all_run)
+}
+
+/// A source file that the commit lacks, if the user has written every case that may be sought into such
+/// files. No way can give the commit those cases, and without them it would seem to pass.
+pub fn lacked_source(
+    carried: &Carried,
+    sought: &[FailedCase],
+    read: impl Fn(&Path) -> Option<Vec<u8>>,
+) -> Option<PathBuf> {
+    let mut homes = Vec::new();
+    for file in &carried.files {
+        let mut paths = file.former_path.iter().chain([&file.today.path]);
+        if file.purpose == CarriedFor::TestsInSource
+            && let Some(base) = &file.base
+            && paths.all(|path| read(path).is_none())
+        {
+            let today = as_text(&file.today.bytes).unwrap_or_default();
+            let written = changed_cases(base, &today).into_iter();
+            homes.extend(written.map(|case| (case, &file.today.path)));
+        }
+    }
+    let home_of = |failed: &FailedCase| homes.iter().find(|it| may_be_called(&it.0, &failed.name));
+    let of_sought: Vec<_> = sought.iter().map(home_of).collect::<Option<_>>()?;
+    let (_, path) = of_sought.first().copied().or(homes.first())?;
+    Some(path.to_path_buf())
 }
 
 /// Each carried file that holds tests, with today's text.
@@ -179,7 +204,7 @@ fn with_tests(file: &CarriedFile, own: Option<&[u8]>, aim: &Aim) -> Option<Versi
     Some(if file.purpose == CarriedFor::Test {
         texts.of_test_file(&file.today.path, aim.sought)
     } else {
-        texts.of_source_file()
+        texts.of_source_file(&file.today.path, aim.sought)
     })
 }
 
@@ -262,19 +287,23 @@ impl<'a> Texts<'a> {
     }
 
     /// The rest of today's file is the code under test, so a commit without the file gets none.
-    fn of_source_file(&self) -> Versions {
+    fn of_source_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
         let Some(own) = self.own else {
             return Versions::keeping(None, None);
         };
         let (with_cases, least) = self.grafts();
         let todays = only_tests(own, self.today);
-        let all_tests = self.fitted(&todays, Earlier::Restored);
+        let [all_tests, sparse] =
+            [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(&todays, it));
+        // A change that does not fit is left out only if the failure is known to be in another file.
+        let is_elsewhere = !sought.is_empty() && !holds_failure(path, self.today, sought);
+        let ungrafted = if is_elsewhere { own } else { &sparse };
         Versions {
             first: Some(self.guarded(with_cases.as_ref().unwrap_or(&all_tests))),
             second: Some(self.guarded(&all_tests)),
-            todays: Some(as_bytes(&self.fitted(&todays, Earlier::Removed))),
+            todays: Some(as_bytes(&sparse)),
             least: Some(as_bytes(
-                &self.extended.bare(least.as_deref().unwrap_or(own)),
+                &self.extended.bare(least.as_deref().unwrap_or(ungrafted)),
             )),
         }
     }

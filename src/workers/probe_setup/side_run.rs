@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::stored::ProbeSetup;
 use crate::config::Settings;
-use crate::engine::search::Observation;
+use crate::engine::search::{FailedCase, Observation};
 use crate::environment::{Link, LinkKind};
 use crate::probe::{Job, Trial};
 use crate::repo::{Checkout, Repo, tree_files};
@@ -40,14 +40,38 @@ impl SideRun<'_> {
     pub fn on_own_files(&self) -> Option<Observation> {
         self.in_new_worktree(|work_dir| {
             let setup = self.setup.with_own_files(self.repo)?;
-            self.observe(&setup, self.repo.resolve("HEAD")?, work_dir)
+            self.observe(&setup, Job::at_commit(self.repo.resolve("HEAD")?), work_dir)
         })
     }
 
     pub fn with_build(&self, commit: &str, build: &str) -> Option<Observation> {
         let mut setup = self.setup.clone();
         setup.probe.build = Some(build.into());
-        self.in_new_worktree(|work_dir| self.observe(&setup, commit.into(), work_dir))
+        self.in_new_worktree(|work_dir| {
+            self.observe(&setup, Job::at_commit(commit.into()), work_dir)
+        })
+    }
+
+    /// With text in `files` that no language accepts.
+    pub fn with_garbled(
+        &self,
+        commit: &str,
+        files: &[PathBuf],
+        sought: Vec<FailedCase>,
+    ) -> Option<Observation> {
+        let mut setup = self.setup.clone();
+        (setup.probe.carried.files).retain(|it| !files.contains(&it.today.path));
+        setup.pins.retain(|it| !files.contains(&it.path));
+        setup.pins.extend(files.iter().map(|path| FileCopy {
+            path: path.clone(),
+            bytes: b") <?php ] }\n".to_vec(),
+            executable: true,
+        }));
+        let job = Job {
+            sought,
+            ..Job::at_commit(commit.into())
+        };
+        self.in_new_worktree(|work_dir| self.observe(&setup, job, work_dir))
     }
 
     fn in_new_worktree(
@@ -66,11 +90,11 @@ impl SideRun<'_> {
         seen.ok()
     }
 
-    fn observe(&self, setup: &ProbeSetup, commit: String, work_dir: &Path) -> Result<Observation> {
+    fn observe(&self, setup: &ProbeSetup, job: Job, work_dir: &Path) -> Result<Observation> {
         let checkout = Checkout::worktree(self.repo, Some(work_dir), setup.overlay())?;
         let plan = setup.plan(self.settings, Some(self.repo), &self.logs)?;
         let mut workers = Local::start(&plan, setup.overlay(), vec![Some(checkout)], &self.logs)?;
-        let (run, job) = (self.run, Job::at_commit(commit));
+        let run = self.run;
         workers.start(0, Trial { run, seed: 0, job });
         let start = Instant::now();
         let is_late = || {

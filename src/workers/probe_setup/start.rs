@@ -8,9 +8,11 @@ use super::named_files::with_real_folder;
 use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
 use crate::engine::search::FailedCase;
+use crate::probe::CarriedFor;
+use crate::repo::tree_files::is_test;
 use crate::repo::{Checkout, Repo};
 use crate::sys::paths::has_root;
-use crate::workers::carry::ways_to_carry;
+use crate::workers::carry::{as_text, case_names, holds_failure, ways_to_carry};
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::pins::Pins;
@@ -43,6 +45,18 @@ impl ProbeSetup {
             Some(given) => given.as_ref().map(|it| it.bytes.clone()),
             None => own(file),
         }
+    }
+
+    /// The test files that checkouts are given, and that hold a `sought` case, or any if none is known.
+    pub fn given_test_files(&self, sought: &[FailedCase]) -> Vec<PathBuf> {
+        let carried = (self.probe.carried.files.iter()).filter(|it| it.purpose == CarriedFor::Test);
+        let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
+        let files = carried.map(|it| &it.today).chain(pinned).filter(|file| {
+            let text = as_text(&file.bytes).unwrap_or_default();
+            holds_failure(&file.path, &text, sought)
+                || sought.is_empty() && !case_names(&text).is_empty()
+        });
+        files.map(|file| file.path.clone()).collect()
     }
 
     /// Whether a clean job gives `commit` packages of its own, in place of the user's.

@@ -10,7 +10,7 @@ use super::probe_builds::DEAR_BUILD_SECONDS;
 use super::runner::TrialRunner;
 use crate::engine::search::Observation;
 use crate::environment::Dependencies;
-use crate::probe::{CommandLine, End, Job, Setting, Trial};
+use crate::probe::{CommandLine, End, Job, Setting, Trial, lacks_source};
 use crate::repo::{Checkout, Switched};
 
 impl TrialRunner {
@@ -46,6 +46,9 @@ impl TrialRunner {
             return Ok(Some(format!(
                 "the folder {prefix}, where the probe runs, is not in this commit"
             )));
+        }
+        if has_files && let Some(file) = self.pins.lacked_source(&self.root(job), &job.sought) {
+            return Ok(Some(lacks_source(&file)));
         }
         let mut failure = None;
         if !is_repeat {

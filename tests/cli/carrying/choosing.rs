@@ -266,6 +266,52 @@ class Rides(unittest.TestCase):
     pinned.blames(&ids[CULPRIT]);
 }
 
+/// From commit `moved` on, the tests are in `tests`. The commits before look for theirs in `earlier`.
+fn taxi_with_moved_tests(moved: usize, earlier: &str) -> (Sandbox, Vec<String>) {
+    taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let (folder, name) = if n < moved {
+            (earlier, "cab")
+        } else {
+            ("tests", "taxi")
+        };
+        sandbox.write(format!("{folder}/test_{name}.py"), TESTS);
+        sandbox.write(
+            "Makefile",
+            format!("check:\n\t@python3 -m unittest discover -s {folder}\n"),
+        );
+    })
+}
+
+#[test]
+fn the_commit_that_began_to_run_the_file_of_a_new_case_is_not_blamed() {
+    if !have("python3") || !have("make") {
+        return;
+    }
+    for file in ["tests/test_taxi.py", "tests/test_short.py"] {
+        let (sandbox, ids) = taxi_with_moved_tests(TIPS, "test");
+        sandbox.write(file, format!("{TESTS}{SHORT_RIDE}"));
+        let stopped = search(&sandbox, &ids, &["make check"]).expect(6);
+        let result = stopped
+            .says(&format!(
+                "The test in {file} is run from {}",
+                &ids[TIPS][..9]
+            ))
+            .json();
+        assert!(result["culprit"].is_null());
+    }
+}
+
+#[test]
+fn a_culprit_that_added_the_file_of_a_new_case_is_blamed_if_its_parent_runs_that_file() {
+    if !have("python3") || !have("make") {
+        return;
+    }
+    let (sandbox, ids) = taxi_with_moved_tests(CULPRIT, "tests");
+    sandbox.write("tests/test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    search(&sandbox, &ids, &["make check"]).blames(&ids[CULPRIT]);
+}
+
 #[test]
 fn a_case_that_is_no_longer_skipped_brings_its_data() {
     let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {

@@ -46,6 +46,30 @@ fn a_test_inside_a_source_file_of_rust() {
 }
 
 #[test]
+fn the_commit_that_moved_the_code_under_a_rust_test_is_not_blamed() {
+    if !have("rustc") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_moved| {
+        let code = format!(
+            "fn fare(km: u8) -> u8 {{ {price} * km }}\n#[cfg(test)]\nmod tests {{
+    use super::*;\n    #[test] fn free() {{ assert_eq!(fare(0), 0) }}\n}} // end"
+        );
+        sandbox.write("taxi.rs", "mod fares;\n");
+        sandbox.write(if has_moved { "fares.rs" } else { "taxi.rs" }, code);
+    });
+    let test = "    #[test]\n    fn short() {\n        assert_eq!(fare(2), 6);\n    }\n} // end";
+    edit(&sandbox, "fares.rs", "} // end", test);
+    for command in ["./target", "./target -q", "./target >/dev/null"] {
+        let arguments = ["--build", "rustc --test taxi.rs -o target", command];
+        let ran = search(&sandbox, &ids, &arguments);
+        let result = ran.expect(2).says("it is in fares.rs").json();
+        let candidates = result["candidates"].as_array().unwrap();
+        assert!(candidates.iter().any(|it| it["id"] == ids[CULPRIT]));
+    }
+}
+
+#[test]
 fn the_source_of_a_test_program_in_c() {
     if !have("cc") {
         return;

@@ -1,0 +1,74 @@
+//! A culprit that only began to run the file which holds the user's test.
+//!
+//! Its parent is given that file, but may not list it in its build, or may look for tests in another
+//! folder. Then it passes without the test.
+
+use std::path::{Path, PathBuf};
+
+use super::early_stop::{inconclusive, names_path};
+use super::judgement::has_passed;
+use super::live_search::LiveSearch;
+use super::run_output::output;
+use super::stored::{Stop, Stored};
+use crate::engine::bisect::Index;
+use crate::engine::search::Observation;
+use crate::probe::end_of_name_in;
+use crate::repo::Repo;
+use crate::workers::probe_setup::ProbeSetup;
+
+/// `run_with_garbled` runs the probe at a commit, with nonsense in place of some files. A commit that
+/// passes even so does not read them.
+pub fn stop(
+    culprit: Index,
+    repo: &Repo,
+    live: &LiveSearch,
+    stored: &Stored,
+    setup: &ProbeSetup,
+    run_with_garbled: impl FnOnce(&str, &[PathBuf]) -> Option<Observation>,
+) -> Option<Stop> {
+    let plan = live.search.plan();
+    if !plan.stops_early || plan.question.fix {
+        return None;
+    }
+    let parent = live.id(*live.search.commits().parents(culprit).first()?);
+    let files = setup.given_test_files(&stored.judgement.failures());
+    let pass = (stored.runs()).rfind(|it| it.subject == parent && has_passed(&it.observation))?;
+    let (command, printed) = (setup.command_line(), output(stored, pass)?);
+    // The run costs a whole build, so it is made only where nothing else tells.
+    let names_a_case = |case: &&str| printed.contains(case);
+    if stored.judgement.cases().iter().any(names_a_case) {
+        return None;
+    }
+    let file = files.iter().find(|file| {
+        !is_plainly_run(file, &command, &printed)
+            && is_new_place(repo, file, &parent, &live.id(culprit))
+    })?;
+    run_with_garbled(&parent, &files).filter(has_passed)?;
+    let reason = format!(
+        "The test in {} is run from {} on. The parent of that commit does not read the file even when it is \
+         given it, so the cause may be older.",
+        file.display(),
+        live.short_id(culprit),
+    );
+    let advice = "Move the case into a test file that older commits have, and search again.";
+    Some(inconclusive(reason, advice.into()))
+}
+
+/// Whether the command or its output names the file. Go runs every test file of a package.
+fn is_plainly_run(file: &Path, command: &str, printed: &str) -> bool {
+    let [name, stem] =
+        [file.file_name(), file.file_stem()].map(|it| it.unwrap_or_default().to_string_lossy());
+    // Most commands have these words, as in `make test`.
+    let is_telling = stem != "test" && stem != "tests";
+    name.ends_with("_test.go")
+        || names_path(printed, &name)
+        || is_telling && end_of_name_in(command, &stem).is_some()
+}
+
+/// Whether `commit` added the file, or a folder around it.
+fn is_new_place(repo: &Repo, file: &Path, parent: &str, commit: &str) -> bool {
+    let [before, after] = [parent, commit].map(|it| repo.files_of(it).unwrap_or_default());
+    let has = |files: &[String], path| files.iter().any(|it| Path::new(it).starts_with(path));
+    file.ancestors()
+        .any(|path| has(&after, path) && !has(&before, path))
+}
