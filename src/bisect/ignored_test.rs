@@ -9,10 +9,11 @@ use super::early_stop::{inconclusive, names_path};
 use super::judgement::has_passed;
 use super::live_search::LiveSearch;
 use super::run_output::output;
+use super::selection::usual_words;
 use super::stored::{Stop, Stored};
 use crate::engine::bisect::Index;
 use crate::engine::search::Observation;
-use crate::probe::end_of_name_in;
+use crate::probe::{Job, end_of_name_in};
 use crate::repo::Repo;
 use crate::workers::probe_setup::ProbeSetup;
 
@@ -24,10 +25,11 @@ pub fn stop(
     live: &LiveSearch,
     stored: &Stored,
     setup: &ProbeSetup,
-    run_with_garbled: impl FnOnce(&str, &[PathBuf]) -> Option<Observation>,
+    run_with_garbled: impl FnOnce(Job, &[PathBuf]) -> Option<Observation>,
 ) -> Option<Stop> {
     let plan = live.search.plan();
-    if !plan.stops_early || plan.question.fix {
+    // A report tells by itself that a test is absent.
+    if !plan.stops_early || plan.question.fix || setup.probe.junit.is_some() {
         return None;
     }
     let parent = live.id(*live.search.commits().parents(culprit).first()?);
@@ -43,7 +45,13 @@ pub fn stop(
         !is_plainly_run(file, &command, &printed)
             && is_new_place(repo, file, &parent, &live.id(culprit))
     })?;
-    run_with_garbled(&parent, &files).filter(has_passed)?;
+    let job = Job {
+        clean: pass.observation.clean,
+        selecting: usual_words(stored),
+        sought: stored.judgement.failures(),
+        ..Job::at_commit(parent)
+    };
+    run_with_garbled(job, &files).filter(|seen| is_no_worse(seen, &pass.observation))?;
     let reason = format!(
         "The test in {} is run from {} on. The parent of that commit does not read the file even when it is \
          given it, so the cause may be older.",
@@ -52,6 +60,13 @@ pub fn stop(
     );
     let advice = "Move the case into a test file that older commits have, and search again.";
     Some(inconclusive(reason, advice.into()))
+}
+
+/// A run counts as a pass also where only other cases fail.
+fn is_no_worse(seen: &Observation, pass: &Observation) -> bool {
+    has_passed(seen)
+        || !seen.failed_cases.is_empty()
+            && (&seen.failed_cases, &seen.broken_parts) == (&pass.failed_cases, &pass.broken_parts)
 }
 
 /// Whether the command or its output names the file. Go runs every test file of a package.

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::stored::ProbeSetup;
 use crate::config::Settings;
-use crate::engine::search::{FailedCase, Observation};
+use crate::engine::search::Observation;
 use crate::environment::{Link, LinkKind};
 use crate::probe::{Job, Trial};
 use crate::repo::{Checkout, Repo, tree_files};
@@ -53,12 +53,7 @@ impl SideRun<'_> {
     }
 
     /// With text in `files` that no language accepts.
-    pub fn with_garbled(
-        &self,
-        commit: &str,
-        files: &[PathBuf],
-        sought: Vec<FailedCase>,
-    ) -> Option<Observation> {
+    pub fn with_garbled(&self, job: Job, files: &[PathBuf]) -> Option<Observation> {
         let mut setup = self.setup.clone();
         (setup.probe.carried.files).retain(|it| !files.contains(&it.today.path));
         setup.pins.retain(|it| !files.contains(&it.path));
@@ -67,10 +62,6 @@ impl SideRun<'_> {
             bytes: b") <?php ] }\n".to_vec(),
             executable: true,
         }));
-        let job = Job {
-            sought,
-            ..Job::at_commit(commit.into())
-        };
         self.in_new_worktree(|work_dir| self.observe(&setup, job, work_dir))
     }
 

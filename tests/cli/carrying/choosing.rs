@@ -266,8 +266,9 @@ class Rides(unittest.TestCase):
     pinned.blames(&ids[CULPRIT]);
 }
 
-/// From commit `moved` on, the tests are in `tests`. The commits before look for theirs in `earlier`.
-fn taxi_with_moved_tests(moved: usize, earlier: &str) -> (Sandbox, Vec<String>) {
+/// From commit `moved` on, the tests are in `tests`. The commits before look for theirs in `earlier`,
+/// and have some `others`.
+fn taxi_with_moved_tests(moved: usize, earlier: &str, others: &str) -> (Sandbox, Vec<String>) {
     taxi(|sandbox, n, price, _| {
         write_python(sandbox, price, true);
         let (folder, name) = if n < moved {
@@ -275,7 +276,11 @@ fn taxi_with_moved_tests(moved: usize, earlier: &str) -> (Sandbox, Vec<String>) 
         } else {
             ("tests", "taxi")
         };
-        sandbox.write(format!("{folder}/test_{name}.py"), TESTS);
+        let others = if n < moved { others } else { "" };
+        sandbox.write(
+            format!("{folder}/test_{name}.py"),
+            format!("{TESTS}{others}"),
+        );
         sandbox.write(
             "Makefile",
             format!("check:\n\t@python3 -m unittest discover -s {folder}\n"),
@@ -288,8 +293,13 @@ fn the_commit_that_began_to_run_the_file_of_a_new_case_is_not_blamed() {
     if !have("python3") || !have("make") {
         return;
     }
-    for file in ["tests/test_taxi.py", "tests/test_short.py"] {
-        let (sandbox, ids) = taxi_with_moved_tests(TIPS, "test");
+    let failing = "    def test_cab(self): assert False\n";
+    for (file, others) in [
+        ("tests/test_taxi.py", ""),
+        ("tests/test_short.py", ""),
+        ("tests/test_taxi.py", failing),
+    ] {
+        let (sandbox, ids) = taxi_with_moved_tests(TIPS, "test", others);
         sandbox.write(file, format!("{TESTS}{SHORT_RIDE}"));
         let stopped = search(&sandbox, &ids, &["make check"]).expect(6);
         let result = stopped
@@ -307,7 +317,7 @@ fn a_culprit_that_added_the_file_of_a_new_case_is_blamed_if_its_parent_runs_that
     if !have("python3") || !have("make") {
         return;
     }
-    let (sandbox, ids) = taxi_with_moved_tests(CULPRIT, "tests");
+    let (sandbox, ids) = taxi_with_moved_tests(CULPRIT, "tests", "");
     sandbox.write("tests/test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
     search(&sandbox, &ids, &["make check"]).blames(&ids[CULPRIT]);
 }
