@@ -107,7 +107,7 @@ pub fn for_unread_change(
     if !plan.stops_early || plan.question.fix || !stored.begin.written_cases.is_empty() {
         return None;
     }
-    let changed = setup.changed_test_file()?;
+    let changed = &setup.changed_test_files().next()?.path;
     let parent = *live.search.commits().parents(culprit).first()?;
     let file = added_test::file(repo, stored, &live.id(culprit), &live.id(parent))?;
     let reason = format!(

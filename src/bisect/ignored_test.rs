@@ -28,22 +28,32 @@ pub fn stop(
     run_with_garbled: impl FnOnce(Job, &[PathBuf]) -> Option<Observation>,
 ) -> Option<Stop> {
     let plan = live.search.plan();
+    let is_a_break = !plan.question.fix && plan.question.measure.is_none();
     // A report tells by itself that a test is absent.
-    if !plan.stops_early || plan.question.fix || setup.probe.junit.is_some() {
+    if !plan.stops_early || !is_a_break || setup.probe.junit.is_some() {
         return None;
     }
     let parent = live.id(*live.search.commits().parents(culprit).first()?);
     let files = setup.given_test_files(&stored.judgement.failures());
+    if files.is_empty() {
+        return None;
+    }
     let pass = (stored.runs()).rfind(|it| it.subject == parent && has_passed(&it.observation))?;
     let (command, printed) = (setup.command_line(), output(stored, pass)?);
     // The run costs a whole build, so it is made only where nothing else tells.
-    let names_a_case = |case: &&str| printed.contains(case);
-    if stored.judgement.cases().iter().any(names_a_case) {
+    let mut cases = stored.judgement.cases().into_iter();
+    if cases.any(|case| printed.contains(case))
+        || files
+            .iter()
+            .any(|it| is_plainly_run(it, &command, &printed))
+    {
         return None;
     }
+    let [before, after] =
+        [&parent, &live.id(culprit)].map(|it| repo.files_of(it).unwrap_or_default());
     let file = files.iter().find(|file| {
-        !is_plainly_run(file, &command, &printed)
-            && is_new_place(repo, file, &parent, &live.id(culprit))
+        let mut places = file.ancestors();
+        places.any(|place| has(&after, place) && !has(&before, place))
     })?;
     let job = Job {
         clean: pass.observation.clean,
@@ -53,12 +63,12 @@ pub fn stop(
     };
     run_with_garbled(job, &files).filter(|seen| is_no_worse(seen, &pass.observation))?;
     let reason = format!(
-        "The test in {} is run from {} on. The parent of that commit does not read the file even when it is \
-         given it, so the cause may be older.",
-        file.display(),
+        "The probe fails from {} on, which added {} or its folder. Its parent is given that file, but passes even \
+         with nonsense in it. So it does not seem to run your test, and the cause may be older.",
         live.short_id(culprit),
+        file.display(),
     );
-    let advice = "Move the case into a test file that older commits have, and search again.";
+    let advice = "Put the test where older commits run it too, and search again.";
     Some(inconclusive(reason, advice.into()))
 }
 
@@ -80,10 +90,7 @@ fn is_plainly_run(file: &Path, command: &str, printed: &str) -> bool {
         || is_telling && end_of_name_in(command, &stem).is_some()
 }
 
-/// Whether `commit` added the file, or a folder around it.
-fn is_new_place(repo: &Repo, file: &Path, parent: &str, commit: &str) -> bool {
-    let [before, after] = [parent, commit].map(|it| repo.files_of(it).unwrap_or_default());
-    let has = |files: &[String], path| files.iter().any(|it| Path::new(it).starts_with(path));
-    file.ancestors()
-        .any(|path| has(&after, path) && !has(&before, path))
+/// Whether a commit with these `files` has this file or folder.
+fn has(files: &[String], place: &Path) -> bool {
+    files.iter().any(|it| Path::new(it).starts_with(place))
 }

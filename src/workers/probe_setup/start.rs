@@ -8,9 +8,8 @@ use super::named_files::with_real_folder;
 use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
 use crate::engine::search::FailedCase;
-use crate::probe::CarriedFor;
-use crate::repo::tree_files::is_test;
 use crate::repo::{Checkout, Repo};
+use crate::sys::files::FileCopy;
 use crate::sys::paths::has_root;
 use crate::workers::carry::{as_text, case_names, holds_failure, ways_to_carry};
 use crate::workers::launched::Launched;
@@ -47,16 +46,25 @@ impl ProbeSetup {
         }
     }
 
-    /// The test files that checkouts are given, and that hold a `sought` case, or any if none is known.
+    /// The files that bring checkouts the failing test: those that hold a `sought` case, or else the
+    /// data that the user has changed. If no case is known, any changed file may be one.
     pub fn given_test_files(&self, sought: &[FailedCase]) -> Vec<PathBuf> {
-        let carried = (self.probe.carried.files.iter()).filter(|it| it.purpose == CarriedFor::Test);
-        let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
-        let files = carried.map(|it| &it.today).chain(pinned).filter(|file| {
-            let text = as_text(&file.bytes).unwrap_or_default();
-            holds_failure(&file.path, &text, sought)
-                || sought.is_empty() && !case_names(&text).is_empty()
-        });
-        files.map(|file| file.path.clone()).collect()
+        let text = |file: &FileCopy| as_text(&file.bytes).unwrap_or_default();
+        let given = self
+            .probe
+            .carried
+            .files
+            .iter()
+            .map(|it| &it.today)
+            .chain(&self.pins);
+        let mut files =
+            Vec::from_iter(given.filter(|it| holds_failure(&it.path, &text(it), sought)));
+        if files.is_empty() {
+            let changed = self.changed_test_files();
+            files
+                .extend(changed.filter(|it| sought.is_empty() || case_names(&text(it)).is_empty()));
+        }
+        files.iter().map(|file| file.path.clone()).collect()
     }
 
     /// Whether a clean job gives `commit` packages of its own, in place of the user's.

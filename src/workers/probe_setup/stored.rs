@@ -186,12 +186,11 @@ impl ProbeSetup {
         Ok(())
     }
 
-    /// A file of the tests that checkouts get as the user has changed or made it.
-    pub fn changed_test_file(&self) -> Option<&Path> {
+    /// The files of the tests that checkouts get as the user has changed or made them.
+    pub fn changed_test_files(&self) -> impl Iterator<Item = &FileCopy> {
         let changed = (self.probe.carried.files.iter()).filter(|file| file.base.is_some());
         let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
-        let mut files = changed.map(|file| &file.today).chain(pinned);
-        files.next().map(|file| &*file.path)
+        changed.map(|file| &file.today).chain(pinned)
     }
 
     pub fn add_adapted(&mut self, sentence: &str) {

@@ -303,13 +303,26 @@ fn the_commit_that_began_to_run_the_file_of_a_new_case_is_not_blamed() {
         sandbox.write(file, format!("{TESTS}{SHORT_RIDE}"));
         let stopped = search(&sandbox, &ids, &["make check"]).expect(6);
         let result = stopped
-            .says(&format!(
-                "The test in {file} is run from {}",
-                &ids[TIPS][..9]
-            ))
+            .says(&format!("from {} on, which added {file}", &ids[TIPS][..9]))
             .json();
         assert!(result["culprit"].is_null());
     }
+}
+
+#[test]
+fn the_commit_that_moved_the_folder_of_new_data_is_not_blamed() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_moved| {
+        sandbox.write("price", price.to_string());
+        let folder = if has_moved { "tests/rides" } else { "tests" };
+        sandbox.write(format!("{folder}/any.txt"), price.to_string());
+        sandbox.write(
+            "check.sh",
+            format!("for case in {folder}/*.txt; do cmp -s price $case || exit; done"),
+        );
+    });
+    sandbox.write("tests/rides/short.txt", "3");
+    let stopped = search(&sandbox, &ids, &["sh check.sh"]).expect(6);
+    stopped.says("which added tests/rides/short.txt or its folder");
 }
 
 #[test]
