@@ -10,6 +10,7 @@ mod older_checks;
 mod other_cases;
 mod raw_text;
 mod selection;
+mod skips;
 #[cfg(test)]
 mod tests;
 mod unused;

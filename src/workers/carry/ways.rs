@@ -11,6 +11,7 @@ use super::older_checks::ExtendedCases;
 use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file, may_be_called};
 use super::raw_text::{as_bytes, as_text};
 use super::selection::{changed_cases, lacking_cases, selected_cases, without_cases};
+use super::skips::skips_more;
 use crate::engine::search::FailedCase;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
@@ -257,12 +258,14 @@ impl<'a> Texts<'a> {
         }
     }
 
-    /// The commit's own file, with what today's has beyond `base`. `None` if that does not fit.
+    /// The commit's own file, with what today's has beyond `base`. `None` if that does not fit, or
+    /// would be skipped.
     fn grafted(&self, base: &str) -> Option<String> {
         if base == self.today {
             return self.own.map(str::to_owned);
         }
-        graft(base, self.today, self.own)
+        let cases = changed_cases(base, self.today);
+        graft(base, self.today, self.own).filter(|text| !skips_more(text, self.today, &cases))
     }
 
     /// The commit's own file with the cases that it lacks, and then with the least that will do.

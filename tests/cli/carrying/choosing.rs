@@ -100,6 +100,28 @@ fn a_commit_that_cannot_run_a_selected_case_does_not_pass_without_it() {
 }
 
 #[test]
+fn the_commit_that_stopped_skipping_the_class_of_a_new_case_is_not_blamed() {
+    if !have("python3") {
+        return;
+    }
+    let other = "class Cabs(unittest.TestCase):\n    def test_cab(self): pass\n";
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let mark = if n < TIPS {
+            "@unittest.skip('slow')\n"
+        } else {
+            ""
+        };
+        sandbox.write(
+            "test_taxi.py",
+            TESTS.replace("class", &format!("{other}{mark}class")),
+        );
+    });
+    sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + SHORT_RIDE);
+    search(&sandbox, &ids, &["python3 -m unittest"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_test_that_the_user_has_just_committed_is_not_blamed() {
     if !have("python3") {
         return;
