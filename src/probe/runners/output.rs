@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn a_runner_that_refuses_to_start_has_met_an_obstacle() {
         let refusals = include_str!("../../../tests/fixtures/runners/refusals.txt");
-        let each = Vec::from_iter(refusals.split("=== ").skip(1));
+        let each = Vec::from_iter(refusals.split("\n=== "));
         assert!(each.len() > 20);
         for refusal in each {
             let (command, output) = refusal.split_once('\n').unwrap();
