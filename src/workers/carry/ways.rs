@@ -314,14 +314,16 @@ impl<'a> Texts<'a> {
     fn of_test_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
         let ending = path.extension().unwrap_or_default();
         let (with_cases, mut least) = self.grafts();
-        let [whole, sparse] =
+        let [whole, mut sparse] =
             [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(self.today, it));
         let has_nothing_to_add = self.base == self.today && self.can_do_without;
         if !has_nothing_to_add {
             let code = least.get_or_insert_with(|| sparse.clone());
             // The new end has failed in a case, so no import is the failure.
             if ending == "py" && !sought.is_empty() {
-                *code = with_optional_imports(code, self.own.unwrap_or_default());
+                for code in [code, &mut sparse] {
+                    *code = with_optional_imports(code, self.own.unwrap_or_default());
+                }
             }
         }
         let mut order = [with_cases.as_ref().unwrap_or(&whole), &whole];

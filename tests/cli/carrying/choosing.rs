@@ -122,6 +122,20 @@ fn the_commit_that_stopped_skipping_the_class_of_a_new_case_is_not_blamed() {
 }
 
 #[test]
+fn a_new_case_runs_where_neither_the_commits_file_nor_todays_loads() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        let outdated = if has_tips { "" } else { "unittest.gone()\n" };
+        sandbox.write("test_taxi.py", with_tips(has_tips, TESTS) + outdated);
+    });
+    sandbox.write("test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    search(&sandbox, &ids, &["python3 -m unittest"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_test_that_the_user_has_just_committed_is_not_blamed() {
     if !have("python3") {
         return;
