@@ -42,8 +42,7 @@ pub fn only_passes(live: &LiveSearch, stored: &Stored, setup: &ProbeSetup) -> bo
     let plan = live.search.plan();
     let mut outcomes = stored.runs().flat_map(|run| &run.observation.outcomes);
     plan.stops_early
-        && !plan.question.fix
-        && plan.question.measure.is_none()
+        && plan.question.seeks_a_break()
         && stored.runs().count() >= PASSES_BEFORE_COMPARING
         && !setup.uncommitted().is_empty()
         && outcomes.all(|outcome| *outcome == Outcome::Pass)

@@ -16,7 +16,7 @@ pub const GIVEN_UP: &str = "The results vary, so one pass is too little to go by
 /// The ends to go on with, if the newest commits have all failed alike and an older one has passed.
 pub fn ends(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
     let question = &live.search.plan().question;
-    let is_plain = !question.fix && question.measure.is_none() && !live.search.watches_tests();
+    let is_plain = question.seeks_a_break() && !live.search.watches_tests();
     if !live.is_stepping_back() || !is_plain || last_move(stored).is_some() {
         return None;
     }

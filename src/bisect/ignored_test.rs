@@ -28,9 +28,8 @@ pub fn stop(
     run_with_garbled: impl FnOnce(Job, &[PathBuf]) -> Option<Observation>,
 ) -> Option<Stop> {
     let plan = live.search.plan();
-    let is_a_break = !plan.question.fix && plan.question.measure.is_none();
     // A report tells by itself that a test is absent.
-    if !plan.stops_early || !is_a_break || setup.probe.junit.is_some() {
+    if !plan.stops_early || !plan.question.seeks_a_break() || setup.probe.junit.is_some() {
         return None;
     }
     let parent = live.id(*live.search.commits().parents(culprit).first()?);

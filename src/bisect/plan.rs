@@ -67,7 +67,7 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
     let is_known_to_be_flaky = known_rates.any(|&rate| rate > 0.0 && rate < 1.0);
     Ok(Plan {
         is_before_tests: tells_failures_apart.then_some(failed_before_tests),
-        lacks_test: (!question.fix && question.measure.is_none()).then_some(test_is_absent),
+        lacks_test: question.seeks_a_break().then_some(test_is_absent),
         is_misfit: Some(test_does_not_fit),
         older_bugs: Vec::new(),
         seeks_own_failure: false,

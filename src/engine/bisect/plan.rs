@@ -59,6 +59,13 @@ pub struct Question {
     pub measure: Option<Measure>,
 }
 
+impl Question {
+    /// Whether it asks what made a test fail, and not for a fix or about a number.
+    pub fn seeks_a_break(&self) -> bool {
+        !self.fix && self.measure.is_none()
+    }
+}
+
 impl Default for Question {
     fn default() -> Self {
         Self {

@@ -317,6 +317,11 @@ impl Block {
         }
     }
 
+    /// Whether it is a case that `is_it` accepts, or has one inside at any depth.
+    pub fn has_case(&self, is_it: &dyn Fn(&Block) -> bool) -> bool {
+        self.is_case() && is_it(self) || self.inner().any(|it| it.has_case(is_it))
+    }
+
     /// Whether it has an attribute such as `#[test]`, `#[cfg(test)]` or `@Test`.
     pub fn is_marked_as_test(&self) -> bool {
         let mark = regex!(r"^#\[(?:cfg\((?:all\()?test\b|(?:\w+::)*(?:rs)?test\b)|^@\w*Test\b");

@@ -211,7 +211,7 @@ fn keep_cases(
 }
 
 fn holds_cases(block: &Block) -> bool {
-    block.inner().any(|it| it.is_case() || holds_cases(it))
+    block.inner().any(|it| it.has_case(&|_| true))
 }
 
 /// Whether a runner takes it for one case, and no other code is likely to need it.

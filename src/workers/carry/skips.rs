@@ -20,20 +20,15 @@ pub fn skips_more(grafted: &str, today: &str, cases: &[String]) -> bool {
 
 fn marks_in(block: &Block, cases: &[String]) -> usize {
     let bears_on_them = match block.kind() {
-        _ if holds(block, &|it| cases.contains(&it.key())) => true,
+        _ if block.has_case(&|it| cases.contains(&it.key())) => true,
         Kind::Definition(name) => regex!(r"(?i)^set_?up").is_match(&name),
-        _ => !holds(block, &|_| true),
+        _ => !block.has_case(&|_| true),
     };
     if !bears_on_them {
         return 0;
     }
     let own = block.lines.iter().filter(|line| is_mark(&line.code));
     own.count() + block.inner().map(|it| marks_in(it, cases)).sum::<usize>()
-}
-
-/// Whether it is such a case, or has one inside.
-fn holds(block: &Block, is_it: &dyn Fn(&Block) -> bool) -> bool {
-    block.is_case() && is_it(block) || block.inner().any(|it| holds(it, is_it))
 }
 
 fn is_mark(code: &str) -> bool {

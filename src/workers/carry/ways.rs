@@ -299,15 +299,16 @@ impl<'a> Texts<'a> {
         let [all_tests, sparse] =
             [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(&todays, it));
         // A change that does not fit is left out only if the failure is known to be in another file.
-        let is_elsewhere = !sought.is_empty() && !holds_failure(path, self.today, sought);
-        let ungrafted = if is_elsewhere { own } else { &sparse };
+        let least = match &least {
+            Some(grafted) => grafted,
+            None if !sought.is_empty() && !holds_failure(path, self.today, sought) => own,
+            None => &sparse,
+        };
         Versions {
             first: Some(self.guarded(with_cases.as_ref().unwrap_or(&all_tests))),
             second: Some(self.guarded(&all_tests)),
             todays: Some(as_bytes(&sparse)),
-            least: Some(as_bytes(
-                &self.extended.bare(least.as_deref().unwrap_or(ungrafted)),
-            )),
+            least: Some(as_bytes(&self.extended.bare(least))),
         }
     }
 
