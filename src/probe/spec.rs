@@ -239,6 +239,16 @@ pub struct Job {
     pub untestable: Option<String>,
     /// Beside those of the probe.
     pub conditions: Conditions,
+    #[serde(skip)]
+    pub planted: Option<Planted>,
+}
+
+/// Tests that must fail, to show whether a commit runs them. Only local workers are given any.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Planted {
+    /// The way in which the other tests are carried.
+    pub way: usize,
+    pub files: Vec<FileCopy>,
 }
 
 impl Job {

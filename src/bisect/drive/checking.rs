@@ -1,7 +1,6 @@
 //! Asking, between runs, whether checkouts show the failure that the user has.
 
 use std::cell::Cell;
-use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -9,10 +8,9 @@ use super::{Running, take_guessed_build};
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::Stop;
-use crate::bisect::{early_stop, forgotten_build, ignored_test};
+use crate::bisect::{early_stop, forgotten_build, unrun_test};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
-use crate::probe::Job;
 use crate::workers::probe_setup::SideRun;
 
 impl Running<'_, '_> {
@@ -55,7 +53,7 @@ impl Running<'_, '_> {
         let runs = Cell::new(0);
         let counted = |seen: Option<Observation>| seen.inspect(|_| runs.update(|it| it + 1));
         let mut run = || counted(self.run_on_own_files());
-        let garbled = |job, files: &[PathBuf]| counted(self.run_with_garbled(job, files));
+        let planted = |job| counted(self.side_run().in_used_worktree(job));
         let stop = match &conclusion {
             None if was_paused && early_stop::only_passes(&self.live, self.stored, &self.setup) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
@@ -68,7 +66,11 @@ impl Running<'_, '_> {
                         early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
                     })
                     .or_else(|| {
-                        ignored_test::stop(*culprit, repo, live, self.stored, &self.setup, garbled)
+                        // The commits of a submodule or of a list cannot be checked out beside their search.
+                        if self.project.is_part() || self.checked_culprit == Some(*culprit) {
+                            return None;
+                        }
+                        unrun_test::stop(*culprit, repo, live, self.stored, &self.setup, planted)
                     })
             }
             Some(conclusion) => {
@@ -76,6 +78,9 @@ impl Running<'_, '_> {
             }
         };
         self.session.aborted_runs += runs.get();
+        if let Some(Conclusion::Found(culprit)) = conclusion {
+            self.checked_culprit = Some(culprit);
+        }
         stop
     }
 
@@ -91,14 +96,6 @@ impl Running<'_, '_> {
             .ok()
             .filter(|head| *head == self.live.ends.new)?;
         self.side_run().on_own_files()
-    }
-
-    /// The commits of a submodule or of a list cannot be checked out beside their search.
-    fn run_with_garbled(&self, job: Job, files: &[PathBuf]) -> Option<Observation> {
-        if self.project.is_part() {
-            return None;
-        }
-        self.side_run().with_garbled(job, files)
     }
 
     fn side_run(&self) -> SideRun<'_> {

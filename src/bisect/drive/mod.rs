@@ -22,6 +22,7 @@ use super::{
     adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection,
     without_a_pass,
 };
+use crate::engine::bisect::Index;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
@@ -52,6 +53,8 @@ struct Running<'a, 'c> {
     session: Session,
     /// Whether a new end that misses a file has been looked into.
     has_checked_checkout: bool,
+    /// The commit whose parent has been asked whether it runs the test.
+    checked_culprit: Option<Index>,
 }
 
 /// What a command has read before it takes a search up. A search that is resumed needs none of it.
@@ -107,6 +110,7 @@ pub fn carry_on(
     let mut running = Running {
         steering: Steering::new(start.hints, stored),
         has_checked_checkout: project.is_part(),
+        checked_culprit: None,
         context,
         project,
         stored,

@@ -8,6 +8,7 @@ mod graft;
 mod imports;
 mod older_checks;
 mod other_cases;
+mod planting;
 mod raw_text;
 mod selection;
 mod skips;
@@ -18,6 +19,7 @@ mod ways;
 
 pub use graft::{added_text, only_tests};
 pub use other_cases::holds_failure;
+pub use planting::with_fault;
 pub use raw_text::{as_bytes, as_text};
 pub use selection::{case_names, changed_cases, lacking_cases, selectors};
 pub use ways::{Way, lacked_source, needs_failure, ways_to_carry};

@@ -27,7 +27,7 @@ const DATA_WORDS: [&str; 6] = [
 ];
 
 /// The names of the suites around a case, and then its own.
-type Place = Vec<String>;
+pub type Place = Vec<String>;
 
 /// What becomes of another case that the commit has in an earlier version.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,7 +165,7 @@ fn pieces_of(title: &str) -> Vec<&str> {
     blank.split(title).map(str::trim).collect()
 }
 
-fn ending_of(path: &Path) -> &str {
+pub fn ending_of(path: &Path) -> &str {
     path.extension().and_then(|it| it.to_str()).unwrap_or("")
 }
 
@@ -179,7 +179,7 @@ fn cases_in(text: &str, ending: &str) -> HashMap<Place, Vec<Block>> {
 }
 
 /// Asks of each case, at any depth of suites, whether it is to stay.
-fn keep_cases(
+pub fn keep_cases(
     blocks: &mut Vec<Block>,
     suites: &[String],
     ending: &str,

@@ -23,8 +23,8 @@ const MOST_BYTES: u64 = 1 << 30;
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// Makes a run that is not stored, in a worktree that is then removed, so that nothing of it reaches
-/// the search. There is none if commits are not tested in local worktrees, or if it is stopped.
+/// Makes a run that is not stored, so that nothing of it reaches the search. There is none if commits
+/// are not tested in local worktrees, or if it is stopped.
 pub struct SideRun<'a> {
     pub setup: &'a ProbeSetup,
     pub settings: &'a Settings,
@@ -52,37 +52,42 @@ impl SideRun<'_> {
         })
     }
 
-    /// With text in `files` that no language accepts.
-    pub fn with_garbled(&self, job: Job, files: &[PathBuf]) -> Option<Observation> {
-        let mut setup = self.setup.clone();
-        (setup.probe.carried.files).retain(|it| !files.contains(&it.today.path));
-        setup.pins.retain(|it| !files.contains(&it.path));
-        setup.pins.extend(files.iter().map(|path| FileCopy {
-            path: path.clone(),
-            bytes: b") <?php ] }\n".to_vec(),
-            executable: true,
-        }));
-        self.in_new_worktree(|work_dir| self.observe(&setup, job, work_dir))
+    /// In the search's own worktree, so that the build is incremental. Its next switch undoes the job.
+    pub fn in_used_worktree(&self, job: Job) -> Option<Observation> {
+        let work_dir = self.settings.state.work_dir.as_deref();
+        self.attempt(|| self.observe(self.setup, job, work_dir))
     }
 
     fn in_new_worktree(
         &self,
-        run: impl FnOnce(&Path) -> Result<Observation>,
+        run: impl FnOnce(Option<&Path>) -> Result<Observation>,
     ) -> Option<Observation> {
+        let usual = self.settings.state.work_dir.as_deref();
+        let work_dir = self.repo.worktrees_folder(usual).join("side-run");
+        self.attempt(|| {
+            let seen = run(Some(&work_dir));
+            // `reset` removes whatever this leaves.
+            let _ = self.repo.remove_worktrees(Some(&work_dir));
+            seen
+        })
+    }
+
+    fn attempt(&self, run: impl FnOnce() -> Result<Observation>) -> Option<Observation> {
         let (checkouts, running) = (&self.settings.checkouts, &self.settings.running);
         if checkouts.in_place || checkouts.no_checkout || !running.launcher.is_empty() {
             return None;
         }
-        let usual = self.settings.state.work_dir.as_deref();
-        let work_dir = self.repo.worktrees_folder(usual).join("side-run");
-        let seen = run(&work_dir).inspect_err(|error| tracing::debug!(%error, "no side run"));
-        // `reset` removes whatever this leaves.
-        let _ = self.repo.remove_worktrees(Some(&work_dir));
+        let seen = run().inspect_err(|error| tracing::debug!(%error, "no side run"));
         seen.ok()
     }
 
-    fn observe(&self, setup: &ProbeSetup, job: Job, work_dir: &Path) -> Result<Observation> {
-        let checkout = Checkout::worktree(self.repo, Some(work_dir), setup.overlay())?;
+    fn observe(
+        &self,
+        setup: &ProbeSetup,
+        job: Job,
+        work_dir: Option<&Path>,
+    ) -> Result<Observation> {
+        let checkout = Checkout::worktree(self.repo, work_dir, setup.overlay())?;
         let plan = setup.plan(self.settings, Some(self.repo), &self.logs)?;
         let mut workers = Local::start(&plan, setup.overlay(), vec![Some(checkout)], &self.logs)?;
         let run = self.run;

@@ -48,7 +48,7 @@ impl ProbeSetup {
 
     /// The files that bring checkouts the failing test: those that hold a `sought` case, or else the
     /// data that the user has changed. If no case is known, any changed file may be one.
-    pub fn given_test_files(&self, sought: &[FailedCase]) -> Vec<PathBuf> {
+    pub fn given_test_files(&self, sought: &[FailedCase]) -> Vec<FileCopy> {
         let text = |file: &FileCopy| as_text(&file.bytes).unwrap_or_default();
         let given = self
             .probe
@@ -64,7 +64,7 @@ impl ProbeSetup {
             files
                 .extend(changed.filter(|it| sought.is_empty() || case_names(&text(it)).is_empty()));
         }
-        files.iter().map(|file| file.path.clone()).collect()
+        files.into_iter().cloned().collect()
     }
 
     /// Whether a clean job gives `commit` packages of its own, in place of the user's.

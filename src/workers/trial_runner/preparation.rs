@@ -11,7 +11,7 @@ use super::runner::TrialRunner;
 use crate::engine::search::Observation;
 use crate::environment::Dependencies;
 use crate::probe::{CommandLine, End, Job, Setting, Trial, lacks_source};
-use crate::repo::{Checkout, Switched};
+use crate::repo::{Checkout, Overlay, Switched};
 
 impl TrialRunner {
     /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
@@ -56,7 +56,7 @@ impl TrialRunner {
         }
         if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
             failure = self.build(trial, label, seen)?;
-            if failure.is_some() && self.clears_way_for_build(job, seen) {
+            if failure.is_some() && job.planted.is_none() && self.clears_way_for_build(job, seen) {
                 self.prepared = None;
                 return self.prepare(trial, label, seen);
             }
@@ -174,6 +174,9 @@ impl TrialRunner {
                 dependencies.put_in(checkout, overlay)?;
             }
             self.pins.lay_out(checkout.root(), &job.sought)?;
+            for file in job.planted.iter().flat_map(|it| &it.files) {
+                Overlay::write_file(checkout.root(), file)?;
+            }
             self.edits
                 .watch(checkout, &self.pins.overlay, self.plan.in_place)?;
         }

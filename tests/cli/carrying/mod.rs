@@ -3,6 +3,7 @@
 mod choosing;
 mod languages;
 mod other_cases;
+mod unrun;
 
 use serde_json::Value;
 

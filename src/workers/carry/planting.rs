@@ -1,0 +1,119 @@
+//! Planting a fault in a test, so that a commit which runs it cannot pass.
+
+use regex::regex;
+
+use super::blocks::{Block, parse, text_of};
+use super::other_cases::{ending_of, keep_cases, may_be_called};
+use super::raw_text::{as_bytes, as_text};
+use crate::engine::search::FailedCase;
+use crate::sys::files::FileCopy;
+
+/// No language accepts this.
+const NONSENSE: &[u8] = b") <?php ] }\n";
+
+/// `file` with a statement that fails in each of these `cases`. Where that cannot be written, the file
+/// is nonsense, which shows only whether it is read.
+pub fn with_fault(file: &FileCopy, cases: &[FailedCase]) -> FileCopy {
+    let text = as_text(&file.bytes);
+    let planted = text.and_then(|text| in_cases(&text, ending_of(&file.path), cases));
+    FileCopy {
+        bytes: planted.map_or(NONSENSE.into(), |text| as_bytes(&text)),
+        ..file.clone()
+    }
+}
+
+fn in_cases(text: &str, ending: &str, cases: &[FailedCase]) -> Option<String> {
+    // Compilers may refuse the code after a statement that plainly never returns.
+    let fault = match ending {
+        "py" => "raise AssertionError",
+        "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "tsx" | "java" => {
+            "if (true) throw new Error();"
+        }
+        "rs" => "if true { panic!() }",
+        "go" => "if true { panic(0) }",
+        "rb" => "raise",
+        _ => return None,
+    };
+    let (mut blocks, mut planted) = (parse(text), Vec::new());
+    keep_cases(&mut blocks, &[], ending, &mut |_, case| {
+        if cases.iter().any(|it| may_be_called(&case.key(), &it.name)) {
+            planted.push(plant(case, fault));
+        }
+        true
+    });
+    (planted.contains(&true) && !planted.contains(&false)).then(|| text_of(&blocks))
+}
+
+/// The fault goes as late as every pass must get, since a helper may skip the case on the way. Returns
+/// whether there is such a place.
+fn plant(case: &mut Block, fault: &str) -> bool {
+    let expects_failure = regex!(r"(?i)should_panic|xfail|raises|expected|\.fail(?:s|ing)\b");
+    let mut heads = case.lines.iter().map(|line| &line.code);
+    let is_marked = heads.any(|it| !it.starts_with("def ") && expects_failure.is_match(it));
+    // Of the lines that have others inside, the earlier ones are decorators and parameters.
+    let body = case.lines.iter_mut().rfind(|line| !line.inner.is_empty());
+    let opens_body = regex!(r"(?:[:{]|\bdo)$|^def \w+$");
+    let Some(body) = body.filter(|line| !is_marked && opens_body.is_match(&line.code)) else {
+        return false;
+    };
+    let may_return = |it: &Block| regex!(r"\breturn\b").is_match(&it.code());
+    let last = body.inner.iter().rposition(|it| !it.code().is_empty());
+    let Some(place) = body.inner.iter().position(may_return).or(last) else {
+        return false;
+    };
+    let statement = format!("{}{fault}\n", body.inner[place].indent());
+    body.inner.splice(place..place, parse(&statement));
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The line that begins with `+` is the one to be planted. Without one, none can be.
+    fn check(ending: &str, marked: &str) {
+        let lines = marked.lines().filter(|line| !line.starts_with('+'));
+        let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
+        let case = FailedCase {
+            name: "Fares.test_fare".into(),
+            ..FailedCase::default()
+        };
+        let wanted = marked.contains('+').then(|| marked.replace('+', "") + "\n");
+        assert_eq!(in_cases(&text, ending, &[case]), wanted);
+    }
+
+    #[test]
+    fn the_fault_comes_before_the_last_statement_of_the_failing_case() {
+        check(
+            "py",
+            "def test_tip():\n    tip()\n@mark(\n    1,\n)\ndef test_fare(\n    km,\n):\n    need_maps()\n+    raise AssertionError\n    assert fare()\n    # done",
+        );
+        check(
+            "js",
+            "describe('a', () => {\n  it('test_fare', () => {\n+    if (true) throw new Error();\n    fare()\n  })\n})",
+        );
+        check(
+            "rs",
+            "#[test]\nfn test_fare() -> R {\n    fare()?;\n+    if true { panic!() }\n    Ok(())\n}",
+        );
+    }
+
+    #[test]
+    fn a_case_that_passes_by_returning_meets_the_fault() {
+        check(
+            "py",
+            "def test_fare():\n+    raise AssertionError\n    try:\n        fare()\n    except Error:\n        return\n    assert False",
+        );
+    }
+
+    #[test]
+    fn none_is_planted_where_it_might_not_fail() {
+        check(
+            "rs",
+            "#[test]\n#[should_panic]\nfn test_fare() {\n    fare();\n}",
+        );
+        check("py", "def test_fare(): assert fare(\n    2,\n)");
+        check("js", "it(\n  'test_fare',\n  fare,\n)");
+        check("c", "void test_fare(void) {\n  fare();\n}");
+    }
+}

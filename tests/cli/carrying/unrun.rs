@@ -1,0 +1,178 @@
+//! A parent that is given the test, and passes without running it.
+
+use super::*;
+use crate::support::have;
+
+const NOT_RUN: &str = "does not seem to run your test";
+
+/// From commit `moved` on, the tests are in `tests`. The commits before look for theirs in `earlier`,
+/// and have some `others`.
+fn taxi_with_moved_tests(moved: usize, earlier: &str, others: &str) -> (Sandbox, Vec<String>) {
+    taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let (folder, name) = if n < moved {
+            (earlier, "cab")
+        } else {
+            ("tests", "taxi")
+        };
+        let others = if n < moved { others } else { "" };
+        sandbox.write(
+            format!("{folder}/test_{name}.py"),
+            format!("{TESTS}{others}"),
+        );
+        sandbox.write(
+            "Makefile",
+            format!("check:\n\t@python3 -m unittest discover -s {folder}\n"),
+        );
+    })
+}
+
+#[test]
+fn the_commit_that_began_to_run_the_file_of_a_new_case_is_not_blamed() {
+    if !have("python3") || !have("make") {
+        return;
+    }
+    let failing = "    def test_cab(self): assert False\n";
+    for (file, others) in [
+        ("tests/test_taxi.py", ""),
+        ("tests/test_short.py", ""),
+        ("tests/test_taxi.py", failing),
+    ] {
+        let (sandbox, ids) = taxi_with_moved_tests(TIPS, "test", others);
+        sandbox.write(file, format!("{TESTS}{SHORT_RIDE}"));
+        let stopped = search(&sandbox, &ids, &["make check"]).expect(6);
+        let result = stopped
+            .says(&format!(
+                "from {} on. But its parent passes even with a fault planted in {file}",
+                &ids[TIPS][..9]
+            ))
+            .json();
+        assert!(result["culprit"].is_null());
+    }
+}
+
+#[test]
+fn the_commit_that_moved_the_folder_of_new_data_is_not_blamed() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_moved| {
+        sandbox.write("price", price.to_string());
+        let folder = if has_moved { "tests/rides" } else { "tests" };
+        sandbox.write(format!("{folder}/any.txt"), price.to_string());
+        sandbox.write(
+            "check.sh",
+            format!("for case in {folder}/*.txt; do cmp -s price $case || exit; done"),
+        );
+    });
+    sandbox.write("tests/rides/short.txt", "3");
+    let stopped = search(&sandbox, &ids, &["sh check.sh"]).expect(6);
+    stopped.says("a fault planted in tests/rides/short.txt");
+}
+
+#[test]
+fn a_culprit_that_added_the_file_of_a_new_case_is_blamed_if_its_parent_runs_that_file() {
+    if !have("python3") || !have("make") {
+        return;
+    }
+    let (sandbox, ids) = taxi_with_moved_tests(CULPRIT, "tests", "");
+    sandbox.write("tests/test_taxi.py", format!("{TESTS}{SHORT_RIDE}"));
+    search(&sandbox, &ids, &["make check"]).blames(&ids[CULPRIT]);
+}
+
+/// A ride's test needs maps, which commits have from the one numbered `maps_from` on.
+fn search_with_maps(maps_from: usize) -> (Ran, Vec<String>) {
+    let tests = "import unittest
+import taxi
+
+class Fares(unittest.TestCase):
+    def need_maps(self):
+        if not taxi.MAPS:
+            self.skipTest('no maps')
+
+    def test_free(self):
+        self.assertEqual(taxi.fare(0), 0)
+";
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        let maps = u8::from(n >= maps_from);
+        let code = format!("MAPS = {maps}\ndef fare(km): return {price} * km\n");
+        sandbox.write("taxi.py", code);
+        // The culprit has a case of its own, so that the counts of cases leave a doubt.
+        let own = "    def test_far(self):\n        self.assertEqual(taxi.fare(9), 36)\n";
+        let own = if n >= CULPRIT { own } else { "" };
+        sandbox.write("test_taxi.py", format!("{tests}{own}"));
+    });
+    let case = "    def test_short(self):\n        self.need_maps()\n        self.assertEqual(taxi.fare(2), 6)\n";
+    sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + case);
+    let probe = "python3 -m unittest test_taxi 2>&1 | cat";
+    (search(&sandbox, &ids, &[probe]), ids)
+}
+
+#[test]
+fn the_commit_from_which_a_helper_no_longer_skips_the_case_is_not_blamed() {
+    if !have("python3") {
+        return;
+    }
+    search_with_maps(TIPS).0.expect(6).says(NOT_RUN);
+    let (ran, ids) = search_with_maps(0);
+    ran.blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn the_commit_that_took_away_an_only_is_not_blamed() {
+    if !have("node") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, runs_all| {
+        sandbox.write("taxi.js", format!("exports.fare = km => {price} * km;"));
+        let flag = if runs_all { "" } else { "--test-only" };
+        sandbox.write("check.sh", format!("node --test {flag} taxi.test.js"));
+        let spec = "const assert = require('node:assert');
+const { it } = require('node:test');
+const { fare } = require('./taxi.js');
+it.only('is free', () => assert.equal(fare(0), 0));
+";
+        sandbox.write("taxi.test.js", spec);
+    });
+    let case = "it('is short', () => {\n  assert.equal(fare(2), 6);\n});\n";
+    sandbox.write("taxi.test.js", sandbox.read("taxi.test.js") + case);
+    let stopped = search(&sandbox, &ids, &["sh check.sh"]).expect(6);
+    stopped.says(NOT_RUN).says(&ids[TIPS][..9]);
+}
+
+#[cfg(target_os = "linux")]
+/// The file of the new case is at every commit, and the build lists it from `listed_from` on.
+fn search_with_listed_file(listed_from: usize) -> (Sandbox, Ran, Vec<String>) {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write(".gitignore", "all\n");
+        sandbox.write("taxi.h", format!("#define FARE(km) ({price} * km)\n"));
+        let rides = "#include <assert.h>\n#include \"../taxi.h\"\nvoid test_rides(void) {\n    assert(FARE(0) == 0);\n}\n";
+        sandbox.write("tests/rides.c", rides);
+        let main = "void test_rides(void) __attribute__((weak));\nint main(void) { if (test_rides) test_rides(); }\n";
+        sandbox.write("tests/main.c", main);
+        let listed = if n >= listed_from {
+            "tests/rides.c"
+        } else {
+            ""
+        };
+        let rules = format!(
+            "# rides cost {price}\nall: taxi.h Makefile tests/main.c {listed}\n\t@cc -o all $(filter %.c,$^)\n"
+        );
+        sandbox.write("Makefile", rules);
+    });
+    let check = "    if (FARE(2) != 6) __builtin_exit(1);\n}";
+    edit(&sandbox, "tests/rides.c", "}", check);
+    let ran = search(&sandbox, &ids, &["--build", "make", "./all"]);
+    (sandbox, ran, ids)
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_commit_that_listed_an_old_test_file_in_the_build_is_not_blamed() {
+    if !have("cc") || !have("make") {
+        return;
+    }
+    search_with_listed_file(TIPS).1.expect(6).says(NOT_RUN);
+    let (sandbox, ran, ids) = search_with_listed_file(0);
+    ran.blames(&ids[CULPRIT]);
+    // The planted fault must not reach the next search in that worktree.
+    let again = ["--fresh", "--build", "make", "./all"];
+    search(&sandbox, &ids, &again).blames(&ids[CULPRIT]);
+}
