@@ -240,12 +240,12 @@ pub struct Job {
     /// Beside those of the probe.
     pub conditions: Conditions,
     #[serde(skip)]
-    pub planted: Option<Planted>,
+    pub substitutes: Option<Substitutes>,
 }
 
-/// Tests that must fail, to show whether a commit runs them. Only local workers are given any.
+/// Files that take the place of carried ones, to show what a verdict rests on. Only local workers are given any.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Planted {
+pub struct Substitutes {
     /// The way in which the other tests are carried.
     pub way: usize,
     pub files: Vec<FileCopy>,

@@ -8,7 +8,7 @@ use super::{Running, take_guessed_build};
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::Stop;
-use crate::bisect::{early_stop, forgotten_build, unrun_test};
+use crate::bisect::{early_stop, forgotten_build, same_test};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
 use crate::workers::probe_setup::SideRun;
@@ -53,7 +53,7 @@ impl Running<'_, '_> {
         let runs = Cell::new(0);
         let counted = |seen: Option<Observation>| seen.inspect(|_| runs.update(|it| it + 1));
         let mut run = || counted(self.run_on_own_files());
-        let planted = |job| counted(self.side_run().in_used_worktree(job));
+        let aside = |job| counted(self.side_run().in_used_worktree(job));
         let stop = match &conclusion {
             None if was_paused && early_stop::only_passes(&self.live, self.stored, &self.setup) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
@@ -70,7 +70,7 @@ impl Running<'_, '_> {
                         if self.project.is_part() || self.checked_culprit == Some(*culprit) {
                             return None;
                         }
-                        unrun_test::stop(*culprit, repo, live, self.stored, &self.setup, planted)
+                        same_test::stop(*culprit, repo, live, self.stored, &self.setup, &aside)
                     })
             }
             Some(conclusion) => {

@@ -53,7 +53,7 @@ struct Running<'a, 'c> {
     session: Session,
     /// Whether a new end that misses a file has been looked into.
     has_checked_checkout: bool,
-    /// The commit whose parent has been asked whether it runs the test.
+    /// The commit that is known to have run the same test as its parent.
     checked_culprit: Option<Index>,
 }
 

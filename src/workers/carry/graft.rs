@@ -7,6 +7,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::blocks::{Block, Kind, Line, parse, text_of};
 use super::imports::{bindings, may_declare};
+use super::samples::merge_lines;
 
 /// Each changed block is compared with each of the commit's. Past this, it is merged by lines.
 const MOST_COMPARISONS: usize = 200_000;
@@ -33,59 +34,7 @@ pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
     if let Some(blocks) = grafting.level(&base_blocks, &parse(today), own_blocks) {
         return Some(text_of(&blocks));
     }
-    // A file of examples or of data has no blocks to go by.
-    let own = own?;
-    let merged = diffy::merge(base, own, today).ok();
-    merged.or_else(|| insert_lines(base, today, own))
-}
-
-/// `own` with the lines that `today` adds, each after what has become of the line before it. `None`
-/// if the change does more than add lines.
-fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
-    let line_end = if own.contains("\r\n") { "\r\n" } else { "\n" };
-    let [base, today, mut own] = [base, today, own].map(|it| Vec::from_iter(it.lines()));
-    let since = capture_diff_slices(Algorithm::Patience, &base, &own);
-    let length = own.len();
-    let place_in_own = |place: usize| match since.iter().find(|it| it.old_range().contains(&place))
-    {
-        Some(DiffOp::Equal {
-            old_index,
-            new_index,
-            ..
-        }) => new_index + place - old_index,
-        Some(other) if other.old_range().start == place => other.new_range().start,
-        Some(other) => other.new_range().end,
-        None => length,
-    };
-    for change in capture_diff_slices(Algorithm::Patience, &base, &today)
-        .iter()
-        .rev()
-    {
-        match change {
-            DiffOp::Equal { .. } => {}
-            DiffOp::Insert { old_index, .. } => {
-                let at = place_in_own(*old_index);
-                // In many files of examples, a blank line is what ends one.
-                let mut added = change.new_range();
-                if is_blank(&today, Some(added.end)) && !is_blank(&own, Some(at)) {
-                    added.end += 1;
-                }
-                if is_blank(&today, added.start.checked_sub(1))
-                    && !is_blank(&own, at.checked_sub(1))
-                {
-                    added.start -= 1;
-                }
-                own.splice(at..at, today[added].iter().copied());
-            }
-            _ => return None,
-        }
-    }
-    Some(own.iter().flat_map(|line| [line, line_end]).collect())
-}
-
-fn is_blank(lines: &[&str], place: Option<usize>) -> bool {
-    let line = place.and_then(|place| lines.get(place));
-    line.is_some_and(|line| line.trim().is_empty())
+    merge_lines(base, today, own?)
 }
 
 /// `base` with the blocks of `today` that are marked as tests, and with no other change.
@@ -435,18 +384,4 @@ fn insert_row(row: Block, before: &[Block], own: &mut Vec<Block>) {
     }
     let at = outside_other_conditionals(place.min(own.len()), before, own);
     own.insert(at, row);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_inserted_example_keeps_the_blank_lines_around_it() {
-        let (base, today) = ("a\n\nb\n\n\nend\n", "a\n\nb\n\nnew\n\nend\n");
-        for own in ["a\n\nend\n", "a\nend\n"] {
-            let grafted = insert_lines(base, today, own).unwrap();
-            assert_eq!(grafted, "a\n\nnew\n\nend\n");
-        }
-    }
 }

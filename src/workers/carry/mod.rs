@@ -10,6 +10,7 @@ mod older_checks;
 mod other_cases;
 mod planting;
 mod raw_text;
+mod samples;
 mod selection;
 mod skips;
 #[cfg(test)]
@@ -18,7 +19,7 @@ mod unused;
 mod ways;
 
 pub use graft::{added_text, only_tests};
-pub use other_cases::holds_failure;
+pub use other_cases::{differ_only_in_other_cases, holds_failure};
 pub use planting::with_fault;
 pub use raw_text::{as_bytes, as_text};
 pub use selection::{case_names, changed_cases, lacking_cases, selectors};

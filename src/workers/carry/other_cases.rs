@@ -10,14 +10,14 @@ use std::path::Path;
 use regex::regex;
 
 use super::blocks::{Block, Kind, parse, text_of};
-use super::selection::selected_cases;
+use super::selection::{case_names, changed_cases, selected_cases, without_cases};
 use super::unused::{Mentions, without_unused};
 use crate::engine::search::FailedCase;
 use crate::probe::end_of_name_in;
 use crate::repo::tree_files::{has_word, is_test};
 
 /// Under such a folder, a file that looks like a test may be the input of one.
-const DATA_WORDS: [&str; 6] = [
+pub const DATA_WORDS: [&str; 6] = [
     "fixture",
     "fixtures",
     "data",
@@ -120,6 +120,16 @@ impl<'a> OtherCases<'a> {
 
 pub fn holds_failure(path: &Path, text: &str, sought: &[FailedCase]) -> bool {
     !sought.is_empty() && !failing_among(&cases_in(text, ending_of(path)), sought).is_empty()
+}
+
+/// Whether two versions of a file are alike but for their layout, and for cases that are not `sought`.
+pub fn differ_only_in_other_cases(before: &str, after: &str, sought: &[FailedCase]) -> bool {
+    let mut others = [changed_cases(before, after), changed_cases(after, before)].concat();
+    others.retain(|name| !sought.iter().any(|it| may_be_called(name, &it.name)));
+    let [before, after] = [before, after].map(|it| without_cases(it, &others));
+    let mut names = case_names(&before).into_iter();
+    names.any(|name| sought.iter().any(|it| may_be_called(&name, &it.name)))
+        && before.split_whitespace().eq(after.split_whitespace())
 }
 
 /// The cases that may be among those which are `sought`.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use regex::regex;
 
-use super::graft::{graft, only_tests};
+use super::graft::only_tests;
 use super::imports::with_optional_imports;
 use super::older_checks::ExtendedCases;
 use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file, may_be_called};
 use super::raw_text::{as_bytes, as_text};
+use super::samples::graft_file;
 use super::selection::{changed_cases, lacking_cases, selected_cases, without_cases};
 use super::skips::skips_more;
 use crate::engine::search::FailedCase;
@@ -203,9 +204,9 @@ fn with_tests(file: &CarriedFile, own: Option<&[u8]>, aim: &Aim) -> Option<Versi
     };
     let texts = Texts::of(file, &today, own.as_deref(), aim);
     Some(if file.purpose == CarriedFor::Test {
-        texts.of_test_file(&file.today.path, aim.sought)
+        texts.of_test_file(aim.sought)
     } else {
-        texts.of_source_file(&file.today.path, aim.sought)
+        texts.of_source_file(aim.sought)
     })
 }
 
@@ -223,6 +224,7 @@ impl Versions {
 
 /// A file that holds tests, as it is today and at one commit.
 struct Texts<'a> {
+    path: &'a Path,
     today: &'a str,
     /// Today's, without the user's uncommitted change.
     base: &'a str,
@@ -248,6 +250,7 @@ impl<'a> Texts<'a> {
         lacking.retain(|case| !knows_cases || is_sought(case));
         let base = file.base.as_deref().unwrap_or(today);
         Self {
+            path: &file.today.path,
             today,
             base,
             extended: ExtendedCases::of(&file.today.path, base, today, sought),
@@ -265,7 +268,8 @@ impl<'a> Texts<'a> {
             return self.own.map(str::to_owned);
         }
         let cases = changed_cases(base, self.today);
-        graft(base, self.today, self.own).filter(|text| !skips_more(text, self.today, &cases))
+        graft_file(self.path, base, self.today, self.own)
+            .filter(|text| !skips_more(text, self.today, &cases))
     }
 
     /// The commit's own file with the cases that it lacks, and then with the least that will do.
@@ -290,7 +294,7 @@ impl<'a> Texts<'a> {
     }
 
     /// The rest of today's file is the code under test, so a commit without the file gets none.
-    fn of_source_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
+    fn of_source_file(&self, sought: &[FailedCase]) -> Versions {
         let Some(own) = self.own else {
             return Versions::keeping(None, None);
         };
@@ -301,7 +305,7 @@ impl<'a> Texts<'a> {
         // A change that does not fit is left out only if the failure is known to be in another file.
         let least = match &least {
             Some(grafted) => grafted,
-            None if !sought.is_empty() && !holds_failure(path, self.today, sought) => own,
+            None if !sought.is_empty() && !holds_failure(self.path, self.today, sought) => own,
             None => &sparse,
         };
         Versions {
@@ -312,8 +316,8 @@ impl<'a> Texts<'a> {
         }
     }
 
-    fn of_test_file(&self, path: &Path, sought: &[FailedCase]) -> Versions {
-        let ending = path.extension().unwrap_or_default();
+    fn of_test_file(&self, sought: &[FailedCase]) -> Versions {
+        let ending = self.path.extension().unwrap_or_default();
         let (with_cases, mut least) = self.grafts();
         let [whole, mut sparse] =
             [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(self.today, it));

@@ -21,7 +21,7 @@ impl TrialRunner {
         let Some(commit) = &trial.job.commit else {
             return self.attempt_one_way(trial, label, seen);
         };
-        let asked = trial.job.planted.as_ref().map(|it| it.way);
+        let asked = trial.job.substitutes.as_ref().map(|it| it.way);
         let known = asked.or(self.best_ways.get(commit).copied());
         self.pins.way = known.unwrap_or(0);
         seen.way = self.pins.way;

@@ -56,7 +56,10 @@ impl TrialRunner {
         }
         if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
             failure = self.build(trial, label, seen)?;
-            if failure.is_some() && job.planted.is_none() && self.clears_way_for_build(job, seen) {
+            if failure.is_some()
+                && job.substitutes.is_none()
+                && self.clears_way_for_build(job, seen)
+            {
                 self.prepared = None;
                 return self.prepare(trial, label, seen);
             }
@@ -174,7 +177,7 @@ impl TrialRunner {
                 dependencies.put_in(checkout, overlay)?;
             }
             self.pins.lay_out(checkout.root(), &job.sought)?;
-            for file in job.planted.iter().flat_map(|it| &it.files) {
+            for file in job.substitutes.iter().flat_map(|it| &it.files) {
                 Overlay::write_file(checkout.root(), file)?;
             }
             self.edits

@@ -3,7 +3,7 @@
 mod choosing;
 mod languages;
 mod other_cases;
-mod unrun;
+mod same_test;
 
 use serde_json::Value;
 

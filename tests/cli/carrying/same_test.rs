@@ -1,4 +1,4 @@
-//! A parent that is given the test, and passes without running it.
+//! A parent that passes because it does not run the test, or has it with another meaning.
 
 use super::*;
 use crate::support::have;
@@ -175,4 +175,41 @@ fn the_commit_that_listed_an_old_test_file_in_the_build_is_not_blamed() {
     // The planted fault must not reach the next search in that worktree.
     let again = ["--fresh", "--build", "make", "./all"];
     search(&sandbox, &ids, &again).blames(&ids[CULPRIT]);
+}
+
+/// Rides are listed with their prices. The list's first line, which changes with the tips, says by
+/// how much a price may be off.
+fn search_with_list(first_lines: [&str; 2], arguments: &[&str]) -> (Ran, Vec<String>) {
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        sandbox.write("price", price.to_string());
+        let check = "read price < price
+{ read slack; while read km fare; do test $((km * price - fare)) -le $slack || exit; done; } < tests/rides.txt";
+        sandbox.write("check.sh", check);
+        let slack = first_lines[usize::from(has_tips)];
+        sandbox.write("tests/rides.txt", format!("{slack}\n0 0\n0 0\n"));
+    });
+    let rides = sandbox.read("tests/rides.txt") + "2 6\n";
+    sandbox.write("tests/rides.txt", rides);
+    let arguments = [arguments, &["sh check.sh"]].concat();
+    (search(&sandbox, &ids, &arguments), ids)
+}
+
+#[test]
+fn the_commit_that_changed_what_the_carried_test_means_is_not_blamed() {
+    let (ran, ids) = search_with_list(["9", "0"], &[]);
+    let stopped = ran.expect(6).says(&format!("from {} on", &ids[TIPS][..9]));
+    stopped.says("--pin tests/rides.txt");
+    let (ran, ids) = search_with_list(["9", "0"], &["--pin", "tests/rides.txt"]);
+    ran.blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_culprit_that_also_changed_the_file_of_the_test_is_blamed() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        sandbox.write("price", price.to_string());
+        sandbox.write("tests/run.sh", format!("# version {n}\ntrue\n"));
+    });
+    let tests = sandbox.read("tests/run.sh") + "test $(cat price) = 3\n";
+    sandbox.write("tests/run.sh", tests);
+    search(&sandbox, &ids, &["sh tests/run.sh"]).blames(&ids[CULPRIT]);
 }

@@ -1,0 +1,80 @@
+//! A culprit that only changed the file into which the user's test is carried.
+//!
+//! Each commit gets the test in its own copy of that file, where the test may mean something else.
+//! So the culprit is run with its parent's copy, and must still fail.
+
+use super::{Pair, RunAside, fails_in, text_of};
+use crate::bisect::added_test::pins;
+use crate::bisect::early_stop::inconclusive;
+use crate::bisect::judgement::{has_failed, has_passed};
+use crate::bisect::stored::Stop;
+use crate::engine::search::{Observation, Reach};
+use crate::probe::CarriedFor;
+use crate::sys::files::FileCopy;
+use crate::text::short_id;
+use crate::workers::carry::differ_only_in_other_cases;
+
+/// At most so often may a flaky failure hide in all those runs, and so lose its verdict.
+const CHANCE_OF_HIDING: f64 = 0.01;
+
+pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
+    let (mut of_parent, of_culprit) = (pair.files_of(pair.pass)?, pair.files_of(pair.failure)?);
+    let pairs = of_parent.iter().zip(&of_culprit);
+    let mut swappable = pairs.filter(|(before, _)| is_only_a_test(pair, before));
+    let (file, _) = swappable.find(|&(before, after)| may_mean_otherwise(pair, before, after))?;
+    let path = file.path.clone();
+    of_parent.retain(|it| is_only_a_test(pair, it));
+
+    let job = pair.again(pair.failure, of_parent);
+    let passes = |_| run(job.clone()).is_some_and(|seen| lacks_failure(pair, &seen));
+    if !(0..passes_needed(pair)).all(passes) {
+        return None;
+    }
+    let reason = format!(
+        "The probe fails from {} on, but not if that commit gets your test as its parent got it, in {}. So \
+         the cause may be older.",
+        short_id(&pair.failure.subject),
+        path.display(),
+    );
+    let advice = format!(
+        "To give every commit the same file, search again with {}",
+        pins(&[path])
+    );
+    Some(inconclusive(reason, advice))
+}
+
+/// A source file that holds its own tests would bring the parent's code along.
+fn is_only_a_test(pair: &Pair, file: &FileCopy) -> bool {
+    let mut carried = pair.setup.probe.carried.files.iter();
+    carried.any(|it| it.today.path == file.path && it.purpose == CarriedFor::Test)
+}
+
+/// Where both commits ran their own copies, the culprit's change to the test is the project's own.
+fn may_mean_otherwise(pair: &Pair, before: &FileCopy, after: &FileCopy) -> bool {
+    let is_own = |commit: &str, file: &FileCopy| {
+        let own = pair.repo.file_at(commit, &file.path).ok().flatten();
+        own.is_some_and(|own| own == file.bytes)
+    };
+    before != after
+        && !(is_own(&pair.pass.subject, before) && is_own(&pair.failure.subject, after))
+        && !differ_only_in_other_cases(&text_of(before), &text_of(after), &pair.failing)
+}
+
+/// Other cases may well fail, since the file is not the commit's own.
+fn lacks_failure(pair: &Pair, seen: &Observation) -> bool {
+    has_passed(seen)
+        || seen.reach == Reach::AllCases
+            && seen.broken_parts == pair.failure.observation.broken_parts
+            && !pair.failing.is_empty()
+            && !pair.failing.iter().any(|case| fails_in(case, seen))
+}
+
+fn passes_needed(pair: &Pair) -> u32 {
+    let there = (pair.stored.runs()).filter(|it| it.subject == pair.failure.subject);
+    let (runs, passes) = there.fold((0.0, 0.0), |(runs, passes), it| {
+        (runs + 1.0, passes + f64::from(!has_failed(&it.observation)))
+    });
+    // Laplace's rule keeps a few failures in a row from seeming certain.
+    let chance_of_pass: f64 = (passes + 1.0) / (runs + 2.0);
+    CHANCE_OF_HIDING.log(chance_of_pass).ceil() as u32
+}

@@ -1,0 +1,148 @@
+//! A culprit that only began to run the user's test.
+//!
+//! Its parent is given the test, but may skip it, leave its file out of the build, or look for tests
+//! in another folder. Then it passes without the test. So where the output leaves a doubt, the parent
+//! is run once with a fault planted in the test, and must fail.
+
+use std::path::Path;
+
+use regex::regex;
+
+use super::{Pair, RunAside, text_of};
+use crate::bisect::early_stop::{inconclusive, names_path};
+use crate::bisect::judgement::has_passed;
+use crate::bisect::run_output::output;
+use crate::bisect::stored::Stop;
+use crate::engine::search::Observation;
+use crate::probe::end_of_name_in;
+use crate::repo::Repo;
+use crate::sys::files::FileCopy;
+use crate::text::short_id;
+use crate::workers::carry::{case_names, holds_failure, with_fault};
+
+pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
+    let files = pair.files_of(pair.pass)?;
+    let doubted = doubted_file(pair, &files)?;
+    let planted = files.iter().map(|it| with_fault(it, &pair.failing));
+    let seen = run(pair.again(pair.pass, planted.collect()))?;
+    if !is_no_worse(&seen, &pair.pass.observation) {
+        return None;
+    }
+    let reason = format!(
+        "The probe fails from {} on. But its parent passes even with a fault planted in {}, so it does not \
+         seem to run your test, and the cause may be older.",
+        short_id(&pair.failure.subject),
+        doubted.path.display(),
+    );
+    let advice = "Put the test where older commits run it too, and search again.";
+    Some(inconclusive(reason, advice.into()))
+}
+
+/// Of the parent's `files`, one whose test may not have run.
+fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> {
+    let (repo, parent, culprit) = (pair.repo, &pair.pass.subject, &pair.failure.subject);
+    let printed = output(pair.stored, pair.pass)?;
+    let counts = Counts::of(&printed);
+    if counts.skipped == 0 && pair.failing.iter().any(|it| printed.contains(&it.name)) {
+        return None;
+    }
+    let ran_as_many = counts.ran > 0 && counts == Counts::of(&output(pair.stored, pair.failure)?);
+    let is_held = |case| (files.iter()).any(|it| holds_failure(&it.path, &text_of(it), case));
+    if !ran_as_many && !pair.failing.is_empty() && pair.failing.chunks(1).all(is_held) {
+        return files.first();
+    }
+    // The failure may have nothing to do with these files, unless the culprit has.
+    let command = pair.setup.command_line();
+    if (files.iter()).any(|it| is_plainly_run(&it.path, &command, &printed)) {
+        return None;
+    }
+    files.iter().find(|file| {
+        adds_place_of(&file.path, repo, parent, culprit)
+            || !case_names(&text_of(file)).is_empty() && adds_name_of(&file.path, repo, culprit)
+    })
+}
+
+/// How many cases an output speaks of. A miscount only costs the run with a planted fault.
+#[derive(Debug, PartialEq)]
+struct Counts {
+    ran: u64,
+    skipped: u64,
+}
+
+impl Counts {
+    fn of(printed: &str) -> Self {
+        let ran = regex!(
+            r"(?m)\b(\d+) (?:passed|failed|passing|failing|examples?|runs)\b|^(?:Ran|\S pass|\S fail|.*Tests run:) (\d+)"
+        );
+        let skipped = regex!(
+            r"(?i)\b(\d+) (?:skipped|skips|ignored|pending|todo|xfailed)\b|\b(?:skipped|todo|expected failures)(?:=|:? )(\d+)\b|(?:---|#) SKIP"
+        );
+        let sum = |pattern: &regex::Regex| {
+            let numbers = pattern.captures_iter(printed).map(|found| {
+                let number = found.get(1).or(found.get(2));
+                number.and_then(|it| it.as_str().parse().ok()).unwrap_or(1)
+            });
+            numbers.fold(0, u64::saturating_add)
+        };
+        Self {
+            ran: sum(ran),
+            skipped: sum(skipped),
+        }
+    }
+}
+
+/// A run counts as a pass also where only other cases fail.
+fn is_no_worse(seen: &Observation, pass: &Observation) -> bool {
+    seen.status == pass.status
+        && (&seen.failed_cases, &seen.broken_parts) == (&pass.failed_cases, &pass.broken_parts)
+        && (has_passed(seen) || !seen.failed_cases.is_empty())
+}
+
+/// Whether the command or its output names the file. Go runs every test file of a package.
+fn is_plainly_run(file: &Path, command: &str, printed: &str) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with("_test.go") || names_path(printed, &name) || has_stem_of(file, command)
+}
+
+fn has_stem_of(file: &Path, text: &str) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    // These words are everywhere, as in `make test`.
+    stem != "test" && stem != "tests" && end_of_name_in(text, &stem).is_some()
+}
+
+/// Whether the culprit adds the file, or a folder that holds it.
+fn adds_place_of(file: &Path, repo: &Repo, parent: &str, culprit: &str) -> bool {
+    let [before, after] = [parent, culprit].map(|it| repo.files_of(it).unwrap_or_default());
+    let has = |files: &[String], place| files.iter().any(|it| Path::new(it).starts_with(place));
+    (file.ancestors()).any(|place| has(&after, place) && !has(&before, place))
+}
+
+/// Whether the culprit's change names the file, as one does that lists it in a build.
+fn adds_name_of(file: &Path, repo: &Repo, culprit: &str) -> bool {
+    let mut is_named = false;
+    let read = repo.read_hunks(&[culprit.into()], |_, changes| {
+        let lines = changes.iter().flat_map(|it| it.hunks.lines());
+        is_named |= (lines.filter(|it| it.starts_with('+'))).any(|it| has_stem_of(file, it));
+    });
+    read.is_ok() && is_named
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cases_are_counted_in_the_words_of_each_runner() {
+        for (printed, ran, skipped) in [
+            ("== 1 failed, 2 passed, 4 skipped in 0.1s ==", 3, 4),
+            ("Ran 3 tests in 0.1s\n\nOK (skipped=1)", 3, 1),
+            ("test result: ok. 2 passed; 0 failed; 1 ignored;", 2, 1),
+            ("  2 passing (3ms)\n  1 pending\n  1 failing", 3, 1),
+            ("ℹ pass 2\nℹ fail 1\nℹ skipped 0\nℹ todo 1", 3, 1),
+            ("=== RUN   TestFare\n--- SKIP: TestFare (0.00s)", 0, 1),
+            ("ok  \ttaxi\t0.002s", 0, 0),
+        ] {
+            assert_eq!(Counts::of(printed), Counts { ran, skipped }, "{printed}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Carrying a change to a file whose lines are data, such as examples with their expected output.
+//!
+//! In a program, an import or a definition is needed once, wherever it stands. In a sample, each line
+//! counts at its place, however much it looks like code.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use regex::regex;
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+
+use super::graft::graft;
+use super::other_cases::{DATA_WORDS, ending_of};
+use super::selection::case_names;
+use crate::repo::tree_files::has_word;
+
+/// As [`graft`], for a file that may be a sample.
+pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Option<String> {
+    let has_blocks = regex!(
+        r"^(?:py[xi]?|[cm]?[jt]sx?|rs|go|[ch](?:pp|xx)?|cc|cs|java|kt|scala|swift|rb|php|p[lm]|lua|sh|bats|json5?|ya?ml|toml)$"
+    );
+    let has_blocks = has_blocks.is_match(ending_of(path));
+    if has_blocks && !case_names(today).is_empty() && !has_word(path, &DATA_WORDS) {
+        return graft(base, today, own);
+    }
+    let by_lines = || merge_lines(base, today, own?);
+    let by_blocks = || {
+        let has_all = |it: &String| has_added_lines(it, base, today, own.unwrap_or_default());
+        graft(base, today, own).filter(has_all)
+    };
+    if has_blocks {
+        by_blocks().or_else(by_lines)
+    } else {
+        by_lines().or_else(by_blocks)
+    }
+}
+
+/// Whether `grafted` has gained over `own` each line that `today` has gained over `base`.
+fn has_added_lines(grafted: &str, base: &str, today: &str, own: &str) -> bool {
+    let gained = gains(own, grafted);
+    let mut wanted = gains(base, today).into_iter().filter(|it| it.1 > 0);
+    wanted.all(|(line, count)| gained.get(line).is_some_and(|&it| it >= count))
+}
+
+/// How many more of each line `after` has. A row's comma depends on its place.
+fn gains<'a>(before: &'a str, after: &'a str) -> HashMap<&'a str, i64> {
+    let mut gains = HashMap::new();
+    for (text, change) in [(before, -1), (after, 1)] {
+        let lines = text.lines().map(|it| it.trim().trim_end_matches(','));
+        for line in lines.filter(|it| !it.is_empty()) {
+            *gains.entry(line).or_default() += change;
+        }
+    }
+    gains
+}
+
+/// `own` with the lines that change from `base` to `today`. `None` if they have no clear place.
+pub fn merge_lines(base: &str, today: &str, own: &str) -> Option<String> {
+    let merged = diffy::merge(base, own, today).ok();
+    merged.or_else(|| insert_lines(base, today, own))
+}
+
+/// `own` with the lines that `today` adds, each after what has become of the line before it. `None`
+/// if the change does more than add lines.
+fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
+    let line_end = if own.contains("\r\n") { "\r\n" } else { "\n" };
+    let [base, today, mut own] = [base, today, own].map(|it| Vec::from_iter(it.lines()));
+    let since = capture_diff_slices(Algorithm::Patience, &base, &own);
+    let length = own.len();
+    let place_in_own = |place: usize| match since.iter().find(|it| it.old_range().contains(&place))
+    {
+        Some(DiffOp::Equal {
+            old_index,
+            new_index,
+            ..
+        }) => new_index + place - old_index,
+        Some(other) if other.old_range().start == place => other.new_range().start,
+        Some(other) => other.new_range().end,
+        None => length,
+    };
+    for change in capture_diff_slices(Algorithm::Patience, &base, &today)
+        .iter()
+        .rev()
+    {
+        match change {
+            DiffOp::Equal { .. } => {}
+            DiffOp::Insert { old_index, .. } => {
+                let at = place_in_own(*old_index);
+                // In many files of examples, a blank line is what ends one.
+                let mut added = change.new_range();
+                if is_blank(&today, Some(added.end)) && !is_blank(&own, Some(at)) {
+                    added.end += 1;
+                }
+                if is_blank(&today, added.start.checked_sub(1))
+                    && !is_blank(&own, at.checked_sub(1))
+                {
+                    added.start -= 1;
+                }
+                own.splice(at..at, today[added].iter().copied());
+            }
+            _ => return None,
+        }
+    }
+    Some(own.iter().flat_map(|line| [line, line_end]).collect())
+}
+
+fn is_blank(lines: &[&str], place: Option<usize>) -> bool {
+    let line = place.and_then(|place| lines.get(place));
+    line.is_some_and(|line| line.trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_inserted_example_keeps_the_blank_lines_around_it() {
+        let (base, today) = ("a\n\nb\n\n\nend\n", "a\n\nb\n\nnew\n\nend\n");
+        for own in ["a\n\nend\n", "a\nend\n"] {
+            let grafted = insert_lines(base, today, own).unwrap();
+            assert_eq!(grafted, "a\n\nnew\n\nend\n");
+        }
+    }
+
+    #[test]
+    fn a_sample_gets_lines_that_it_has_elsewhere_or_does_not_use() {
+        let first = "[case testA]\nimport taxi\nfare = 1\ndef test(): pass\n";
+        for (path, last, added) in [
+            (
+                "check.test",
+                "[end]\n",
+                "[case testB]\nimport taxi\ntaxi.ride()\n",
+            ),
+            (
+                "tests/data/a.py",
+                "stop()\n",
+                "import maps  # [unused-import]\n",
+            ),
+        ] {
+            let [base, today] = ["", added].map(|it| format!("new()\n{first}{it}{last}"));
+            let own = format!("old()\n{first}{last}");
+            let grafted = graft_file(Path::new(path), &base, &today, Some(&own));
+            assert_eq!(grafted.unwrap(), today.replace("new()", "old()"), "{path}");
+        }
+    }
+}
