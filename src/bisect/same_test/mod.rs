@@ -32,8 +32,7 @@ pub fn stop(
     run: RunAside,
 ) -> Option<Stop> {
     let plan = live.search.plan();
-    // A report tells by itself that a test is absent.
-    if !plan.stops_early || !plan.question.seeks_a_break() || setup.probe.junit.is_some() {
+    if !plan.stops_early || !plan.question.seeks_a_break() || setup.probe.judges_several() {
         return None;
     }
     let parent = *live.search.commits().parents(culprit).first()?;
@@ -95,6 +94,7 @@ impl<'a> Pair<'a> {
         Job {
             clean: run.observation.clean,
             substitutes: Some(Substitutes { way, files }),
+            test_ids: run.observation.test_ids.clone(),
             selecting: usual_words(self.stored),
             sought: self.stored.judgement.failures(),
             ..Job::at_commit(run.subject.clone())

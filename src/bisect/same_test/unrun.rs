@@ -18,9 +18,13 @@ use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
-use crate::workers::carry::{case_names, holds_failure, with_fault};
+use crate::workers::carry::{holds_failure, is_sample, with_fault};
 
 pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
+    // A report tells by itself that a test is absent or skipped.
+    if pair.setup.probe.junit.is_some() {
+        return None;
+    }
     let files = pair.files_of(pair.pass)?;
     let doubted = doubted_file(pair, &files)?;
     let planted = files.iter().map(|it| with_fault(it, &pair.failing));
@@ -58,7 +62,7 @@ fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> 
     }
     files.iter().find(|file| {
         adds_place_of(&file.path, repo, parent, culprit)
-            || !case_names(&text_of(file)).is_empty() && adds_name_of(&file.path, repo, culprit)
+            || !is_sample(&file.path, &text_of(file)) && adds_name_of(&file.path, repo, culprit)
     })
 }
 

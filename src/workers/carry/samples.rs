@@ -14,13 +14,22 @@ use super::other_cases::{DATA_WORDS, ending_of};
 use super::selection::case_names;
 use crate::repo::tree_files::has_word;
 
-/// As [`graft`], for a file that may be a sample.
-pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Option<String> {
-    let has_blocks = regex!(
+/// Whether a test file is no program with cases of its own.
+pub fn is_sample(path: &Path, text: &str) -> bool {
+    !has_blocks(path) || has_word(path, &DATA_WORDS) || case_names(text).is_empty()
+}
+
+/// Whether the file is in a language whose indents tell what belongs together.
+fn has_blocks(path: &Path) -> bool {
+    let endings = regex!(
         r"^(?:py[xi]?|[cm]?[jt]sx?|rs|go|[ch](?:pp|xx)?|cc|cs|java|kt|scala|swift|rb|php|p[lm]|lua|sh|bats|json5?|ya?ml|toml)$"
     );
-    let has_blocks = has_blocks.is_match(ending_of(path));
-    if has_blocks && !case_names(today).is_empty() && !has_word(path, &DATA_WORDS) {
+    endings.is_match(ending_of(path))
+}
+
+/// As [`graft`], for a file that may be a sample.
+pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Option<String> {
+    if !is_sample(path, today) {
         return graft(base, today, own);
     }
     let by_lines = || merge_lines(base, today, own?);
@@ -28,7 +37,7 @@ pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Op
         let has_all = |it: &String| has_added_lines(it, base, today, own.unwrap_or_default());
         graft(base, today, own).filter(has_all)
     };
-    if has_blocks {
+    if has_blocks(path) {
         by_blocks().or_else(by_lines)
     } else {
         by_lines().or_else(by_blocks)

@@ -11,7 +11,7 @@ use crate::engine::search::FailedCase;
 use crate::repo::{Checkout, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::has_root;
-use crate::workers::carry::{as_text, case_names, holds_failure, ways_to_carry};
+use crate::workers::carry::{as_text, holds_failure, is_sample, ways_to_carry};
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::pins::Pins;
@@ -61,8 +61,7 @@ impl ProbeSetup {
             Vec::from_iter(given.filter(|it| holds_failure(&it.path, &text(it), sought)));
         if files.is_empty() {
             let changed = self.changed_test_files();
-            files
-                .extend(changed.filter(|it| sought.is_empty() || case_names(&text(it)).is_empty()));
+            files.extend(changed.filter(|it| sought.is_empty() || is_sample(&it.path, &text(it))));
         }
         files.into_iter().cloned().collect()
     }

@@ -94,7 +94,8 @@ fn a_commit_that_cannot_run_a_selected_case_does_not_pass_without_it() {
                 sandbox.write(home, suite("fare, tip", &[older, newer]));
             }
         });
-        let result = search(&sandbox, &ids, &["python3 -m unittest -k ride"]).json();
+        let ran = search(&sandbox, &ids, &["python3 -m unittest -k ride"]);
+        let result = ran.expect(2).json();
         assert_eq!(result["culprit"]["id"], Value::Null, "{home}");
     }
 }
