@@ -71,6 +71,13 @@ impl Probed {
         sought.iter().any(has_failed) && !sought.iter().any(|case| case.is_among(failed))
     }
 
+    /// Whether the run failed with no word of any case, as when the runner dies while it starts.
+    pub fn fails_without_cases(&self) -> bool {
+        matches!(self.outcomes.as_deref(), Ok([Outcome::Fail { .. }]))
+            && self.seen.reach == Reach::Unknown
+            && self.seen.failed_cases.is_empty()
+    }
+
     /// Whether all cases ran and passed, but for some of these parts of the suite.
     pub fn fails_only_in(&self, parts: &[String]) -> bool {
         let Observation {

@@ -89,6 +89,10 @@ impl TrialRunner {
                 Progress::Ran if probed.fails_otherwise(&trial.job.sought) => {
                     Progress::FailsOtherwise
                 }
+                // The new end names its failure, so this run has not come as far.
+                Progress::Ran if !trial.job.sought.is_empty() && probed.fails_without_cases() => {
+                    Progress::NotStarted
+                }
                 progress => progress,
             };
         }

@@ -1,7 +1,7 @@
 //! Which of the user's files are carried, and which stay out.
 
 use super::*;
-use crate::support::have;
+use crate::support::{have, have_python};
 
 #[test]
 fn a_new_case_is_carried_and_an_attempt_at_a_fix_is_not() {
@@ -174,6 +174,22 @@ fn a_committed_helper_comes_along_where_the_test_needs_it() {
     let test = "from test_helpers import SHORT\nfrom taxi import fare\nassert fare(SHORT) == 6\n";
     sandbox.write("test_short.py", test);
     search(&sandbox, &ids, &["python3 test_short.py"]).blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn todays_conftest_serves_where_todays_pytest_dies_of_the_old_one() {
+    if !have_python("pytest") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, is_modern| {
+        write_python(sandbox, price, false);
+        let parameter = if is_modern { "file_path" } else { "gone" };
+        let hook = format!("def pytest_collect_file({parameter}): pass\n");
+        sandbox.write("tests/conftest.py", hook);
+    });
+    let test = "from taxi import fare\ndef test_short(): assert fare(2) == 6\n";
+    sandbox.write("tests/test_short.py", test);
+    search(&sandbox, &ids, &["python3 -m pytest tests"]).blames(&ids[CULPRIT]);
 }
 
 #[test]
