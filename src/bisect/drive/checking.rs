@@ -1,17 +1,22 @@
 //! Asking, between runs, whether checkouts show the failure that the user has.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Running, take_guessed_build};
 use crate::bisect::judgement::Spoiled;
 use crate::bisect::steering::drop_runs;
-use crate::bisect::stored::Stop;
+use crate::bisect::stored::{Stop, Stored};
 use crate::bisect::{early_stop, forgotten_build, same_test};
-use crate::engine::bisect::Conclusion;
+use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::Observation;
-use crate::workers::probe_setup::SideRun;
+use crate::repo::Repo;
+use crate::text::short_id;
+use crate::workers::driver::Ending;
+use crate::workers::probe_setup::{ProbeSetup, SideRun};
+use crate::workers::session::Session;
 
 impl Running<'_, '_> {
     /// Gives a new end that misses a file the project's own build, or else may stop the search.
@@ -50,38 +55,61 @@ impl Running<'_, '_> {
             return Some(stop);
         }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
-        let runs = Cell::new(0);
-        let counted = |seen: Option<Observation>| seen.inspect(|_| runs.update(|it| it + 1));
-        let mut run = || counted(self.run_on_own_files());
-        let aside = |job| counted(self.side_run().in_used_worktree(job));
+        let mut aside = RunsAside::default();
+        let mut run = || aside.count(self.run_on_own_files());
         let stop = match &conclusion {
             None if was_paused && early_stop::only_passes(&self.live, self.stored, &self.setup) => {
                 early_stop::for_uncommitted(&uncommitted, &mut run)
             }
             None => None,
             Some(Conclusion::Found(culprit)) => {
-                let (repo, live) = (&self.project.repo, &self.live);
-                early_stop::for_unread_change(*culprit, repo, live, self.stored, &self.setup)
-                    .or_else(|| {
-                        early_stop::for_lacked_file(*culprit, repo, live, self.stored, &mut run)
-                    })
-                    .or_else(|| {
-                        // The commits of a submodule or of a list cannot be checked out beside their search.
-                        if self.project.is_part() || self.checked_culprit == Some(*culprit) {
-                            return None;
-                        }
-                        same_test::stop(*culprit, repo, live, self.stored, &self.setup, &aside)
-                    })
+                let (repo, live, stored) = (&self.project.repo, &self.live, &*self.stored);
+                early_stop::for_unread_change(*culprit, repo, live, stored, &self.setup)
+                    .or_else(|| early_stop::for_lacked_file(*culprit, repo, live, stored, &mut run))
+                    .or_else(|| self.check_same_test(*culprit, &mut aside))
+                    .or_else(|| self.stop_for_unfinished(&aside))
             }
             Some(conclusion) => {
                 early_stop::for_conclusion(conclusion, self.stored, &uncommitted, &mut run)
             }
         };
-        self.session.aborted_runs += runs.get();
-        if let Some(Conclusion::Found(culprit)) = conclusion {
-            self.checked_culprit = Some(culprit);
-        }
+        self.session.aborted_runs += aside.made;
         stop
+    }
+
+    fn check_same_test(&mut self, culprit: Index, aside: &mut RunsAside) -> Option<Stop> {
+        let id = self.live.id(culprit);
+        // The commits of a submodule or of a list cannot be checked out beside their search.
+        if self.project.is_part() || !self.checked_culprits.insert(id.clone()) {
+            return None;
+        }
+        let (repo, stored, setup) = (&self.project.repo, &*self.stored, &self.setup);
+        let mut note = Some(format!(
+            "Checking that {} and its parent ran the same test.",
+            short_id(&id)
+        ));
+        let mut run = |job| {
+            let side_run = side_run(setup, stored, repo, &self.session, self.context.signal);
+            if side_run.is_possible()
+                && let Some(note) = note.take()
+            {
+                self.context.ui.note(&note);
+            }
+            aside.count(side_run.in_used_worktree(job))
+        };
+        same_test::stop(culprit, repo, &self.live, stored, setup, &mut run)
+    }
+
+    /// A verdict is stored for good, so it must not rest on a check that was cut short.
+    fn stop_for_unfinished(&mut self, aside: &RunsAside) -> Option<Stop> {
+        let is_late = self.session.budget_left().time == Some(Duration::ZERO);
+        let ending = match self.context.signal.load(Ordering::Relaxed) as i32 {
+            _ if !aside.lacks_one => return None,
+            0 if is_late => Ending::OutOfTime,
+            0 => return None,
+            signal => Ending::Interrupted { signal },
+        };
+        Some(self.stop_for(&ending))
     }
 
     /// The user's files tell something only if they are those of the new end, with the same packages.
@@ -99,13 +127,40 @@ impl Running<'_, '_> {
     }
 
     fn side_run(&self) -> SideRun<'_> {
-        SideRun {
-            setup: &self.setup,
-            settings: &self.stored.settings,
-            repo: &self.project.repo,
-            logs: self.stored.dir.logs(),
-            run: self.session.next_run(),
-            signal: self.context.signal,
-        }
+        let (repo, signal) = (&self.project.repo, self.context.signal);
+        side_run(&self.setup, self.stored, repo, &self.session, signal)
+    }
+}
+
+fn side_run<'a>(
+    setup: &'a ProbeSetup,
+    stored: &'a Stored,
+    repo: &'a Repo,
+    session: &Session,
+    signal: &'a AtomicUsize,
+) -> SideRun<'a> {
+    SideRun {
+        setup,
+        settings: &stored.settings,
+        repo,
+        logs: stored.dir.logs(),
+        run: session.next_run(),
+        signal,
+    }
+}
+
+/// The runs that were asked for beside the search.
+#[derive(Default)]
+struct RunsAside {
+    made: u64,
+    /// Whether one could not be made, or was stopped.
+    lacks_one: bool,
+}
+
+impl RunsAside {
+    fn count(&mut self, seen: Option<Observation>) -> Option<Observation> {
+        self.made += u64::from(seen.is_some());
+        self.lacks_one |= seen.is_none();
+        seen
     }
 }

@@ -3,6 +3,8 @@
 mod adapting;
 mod checking;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::audience::Audience;
@@ -22,7 +24,6 @@ use super::{
     adopted, descent, early_stop, first_pass, follow_ups, forgotten_build, selection,
     without_a_pass,
 };
-use crate::engine::bisect::Index;
 use crate::output::Context;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
@@ -53,8 +54,8 @@ struct Running<'a, 'c> {
     session: Session,
     /// Whether a new end that misses a file has been looked into.
     has_checked_checkout: bool,
-    /// The commit that is known to have run the same test as its parent.
-    checked_culprit: Option<Index>,
+    /// The commits that are known to have run the same test as their parents.
+    checked_culprits: HashSet<String>,
 }
 
 /// What a command has read before it takes a search up. A search that is resumed needs none of it.
@@ -110,7 +111,7 @@ pub fn carry_on(
     let mut running = Running {
         steering: Steering::new(start.hints, stored),
         has_checked_checkout: project.is_part(),
-        checked_culprit: None,
+        checked_culprits: HashSet::new(),
         context,
         project,
         stored,

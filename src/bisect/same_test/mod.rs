@@ -20,7 +20,7 @@ use crate::workers::carry::as_text;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// Makes a run that the search does not count.
-type RunAside<'a> = &'a dyn Fn(Job) -> Option<Observation>;
+type RunAside<'a> = &'a mut dyn FnMut(Job) -> Option<Observation>;
 
 /// The stop for a culprit that differs from its parent only in the test.
 pub fn stop(

@@ -8,8 +8,8 @@ use crate::bisect::added_test::pins;
 use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::{has_failed, has_passed};
 use crate::bisect::stored::Stop;
-use crate::engine::search::{Observation, Reach};
-use crate::probe::CarriedFor;
+use crate::engine::search::{Observation, Outcome, Reach};
+use crate::probe::{CarriedFor, test_is_absent};
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
 use crate::workers::carry::differ_only_in_other_cases;
@@ -18,18 +18,27 @@ use crate::workers::carry::differ_only_in_other_cases;
 const CHANCE_OF_HIDING: f64 = 0.01;
 
 pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
-    let (mut of_parent, of_culprit) = (pair.files_of(pair.pass)?, pair.files_of(pair.failure)?);
-    let pairs = of_parent.iter().zip(&of_culprit);
-    let mut swappable = pairs.filter(|(before, _)| is_only_a_test(pair, before));
-    let (file, _) = swappable.find(|&(before, after)| may_mean_otherwise(pair, before, after))?;
-    let path = file.path.clone();
-    of_parent.retain(|it| is_only_a_test(pair, it));
-
-    let job = pair.again(pair.failure, of_parent);
-    let passes = |_| run(job.clone()).is_some_and(|seen| lacks_failure(pair, &seen));
-    if !(0..passes_needed(pair)).all(passes) {
+    let (mut of_parent, mut of_culprit) = (pair.files_of(pair.pass)?, pair.files_of(pair.failure)?);
+    for files in [&mut of_parent, &mut of_culprit] {
+        files.retain(|it| is_only_a_test(pair, it));
+    }
+    let (_, file) = of_parent.iter().zip(&of_culprit).find(|(before, after)| {
+        before != after
+            && !differ_only_in_other_cases(&text_of(before), &text_of(after), &pair.failing)
+    })?;
+    // If the commit fails as it was made, its change to the test is the project's own.
+    let own = Vec::from_iter(of_culprit.iter().map(|it| as_committed(pair, it)));
+    if own == of_culprit {
         return None;
     }
+    for files in [of_parent, own] {
+        let job = pair.again(pair.failure, files);
+        let passes = |_| run(job.clone()).is_some_and(|seen| lacks_failure(pair, &seen));
+        if !(0..passes_needed(pair)).all(passes) {
+            return None;
+        }
+    }
+    let path = &file.path;
     let reason = format!(
         "The probe fails from {} on, but not if that commit gets your test as its parent got it, in {}. So \
          the cause may be older.",
@@ -49,20 +58,19 @@ fn is_only_a_test(pair: &Pair, file: &FileCopy) -> bool {
     carried.any(|it| it.today.path == file.path && it.purpose == CarriedFor::Test)
 }
 
-/// Where both commits ran their own copies, the culprit's change to the test is the project's own.
-fn may_mean_otherwise(pair: &Pair, before: &FileCopy, after: &FileCopy) -> bool {
-    let is_own = |commit: &str, file: &FileCopy| {
-        let own = pair.repo.file_at(commit, &file.path).ok().flatten();
-        own.is_some_and(|own| own == file.bytes)
-    };
-    before != after
-        && !(is_own(&pair.pass.subject, before) && is_own(&pair.failure.subject, after))
-        && !differ_only_in_other_cases(&text_of(before), &text_of(after), &pair.failing)
+/// The culprit's own copy, which is empty if it has none.
+fn as_committed(pair: &Pair, file: &FileCopy) -> FileCopy {
+    let own = pair.repo.file_at(&pair.failure.subject, &file.path);
+    FileCopy {
+        bytes: own.ok().flatten().unwrap_or_default(),
+        ..file.clone()
+    }
 }
 
-/// Other cases may well fail, since the file is not the commit's own.
+/// Other cases may well fail with another commit's file, and the commit's own may lack the selected one.
 fn lacks_failure(pair: &Pair, seen: &Observation) -> bool {
     has_passed(seen)
+        || matches!(&seen.outcomes[..], [Outcome::Untestable { reason }] if test_is_absent(reason))
         || seen.reach == Reach::AllCases
             && seen.broken_parts == pair.failure.observation.broken_parts
             && !pair.failing.is_empty()

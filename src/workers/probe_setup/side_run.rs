@@ -35,6 +35,11 @@ pub struct SideRun<'a> {
 }
 
 impl SideRun<'_> {
+    pub fn is_possible(&self) -> bool {
+        let (checkouts, running) = (&self.settings.checkouts, &self.settings.running);
+        !checkouts.in_place && !checkouts.no_checkout && running.launcher.is_empty()
+    }
+
     /// With the user's edited, untracked and ignored files, unless those are too many. It gets a
     /// copy of them, since a probe may clean or reset its tree.
     pub fn on_own_files(&self) -> Option<Observation> {
@@ -73,8 +78,7 @@ impl SideRun<'_> {
     }
 
     fn attempt(&self, run: impl FnOnce() -> Result<Observation>) -> Option<Observation> {
-        let (checkouts, running) = (&self.settings.checkouts, &self.settings.running);
-        if checkouts.in_place || checkouts.no_checkout || !running.launcher.is_empty() {
+        if !self.is_possible() {
             return None;
         }
         let seen = run().inspect_err(|error| tracing::debug!(%error, "no side run"));

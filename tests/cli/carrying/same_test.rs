@@ -213,3 +213,39 @@ fn a_culprit_that_also_changed_the_file_of_the_test_is_blamed() {
     sandbox.write("tests/run.sh", tests);
     search(&sandbox, &ids, &["sh tests/run.sh"]).blames(&ids[CULPRIT]);
 }
+
+#[test]
+fn a_commit_that_broke_its_own_test_is_blamed_whatever_the_user_has_added() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        let test = format!("test {price} = 3 || exit\n\n\n\necho done\n");
+        sandbox.write("tests/run.sh", test);
+    });
+    let tests = sandbox.read("tests/run.sh") + "echo debugging\n";
+    sandbox.write("tests/run.sh", tests);
+    let ran = search(&sandbox, &ids, &["sh tests/run.sh"]);
+    ran.says("ran the same test").blames(&ids[CULPRIT]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_search_that_is_interrupted_in_the_check_blames_nobody() {
+    let (sandbox, ids) = taxi(|sandbox, _, _, has_tips| {
+        // Only the check gives a commit that has tips the slack of one that has none.
+        let check = format!(
+            "read slack < tests/rides.txt
+test $slack = 9 && {has_tips} && mkdir ../stopped && kill -INT $PPID && sleep 60
+test $slack = 9 || ! grep -q short tests/rides.txt"
+        );
+        sandbox.write("check.sh", check);
+        let slack = if has_tips { 0 } else { 9 };
+        sandbox.write("tests/rides.txt", format!("{slack}\nfree\nfar\n"));
+    });
+    let rides = sandbox.read("tests/rides.txt") + "short\n";
+    sandbox.write("tests/rides.txt", rides);
+    let result = search(&sandbox, &ids, &["sh", "check.sh"])
+        .expect(130)
+        .json();
+    assert_eq!(result["verdict"], "inconclusive");
+    let resumed = sandbox.culprit(&["resume"]).expect(6);
+    resumed.says("--pin tests/rides.txt");
+}
