@@ -22,6 +22,11 @@ const COMPARISONS_TO_PLACE: usize = 5000;
 /// that the change needs. Without `own`, it is today's file with no other test. `None` if the
 /// change has no clear place.
 pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
+    graft_blocks(base, today, own).or_else(|| merge_lines(base, today, own?))
+}
+
+/// The same, if the file's blocks give the change a place.
+pub fn graft_blocks(base: &str, today: &str, own: Option<&str>) -> Option<String> {
     if own.is_some_and(|own| own.lines().eq(base.lines())) {
         return Some(today.into());
     }
@@ -31,10 +36,8 @@ pub fn graft(base: &str, today: &str, own: Option<&str>) -> Option<String> {
         Some(own) => parse(own),
         None => grafting.without_tests(&base_blocks),
     };
-    if let Some(blocks) = grafting.level(&base_blocks, &parse(today), own_blocks) {
-        return Some(text_of(&blocks));
-    }
-    merge_lines(base, today, own?)
+    let blocks = grafting.level(&base_blocks, &parse(today), own_blocks)?;
+    Some(text_of(&blocks))
 }
 
 /// `base` with the blocks of `today` that are marked as tests, and with no other change.

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use regex::regex;
-use similar::{Algorithm, DiffOp, capture_diff_slices};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 
-use super::graft::graft;
+use super::graft::{graft, graft_blocks};
 use super::other_cases::{DATA_WORDS, ending_of};
 use super::selection::case_names;
 use crate::repo::tree_files::has_word;
@@ -35,7 +35,7 @@ pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Op
     let by_lines = || merge_lines(base, today, own?);
     let by_blocks = || {
         let has_all = |it: &String| has_added_lines(it, base, today, own.unwrap_or_default());
-        graft(base, today, own).filter(has_all)
+        graft_blocks(base, today, own).filter(has_all)
     };
     if has_blocks(path) {
         by_blocks().or_else(by_lines)
@@ -74,6 +74,11 @@ pub fn merge_lines(base: &str, today: &str, own: &str) -> Option<String> {
 fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
     let line_end = if own.contains("\r\n") { "\r\n" } else { "\n" };
     let [base, today, mut own] = [base, today, own].map(|it| Vec::from_iter(it.lines()));
+    let mut changes = capture_diff_slices(Algorithm::Patience, &base, &today);
+    changes.retain(|it| it.tag() != DiffTag::Equal);
+    if changes.iter().any(|it| it.tag() != DiffTag::Insert) {
+        return None;
+    }
     let since = capture_diff_slices(Algorithm::Patience, &base, &own);
     let length = own.len();
     let place_in_own = |place: usize| match since.iter().find(|it| it.old_range().contains(&place))
@@ -87,28 +92,17 @@ fn insert_lines(base: &str, today: &str, own: &str) -> Option<String> {
         Some(other) => other.new_range().end,
         None => length,
     };
-    for change in capture_diff_slices(Algorithm::Patience, &base, &today)
-        .iter()
-        .rev()
-    {
-        match change {
-            DiffOp::Equal { .. } => {}
-            DiffOp::Insert { old_index, .. } => {
-                let at = place_in_own(*old_index);
-                // In many files of examples, a blank line is what ends one.
-                let mut added = change.new_range();
-                if is_blank(&today, Some(added.end)) && !is_blank(&own, Some(at)) {
-                    added.end += 1;
-                }
-                if is_blank(&today, added.start.checked_sub(1))
-                    && !is_blank(&own, at.checked_sub(1))
-                {
-                    added.start -= 1;
-                }
-                own.splice(at..at, today[added].iter().copied());
-            }
-            _ => return None,
+    for change in changes.iter().rev() {
+        let at = place_in_own(change.old_range().start);
+        // In many files of examples, a blank line is what ends one.
+        let mut added = change.new_range();
+        if is_blank(&today, Some(added.end)) && !is_blank(&own, Some(at)) {
+            added.end += 1;
         }
+        if is_blank(&today, added.start.checked_sub(1)) && !is_blank(&own, at.checked_sub(1)) {
+            added.start -= 1;
+        }
+        own.splice(at..at, today[added].iter().copied());
     }
     Some(own.iter().flat_map(|line| [line, line_end]).collect())
 }
