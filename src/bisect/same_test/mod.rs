@@ -6,6 +6,7 @@
 mod other_copy;
 mod unrun;
 
+use super::hangs::silence_of_hang;
 use super::judgement::{has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::selection::usual_words;
@@ -13,7 +14,7 @@ use super::stored::{Stop, Stored};
 use crate::engine::bisect::Index;
 use crate::engine::search::{FailedCase, Observation};
 use crate::journal::Run;
-use crate::probe::{Job, Substitutes};
+use crate::probe::{Job, Patience, Substitutes};
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::workers::carry::as_text;
@@ -94,6 +95,11 @@ impl<'a> Pair<'a> {
         Job {
             clean: run.observation.clean,
             substitutes: Some(Substitutes { way, files }),
+            // The failure may be a hang, and another commit's test may bring one.
+            patience: Patience {
+                idle: None,
+                busy: silence_of_hang(self.stored).filter(|_| !self.stored.has_timeout()),
+            },
             test_ids: run.observation.test_ids.clone(),
             selecting: usual_words(self.stored),
             sought: self.stored.judgement.failures(),

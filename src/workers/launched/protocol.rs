@@ -33,7 +33,7 @@ pub enum ToWorker {
         worker: usize,
         payload: Box<Payload>,
     },
-    Trial(Trial),
+    Trial(Box<Trial>),
     /// The next part of a pack.
     Pack {
         #[serde(with = "crate::sys::base64")]

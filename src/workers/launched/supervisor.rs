@@ -250,7 +250,7 @@ impl Supervisor {
         };
         let end = self.store(&log);
         self.running = Some(trial.run);
-        link.send(ToWorker::Trial(trial));
+        link.send(ToWorker::Trial(Box::new(trial)));
         end
     }
 

@@ -249,3 +249,16 @@ test $slack = 9 || ! grep -q short tests/rides.txt"
     let resumed = sandbox.culprit(&["resume"]).expect(6);
     resumed.says("--pin tests/rides.txt");
 }
+
+#[test]
+fn a_check_that_hangs_is_ended_and_the_verdict_stands() {
+    let (sandbox, ids) = taxi(|sandbox, _, price, _| {
+        sandbox.write("price", price.to_string());
+        let test = format!("until test $(cat price) = {price}; do sleep 1; done\ntrue\n");
+        sandbox.write("tests/run.sh", test);
+    });
+    let tests = sandbox.read("tests/run.sh") + "test $(cat price) = 3\n";
+    sandbox.write("tests/run.sh", tests);
+    let ran = search(&sandbox, &ids, &["sh tests/run.sh"]);
+    ran.says("ran the same test").blames(&ids[CULPRIT]);
+}
