@@ -4,24 +4,15 @@
 //! may lie in how it was carried, and then the commit is innocent.
 
 mod other_copy;
+mod pair;
 mod unrun;
 
-use super::hangs::silence_of_hang;
-use super::judgement::{has_failed, has_passed};
+use self::pair::{Pair, RunAside};
 use super::live_search::LiveSearch;
-use super::selection::usual_words;
 use super::stored::{Stop, Stored};
 use crate::engine::bisect::Index;
-use crate::engine::search::{FailedCase, Observation};
-use crate::journal::Run;
-use crate::probe::{Job, Patience, Substitutes};
 use crate::repo::Repo;
-use crate::sys::files::FileCopy;
-use crate::workers::carry::as_text;
 use crate::workers::probe_setup::ProbeSetup;
-
-/// Makes a run that the search does not count.
-type RunAside<'a> = &'a mut dyn FnMut(Job) -> Option<Observation>;
 
 /// The stop for a culprit that differs from its parent only in the test.
 pub fn stop(
@@ -39,79 +30,4 @@ pub fn stop(
     let parent = *live.search.commits().parents(culprit).first()?;
     let pair = Pair::of(repo, stored, setup, &live.id(culprit), &live.id(parent))?;
     other_copy::stop(&pair, run).or_else(|| unrun::stop(&pair, run))
-}
-
-/// A culprit and its parent, as they were tested.
-struct Pair<'a> {
-    repo: &'a Repo,
-    stored: &'a Stored,
-    setup: &'a ProbeSetup,
-    /// The culprit's last failure.
-    failure: &'a Run<String>,
-    /// The parent's last pass.
-    pass: &'a Run<String>,
-    /// The followed cases that fail at the culprit. There are none if the runner names none.
-    failing: Vec<FailedCase>,
-}
-
-impl<'a> Pair<'a> {
-    fn of(
-        repo: &'a Repo,
-        stored: &'a Stored,
-        setup: &'a ProbeSetup,
-        culprit: &str,
-        parent: &str,
-    ) -> Option<Self> {
-        let is_selected = !usual_words(stored).is_empty();
-        let usual = || (stored.runs()).filter(|it| it.observation.selected == is_selected);
-        let failure = usual().rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
-        let pass = usual().rfind(|it| it.subject == parent && has_passed(&it.observation))?;
-        let mut failing = stored.judgement.failures();
-        failing.retain(|case| fails_in(case, &failure.observation));
-        Some(Self {
-            repo,
-            stored,
-            setup,
-            failure,
-            pass,
-            failing,
-        })
-    }
-
-    /// The files that bring checkouts the failing test, as `run` had them.
-    fn files_of(&self, run: &Run<String>) -> Option<Vec<FileCopy>> {
-        let (sought, way) = (self.stored.judgement.failures(), run.observation.way);
-        let mut files = self.setup.given_test_files(&self.failing);
-        for file in &mut files {
-            file.bytes =
-                (self.setup).file_as_tested(self.repo, &run.subject, &file.path, &sought, way)?;
-        }
-        Some(files)
-    }
-
-    /// The job that repeats `run` with other copies of some files.
-    fn again(&self, run: &Run<String>, files: Vec<FileCopy>) -> Job {
-        let way = run.observation.way;
-        Job {
-            clean: run.observation.clean,
-            substitutes: Some(Substitutes { way, files }),
-            // The failure may be a hang, and another commit's test may bring one.
-            patience: Patience {
-                idle: None,
-                busy: silence_of_hang(self.stored).filter(|_| !self.stored.has_timeout()),
-            },
-            test_ids: run.observation.test_ids.clone(),
-            selecting: usual_words(self.stored),
-            sought: self.stored.judgement.failures(),
-            ..Job::at_commit(run.subject.clone())
-        }
-    }
-}
-
-fn fails_in(case: &FailedCase, seen: &Observation) -> bool {
-    seen.failed_cases.iter().any(|it| it.is_same_case(case))
-}
-
-fn text_of(file: &FileCopy) -> String {
-    as_text(&file.bytes).unwrap_or_default()
 }

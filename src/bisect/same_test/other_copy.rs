@@ -3,7 +3,7 @@
 //! Each commit gets the test in its own copy of that file, where the test may mean something else.
 //! So the culprit is run with its parent's copy, and must still fail.
 
-use super::{Pair, RunAside, fails_in, text_of};
+use super::pair::{Pair, RunAside, fails_in, text_of};
 use crate::bisect::added_test::pins;
 use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::{has_failed, has_passed};

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use regex::regex;
 
-use super::{Pair, RunAside, text_of};
+use super::pair::{Pair, RunAside, text_of};
 use crate::bisect::early_stop::{inconclusive, names_path};
 use crate::bisect::judgement::has_passed;
 use crate::bisect::run_output::output;

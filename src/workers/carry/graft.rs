@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::blocks::{Block, Kind, Line, parse, text_of};
 use super::imports::{bindings, may_declare};
-use super::samples::merge_lines;
+use super::lines::merge_lines;
 
 /// Each changed block is compared with each of the commit's. Past this, it is merged by lines.
 const MOST_COMPARISONS: usize = 200_000;

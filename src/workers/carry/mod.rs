@@ -6,6 +6,7 @@
 mod blocks;
 mod graft;
 mod imports;
+mod lines;
 mod older_checks;
 mod other_cases;
 mod planting;
