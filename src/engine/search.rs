@@ -167,6 +167,11 @@ impl Observation {
         self.probe_starts > 0 && self.log.is_some() && self.status.is_none()
     }
 
+    /// Whether this case failed, with whatever error.
+    pub fn fails_in(&self, case: &FailedCase) -> bool {
+        self.failed_cases.iter().any(|it| it.is_same_case(case))
+    }
+
     /// Whether the status is one that a shell gives for a command that is missing or not executable.
     pub fn lacks_its_command(&self) -> bool {
         matches!(self.status, Some(126 | 127))

@@ -67,8 +67,8 @@ impl Probed {
     /// Whether cases of those that are `sought` failed, and none with its own error.
     pub fn fails_otherwise(&self, sought: &[FailedCase]) -> bool {
         let failed = &self.seen.failed_cases;
-        let has_failed = |case: &FailedCase| failed.iter().any(|it| it.is_same_case(case));
-        sought.iter().any(has_failed) && !sought.iter().any(|case| case.is_among(failed))
+        sought.iter().any(|case| self.seen.fails_in(case))
+            && !sought.iter().any(|case| case.is_among(failed))
     }
 
     /// Whether the run failed with no word of any case, as when the runner dies while it starts.

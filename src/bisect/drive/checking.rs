@@ -102,9 +102,11 @@ impl Running<'_, '_> {
 
     /// A verdict is stored for good, so it must not rest on a check that was cut short.
     fn stop_for_unfinished(&mut self, aside: &RunsAside) -> Option<Stop> {
+        if !aside.lacks_one {
+            return None;
+        }
         let is_late = self.session.budget_left().time == Some(Duration::ZERO);
         let ending = match self.context.signal.load(Ordering::Relaxed) as i32 {
-            _ if !aside.lacks_one => return None,
             0 if is_late => Ending::OutOfTime,
             0 => return None,
             signal => Ending::Interrupted { signal },

@@ -29,5 +29,6 @@ pub fn stop(
     }
     let parent = *live.search.commits().parents(culprit).first()?;
     let pair = Pair::of(repo, stored, setup, &live.id(culprit), &live.id(parent))?;
-    other_copy::stop(&pair, run).or_else(|| unrun::stop(&pair, run))
+    let of_parent = pair.files_of(pair.pass)?;
+    other_copy::stop(&pair, &of_parent, run).or_else(|| unrun::stop(&pair, &of_parent, run))
 }

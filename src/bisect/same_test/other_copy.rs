@@ -3,7 +3,7 @@
 //! Each commit gets the test in its own copy of that file, where the test may mean something else.
 //! So the culprit is run with its parent's copy, and must still fail.
 
-use super::pair::{Pair, RunAside, fails_in, text_of};
+use super::pair::{Pair, RunAside};
 use crate::bisect::added_test::pins;
 use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::{has_failed, has_passed};
@@ -12,19 +12,19 @@ use crate::engine::search::{Observation, Outcome, Reach};
 use crate::probe::{CarriedFor, test_is_absent};
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
-use crate::workers::carry::differ_only_in_other_cases;
+use crate::workers::carry::{differ_only_in_other_cases, text_in};
 
 /// At most so often may a flaky failure hide in all those runs, and so lose its verdict.
 const CHANCE_OF_HIDING: f64 = 0.01;
 
-pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
-    let (mut of_parent, mut of_culprit) = (pair.files_of(pair.pass)?, pair.files_of(pair.failure)?);
+pub fn stop(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Stop> {
+    let (mut of_parent, mut of_culprit) = (of_parent.to_vec(), pair.files_of(pair.failure)?);
     for files in [&mut of_parent, &mut of_culprit] {
         files.retain(|it| is_only_a_test(pair, it));
     }
     let (_, file) = of_parent.iter().zip(&of_culprit).find(|(before, after)| {
         before != after
-            && !differ_only_in_other_cases(&text_of(before), &text_of(after), &pair.failing)
+            && !differ_only_in_other_cases(&text_in(before), &text_in(after), &pair.failing)
     })?;
     // If the commit fails as it was made, its change to the test is the project's own.
     let own = Vec::from_iter(of_culprit.iter().map(|it| as_committed(pair, it)));
@@ -74,7 +74,7 @@ fn lacks_failure(pair: &Pair, seen: &Observation) -> bool {
         || seen.reach == Reach::AllCases
             && seen.broken_parts == pair.failure.observation.broken_parts
             && !pair.failing.is_empty()
-            && !pair.failing.iter().any(|case| fails_in(case, seen))
+            && !pair.failing.iter().any(|case| seen.fails_in(case))
 }
 
 fn passes_needed(pair: &Pair) -> u32 {

@@ -9,7 +9,6 @@ use crate::journal::Run;
 use crate::probe::{Job, Patience, Substitutes};
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
-use crate::workers::carry::as_text;
 use crate::workers::probe_setup::ProbeSetup;
 
 /// Makes a run that the search does not count.
@@ -26,9 +25,14 @@ pub struct Pair<'a> {
     pub pass: &'a Run<String>,
     /// The followed cases that fail at the culprit. There are none if the runner names none.
     pub failing: Vec<FailedCase>,
+    /// Today's copies of the files that bring checkouts the failing test.
+    given: Vec<FileCopy>,
+    /// The words that most runs add to the command.
+    selecting: Vec<String>,
 }
 
 impl<'a> Pair<'a> {
+    /// `None` if no test is given to them, or one of the two runs is lacking.
     pub fn of(
         repo: &'a Repo,
         stored: &'a Stored,
@@ -36,26 +40,30 @@ impl<'a> Pair<'a> {
         culprit: &str,
         parent: &str,
     ) -> Option<Self> {
-        let is_selected = !usual_words(stored).is_empty();
+        let selecting = usual_words(stored);
+        let is_selected = !selecting.is_empty();
         let usual = || (stored.runs()).filter(|it| it.observation.selected == is_selected);
         let failure = usual().rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
         let pass = usual().rfind(|it| it.subject == parent && has_passed(&it.observation))?;
         let mut failing = stored.judgement.failures();
-        failing.retain(|case| fails_in(case, &failure.observation));
-        Some(Self {
+        failing.retain(|case| failure.observation.fails_in(case));
+        let given = setup.given_test_files(&failing);
+        (!given.is_empty()).then_some(Self {
             repo,
             stored,
             setup,
             failure,
             pass,
             failing,
+            given,
+            selecting,
         })
     }
 
-    /// The files that bring checkouts the failing test, as `run` had them.
+    /// The given files, as `run` had them.
     pub fn files_of(&self, run: &Run<String>) -> Option<Vec<FileCopy>> {
         let (sought, way) = (self.stored.judgement.failures(), run.observation.way);
-        let mut files = self.setup.given_test_files(&self.failing);
+        let mut files = self.given.clone();
         for file in &mut files {
             file.bytes =
                 (self.setup).file_as_tested(self.repo, &run.subject, &file.path, &sought, way)?;
@@ -75,17 +83,9 @@ impl<'a> Pair<'a> {
                 busy: silence_of_hang(self.stored).filter(|_| !self.stored.has_timeout()),
             },
             test_ids: run.observation.test_ids.clone(),
-            selecting: usual_words(self.stored),
+            selecting: self.selecting.clone(),
             sought: self.stored.judgement.failures(),
             ..Job::at_commit(run.subject.clone())
         }
     }
-}
-
-pub fn fails_in(case: &FailedCase, seen: &Observation) -> bool {
-    seen.failed_cases.iter().any(|it| it.is_same_case(case))
-}
-
-pub fn text_of(file: &FileCopy) -> String {
-    as_text(&file.bytes).unwrap_or_default()
 }

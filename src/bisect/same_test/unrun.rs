@@ -8,7 +8,7 @@ use std::path::Path;
 
 use regex::regex;
 
-use super::pair::{Pair, RunAside, text_of};
+use super::pair::{Pair, RunAside};
 use crate::bisect::early_stop::{inconclusive, names_path};
 use crate::bisect::judgement::has_passed;
 use crate::bisect::run_output::output;
@@ -18,16 +18,15 @@ use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
-use crate::workers::carry::{holds_failure, is_sample, with_fault};
+use crate::workers::carry::{holds_failure, is_sample, text_in, with_fault};
 
-pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
+pub fn stop(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Stop> {
     // A report tells by itself that a test is absent or skipped.
     if pair.setup.probe.junit.is_some() {
         return None;
     }
-    let files = pair.files_of(pair.pass)?;
-    let doubted = doubted_file(pair, &files)?;
-    let planted = files.iter().map(|it| with_fault(it, &pair.failing));
+    let doubted = doubted_file(pair, of_parent)?;
+    let planted = of_parent.iter().map(|it| with_fault(it, &pair.failing));
     let seen = run(pair.again(pair.pass, planted.collect()))?;
     if !is_no_worse(&seen, &pair.pass.observation) {
         return None;
@@ -51,7 +50,7 @@ fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> 
         return None;
     }
     let ran_as_many = counts.ran > 0 && counts == Counts::of(&output(pair.stored, pair.failure)?);
-    let is_held = |case| (files.iter()).any(|it| holds_failure(&it.path, &text_of(it), case));
+    let is_held = |case| (files.iter()).any(|it| holds_failure(&it.path, &text_in(it), case));
     if !ran_as_many && !pair.failing.is_empty() && pair.failing.chunks(1).all(is_held) {
         return files.first();
     }
@@ -62,7 +61,7 @@ fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> 
     }
     files.iter().find(|file| {
         adds_place_of(&file.path, repo, parent, culprit)
-            || !is_sample(&file.path, &text_of(file)) && adds_name_of(&file.path, repo, culprit)
+            || !is_sample(&file.path, &text_in(file)) && adds_name_of(&file.path, repo, culprit)
     })
 }
 

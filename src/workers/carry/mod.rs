@@ -22,7 +22,7 @@ mod ways;
 pub use graft::{added_text, only_tests};
 pub use other_cases::{differ_only_in_other_cases, holds_failure};
 pub use planting::with_fault;
-pub use raw_text::{as_bytes, as_text};
+pub use raw_text::{as_bytes, as_text, text_in};
 pub use samples::is_sample;
 pub use selection::{case_names, changed_cases, lacking_cases, selectors};
 pub use ways::{Way, lacked_source, needs_failure, ways_to_carry};

@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 
+use crate::sys::files::FileCopy;
 use crate::text::is_binary;
 
 /// The last byte of each of these is the byte that it stands for.
@@ -28,6 +29,11 @@ pub fn as_text(bytes: &[u8]) -> Option<String> {
         text.extend(chunk.invalid().iter().copied().flat_map(stand_in));
     }
     Some(text)
+}
+
+/// The file's text, which is empty if it is no text.
+pub fn text_in(file: &FileCopy) -> String {
+    as_text(&file.bytes).unwrap_or_default()
 }
 
 pub fn as_bytes(text: &str) -> Vec<u8> {

@@ -9,7 +9,7 @@ use super::graft::only_tests;
 use super::imports::with_optional_imports;
 use super::older_checks::ExtendedCases;
 use super::other_cases::{Earlier, OtherCases, holds_failure, is_in_another_file, may_be_called};
-use super::raw_text::{as_bytes, as_text};
+use super::raw_text::{as_bytes, as_text, text_in};
 use super::samples::graft_file;
 use super::selection::{changed_cases, lacking_cases, selected_cases, without_cases};
 use super::skips::skips_more;
@@ -78,7 +78,7 @@ pub fn lacked_source(
             && let Some(base) = &file.base
             && paths.all(|path| read(path).is_none())
         {
-            let today = as_text(&file.today.bytes).unwrap_or_default();
+            let today = text_in(&file.today);
             let written = changed_cases(base, &today).into_iter();
             homes.extend(written.map(|case| (case, &file.today.path)));
         }
@@ -92,7 +92,7 @@ pub fn lacked_source(
 /// Each carried file that holds tests, with today's text.
 fn test_files(carried: &Carried) -> impl Iterator<Item = (&CarriedFile, String)> {
     let tests = carried.files.iter().filter(|it| it.holds_tests());
-    tests.map(|file| (file, as_text(&file.today.bytes).unwrap_or_default()))
+    tests.map(|file| (file, text_in(&file.today)))
 }
 
 /// The different ways for a commit, in the order in which to try them. `sought` has the failures of

@@ -11,7 +11,7 @@ use crate::engine::search::FailedCase;
 use crate::repo::{Checkout, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::has_root;
-use crate::workers::carry::{as_text, holds_failure, is_sample, ways_to_carry};
+use crate::workers::carry::{holds_failure, is_sample, text_in, ways_to_carry};
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::pins::Pins;
@@ -49,7 +49,6 @@ impl ProbeSetup {
     /// The files that bring checkouts the failing test: those that hold a `sought` case, or else the
     /// data that the user has changed. If no case is known, any changed file may be one.
     pub fn given_test_files(&self, sought: &[FailedCase]) -> Vec<FileCopy> {
-        let text = |file: &FileCopy| as_text(&file.bytes).unwrap_or_default();
         let given = self
             .probe
             .carried
@@ -58,10 +57,12 @@ impl ProbeSetup {
             .map(|it| &it.today)
             .chain(&self.pins);
         let mut files =
-            Vec::from_iter(given.filter(|it| holds_failure(&it.path, &text(it), sought)));
+            Vec::from_iter(given.filter(|it| holds_failure(&it.path, &text_in(it), sought)));
         if files.is_empty() {
             let changed = self.changed_test_files();
-            files.extend(changed.filter(|it| sought.is_empty() || is_sample(&it.path, &text(it))));
+            files.extend(
+                changed.filter(|it| sought.is_empty() || is_sample(&it.path, &text_in(it))),
+            );
         }
         files.into_iter().cloned().collect()
     }

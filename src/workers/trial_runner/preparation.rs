@@ -56,6 +56,7 @@ impl TrialRunner {
         }
         if failure.is_none() && (!is_repeat || self.runner.builds_input()) {
             failure = self.build(trial, label, seen)?;
+            // A substitute may be meant to fail the build, and a second try would lose its products.
             if failure.is_some()
                 && job.substitutes.is_none()
                 && self.clears_way_for_build(job, seen)

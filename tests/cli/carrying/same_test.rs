@@ -179,13 +179,13 @@ fn the_commit_that_listed_an_old_test_file_in_the_build_is_not_blamed() {
 
 /// Rides are listed with their prices. The list's first line, which changes with the tips, says by
 /// how much a price may be off.
-fn search_with_list(first_lines: [&str; 2], arguments: &[&str]) -> (Ran, Vec<String>) {
+fn search_with_list(arguments: &[&str]) -> (Ran, Vec<String>) {
     let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
         sandbox.write("price", price.to_string());
         let check = "read price < price
 { read slack; while read km fare; do test $((km * price - fare)) -le $slack || exit; done; } < tests/rides.txt";
         sandbox.write("check.sh", check);
-        let slack = first_lines[usize::from(has_tips)];
+        let slack = if has_tips { 0 } else { 9 };
         sandbox.write("tests/rides.txt", format!("{slack}\n0 0\n0 0\n"));
     });
     let rides = sandbox.read("tests/rides.txt") + "2 6\n";
@@ -196,10 +196,10 @@ fn search_with_list(first_lines: [&str; 2], arguments: &[&str]) -> (Ran, Vec<Str
 
 #[test]
 fn the_commit_that_changed_what_the_carried_test_means_is_not_blamed() {
-    let (ran, ids) = search_with_list(["9", "0"], &[]);
+    let (ran, ids) = search_with_list(&[]);
     let stopped = ran.expect(6).says(&format!("from {} on", &ids[TIPS][..9]));
     stopped.says("--pin tests/rides.txt");
-    let (ran, ids) = search_with_list(["9", "0"], &["--pin", "tests/rides.txt"]);
+    let (ran, ids) = search_with_list(&["--pin", "tests/rides.txt"]);
     ran.blames(&ids[CULPRIT]);
 }
 
