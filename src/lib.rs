@@ -14,6 +14,7 @@ mod formats;
 mod init;
 mod inside;
 mod journal;
+mod language;
 mod locate;
 mod output;
 mod probe;

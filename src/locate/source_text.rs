@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use regex::regex;
 
+use crate::language::Language;
 use crate::output::document::shorten;
 
 /// Minified code has lines of any length.
@@ -22,10 +23,7 @@ pub fn excerpt(line: &str) -> String {
 /// The number of names, literals and operators in a line: each is a thing that can be wrong.
 pub fn tokens(path: &str, line: &str) -> usize {
     let token_pattern = regex!(r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|#|[-+*/%<>=!&|^~?]+"#);
-    let is_script = [".py", ".rb", ".sh", ".pl"]
-        .iter()
-        .any(|end| path.ends_with(end));
-    let comment = if is_script { "#" } else { "//" };
+    let comment = Language::of(path).map_or("//", Language::comment_mark);
     let tokens = token_pattern.find_iter(line).map(|token| token.as_str());
     tokens
         .take_while(|token| !token.starts_with(comment))

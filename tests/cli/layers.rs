@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["journal"],
     &["formats"],
     &["sys"],
-    &["engine", "text"],
+    &["engine", "language", "text"],
 ];
 
 type Module = Vec<String>;

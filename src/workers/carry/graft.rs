@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::blocks::{Block, Kind, Line, parse, text_of};
 use super::imports::{bindings, may_declare};
-use super::lines::merge_lines;
+use super::lines::{merge_apart, merge_lines};
 
 /// Each changed block is compared with each of the commit's. Past this, it is merged by lines.
 const MOST_COMPARISONS: usize = 200_000;
@@ -185,7 +185,7 @@ impl Grafting {
             return None;
         }
         let (base, today) = (base.text(), today.text());
-        let merged = diffy::merge(&base, &own.text(), &today).ok()?;
+        let merged = merge_apart(&base, &today, &own.text())?;
         let [merged] = parse(&merged).try_into().ok()?;
         let added = parse(&added_text(&base, &today));
         self.used.extend(added.iter().flat_map(Block::names_used));

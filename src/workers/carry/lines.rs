@@ -1,11 +1,16 @@
 //! Putting the change between two versions of a file onto a third, line by line.
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffOp, DiffTag, TextMerge, capture_diff_slices};
 
 /// `own` with the lines that change from `base` to `today`. `None` if they have no clear place.
 pub fn merge_lines(base: &str, today: &str, own: &str) -> Option<String> {
-    let merged = diffy::merge(base, own, today).ok();
-    merged.or_else(|| insert_lines(base, today, own))
+    merge_apart(base, today, own).or_else(|| insert_lines(base, today, own))
+}
+
+/// The same, if `today` and `own` change different lines of `base`.
+pub fn merge_apart(base: &str, today: &str, own: &str) -> Option<String> {
+    let merged = TextMerge::from_lines(base, own, today);
+    (!merged.is_conflicted()).then(|| merged.to_string())
 }
 
 /// `own` with the lines that `today` adds, each after what has become of the line before it. `None`

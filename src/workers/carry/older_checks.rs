@@ -12,6 +12,7 @@ use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use super::blocks::{Block, Kind, Line, parse, text_of};
 use crate::engine::search::FailedCase;
+use crate::language::Language;
 
 /// What goes before and after a statement to catch its failure. It adds no line, so that the numbers
 /// in a traceback stay those of the user's file.
@@ -23,14 +24,13 @@ const PYTHON: Guard = (
 );
 
 fn guard_for(path: &Path) -> Option<Guard> {
-    Some(match path.extension()?.to_str()? {
-        "py" => PYTHON,
-        "js" | "jsx" | "cjs" | "mjs" | "ts" | "tsx" | "cts" | "mts" => {
-            ("try { ", " } catch (_) {}")
-        }
-        "java" => ("try { ", " } catch (Throwable olderFailure) {}"),
-        "rb" => ("begin; ", "; rescue Exception; end"),
-        "rs" => (
+    use Language::*;
+    Some(match Language::of(path)? {
+        Python => PYTHON,
+        JavaScript | TypeScript => ("try { ", " } catch (_) {}"),
+        Java => ("try { ", " } catch (Throwable olderFailure) {}"),
+        Ruby => ("begin; ", "; rescue Exception; end"),
+        Rust => (
             "let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| { ",
             " }));",
         ),

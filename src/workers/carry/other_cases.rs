@@ -13,6 +13,7 @@ use super::blocks::{Block, Kind, parse, text_of};
 use super::selection::{case_names, changed_cases, selected_cases, without_cases};
 use super::unused::{Mentions, without_unused};
 use crate::engine::search::FailedCase;
+use crate::language::Language;
 use crate::probe::end_of_name_in;
 use crate::repo::tree_files::{has_word, is_test};
 
@@ -39,26 +40,26 @@ pub enum Earlier {
 }
 
 /// The cases of one file that the search is not about.
-pub struct OtherCases<'a> {
-    ending: &'a str,
+pub struct OtherCases {
+    language: Option<Language>,
     /// Those that it is about. `None` if that cannot be told, and all are kept.
     wanted: Option<HashSet<Place>>,
     /// Whether there are cases, and nothing tells one from another.
     pub may_all_run: bool,
 }
 
-impl<'a> OtherCases<'a> {
+impl OtherCases {
     /// `base` is today's file without the user's change. `is_elsewhere` says that the failures which
     /// are `sought` are known to be in other files.
     pub fn of(
-        path: &'a Path,
+        path: &Path,
         [base, today]: [&str; 2],
         selectors: &[String],
         sought: &[FailedCase],
         is_elsewhere: bool,
     ) -> Self {
-        let ending = ending_of(path);
-        let [before, cases] = [base, today].map(|it| cases_in(it, ending));
+        let language = Language::of(path);
+        let [before, cases] = [base, today].map(|it| cases_in(it, language));
         let mut wanted = failing_among(&cases, sought);
         let holds_failure = !wanted.is_empty();
         let contents = |blocks: &Vec<Block>| Vec::from_iter(blocks.iter().map(Block::content));
@@ -73,7 +74,7 @@ impl<'a> OtherCases<'a> {
         let is_selected = |place: &&Place| place.last().is_some_and(|it| selected.contains(it));
         wanted.extend(cases.keys().filter(is_selected).cloned());
         Self {
-            ending,
+            language,
             may_all_run: !cases.is_empty() && wanted.is_empty() && !is_known,
             wanted: is_known.then_some(wanted),
         }
@@ -84,14 +85,14 @@ impl<'a> OtherCases<'a> {
         let Some(wanted) = &self.wanted else {
             return text.into();
         };
-        let own = cases_in(own, self.ending);
+        let own = cases_in(own, self.language);
         let known = HashSet::<String>::from_iter(own.values().flatten().map(Block::content));
         let mut blocks = parse(text);
         let mut unlisted = blocks.clone();
         remove_listings(&mut unlisted, &|_| true);
         let mentions = Mentions::of(&unlisted);
         let (mut is_changed, mut removed) = (false, HashSet::new());
-        keep_cases(&mut blocks, &[], self.ending, &mut |place, case| {
+        keep_cases(&mut blocks, &[], self.language, &mut |place, case| {
             let is_called =
                 matches!(case.kind(), Kind::Definition(name) if mentions.is_used(&name));
             if is_called || wanted.contains(place) || known.contains(&case.content()) {
@@ -114,12 +115,12 @@ impl<'a> OtherCases<'a> {
             return text.into();
         }
         remove_listings(&mut blocks, &|name| removed.contains(name));
-        text_of(&without_unused(blocks, &mentions, self.ending))
+        text_of(&without_unused(blocks, &mentions, self.language))
     }
 }
 
 pub fn holds_failure(path: &Path, text: &str, sought: &[FailedCase]) -> bool {
-    !sought.is_empty() && !failing_among(&cases_in(text, ending_of(path)), sought).is_empty()
+    !sought.is_empty() && !failing_among(&cases_in(text, Language::of(path)), sought).is_empty()
 }
 
 /// Whether two versions of a file are alike but for their layout, and for cases that are not `sought`.
@@ -175,13 +176,9 @@ fn pieces_of(title: &str) -> Vec<&str> {
     blank.split(title).map(str::trim).collect()
 }
 
-pub fn ending_of(path: &Path) -> &str {
-    path.extension().and_then(|it| it.to_str()).unwrap_or("")
-}
-
-fn cases_in(text: &str, ending: &str) -> HashMap<Place, Vec<Block>> {
+fn cases_in(text: &str, language: Option<Language>) -> HashMap<Place, Vec<Block>> {
     let mut cases = HashMap::<_, Vec<_>>::new();
-    keep_cases(&mut parse(text), &[], ending, &mut |place, case| {
+    keep_cases(&mut parse(text), &[], language, &mut |place, case| {
         cases.entry(place.clone()).or_default().push(case.clone());
         true
     });
@@ -192,7 +189,7 @@ fn cases_in(text: &str, ending: &str) -> HashMap<Place, Vec<Block>> {
 pub fn keep_cases(
     blocks: &mut Vec<Block>,
     suites: &[String],
-    ending: &str,
+    language: Option<Language>,
     stays: &mut dyn FnMut(&Place, &mut Block) -> bool,
 ) {
     blocks.retain_mut(|block| {
@@ -200,7 +197,7 @@ pub fn keep_cases(
         if let Kind::Definition(name) | Kind::Titled(name) = block.kind() {
             place.push(name);
         }
-        if is_run_alone(block, ending) {
+        if is_run_alone(block, language) {
             return stays(&place, block);
         }
         let had_cases = holds_cases(block);
@@ -208,8 +205,10 @@ pub fn keep_cases(
             let Some(first) = line.inner.first().cloned() else {
                 continue;
             };
-            keep_cases(&mut line.inner, &place, ending, stays);
-            if ending == "py" && line.inner.iter().all(|it| it.code().is_empty()) {
+            keep_cases(&mut line.inner, &place, language, stays);
+            if language == Some(Language::Python)
+                && line.inner.iter().all(|it| it.code().is_empty())
+            {
                 let indent = " ".repeat(first.indent().len());
                 line.inner = parse(&format!("{indent}pass\n"));
             }
@@ -225,7 +224,8 @@ fn holds_cases(block: &Block) -> bool {
 }
 
 /// Whether a runner takes it for one case, and no other code is likely to need it.
-fn is_run_alone(block: &Block, ending: &str) -> bool {
+fn is_run_alone(block: &Block, language: Option<Language>) -> bool {
+    use Language::*;
     let code = block.lines.iter().map(|line| line.code.as_str());
     let head = Vec::from_iter(code).join("\n");
     match block.kind() {
@@ -238,9 +238,9 @@ fn is_run_alone(block: &Block, ending: &str) -> bool {
         Kind::Definition(_) if regex!(r"\b(?:class|mod|struct|type) |fixture").is_match(&head) => {
             false
         }
-        Kind::Definition(name) => match ending {
-            "go" => regex!(r"(?m)^func Test\w*\(\w+ \*testing\.T\)").is_match(&head),
-            "py" | "rb" | "php" | "java" | "c" | "cc" | "cpp" if name.starts_with("test") => true,
+        Kind::Definition(name) => match language {
+            Some(Go) => regex!(r"(?m)^func Test\w*\(\w+ \*testing\.T\)").is_match(&head),
+            Some(Python | Ruby | Php | Java | C) if name.starts_with("test") => true,
             _ => block.is_marked_as_test() && !head.contains("cfg(test)"),
         },
         _ => false,

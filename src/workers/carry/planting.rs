@@ -3,9 +3,10 @@
 use regex::regex;
 
 use super::blocks::{Block, parse, text_of};
-use super::other_cases::{ending_of, keep_cases, may_be_called};
+use super::other_cases::{keep_cases, may_be_called};
 use super::raw_text::{as_bytes, as_text};
 use crate::engine::search::FailedCase;
+use crate::language::Language;
 use crate::sys::files::FileCopy;
 
 /// No language accepts this.
@@ -15,27 +16,26 @@ const NONSENSE: &[u8] = b") <?php ] }\n";
 /// is nonsense, which shows only whether it is read.
 pub fn with_fault(file: &FileCopy, cases: &[FailedCase]) -> FileCopy {
     let text = as_text(&file.bytes);
-    let planted = text.and_then(|text| in_cases(&text, ending_of(&file.path), cases));
+    let planted = text.and_then(|text| in_cases(&text, Language::of(&file.path)?, cases));
     FileCopy {
         bytes: planted.map_or(NONSENSE.into(), |text| as_bytes(&text)),
         ..file.clone()
     }
 }
 
-fn in_cases(text: &str, ending: &str, cases: &[FailedCase]) -> Option<String> {
+fn in_cases(text: &str, language: Language, cases: &[FailedCase]) -> Option<String> {
+    use Language::*;
     // Compilers may refuse the code after a statement that plainly never returns.
-    let fault = match ending {
-        "py" => "raise AssertionError",
-        "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "tsx" | "java" => {
-            "if (true) throw new Error();"
-        }
-        "rs" => "if true { panic!() }",
-        "go" => "if true { panic(0) }",
-        "rb" => "raise",
+    let fault = match language {
+        Python => "raise AssertionError",
+        JavaScript | TypeScript | Java => "if (true) throw new Error();",
+        Rust => "if true { panic!() }",
+        Go => "if true { panic(0) }",
+        Ruby => "raise",
         _ => return None,
     };
     let (mut blocks, mut planted) = (parse(text), Vec::new());
-    keep_cases(&mut blocks, &[], ending, &mut |_, case| {
+    keep_cases(&mut blocks, &[], Some(language), &mut |_, case| {
         if cases.iter().any(|it| may_be_called(&case.key(), &it.name)) {
             planted.push(plant(case, fault));
         }
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     /// The line that begins with `+` is the one to be planted. Without one, none can be.
-    fn check(ending: &str, marked: &str) {
+    fn check(language: Language, marked: &str) {
         let lines = marked.lines().filter(|line| !line.starts_with('+'));
         let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
         let case = FailedCase {
@@ -79,21 +79,21 @@ mod tests {
             ..FailedCase::default()
         };
         let wanted = marked.contains('+').then(|| marked.replace('+', "") + "\n");
-        assert_eq!(in_cases(&text, ending, &[case]), wanted);
+        assert_eq!(in_cases(&text, language, &[case]), wanted);
     }
 
     #[test]
     fn the_fault_comes_before_the_last_statement_of_the_failing_case() {
         check(
-            "py",
+            Language::Python,
             "def test_tip():\n    tip()\n@mark(\n    1,\n)\ndef test_fare(\n    km,\n):\n    need_maps()\n+    raise AssertionError\n    assert fare()\n    # done",
         );
         check(
-            "js",
+            Language::JavaScript,
             "describe('a', () => {\n  it('test_fare', () => {\n+    if (true) throw new Error();\n    fare()\n  })\n})",
         );
         check(
-            "rs",
+            Language::Rust,
             "#[test]\nfn test_fare() -> R {\n    fare()?;\n+    if true { panic!() }\n    Ok(())\n}",
         );
     }
@@ -101,7 +101,7 @@ mod tests {
     #[test]
     fn a_case_that_passes_by_returning_meets_the_fault() {
         check(
-            "py",
+            Language::Python,
             "def test_fare():\n+    raise AssertionError\n    try:\n        fare()\n    except Error:\n        return\n    assert False",
         );
     }
@@ -109,11 +109,11 @@ mod tests {
     #[test]
     fn none_is_planted_where_it_might_not_fail() {
         check(
-            "rs",
+            Language::Rust,
             "#[test]\n#[should_panic]\nfn test_fare() {\n    fare();\n}",
         );
-        check("py", "def test_fare(): assert fare(\n    2,\n)");
-        check("js", "it(\n  'test_fare',\n  fare,\n)");
-        check("c", "void test_fare(void) {\n  fare();\n}");
+        check(Language::Python, "def test_fare(): assert fare(\n    2,\n)");
+        check(Language::JavaScript, "it(\n  'test_fare',\n  fare,\n)");
+        check(Language::C, "void test_fare(void) {\n  fare();\n}");
     }
 }

@@ -10,8 +10,9 @@ use regex::regex;
 
 use super::graft::{graft, graft_blocks};
 use super::lines::merge_lines;
-use super::other_cases::{DATA_WORDS, ending_of};
+use super::other_cases::DATA_WORDS;
 use super::selection::case_names;
+use crate::language::Language;
 use crate::repo::tree_files::has_word;
 
 /// Whether a test file is no program with cases of its own.
@@ -21,10 +22,8 @@ pub fn is_sample(path: &Path, text: &str) -> bool {
 
 /// Whether the file is in a language whose indents tell what belongs together.
 fn has_blocks(path: &Path) -> bool {
-    let endings = regex!(
-        r"^(?:py[xi]?|[cm]?[jt]sx?|rs|go|[ch](?:pp|xx)?|cc|cs|java|kt|scala|swift|rb|php|p[lm]|lua|sh|bats|json5?|ya?ml|toml)$"
-    );
-    endings.is_match(ending_of(path))
+    Language::of(path).is_some()
+        || regex!(r"\.(?:json5?|ya?ml|toml)$").is_match(&path.to_string_lossy())
 }
 
 /// As [`graft`], for a file that may be a sample.

@@ -6,6 +6,7 @@ use regex::regex;
 
 use super::blocks::{Block, Kind};
 use super::imports::{bindings, without_names};
+use crate::language::Language;
 
 /// The words in the code of a file, beyond the lines that define or import them.
 pub struct Mentions(HashSet<String>);
@@ -37,9 +38,13 @@ impl Mentions {
 }
 
 /// `before` is of the whole file. What was unused there is wanted for its effect, or by another file.
-pub fn without_unused(mut blocks: Vec<Block>, before: &Mentions, ending: &str) -> Vec<Block> {
-    let minds_functions = matches!(ending, "c" | "cc" | "cpp" | "ts" | "tsx");
-    if !minds_functions && ending != "go" {
+pub fn without_unused(
+    mut blocks: Vec<Block>,
+    before: &Mentions,
+    language: Option<Language>,
+) -> Vec<Block> {
+    let minds_functions = matches!(language, Some(Language::C | Language::TypeScript));
+    if !minds_functions && language != Some(Language::Go) {
         return blocks;
     }
     loop {

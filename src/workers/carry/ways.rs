@@ -14,6 +14,7 @@ use super::samples::graft_file;
 use super::selection::{changed_cases, lacking_cases, selected_cases, without_cases};
 use super::skips::skips_more;
 use crate::engine::search::FailedCase;
+use crate::language::Language;
 use crate::probe::{Carried, CarriedFile, CarriedFor};
 use crate::sys::files::FileCopy;
 
@@ -49,7 +50,7 @@ impl<'a> Aim<'a> {
         }
     }
 
-    fn other_cases<'b>(&self, file: &'b CarriedFile, today: &str) -> OtherCases<'b> {
+    fn other_cases(&self, file: &CarriedFile, today: &str) -> OtherCases {
         let path = &file.today.path;
         let is_elsewhere = self.is_carried
             || !self.sought.is_empty() && self.sought.iter().all(|it| is_in_another_file(it, path));
@@ -234,7 +235,7 @@ struct Texts<'a> {
     /// Whether the new end has failed in other cases alone, so that a commit can do without these.
     can_do_without: bool,
     extended: ExtendedCases,
-    others: OtherCases<'a>,
+    others: OtherCases,
 }
 
 impl<'a> Texts<'a> {
@@ -317,7 +318,7 @@ impl<'a> Texts<'a> {
     }
 
     fn of_test_file(&self, sought: &[FailedCase]) -> Versions {
-        let ending = self.path.extension().unwrap_or_default();
+        let language = Language::of(self.path);
         let (with_cases, mut least) = self.grafts();
         let [whole, mut sparse] =
             [Earlier::Restored, Earlier::Removed].map(|it| self.fitted(self.today, it));
@@ -325,7 +326,7 @@ impl<'a> Texts<'a> {
         if !has_nothing_to_add {
             let code = least.get_or_insert_with(|| sparse.clone());
             // The new end has failed in a case, so no import is the failure.
-            if ending == "py" && !sought.is_empty() {
+            if language == Some(Language::Python) && !sought.is_empty() {
                 for code in [code, &mut sparse] {
                     *code = with_optional_imports(code, self.own.unwrap_or_default());
                 }
@@ -333,7 +334,7 @@ impl<'a> Texts<'a> {
         }
         let mut order = [with_cases.as_ref().unwrap_or(&whole), &whole];
         // A case that is run by its name is surest in its own file. Only a compiler minds the others.
-        let is_compiled = ending == "rs" || ending == "go";
+        let is_compiled = matches!(language, Some(Language::Rust | Language::Go));
         if self.own.is_none() || !self.lacking.is_empty() && !is_compiled {
             order.reverse();
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::pinning::Pinned;
 use super::uncommitted::laid_over;
 use crate::environment::Link;
+use crate::language::Language;
 use crate::probe::{Carried, Mention, Role};
 use crate::repo::tree_files::is_test;
 use crate::repo::{FileStatus, Repo};
@@ -17,11 +18,6 @@ use crate::sys::files::FileCopy;
 use crate::sys::paths::{Canonical, has_folder, has_root};
 use crate::text::short_id;
 use crate::workers::plan::FileLocation;
-
-/// An argument that ends so is taken for a part of the probe, as in `uv run ../check.py`.
-const SCRIPT_ENDINGS: [&str; 14] = [
-    "sh", "bash", "bats", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "lua", "go", "java",
-];
 
 /// What is in these differs by the process or the machine that reads it, so it is never sent.
 const PER_PROCESS: [&str; 6] = [
@@ -165,11 +161,9 @@ impl Resolver<'_> {
         let is_small = path
             .metadata()
             .is_ok_and(|file| file.is_file() && file.len() <= 16 << 20);
-        let has_script_ending = path
-            .extension()
-            .is_some_and(|end| SCRIPT_ENDINGS.iter().any(|known| end == *known));
-        let is_run =
-            mention.role.is_executed() || mention.role == Role::Argument && has_script_ending;
+        // Such an argument is a part of the probe, as in `uv run ../check.py`.
+        let is_script = Language::of(&path).is_some_and(Language::runs_from_source);
+        let is_run = mention.role.is_executed() || mention.role == Role::Argument && is_script;
         let script = (is_run && is_small && !self.written.contains(&path))
             .then(|| FileCopy::read(&path, path.file_name().unwrap_or_default().into()).ok())
             .flatten()

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::regex;
 
+use crate::language::Language;
 use crate::probe::{CommandLine, ProbeSpec, Role};
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
@@ -34,7 +35,7 @@ fn test_program(file: &Path) -> Option<&str> {
 
 /// Rust keeps tests in the file of the code that they test.
 pub fn holds_own_tests(file: &Path) -> bool {
-    file.extension().is_some_and(|ending| ending == "rs")
+    Language::of(file) == Some(Language::Rust)
 }
 
 /// The files that the command names: by their paths, or tests as in `unittest tests.test_calc` and

@@ -7,6 +7,7 @@ use anyhow::Result;
 use regex::regex;
 
 use super::Carrying;
+use crate::language::Language;
 use crate::probe::CarriedFor;
 use crate::repo::Repo;
 use crate::repo::tree_files::{has_word, is_test};
@@ -114,10 +115,8 @@ impl Carrying<'_> {
     /// Runners find what a new test should print by its name, as in `result/case.html.err` for
     /// `test/case.html`. A namesake that is code may be an attempt at a fix.
     fn is_named_after_a_test(&self, file: &Path) -> bool {
-        let is_data = !regex!(r"\.(?:c|cc|cpp|h|go|rs|py|[cm]?js|ts|rb|java|sh)$")
-            .is_match(&file.to_string_lossy());
         let mut tests = self.pins.files.keys().filter(|it| is_test(it));
-        is_data
+        Language::of(file).is_none()
             && tests.any(|test| base_name(test).is_some_and(|name| base_name(file) == Some(name)))
     }
 

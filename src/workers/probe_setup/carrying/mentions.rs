@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use regex::{Captures, regex};
 
+use crate::language::Language;
+
 use crate::sys::paths::without_dots;
 
 /// Nearly every test imports such a word, and means something else by it.
@@ -77,8 +79,7 @@ impl Mentions {
         } else {
             (stem, file)
         };
-        let is_code =
-            regex!(r"\.(?:py[xi]?|[cm]?[jt]sx?|rs|rb|go|java|kt|php|pm|lua)$").is_match(name);
+        let is_code = Language::of(file).is_some_and(Language::has_modules);
         self.has_word(name) && (!has_many_namesakes || folder.is_empty() || self.has_word(folder))
             || !folder.is_empty() && self.paths.contains(&format!("{folder}/{stem}"))
             || is_code && self.modules.contains(module) && !COMMON_MODULES.contains(&module)
