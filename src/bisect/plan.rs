@@ -7,7 +7,7 @@ use crate::config::{self, Settings};
 use crate::engine::bisect::{
     Commits, Measure, MinChange, Plan, Question, Scope, Steps, Watched, Weights, first_parent_line,
 };
-use crate::probe::{failed_before_tests, test_does_not_fit, test_is_absent};
+use crate::probe::{failed_before_tests, is_lasting, test_is_absent};
 use crate::repo::Repo;
 
 /// Below this, ruling a change out would take more runs than anyone has.
@@ -68,7 +68,7 @@ pub fn plan(settings: &Settings) -> Result<Plan> {
     Ok(Plan {
         is_before_tests: tells_failures_apart.then_some(failed_before_tests),
         lacks_test: question.seeks_a_break().then_some(test_is_absent),
-        is_misfit: Some(test_does_not_fit),
+        is_lasting: Some(is_lasting),
         older_bugs: Vec::new(),
         seeks_own_failure: false,
         stops_early: !settings.certainty.keep_going && !is_known_to_be_flaky,

@@ -35,7 +35,7 @@ pub use measure::number_pattern;
 pub use process::Environment;
 pub use ran::{End, Ran};
 pub use reasons::{
-    lacks_source, test_cannot_run, test_does_not_fit, test_fails_otherwise, test_is_absent,
+    is_lasting, lacks_source, test_cannot_run, test_fails_otherwise, test_is_absent,
     was_told_by_output,
 };
 pub use runner::{Probed, Progress, Runner, Setting};

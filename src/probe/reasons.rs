@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use regex::regex;
+
 use super::signature::{failed_before_tests, lacks_a_name};
 
 const NO_TEST_RAN: &str = "no test ran";
@@ -35,6 +37,13 @@ pub fn test_cannot_run(reason: &str) -> bool {
 pub fn test_does_not_fit(reason: &str) -> bool {
     reason.starts_with(CANNOT_RUN)
         && (failed_before_tests(reason) || lacks_a_name(reason) || reason.ends_with(LACKED))
+}
+
+/// Whether a second try would end in the same way. A missing header is left out, since a parallel
+/// build may have come to it too early.
+pub fn is_lasting(reason: &str) -> bool {
+    let compiler_error = regex!(r"^the build failed .*(?::\d+: error: |error\[E\d+\]: )");
+    test_does_not_fit(reason) || compiler_error.is_match(reason)
 }
 
 /// Whether the test did run, and only its failure was not the user's.

@@ -150,8 +150,8 @@ pub struct Plan {
     pub is_before_tests: Option<fn(&str) -> bool>,
     /// Whether a run was untestable because the commit does not have the test.
     pub lacks_test: Option<fn(&str) -> bool>,
-    /// Whether a run was untestable because the test does not fit the commit's code.
-    pub is_misfit: Option<fn(&str) -> bool>,
+    /// Whether a run was untestable for a reason that lies in the commit's code.
+    pub is_lasting: Option<fn(&str) -> bool>,
     /// The commits from which this bisection and those before it went on after an older bug.
     pub older_bugs: Vec<Index>,
     /// Whether every failure that the new end does not show is put down to an older bug.
@@ -166,7 +166,7 @@ pub struct Plan {
 impl Plan {
     /// Whether a second try of this untestable run would end in the same way.
     pub(super) fn is_lasting_skip(&self, outcome: &Outcome) -> bool {
-        matches!(outcome, Outcome::Untestable { reason } if self.is_misfit.is_some_and(|it| it(reason)))
+        matches!(outcome, Outcome::Untestable { reason } if self.is_lasting.is_some_and(|it| it(reason)))
     }
 
     /// Whether this kind of failure came before the test could run.

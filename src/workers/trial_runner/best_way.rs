@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::misfit::Misfit;
 use super::runner::{Attempt, TrialRunner};
 use crate::engine::search::Observation;
 use crate::probe::{Progress, Trial};
@@ -30,13 +31,15 @@ impl TrialRunner {
             return Ok(best);
         }
         let mut furthest = self.progress(trial, &best, seen);
-        let failed = (best.as_ref()).map_or(Vec::new(), |it| it.seen.failed_cases.clone());
-        if furthest == Progress::FailsOtherwise
-            && (self.lasting_failures.contains(&failed)
-                || !self.repeats(trial, label, &best, seen)?)
+        let misfit = self.misfit(trial, &best);
+        if misfit
+            .as_ref()
+            .is_some_and(|it| self.lasting_misfits.contains(it))
+            || furthest == Progress::FailsOtherwise && !self.repeats(trial, label, &best, seen)?
         {
             furthest = Progress::Ran;
         }
+        let mut is_lasting = furthest != Progress::Ran;
         let limit = trial.job.patience_in_other_ways;
         let mut impatient = trial.clone();
         impatient.job.patience.busy = trial.job.patience.busy.or(limit);
@@ -52,20 +55,29 @@ impl TrialRunner {
             let next = self.attempt_one_way(&impatient, &label, seen)?;
             let progress = self.progress(trial, &next, seen);
             let was_ended = limit.is_some() && next.is_ok() && seen.status.is_none();
-            if progress == Progress::FailsOtherwise && furthest == progress {
-                self.lasting_failures.push(failed.clone());
-            }
+            is_lasting &= progress == furthest
+                && (progress == Progress::FailsOtherwise || self.misfit(trial, &next) == misfit);
             if progress > furthest && !was_ended {
                 (best, seen.way, furthest) = (next, way, progress);
             } else {
                 (seen.status, seen.log, self.prepared) = (status, log, None);
             }
         }
+        if is_lasting && trial.job.patch.is_none() {
+            self.lasting_misfits.extend(misfit);
+        }
         // A patch may be what keeps the test from running, and the next one may not.
         if furthest == Progress::Ran || trial.job.patch.is_none() {
             self.best_ways.insert(commit.clone(), seen.way);
         }
         Ok(best)
+    }
+
+    fn misfit(&self, trial: &Trial, attempt: &Attempt) -> Option<Misfit> {
+        match attempt {
+            Ok(probed) => Misfit::of_run(probed, &self.root(&trial.job)),
+            Err(reason) => Misfit::of_build(reason),
+        }
     }
 
     /// Whether one more run fails exactly as `first` did. A misfit does, and a flaky test may not.

@@ -3,6 +3,7 @@
 mod best_way;
 mod conclusion;
 mod error;
+mod misfit;
 mod preparation;
 mod probe_builds;
 mod runner;

@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Context, Result, bail};
 
 use super::error::TrialError;
+use super::misfit::Misfit;
 use super::probe_builds::ProbeBuilds;
-use crate::engine::search::{FailedCase, Observation, Outcome};
+use crate::engine::search::{Observation, Outcome};
 use crate::environment::{Dependencies, PythonImports};
 use crate::probe::{CommandLine, Environment, Job, Probed, Runner, Setting, Trial};
 use crate::repo::{Checkout, Overlay};
@@ -46,8 +47,8 @@ pub struct TrialRunner {
     pub(super) known_to_run: bool,
     /// For each commit, the way of carrying the tests that served best.
     pub(super) best_ways: HashMap<String, usize>,
-    /// Failures unlike the new end's that another way of carrying the tests has not mended.
-    pub(super) lasting_failures: Vec<Vec<FailedCase>>,
+    /// What no way of carrying the tests has mended. No other way is tried where it comes up again.
+    pub(super) lasting_misfits: Vec<Misfit>,
     /// The commits that have been built, each with the way in which its tests were carried.
     pub(super) built: HashSet<(Option<String>, usize)>,
     /// The commits whose builds have been tried again in an empty checkout, and failed even so.
@@ -107,7 +108,7 @@ impl TrialRunner {
             probe_builds: ProbeBuilds::default(),
             known_to_run: false,
             best_ways: HashMap::new(),
-            lasting_failures: Vec::new(),
+            lasting_misfits: Vec::new(),
             built: HashSet::new(),
             emptied_for: HashSet::new(),
             warned: HashSet::new(),

@@ -573,3 +573,26 @@ fn a_test_that_never_passed_comes_with_the_flag_that_gives_it_to_older_commits()
         .says("add --pin tests/fare.sh");
     search(&sandbox, &ids, &["--pin", "tests/fare.sh", probe]).blames(&ids[3]);
 }
+
+#[test]
+fn other_ways_are_tried_once_for_a_name_that_no_way_brings() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        write_python(sandbox, price, has_tips);
+        let tests = format!(
+            "import unittest\nimport taxi\nVERSION = {n}\n\nclass Tips(unittest.TestCase):\n    def test_none(self): pass\n"
+        );
+        sandbox.write("test_taxi.py", tests);
+    });
+    let case = "    def test_large(self): self.assertEqual(taxi.tip(90), 9)\n";
+    sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + case);
+    let ran = search(&sandbox, &ids, &["python3 -m unittest test_taxi"]);
+    let result = ran.expect(2).json();
+    let commits = result["commits"].as_array().unwrap().iter();
+    assert_eq!(commits.filter(|it| it["mark"] == "skip").count(), TIPS);
+    let logs = std::fs::read_dir(sandbox.dir.join(".git/culprit/searches/1/logs")).unwrap();
+    let names = logs.map(|log| log.unwrap().file_name().into_string().unwrap());
+    assert_eq!(names.filter(|it| it.ends_with("-way2.log")).count(), 1);
+}
