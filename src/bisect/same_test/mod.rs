@@ -3,6 +3,7 @@
 //! The tosses prove that the two checkouts behave differently. Where a test is carried, the difference
 //! may lie in how it was carried, and then the commit is innocent.
 
+mod counts;
 mod other_copy;
 mod pair;
 mod unrun;

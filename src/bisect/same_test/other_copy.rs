@@ -1,15 +1,17 @@
 //! A culprit that only changed the file into which the user's test is carried.
 //!
 //! Each commit gets the test in its own copy of that file, where the test may mean something else.
-//! So the culprit is run with its parent's copy, and must still fail.
+//! So the two commits must also differ with one and the same copy: the parent's, or the culprit's.
 
+use super::counts::Counts;
 use super::pair::{Pair, RunAside};
 use crate::bisect::added_test::pins;
 use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::{has_failed, has_passed};
+use crate::bisect::run_output::output_in;
 use crate::bisect::stored::Stop;
 use crate::engine::search::{Observation, Outcome, Reach};
-use crate::probe::{CarriedFor, test_is_absent};
+use crate::probe::{CarriedFor, Job, test_is_absent};
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
 use crate::workers::carry::{differ_only_in_other_cases, text_in};
@@ -31,14 +33,16 @@ pub fn stop(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Stop> 
     if own == of_culprit {
         return None;
     }
-    for files in [of_parent, own] {
-        let job = pair.again(pair.failure, files);
-        let passes = |_| run(job.clone()).is_some_and(|seen| lacks_failure(pair, &seen));
-        if !(0..passes_needed(pair)).all(passes) {
-            return None;
-        }
+    let path = file.path.clone();
+    let mut is_always = |job: Job, is_so: fn(&Pair, &Observation) -> bool| {
+        (0..passes_needed(pair)).all(|_| run(job.clone()).is_some_and(|seen| is_so(pair, &seen)))
+    };
+    if !is_always(pair.again(pair.failure, of_parent), lacks_failure)
+        || !is_always(pair.again(pair.failure, own), lacks_failure)
+        || is_always(pair.again(pair.pass, of_culprit), passes_a_failing_case)
+    {
+        return None;
     }
-    let path = &file.path;
     let reason = format!(
         "The probe fails from {} on, but not if that commit gets your test as its parent got it, in {}. So \
          the cause may be older.",
@@ -47,7 +51,7 @@ pub fn stop(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Stop> 
     );
     let advice = format!(
         "To give every commit the same file, search again with {}",
-        pins(&[path])
+        pins(&[&path])
     );
     Some(inconclusive(reason, advice))
 }
@@ -71,10 +75,23 @@ fn as_committed(pair: &Pair, file: &FileCopy) -> FileCopy {
 fn lacks_failure(pair: &Pair, seen: &Observation) -> bool {
     has_passed(seen)
         || matches!(&seen.outcomes[..], [Outcome::Untestable { reason }] if test_is_absent(reason))
-        || seen.reach == Reach::AllCases
-            && seen.broken_parts == pair.failure.observation.broken_parts
+        || names_every_failure(pair, seen)
             && !pair.failing.is_empty()
             && !pair.failing.iter().any(|case| seen.fails_in(case))
+}
+
+/// One case is enough, since the culprit has then broken that. The counts show that it was not skipped.
+fn passes_a_failing_case(pair: &Pair, seen: &Observation) -> bool {
+    let logs = pair.stored.dir.logs();
+    let [here, at_culprit] =
+        [seen, &pair.failure.observation].map(|it| output_in(&logs, it).map(|it| Counts::of(&it)));
+    here.is_some_and(|here| here.ran > 0 && Some(here) == at_culprit)
+        && (has_passed(seen) || names_every_failure(pair, seen))
+        && pair.failing.iter().any(|case| !seen.fails_in(case))
+}
+
+fn names_every_failure(pair: &Pair, seen: &Observation) -> bool {
+    seen.reach == Reach::AllCases && seen.broken_parts == pair.failure.observation.broken_parts
 }
 
 fn passes_needed(pair: &Pair) -> u32 {

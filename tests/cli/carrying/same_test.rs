@@ -215,6 +215,24 @@ fn a_culprit_that_also_changed_the_file_of_the_test_is_blamed() {
 }
 
 #[test]
+fn a_culprit_that_made_a_helper_stricter_is_blamed_if_its_parent_passes_with_that_too() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        write_python(sandbox, price, true);
+        let check = if n < CULPRIT { "GreaterEqual" } else { "Equal" };
+        let helper =
+            format!("    def check(self, km, price): self.assert{check}(fare(km), price)\n");
+        sandbox.write("test_taxi.py", format!("{TESTS}{helper}"));
+    });
+    let case = "    def test_short(self): self.check(2, 6)\n";
+    sandbox.write("test_taxi.py", sandbox.read("test_taxi.py") + case);
+    let ran = search(&sandbox, &ids, &["python3 -m unittest test_taxi"]);
+    ran.says("ran the same test").blames(&ids[CULPRIT]);
+}
+
+#[test]
 fn a_commit_that_broke_its_own_test_is_blamed_whatever_the_user_has_added() {
     let (sandbox, ids) = taxi(|sandbox, _, price, _| {
         let test = format!("test {price} = 3 || exit\n\n\n\necho done\n");
