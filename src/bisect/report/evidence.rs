@@ -109,6 +109,7 @@ impl Report {
             _ if self.stopped_early.is_some() || self.runs == 0 => None,
             _ if self.is_triage() && !self.culprits.is_empty() => Some("is wrong"),
             _ if self.culprit.is_some() => Some("blames wrongly"),
+            _ if self.is_ambiguous_without_a_pass() => None,
             Verdict::Ambiguous => Some("misses the culprit"),
             Verdict::NoChange if self.fails_from.is_none() => Some("misses a change"),
             _ => None,

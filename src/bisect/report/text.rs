@@ -31,6 +31,10 @@ pub fn opening(report: &Report) -> Text {
                 text.add(Tone::Commit, "", &candidate.id);
             }
             text.add(Tone::Plain, "", "We cannot bisect more!");
+            if report.is_ambiguous_without_a_pass() {
+                text.gap();
+                text.add(Tone::Strong, "", &format!("{}.", report.headline()));
+            }
         }
         (Verdict::MergeBaseBad, _, Some(base)) => {
             let (base, good) = (&base.id, report.range.old.join(" "));

@@ -312,6 +312,16 @@ impl Report {
         })
     }
 
+    /// Nothing then speaks for a change among the candidates, beyond the label of the old end.
+    pub fn is_ambiguous_without_a_pass(&self) -> bool {
+        let mut commits = self.commits.iter();
+        self.verdict == Verdict::Ambiguous
+            && !self.is_triage()
+            && self.merges.is_empty()
+            && commits.clone().any(|it| it.failures > 0)
+            && commits.all(|it| it.passes() == 0 && self.has_bug(it.mark) != Some(false))
+    }
+
     /// The verdict in one line, with no full stop.
     pub fn headline(&self) -> String {
         let (term, noun) = (self.term(), self.noun());
@@ -322,6 +332,9 @@ impl Report {
             (_, Some(culprit)) => {
                 format!("{} is the first {term} {noun}", short_id(&culprit.id))
             }
+            _ if self.is_ambiguous_without_a_pass() => {
+                format!("No {noun} is blamed: each one that could be tested fails")
+            }
             (Verdict::Ambiguous, _) => format!(
                 "The first {term} {noun} could be any of {}",
                 count(self.candidates.len(), noun)
@@ -329,7 +342,7 @@ impl Report {
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
             (Verdict::NoChange, _) => match (&self.fails_from, &self.metric) {
                 (Some(id), _) => format!(
-                    "No {noun} is to blame: this failure begins at {}, but the test did not pass before",
+                    "No {noun} is to blame: the test fails at {}, and does not pass just before it either",
                     short_id(id)
                 ),
                 (None, Some(metric)) => format!(
@@ -406,6 +419,7 @@ impl Report {
     pub fn named_candidates(&self) -> Option<(&'static str, Vec<&Candidate>)> {
         let title = match self.verdict {
             _ if self.tests.is_some() || self.only_culprit().is_some() => return None,
+            _ if self.is_ambiguous_without_a_pass() => return None,
             Verdict::Ambiguous => "Candidates",
             Verdict::Inconclusive => "Best candidates so far",
             Verdict::Aborted if self.sides().len() == 2 => "Best candidates so far",

@@ -81,9 +81,28 @@ fn a_test_that_cannot_run_before_some_commit_leaves_the_stretch_before_it() {
         .says(&format!("The test cannot run before {}", &ids[8][..9]))
         .json();
     assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[1..=8]));
+    let text = repo
+        .culprit(&["report"])
+        .says("each one that could be tested fails")
+        .stdout;
+    assert!(text.contains(&ids[3]) && !text.contains("Confidence") && !text.contains("Chance"));
     repo.culprit(&["run", "--fresh", &with_young_test(0)])
         .expect(6)
         .says("The search ends without a verdict");
+}
+
+#[test]
+fn a_build_is_tried_again_unless_a_compiler_has_refused_the_code() {
+    for (error, most_tries) in [("a.c:3:1: error: no such type", 1), ("connection lost", 2)] {
+        let (repo, ids) = Sandbox::line(12, 6);
+        let build =
+            format!("n=$(cat n); test $n -lt 4 -o $n -gt 7 || {{ echo '{error}'; exit 1; }}");
+        let arguments = ["--deterministic", "--build", &build, "test ! -e bug"];
+        let result = repo.search(&ids[0], &arguments).expect(2).json();
+        let commits = result["commits"].as_array().unwrap().iter();
+        let tries = commits.filter_map(|it| it["skips"].as_u64()).max();
+        assert_eq!(tries, Some(most_tries), "{error}");
+    }
 }
 
 #[test]
@@ -114,7 +133,7 @@ fn failures_that_show_no_error_are_not_called_alike() {
     );
     assert_eq!(result["fails_from"], ids[9].as_str());
     let shown = repo.culprit(&["status"]);
-    let headline = format!("this failure begins at {}", &ids[9][..9]);
+    let headline = format!("fails at {}, and does not pass just before", &ids[9][..9]);
     assert!(shown.stdout.contains(&headline), "{shown:?}");
     assert!(!shown.stdout.contains("Confidence"), "{shown:?}");
 }
