@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::culprits::{blame, candidates, rates, test_verdicts};
+use super::early_stop::{fails_as, signature};
 use super::hangs::seeks_hang;
 use super::live_search::LiveSearch;
 use super::metric::metric;
@@ -12,7 +13,7 @@ use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};
 use super::samples::add_samples;
 use super::stored::{Entry, Stop, Stored};
 use super::{describe, migration, notes, warnings};
-use crate::engine::bisect::{Conclusion, Findings, Side, Steps, Warning};
+use crate::engine::bisect::{Conclusion, Findings, Index, Side, Steps, Warning};
 use crate::output::SCHEMA;
 use crate::repo::Repo;
 use crate::repo::bisect_log::Terms;
@@ -105,9 +106,14 @@ fn from_findings(
         report.merges.push(merge);
     }
     add_culprits(&mut report, repo, stored, live, findings)?;
-    if let (Some(&Conclusion::NeverPassed(commit)), None) = (conclusion, &findings.tests) {
-        report.fails_from = Some(live.id(commit));
-    }
+    let fails_from = match conclusion.filter(|_| findings.tests.is_none()) {
+        Some(&Conclusion::NeverPassed(commit)) => Some(commit),
+        Some(Conclusion::Hidden(_)) if report.verdict == Verdict::Ambiguous => {
+            oldest_like_new_end(stored, live, findings)
+        }
+        _ => None,
+    };
+    report.fails_from = fails_from.map(|commit| live.id(commit));
     if let Some(conclusion) = conclusion {
         report.notes = notes::about(conclusion, repo, stored, live, findings, &report);
     } else if stop.verdict == Verdict::Inconclusive {
@@ -116,6 +122,17 @@ fn from_findings(
     report.notes.extend(stop.notes.iter().cloned());
     report.notes.retain(|note| !note.is_empty());
     Ok(report)
+}
+
+/// The oldest commit that has failed as the new end does, if none has passed.
+fn oldest_like_new_end(stored: &Stored, live: &LiveSearch, findings: &Findings) -> Option<Index> {
+    let at_end = stored.runs().filter(|run| run.subject == live.ends.new);
+    let wanted = Vec::from_iter(at_end.filter_map(|run| signature(&run.observation)));
+    let alike =
+        (stored.runs()).filter(|run| wanted.iter().any(|it| fails_as(&run.observation, it)));
+    let oldest = alike.filter_map(|run| live.find(&run.subject)).min();
+    let has_passed = findings.records.values().any(|it| it.tally.passes > 0);
+    oldest.filter(|_| !has_passed && !stored.settings.range.seeks_fix())
 }
 
 /// Adds what is not stored with a result: what came after the verdict, the output of runs, and the

@@ -53,7 +53,7 @@ pub struct Report {
     pub metric: Option<Metric>,
     /// Why the search stopped before the runs gave its confidence.
     pub stopped_early: Option<String>,
-    /// The commit at which the failure takes its form, where the test did not pass before it.
+    /// The oldest commit that is known to fail like the new end, where the test did not pass before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fails_from: Option<String>,
     /// A sentence for each thing that was adapted to the project without being asked.

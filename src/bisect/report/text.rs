@@ -33,7 +33,7 @@ pub fn opening(report: &Report) -> Text {
             text.add(Tone::Plain, "", "We cannot bisect more!");
             if report.is_ambiguous_without_a_pass() {
                 text.gap();
-                text.add(Tone::Strong, "", &format!("{}.", report.headline()));
+                text.add(Tone::Strong, "", &report.summary());
             }
         }
         (Verdict::MergeBaseBad, _, Some(base)) => {

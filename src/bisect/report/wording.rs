@@ -314,12 +314,7 @@ impl Report {
 
     /// Nothing then speaks for a change among the candidates, beyond the label of the old end.
     pub fn is_ambiguous_without_a_pass(&self) -> bool {
-        let mut commits = self.commits.iter();
-        self.verdict == Verdict::Ambiguous
-            && !self.is_triage()
-            && self.merges.is_empty()
-            && commits.clone().any(|it| it.failures > 0)
-            && commits.all(|it| it.passes() == 0 && self.has_bug(it.mark) != Some(false))
+        self.verdict == Verdict::Ambiguous && self.fails_from.is_some()
     }
 
     /// The verdict in one line, with no full stop.
@@ -332,13 +327,16 @@ impl Report {
             (_, Some(culprit)) => {
                 format!("{} is the first {term} {noun}", short_id(&culprit.id))
             }
-            _ if self.is_ambiguous_without_a_pass() => {
-                format!("No {noun} is blamed: each one that could be tested fails")
-            }
-            (Verdict::Ambiguous, _) => format!(
-                "The first {term} {noun} could be any of {}",
-                count(self.candidates.len(), noun)
-            ),
+            (Verdict::Ambiguous, _) => match &self.fails_from {
+                Some(id) => format!(
+                    "No {noun} is blamed: the test passed nowhere, and this failure goes back at least to {}",
+                    short_id(id)
+                ),
+                None => format!(
+                    "The first {term} {noun} could be any of {}",
+                    count(self.candidates.len(), noun)
+                ),
+            },
             (Verdict::MergeBaseBad, _) => format!("The merge base is already {term}"),
             (Verdict::NoChange, _) => match (&self.fails_from, &self.metric) {
                 (Some(id), _) => format!(
@@ -396,6 +394,12 @@ impl Report {
         }
         if let Some(culprit) = &self.culprit {
             summary = with_subject(summary, &culprit.subject);
+        }
+        let mut tested = self.commits.iter();
+        if let Some(oldest) = tested.find(|it| Some(&it.id) == self.fails_from.as_ref())
+            && self.verdict == Verdict::Ambiguous
+        {
+            summary = with_subject(summary, &oldest.subject);
         }
         if let Some(PullRequest { number, .. }) = self.pull_request() {
             summary += &format!(" (pull request #{number})");

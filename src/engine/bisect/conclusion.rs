@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::bisection::{Bisection, Conclusion};
 use super::commits::{Index, Role};
-use super::failure_kinds::RUNS_AT_A_FAILING_END;
-use super::model::{Kind, Node, Side};
+use super::model::{Kind, Node, RUNS_AT_A_FAILING_END, Side};
 use super::plan::{Confirm, Scope};
 use super::stage::Finding;
 use super::trial::Pair;

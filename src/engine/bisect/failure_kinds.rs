@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::commits::{Commits, Index};
+use super::model::RUNS_AT_A_FAILING_END;
 use super::plan::{Plan, Steps};
 use super::run_history::RunHistory;
 use crate::engine::search::Outcome;
 use crate::engine::stats::{Tally, ln_evidence_of_difference};
-
-/// An end must fail this often, and never pass, before its way of failing is taken for a rule.
-pub const RUNS_AT_A_FAILING_END: u64 = 3;
 
 /// The odds at which a commit is taken to be rid of a failure that its ancestors always have.
 const GONE_ODDS: f64 = 20.0;

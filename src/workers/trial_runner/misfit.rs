@@ -5,12 +5,12 @@ use std::path::Path;
 use regex::regex;
 
 use crate::engine::search::{FailedCase, Outcome};
-use crate::probe::{Probed, failed_before_tests, has_known_form};
+use crate::probe::{Probed, failed_before_tests, has_known_form, lacks_a_name};
 
 #[derive(PartialEq)]
 pub enum Misfit {
     Cases(Vec<FailedCase>),
-    /// An error in building or loading, without its numbers.
+    /// An error that came before any case, without its numbers.
     Error(String),
 }
 
@@ -20,7 +20,10 @@ impl Misfit {
         let cases = &probed.seen.failed_cases;
         match probed.outcomes.as_deref().ok()? {
             _ if !cases.is_empty() => Some(Self::Cases(cases.clone())),
-            // A signature leaves out some names, which the line of the error still has.
+            [Outcome::Fail { signature }] if lacks_a_name(signature) => {
+                Some(Self::of_error(signature))
+            }
+            // Any other signature leaves out the names, which the line of the error still has.
             [Outcome::Fail { signature }] if failed_before_tests(signature) => {
                 let line = probed.ran.first_error(checkout);
                 Some(Self::of_error(&format!("{signature} {line}")))

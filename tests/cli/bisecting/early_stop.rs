@@ -83,7 +83,7 @@ fn a_test_that_cannot_run_before_some_commit_leaves_the_stretch_before_it() {
     assert_eq!(sorted_ids(&result["candidates"]), sorted(&ids[1..=8]));
     let text = repo
         .culprit(&["report"])
-        .says("each one that could be tested fails")
+        .says(&format!("goes back at least to {}: commit 8", &ids[8][..9]))
         .stdout;
     assert!(text.contains(&ids[3]) && !text.contains("Confidence") && !text.contains("Chance"));
     repo.culprit(&["run", "--fresh", &with_young_test(0)])

@@ -48,6 +48,14 @@ fn the_edge_of_an_untestable_end_is_found_by_halving() {
 }
 
 #[test]
+fn a_test_that_never_passes_is_not_repeated_for_long_beside_a_short_untestable_stretch() {
+    let it = search(Commits::line(250)).with(|it| it.plan.stops_early = true);
+    let (found, totals) = it.on(1, |commit, _| (commit >= 4).then_some(1.0));
+    assert_eq!(found.conclusion, Some(Conclusion::Hidden(vec![1, 2, 3, 4])));
+    assert!(totals.runs <= 22, "{totals:?}");
+}
+
+#[test]
 fn a_culprit_in_an_untestable_stretch_is_confirmed_by_commits_that_have_run() {
     for it in searches() {
         let is_bad = it.commits.descendants(190);

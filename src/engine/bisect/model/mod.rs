@@ -21,6 +21,6 @@ pub use forecast::Forecast;
 pub use graph::{Graph, Kind, Node};
 pub use hypotheses::Model;
 pub use machine::{Cause, Horizon, MachineRun};
-pub use posterior::{Posterior, Prospect};
+pub use posterior::{Posterior, Prospect, RUNS_AT_A_FAILING_END};
 pub use rates::{Chance, Chances};
 pub use worst_case::angle;

@@ -15,6 +15,9 @@ use crate::engine::stats::ln_sum;
 /// A class this many nats below the best, at its own best rates, is not worth averaging over rates.
 const NEGLIGIBLE: f64 = 40.0;
 
+/// An end must fail this often, and never pass, before its way of failing is taken for a rule.
+pub const RUNS_AT_A_FAILING_END: u64 = 3;
+
 /// Angles that differ by less than this are the same.
 const ROUNDING: f64 = 1e-6;
 
@@ -354,7 +357,13 @@ impl Posterior {
         // would not tell where it broke.
         let never_passed = evidence.total.passes == 0 && !model.fix && chosen.contains(&true);
         if model.steady || model.stops_early && never_passed {
-            return self.outside(chosen) <= model.risk;
+            let mut others = evidence.classes.iter().zip(chosen).filter(|it| !it.1);
+            let has_failed_before = |class: &Class| {
+                let before = evidence.total - class.after;
+                !class.is_possible() || before.failures >= RUNS_AT_A_FAILING_END
+            };
+            return self.outside(chosen) <= model.risk
+                || never_passed && others.all(|(class, _)| has_failed_before(class));
         }
         if !model.ignores_small_changes && self.outside(chosen) >= 0.5 {
             return false;

@@ -3,8 +3,7 @@
 
 use super::choice::{Failures, Position};
 use super::standing::{DOUBTFUL_END_RUNS, Stage, Standing};
-use crate::engine::bisect::failure_kinds::RUNS_AT_A_FAILING_END;
-use crate::engine::bisect::model::{Node, Side};
+use crate::engine::bisect::model::{Node, RUNS_AT_A_FAILING_END, Side};
 
 /// An end is doubted once so many commits have only passed, or only failed. Failures wait longer,
 /// because hints send the first runs to commits that fail.

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use regex::{Captures, regex};
 
 use crate::language::Language;
-
 use crate::sys::paths::without_dots;
 
 /// Nearly every test imports such a word, and means something else by it.
@@ -24,6 +23,8 @@ pub struct Mentions {
     paths: HashSet<String>,
     /// The words in imports that give no relative path.
     modules: HashSet<String>,
+    /// Each module that Python imports from a package, after the name of that package.
+    submodules: HashSet<(String, String)>,
     /// Where the imports that give one lead, from the top.
     targets: HashSet<PathBuf>,
 }
@@ -57,7 +58,18 @@ impl Mentions {
                 self.targets.extend([target.with_extension(""), target]);
             }
         }
-        if !relative.is_match(import) {
+        // The product has modules of the same names as the helpers of its tests.
+        if Language::of(file) == Some(Language::Python)
+            && let Some(parts) = regex!(r"^\s*from (\w[\w.]*) import (.*)").captures(import)
+        {
+            let packages = Vec::from_iter(parts[1].split('.'));
+            let names = regex!(r"\w+").find_iter(&parts[2]);
+            let imported = names.map(|name| (packages[packages.len() - 1], name.as_str()));
+            let pairs = packages.windows(2).map(|it| (it[0], it[1])).chain(imported);
+            self.submodules
+                .extend(pairs.map(|(a, b)| (a.into(), b.into())));
+            self.modules.insert(packages[0].into());
+        } else if !relative.is_match(import) {
             let words = regex!(r"[\w-]+").find_iter(import);
             self.modules.extend(words.map(|it| it.as_str().to_owned()));
         }
@@ -79,10 +91,16 @@ impl Mentions {
         } else {
             (stem, file)
         };
+        let package = target
+            .parent()
+            .and_then(Path::file_name)
+            .unwrap_or_default();
+        let submodule = (package.to_string_lossy().into_owned(), module.to_owned());
         let is_code = Language::of(file).is_some_and(Language::has_modules);
         self.has_word(name) && (!has_many_namesakes || folder.is_empty() || self.has_word(folder))
             || !folder.is_empty() && self.paths.contains(&format!("{folder}/{stem}"))
             || is_code && self.modules.contains(module) && !COMMON_MODULES.contains(&module)
+            || is_code && self.submodules.contains(&submodule)
             || self.targets.contains(target)
             || self.targets.contains(&file.with_extension(""))
     }
@@ -112,6 +130,18 @@ mod tests {
             "tests/other/parser.js",
         ];
         assert_eq!(mentioned("tests/rules/a.js", text, &files), files[..2]);
+    }
+
+    #[test]
+    fn a_module_of_python_is_looked_for_in_its_package() {
+        let text = "from units.compat import mock\nfrom shop.config import ssh\n";
+        let files = [
+            "test/units/compat/__init__.py",
+            "test/units/compat/mock.py",
+            "test/units/config/__init__.py",
+            "test/tools/ssh.py",
+        ];
+        assert_eq!(mentioned("test/units/test_a.py", text, &files), files[..2]);
     }
 
     #[test]
