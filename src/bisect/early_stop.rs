@@ -1,22 +1,17 @@
 //! Stopping early when the set-up is plainly wrong, and saying what to do about it.
 
-use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::path::PathBuf;
-
-use regex::{Regex, regex};
-
 use super::added_test;
-use super::judgement::has_failed;
+use super::judgement::{fails_as, has_failed, signature};
 use super::live_search::{LiveSearch, verdict_of};
-use super::notes::{OUTSIDE, last_output, why_untestable};
+use super::missing_files::{advice_on_lacked, complaints, names_path, untracked_and_missed};
+use super::notes::{OUTSIDE, why_untestable};
 use super::report::Verdict;
-use super::run_output::output;
+use super::run_output::{last_output, output};
 use super::stored::{Ends, Stop, Stored};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::{plain_lines, same_signature, test_is_absent};
+use crate::probe::{plain_lines, test_is_absent};
 use crate::repo::{Repo, empty_submodule_in, tree_files};
 use crate::text::count;
 use crate::workers::probe_setup::ProbeSetup;
@@ -124,20 +119,6 @@ pub fn for_unread_change(
     Some(inconclusive(reason, advice))
 }
 
-/// How to give checkouts the file that they lack, whose `path` may not be known.
-pub fn advice_on_lacked(path: Option<PathBuf>) -> String {
-    let path = path.map(|it| it.to_string_lossy().into_owned());
-    let lack = match &path {
-        Some(path) => format!("Git does not track your {path}, so checkouts lack it"),
-        None => "Checkouts lack a file of yours that git does not track".into(),
-    };
-    let link = crate::sys::secrets::shell_command(["--link", path.as_deref().unwrap_or("PATH")]);
-    format!(
-        "{lack}. If it is made from the sources, name the command with --build. If every commit \
-         can use yours, add {link}"
-    )
-}
-
 /// The stop for a new end whose failure names a submodule that could not be had. The commit that
 /// began to use the submodule would be blamed for that.
 pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
@@ -165,37 +146,6 @@ pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
     );
     let advice = "Run `git submodule update --init --recursive`, and start again with --fresh.";
     Some(inconclusive(reason, advice.into()))
-}
-
-/// Each tool has words of its own for an empty folder, so any mention counts that is no part of
-/// a longer name.
-pub fn names_path(printed: &str, path: &str) -> bool {
-    let name = format!(r"(^|[^\w.-]){}($|[^\w.-]|\.\s)", regex::escape(path));
-    Regex::new(&name).is_ok_and(|name| name.is_match(printed))
-}
-
-/// The lines that say that a file is missing.
-pub fn complaints(printed: &str) -> impl Iterator<Item = &str> {
-    let complaint = regex!(
-        r"(?imx) ^.* (?: no\ module\ named | (?:no|load)\ such\ file | ENOENT
-          | cannot\ find\ (?:module|package|file|the\ |-l|[^\w\s]|\S+[./]\w)
-          | failed\ to\ (?:resolve\ (?:import|entry)|load\ url) ) .*$"
-    );
-    complaint.find_iter(printed).map(|line| line.as_str())
-}
-
-/// An untracked file or folder of the user's that a complaint about something missing names.
-pub fn untracked_and_missed(repo: &Repo, printed: &str) -> Option<PathBuf> {
-    let words = complaints(printed).flat_map(|line| regex!(r"[\w.-]+").find_iter(line));
-    let words = HashSet::<&OsStr>::from_iter(words.map(|word| word.as_str().as_ref()));
-    if words.is_empty() {
-        return None;
-    }
-    let untracked = tree_files::untracked(repo.top()?).ok()?;
-    untracked.into_iter().find(|path| {
-        let mut names = [path.file_name(), path.file_stem()].into_iter().flatten();
-        names.any(|name| words.contains(name))
-    })
 }
 
 /// The stop for a conclusion that is reached early; `None` for the others.
@@ -313,17 +263,6 @@ fn fail_alike(old: &Run<String>, new: &Run<String>, stored: &Stored) -> bool {
     !new.is_empty() && old == new
 }
 
-pub fn fails_as(seen: &Observation, wanted: &str) -> bool {
-    signature(seen).is_some_and(|own| same_signature(own, wanted))
-}
-
-pub fn signature(seen: &Observation) -> Option<&str> {
-    match seen.outcomes.last()? {
-        Outcome::Fail { signature } => Some(signature),
-        _ => None,
-    }
-}
-
 /// For a checkout that lacks something, so that its runs say nothing of any commit.
 pub fn inconclusive(reason: String, advice: String) -> Stop {
     Stop {
@@ -338,39 +277,5 @@ fn stop(reason: String, advice: String) -> Stop {
         stopped_early: Some(reason),
         notes: vec![advice, KEEP_GOING.into()],
         ..Stop::default()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_is_not_named_by_a_longer_name() {
-        assert!(names_path("The source directory\n  /a/deps/z\n", "deps/z"));
-        assert!(names_path("failed to read `deps/z/Cargo.toml`", "deps/z"));
-        assert!(!names_path("cc run-test262.c test262.o", "test262"));
-    }
-
-    #[test]
-    fn a_missing_name_is_no_missing_file() {
-        for (line, is_file) in [
-            ("Error: Cannot find module '../dist'", true),
-            ("ld: cannot find -lshop", true),
-            ("cannot find data/a.json", true),
-            ("Error: Failed to resolve entry for package", true),
-            ("cannot load such file -- shop (LoadError)", true),
-            (
-                "error[E0425]: cannot find function `f` in this scope",
-                false,
-            ),
-            (
-                "error[E0433]: failed to resolve: use of undeclared type",
-                false,
-            ),
-            ("Shop.java:3: error: cannot find symbol", false),
-        ] {
-            assert_eq!(complaints(line).count(), usize::from(is_file), "{line}");
-        }
     }
 }

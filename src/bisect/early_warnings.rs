@@ -7,7 +7,7 @@ use regex::regex;
 use super::audience::Audience;
 use super::live_search::LiveSearch;
 use super::stored::Stored;
-use super::{notes, warnings};
+use super::{notes, run_output, warnings};
 use crate::engine::bisect::{DoubtfulEnd, Side};
 use crate::engine::search::Outcome;
 use crate::output::ui::Ui;
@@ -109,7 +109,7 @@ fn about_first_failure(
     } else {
         format!("has {}", status.as_str())
     };
-    let output = notes::last_output(stored, Some(run));
+    let output = run_output::last_output(stored, Some(run));
     (status.as_str() != signature || is_obstacle)
         .then(|| format!("The failure to search for {kind}.{output}"))
 }

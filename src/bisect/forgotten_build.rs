@@ -3,13 +3,11 @@
 //! The user sees a test fail, and a checkout does not get that far. To search for that error would
 //! waste every run. So the project's own build is tried, and else the search stops with advice.
 
-use super::early_stop::{
-    advice_on_lacked, complaints, fails_as, inconclusive, signature, untracked_and_missed,
-};
-use super::judgement::{has_failed, has_passed};
+use super::early_stop::inconclusive;
+use super::judgement::{fails_as, has_failed, has_passed, signature};
 use super::live_search::LiveSearch;
-use super::notes::last_output;
-use super::run_output::output;
+use super::missing_files::{advice_on_lacked, complaints, untracked_and_missed};
+use super::run_output::{last_output, output};
 use super::stored::{Stop, Stored};
 use crate::engine::search::Observation;
 use crate::environment::GuessedBuild;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
-use crate::probe::{Followed, LeftOut, is_written};
+use crate::probe::{Followed, LeftOut, is_written, same_signature};
 use crate::workers::session::{count_hang, hang_seconds};
 
 /// Selected runs pay for the two whole ones that check them, if they take at most this share of one.
@@ -272,6 +272,17 @@ pub fn has_failed(seen: &Observation) -> bool {
 
 pub fn has_passed(seen: &Observation) -> bool {
     seen.outcomes.contains(&Outcome::Pass)
+}
+
+pub fn fails_as(seen: &Observation, wanted: &str) -> bool {
+    signature(seen).is_some_and(|own| same_signature(own, wanted))
+}
+
+pub fn signature(seen: &Observation) -> Option<&str> {
+    match seen.outcomes.last()? {
+        Outcome::Fail { signature } => Some(signature),
+        _ => None,
+    }
 }
 
 /// A race may strike another case each time. To follow the cases that it has struck at one end

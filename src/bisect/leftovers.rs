@@ -8,9 +8,9 @@
 
 use std::collections::BTreeMap;
 
-use super::early_stop::complaints;
 use super::judgement::has_passed;
 use super::live_search::LiveSearch;
+use super::missing_files::complaints;
 use super::stored::Stored;
 use crate::engine::bisect::{Conclusion, Crowded, Index, MinChange};
 use crate::engine::search::{Observation, Outcome};

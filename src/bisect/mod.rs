@@ -27,6 +27,7 @@ mod list;
 mod live_search;
 mod metric;
 mod migration;
+mod missing_files;
 mod notes;
 pub mod parts;
 mod plan;

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 use super::judgement::{first_failure, has_failed, has_passed};
 use super::live_search::LiveSearch;
 use super::report::{Mark, Report};
-use super::run_output::output;
+use super::run_output::last_output;
 use super::stored::Stored;
 use super::{added_test, follow_ups, metric};
 use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
 use crate::engine::search::Outcome;
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
-use crate::probe::{
-    LeftOut, has_known_form, test_cannot_run, test_fails_otherwise, test_is_absent,
-};
+use crate::probe::{LeftOut, test_cannot_run, test_fails_otherwise, test_is_absent};
 use crate::repo::Repo;
 use crate::repo::tree_files::is_test;
 use crate::text::{count, short_id};
@@ -25,10 +23,6 @@ const MENDING: &str =
 /// The causes that no commit holds.
 pub const OUTSIDE: &str = "Or it lies outside the commits: in the date, the machine, or packages that have had \
     new releases. `git culprit deps --good DATE -- CMD` searches the packages.";
-
-/// A quoted log is cut to so many lines, each of so many characters.
-const LAST_LINES: usize = 8;
-const LONGEST_LINE: usize = 200;
 
 /// The reason of the last untestable run.
 pub fn why_untestable(stored: &Stored) -> String {
@@ -73,43 +67,6 @@ pub fn about_skips(stored: &Stored, findings: &Findings) -> Option<String> {
             why_untestable(stored)
         )
     })
-}
-
-pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
-    let Some(output) = run.and_then(|run| output(stored, run)) else {
-        return String::new();
-    };
-    if output.trim().is_empty() {
-        return " It printed nothing.".into();
-    }
-    // Rules, and the frames of a stack that follow the error, would crowd it out.
-    let says_little = regex::regex!(r"^[\s=|-]*$|^\s+(at|from) .*:\d|^#\d+ ");
-    // A line of progress is written over and over, and only its last state is left to see.
-    let lines = output
-        .lines()
-        .filter_map(|line| line.rsplit('\r').find(|it| !it.is_empty()));
-    let lines = Vec::from_iter(lines.filter(|line| !says_little.is_match(line)));
-    if lines.is_empty() {
-        return String::new();
-    }
-    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
-    // A runner ends with its counts, which say nothing of the cause. Nor does ninja's `FAILED: TARGET`.
-    let is_error = |line: &&str| {
-        has_known_form(line)
-            || regex::regex!(r"\bFAIL\b|\bFAILED($|[^:])|.FAILED:|^not ok ").is_match(line)
-    };
-    let has_passed = run.is_some_and(|run| run.observation.outcomes == [Outcome::Pass]);
-    let error = (earlier.iter().copied().find(is_error)).filter(|_| !has_passed);
-    let shown = (error.into_iter().flat_map(|line| [line, "…"])).chain(last.iter().copied());
-    let quoted: String = shown
-        .map(|line| {
-            format!(
-                "\n  | {}",
-                line.chars().take(LONGEST_LINE).collect::<String>()
-            )
-        })
-        .collect();
-    format!(" Its last output:{quoted}")
 }
 
 pub fn about(

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::culprits::{blame, candidates, rates, test_verdicts};
-use super::early_stop::{fails_as, signature};
 use super::hangs::seeks_hang;
+use super::judgement::{fails_as, signature};
 use super::live_search::LiveSearch;
 use super::metric::metric;
 use super::report::{Mark, Range, Report, Step, TestedCommit, Verdict};

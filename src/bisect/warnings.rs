@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::notes::last_output;
+use super::run_output::last_output;
 use super::stored::Stored;
 use crate::engine::bisect::{Burst, Commits, DoubtfulEnd, Index, Side, Warning};
 use crate::engine::stats::Tally;

@@ -8,8 +8,9 @@ use std::path::Path;
 
 use super::counts::Counts;
 use super::pair::{Pair, RunAside};
-use crate::bisect::early_stop::{inconclusive, names_path};
+use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::has_passed;
+use crate::bisect::missing_files::names_path;
 use crate::bisect::run_output::output;
 use crate::bisect::stored::Stop;
 use crate::engine::search::Observation;
