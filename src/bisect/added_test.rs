@@ -26,7 +26,9 @@ pub fn note(repo: &Repo, stored: &Stored, culprit: &str, parent: &str) -> Option
     let change = Change::of(repo, stored, culprit, parent)?;
     let Some(Added { file, cases }) = change.added() else {
         // What the user has written is the same at both commits.
-        let (file, case) = (change.edited()).filter(|_| stored.begin.written_cases.is_empty())?;
+        let (file, case) = change
+            .edited()
+            .filter(|_| stored.begin.written_cases.is_empty())?;
         return Some(format!(
             "This commit changed the case `{case}`. Its parent passed an earlier version, so the cause may be \
              older. To find out, search with {}",
@@ -103,8 +105,9 @@ struct Change<'a> {
 
 impl<'a> Change<'a> {
     fn of(repo: &'a Repo, stored: &'a Stored, culprit: &'a str, parent: &'a str) -> Option<Self> {
-        let failed =
-            (stored.runs()).rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
+        let failed = stored
+            .runs()
+            .rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
         let printed = output(stored, failed)?;
         let files = repo.files_changed(parent, culprit).ok()?;
         let quoted = files.iter().filter(|file| is_quoted(file, &printed));
@@ -149,9 +152,12 @@ impl<'a> Change<'a> {
         self.quoted.iter().find(|&file| {
             let text = self.as_tested(self.culprit, file).unwrap_or_default();
             innermost(case, with_dotted(case_names(&text))).is_some_and(|name| {
-                let alike = (earlier.iter()).filter(|it| it.extension() == file.extension());
-                let mut texts =
-                    (alike.chain([file])).filter_map(|it| self.as_tested(self.parent, it));
+                let alike = earlier
+                    .iter()
+                    .filter(|it| it.extension() == file.extension());
+                let mut texts = alike
+                    .chain([file])
+                    .filter_map(|it| self.as_tested(self.parent, it));
                 !texts.any(|text| with_dotted(case_names(&text)).contains(&name))
             })
         })
@@ -176,7 +182,9 @@ impl<'a> Change<'a> {
         let last = self.stored.runs().rfind(|run| run.subject == commit);
         let way = last.map_or(0, |run| run.observation.way);
         let sought = self.stored.judgement.failures();
-        let bytes = (self.setup).file_as_tested(self.repo, commit, file, &sought, way)?;
+        let bytes = self
+            .setup
+            .file_as_tested(self.repo, commit, file, &sought, way)?;
         Some(as_text(&bytes).unwrap_or_default())
     }
 }

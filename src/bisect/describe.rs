@@ -25,7 +25,11 @@ pub fn commit(repo: &Repo, id: &str, mainline: &str) -> Result<Culprit> {
     let mut landed = landed_by(&details.subject, &details.body, forge);
     // GitHub itself adds the number when it squashes. A later merge only moves that to another branch.
     let is_squashed = details.committer_address == "noreply@github.com";
-    if id != mainline && (landed.as_ref()).is_none_or(|own| own.is_guess && !is_squashed) {
+    if id != mainline
+        && landed
+            .as_ref()
+            .is_none_or(|own| own.is_guess && !is_squashed)
+    {
         landed = landed_by_merge(repo, id, mainline, forge)?.or(landed);
     }
     let (numbers, url) = landed

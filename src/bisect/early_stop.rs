@@ -201,8 +201,9 @@ fn for_constant_failure(stored: &Stored, lacking: &str, run: RunOnOwnFiles) -> S
         runs.rfind(|run| Some(&run.subject) == end && has_failed(&run.observation))
     };
     let (at_old, at_new) = (at_end(old.first()), at_end(Some(&new)));
-    let is_one_failure =
-        (at_old.zip(at_new)).is_some_and(|(old, new)| fail_alike(old, new, stored));
+    let is_one_failure = at_old
+        .zip(at_new)
+        .is_some_and(|(old, new)| fail_alike(old, new, stored));
     let extent = if old.is_empty() {
         "as far back as the root commit"
     } else if is_one_failure {

@@ -77,7 +77,8 @@ impl<'a> Finding<'a> {
     pub fn carry_into(&self, root: &Path, commit: &str) -> Result<()> {
         let run = self.stored.runs().rfind(|run| run.subject == commit);
         let way = run.map_or(0, |run| run.observation.way);
-        (self.setup).carry_into(root, &self.stored.judgement.failures(), way)
+        self.setup
+            .carry_into(root, &self.stored.judgement.failures(), way)
     }
 
     /// The names of the cases by which runs are judged.

@@ -21,7 +21,9 @@ const MOST_SYMPTOMS: usize = 4;
 /// user of them; nothing if there are none.
 pub fn start(repo: &Repo, stored: &mut Stored, live: &mut LiveSearch) -> Result<Vec<String>> {
     let commits = live.search.commits().clone();
-    let wanted = (live.search).wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
+    let wanted = live
+        .search
+        .wanted_follow_ups(|culprit| undoing(repo, &commits, culprit));
     let mut told = Vec::new();
     for (follow_up, tests) in wanted {
         let names = tests.iter().map(|&it| live.search.names.name(it).into());
@@ -144,7 +146,10 @@ fn note(
     };
     let is_news = names_commits(conclusion);
     // What is said of the first culprit must not be read as said of a later one.
-    let mut others = (findings.follow_ups.iter()).filter(|(it, _)| it.reason.replaces_culprit());
+    let mut others = findings
+        .follow_ups
+        .iter()
+        .filter(|(it, _)| it.reason.replaces_culprit());
     let stands = !others.any(|(it, end)| {
         let goes_further =
             it.reason == Reason::OwnFailure && it.stretch.old > follow_up.stretch.old;

@@ -49,8 +49,12 @@ pub fn build_that_helps(
     let helps = |seen: Observation| {
         has_failed(&seen) && !fails_as(&seen, unbuilt) || own.is_some() && has_passed(&seen)
     };
-    let builds = (setup.environment).guessed_builds(repo, &run.subject, setup.folder());
-    (builds.into_iter()).find(|build| run_with(&build.command).is_some_and(helps))
+    let builds = setup
+        .environment
+        .guessed_builds(repo, &run.subject, setup.folder());
+    builds
+        .into_iter()
+        .find(|build| run_with(&build.command).is_some_and(helps))
 }
 
 /// The stop for that `run`, if the user's `own` files show that their failure is in a test.

@@ -157,7 +157,9 @@ impl Judgement {
             let former_names = judgement.rules.former_names.clone();
             judgement.followed = Followed::new(&at_failing_end, &at_passing_end, former_names);
             let added = &judgement.rules.added_cases;
-            (judgement.followed).leave_out(LeftOut::NeverPassed, |case| added.contains(&case.name));
+            judgement
+                .followed
+                .leave_out(LeftOut::NeverPassed, |case| added.contains(&case.name));
             judgement.followed.prefer(&judgement.rules.written_cases);
         }
         let mut recent = runs[judgement.rules.first_unspoiled..].iter();

@@ -140,7 +140,9 @@ pub fn about_followed_cases(stored: &Stored) -> Option<String> {
     });
     let rest = each.reduce(|all, next| format!("{all} {next}"));
     let rest = rest.unwrap_or("Other cases fail at some commits, and do not count.".into());
-    (stored.runs().any(is_pass_by_cases))
+    stored
+        .runs()
+        .any(is_pass_by_cases)
         .then(|| format!("Runs are judged by the case {followed}. {rest}"))
 }
 

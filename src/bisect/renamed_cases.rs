@@ -44,8 +44,9 @@ pub fn former_names(
     let before = changed_words(repo, &passing, &failing);
     let after = changed_words(repo, &failing, &passing);
     for old in gone {
-        let renamed =
-            (new.iter()).filter_map(|new| Some((words_changed(old, new, &before, &after)?, *new)));
+        let renamed = new
+            .iter()
+            .filter_map(|new| Some((words_changed(old, new, &before, &after)?, *new)));
         if let Some((_, new)) = renamed.min() {
             let today = known.get(new).map_or(new, String::as_str);
             names.insert(old.to_owned(), today.to_owned());

@@ -128,8 +128,9 @@ fn from_findings(
 fn oldest_like_new_end(stored: &Stored, live: &LiveSearch, findings: &Findings) -> Option<Index> {
     let at_end = stored.runs().filter(|run| run.subject == live.ends.new);
     let wanted = Vec::from_iter(at_end.filter_map(|run| signature(&run.observation)));
-    let alike =
-        (stored.runs()).filter(|run| wanted.iter().any(|it| fails_as(&run.observation, it)));
+    let alike = stored
+        .runs()
+        .filter(|run| wanted.iter().any(|it| fails_as(&run.observation, it)));
     let oldest = alike.filter_map(|run| live.find(&run.subject)).min();
     let has_passed = findings.records.values().any(|it| it.tally.passes > 0);
     oldest.filter(|_| !has_passed && !stored.settings.range.seeks_fix())

@@ -51,7 +51,11 @@ pub fn last_output(stored: &Stored, run: Option<&Run<String>>) -> String {
             || regex!(r"\bFAIL\b|\bFAILED($|[^:])|.FAILED:|^not ok ").is_match(line)
     };
     let has_passed = run.is_some_and(|run| run.observation.outcomes == [Outcome::Pass]);
-    let error = (earlier.iter().copied().find(is_error)).filter(|_| !has_passed);
+    let error = earlier
+        .iter()
+        .copied()
+        .find(is_error)
+        .filter(|_| !has_passed);
     let shown = (error.into_iter().flat_map(|line| [line, "…"])).chain(last.iter().copied());
     let quoted: String = shown
         .map(|line| {

@@ -159,7 +159,7 @@ fn is_slow(stored: &Stored, run: &Run<String>) -> bool {
 
 /// Whether commits at which the whole command is blocked stand in the way of a verdict.
 fn is_held_up(stored: &Stored, live: &mut LiveSearch) -> bool {
-    let blocked = (stored.runs()).filter(|run| {
+    let blocked = stored.runs().filter(|run| {
         !has_failed(&run.observation) && stored.judgement.is_blocked(&run.observation)
     });
     match HashSet::<&String>::from_iter(blocked.map(|run| &run.subject)).len() {

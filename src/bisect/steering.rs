@@ -135,7 +135,9 @@ impl Steering {
             Check::Passed => {}
             Check::NeedsRun(commit) => {
                 let id = live.id(commit);
-                let has_run = (stored.runs()).any(|run| run.observation.clean && run.subject == id);
+                let has_run = stored
+                    .runs()
+                    .any(|run| run.observation.clean && run.subject == id);
                 // Most doubts end with the first run. Later ones are as crowded as the runs that they
                 // are compared with, so that a difference is the checkout's.
                 let jobs = stored.settings.running.jobs();
@@ -248,7 +250,9 @@ impl Steering {
         }
         let has_choice = live.search.suspects() > 1;
         let commits = live.search.commits();
-        let prior = (self.hints).weigh(repo, &stored.settings, commits, failure.as_ref());
+        let prior = self
+            .hints
+            .weigh(repo, &stored.settings, commits, failure.as_ref());
         if stored.prior() != Some(&prior) {
             let has_told = stored.prior().and_then(Prior::note).is_some();
             if let Some(note) = prior.note().filter(|_| !has_told && has_choice) {

@@ -115,7 +115,8 @@ impl Inquiry<LiveSearch> for Watcher<'_> {
 
     fn observed(&mut self, ui: &mut dyn Ui, live: &mut LiveSearch, run: &Run<Trial>) -> Result<()> {
         self.steering.note_failed_tests(&run.observation);
-        (self.steering).steer(ui, self.repo, self.setup, self.stored, live)?;
+        self.steering
+            .steer(ui, self.repo, self.setup, self.stored, live)?;
         let notices = live.search.notices().into_iter();
         let notices = notices.map(|notice| warnings::sentence(&notice, &self.state.commits));
         for warning in run.observation.warnings.iter().cloned().chain(notices) {

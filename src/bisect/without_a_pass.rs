@@ -73,7 +73,9 @@ pub fn ends_for_written_cases(stored: &Stored, live: &LiveSearch) -> Option<Ends
 
 fn latest_break(stored: &Stored, live: &LiveSearch) -> Option<Ends> {
     let has_several_cases = stored.judgement.has_several_cases();
-    let runs = (stored.runs()).filter(|run| has_several_cases || has_passed(&run.observation));
+    let runs = stored
+        .runs()
+        .filter(|run| has_several_cases || has_passed(&run.observation));
     let candidates = BTreeSet::from_iter(runs.filter_map(|run| live.find(&run.subject)));
     let old = candidates.range(..live.failing_end()).rfind(|&&old| {
         let results = results_from(stored, live, old);

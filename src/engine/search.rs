@@ -83,7 +83,9 @@ impl FailedCase {
 
     /// Whether one of `others` is this case, with this error.
     pub fn is_among<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> bool {
-        (others.into_iter()).any(|it| self.is_same_case(it) && self.error == it.error)
+        others
+            .into_iter()
+            .any(|it| self.is_same_case(it) && self.error == it.error)
     }
 }
 

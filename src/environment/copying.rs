@@ -59,7 +59,8 @@ impl Copier<'_> {
         let original = from.symlink_metadata().with_context(context)?;
         let copy = to.symlink_metadata().ok();
         if !original.is_dir() {
-            (self.copy_file(from, &original, to, copy)).with_context(context)?;
+            self.copy_file(from, &original, to, copy)
+                .with_context(context)?;
             let leads_out = original.is_symlink() && self.moves.leads_out(from);
             return Ok(Vec::from_iter(leads_out.then(|| to.into())));
         }
@@ -154,8 +155,12 @@ impl Copier<'_> {
         let end = text.iter().position(|&byte| byte == b'\n').unwrap_or(0);
         let program = str::from_utf8(&text[..end]).ok();
         let program = program.and_then(|line| line.strip_prefix("#!"));
-        let is_ours =
-            |path: &&str| (self.moves.0.iter()).any(|(_, to)| Path::new(path).starts_with(to));
+        let is_ours = |path: &&str| {
+            self.moves
+                .0
+                .iter()
+                .any(|(_, to)| Path::new(path).starts_with(to))
+        };
         match program
             .filter(is_ours)
             .and_then(|line| line.rsplit_once("/python"))

@@ -175,7 +175,10 @@ impl Lock {
 
     fn unmet(&self, name: &str, bytes: &[u8]) -> Option<Vec<(String, String)>> {
         // A project may have had another kind of lock then, for the same packages.
-        let installed = (self.installed.get(name)).or(self.installed.values().next())?;
+        let installed = self
+            .installed
+            .get(name)
+            .or(self.installed.values().next())?;
         let mut unmet = Vec::from_iter(versions_in(name.as_ref(), bytes)?);
         unmet.retain(|(package, wanted)| {
             let own = installed.get(package);

@@ -79,7 +79,8 @@ impl Shelf {
     }
 
     fn place_of(&self, path: &Path) -> PathBuf {
-        (self.folder).join(hex::encode(&Sha256::digest(to_bytes(path))[..8]))
+        self.folder
+            .join(hex::encode(&Sha256::digest(to_bytes(path))[..8]))
     }
 
     fn save(&self) -> Result<()> {

@@ -58,7 +58,7 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
         let blocks = Blocks {
             own_builds: kind == Some(ConfirmationKind::Builds),
             warm_up: kind == Some(ConfirmationKind::Runs),
-            switch_cost: (settings.knowledge.build_cost).unwrap_or(costs.of_switch()),
+            switch_cost: settings.knowledge.build_cost.unwrap_or(costs.of_switch()),
         };
         let mut session = Session::new(
             finding.dir.clone(),
@@ -101,7 +101,7 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             Some(_) => "what is left of the budget",
             None => "--max-runs and --max-time set other limits",
         };
-        (self.context.ui).note(&format!(
+        self.context.ui.note(&format!(
             "Explaining it takes at most {limits} ({source}). Ctrl-C keeps the verdict."
         ));
     }
@@ -174,7 +174,9 @@ impl<'a, 'b> ExtraRuns<'a, 'b> {
             jobs,
             doing,
         };
-        let ending = (self.session).drive(self.context, workers, &mut trials, &mut inquiry)?;
+        let ending = self
+            .session
+            .drive(self.context, workers, &mut trials, &mut inquiry)?;
         match ending {
             Ending::Aborted(reason) => bail!("the probe aborted: {reason}"),
             Ending::Finished => {}

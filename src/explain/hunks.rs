@@ -222,7 +222,7 @@ pub fn reduce(
         Way::Undone => (&**id, finding.parent()?, "Undoing parts of"),
     };
     let (units, origin) = read_change(finding.repo, from, to, finest)?;
-    (extra.context.ui).note(&format!("{doing} {}.", short_id(id)));
+    extra.context.ui.note(&format!("{doing} {}.", short_id(id)));
     let reduced = reducer.run(extra.context, units, &origin)?;
     let reduction = summarize(&origin, &reduced);
     if let Some(probe) = &reduced.probe {

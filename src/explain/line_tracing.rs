@@ -88,7 +88,9 @@ impl<'a> Tracer<'a> {
     }
 
     pub fn has_notes(&self, seen: &JobRuns) -> bool {
-        (seen.numbers.iter()).any(|run| self.folder.path().join(run.to_string()).exists())
+        seen.numbers
+            .iter()
+            .any(|run| self.folder.path().join(run.to_string()).exists())
     }
 
     /// Each pytest test in a run is a test of the spectrum; any other run is one as a whole.

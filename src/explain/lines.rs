@@ -37,7 +37,9 @@ pub fn rank(extra: &mut ExtraRuns, minimal: Option<&Part>) -> Result<StepResult>
     let (part, way, what) = match minimal {
         Some(part) => (part.diff.clone(), part.way, "this part"),
         None => {
-            let whole = (finding.repo).diff(Some(finding.parent()?), &finding.culprit.id, 0)?;
+            let whole = finding
+                .repo
+                .diff(Some(finding.parent()?), &finding.culprit.id, 0)?;
             (Diff::parse(&whole)?, Way::Applied, "the commit")
         }
     };

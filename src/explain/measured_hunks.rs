@@ -129,6 +129,8 @@ fn confirm(extra: &mut ExtraRuns, parent: &Job, part: &mut Part, step: f64) -> R
 
 fn is_refuted(seen: &Seen, step: f64) -> bool {
     let levels = level(&seen.jobs[0].readings).zip(level(&seen.jobs[1].readings));
-    (seen.jobs.iter()).all(|job| job.readings.len() >= RUNS_TO_REFUTE)
+    seen.jobs
+        .iter()
+        .all(|job| job.readings.len() >= RUNS_TO_REFUTE)
         && levels.is_some_and(|(without, with)| (with - without) / step < LEAST_SHARE)
 }

@@ -118,11 +118,20 @@ impl Search for Trials<'_> {
     type Subject = Turn;
 
     fn propose(&mut self, request: &Request<'_, Turn>) -> Option<Turn> {
-        if (self.seen.jobs.iter()).any(|job| job.readings.is_empty() && job.skips >= MOST_SKIPS) {
+        if self
+            .seen
+            .jobs
+            .iter()
+            .any(|job| job.readings.is_empty() && job.skips >= MOST_SKIPS)
+        {
             return None;
         }
         // A block that nobody runs goes on first, by the worker that has built it if that is free.
-        let owed = (self.seen.draws.unfinished().iter())
+        let owed = self
+            .seen
+            .draws
+            .unfinished()
+            .iter()
             .filter(|draw| !request.pending.iter().any(|turn| turn.is_of(draw)))
             .max_by_key(|draw| request.current.is_some_and(|turn| turn.is_of(draw)));
         if let Some(draw) = owed {

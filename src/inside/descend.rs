@@ -170,7 +170,8 @@ impl Descending<'_, '_> {
         ));
         let tested = move |place: usize| Ok(Tested::Id(ids[place].clone()));
         let (report, place) =
-            (self.parts).search_line(Searched::Changes, &steps, AnswerFor::Verdict, tested)?;
+            self.parts
+                .search_line(Searched::Changes, &steps, AnswerFor::Verdict, tested)?;
         // A project that cannot be built without one of them hides the steps before that one.
         let is_candidate = |step: &Step| report.candidates.iter().any(|it| it.id == step.name);
         let place = match report.verdict {

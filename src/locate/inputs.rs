@@ -31,7 +31,10 @@ pub fn read(
     let coverage = expand(coverage, "coverage", |head| {
         CoverageFormat::of(head).is_some()
     })?;
-    (reports.iter().chain(&coverage)).try_for_each(|path| protect(path))?;
+    reports
+        .iter()
+        .chain(&coverage)
+        .try_for_each(|path| protect(path))?;
     for path in coverage {
         let name = to_text(&path);
         read_coverage(&path, CoverageOwner::File(&name), &mut spectrum, signal)?;

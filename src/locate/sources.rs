@@ -91,7 +91,9 @@ impl Sources {
     ) -> Result<bool> {
         let parent = repo.details(commit)?.parents.into_iter().next();
         let later = changes::touched(&repo.diff(Some(commit), "HEAD", 0)?)?;
-        let names: HashMap<&str, &String> = (spectrum.files.keys())
+        let names: HashMap<&str, &String> = spectrum
+            .files
+            .keys()
             .map(|name| (self.from_top.get(name).unwrap_or(name).as_str(), name))
             .collect();
         let mut touched: HashMap<String, BTreeSet<u32>> = HashMap::new();
@@ -122,7 +124,9 @@ impl Sources {
 
     /// Says if the text beside the ranked lines is absent or may be wrong.
     pub fn warning(&self, spectrum: &Spectrum) -> Option<String> {
-        let unread: Vec<&String> = (spectrum.files.keys())
+        let unread: Vec<&String> = spectrum
+            .files
+            .keys()
             .filter(|file| !self.texts.contains_key(*file))
             .collect();
         if let Some(first) = unread.first() {

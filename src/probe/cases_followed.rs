@@ -176,7 +176,8 @@ impl Followed {
             return Outcome::Pass;
         }
         let own = self.renamed(seen);
-        let (ours, otherwise): (Vec<_>, Vec<_>) = (own.iter())
+        let (ours, otherwise): (Vec<_>, Vec<_>) = own
+            .iter()
             .filter(|case| self.follows(case))
             .partition(|case| self.is_our_failure(case));
         if let Some(case) = ours.first() {

@@ -199,7 +199,9 @@ impl Launch<'_> {
         stall: &mut StallWatch,
     ) -> Result<Ending> {
         loop {
-            let left = (self.timeout).map(|limit| limit.saturating_sub(start.elapsed()));
+            let left = self
+                .timeout
+                .map(|limit| limit.saturating_sub(start.elapsed()));
             let waiting = Instant::now();
             let is_silent = !watched.next(left.map_or(TICK, |left| left.min(TICK)))?;
             // The child may have waited for us to read, so a suspension is not its time.

@@ -34,7 +34,8 @@ impl Service {
         for name in unset {
             command.env_remove(name);
         }
-        let child = (descendants.start(command))
+        let child = descendants
+            .start(command)
             .with_context(|| format!("cannot start {}", shell().display()))?;
         let service = Self {
             status: Arc::default(),

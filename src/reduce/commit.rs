@@ -35,7 +35,9 @@ pub struct CommitArgs {
 
 impl CommitArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
-        let task = (self.common).resolve(context, self.out, Some(self.checkouts.0))?;
+        let task = self
+            .common
+            .resolve(context, self.out, Some(self.checkouts.0))?;
         let repo = task.repo.as_ref().context("there is no repository")?;
         let id = repo.resolve(&self.rev)?;
         let parent = repo.resolve_all(&[format!("{id}^1")])?.pop().flatten();

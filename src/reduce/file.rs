@@ -46,7 +46,9 @@ pub struct FileArgs {
 impl FileArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let task = self.common.resolve(context, self.out, None)?;
-        let keep: Result<Vec<_>, _> = (self.keep.iter())
+        let keep: Result<Vec<_>, _> = self
+            .keep
+            .iter()
             .map(|pattern| {
                 RegexBuilder::new(pattern)
                     .multi_line(true)
@@ -91,7 +93,9 @@ impl FileArgs {
         let start = Fingerprint::default().with("file").with(cuts);
         origin.fingerprint = files.iter().fold(start, Fingerprint::with_file);
         let units = Files::new(files, &plan, &keep).with_context(|| name.to_string())?;
-        let folder = (units.is_folder()).then(|| units.content(&Selection::all(units.count())));
+        let folder = units
+            .is_folder()
+            .then(|| units.content(&Selection::all(units.count())));
         task.check_outputs(&[path], folder)?;
         task.run(context, units, &origin)
     }

@@ -78,7 +78,9 @@ pub struct ProbeRuns {
 impl<U> Reduced<U> {
     /// To be called last, once the result is written.
     pub fn leave(&self) -> Result<()> {
-        (self.probe.iter()).try_for_each(|probe| probe.folder.leave(&self.ending))
+        self.probe
+            .iter()
+            .try_for_each(|probe| probe.folder.leave(&self.ending))
     }
 }
 
@@ -93,7 +95,9 @@ impl Reducer<'_> {
         let identity = Identity {
             repo: self.repo,
             kind: "reductions",
-            fingerprint: (origin.fingerprint.clone())
+            fingerprint: origin
+                .fingerprint
+                .clone()
                 .with(self.setup.fingerprint())
                 .with(self.rule.as_ref().map_or("", |rule| &rule.name))
                 .with([is_ddmin.into(), self.method.same_failure.into()]),
@@ -118,7 +122,7 @@ impl Reducer<'_> {
             inquiry.breakdowns.learn(&run.observation);
         }
         let repo = origin.commits.as_ref().and(self.repo);
-        let workers = (self.setup).start(self.settings, repo, &logs)?;
+        let workers = self.setup.start(self.settings, repo, &logs)?;
         let ending = stored.drive(context, workers, &mut inquiry)?;
         let of_input = stored.runs.into_iter().filter(|run| run.subject == whole);
         Ok(Reduced {

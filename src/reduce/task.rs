@@ -160,7 +160,9 @@ impl ReductionTask {
             if let Some(passing) = minimizer.nearest_passing() {
                 save(minimizer, origin, &passing, path)?;
                 let noun = minimizer.units(&passing).noun();
-                (reduction.notes).push(format!("{name} has one {noun} less, and passes."));
+                reduction
+                    .notes
+                    .push(format!("{name} has one {noun} less, and passes."));
                 reduction.details.insert("passing_out".into(), name.into());
             } else {
                 reduction.warnings.push(format!(

@@ -64,8 +64,10 @@ pub struct TraceArgs {
 impl TraceArgs {
     pub fn execute(self, context: &mut Context) -> Result<u8> {
         let mut task = self.common.resolve(context, self.out, None)?;
-        (task.reports).extend(self.report_json.map(|path| (path, Format::Json)));
-        (task.reports).extend(self.report_html.map(|path| (path, Format::Html)));
+        task.reports
+            .extend(self.report_json.map(|path| (path, Format::Json)));
+        task.reports
+            .extend(self.report_html.map(|path| (path, Format::Html)));
         let group_key = (self.strategy == "hierarchical").then_some(self.group_key);
         let is_vote = self.runs.is_some() || self.threshold.is_some();
         let vote = is_vote.then(|| (self.runs.unwrap_or(1), self.threshold.unwrap_or(1.0)));

@@ -61,7 +61,9 @@ pub struct Files<'a> {
 impl<'a> Files<'a> {
     pub fn at(repo: &'a Repo, commit: String) -> Self {
         let uncommitted = repo.top().and_then(|top| tree_files::uncommitted(top).ok());
-        let uncommitted: BTreeSet<String> = (uncommitted.iter().flatten())
+        let uncommitted: BTreeSet<String> = uncommitted
+            .iter()
+            .flatten()
             .map(|path| path.to_string_lossy().replace('\\', "/"))
             .collect();
         let mut by_stem: HashMap<String, Vec<String>> = HashMap::new();

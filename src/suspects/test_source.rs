@@ -133,7 +133,9 @@ fn tests_called(names: &BTreeSet<&str>, text: &str) -> Option<String> {
     let best = picks.iter().filter(|openings| openings.len() == fewest);
     let tests = Vec::from_iter(best.flatten().map(|&at| extent(&lines, at)));
     let innermost = tests.iter().filter(|outer| {
-        !(tests.iter()).any(|inner| inner != *outer && outer.contains(&inner.start))
+        !tests
+            .iter()
+            .any(|inner| inner != *outer && outer.contains(&inner.start))
     });
     Some(Vec::from_iter(innermost.map(|test| lines[test.clone()].join("\n"))).join("\n"))
 }

@@ -70,7 +70,9 @@ pub fn each_word(text: &str, mut take: impl FnMut(Word, &str)) {
 fn parts(line: &str) -> impl Iterator<Item = Range<usize>> {
     let bytes = line.as_bytes();
     let is_inside = |at: usize| {
-        (bytes.get(at)).is_some_and(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        bytes
+            .get(at)
+            .is_some_and(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
     };
     let mut at = 0;
     let parts = std::iter::from_fn(move || {

@@ -43,7 +43,8 @@ pub fn to_bytes(path: &Path) -> Cow<'_, [u8]> {
 
 /// Like [`to_bytes`], for a shell command or a pattern.
 pub fn to_text(path: &Path) -> String {
-    (path.to_string_lossy()).replace(std::path::MAIN_SEPARATOR, "/")
+    path.to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// The ways in which other programs write a path into their files. On Windows its separator may be

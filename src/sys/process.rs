@@ -78,7 +78,9 @@ pub fn find_program(name: &str, dir: &Path, search_path: &OsStr) -> Option<PathB
         _ => {}
     }
     let folders = std::env::split_paths(search_path).map(|folder| dir.join(folder));
-    (folders.into_iter()).find_map(|folder| which::which(folder.join(name)).ok())
+    folders
+        .into_iter()
+        .find_map(|folder| which::which(folder.join(name)).ok())
 }
 
 /// A command for `program`, which is told that it was called as `name`.

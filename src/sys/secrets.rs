@@ -79,7 +79,9 @@ impl Secrets {
     /// Only the credentials among this process's variables and `added`.
     pub fn of(added: &[(String, Option<OsString>)]) -> Self {
         let inherited = std::env::vars_os().map(|(name, value)| (name, Some(value)));
-        let added = (added.iter()).map(|(name, value)| (name.into(), value.clone()));
+        let added = added
+            .iter()
+            .map(|(name, value)| (name.into(), value.clone()));
         let mut secrets = Self::default();
         for (name, value) in inherited.chain(added) {
             let value = value.unwrap_or_default();
@@ -111,7 +113,10 @@ impl Secrets {
     }
 
     fn insert(&mut self, name: &str, text: &str, is_whole: bool) {
-        let is_known = (self.0.iter()).any(|secret| secret.name == name && secret.text == text);
+        let is_known = self
+            .0
+            .iter()
+            .any(|secret| secret.name == name && secret.text == text);
         if is_known || text.trim().is_empty() {
             return;
         }
@@ -222,7 +227,9 @@ impl Secret {
 }
 
 fn first_groups(pattern: &Regex, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    (pattern.captures_iter(bytes)).filter_map(|groups| Some(groups.get(1)?.range()))
+    pattern
+        .captures_iter(bytes)
+        .filter_map(|groups| Some(groups.get(1)?.range()))
 }
 
 /// Whether the credentials of a URL end in a variable, as `me:$TOKEN` does.

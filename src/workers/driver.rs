@@ -241,7 +241,12 @@ impl<S: Search> Loop<'_, S> {
                 continue;
             };
             let committed = self.spent_runs + pending.len() as u64;
-            if (self.driver.budget.runs).is_some_and(|limit| committed >= limit) {
+            if self
+                .driver
+                .budget
+                .runs
+                .is_some_and(|limit| committed >= limit)
+            {
                 return Ok(Some(Ending::OutOfRuns));
             }
             if out_of_time {

@@ -91,7 +91,9 @@ impl Running<'_, '_> {
         // An old end that was found by stepping back may have passed only under the new name.
         let ends = Ends::of(&self.stored.settings.range);
         let old = &self.live.ends.old;
-        let still_passes = (self.stored.runs())
+        let still_passes = self
+            .stored
+            .runs()
             .any(|run| old.contains(&run.subject) && has_passed(&run.observation));
         if ends.old.is_empty() && !still_passes {
             self.stored.append(Entry::moving_to(ends))?;

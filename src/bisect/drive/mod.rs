@@ -94,11 +94,15 @@ pub fn carry_on(
         .adapted()
         .iter()
         .for_each(|sentence| context.ui.note(sentence));
-    let warnings: Vec<String> = (start.warnings.into_iter())
+    let warnings: Vec<String> = start
+        .warnings
+        .into_iter()
         .chain(start.hints.warnings.clone())
         .chain(stored.warning.clone())
         .collect();
-    (setup.warnings().iter())
+    setup
+        .warnings()
+        .iter()
         .chain(&warnings)
         .chain(&live.log.warnings)
         .for_each(|warning| audience.warn(context.ui, warning));
@@ -193,11 +197,12 @@ impl Running<'_, '_> {
         }
         let repo = &self.project.repo;
         let (stored, live) = (&mut *self.stored, &mut self.live);
-        (self.steering).steer(self.context.ui, repo, &self.setup, stored, live)?;
+        self.steering
+            .steer(self.context.ui, repo, &self.setup, stored, live)?;
         if self.setup.passing.is_none() {
             self.setup.passing = live.ends.old.first().cloned();
         }
-        let workers = (self.setup).start(
+        let workers = self.setup.start(
             &stored.settings,
             self.project.tested_repo(),
             &stored.dir.logs(),
@@ -228,7 +233,8 @@ impl Running<'_, '_> {
             audience: &mut self.audience,
             needs_pause: &needs_pause,
         };
-        (self.session).drive(self.context, workers, &mut self.live, &mut watcher)
+        self.session
+            .drive(self.context, workers, &mut self.live, &mut watcher)
     }
 
     fn stop_for(&mut self, ending: &Ending) -> Stop {

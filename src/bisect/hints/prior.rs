@@ -124,7 +124,10 @@ fn factors(mut chances: Vec<f64>, settings: &Settings, commits: &Commits) -> Fac
         chances = merges::with_branches(chances, &merges::merged_by(commits));
         suspects = commits.first_parents(commits.tip()).count();
     }
-    if (chances.iter()).all(|chance| chance * (suspects as f64) < STANDS_OUT) {
+    if chances
+        .iter()
+        .all(|chance| chance * (suspects as f64) < STANDS_OUT)
+    {
         return Factors::new();
     }
     let even = EVEN_SHARE / suspects as f64;

@@ -220,7 +220,8 @@ impl Layout<'_> {
             // The result may be the first of the details.
             let detail = step.detail.as_deref().unwrap_or_default();
             let rest = detail.strip_prefix(&format!("{}\n", step.result));
-            (self.document).add(Block::Code(rest.unwrap_or(detail).into(), language));
+            self.document
+                .add(Block::Code(rest.unwrap_or(detail).into(), language));
         }
     }
 

@@ -95,7 +95,10 @@ fn names_every_failure(pair: &Pair, seen: &Observation) -> bool {
 }
 
 fn passes_needed(pair: &Pair) -> u32 {
-    let there = (pair.stored.runs()).filter(|it| it.subject == pair.failure.subject);
+    let there = pair
+        .stored
+        .runs()
+        .filter(|it| it.subject == pair.failure.subject);
     let (runs, passes) = there.fold((0.0, 0.0), |(runs, passes), it| {
         (runs + 1.0, passes + f64::from(!has_failed(&it.observation)))
     });

@@ -42,7 +42,11 @@ impl<'a> Pair<'a> {
     ) -> Option<Self> {
         let selecting = usual_words(stored);
         let is_selected = !selecting.is_empty();
-        let usual = || (stored.runs()).filter(|it| it.observation.selected == is_selected);
+        let usual = || {
+            stored
+                .runs()
+                .filter(|it| it.observation.selected == is_selected)
+        };
         let failure = usual().rfind(|it| it.subject == culprit && has_failed(&it.observation))?;
         let pass = usual().rfind(|it| it.subject == parent && has_passed(&it.observation))?;
         let mut failing = stored.judgement.failures();
@@ -66,7 +70,8 @@ impl<'a> Pair<'a> {
         let mut files = self.given.clone();
         for file in &mut files {
             file.bytes =
-                (self.setup).file_as_tested(self.repo, &run.subject, &file.path, &sought, way)?;
+                self.setup
+                    .file_as_tested(self.repo, &run.subject, &file.path, &sought, way)?;
         }
         Some(files)
     }

@@ -50,13 +50,20 @@ fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> 
         return None;
     }
     let ran_as_many = counts.ran > 0 && counts == Counts::of(&output(pair.stored, pair.failure)?);
-    let is_held = |case| (files.iter()).any(|it| holds_failure(&it.path, &text_in(it), case));
+    let is_held = |case| {
+        files
+            .iter()
+            .any(|it| holds_failure(&it.path, &text_in(it), case))
+    };
     if !ran_as_many && !pair.failing.is_empty() && pair.failing.chunks(1).all(is_held) {
         return files.first();
     }
     // The failure may have nothing to do with these files, unless the culprit has.
     let command = pair.setup.command_line();
-    if (files.iter()).any(|it| is_plainly_run(&it.path, &command, &printed)) {
+    if files
+        .iter()
+        .any(|it| is_plainly_run(&it.path, &command, &printed))
+    {
         return None;
     }
     files.iter().find(|file| {
@@ -88,7 +95,8 @@ fn has_stem_of(file: &Path, text: &str) -> bool {
 fn adds_place_of(file: &Path, repo: &Repo, parent: &str, culprit: &str) -> bool {
     let [before, after] = [parent, culprit].map(|it| repo.files_of(it).unwrap_or_default());
     let has = |files: &[String], place| files.iter().any(|it| Path::new(it).starts_with(place));
-    (file.ancestors()).any(|place| has(&after, place) && !has(&before, place))
+    file.ancestors()
+        .any(|place| has(&after, place) && !has(&before, place))
 }
 
 /// Whether the culprit's change names the file, as one does that lists it in a build.

@@ -255,7 +255,8 @@ impl Bisection {
         let worker = has_worker.then(|| self.history.enrol(observation.worker, machine));
         let built = worker.and_then(|worker| self.history.built_by(worker));
         let distance = built.map(|built| self.commits.distance(built, trial.commit, FAR));
-        (self.costs).observe(observation, trial.tossed().is_some(), distance);
+        self.costs
+            .observe(observation, trial.tossed().is_some(), distance);
         let is_dismissed = worker.is_some_and(|worker| self.is_dismissed(worker));
         let is_meant_alone = has_worker
             && machine.is_none()
@@ -375,7 +376,9 @@ impl Bisection {
             match self.kinds.failed(&result.outcome) {
                 Some(failed) if !self.strides.foreign.contains(&result.commit) => {
                     let run = MachineRun {
-                        worker: (result.worker).map_or(0, |it| self.history.workers[it].worker),
+                        worker: result
+                            .worker
+                            .map_or(0, |it| self.history.workers[it].worker),
                         is_new_build: result.build == index,
                         failed,
                     };

@@ -34,7 +34,10 @@ impl CommitSearch {
                 part.bisection.conclusion(),
                 None | Some(Conclusion::Found(_) | Conclusion::Ambiguous(_))
             );
-            if (part.follow_up).is_some_and(|it| !(it.reason.replaces_culprit() && has_news)) {
+            if part
+                .follow_up
+                .is_some_and(|it| !(it.reason.replaces_culprit() && has_news))
+            {
                 continue;
             }
             let depth = part.bisection.plan.older_bugs.len();

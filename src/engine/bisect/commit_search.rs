@@ -245,7 +245,9 @@ impl CommitSearch {
         if follow_up.reason.replaces_culprit() {
             // Bugs on two branches would each be found again after the other.
             let earlier = self.parts.iter().filter_map(|it| it.follow_up);
-            let after_bugs = (earlier.chain([follow_up])).filter(|it| it.reason.replaces_culprit());
+            let after_bugs = earlier
+                .chain([follow_up])
+                .filter(|it| it.reason.replaces_culprit());
             plan.older_bugs = after_bugs.filter_map(|it| it.stretch.old).collect();
         }
         // A branch that forked before another step would look like a step here. The mainline cannot.
@@ -338,7 +340,7 @@ impl CommitSearch {
             }
             let part = &mut self.parts[index];
             if part.tests.is_empty() || tests.count() == 0 {
-                (part.bisection).observe(trial, observation, *has_worker, bet);
+                part.bisection.observe(trial, observation, *has_worker, bet);
                 continue;
             }
             for (index, tally) in self.split(index, tests) {
@@ -352,7 +354,8 @@ impl CommitSearch {
                 };
                 let part = &mut self.parts[index];
                 let bet = bet.map(|bet| bet.share_of(part.tests.len()));
-                (part.bisection).observe(trial, &own, *has_worker, bet.as_ref());
+                part.bisection
+                    .observe(trial, &own, *has_worker, bet.as_ref());
             }
         }
     }
@@ -368,9 +371,10 @@ impl CommitSearch {
             bisection.is_open && has_pair || bisection.stakes.running.contains_key(&tossed.pair);
         tossed.bets.iter().find(|bet| {
             let is_own = match &bet.tests {
-                Some((name, _)) => {
-                    (self.names.find(name)).is_some_and(|it| part.tests.contains(&it))
-                }
+                Some((name, _)) => self
+                    .names
+                    .find(name)
+                    .is_some_and(|it| part.tests.contains(&it)),
                 None => part.tests.is_empty(),
             };
             is_due && is_own && bet.fix == bisection.plan.question.fix
@@ -410,7 +414,9 @@ impl CommitSearch {
                 self.parts[index].bisection.set_hints(hints);
             }
             let part = &mut self.parts[index];
-            (part.bisection.stakes).keep_share(tests.len() as f64 / all.len() as f64);
+            part.bisection
+                .stakes
+                .keep_share(tests.len() as f64 / all.len() as f64);
             part.tests = tests;
             tallies.push((index, Tally { passes, failures }));
         }

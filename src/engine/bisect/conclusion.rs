@@ -59,7 +59,9 @@ impl Bisection {
         {
             return Some(Conclusion::NeverPassed(first_tested));
         }
-        let cut = (named.iter()).find(|&&commit| self.commits.role(commit) == Role::Shallow);
+        let cut = named
+            .iter()
+            .find(|&&commit| self.commits.role(commit) == Role::Shallow);
         Some(
             cut.map(|&it| Conclusion::CutShort(it))
                 .unwrap_or(conclusion),
@@ -183,7 +185,9 @@ impl Bisection {
         }
         let reason = match self.plan.question.measure {
             Some(_) => self.why_always_untestable(UNMEASURED_COMMITS),
-            None => (self.why_no_test_ran()).or(self.why_always_untestable(UNTESTABLE_COMMITS)),
+            None => self
+                .why_no_test_ran()
+                .or(self.why_always_untestable(UNTESTABLE_COMMITS)),
         };
         reason.cloned().map(Conclusion::NoTestRan)
     }

@@ -50,7 +50,9 @@ impl FailureKinds {
                 }
             }
         }
-        let younger = (plan.seeks_own_failure).then(|| after_a_pass(history, commits, old_ends));
+        let younger = plan
+            .seeks_own_failure
+            .then(|| after_a_pass(history, commits, old_ends));
         // A search for all steps wants to hear of a bug that came and went.
         let has_gone = |other| plan.steps == Steps::One && came_and_went(other, history, commits);
         let reaches_test = !wanted.iter().all(|it| plan.precedes_test(it));

@@ -86,9 +86,15 @@ impl Bisection {
         } else if request.machine.is_none()
             && let Some(&commit) = self.wanting_a_run_alone().first()
         {
-            (request.pending.is_empty()).then(|| Trial::new(commit, Purpose::Check))
+            request
+                .pending
+                .is_empty()
+                .then(|| Trial::new(commit, Purpose::Check))
         } else if let Some(end) = self.end_in_question() {
-            (request.pending.is_empty()).then(|| Trial::new(end, Purpose::Check))
+            request
+                .pending
+                .is_empty()
+                .then(|| Trial::new(end, Purpose::Check))
         } else {
             self.next_while_open(request, toss)
         };

@@ -55,7 +55,10 @@ impl Bisection {
         let lead = self.stage().lead()?;
         let cost = self.costs.switch_cost();
         let needed = LEAD_IF_FREE + (LEAD_IF_DEAR - LEAD_IF_FREE) * cost / (cost + HALF_DEAR);
-        let has_begun = (lead.pairs.iter()).any(|pair| self.stakes.running.contains_key(pair));
+        let has_begun = lead
+            .pairs
+            .iter()
+            .any(|pair| self.stakes.running.contains_key(pair));
         if !has_begun && lead.probability < needed || self.has_nothing_to_win(&lead.pairs) {
             return None;
         }

@@ -145,7 +145,9 @@ impl Bisection {
             *by_worker.entry(result.worker).or_default() += result.tally();
         }
         let all: Tally = by_worker.values().copied().sum();
-        let busiest = (by_worker.into_iter()).max_by(|a, b| weight(a.1).total_cmp(&weight(b.1)));
+        let busiest = by_worker
+            .into_iter()
+            .max_by(|a, b| weight(a.1).total_cmp(&weight(b.1)));
         match busiest {
             Some((busiest, own)) => (busiest != Some(worker)).then(|| all - own),
             None => Some(all),
@@ -193,7 +195,9 @@ impl Bisection {
     pub(super) fn crowding(&self, commits: &BTreeSet<Index>) -> Option<Warning> {
         let crowding = Crowding::of(self.history.results(), commits);
         let Crowding { together, alone } = crowding;
-        (crowding.changes_the_rate()).then_some(Warning::Crowding { together, alone })
+        crowding
+            .changes_the_rate()
+            .then_some(Warning::Crowding { together, alone })
     }
 }
 

@@ -374,7 +374,9 @@ impl ConditionSearch {
     }
 
     fn next(&self) -> Option<Next> {
-        let plain = (self.needs_plain_runs()).then_some(Next::Run(Condition::None));
+        let plain = self
+            .needs_plain_runs()
+            .then_some(Next::Run(Condition::None));
         if self.plain().tally.passes == 0 {
             return plain;
         }
@@ -419,7 +421,9 @@ impl ConditionSearch {
         if let Some(draw) = draw {
             let guesses: BTreeMap<_, _> =
                 draw.among.iter().map(|it| (it, self.guess(it))).collect();
-            (self.counts.draws).observe(&draw, Some(reading), |condition| guesses[condition]);
+            self.counts
+                .draws
+                .observe(&draw, Some(reading), |condition| guesses[condition]);
             self.note_proofs(&draw.among);
         }
         self.add_to_results(index);

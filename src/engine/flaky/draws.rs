@@ -130,7 +130,8 @@ impl<Subject: Clone + PartialEq> Draws<Subject> {
     fn experiment_mut(&mut self, subject: &Subject) -> &mut Experiment {
         let known = self.experiments.iter().position(|(it, _)| it == subject);
         let index = known.unwrap_or_else(|| {
-            (self.experiments).push((subject.clone(), Experiment::default()));
+            self.experiments
+                .push((subject.clone(), Experiment::default()));
             self.experiments.len() - 1
         });
         &mut self.experiments[index].1

@@ -605,9 +605,10 @@ impl Search for PolluterSearch {
                         length: 1,
                         warm_up: false,
                     };
-                    (self.draws).observe(&draw, Some(Reading::Failed(!flipped)), |_| {
-                        ONLY_THE_SET_FLIPS
-                    });
+                    self.draws
+                        .observe(&draw, Some(Reading::Failed(!flipped)), |_| {
+                            ONLY_THE_SET_FLIPS
+                        });
                     self.is_flaky |= flipped != (order == set);
                     rivals.retain(|rival| !self.draws.proves(rival, 1.0 - self.suite.confidence));
                 }

@@ -56,7 +56,9 @@ impl Proof {
                 (support >= odds.ln(), support <= 0.0)
             }
         };
-        (proved.then_some(Answer::Fail)).or(refuted.then_some(Answer::Pass))
+        proved
+            .then_some(Answer::Fail)
+            .or(refuted.then_some(Answer::Pass))
     }
 }
 

@@ -166,7 +166,10 @@ impl<U: Units> Minimizer<U> {
     pub fn nearest_passing(&self) -> Option<Candidate> {
         let stage = &self.stages[self.stage];
         let leaves = stage.leaves(&self.best);
-        let mut smaller = (leaves.iter().rev()).map(|u| self.best.without(&Selection::one(u)));
+        let mut smaller = leaves
+            .iter()
+            .rev()
+            .map(|u| self.best.without(&Selection::one(u)));
         let passing = smaller.find(|kept| {
             let answers = self.evidence.answers(stage.units.identity(kept));
             answers.passes > 0 && answers.failures == 0
@@ -175,7 +178,8 @@ impl<U: Units> Minimizer<U> {
     }
 
     pub fn runs_of(&self, candidate: &Candidate) -> Tally {
-        (self.evidence).runs(self.units(candidate).identity(&candidate.kept))
+        self.evidence
+            .runs(self.units(candidate).identity(&candidate.kept))
     }
 
     pub fn cache_hits(&self) -> u64 {

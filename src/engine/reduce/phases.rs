@@ -51,7 +51,9 @@ impl<U: Units> Minimizer<U> {
             }
             Phase::Whole => self.after_whole(),
             Phase::Empty => {
-                let answers = (self.evidence).answers(stage.units.identity(&Selection::default()));
+                let answers = self
+                    .evidence
+                    .answers(stage.units.identity(&Selection::default()));
                 if answers.failures > 0 {
                     self.best = Selection::default();
                     Some(Phase::RateCheck)
@@ -180,7 +182,9 @@ impl<U: Units> Minimizer<U> {
     /// The runs of the whole input, those of the best selection, and what they call for.
     pub(super) fn compare_rates(&self) -> (Tally, Tally, RateComparison) {
         let input = self.evidence.runs(self.whole_identity()) + self.method.seen;
-        let result = (self.evidence).runs(self.stages[self.stage].units.identity(&self.best));
+        let result = self
+            .evidence
+            .runs(self.stages[self.stage].units.identity(&self.best));
         let empty = self.is_empty();
         let trusted = self.method.deterministic || !(self.is_flaky() || self.best.is_empty());
         let verdict = if trusted {

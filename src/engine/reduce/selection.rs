@@ -46,7 +46,9 @@ impl Selection {
 
     pub fn overlaps(&self, range: &Range<usize>) -> bool {
         let next = self.ranges.partition_point(|own| own.end <= range.start);
-        (self.ranges.get(next)).is_some_and(|own| own.start < range.end)
+        self.ranges
+            .get(next)
+            .is_some_and(|own| own.start < range.end)
     }
 
     pub fn is_within(&self, other: &Self) -> bool {

@@ -101,6 +101,8 @@ impl<U: Units> UnitStage<U> {
     }
 
     fn needed_by(&self, units: &Selection) -> impl Iterator<Item = usize> {
-        (units.iter()).flat_map(|unit| self.units.needs(unit).iter().copied())
+        units
+            .iter()
+            .flat_map(|unit| self.units.needs(unit).iter().copied())
     }
 }

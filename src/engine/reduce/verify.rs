@@ -54,7 +54,9 @@ impl Verify {
         if missing.len() != 1 || !kept.is_within(&self.best) {
             return None;
         }
-        (self.units.iter()).position(|&(unit, _)| unit + 1 == missing.end())
+        self.units
+            .iter()
+            .position(|&(unit, _)| unit + 1 == missing.end())
     }
 
     /// How many misses clear a unit, if the result itself has done `own`.

@@ -123,7 +123,7 @@ fn find_programs(tree: &UserTree, sources: &[PathBuf], found: &mut Findings) -> 
     }
     if !found.plan.programs.is_empty() {
         let names = listed(found.plan.programs.keys());
-        (found.adapted).push(format!(
+        found.adapted.push(format!(
             "PATH has the checkout in place of the installed {names}."
         ));
     }

@@ -52,7 +52,9 @@ pub fn add_setup(tree: &UserTree, options: &Checkouts, found: &mut Findings) -> 
     let mut has_match = options.setup_key.is_empty();
     for typed in &options.setup_key {
         let shown = typed.strip_prefix(&tree.here).unwrap_or(typed).display();
-        let key = (tree.repo.path_from_top(typed))
+        let key = tree
+            .repo
+            .path_from_top(typed)
             .with_context(|| format!("--setup-key {shown}: it is outside the repository's tree"))?;
         let key = if tree.top.join(&key).exists() {
             Pattern::escape(&to_text(&key))

@@ -36,7 +36,9 @@ pub fn detect(tree: &UserTree, found: &mut Findings) {
     }
     copied.sort_by_key(|path| path.iter().count());
     let names = listed(copied.iter().map(|path| path.display()));
-    (found.adapted).push(format!("Each checkout gets a copy of your {names}."));
+    found
+        .adapted
+        .push(format!("Each checkout gets a copy of your {names}."));
 
     let copies = copies_of_own_packages(tree.top, &tree.tracked);
     if !copies.is_empty() {
@@ -46,7 +48,7 @@ pub fn detect(tree: &UserTree, found: &mut Findings) {
                 .flat_map(|(copy, _)| copy.file_name())
                 .map(|it| it.display()),
         );
-        (found.adapted).push(format!(
+        found.adapted.push(format!(
             "Node uses the checkout in place of the installed {names}."
         ));
     }

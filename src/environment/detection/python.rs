@@ -295,7 +295,10 @@ fn active_venv(tree: &UserTree) -> Option<PathBuf> {
                 _ => return venv_of(&program),
             };
             let asked = process::run(&duct::cmd(program, question).dir(&tree.here)).ok()?;
-            (asked.status.success()).then(|| from_bytes(asked.stdout.trim_ascii()))
+            asked
+                .status
+                .success()
+                .then(|| from_bytes(asked.stdout.trim_ascii()))
         })
     })
 }
@@ -348,7 +351,7 @@ fn link_generated_files(tree: &UserTree, found: &mut Findings) {
     }
     if !copied.is_empty() {
         let names = listed(copied);
-        (found.adapted).push(format!(
+        found.adapted.push(format!(
             "Each checkout gets a copy of the generated {names}."
         ));
     }

@@ -18,7 +18,9 @@ pub fn detect(tree: &UserTree, found: &mut Findings) {
     if !moved.is_empty() {
         let verb = if moved.len() == 1 { "leads" } else { "lead" };
         let names = listed(moved);
-        (found.adapted).push(format!("{names} {verb} into the checkout."));
+        found
+            .adapted
+            .push(format!("{names} {verb} into the checkout."));
     }
 
     let mut folders = folders_in_tree(tree, "PATH");

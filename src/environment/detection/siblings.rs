@@ -34,7 +34,9 @@ pub fn detect(tree: &UserTree, found: &mut Findings) {
     if !siblings.is_empty() {
         let names = siblings.iter().flat_map(|folder| folder.file_name());
         let names = listed(names.map(|name| format!("../{}", name.display())));
-        (found.adapted).push(format!("Each checkout gets your {names} beside it."));
+        found
+            .adapted
+            .push(format!("Each checkout gets your {names} beside it."));
     }
     found.plan.siblings = siblings.into_iter().collect();
 }

@@ -100,7 +100,9 @@ impl<'a> UserTree<'a> {
     pub fn installs(&self) -> bool {
         let is_verb = |word: &Mention| matches!(&*word.path, "install" | "ci" | "sync" | "develop");
         let is_make = |word: &Mention| word.path.ends_with("make");
-        (self.mentions.windows(2)).any(|pair| is_verb(&pair[1]) && !is_make(&pair[0]))
+        self.mentions
+            .windows(2)
+            .any(|pair| is_verb(&pair[1]) && !is_make(&pair[0]))
     }
 }
 
@@ -129,6 +131,9 @@ impl Findings {
     }
 
     pub fn is_linked(&self, path: &Path) -> bool {
-        (self.plan.links.iter()).any(|link| path.starts_with(&link.path))
+        self.plan
+            .links
+            .iter()
+            .any(|link| path.starts_with(&link.path))
     }
 }

@@ -53,7 +53,7 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
     }
 
     let failing = short_id(&failing);
-    (context.ui).note(&format!(
+    context.ui.note(&format!(
         "Measuring which stress makes {failing} fail most."
     ));
     let workers = setup.start(&settings, Some(repo), &stored.session.dir.logs())?;
@@ -71,7 +71,9 @@ pub fn choose_stress(context: &mut Context, repo: &Repo, options: Options) -> Re
     }
     context.ui.note(&describe(&stored.search));
     let left = whole.less(stored.session.spent.runs, stored.session.seconds());
-    let time = (left.time).map(|time| format!("{}ms", time.as_millis().max(1)));
+    let time = left
+        .time
+        .map(|time| format!("{}ms", time.as_millis().max(1)));
     let options = options.with("max-runs", left.runs).with("max-time", time);
     Ok(options.with("stress", [choice]))
 }

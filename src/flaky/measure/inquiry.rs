@@ -147,7 +147,8 @@ impl Inquiry<ConditionSearch> for ConditionInquiry {
             commit: self.commit.clone(),
             ..Job::default()
         };
-        (job.env).extend(variables.iter().map(|it| (it.clone(), value.to_string())));
+        job.env
+            .extend(variables.iter().map(|it| (it.clone(), value.to_string())));
         job.conditions.stress.extend(stress_of(&under.condition));
         Ok(job)
     }

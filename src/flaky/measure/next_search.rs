@@ -88,7 +88,9 @@ impl NextSearch {
         let mut tally = search.results(fastest).tally;
         if let Some(test) = result.tests.first() {
             options = options.with("test", [&test.name]);
-            tally = (stored.runs.iter())
+            tally = stored
+                .runs
+                .iter()
                 .filter(|run| run.subject.condition == *fastest)
                 .flat_map(|run| &run.observation.tests)
                 .filter(|own| own.name == test.name)

@@ -10,7 +10,9 @@ impl Flakiness {
     fn headline(&self) -> String {
         let Rate { failures, runs, .. } = self.rate;
         let runs = count(runs, "run");
-        let tests = (self.tests.iter())
+        let tests = self
+            .tests
+            .iter()
             .filter(|test| test.verdict == self.verdict)
             .count();
         match self.verdict {

@@ -72,7 +72,10 @@ fn tried_conditions(search: &ConditionSearch) -> Vec<UnderCondition> {
         Some(seed) => search.results(&seed).clone(),
         None => search.fixed_seeds(),
     };
-    (search.question().conditions.iter())
+    search
+        .question()
+        .conditions
+        .iter()
         .map(|it| (name_of(it), search.results(it), search.is_open(it)))
         .chain([(FIXED_SEED, &seeds, search.is_seed_open())])
         .filter(|(_, results, _)| results.runs() > 0)

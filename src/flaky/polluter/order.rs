@@ -195,12 +195,18 @@ fn as_reported(id: &str) -> TestCase {
 fn find_victim(name: &str, listing: &Listing, cases: &[TestCase]) -> Result<String> {
     let without_group = name.rsplit_once('@').map_or(name, |(test, _)| test);
     for name in [name, without_group] {
-        if let Some(test) = (listing.tests.iter()).find(|it| it.id == name || it.argument == name) {
+        if let Some(test) = listing
+            .tests
+            .iter()
+            .find(|it| it.id == name || it.argument == name)
+        {
             return Ok(test.id.clone());
         }
     }
     let chosen = junit::select(cases, name)?;
-    if let Some((test, _)) = (listing.tests.iter())
+    if let Some((test, _)) = listing
+        .tests
+        .iter()
         .zip(cases)
         .find(|(_, case)| Some(*case) == chosen)
     {

@@ -101,7 +101,10 @@ impl Pytest {
         if lines.contains("\nTimeout (") {
             return Some(Answer::Hung);
         }
-        (lines.lines().rev()).find_map(|line| serde_json::from_str(line).ok())
+        lines
+            .lines()
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok())
     }
 
     /// The tests that `runner` would run. Unless `as_typed`, no plugin shuffles them.

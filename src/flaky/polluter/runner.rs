@@ -93,8 +93,9 @@ impl TestRunner {
         Some(match (pytest.take_answer(run), status) {
             (Some(Answer::Passed), _) => Outcome::Pass,
             (Some(Answer::Failed { message, details }), _) => {
-                let matches =
-                    (pattern.iter()).all(|it| it.is_match(&message) || it.is_match(&details));
+                let matches = pattern
+                    .iter()
+                    .all(|it| it.is_match(&message) || it.is_match(&details));
                 match on_other {
                     _ if matches => Outcome::from_failed(true),
                     OnOther::Pass => Outcome::Pass,

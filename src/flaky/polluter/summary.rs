@@ -28,7 +28,9 @@ pub fn summarize(inquiry: &OrderInquiry, stored: &Stored, ending: &Ending) -> Po
         (sets, Vec::new())
     };
     let shown = search.shortest_failing_order();
-    let failure = (stored.runs.iter())
+    let failure = stored
+        .runs
+        .iter()
         .filter(|run| Some(&run.subject.order) == shown.as_ref())
         .map(|run| &run.observation)
         .rfind(|seen| any_failed(&seen.outcomes) == Some(true));
@@ -87,7 +89,10 @@ fn victim_runs(search: &PolluterSearch, order: &Order) -> VictimRuns {
 
 /// Whether the victim failed, for each run that could be judged.
 fn judged(stored: &Stored) -> impl Iterator<Item = bool> {
-    (stored.runs.iter()).filter_map(|run| any_failed(&run.observation.outcomes))
+    stored
+        .runs
+        .iter()
+        .filter_map(|run| any_failed(&run.observation.outcomes))
 }
 
 fn verdict(stored: &Stored, ending: &Ending) -> Verdict {

@@ -99,7 +99,9 @@ impl Mixes {
         let mut releases = self.answer(change, || {
             let checkout = check_out(&self.repo, &self.locked.new, self.locked.folder())?;
             let folder = checkout.root().join(self.locked.folder());
-            (self.locked.format).releases(&self.tools, &folder, &self.new, &change.name, bounds)
+            self.locked
+                .format
+                .releases(&self.tools, &folder, &self.new, &change.name, bounds)
         })?;
         if is_downgrade {
             releases.reverse();

@@ -37,7 +37,9 @@ impl Render for RankingView<'_> {
         for section in &sections {
             document.heading(section.title);
             document.add(rows(section, format, source.as_ref()));
-            (document.blocks).extend(section.remark.clone().map(Block::Caption));
+            document
+                .blocks
+                .extend(section.remark.clone().map(Block::Caption));
         }
         document.paragraphs([self.legend()]);
         // A terminal has had the warnings on standard error.

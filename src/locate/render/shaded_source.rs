@@ -62,7 +62,9 @@ impl<'a> ShadedSource<'a> {
         let best = best_score(suspects);
         let own = suspects.iter().filter(|it| it.file == file);
         let by_line: HashMap<u32, &Suspect> = own.map(|it| (it.line, it)).collect();
-        let near: BTreeSet<u32> = (suspects.iter().take(self.most))
+        let near: BTreeSet<u32> = suspects
+            .iter()
+            .take(self.most)
             .filter(|it| it.file == file && it.score > 0.0)
             .flat_map(|it| it.line.saturating_sub(CONTEXT)..=it.line.saturating_add(CONTEXT))
             .collect();

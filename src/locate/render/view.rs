@@ -28,7 +28,7 @@ impl RankingView<'_> {
         let noun = if self.of_logs { "run" } else { "test" };
         let failing = count(self.ranking.failed, &format!("failing {noun}"));
         let passing = count(self.ranking.passed, &format!("passing {noun}"));
-        let scope = (self.commit).map_or(String::new(), |it| {
+        let scope = self.commit.map_or(String::new(), |it| {
             format!(", on the lines that {it} touched")
         });
         format!("Compared {failing} with {passing}{scope}")

@@ -22,7 +22,10 @@ impl RunnerOutput {
 
     /// The line in which the runner says that no test ran.
     pub fn no_test_ran(&self, status: i32) -> Option<&str> {
-        if let Some(sign) = (LacksTheCase.patterns()).find_map(|it| it.captures(&self.0).next()) {
+        if let Some(sign) = LacksTheCase
+            .patterns()
+            .find_map(|it| it.captures(&self.0).next())
+        {
             return sign.get(1).map(|line| line.as_str());
         }
         let mut counted = 0;

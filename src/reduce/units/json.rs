@@ -239,7 +239,9 @@ impl<'a> JsonValue<'a> {
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
-        (self.outline.children(self.index)).map(move |index| Self { index, ..self })
+        self.outline
+            .children(self.index)
+            .map(move |index| Self { index, ..self })
     }
 
     pub fn key(self) -> std::borrow::Cow<'a, str> {

@@ -106,7 +106,9 @@ impl Descendants {
     /// The system stops a background process that touches the terminal, as a password prompt does.
     pub fn waits_for_terminal(&self) -> bool {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let status = (self.group).and_then(|child| waitid(WaitId::Pid(child), options).ok()?);
+        let status = self
+            .group
+            .and_then(|child| waitid(WaitId::Pid(child), options).ok()?);
         let signal = status.and_then(|status| status.stopping_signal());
         matches!(signal, Some(libc::SIGTTIN | libc::SIGTTOU))
     }

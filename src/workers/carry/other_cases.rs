@@ -250,7 +250,11 @@ fn is_run_alone(block: &Block, language: Option<Language>) -> bool {
 /// In C a case runs because a line such as `RUN_TEST(test_fare);` lists it.
 fn remove_listings(blocks: &mut Vec<Block>, goes: &dyn Fn(&str) -> bool) {
     let listing = regex!(r"^(?:RUN_TEST|cmocka_unit_test\w*)\((\w+).*\)[;,]?$");
-    blocks.retain(|it| !(listing.captures(&it.lines[0].code)).is_some_and(|it| goes(&it[1])));
+    blocks.retain(|it| {
+        !listing
+            .captures(&it.lines[0].code)
+            .is_some_and(|it| goes(&it[1]))
+    });
     for line in blocks.iter_mut().flat_map(|block| &mut block.lines) {
         remove_listings(&mut line.inner, goes);
     }

@@ -44,8 +44,9 @@ pub fn selectors<'a>(command: &[String], tests: impl Iterator<Item = &'a String>
     let mut given = Vec::from_iter(tests.map(String::as_str));
     let is_cargo = words.iter().any(|word| word == "cargo");
     // A word such as `test1` is a target there, and no case.
-    let has_targets =
-        (words.iter()).any(|word| regex!(r"^(?:g?make|ninja|rake|just)$").is_match(word));
+    let has_targets = words
+        .iter()
+        .any(|word| regex!(r"^(?:g?make|ninja|rake|just)$").is_match(word));
     for pair in words.windows(2) {
         let (option, word) = match pair[1].split_once('=') {
             Some((option, value)) if option.starts_with('-') => (option, value),

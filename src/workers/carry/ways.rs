@@ -286,7 +286,8 @@ impl<'a> Texts<'a> {
 
     /// One of today's texts, with no case that the commit lacks and the search is not about.
     fn fitted(&self, text: &str, earlier: Earlier) -> String {
-        (self.others).left_out(text, self.own.unwrap_or_default(), earlier)
+        self.others
+            .left_out(text, self.own.unwrap_or_default(), earlier)
     }
 
     /// One way goes without the guards, in case they do not compile.

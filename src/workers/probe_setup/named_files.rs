@@ -182,7 +182,11 @@ impl Resolver<'_> {
             return Ok(());
         }
         self.pins.add(repo, Path::new(&mention.path))?;
-        let is_compiled = (self.pins.files.get(from_top)).is_some_and(FileCopy::is_compiled);
+        let is_compiled = self
+            .pins
+            .files
+            .get(from_top)
+            .is_some_and(FileCopy::is_compiled);
         if is_compiled && self.has_build {
             self.adapted.push(format!(
                 "Each commit gets today's {}, unless its build makes its own.",

@@ -231,7 +231,9 @@ fn is_plain(line: &str) -> bool {
     ];
     let first = line.split_whitespace().next();
     first.is_some_and(|first| !ACT_ON_SHELL.contains(&first) && !first.ends_with('='))
-        && (line.chars()).all(|c| c.is_alphanumeric() || " -_./=:,+".contains(c))
+        && line
+            .chars()
+            .all(|c| c.is_alphanumeric() || " -_./=:,+".contains(c))
         && secrets::mask(line) == line
 }
 

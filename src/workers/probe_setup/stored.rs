@@ -87,7 +87,10 @@ impl ProbeSetup {
         let checkouts = &settings.checkouts;
         let mut pins = Pinned::default();
         if let Some(repo) = repo {
-            (checkouts.pin.iter()).try_for_each(|path| pins.add(repo, path))?;
+            checkouts
+                .pin
+                .iter()
+                .try_for_each(|path| pins.add(repo, path))?;
         }
         let mentions = CommandLine::new(&probe.command).mentions();
         let in_worktrees = repo.filter(|_| !checkouts.in_place && !checkouts.no_checkout);
@@ -188,7 +191,12 @@ impl ProbeSetup {
 
     /// The files of the tests that checkouts get as the user has changed or made them.
     pub fn changed_test_files(&self) -> impl Iterator<Item = &FileCopy> {
-        let changed = (self.probe.carried.files.iter()).filter(|file| file.base.is_some());
+        let changed = self
+            .probe
+            .carried
+            .files
+            .iter()
+            .filter(|file| file.base.is_some());
         let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
         changed.map(|file| &file.today).chain(pinned)
     }
@@ -301,7 +309,10 @@ impl ProbeSetup {
         let later = [
             (!symlinks.is_empty()).then(|| json!({"symlinks": symlinks})),
             (!links.is_empty()).then(|| json!({"links": links})),
-            (self.environment.setup.as_ref()).map(|setup| json!({"setup": setup})),
+            self.environment
+                .setup
+                .as_ref()
+                .map(|setup| json!({"setup": setup})),
             probe.later_meaning(),
             (!probe.carried.is_empty()).then(|| json!({"carried": probe.carried})),
             self.no_detect.then(|| json!("no-detect")),

@@ -24,7 +24,9 @@ pub fn resolve_options(
     ignored: &[&str],
 ) -> Result<(Options, Settings)> {
     let with_file = config::resolve(flags.clone(), repo.and_then(Repo::top))?;
-    let options = (flags.clone()).or(with_file.without(&OF_SEARCHES).without(ignored));
+    let options = flags
+        .clone()
+        .or(with_file.without(&OF_SEARCHES).without(ignored));
     let settings = options.settings()?;
     ensure!(
         (1e-4..1.0).contains(&settings.certainty.min_rate),

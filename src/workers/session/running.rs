@@ -229,7 +229,8 @@ impl<S: Search> Host<S> for SessionHost<'_, S> {
     }
 
     fn waiting(&mut self, search: &mut S, pending: &[S::Subject]) {
-        (self.inquiry).show(self.ui, search, pending, self.session.totals);
+        self.inquiry
+            .show(self.ui, search, pending, self.session.totals);
         if pending.is_empty() {
             // Launched workers can wait long in a queue.
             self.hangs.restart();

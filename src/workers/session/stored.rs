@@ -129,14 +129,17 @@ impl<S: Search<Subject: Serialize + DeserializeOwned>> StoredSearch<S> {
     ) -> Result<Ending> {
         if !self.runs.is_empty() {
             let runs = count(self.session.totals.runs, "run");
-            (context.ui).note(&format!("Going on after {runs}; --fresh starts again."));
+            context
+                .ui
+                .note(&format!("Going on after {runs}; --fresh starts again."));
         }
-        (self.session).drive_recording(context, workers, &mut self.search, inquiry, &mut |run| {
-            let stored = stored_subject::store(run, self.runs.last());
-            self.journal.append(&JournalLine::Run(stored.into()))?;
-            self.runs.push(run.clone());
-            Ok(())
-        })
+        self.session
+            .drive_recording(context, workers, &mut self.search, inquiry, &mut |run| {
+                let stored = stored_subject::store(run, self.runs.last());
+                self.journal.append(&JournalLine::Run(stored.into()))?;
+                self.runs.push(run.clone());
+                Ok(())
+            })
     }
 
     /// What the runs have warned of, and why the last untestable one was so.
@@ -190,7 +193,8 @@ fn find_or_create(
         && !settings.state.fresh
     {
         match identity.repo.and_then(Repo::top) {
-            Some(top) if identity.tests_own_tree && has_changed_since(top, &dir)? => (context.ui)
+            Some(top) if identity.tests_own_tree && has_changed_since(top, &dir)? => context
+                .ui
                 .note("Files have changed since the unfinished runs, so this starts again."),
             _ => return Ok((dir, lock)),
         }
@@ -212,7 +216,10 @@ fn has_changed_since(top: &Path, dir: &SearchDir) -> Result<bool> {
     let paths = [tree_files::tracked(top)?, tree_files::uncommitted(top)?];
     Ok(paths.iter().flatten().any(|path| {
         // The folder of a removed file has the time of the removal.
-        let found = (top.join(path).ancestors()).find_map(|it| it.symlink_metadata().ok());
+        let found = top
+            .join(path)
+            .ancestors()
+            .find_map(|it| it.symlink_metadata().ok());
         // An empty file may be the one that the shell has opened for this command's output.
         found.is_some_and(|file| file.len() > 0 && file.modified().ok() > left)
     }))

@@ -44,7 +44,10 @@ pub fn restore<S>(run: Run<StoredSubject<S>>, before: Option<&Run<S>>) -> Run<S>
     let (stored, mut observation) = (run.subject, run.observation);
     let not_passed = stored.not_passed.into_iter();
     let mut not_passed: HashMap<_, _> = not_passed.map(|it| (it.name, it.outcomes)).collect();
-    for name in (stored.names).unwrap_or_else(|| names_in(before).cloned().collect()) {
+    for name in stored
+        .names
+        .unwrap_or_else(|| names_in(before).cloned().collect())
+    {
         let outcomes = not_passed.remove(&name).unwrap_or(vec![Outcome::Pass]);
         observation.tests.push(TestResult { name, outcomes });
     }

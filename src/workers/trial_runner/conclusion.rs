@@ -27,7 +27,10 @@ impl TrialRunner {
             .join(seen.log.as_deref().unwrap_or_default());
         // An old commit's packages may lack the program, which is no better than a failed install.
         if let Some(missing) = &probed.missing
-            && (self.dependencies.as_ref()).is_some_and(|it| it.are_its_own())
+            && self
+                .dependencies
+                .as_ref()
+                .is_some_and(|it| it.are_its_own())
         {
             seen.probe_starts = 0;
             let reason = format!("with its own packages, {missing} was not found");

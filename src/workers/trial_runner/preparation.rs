@@ -26,7 +26,10 @@ impl TrialRunner {
         let has_files = job.commit.is_some() && self.plan.checks_out;
         let is_repeat = self.prepared == wanted
             && !job.fresh
-            && (self.dependencies.as_ref()).is_none_or(|it| it.is_clean || !job.clean)
+            && self
+                .dependencies
+                .as_ref()
+                .is_none_or(|it| it.is_clean || !job.clean)
             && !(has_files && (self.was_removed() || !self.undo_edits(seen)));
         if !is_repeat {
             self.prepared = None;

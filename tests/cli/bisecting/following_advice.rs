@@ -281,7 +281,8 @@ fn a_probe_that_crashes_at_the_new_end_has_the_failure() {
 
     // The build of the new end is used for repeats, as it is for any other failure.
     let noted = format!("cat n >> $NOTES/tested; {crashes}");
-    (repo.search_with_dear_builds(&ids[0], &noted)).blames(&ids[5]);
+    repo.search_with_dear_builds(&ids[0], &noted)
+        .blames(&ids[5]);
     let tested = repo.read("../tested").replace('\n', "");
     assert!(tested.starts_with("88"), "{tested}");
 

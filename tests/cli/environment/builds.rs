@@ -46,7 +46,9 @@ fn what_a_probe_compiles_stays_once_a_repeat_is_quicker_and_nothing_else_does() 
     for (file, stays) in [("app.o", true), ("test.snap", false)] {
         let (sandbox, ids) = project("", with_bug_file);
         let probe = format!("{SLOW_AT_FIRST}; touch out/{file}; test ! -e bug");
-        (sandbox.search_with_dear_builds(&ids[0], &probe)).blames(&ids[CULPRIT]);
+        sandbox
+            .search_with_dear_builds(&ids[0], &probe)
+            .blames(&ids[CULPRIT]);
         assert_eq!(sandbox.read("../whole") == "\n", stays, "{file}");
     }
 }

@@ -66,7 +66,8 @@ impl Measuring {
     pub fn metric(&self) -> Option<Metric> {
         let (file, name) = (self.metric_file.clone(), self.metric_name.clone());
         let is_benchmark = file.is_some() || name.is_some();
-        (self.metric.clone())
+        self.metric
+            .clone()
             .or_else(|| self.metric_regex.clone().map(Metric::Pattern))
             .or_else(|| is_benchmark.then_some(Metric::Benchmark { file, name }))
     }

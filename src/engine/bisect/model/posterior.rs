@@ -94,7 +94,10 @@ impl Fits {
         let disturbed_share = disturbed / probability.max(f64::MIN_POSITIVE);
         let belief = Belief {
             probability,
-            rates: (self.calm.rates).towards(self.disturbed.rates, disturbed_share),
+            rates: self
+                .calm
+                .rates
+                .towards(self.disturbed.rates, disturbed_share),
             calm_rates: self.calm.rates,
             disturbed,
         };

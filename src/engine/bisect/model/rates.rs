@@ -211,10 +211,12 @@ impl RatePrior {
         let total = changed.iter().map(|part| part.0).sum::<f64>()
             + unchanged.iter().map(|part| part.0).sum::<f64>();
         Self {
-            changed: (changed.iter())
+            changed: changed
+                .iter()
                 .map(|&(weight, low, high)| ((weight / total).ln(), low, high))
                 .collect(),
-            unchanged: (unchanged.iter())
+            unchanged: unchanged
+                .iter()
                 .map(|&(weight, law)| ((weight / total).ln(), law))
                 .collect(),
         }

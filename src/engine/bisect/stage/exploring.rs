@@ -50,7 +50,10 @@ impl Stage {
             None => self.prospects(position),
         };
         let posterior = self.posterior.as_ref()?;
-        let follows_gaps = (posterior.values.as_ref()).is_some_and(|it| it.gaps.is_some());
+        let follows_gaps = posterior
+            .values
+            .as_ref()
+            .is_some_and(|it| it.gaps.is_some());
         // In both cases the commits that have been run have told all that is needed of them.
         let only_untried = stretch.is_some() || follows_gaps;
         Some(Chooser::new(

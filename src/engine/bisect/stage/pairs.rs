@@ -27,7 +27,9 @@ impl Stage {
             Some(suspect)
         } else {
             let contains = graph.descendants(&[suspect]);
-            (graph.nodes()).find(|&node| contains[node] != 0 && can_stand_in(node))
+            graph
+                .nodes()
+                .find(|&node| contains[node] != 0 && can_stand_in(node))
         };
         let Some(subject) = subject else {
             return Vec::new();
@@ -85,6 +87,8 @@ impl Stage {
     pub fn guess_of_values(&mut self, pair: Pair, machine: usize) -> Option<Guess> {
         let (_, evidence, posterior) = self.view();
         let (leader, values) = (&evidence.classes[posterior.leader], &posterior.values);
-        (values.as_ref()?).guess(leader, evidence.graph.node(pair.commit)?, machine)
+        values
+            .as_ref()?
+            .guess(leader, evidence.graph.node(pair.commit)?, machine)
     }
 }

@@ -214,7 +214,8 @@ impl Stage {
                 posterior.leader,
             ),
         };
-        (self.shortlist).refresh(&self.evidence, &weights, leader, &self.ends);
+        self.shortlist
+            .refresh(&self.evidence, &weights, leader, &self.ends);
     }
 
     /// What must be run before anything is concluded. Merge bases come first, as in git. A search
@@ -321,7 +322,10 @@ impl Stage {
         };
         // Beside an untestable commit there are likely to be more, and tosses would try each in turn.
         let is_beside_skips = !is_exhausted
-            && (evidence.graph.parents(suspect).chain([suspect]))
+            && evidence
+                .graph
+                .parents(suspect)
+                .chain([suspect])
                 .any(|node| evidence.is_untestable(node));
         if probability < LEAST_LEAD || is_beside_skips {
             return None;

@@ -61,7 +61,8 @@ impl Stage {
             let is_suspect = stretch[evidence.class_of(node)];
             is_near[node] = (is_suspect || follows) && evidence.tally(node).runs() == 0;
         }
-        let (mut skipped, mut inner): (Vec<_>, Vec<_>) = (graph.nodes())
+        let (mut skipped, mut inner): (Vec<_>, Vec<_>) = graph
+            .nodes()
             .filter(|&node| is_near[node] && !evidence.is_barred(node))
             .partition(|&node| evidence.site(node).is_some());
         skipped.retain(|&node| evidence.is_untestable(node));

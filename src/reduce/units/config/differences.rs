@@ -169,8 +169,9 @@ impl ConfigDiff {
             Syntax::Toml => {
                 let mut document = good.toml.clone();
                 // Removing an item renumbers those after it.
-                let (removals, others): (Vec<_>, Vec<_>) =
-                    (kept.iter()).partition(|&unit| self.differences[unit].bad.is_none());
+                let (removals, others): (Vec<_>, Vec<_>) = kept
+                    .iter()
+                    .partition(|&unit| self.differences[unit].bad.is_none());
                 for unit in others.into_iter().chain(removals.into_iter().rev()) {
                     toml::apply(
                         document.as_item_mut(),

@@ -92,7 +92,9 @@ impl Branch {
     }
 
     fn is_named(&self) -> bool {
-        (self.entries.first()).is_some_and(|entry| entry.name.starts_with(NAMED))
+        self.entries
+            .first()
+            .is_some_and(|entry| entry.name.starts_with(NAMED))
     }
 
     fn names_shared_with(&self, other: &Self) -> Vec<&str> {

@@ -91,7 +91,9 @@ impl Cut {
             };
         }
         let (starts, head) = by.pieces(text);
-        let touched = (fixed.ranges().iter())
+        let touched = fixed
+            .ranges()
+            .iter()
             .map(|bytes| starts.count_below(bytes.start + 1) - 1..starts.count_below(bytes.end));
         let stay: Selection = touched.chain(std::iter::once(0..head)).collect();
         let mut cut = Self {

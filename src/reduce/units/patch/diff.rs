@@ -43,7 +43,9 @@ impl Diff {
     }
 
     fn touched_files(&self) -> impl Iterator<Item = &FileChange> {
-        (self.all.iter()).filter(|file| self.changes.overlaps(&file.changes))
+        self.all
+            .iter()
+            .filter(|file| self.changes.overlaps(&file.changes))
     }
 
     /// All the changes of each file that this touches.

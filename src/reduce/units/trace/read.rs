@@ -117,7 +117,8 @@ fn event(record: JsonValue, group_key: Option<&str>) -> Result<TraceEvent> {
             .and_then(|key| metadata?.get(key))
             .map(JsonValue::string),
         output: OUTPUT_KINDS.contains(&&*kind).then(|| shown(output)),
-        exception: (EXCEPTION_KINDS.contains(&&*kind))
+        exception: EXCEPTION_KINDS
+            .contains(&&*kind)
             .then(|| shown(output.filter(filled).or(record.get("input")))),
         node: record.index,
         id,
