@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::stored::{Ends, Stored};
 use crate::config::{Options, Settings};
-use crate::repo::BisectSession;
+use crate::repo::{BisectSession, Repo};
 use crate::text::short_id;
 
 /// A good mark is doubted once its commit has failed so often. To doubt it only adds suspects.
@@ -29,6 +29,15 @@ pub fn options(options: Options, settings: &Settings, session: &BisectSession) -
         .with("good", &session.good)
         .with("path", paths)
         .or(of_session))
+}
+
+/// Whether the `git bisect` in progress is the one that this search took over.
+pub fn is_in_progress(repo: &Repo, stored: &Stored) -> Result<bool> {
+    if !stored.begin.adopted {
+        return Ok(false);
+    }
+    let session = repo.bisect_session()?;
+    Ok(session.is_some_and(|session| session.started == stored.begin.adopted_start))
 }
 
 /// The ends without a good mark that the runs contradict, and a warning about it. `None` if there

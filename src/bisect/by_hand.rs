@@ -16,6 +16,7 @@ use crate::config::Options;
 use crate::engine::bisect::{Purpose, Trial};
 use crate::engine::search::{Measurement, Request, Search};
 use crate::output::{Context, escape};
+use crate::repo::Repo;
 use crate::text::{count, short_id};
 
 pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
@@ -64,6 +65,17 @@ pub(super) fn begin_by_hand(
         }
         Err(error) => project.store.remove(&stored.close()).and(Err(error)),
     }
+}
+
+/// Puts HEAD back where it was before a search by hand, if one has moved it.
+pub(super) fn come_home(context: &mut Context, repo: &Repo) -> Result<()> {
+    if let Some(warning) = repo.about_leaving_head() {
+        context.ui.warn(&warning);
+    }
+    if let Some(start) = repo.return_home()? {
+        context.ui.note(&format!("Back on {start}."));
+    }
+    Ok(())
 }
 
 /// `value` goes with `pass`.
@@ -229,6 +241,9 @@ pub(super) fn go_on(
     }
     let report = standing(project, stored, &mut live)?;
     if let Some(next) = report.next.as_ref().filter(|_| checks_out) {
+        if let Some(warning) = project.repo.about_leaving_head() {
+            context.ui.warn(&warning);
+        }
         project
             .repo
             .switch_by_hand(&next.id)

@@ -4,6 +4,7 @@
 //! has, and a run may turn out to have been spoiled. So runs are read again, and not made again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,8 @@ pub enum Spoiled {
     Selection,
     /// They lacked a build. Only later runs count, and this command is their build.
     Unbuilt(String),
+    /// They had each commit's own helpers. Only later runs count, and those get today's copies of these.
+    Helpers(Vec<PathBuf>),
 }
 
 /// What is known of runs that select the failing cases.

@@ -9,7 +9,7 @@ use super::run_output::last_output;
 use super::stored::Stored;
 use super::{added_test, follow_ups, metric};
 use crate::engine::bisect::{Conclusion, Findings, Index, Watched};
-use crate::engine::search::Outcome;
+use crate::engine::search::{Outcome, Reach};
 use crate::journal::Run;
 use crate::output::numbers::exact_percent;
 use crate::probe::{LeftOut, test_cannot_run, test_fails_otherwise, test_is_absent};
@@ -358,6 +358,7 @@ fn about_culprit(
     if let Some(&parent) = parents.first().filter(|_| !report.range.fix) {
         let (culprit, parent) = (commits.id(culprit), commits.id(parent));
         notes.extend(added_test::note(repo, stored, &culprit, &parent));
+        notes.extend(about_unexplained_cases(stored, &culprit));
     }
     let mainline = commits.first_on_mainline(culprit);
     if mainline != culprit && report.merges.is_empty() {
@@ -369,6 +370,23 @@ fn about_culprit(
         ));
     }
     notes
+}
+
+/// Said of cases that fail at the new end, and never did where the culprit's other cases failed.
+fn about_unexplained_cases(stored: &Stored, culprit: &str) -> Option<String> {
+    let there = stored.runs().filter(|run| run.subject == culprit);
+    let whole = Vec::from_iter(there.filter(|run| {
+        run.observation.reach >= Reach::FirstFailure && has_failed(&run.observation)
+    }));
+    let mut cases = stored.judgement.failures();
+    cases.retain(|case| !whole.iter().any(|run| run.observation.fails_in(case)));
+    if whole.is_empty() || cases.len() == stored.judgement.failures().len() {
+        return None;
+    }
+    Some(format!(
+        "`{}` fails at the new end, but did not fail at this commit. To find its cause, select that case in the command.",
+        cases.first()?.name
+    ))
 }
 
 fn advice_on_added_test(

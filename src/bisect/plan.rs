@@ -20,6 +20,16 @@ pub struct Loaded {
 }
 
 /// The plan, with no weights yet.
+/// Refuses what `resume` is asked for before it is stored. The probe cannot change, so it gets no report.
+pub fn check_resumed(settings: &Settings) -> Result<()> {
+    ensure!(
+        !settings.probe.each_test || settings.probe.junit.is_some(),
+        "--each-test needs the report that the probe writes, and this search has none. Start another with \
+         `git culprit run --each-test --junit PATH`"
+    );
+    plan(settings).map(drop)
+}
+
 pub fn plan(settings: &Settings) -> Result<Plan> {
     let question = Question {
         fix: settings.range.seeks_fix(),

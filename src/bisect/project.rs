@@ -20,6 +20,7 @@ use crate::repo::Repo;
 use crate::repo::dates::End;
 use crate::sys::clock::now;
 use crate::sys::machine::cache_dir;
+use crate::text::short_id;
 use crate::workers::probe_setup::{self, ProbeSetup};
 
 /// The options that say which search this is.
@@ -268,7 +269,14 @@ impl Project {
             !(settings.checkouts.in_place && settings.checkouts.no_checkout),
             "--in-place and --no-checkout exclude each other"
         );
-        let range = &settings.range;
+        let mut range = settings.range.clone();
+        if let Some(home) = repo.home_by_hand().filter(|_| !options.has("bad")) {
+            context.ui.note(&format!(
+                "HEAD is a checkout of the search by hand, so the new end is {}, where that began.",
+                short_id(&home)
+            ));
+            range.bad = home;
+        }
         let (mut good, bad) = self.deepening(context, &settings, || {
             let bad = repo.resolve_end(&range.bad, End::New, "HEAD")?;
             let good = range.good.iter();

@@ -14,7 +14,7 @@ use super::project::{Place, QUESTION, is_question};
 use super::report::events::EventLog;
 use super::report::{Report, Searched, Verdict, publish};
 use super::stored::{Begin, Entry, Stop, Stored};
-use super::{parts, result};
+use super::{parts, plan, result};
 use crate::config::{Options, Settings};
 use crate::journal::SearchDir;
 use crate::output::{Context, SCHEMA, targets};
@@ -81,7 +81,9 @@ impl Question {
         let mut stored = Stored::open(dir)?;
         let earlier = stored.begin.options.clone().without(&["Budget"]);
         let options = flags.clone().without(&["search"]).or(earlier);
-        targets::check_targets(&options.settings()?)?;
+        let settings = options.settings()?;
+        plan::check_resumed(&settings)?;
+        targets::check_targets(&settings)?;
         stored.append(Entry::Begin(Box::new(Begin {
             at: now(),
             options: options.with_absolute_paths()?,

@@ -81,9 +81,7 @@ fn free_checkouts(
     ending: &[SearchDir],
     dropped: &mut Dropped,
 ) -> Result<()> {
-    if let Some(start) = repo.return_home()? {
-        context.ui.note(&format!("Back on {start}."));
-    }
+    super::by_hand::come_home(context, repo)?;
     let stored = place.store.searches().into_iter().flat_map(Stored::read);
     let ours = Vec::from_iter(stored.filter(|stored| stored.begin.home == place.home()));
     let ending = ours.iter().filter(|stored| ending.contains(&stored.dir));

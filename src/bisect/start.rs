@@ -62,6 +62,7 @@ pub(super) fn search(
     let mut begin = project.begin(context, options)?;
     begin.options = choose_stress(context, &project.repo, begin.options)?;
     begin.adopted = adopted.is_some();
+    begin.adopted_start = adopted.as_ref().and_then(|session| session.started);
     begin.terms = adopted.as_ref().map(|session| session.terms.clone());
     let settings = begin.options.settings()?;
     let ends = Ends::of(&settings.range);
@@ -129,19 +130,31 @@ pub fn resume(
     let given = if has_probe {
         flags.clone()
     } else {
-        project.options.clone().without(IDENTITY)
+        flags
+            .only(&["descend"])
+            .or(project.options.clone().without(IDENTITY))
     };
     let options = given
         .without(&["search"])
         .or(carried_over(&stored.begin, &project))
         .with_absolute_paths()?;
     let settings = options.settings()?;
-    plan::plan(&settings)?;
+    plan::check_resumed(&settings)?;
     targets::check_targets(&settings)?;
     let setup = match options.has("run") {
         _ if has_probe => ProbeSetup::load(&stored.dir)?,
-        true => project.new_setup(&settings, &stored.ends())?,
-        false if flags.has("confirm") || flags.has("all-steps") => {
+        true => {
+            // The probe's files and tests are today's, and not those of the commit under test.
+            if let Err(error) = by_hand::come_home(context, &project.repo) {
+                context.ui.warn(&format!("{error:#}"));
+            }
+            project.new_setup(&settings, &stored.ends())?
+        }
+        false
+            if ["confirm", "all-steps", "descend"]
+                .iter()
+                .any(|it| flags.has(it)) =>
+        {
             stored.append(Entry::Begin(Box::new(Begin {
                 at: now(),
                 options,

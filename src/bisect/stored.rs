@@ -195,7 +195,7 @@ impl Stored {
             Entry::Spoiled { cause, .. } => match cause {
                 Spoiled::Leftovers => self.rules.needs_clean_builds = true,
                 Spoiled::Selection => self.rules.needs_whole_runs = true,
-                Spoiled::Crowding | Spoiled::Unbuilt(_) => {
+                Spoiled::Crowding | Spoiled::Unbuilt(_) | Spoiled::Helpers(_) => {
                     self.rules.first_unspoiled = self.runs_as_made.len()
                 }
             },
@@ -317,17 +317,6 @@ impl Stored {
     pub fn has_first_crash(&self, end: &str) -> bool {
         let mut at_end = self.runs().filter(|run| run.subject == end);
         self.may_seek_crash() && at_end.any(|run| run.observation.status.is_some_and(is_fault))
-    }
-
-    /// The build that the search has found to be needed.
-    pub fn guessed_build(&self) -> Option<&String> {
-        self.entries.iter().find_map(|entry| match entry {
-            Entry::Spoiled {
-                cause: Spoiled::Unbuilt(command),
-                ..
-            } => Some(command),
-            _ => None,
-        })
     }
 
     /// The unit of the numbers that were measured or told; `None` if there are none.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -118,6 +119,9 @@ pub struct Begin {
     /// The terms of an adopted `git bisect` or a replayed log.
     pub terms: Option<Terms>,
     pub adopted: bool,
+    /// When that `git bisect` was started, which tells it from a later one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted_start: Option<SystemTime>,
     pub by_hand: bool,
     /// The cases that the user has just added or changed. Of several that fail, these are followed.
     #[serde(skip_serializing_if = "Vec::is_empty")]

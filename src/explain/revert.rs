@@ -37,6 +37,12 @@ pub fn part(extra: &mut ExtraRuns, patch: &[u8]) -> Result<StepResult> {
 /// Undoes the change from the culprit's parent to `changed`.
 fn check(extra: &mut ExtraRuns, changed: &str, name: &str) -> Result<StepResult> {
     let (finding, effect) = (extra.finding, extra.effect);
+    if let Some(later) = finding.report.taken_back_by() {
+        bail!(
+            "{} has taken back some or all of its step.",
+            short_id(&later.id)
+        );
+    }
     let patch = finding.repo.diff(Some(changed), finding.parent()?, 3)?;
     ensure!(!patch.is_empty(), "the commit changes no file.");
     let unchanged = Job::at_commit(finding.report.range.new.clone());

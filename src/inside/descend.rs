@@ -3,72 +3,19 @@
 
 use anyhow::Result;
 
-use super::packages::{self, Locked};
+use super::opening::Opening;
+use super::packages;
 use super::submodule::Level;
 use crate::bisect::finding::Finding;
 use crate::bisect::parts::{AnswerFor, Parts, Step};
 use crate::bisect::project::Tested;
-use crate::bisect::report::{Descent, Inside, InsideKind, Report, Searched, Verdict, listed};
+use crate::bisect::report::{
+    Blame, Descent, Inside, InsideKind, Report, Searched, Verdict, listed,
+};
 use crate::config::{Budget, Options};
 use crate::output::Context;
-use crate::repo::TreeEntry;
+use crate::probe::{kind_of_error, same_signature};
 use crate::text::short_id;
-
-/// A part of a commit that has steps of its own.
-enum Opening {
-    Submodule([TreeEntry; 2]),
-    /// With the parent's entries for the lock file and its manifests.
-    Packages(Locked, Vec<TreeEntry>),
-}
-
-impl Opening {
-    fn all_of(level: &Level) -> Result<Vec<Self>> {
-        let modified = level.repo.modified_entries(&level.parent, &level.culprit)?;
-        let moved = modified
-            .iter()
-            .filter(|pair| pair.iter().all(TreeEntry::is_submodule));
-        let mut openings = Vec::from_iter(moved.cloned().map(Self::Submodule));
-        // What a project installs is decided by its own lock files, and not by its submodules'.
-        if level.is_top() {
-            let paths = Vec::from_iter(modified.iter().map(|[_, new]| &*new.path));
-            for locked in Locked::among(&paths, &level.parent, &level.culprit) {
-                let before = modified.iter().map(|[old, _]| old.clone());
-                let before = before.filter(|old| locked.depends_on(&old.path)).collect();
-                openings.push(Self::Packages(locked, before));
-            }
-        }
-        Ok(openings)
-    }
-
-    /// What undoes it.
-    fn before(&self) -> &[TreeEntry] {
-        match self {
-            Self::Submodule(pair) => &pair[..1],
-            Self::Packages(_, before) => before,
-        }
-    }
-
-    /// A result that names it, and has found nothing yet.
-    fn inside(&self, level: &Level) -> Inside {
-        let (kind, path) = match self {
-            Self::Submodule([_, new]) => (InsideKind::Submodule, &new.path),
-            Self::Packages(locked, _) => (InsideKind::Packages, &locked.paths[0]),
-        };
-        Inside {
-            kind,
-            path: level.path_from_top(path),
-            ..Inside::default()
-        }
-    }
-
-    fn name(&self, level: &Level) -> String {
-        let path = self.inside(level).path;
-        match self {
-            Self::Submodule(_) => format!("the submodule {path}"),
-            Self::Packages(..) => path,
-        }
-    }
-}
 
 /// Goes on inside the culprit if `--descend` asks for it, and otherwise says that it could.
 /// Returns what is left of the budget too.
@@ -85,8 +32,18 @@ pub fn descend(
     let checkouts = &finding.settings.checkouts;
     // A partial clone that is offline may lack the commit's trees.
     let openings = Opening::all_of(&level).unwrap_or_default();
-    if openings.is_empty() || checkouts.no_checkout {
+    if checkouts.no_checkout {
         return (Descent::default(), budget);
+    }
+    if openings.is_empty() {
+        let notes = about_other_culprits(finding);
+        return (
+            Descent {
+                notes,
+                ..Descent::default()
+            },
+            budget,
+        );
     }
     if !finding.settings.range.descend {
         let names = Vec::from_iter(openings.iter().map(|opening| opening.name(&level)));
@@ -105,7 +62,9 @@ pub fn descend(
     let mut inside = Descending {
         parts: Parts::new(context, finding.dir, &options, setup, repo, budget),
         descent: Descent::default(),
+        found: finding.report,
     };
+    inside.descent.notes.extend(about_other_culprits(finding));
     inside.parts.builds_clean = finding.builds_clean();
     inside.parts.seems_steady = finding.report.is_steady();
     let found = inside.go_into(&level);
@@ -120,34 +79,113 @@ pub fn descend(
     (descent, left)
 }
 
+/// Of several culprits, only the first is gone into.
+fn about_other_culprits(finding: &Finding) -> Vec<String> {
+    let others = finding
+        .report
+        .culprits
+        .iter()
+        .filter(|it| it.commit.id != finding.culprit.id);
+    let about = |blame: &Blame| {
+        let level = Level::top(
+            finding.repo,
+            &blame.commit.id,
+            blame.commit.parents.first()?,
+        );
+        let name = Opening::all_of(&level).ok()?.first()?.name(&level);
+        let way = if blame.tests.is_empty() {
+            "a range that holds no other step"
+        } else {
+            "--test for one of its tests"
+        };
+        Some(format!(
+            "{} changes {name}. To go on inside, search with --descend and {way}.",
+            short_id(&level.culprit)
+        ))
+    };
+    others.filter_map(about).collect()
+}
+
 struct Descending<'a, 'c> {
     parts: Parts<'a, 'c>,
     descent: Descent,
+    /// The result that has named the culprit.
+    found: &'a Report,
+}
+
+/// What the search of one opening has come to.
+struct Attempt {
+    report: Report,
+    /// The level of the commit that it blames.
+    inner: Option<Level>,
 }
 
 impl Descending<'_, '_> {
     /// `None` if the culprit's own code is the cause.
     fn go_into(&mut self, level: &Level) -> Option<Inside> {
         let openings = Opening::all_of(level).unwrap_or_default();
-        let opening = match &openings[..] {
-            [] => return None,
-            [only] => only,
-            several => match self.choose(level, several) {
-                Ok(chosen) => chosen?,
-                Err(error) => return Some(self.give_up(level, &several[0], &error)),
-            },
+        let first = openings.first()?;
+        let outcome = self.search_each(level, &openings);
+        outcome.unwrap_or_else(|error| Some(self.give_up(level, first, &error)))
+    }
+
+    /// The commit's code may need one opening, and so look guilty or hide another. So the line through
+    /// them all only says which to try first, and none is cleared without a search of its own.
+    fn search_each(&mut self, level: &Level, openings: &[Opening]) -> Result<Option<Inside>> {
+        let guess = match openings {
+            [_] => None,
+            several => self.choose(level, several)?,
         };
-        let outcome = self.search(level, opening);
-        outcome.unwrap_or_else(|error| Some(self.give_up(level, opening, &error)))
+        if self.descent.unfinished.is_some() {
+            return Ok(None);
+        }
+        let mut places = Vec::from_iter(0..openings.len());
+        places.sort_by_key(|&place| Some(place) != guess);
+        let mut unclear = None;
+        for opening in places.into_iter().map(|place| &openings[place]) {
+            let attempt = match self.search(level, level, opening) {
+                Ok(attempt) => attempt,
+                Err(error) => return Ok(Some(self.give_up(level, opening, &error))),
+            };
+            match attempt.report.verdict {
+                Verdict::NoChange => {}
+                Verdict::Ambiguous | Verdict::Untestable => {
+                    unclear = unclear.or(Some((opening, attempt)))
+                }
+                _ => return Ok(self.accept(level, opening, attempt)),
+            }
+        }
+        // If each of two is enough to break the test, one shows only while the other is put back.
+        if let Some(place) = guess.filter(|place| place + 1 < openings.len()) {
+            let later = openings[place + 1..].iter().flat_map(Opening::before);
+            let mut without = level.clone();
+            without.culprit = level
+                .repo
+                .commit_with(&level.culprit, &Vec::from_iter(later.cloned()))?;
+            if let Some(opening) = Opening::all_of(&without)?.last() {
+                let attempt = self.search(level, &without, opening)?;
+                if attempt.report.verdict != Verdict::NoChange {
+                    return Ok(self.accept(&without, opening, attempt));
+                }
+            }
+        }
+        if let Some((opening, attempt)) = unclear {
+            return Ok(self.accept(level, opening, attempt));
+        }
+        self.descent.notes.push(match openings {
+            [only] => format!(
+                "With {} put back as it was, {} does no differently, so that is not the cause.",
+                only.name(level),
+                short_id(&level.culprit)
+            ),
+            _ => "Its submodules and lock files are not the cause.".into(),
+        });
+        Ok(None)
     }
 
     /// Searches a line from the parent to the culprit, on which the rest of the commit comes first
-    /// and then one opening after another.
-    fn choose<'o>(
-        &mut self,
-        level: &Level,
-        openings: &'o [Opening],
-    ) -> Result<Option<&'o Opening>> {
+    /// and then one opening after another. Returns the place of the one at which the change shows.
+    fn choose(&mut self, level: &Level, openings: &[Opening]) -> Result<Option<usize>> {
         let mut parent = level.clone();
         parent.culprit.clone_from(&level.parent);
         let mut ids = vec![parent.with_entries(&[])?];
@@ -171,40 +209,93 @@ impl Descending<'_, '_> {
         let tested = move |place: usize| Ok(Tested::Id(ids[place].clone()));
         let (report, place) =
             self.parts
-                .search_line(Searched::Changes, &steps, AnswerFor::Verdict, tested)?;
+                .search_line(Searched::Changes, &steps, AnswerFor::Guess, tested)?;
         // A project that cannot be built without one of them hides the steps before that one.
         let is_candidate = |step: &Step| report.candidates.iter().any(|it| it.id == step.name);
         let place = match report.verdict {
             Verdict::Ambiguous => steps.iter().rposition(is_candidate),
             _ => place,
         };
-        if self.was_stopped(&report) {
-            return Ok(None);
-        }
-        let chosen = place.and_then(|place| openings.get(place.checked_sub(2)?));
-        if chosen.is_none() {
-            let note = "Its submodules and lock files are not the cause.";
-            self.descent.notes.push(note.into());
-        }
-        Ok(chosen)
+        self.was_stopped(&report);
+        Ok(place.and_then(|place| place.checked_sub(2)))
     }
 
-    fn search(&mut self, level: &Level, opening: &Opening) -> Result<Option<Inside>> {
+    /// `within` is the culprit's `level`, or the same with some openings put back.
+    fn search(&mut self, level: &Level, within: &Level, opening: &Opening) -> Result<Attempt> {
         let (culprit, name) = (short_id(&level.culprit), opening.name(level));
         let note = format!("{culprit} is the culprit. Going on inside {name}.");
         self.parts.context.ui.note(&note);
         let (report, inner) = match opening {
-            Opening::Submodule(pair) => level.search_submodule(&mut self.parts, pair)?,
-            Opening::Packages(locked, _) => (
-                packages::search(&mut self.parts, &level.repo, locked)?,
-                None,
-            ),
+            Opening::Submodule(pair) => within.search_submodule(&mut self.parts, pair)?,
+            Opening::Packages(locked, _) => {
+                let report = packages::search(&mut self.parts, &within.repo, locked)?;
+                match report.verdict {
+                    Verdict::NoChange => {
+                        (self.compare_whole(within, opening)?.unwrap_or(report), None)
+                    }
+                    _ => (report, None),
+                }
+            }
         };
-        if report.verdict == Verdict::NoChange {
+        Ok(Attempt { report, inner })
+    }
+
+    /// Even the oldest mix has the new end's git and path dependencies, and its ranges. So the lock file
+    /// is put back whole. Returns the result unless that makes no difference either.
+    fn compare_whole(&mut self, level: &Level, opening: &Opening) -> Result<Option<Report>> {
+        let ids = [
+            level.with_entries(opening.before())?,
+            level.with_entries(&[])?,
+        ];
+        let names = ["old", "new"].map(|age| format!("the {age} {}", opening.name(level)));
+        let steps = Vec::from_iter(
+            names
+                .into_iter()
+                .zip(&ids)
+                .map(|(name, id)| Step::new(name, id)),
+        );
+        let tested = move |place: usize| Ok(Tested::Id(ids[place].clone()));
+        let (mut report, place) =
+            self.parts
+                .search_line(Searched::Changes, &steps, AnswerFor::Verdict, tested)?;
+        report
+            .notes
+            .extend(place.map(|_| packages::NO_RELEASE.to_owned()));
+        Ok(matches!(
+            report.verdict,
+            Verdict::Found | Verdict::Inconclusive | Verdict::Aborted
+        )
+        .then_some(report))
+    }
+
+    /// Whether the failure that a fix inside has ended is another than the one that the culprit ended.
+    /// The culprit's code may simply not work with what it has replaced.
+    fn has_fixed_another_failure(&self, inside: &Report) -> bool {
+        let error_in = |report: &Report| {
+            let log = report.failing_log.as_ref()?;
+            Some(kind_of_error(log.text.as_bytes(), &[])).filter(|it| !it.is_empty())
+        };
+        let errors = error_in(self.found).zip(error_in(inside));
+        inside.range.fix && errors.is_some_and(|(outer, inner)| !same_signature(&outer, &inner))
+    }
+
+    /// Makes the result of an attempt, and goes on inside the commit that it blames.
+    fn accept(&mut self, level: &Level, opening: &Opening, attempt: Attempt) -> Option<Inside> {
+        let (Attempt { report, inner }, name) = (attempt, opening.name(level));
+        if report.verdict == Verdict::Found && self.has_fixed_another_failure(&report) {
             self.descent.notes.push(format!(
-                "With {name} put back as it was, {culprit} does no differently, so that is not the cause."
+                "With {name} put back as it was, the commit fails in another way than its parent. So the runs \
+                 cannot tell whether the fix lies there."
             ));
-            return Ok(None);
+            return None;
+        }
+        for blame in report.culprits.iter().filter(|it| !it.tests.is_empty()) {
+            let note = format!(
+                "Inside {name}, {} ({}).",
+                blame.headline(),
+                listed(&blame.tests[..blame.tests.len().min(3)])
+            );
+            self.descent.notes.push(note);
         }
         if !self.was_stopped(&report) {
             self.descent.notes.extend(report.notes.iter().cloned());
@@ -227,7 +318,7 @@ impl Descending<'_, '_> {
         } else if inside.kind == InsideKind::Submodule {
             inside.culprit = report.culprit;
         }
-        Ok(Some(inside))
+        Some(inside)
     }
 
     /// Whether a budget, a signal or the probe has stopped a part. That leaves the whole unfinished.

@@ -5,6 +5,7 @@
 mod deps;
 mod descend;
 mod list;
+mod opening;
 mod packages;
 mod questions;
 mod submodule;

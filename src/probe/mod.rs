@@ -42,7 +42,8 @@ pub use runner::{Probed, Progress, Runner, Setting};
 pub use runners::{end_of_name_in, is_slow_suite, selecting};
 pub use service::{Pipes, Service};
 pub use signature::{
-    failed_before_tests, has_known_form, lacks_a_name, plain_lines, same_signature, telling_lines,
+    failed_before_tests, has_known_form, kind_of_error, lacks_a_name, plain_lines, same_signature,
+    telling_lines,
 };
 pub use spec::*;
 pub use stall::Patience;

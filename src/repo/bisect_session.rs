@@ -1,6 +1,7 @@
 //! A `git bisect` that the user has in progress.
 
 use std::io::Write;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -18,6 +19,7 @@ pub struct BisectSession {
     pub terms: Terms,
     pub first_parent: bool,
     pub no_checkout: bool,
+    pub started: Option<SystemTime>,
 }
 
 impl Repo {
@@ -36,7 +38,9 @@ impl Repo {
         let names = shell_words::split(&read("BISECT_NAMES"))
             .context("git's list of paths to bisect is damaged. Run `git bisect start` again")?;
         let pathspecs = names.iter().filter(|name| *name != "--");
+        let start = self.git.dir().join("BISECT_START").metadata();
         let mut session = BisectSession {
+            started: start.and_then(|file| file.modified()).ok(),
             pathspecs: pathspecs.map(|name| self.pathspec_from_top(name)).collect(),
             first_parent: self.git.dir().join("BISECT_FIRST_PARENT").exists(),
             no_checkout: self.git.object_id("BISECT_HEAD").is_some(),

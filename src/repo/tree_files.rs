@@ -26,6 +26,18 @@ pub fn uncommitted(top: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths.filter(|path| top.join(path).is_file()).collect())
 }
 
+/// The files that `git add -N` has listed, without their content.
+pub fn only_announced(top: &Path) -> Result<Vec<PathBuf>> {
+    let added = [
+        "diff",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--diff-filter=A",
+    ];
+    git(top)?.run(added).paths()
+}
+
 /// The files that git tracks in the tree at `top`.
 pub fn tracked(top: &Path) -> Result<Vec<PathBuf>> {
     git(top)?.run(["ls-files", "-z"]).paths()

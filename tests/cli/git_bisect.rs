@@ -352,3 +352,27 @@ fn random_graphs_give_gits_answer() {
         compared += 1;
     }
 }
+
+#[test]
+fn a_later_git_bisect_gets_no_marks_from_an_earlier_search() {
+    let (sandbox, ids) = Sandbox::line(12, 5);
+    set_up(&sandbox, &ids, "start 12 0");
+    sandbox.culprit(&["run", "--json", STEADY]).blames(&ids[5]);
+    set_up(&sandbox, &ids, "start 12 0");
+    let log = sandbox.git(&["bisect", "log"]);
+    sandbox
+        .culprit(&["resume", "--json", "--confidence", "99.9%"])
+        .blames(&ids[5]);
+    assert_eq!(sandbox.git(&["bisect", "log"]), log);
+}
+
+#[test]
+fn a_pin_is_the_copy_of_the_new_end_and_not_of_the_commit_under_test() {
+    let (sandbox, mut ids) = Sandbox::line(12, 5);
+    sandbox.write("check.sh", STEADY);
+    ids.push(sandbox.commit("Add a check"));
+    set_up(&sandbox, &ids, "start 13 0");
+    let ran = sandbox.culprit(&["run", "--json", "--pin", "check.sh", "sh", "check.sh"]);
+    assert!(!ran.stderr.contains("has changed"));
+    ran.blames(&ids[5]);
+}

@@ -1,16 +1,18 @@
 //! Asking, between runs, whether checkouts show the failure that the user has.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Running, take_guessed_build};
+use super::{Running, take_amendments};
 use crate::bisect::judgement::Spoiled;
+use crate::bisect::same_test::{Doubt, SameTest};
 use crate::bisect::steering::drop_runs;
 use crate::bisect::stored::{Stop, Stored};
-use crate::bisect::{early_stop, forgotten_build, same_test};
-use crate::engine::bisect::{Conclusion, Index};
+use crate::bisect::{early_stop, forgotten_build};
+use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
 use crate::repo::Repo;
 use crate::text::short_id;
@@ -47,7 +49,7 @@ impl Running<'_, '_> {
         let cause = Spoiled::Unbuilt(build.command);
         drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
         self.steering.start_over(self.stored);
-        take_guessed_build(&mut self.setup, self.stored).map(|()| None)
+        take_amendments(&mut self.setup, self.stored, repo).map(|()| None)
     }
 
     pub(super) fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
@@ -66,7 +68,6 @@ impl Running<'_, '_> {
                 let (repo, live, stored) = (&self.project.repo, &self.live, &*self.stored);
                 early_stop::for_unread_change(*culprit, repo, live, stored, &self.setup)
                     .or_else(|| early_stop::for_lacked_file(*culprit, repo, live, stored, &mut run))
-                    .or_else(|| self.check_same_test(*culprit, &mut aside))
                     .or_else(|| self.stop_for_unfinished(&aside))
             }
             Some(conclusion) => {
@@ -77,12 +78,15 @@ impl Running<'_, '_> {
         stop
     }
 
-    fn check_same_test(&mut self, culprit: Index, aside: &mut RunsAside) -> Option<Stop> {
-        let id = self.live.id(culprit);
+    pub(super) fn doubt_about_test(&mut self) -> Option<Doubt> {
+        let Conclusion::Found(culprit) = self.live.search.conclusion()? else {
+            return None;
+        };
         // The commits of a submodule or of a list cannot be checked out beside their search.
-        if self.project.is_part() || !self.checked_culprits.insert(id.clone()) {
+        if self.project.is_part() {
             return None;
         }
+        let (id, mut aside) = (self.live.id(culprit), RunsAside::default());
         let (repo, stored, setup) = (&self.project.repo, &*self.stored, &self.setup);
         let mut note = Some(format!(
             "Checking that {} and its parent ran the same test.",
@@ -97,7 +101,20 @@ impl Running<'_, '_> {
             }
             aside.count(side_run.in_used_worktree(job))
         };
-        same_test::stop(culprit, repo, &self.live, stored, setup, &mut run)
+        let doubt = self
+            .same_test
+            .doubt(culprit, repo, &self.live, stored, setup, &mut run);
+        self.session.aborted_runs += aside.made;
+        doubt.or_else(|| Some(Doubt::Stop(Box::new(self.stop_for_unfinished(&aside)?))))
+    }
+
+    /// Starts over, with today's copies of these files at every commit.
+    pub(super) fn pin_helpers(&mut self, files: Vec<PathBuf>, note: String) -> Result<()> {
+        let cause = Spoiled::Helpers(files);
+        drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
+        self.steering.start_over(self.stored);
+        self.same_test = SameTest::default();
+        take_amendments(&mut self.setup, self.stored, &self.project.repo)
     }
 
     /// A verdict is stored for good, so it must not rest on a check that was cut short.

@@ -3,8 +3,6 @@
 mod adapting;
 mod checking;
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 
 use super::audience::Audience;
@@ -12,11 +10,13 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
+use super::judgement::Spoiled;
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::project::Project;
 use super::report::{Report, Verdict, otlp};
 use super::result::{conclude, final_stop, last_report};
+use super::same_test::{Doubt, SameTest};
 use super::steering::Steering;
 use super::stored::{Entry, Stop, Stored};
 use super::watcher::{Watcher, WatcherState};
@@ -25,6 +25,7 @@ use super::{
     without_a_pass,
 };
 use crate::output::Context;
+use crate::repo::Repo;
 use crate::sys::files::write_atomically;
 use crate::text::{count, short_id};
 use crate::workers::driver::Ending;
@@ -54,8 +55,7 @@ struct Running<'a, 'c> {
     session: Session,
     /// Whether a new end that misses a file has been looked into.
     has_checked_checkout: bool,
-    /// The commits that are known to have run the same test as their parents.
-    checked_culprits: HashSet<String>,
+    same_test: SameTest,
 }
 
 /// What a command has read before it takes a search up. A search that is resumed needs none of it.
@@ -82,7 +82,7 @@ pub fn carry_on(
         .otlp_file
         .as_ref()
         .map(|_| new_trace_id());
-    take_guessed_build(&mut setup, stored)?;
+    take_amendments(&mut setup, stored, &project.repo)?;
     let mut live = match start.loaded {
         Some(loaded) => LiveSearch::replay_on(loaded, stored)?,
         None => project.deepening(context, &stored.settings, || {
@@ -115,7 +115,7 @@ pub fn carry_on(
     let mut running = Running {
         steering: Steering::new(start.hints, stored),
         has_checked_checkout: project.is_part(),
-        checked_culprits: HashSet::new(),
+        same_test: SameTest::default(),
         context,
         project,
         stored,
@@ -169,6 +169,14 @@ impl Running<'_, '_> {
             }
             if let Some(stop) = self.early_stop(was_paused) {
                 return Ok(stop);
+            }
+            match self.doubt_about_test() {
+                Some(Doubt::Stop(stop)) => return Ok(*stop),
+                Some(Doubt::Helpers(files, note)) => {
+                    self.pin_helpers(files, note)?;
+                    continue;
+                }
+                None => {}
             }
             let further = follow_ups::start(&self.project.repo, self.stored, &mut self.live)?;
             further.iter().for_each(|note| self.context.ui.note(note));
@@ -287,7 +295,7 @@ impl Running<'_, '_> {
         stop.warnings.extend(left_in_tree);
         stop.aborted_runs = self.session.aborted_runs;
         let report = conclude(repo, self.stored, &mut self.live, stop)?;
-        if self.stored.begin.adopted
+        if adopted::is_in_progress(repo, self.stored)?
             && matches!(report.verdict, Verdict::Found | Verdict::Ambiguous)
         {
             record_in_bisect(repo, &report)?;
@@ -334,10 +342,21 @@ impl Running<'_, '_> {
     }
 }
 
-/// The journal keeps the build, since each `run` makes its setup anew.
-fn take_guessed_build(setup: &mut ProbeSetup, stored: &Stored) -> Result<()> {
-    if let Some(build) = stored.guessed_build() {
-        setup.probe.build = Some(build.clone());
+/// Adds what the search has found that checkouts need. The journal keeps that, since each `run` makes its
+/// setup anew.
+fn take_amendments(setup: &mut ProbeSetup, stored: &Stored, repo: &Repo) -> Result<()> {
+    for entry in &stored.entries {
+        match entry {
+            Entry::Spoiled {
+                cause: Spoiled::Unbuilt(build),
+                ..
+            } => setup.probe.build = Some(build.clone()),
+            Entry::Spoiled {
+                cause: Spoiled::Helpers(files),
+                ..
+            } => setup.pin_helpers(repo, files)?,
+            _ => continue,
+        }
         setup.save(&stored.dir)?;
     }
     Ok(())

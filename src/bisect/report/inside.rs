@@ -83,12 +83,16 @@ pub fn sections(document: &mut Document, report: &Report) {
     let blamed = report.packages.as_deref().unwrap_or_default();
     packages(document, blamed, report.pin.as_deref());
     for level in report.inside.iter().flat_map(Inside::levels) {
-        let place = match level.kind {
+        let mut place = match level.kind {
             InsideKind::Submodule => format!("the submodule {}", level.path),
             InsideKind::Packages => level.path.clone(),
         };
+        if let Some(culprit) = report.culprit.as_ref().filter(|_| report.is_triage()) {
+            place += &format!(" of {}", short_id(&culprit.id));
+        }
         let finding = level.finding().unwrap_or_else(|| match level.verdict {
             Verdict::Ambiguous => "what cannot be tested hides the cause".into(),
+            Verdict::Found => "no one release is to blame".into(),
             _ => "nothing is blamed".into(),
         });
         document.heading(format!("Inside {place}: {finding}"));

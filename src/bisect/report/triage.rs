@@ -37,10 +37,14 @@ pub fn list(document: &mut Document, report: &Report, format: Format) {
         && report.tests.is_none()
         && culprits.len() > 1
     {
-        document.paragraphs([format!(
-            "Look at {} first: its step is the largest that is still in force at the new end.",
-            short_id(&first.id)
-        )]);
+        let why = match report.taken_back_by() {
+            Some(later) => format!(
+                ". Some or all of its step is taken back by {}",
+                short_id(&later.id)
+            ),
+            None => ": its step is the largest that is still in force at the new end".into(),
+        };
+        document.paragraphs([format!("Look at {} first{why}.", short_id(&first.id))]);
     }
     if culprits.len() > FEW_CULPRITS && format != Format::Text {
         let rows = culprits.iter().map(|blame| {

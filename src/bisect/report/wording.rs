@@ -246,6 +246,19 @@ impl Report {
         cells
     }
 
+    /// The first later culprit whose step goes against that of the foremost one.
+    pub fn taken_back_by(&self) -> Option<&Culprit> {
+        let foremost = self.culprit.as_ref().filter(|_| self.tests.is_none())?;
+        let mut later = self
+            .culprits
+            .iter()
+            .skip_while(|it| it.commit.id != foremost.id);
+        let own = later.next()?;
+        later
+            .find(|it| it.direction != own.direction)
+            .map(|it| &it.commit)
+    }
+
     pub fn is_blamed(&self, id: &str) -> bool {
         self.blamed().any(|culprit| culprit.id == id)
     }

@@ -1,15 +1,27 @@
 //! What a culprit and its parent were tested with, and the jobs that test them again.
 
+use std::path::{Path, PathBuf};
+
 use crate::bisect::hangs::silence_of_hang;
 use crate::bisect::judgement::{has_failed, has_passed};
 use crate::bisect::selection::usual_words;
-use crate::bisect::stored::Stored;
-use crate::engine::search::{FailedCase, Observation};
+use crate::bisect::stored::{Stop, Stored};
+use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
 use crate::journal::Run;
-use crate::probe::{Job, Patience, Substitutes};
+use crate::probe::{Job, Patience, Substitutes, test_is_absent};
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::workers::probe_setup::ProbeSetup;
+
+/// At most so often may a flaky failure hide in all those runs, and so lose its verdict.
+const CHANCE_OF_HIDING: f64 = 0.01;
+
+/// Why a culprit cannot be named yet.
+pub enum Doubt {
+    Stop(Box<Stop>),
+    /// Every commit must get today's copies of these files. The note tells the user why.
+    Helpers(Vec<PathBuf>, String),
+}
 
 /// Makes a run that the search does not count.
 pub type RunAside<'a> = &'a mut dyn FnMut(Job) -> Option<Observation>;
@@ -26,7 +38,7 @@ pub struct Pair<'a> {
     /// The followed cases that fail at the culprit. There are none if the runner names none.
     pub failing: Vec<FailedCase>,
     /// Today's copies of the files that bring checkouts the failing test.
-    given: Vec<FileCopy>,
+    pub given: Vec<FileCopy>,
     /// The words that most runs add to the command.
     selecting: Vec<String>,
 }
@@ -64,16 +76,59 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// The given files, as `run` had them.
+    /// The given files, as `run` had them. `None` if it lacked one.
     pub fn files_of(&self, run: &Run<String>) -> Option<Vec<FileCopy>> {
+        let files = self.as_tested(run, &self.given);
+        files.iter().all(|it| !it.bytes.is_empty()).then_some(files)
+    }
+
+    /// These files as `run` had them. One that it lacked is empty.
+    pub fn as_tested(&self, run: &Run<String>, files: &[FileCopy]) -> Vec<FileCopy> {
         let (sought, way) = (self.stored.judgement.failures(), run.observation.way);
-        let mut files = self.given.clone();
-        for file in &mut files {
-            file.bytes =
-                self.setup
-                    .file_as_tested(self.repo, &run.subject, &file.path, &sought, way)?;
-        }
-        Some(files)
+        with_bytes(files, |path| {
+            self.setup
+                .file_as_tested(self.repo, &run.subject, path, &sought, way)
+        })
+    }
+
+    /// The culprit's own copies of these files. One that it lacks is empty.
+    pub fn as_committed(&self, files: &[FileCopy]) -> Vec<FileCopy> {
+        with_bytes(files, |path| {
+            self.repo.file_at(&self.failure.subject, path).ok()?
+        })
+    }
+
+    /// Whether `job` comes out so in as many runs as it takes a flaky failure to show.
+    pub fn is_always(
+        &self,
+        job: Job,
+        is_so: fn(&Self, &Observation) -> bool,
+        run: RunAside,
+    ) -> bool {
+        let there = self
+            .stored
+            .runs()
+            .filter(|it| it.subject == self.failure.subject);
+        let (runs, passes) = there.fold((0.0, 0.0), |(runs, passes), it| {
+            (runs + 1.0, passes + f64::from(!has_failed(&it.observation)))
+        });
+        // Laplace's rule keeps a few failures in a row from seeming certain.
+        let chance_of_pass: f64 = (passes + 1.0) / (runs + 2.0);
+        let needed = CHANCE_OF_HIDING.log(chance_of_pass).ceil() as u32;
+        (0..needed).all(|_| run(job.clone()).is_some_and(|seen| is_so(self, &seen)))
+    }
+
+    /// Other cases may well fail with another commit's file, and the commit's own may lack the selected one.
+    pub fn lacks_failure(&self, seen: &Observation) -> bool {
+        has_passed(seen)
+            || matches!(&seen.outcomes[..], [Outcome::Untestable { reason }] if test_is_absent(reason))
+            || self.names_every_failure(seen)
+                && !self.failing.is_empty()
+                && !self.failing.iter().any(|case| seen.fails_in(case))
+    }
+
+    pub fn names_every_failure(&self, seen: &Observation) -> bool {
+        seen.reach == Reach::AllCases && seen.broken_parts == self.failure.observation.broken_parts
     }
 
     /// The job that repeats `run` with other copies of some files.
@@ -93,4 +148,12 @@ impl<'a> Pair<'a> {
             ..Job::at_commit(run.subject.clone())
         }
     }
+}
+
+fn with_bytes(files: &[FileCopy], read: impl Fn(&Path) -> Option<Vec<u8>>) -> Vec<FileCopy> {
+    let copies = files.iter().map(|file| FileCopy {
+        bytes: read(&file.path).unwrap_or_default(),
+        ..file.clone()
+    });
+    copies.collect()
 }

@@ -14,6 +14,7 @@ use crate::bisect::missing_files::names_path;
 use crate::bisect::run_output::output;
 use crate::bisect::stored::Stop;
 use crate::engine::search::Observation;
+use crate::language::Language;
 use crate::probe::end_of_name_in;
 use crate::repo::Repo;
 use crate::sys::files::FileCopy;
@@ -26,7 +27,9 @@ pub fn stop(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Stop> 
         return None;
     }
     let doubted = doubted_file(pair, of_parent)?;
-    let planted = of_parent.iter().map(|it| with_fault(it, &pair.failing));
+    let planted = of_parent
+        .iter()
+        .map(|it| with_fault(it, &pair.failing, &pair.setup.added_to(&it.path)));
     let seen = run(pair.again(pair.pass, planted.collect()))?;
     if !is_no_worse(&seen, &pair.pass.observation) {
         return None;
@@ -57,6 +60,17 @@ fn doubted_file<'a>(pair: &Pair, files: &'a [FileCopy]) -> Option<&'a FileCopy> 
     };
     if !ran_as_many && !pair.failing.is_empty() && pair.failing.chunks(1).all(is_held) {
         return files.first();
+    }
+    // A change to the build alone may only have let a failure show, as one that turns assertions on does.
+    if let Some(file) = files.iter().find(|it| is_c(&it.path))
+        && pair.failing.is_empty()
+        && !repo
+            .files_changed(parent, culprit)
+            .ok()?
+            .iter()
+            .any(|it| is_c(it))
+    {
+        return Some(file);
     }
     // The failure may have nothing to do with these files, unless the culprit has.
     let command = pair.setup.command_line();
@@ -89,6 +103,10 @@ fn has_stem_of(file: &Path, text: &str) -> bool {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     // These words are everywhere, as in `make test`.
     stem != "test" && stem != "tests" && end_of_name_in(text, &stem).is_some()
+}
+
+fn is_c(file: &Path) -> bool {
+    Language::of(file) == Some(Language::C)
 }
 
 /// Whether the culprit adds the file, or a folder that holds it.

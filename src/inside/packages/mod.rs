@@ -16,4 +16,4 @@ pub mod tools;
 
 pub use locked::{Format, Locked};
 pub use mixes::check_out;
-pub use search::search;
+pub use search::{NO_RELEASE, search};

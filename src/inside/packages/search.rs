@@ -18,6 +18,9 @@ use crate::bisect::report::{Package, Report, Searched, Verdict};
 use crate::repo::Repo;
 use crate::text::count;
 
+pub const NO_RELEASE: &str = "The cause is in the lock file, but is no pinned release from a registry: look at its \
+    git and path dependencies, and its ranges.";
+
 /// One of the things on a line.
 #[derive(Clone)]
 enum Point {
@@ -79,8 +82,7 @@ pub fn search(parts: &mut Parts, repo: &Repo, locked: &Locked) -> Result<Report>
     };
     let mut report = hunt.among(&[], movable.clone())?;
     let (added, others): (Vec<_>, Vec<_>) = movable.into_iter().partition(|it| it.from.is_none());
-    let is_old_end_unfit = report.stopped_early.is_some() || report.verdict == Verdict::Ambiguous;
-    if is_old_end_unfit && hunt.is_needed_by_project(&added) && !others.is_empty() {
+    if is_old_end_unfit(&report) && hunt.is_needed_by_project(&added) && !others.is_empty() {
         let note = "Trying again with the added packages, which the project may need.";
         hunt.parts.context.ui.note(note);
         report = hunt.among(&added, others)?;
@@ -88,8 +90,7 @@ pub fn search(parts: &mut Parts, repo: &Repo, locked: &Locked) -> Result<Report>
     if report.verdict != Verdict::Found {
         hunt.blamed.clear();
     } else if hunt.blamed.is_empty() {
-        let note = "The cause is in the lock file, but is no release from a registry: look at its git and path dependencies.";
-        report.notes.push(note.into());
+        report.notes.push(NO_RELEASE.into());
     }
     if !report.is_fix() {
         report.pin = hunt
@@ -108,6 +109,10 @@ pub fn search(parts: &mut Parts, repo: &Repo, locked: &Locked) -> Result<Report>
     Ok(report)
 }
 
+fn is_old_end_unfit(report: &Report) -> bool {
+    report.stopped_early.is_some() || report.verdict == Verdict::Ambiguous
+}
+
 struct Hunt<'h, 'a, 'c> {
     parts: &'h mut Parts<'a, 'c>,
     mixes: Rc<Mixes>,
@@ -120,7 +125,7 @@ impl Hunt<'_, '_, '_> {
     fn among(&mut self, kept: &[Change], mut rest: Vec<Change>) -> Result<Report> {
         let mut base = kept.to_vec();
         loop {
-            let mut group = rest.clone();
+            let (mut group, mut earlier) = (rest.clone(), Vec::new());
             if rest.len() > 1 {
                 let note = format!("Finding which of {} matters.", count(rest.len(), "package"));
                 self.parts.context.ui.note(&note);
@@ -133,10 +138,20 @@ impl Hunt<'_, '_, '_> {
                     return self.confirm(&line[place - 1..]);
                 }
                 group = self.group_at(&line, place, &base, &rest)?;
+                earlier.extend(
+                    rest[..place - 1]
+                        .iter()
+                        .filter(|it| !group.contains(it))
+                        .cloned(),
+                );
             }
             let line = self.releases(&base, &group)?;
             rest.retain(|change| !group.contains(change));
             let (report, place) = self.search(&line, AnswerFor::Verdict)?;
+            // The project may need one of the packages that the first line had taken in by then.
+            if is_old_end_unfit(&report) && !earlier.is_empty() {
+                return self.among(&[base, earlier].concat(), group);
+            }
             let Some(place) = place else {
                 return Ok(report);
             };

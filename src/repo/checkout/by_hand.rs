@@ -43,6 +43,38 @@ impl Repo {
         Ok(is_away.then(|| head.name().to_owned()))
     }
 
+    /// The commit that the user was at, while a search by hand has another checked out.
+    pub fn home_by_hand(&self) -> Option<String> {
+        let home = load::<StartingPoint>(&self.starting_point_file()).ok()??;
+        let is_away = Head::of(&self.git).ok()?.branch.is_none();
+        is_away.then(|| home.head.today(&self.git).commit)
+    }
+
+    /// Whether the tree shows the commit that some search has asked for, and not the user's own work.
+    pub fn is_mid_search(&self) -> bool {
+        self.is_bisecting() || self.home_by_hand().is_some()
+    }
+
+    /// A warning if HEAD is a commit that was made during a search by hand, and that no ref holds.
+    pub fn about_leaving_head(&self) -> Option<String> {
+        let own = [
+            "rev-list",
+            "-1",
+            "HEAD",
+            "--not",
+            "--branches",
+            "--tags",
+            "--remotes",
+            &self.home_by_hand()?,
+            "--",
+        ];
+        let id = self.git.run(own).text().ok().filter(|id| !id.is_empty())?;
+        Some(format!(
+            "no branch holds the commit {0}, which is left behind. `git branch NAME {0}` keeps it",
+            short_id(&id)
+        ))
+    }
+
     fn starting_point_file(&self) -> PathBuf {
         self.tree_state().join("by-hand.json")
     }

@@ -30,8 +30,13 @@ fn a_session_survives_being_logged_by_git_and_replayed_from_our_log() {
         terms: Terms::new("very-fast", "slow"),
         first_parent: true,
         no_checkout: true,
+        started: None,
     };
-    assert_eq!(scratch.repo().bisect_session().unwrap().unwrap(), session);
+    let read = |repo: crate::repo::Repo| BisectSession {
+        started: None,
+        ..repo.bisect_session().unwrap().unwrap()
+    };
+    assert_eq!(read(scratch.repo()), session);
 
     let mut log = bisect_log::parse(scratch.sh("git bisect log").as_bytes()).unwrap();
     assert_eq!(marks(&log)[0], (Label::New, scratch.id("c7").as_str()));
@@ -44,7 +49,7 @@ fn a_session_survives_being_logged_by_git_and_replayed_from_our_log() {
     );
     std::fs::write(scratch.top.with_file_name("log"), written).unwrap();
     scratch.sh("git bisect reset; git bisect replay ../log");
-    assert_eq!(scratch.repo().bisect_session().unwrap().unwrap(), session);
+    assert_eq!(read(scratch.repo()), session);
 
     scratch.switch(&mut Checkout::none(&scratch.repo()), "c1");
     assert_eq!(scratch.id("BISECT_HEAD"), scratch.id("c1"));

@@ -270,7 +270,7 @@ impl Block {
         {
             Kind::Definition(name)
         } else if regex!(
-            r"^(?:await )?(?:\w+\.)?(?i:assert|expect|test_assert)|^(?:s?t|require)\.[a-zA-Z]+\("
+            r"^(?:await )?(?:\w+\.)?(?i:assert|expect|test_assert)|^(?:s?t|require)\.[a-zA-Z]+\(|^(?:self\.|this\.)?(?:check|CHECK|verify)(?:[_A-Z]\w*)?\("
         )
         .is_match(head)
             && !titled.is_match(head)

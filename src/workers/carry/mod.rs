@@ -9,6 +9,7 @@ mod imports;
 mod lines;
 mod older_checks;
 mod other_cases;
+mod plans;
 mod planting;
 mod raw_text;
 mod samples;

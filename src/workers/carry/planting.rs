@@ -1,6 +1,6 @@
 //! Planting a fault in a test, so that a commit which runs it cannot pass.
 
-use regex::regex;
+use regex::{Captures, regex};
 
 use super::blocks::{Block, parse, text_of};
 use super::other_cases::{keep_cases, may_be_called};
@@ -12,15 +12,33 @@ use crate::sys::files::FileCopy;
 /// No language accepts this.
 const NONSENSE: &[u8] = b") <?php ] }\n";
 
-/// `file` with a statement that fails in each of these `cases`. Where that cannot be written, the file
-/// is nonsense, which shows only whether it is read.
-pub fn with_fault(file: &FileCopy, cases: &[FailedCase]) -> FileCopy {
-    let text = as_text(&file.bytes);
-    let planted = text.and_then(|text| in_cases(&text, Language::of(&file.path)?, cases));
+/// `file` with a statement that fails in each of these `cases`, or in C with the assertions that the user
+/// has `added` turned round. Where that cannot be written, the file is nonsense, which shows only whether
+/// it is read.
+pub fn with_fault(file: &FileCopy, cases: &[FailedCase], added: &str) -> FileCopy {
+    let planted = as_text(&file.bytes).and_then(|text| match Language::of(&file.path)? {
+        Language::C => negated(&text, added),
+        language => in_cases(&text, language, cases),
+    });
     FileCopy {
         bytes: planted.map_or(NONSENSE.into(), |text| as_bytes(&text)),
         ..file.clone()
     }
+}
+
+/// A build may compile assertions out, so a fault of another form would prove nothing.
+fn negated(text: &str, added: &str) -> Option<String> {
+    let check = regex!(
+        r"(?m)^([ \t]*(?:assert|ASSERT|CHECK|REQUIRE|\w+_(?:TRUE|ASSERT))\()((?:[^(),\n]|\([^()\n]*\))+)\);"
+    );
+    let changed = check.replace_all(text, |found: &Captures| {
+        if added.contains(found[0].trim()) {
+            format!("{}!({}));", &found[1], &found[2])
+        } else {
+            found[0].to_owned()
+        }
+    });
+    (changed != text).then(|| changed.into_owned())
 }
 
 fn in_cases(text: &str, language: Language, cases: &[FailedCase]) -> Option<String> {
@@ -104,6 +122,15 @@ mod tests {
             Language::Python,
             "def test_fare():\n+    raise AssertionError\n    try:\n        fare()\n    except Error:\n        return\n    assert False",
         );
+    }
+
+    #[test]
+    fn only_an_added_assertion_of_one_condition_is_negated() {
+        let added = "  assert(fare(2, 1) == 6);\n  CHECK(fare(3), 9);\n";
+        let text = format!("  assert(fare(0) == 0);\n{added}");
+        let wanted = text.replace("(fare(2, 1) == 6)", "(!(fare(2, 1) == 6))");
+        assert_eq!(negated(&text, added), Some(wanted));
+        assert_eq!(negated(&text, ""), None);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use regex::regex;
 use super::graft::{graft, graft_blocks};
 use super::lines::merge_lines;
 use super::other_cases::DATA_WORDS;
+use super::plans::with_plan_moved;
 use super::selection::case_names;
 use crate::language::Language;
 use crate::repo::tree_files::has_word;
@@ -28,6 +29,9 @@ fn has_blocks(path: &Path) -> bool {
 
 /// As [`graft`], for a file that may be a sample.
 pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Option<String> {
+    if let Some((base, own)) = own.and_then(|own| with_plan_moved(base, today, own)) {
+        return graft_file(path, &base, today, Some(&own));
+    }
     if !is_sample(path, today) {
         return graft(base, today, own);
     }
@@ -65,6 +69,21 @@ fn gains<'a>(before: &'a str, after: &'a str) -> HashMap<&'a str, i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_plan_grows_by_as_many_checks_as_the_user_has_added() {
+        let file = |checks: &[&str]| {
+            format!(
+                "use Test::More tests => {};\n{}",
+                checks.len(),
+                checks.concat()
+            )
+        };
+        let [old, newer, yours] = ["ok(a());\n", "ok(b());\n", "ok(c());\n"];
+        let (base, today) = (file(&[old, newer]), file(&[old, newer, yours]));
+        let grafted = graft_file(Path::new("t/a.t"), &base, &today, Some(&file(&[old])));
+        assert_eq!(grafted.unwrap(), file(&[old, yours]));
+    }
 
     #[test]
     fn a_sample_gets_lines_that_it_has_elsewhere_or_does_not_use() {

@@ -1,13 +1,12 @@
 //! Deciding, once for a search, which file each word of the probe and the build stands for.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::pinning::Pinned;
+use super::pinning::{Pinned, is_edited};
 use super::uncommitted::laid_over;
 use crate::environment::Link;
 use crate::language::Language;
@@ -270,16 +269,4 @@ pub fn with_real_folder(path: PathBuf) -> PathBuf {
 
 pub fn is_in_path(program: &Path) -> bool {
     which::which(program).is_ok()
-}
-
-/// Line endings are left aside, since git may convert them.
-pub fn is_edited(path: &Path, committed: Option<&[u8]>) -> bool {
-    let plain = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .copied()
-            .filter(|&byte| byte != b'\r')
-            .collect::<Vec<_>>()
-    };
-    !path.is_symlink() && fs::read(path).ok().as_deref().map(plain) != committed.map(plain)
 }

@@ -39,6 +39,39 @@ impl Pinned {
         paths.any(|pin| pin.starts_with(path))
     }
 
+    /// As [`Self::add`], where the tree shows some older commit. Today's copy of a file that the user has
+    /// not edited is then that of the `new` end.
+    pub fn add_from(&mut self, repo: &Repo, path: &Path, new: &str) -> Result<()> {
+        let (Some(top), Some(start)) = (repo.top(), repo.path_from_top(path)) else {
+            return self.add(repo, path);
+        };
+        let mut committed = Vec::from_iter(repo.files_of(new)?.into_iter().map(PathBuf::from));
+        committed.retain(|file| file.starts_with(&start));
+        if path.exists() || committed.is_empty() {
+            self.add(repo, path)?;
+        }
+        for file in committed {
+            if !is_edited(&top.join(&file), repo.file_at("HEAD", &file)?.as_deref())
+                && !top.join(&file).is_symlink()
+                && let Some(bytes) = repo.file_at(new, &file)?
+            {
+                let executable = self
+                    .files
+                    .get(&file)
+                    .map_or(bytes.starts_with(b"#!"), |it| it.executable);
+                self.files.insert(
+                    file.clone(),
+                    FileCopy {
+                        path: file,
+                        bytes,
+                        executable,
+                    },
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Pins a file, or all that is in a folder. `path` is as the user typed it.
     pub fn add(&mut self, repo: &Repo, path: &Path) -> Result<()> {
         let shown = path.display();
@@ -92,4 +125,16 @@ impl Pinned {
         }
         Ok(())
     }
+}
+
+/// Line endings are left aside, since git may convert them.
+pub fn is_edited(path: &Path, committed: Option<&[u8]>) -> bool {
+    let plain = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .copied()
+            .filter(|&byte| byte != b'\r')
+            .collect::<Vec<_>>()
+    };
+    !path.is_symlink() && std::fs::read(path).ok().as_deref().map(plain) != committed.map(plain)
 }

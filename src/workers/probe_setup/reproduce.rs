@@ -1,16 +1,16 @@
 //! The probe as a person would type it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::named_files::is_edited;
+use super::pinning::is_edited;
 use super::stored::ProbeSetup;
 use crate::engine::search::FailedCase;
 use crate::journal::Run;
 use crate::probe::CommandLine;
-use crate::repo::Repo;
+use crate::repo::{Repo, tree_files};
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
 use crate::workers::carry::{Way, ways_to_carry};
@@ -69,27 +69,7 @@ impl ProbeSetup {
     fn lay_out(&self, repo: &Repo, commit: &str, tests: &Way) -> Vec<String> {
         let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
-        // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
-        let is_in_the_way = |path: &&PathBuf| {
-            let Some(yours) = repo.top().map(|top| top.join(path)) else {
-                return false;
-            };
-            let committed = || repo.file_at("HEAD", path).ok().flatten();
-            yours.exists()
-                && (tests.contains_key(*path) || is_edited(&yours, committed().as_deref()))
-        };
-        let carried = self.probe.carried.files.iter().map(|file| &file.today.path);
-        let carried = carried.filter(is_in_the_way);
-        let put_by = self.words_for(pins.edited.iter().chain(carried));
-        let mut steps = Vec::new();
-        if !put_by.is_empty() {
-            let untracked = if self.probe.carried.is_empty() {
-                ""
-            } else {
-                " -u"
-            };
-            steps.push(format!("git stash push{untracked} -- {put_by}"));
-        }
+        let mut steps = self.put_by(repo, commit, tests, &pins).unwrap_or_default();
         steps.push(format!("git checkout {commit}"));
         let is_missing = |fix: &&String| !repo.is_ancestor(fix, commit).unwrap_or(false);
         let missing = self.cherry_picks.iter().filter(is_missing);
@@ -119,6 +99,47 @@ impl ProbeSetup {
             ));
         }
         steps
+    }
+
+    /// The steps that stash whatever the search has run without, and whatever the later steps would
+    /// overwrite. git overwrites an ignored file without asking.
+    fn put_by(
+        &self,
+        repo: &Repo,
+        commit: &str,
+        tests: &Way,
+        pins: &Displaced,
+    ) -> Option<Vec<String>> {
+        let top = repo.top()?;
+        let is_committed = |path: &Path| matches!(repo.file_at("HEAD", path), Ok(Some(_)));
+        let mut yours = BTreeSet::from_iter(tree_files::uncommitted(top).ok()?);
+        yours.retain(|path| is_committed(path) || self.probe.carried.has(path));
+        let arriving = repo.files_changed("HEAD", commit).ok()?;
+        yours.extend(arriving.into_iter().filter(|path| !is_committed(path)));
+        // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
+        yours.extend(tests.keys().cloned());
+        yours.retain(|path| top.join(path).is_file() && !self.is_pinned(path));
+        yours.extend(pins.edited.iter().cloned());
+        if yours.is_empty() {
+            return None;
+        }
+        // git stashes nothing beside a file from `add -N`, and pins come back from the stash's tracked files.
+        let mut unadded = BTreeSet::from_iter(tree_files::only_announced(top).ok()?);
+        unadded.extend(
+            pins.edited
+                .iter()
+                .filter(|path| !is_committed(path))
+                .cloned(),
+        );
+        let add =
+            (!unadded.is_empty()).then(|| format!("git add -f -- {}", self.words_for(&unadded)));
+        let all = if yours.iter().all(|path| is_committed(path)) {
+            ""
+        } else {
+            " --all"
+        };
+        let stash = format!("git stash push{all} -- {}", self.words_for(&yours));
+        Some(add.into_iter().chain([stash]).collect())
     }
 
     /// The steps that give a checkout these tests.
@@ -151,7 +172,9 @@ impl ProbeSetup {
             return Ok(displaced);
         }
         displaced.head = repo.resolve("HEAD")?;
-        let changed: HashSet<_> = HashSet::from_iter(repo.files_changed(commit, &displaced.head)?);
+        let mut changed: HashSet<_> =
+            HashSet::from_iter(repo.files_changed(commit, &displaced.head)?);
+        changed.extend(repo.files_changed(&displaced.head, commit)?);
         for pin in self.pins.iter().filter(|pin| changed.contains(&pin.path)) {
             displaced.paths.push(pin.path.clone());
             let committed = repo.file_at(&displaced.head, &pin.path)?;

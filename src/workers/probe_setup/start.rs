@@ -11,7 +11,7 @@ use crate::engine::search::FailedCase;
 use crate::repo::{Checkout, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::has_root;
-use crate::workers::carry::{holds_failure, is_sample, text_in, ways_to_carry};
+use crate::workers::carry::{added_text, holds_failure, is_sample, text_in, ways_to_carry};
 use crate::workers::launched::Launched;
 use crate::workers::local::Local;
 use crate::workers::pins::Pins;
@@ -65,6 +65,20 @@ impl ProbeSetup {
             );
         }
         files.into_iter().cloned().collect()
+    }
+
+    /// The lines that the user has added to a carried file.
+    pub fn added_to(&self, file: &Path) -> String {
+        let carried = self
+            .probe
+            .carried
+            .files
+            .iter()
+            .find(|it| it.today.path == file);
+        let texts = carried.and_then(|it| Some((it.base.as_deref()?, text_in(&it.today))));
+        texts
+            .map(|(base, today)| added_text(base, &today))
+            .unwrap_or_default()
     }
 
     /// Whether a clean job gives `commit` packages of its own, in place of the user's.

@@ -86,11 +86,14 @@ impl ProbeSetup {
 
         let checkouts = &settings.checkouts;
         let mut pins = Pinned::default();
-        if let Some(repo) = repo {
-            checkouts
-                .pin
-                .iter()
-                .try_for_each(|path| pins.add(repo, path))?;
+        let today = ends
+            .filter(|_| repo.is_some_and(Repo::is_mid_search))
+            .map(|ends| ends.new);
+        for (repo, path) in checkouts.pin.iter().filter_map(|path| repo.zip(Some(path))) {
+            match today {
+                Some(new) => pins.add_from(repo, path, new)?,
+                None => pins.add(repo, path)?,
+            }
         }
         let mentions = CommandLine::new(&probe.command).mentions();
         let in_worktrees = repo.filter(|_| !checkouts.in_place && !checkouts.no_checkout);
@@ -165,7 +168,10 @@ impl ProbeSetup {
             uncommitted,
             written_cases,
             environment: found.plan,
-            top: repo.and_then(Repo::top).map(Into::into),
+            top: repo
+                .and_then(Repo::top)
+                .filter(|_| today.is_none())
+                .map(Into::into),
             probe,
             ..Self::default()
         };
@@ -199,6 +205,22 @@ impl ProbeSetup {
             .filter(|file| file.base.is_some());
         let pinned = self.pins.iter().filter(|pin| is_test(&pin.path));
         changed.map(|file| &file.today).chain(pinned)
+    }
+
+    pub fn is_pinned(&self, file: &Path) -> bool {
+        self.pins.iter().any(|pin| pin.path == file)
+    }
+
+    /// Lays the user's copies of these files over every commit, unless that is done already.
+    pub fn pin_helpers(&mut self, repo: &Repo, files: &[PathBuf]) -> Result<()> {
+        let top = repo.top().context("the repository has no tree")?;
+        for file in files {
+            if !self.is_pinned(file) {
+                self.pins
+                    .push(FileCopy::read(&top.join(file), file.clone())?);
+            }
+        }
+        Ok(())
     }
 
     pub fn add_adapted(&mut self, sentence: &str) {

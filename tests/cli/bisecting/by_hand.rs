@@ -98,3 +98,42 @@ fn marks_and_probe_runs_mix_either_way_round() {
     assert_eq!(repo.git(&["branch", "--show-current"]), "main");
     repo.culprit(&["resume", "--json"]).blames(&ids[40]);
 }
+
+#[test]
+fn another_search_does_not_take_the_commit_under_test_for_the_new_end() {
+    let (repo, ids) = Sandbox::line(16, 15);
+    repo.culprit(&["start", "--good", &ids[0]]).expect(0);
+    assert!(!repo.dir.join("bug").exists());
+    repo.search(&ids[0], &[STEADY]).blames(&ids[15]);
+}
+
+#[test]
+fn a_commit_that_is_left_behind_is_named() {
+    let (repo, ids) = Sandbox::line(8, 5);
+    repo.culprit(&["start", "--good", &ids[0]]).expect(0);
+    assert!(!repo.culprit(&["good"]).stderr.contains("left behind"));
+    repo.write("work", "");
+    let work = repo.commit("My work");
+    let advice = format!("git branch NAME {}", &work[..9]);
+    repo.culprit(&["reset"]).expect(0).says(&advice);
+}
+
+#[test]
+fn a_merge_that_was_found_by_hand_can_be_gone_into() {
+    let repo = Sandbox::new();
+    let ids = repo.import(&[vec![], vec![0], vec![1], vec![2], vec![0, 3]], 2);
+    repo.culprit(&["start", "--good", &ids[0], "--first-parent"]);
+    answer(&repo, ["good", "bad"]).0.blames(&ids[4]);
+    repo.culprit(&["resume", "--descend"]).expect(0);
+    answer(&repo, ["good", "bad"]).0.blames(&ids[2]);
+}
+
+#[test]
+fn a_probe_that_takes_over_gets_a_test_which_only_the_new_end_has() {
+    let (repo, ids) = Sandbox::line(12, 5);
+    repo.write("tests/new.sh", STEADY);
+    repo.commit("Add a test");
+    repo.culprit(&["start", "--good", &ids[0]]).expect(0);
+    let ran = repo.culprit(&["resume", "--json", "--", "sh", "tests/new.sh"]);
+    ran.says("Back on main").blames(&ids[5]);
+}

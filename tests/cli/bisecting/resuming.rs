@@ -179,3 +179,23 @@ fn an_earlier_search_is_listed_and_can_be_opened_again() {
     assert_eq!(left["searches"].as_array().unwrap().len(), 1);
     assert_eq!(left["searches"][0]["culprits"][0], ids[7]);
 }
+
+#[test]
+fn a_resume_that_is_refused_leaves_the_verdict_as_it_was() {
+    let (repo, ids) = Sandbox::line(8, 5);
+    repo.search(&ids[0], &[STEADY]).blames(&ids[5]);
+    repo.culprit(&["resume", "--each-test"])
+        .expect(1)
+        .says("--junit");
+    repo.culprit(&["resume", "--json"]).blames(&ids[5]);
+
+    repo.write("lines", "1\n2\n3\n");
+    repo.culprit(&["run", "--over", "lines", "--", "test", "{}", "-lt", "3"])
+        .expect(0);
+    repo.culprit(&["resume", "--each-test"])
+        .expect(1)
+        .says("--junit");
+    repo.culprit(&["status"])
+        .expect(0)
+        .says("3 is the first bad line");
+}

@@ -118,3 +118,14 @@ fn a_culprit_whose_failure_is_mended_by_the_new_end_comes_with_a_warning() {
         "{warnings}"
     );
 }
+
+#[test]
+fn a_step_that_is_taken_back_is_not_said_to_be_in_force_nor_reverted() {
+    let (repo, ids) = Sandbox::line(12, 99);
+    let probe = "test $(cat n) -lt 4 -o $(cat n) -ge 9";
+    let flags = ["--all-steps", "--deterministic", "--explain", probe];
+    let result = repo.search(&ids[0], &flags).blames(&ids[4]);
+    assert!(result["explanation"].to_string().contains("has taken back"));
+    let report = repo.culprit(&["report"]);
+    report.says(&format!("is taken back by {}", &ids[9][..9]));
+}

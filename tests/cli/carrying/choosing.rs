@@ -596,3 +596,31 @@ fn other_ways_are_tried_once_for_a_name_that_no_way_brings() {
     let names = logs.map(|log| log.unwrap().file_name().into_string().unwrap());
     assert_eq!(names.filter(|it| it.ends_with("-way2.log")).count(), 1);
 }
+
+#[test]
+fn a_new_case_that_the_culprit_leaves_passing_is_named() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, _, price, has_tips| {
+        sandbox.write(
+            "taxi.py",
+            format!(
+                "def fare(km): return {price} * km\nSEATS = {}\n",
+                4 - usize::from(has_tips)
+            ),
+        );
+        sandbox.write(
+            "test_taxi.py",
+            format!("import taxi\n{}", with_tips(false, TESTS)),
+        );
+    });
+    let seats = "    def test_seats(self): self.assertEqual(taxi.SEATS, 4)\n";
+    sandbox.write(
+        "test_taxi.py",
+        sandbox.read("test_taxi.py") + SHORT_RIDE + seats,
+    );
+    let ran = search(&sandbox, &ids, &["python3 -m unittest"]);
+    ran.says("test_seats)` fails at the new end, but did not")
+        .blames(&ids[CULPRIT]);
+}

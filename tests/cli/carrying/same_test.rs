@@ -280,3 +280,82 @@ fn a_check_that_hangs_is_ended_and_the_verdict_stands() {
     let ran = search(&sandbox, &ids, &["sh tests/run.sh"]);
     ran.says("ran the same test").blames(&ids[CULPRIT]);
 }
+
+/// The user's new case reads `tests/rides.txt`, and checks each with a helper. With the tips, one of those
+/// `changes` so that the older bug shows.
+fn search_with_helpers(changes: &str) -> (Ran, Vec<String>) {
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        write_python(sandbox, price, true);
+        let is_old = |file| file == changes && !has_tips;
+        let check = if is_old("helper") { "" } else { "assert " };
+        let helper = format!("from taxi import fare\ndef check(km): {check}fare(km) == 3 * km\n");
+        sandbox.write("tests/rules.py", helper);
+        sandbox.write("tests/rides.txt", if is_old("data") { "0" } else { "0 2" });
+        sandbox.write("tests/__init__.py", "");
+        sandbox.write(
+            "tests/test_taxi.py",
+            format!("from tests.rules import check\n{TESTS}"),
+        );
+        // The helper's own commit changes nothing else.
+        sandbox.write("n", "");
+        sandbox.write("NEWS.md", n.to_string());
+    });
+    let case = "    def test_rides(self):\n        for km in open('tests/rides.txt').read().split(): check(int(km))\n";
+    sandbox.write(
+        "tests/test_taxi.py",
+        sandbox.read("tests/test_taxi.py") + case,
+    );
+    (search(&sandbox, &ids, &["python3 -m unittest"]), ids)
+}
+
+#[test]
+fn the_commit_that_changed_a_helper_or_its_data_gives_way_to_the_cause() {
+    if !have("python3") {
+        return;
+    }
+    for changes in ["helper", "data"] {
+        let (ran, ids) = search_with_helpers(changes);
+        ran.says("every commit gets today's copy")
+            .blames(&ids[CULPRIT]);
+    }
+}
+
+#[test]
+fn the_commit_that_broke_an_older_row_is_not_blamed_for_a_new_one() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, price, _| {
+        let base = usize::from((1..TIPS).contains(&n));
+        sandbox.write(
+            "taxi.py",
+            format!("BASE = {base}\n\n\ndef fare(km): return BASE + {price} * km\n"),
+        );
+        let tests = "import unittest\nfrom taxi import fare\nRIDES = [\n    (0, 0),\n]\nclass Fares(unittest.TestCase):
+    def test_rides(self):\n        for km, price in RIDES:\n            self.assertEqual(fare(km), price)\n";
+        sandbox.write("test_taxi.py", tests);
+    });
+    edit(&sandbox, "test_taxi.py", "0),\n", "0),\n    (2, 6),\n");
+    let stopped = search(&sandbox, &ids, &["python3 -m unittest"]).expect(6);
+    stopped.says("hides what you have added");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_commit_that_only_changed_the_build_is_blamed_unless_it_turned_assertions_on() {
+    if !have("cc") {
+        return;
+    }
+    for (old_flags, status) in [("-DPRICE=4 -DNDEBUG", 6), ("-DPRICE=3", 0)] {
+        let (sandbox, ids) = taxi(|sandbox, _, _, has_tips| {
+            sandbox.write("flags", if has_tips { "-DPRICE=4" } else { old_flags });
+            let test = "#include <assert.h>\nint main(void) {\n    assert(PRICE > 0);\n}\n";
+            sandbox.write("tests/rides.c", test);
+        });
+        edit(&sandbox, "tests/rides.c", "}", "    assert(PRICE == 3);\n}");
+        let probe = "cc $(cat flags) -o rides tests/rides.c && ./rides || exit 1";
+        search(&sandbox, &ids, &[probe])
+            .expect(status)
+            .says(&ids[TIPS][..9]);
+    }
+}

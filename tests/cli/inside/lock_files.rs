@@ -260,3 +260,38 @@ fn a_cargo_lock_is_searched_within_a_series_and_across_two() {
         );
     }
 }
+
+#[test]
+fn a_package_is_found_though_the_project_needs_the_upgrade_of_another() {
+    if !have("uv") || !have("python3") {
+        return;
+    }
+    let releases = Releases::default().with("a", 2, &[]).with("z", 4, &[]);
+    let registry = Registry::serve(Sandbox::new(), releases);
+    let ends = upgrade(&registry, "a==1.0.0\nz==1.0.0\n", "a==1.2.0\nz==1.4.0\n");
+    let is_adapted = format!("test $CULPRIT_COMMIT != {}", ends[0]);
+    let probe = format!(
+        "{is_adapted} && ! {} && exit 125; ! {}",
+        has("a", 2),
+        has("z", 3)
+    );
+    let result = descend(&registry, &ends, &["--setup", INSTALL, "--", &probe]);
+    assert_eq!(blamed(&result["inside"]), ["z 1.2.0 1.3.0"]);
+}
+
+#[test]
+fn a_file_whose_range_lets_the_bad_release_in_is_not_cleared() {
+    if !have("uv") || !have("python3") {
+        return;
+    }
+    let releases = Releases::default().with("a", 1, &[]).with("z", 4, &[]);
+    let registry = Registry::serve(Sandbox::new(), releases);
+    let ends = upgrade(&registry, "a==1.0.0\nz<1.2\n", "a==1.1.0\nz<2\n");
+    let probe = format!("! {}", has("z", 3));
+    let result = descend(&registry, &ends, &["--setup", INSTALL, "--", &probe]);
+    assert_eq!(result["inside"]["path"], "requirements.txt");
+    assert!(
+        result["notes"].to_string().contains("its ranges"),
+        "{result:#}"
+    );
+}

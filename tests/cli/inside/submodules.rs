@@ -157,3 +157,50 @@ fn a_missing_clone_leaves_the_culprit_standing_and_names_the_command() {
     let result = project.culprit(&["resume", "--json"]).blames(&bump);
     assert_eq!(result["inside"]["culprit"]["id"], ids[19]);
 }
+
+/// The commit that `--descend` names in a project whose one commit moves `a` and `b` past their bugs.
+fn inside_one_of_two(probe: &str) -> (String, String) {
+    let ((library, ids), project) = (Sandbox::line(8, 5), Sandbox::new());
+    ["a", "b"]
+        .iter()
+        .for_each(|path| add(&project, &library, path, &ids[0]));
+    let good = project.commit("Start");
+    for path in ["a", "b"] {
+        project.git(&["-C", path, "checkout", "-q", &ids[8]]);
+    }
+    project.write("needs-b", "");
+    let bump = project.commit("Bump both");
+    let result = project
+        .search(&good, &["--descend", "--", probe])
+        .blames(&bump);
+    let named = |it: &serde_json::Value| it.as_str().unwrap_or_default().to_owned();
+    (
+        named(&result["inside"]["path"]),
+        named(&result["inside"]["culprit"]["subject"]),
+    )
+}
+
+#[test]
+fn a_submodule_is_found_whatever_the_commit_does_without_another() {
+    let lacks_b = "test -e needs-b -a ! -e b/bug";
+    for probe in [
+        "test ! -e a/bug -a ! -e b/bug".to_owned(),
+        format!("{lacks_b} && exit 125; test ! -e a/bug"),
+        format!("{lacks_b} && {{ echo 'error: no such function'; exit 1; }}; test ! -e a/bug"),
+    ] {
+        assert_eq!(
+            inside_one_of_two(&probe),
+            ("a".into(), "commit 5".into()),
+            "{probe}"
+        );
+    }
+}
+
+#[test]
+fn a_commit_that_the_fix_only_relies_on_is_not_credited() {
+    let (project, _library, _, [good, bump]) = bumped(|project| project.write("fixed", ""));
+    let probe = "test -e fixed || { echo 'AssertionError: wrong sum'; exit 1; }
+test -e lib/bug || { echo 'TypeError: too many arguments'; exit 1; }";
+    let ran = project.search(&good, &["--find", "fix", "--descend", "--", probe]);
+    assert!(ran.says("fails in another way").blames(&bump)["inside"].is_null());
+}

@@ -33,3 +33,38 @@ fn it_fails_as_the_run_did_and_loses_no_work() {
     sandbox.git(&["stash", "pop"]);
     assert_eq!(sandbox.read("test_taxi.py"), mine);
 }
+
+#[test]
+fn it_puts_by_whatever_is_in_its_way() {
+    let sandbox = Sandbox::new();
+    sandbox.write("local.cfg", "example");
+    sandbox.write("tests/new.sh", "true");
+    let ids = ["3", "4"].map(|price| {
+        sandbox.write("price", price);
+        sandbox.commit("Set the price")
+    });
+    sandbox.git(&["rm", "-q", "local.cfg", "tests/new.sh"]);
+    sandbox.write(".gitignore", "local.cfg\n");
+    sandbox.write("price", "5");
+    sandbox.commit("Tidy up");
+    let mine = [
+        ("local.cfg", "precious"),
+        ("tests/new.sh", "test $(cat price) = 3 || exit 9"),
+        ("price", "an attempt"),
+        ("announced", "soon"),
+    ];
+    mine.iter()
+        .for_each(|(path, text)| sandbox.write(path, text));
+    sandbox.git(&["add", "-N", "announced"]);
+
+    let result = sandbox
+        .search(&ids[0], &["--deterministic", "sh tests/new.sh"])
+        .blames(&ids[1]);
+    let command = result["reproduce"].as_str().unwrap();
+    Ran::of(sandbox.command("sh").args(["-c", command])).expect(9);
+    sandbox.git(&["checkout", "--force", "main"]);
+    sandbox.git(&["stash", "pop"]);
+    for (path, text) in mine {
+        assert_eq!(sandbox.read(path), text);
+    }
+}
