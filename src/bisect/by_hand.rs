@@ -24,8 +24,7 @@ pub fn start(context: &mut Context, flags: &Options) -> Result<u8> {
     let hints = Hints::read(&project.settings)?;
     let mut begin = project.begin(context, project.options.clone())?;
     let settings = begin.options.settings()?;
-    let setup = flags
-        .has("run")
+    let setup = (flags.has("run") || flags.has("probe"))
         .then(|| project.new_setup(&settings, &Ends::of(&settings.range)));
     let setup = setup.transpose()?;
     let (history, warning) = history::read(&project.repo, &settings)?;

@@ -7,13 +7,13 @@ use super::missing_files::{advice_on_lacked, complaints, names_path, untracked_a
 use super::notes::{OUTSIDE, why_untestable};
 use super::report::Verdict;
 use super::run_output::{last_output, output};
-use super::stored::{Ends, Stop, Stored};
+use super::stored::{Ends, Entry, Stop, Stored, Word};
 use crate::engine::bisect::{Conclusion, Index};
 use crate::engine::search::{FailedCase, Observation, Outcome};
 use crate::journal::Run;
 use crate::probe::{plain_lines, test_is_absent};
 use crate::repo::{Repo, empty_submodule_in, tree_files};
-use crate::text::count;
+use crate::text::{count, short_id};
 use crate::workers::probe_setup::ProbeSetup;
 
 /// After this many runs with no failure, the user's uncommitted files are tried.
@@ -21,6 +21,9 @@ const PASSES_BEFORE_COMPARING: usize = 12;
 
 /// They must fail this often in a row, so that a flaky test is not taken for their doing.
 const OWN_FAILURES: usize = 2;
+
+/// A mark is doubted after so many failures and no pass. Good commits may fail now and then.
+const FAILURES_AT_A_MARK: usize = 8;
 
 const KEEP_GOING: &str = "`git culprit resume --keep-going` searches all the same.";
 
@@ -119,9 +122,44 @@ pub fn for_unread_change(
     Some(inconclusive(reason, advice))
 }
 
+/// The stop for what the runs so far show by themselves, whatever the search would conclude.
+pub fn at_once(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
+    for_empty_submodule(live, stored).or_else(|| for_contradicted_mark(live, stored))
+}
+
+/// The stop for a commit that a person has marked as passing, and at which the probe always fails. Marks
+/// are certain, so the search would blame the next commit, or toss for it without end.
+fn for_contradicted_mark(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
+    let plan = live.search.plan();
+    let passing = if plan.question.fix {
+        Word::Bad
+    } else {
+        Word::Good
+    };
+    let enough = if plan.question.deterministic {
+        1
+    } else {
+        FAILURES_AT_A_MARK
+    };
+    let mut marked = stored.entries.iter().flat_map(|entry| match entry {
+        Entry::Said(said) if said.word == passing && plan.stops_early => &said.commits[..],
+        _ => &[],
+    });
+    let id = marked.find(|&id| {
+        let runs = Vec::from_iter(stored.runs().filter(|run| run.subject == *id));
+        runs.len() >= enough && runs.iter().all(|run| has_failed(&run.observation))
+    })?;
+    let reason = format!(
+        "{} was marked by hand as free of the failure, but the probe always fails there.",
+        short_id(id)
+    );
+    let advice = "`git culprit undo` takes the last mark back, and `git culprit run --fresh` searches without any.";
+    Some(inconclusive(reason, advice.into()))
+}
+
 /// The stop for a new end whose failure names a submodule that could not be had. The commit that
 /// began to use the submodule would be blamed for that.
-pub fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
+fn for_empty_submodule(live: &LiveSearch, stored: &Stored) -> Option<Stop> {
     let first = stored
         .runs()
         .next()

@@ -28,8 +28,18 @@ pub enum Spoiled {
     Selection,
     /// They lacked a build. Only later runs count, and this command is their build.
     Unbuilt(String),
-    /// They had each commit's own helpers. Only later runs count, and those get today's copies of these.
-    Helpers(Vec<PathBuf>),
+    /// They had each commit's own helpers. Only later runs count.
+    Helpers(Helpers),
+}
+
+/// The helpers with which a commit's parent fails too. The search ends at that commit from then on, and
+/// gives its copies to all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Helpers {
+    pub commit: String,
+    /// The way in which the tests were carried to it.
+    pub way: usize,
+    pub files: Vec<PathBuf>,
 }
 
 /// What is known of runs that select the failing cases.

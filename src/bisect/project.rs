@@ -270,9 +270,9 @@ impl Project {
             "--in-place and --no-checkout exclude each other"
         );
         let mut range = settings.range.clone();
-        if let Some(home) = repo.home_by_hand().filter(|_| !options.has("bad")) {
+        if let Some(home) = repo.end_of_search_in_tree().filter(|_| !options.has("bad")) {
             context.ui.note(&format!(
-                "HEAD is a checkout of the search by hand, so the new end is {}, where that began.",
+                "HEAD is only the commit that another search is testing, so the new end is {}.",
                 short_id(&home)
             ));
             range.bad = home;

@@ -81,7 +81,10 @@ fn free_checkouts(
     ending: &[SearchDir],
     dropped: &mut Dropped,
 ) -> Result<()> {
-    super::by_hand::come_home(context, repo)?;
+    let staying = place.store.current().filter(|dir| !ending.contains(dir));
+    if !staying.is_some_and(|dir| Stored::read(dir).is_ok_and(|it| it.begin.by_hand)) {
+        super::by_hand::come_home(context, repo)?;
+    }
     let stored = place.store.searches().into_iter().flat_map(Stored::read);
     let ours = Vec::from_iter(stored.filter(|stored| stored.begin.home == place.home()));
     let ending = ours.iter().filter(|stored| ending.contains(&stored.dir));

@@ -121,7 +121,9 @@ pub fn resume(
     explainer: Explainer,
 ) -> Result<u8> {
     let (mut stored, _lock) = project.open_current()?;
-    let has_probe = stored.begin.fingerprint.is_some();
+    // A probe that has never run may have been mistyped.
+    let is_corrected = stored.begin.by_hand && stored.runs_as_made.is_empty() && flags.has("run");
+    let has_probe = stored.begin.fingerprint.is_some() && !is_corrected;
     ensure!(
         !has_probe || !flags.has("run"),
         "this search has a probe already. `git culprit run` starts one with another"
@@ -130,9 +132,9 @@ pub fn resume(
     let given = if has_probe {
         flags.clone()
     } else {
-        flags
-            .only(&["descend"])
-            .or(project.options.clone().without(IDENTITY))
+        let of_start = stored.begin.options.only(&["Certainty"]);
+        let asked = flags.only(&["descend", "Certainty"]).or(of_start);
+        asked.or(project.options.clone().without(IDENTITY))
     };
     let options = given
         .without(&["search"])
@@ -145,7 +147,9 @@ pub fn resume(
         _ if has_probe => ProbeSetup::load(&stored.dir)?,
         true => {
             // The probe's files and tests are today's, and not those of the commit under test.
-            if let Err(error) = by_hand::come_home(context, &project.repo) {
+            if project.repo.home_by_hand().is_some()
+                && let Err(error) = by_hand::come_home(context, &project.repo)
+            {
                 context.ui.warn(&format!("{error:#}"));
             }
             project.new_setup(&settings, &stored.ends())?
@@ -169,11 +173,8 @@ pub fn resume(
     };
     setup.save(&stored.dir)?;
     announce_resume(context, &stored);
-    let fingerprint = stored
-        .begin
-        .fingerprint
-        .clone()
-        .or_else(|| Some(setup.fingerprint()));
+    let known = stored.begin.fingerprint.clone().filter(|_| has_probe);
+    let fingerprint = known.or_else(|| Some(setup.fingerprint()));
     let home = project.repo.common_dir().to_owned();
     let begin = Begin {
         at: now(),

@@ -266,9 +266,22 @@ impl Stored {
 
     pub fn ends(&self) -> Ends {
         let moved = self.entries.iter().rev().find_map(Entry::ends);
-        moved
-            .cloned()
-            .unwrap_or_else(|| Ends::of(&self.settings.range))
+        moved.cloned().unwrap_or_else(|| self.widest_ends())
+    }
+
+    /// The ends before any guess or step back has moved them.
+    pub fn widest_ends(&self) -> Ends {
+        let mut ends = Ends::of(&self.settings.range);
+        for entry in &self.entries {
+            if let Entry::Spoiled {
+                cause: Spoiled::Helpers(helpers),
+                ..
+            } = entry
+            {
+                ends.new.clone_from(&helpers.commit);
+            }
+        }
+        ends
     }
 
     pub fn symptoms(&self) -> impl Iterator<Item = &Symptoms> {

@@ -48,7 +48,7 @@ pub fn ends(repo: &Repo, stored: &Stored, live: &mut LiveSearch) -> Option<Ends>
     }
     releases_if_due(repo, stored, live)?;
     if rests_on_dropped_runs(stored) {
-        return Some(Ends::of(&stored.settings.range));
+        return Some(stored.widest_ends());
     }
     latest_break(stored, live)
 }
@@ -142,7 +142,7 @@ fn rests_on_dropped_runs(stored: &Stored) -> bool {
     };
     let counts_there = |entry: &Entry| matches!(entry, Entry::Run(it) if ends.old.contains(&it.run.subject) && !it.run.observation.outcomes.is_empty());
     let (before, since) = stored.entries.split_at(place);
-    Ends::of(&stored.settings.range).old.is_empty()
+    stored.widest_ends().old.is_empty()
         && !ends.old.is_empty()
         && since.iter().any(|it| matches!(it, Entry::Spoiled { .. }))
         && !before.iter().any(counts_there)

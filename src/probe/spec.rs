@@ -175,6 +175,8 @@ pub enum CarriedFor {
     Needed,
     /// A test may need it, so it is laid over a commit where nothing else makes the test run.
     Spare,
+    /// The failure shows only with this copy of a helper, so every commit gets it.
+    Failure,
 }
 
 impl ProbeSpec {
@@ -249,6 +251,7 @@ pub struct Substitutes {
     /// The way in which the other tests are carried.
     pub way: usize,
     pub files: Vec<FileCopy>,
+    pub removed: Vec<PathBuf>,
 }
 
 impl Job {

@@ -376,3 +376,22 @@ fn a_pin_is_the_copy_of_the_new_end_and_not_of_the_commit_under_test() {
     assert!(!ran.stderr.contains("has changed"));
     ran.blames(&ids[5]);
 }
+
+#[test]
+fn a_search_with_its_own_old_end_takes_the_new_end_and_a_pinned_folder_from_the_bisect() {
+    let (sandbox, ids) = Sandbox::line(1, 9);
+    sandbox.write("checks/old.sh", "test -e feature");
+    sandbox.write("feature", "");
+    let good = sandbox.commit("Add a feature");
+    (0..6).for_each(|_| drop(sandbox.commit("chore")));
+    sandbox.git(&["rm", "-q", "feature", "checks/old.sh"]);
+    sandbox.write("checks/new.sh", STEADY);
+    sandbox.commit("Drop the feature");
+    sandbox.write("bug", "");
+    let culprit = sandbox.commit("Break it");
+    set_up(&sandbox, &ids, &format!("start main {good}"));
+    let probe = "for check in checks/*; do sh $check || exit; done";
+    sandbox
+        .search(&good, &["--pin", "checks", probe])
+        .blames(&culprit);
+}

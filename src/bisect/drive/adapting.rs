@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Running;
 use crate::bisect::judgement::{Spoiled, has_passed};
 use crate::bisect::steering::drop_runs;
-use crate::bisect::stored::{Begin, Ends, Entry};
+use crate::bisect::stored::{Begin, Entry};
 use crate::bisect::{added_test, adopted, first_pass, renamed_cases, without_a_pass};
 use crate::engine::bisect::{Conclusion, Crowded};
 use crate::sys::clock::now;
@@ -28,7 +28,7 @@ impl Running<'_, '_> {
             self.stored.append(Entry::Ends { ends, is_guess })?;
         } else if first_pass::is_in_doubt(self.stored) {
             self.context.ui.note(first_pass::GIVEN_UP);
-            let ends = Ends::of(&self.stored.settings.range);
+            let ends = self.stored.widest_ends();
             self.stored.append(Entry::moving_to(ends))?;
         } else if let Some((ends, warning)) = adopted::wider_ends(self.stored) {
             self.audience.warn(self.context.ui, &warning);
@@ -89,7 +89,7 @@ impl Running<'_, '_> {
         ));
         self.begin_again(|begin| begin.former_names = names)?;
         // An old end that was found by stepping back may have passed only under the new name.
-        let ends = Ends::of(&self.stored.settings.range);
+        let ends = self.stored.widest_ends();
         let old = &self.live.ends.old;
         let still_passes = self
             .stored

@@ -1,16 +1,16 @@
 //! Asking, between runs, whether checkouts show the failure that the user has.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Running, take_amendments};
-use crate::bisect::judgement::Spoiled;
+use crate::bisect::judgement::{Helpers, Spoiled};
+use crate::bisect::live_search::LiveSearch;
 use crate::bisect::same_test::{Doubt, SameTest};
 use crate::bisect::steering::drop_runs;
-use crate::bisect::stored::{Stop, Stored};
+use crate::bisect::stored::{Entry, Stop, Stored};
 use crate::bisect::{early_stop, forgotten_build};
 use crate::engine::bisect::Conclusion;
 use crate::engine::search::Observation;
@@ -53,7 +53,7 @@ impl Running<'_, '_> {
     }
 
     pub(super) fn early_stop(&mut self, was_paused: bool) -> Option<Stop> {
-        if let Some(stop) = early_stop::for_empty_submodule(&self.live, self.stored) {
+        if let Some(stop) = early_stop::at_once(&self.live, self.stored) {
             return Some(stop);
         }
         let (conclusion, uncommitted) = (self.live.search.conclusion(), self.setup.uncommitted());
@@ -108,10 +108,13 @@ impl Running<'_, '_> {
         doubt.or_else(|| Some(Doubt::Stop(Box::new(self.stop_for_unfinished(&aside)?))))
     }
 
-    /// Starts over, with today's copies of these files at every commit.
-    pub(super) fn pin_helpers(&mut self, files: Vec<PathBuf>, note: String) -> Result<()> {
-        let cause = Spoiled::Helpers(files);
+    /// Starts over below the commit that was found, with its helpers at every commit.
+    pub(super) fn start_over_with(&mut self, helpers: Helpers, note: String) -> Result<()> {
+        let cause = Spoiled::Helpers(helpers);
         drop_runs(cause, note, self.context.ui, self.stored, &mut self.live)?;
+        self.stored
+            .append(Entry::moving_to(self.stored.widest_ends()))?;
+        self.live = LiveSearch::replay(&self.project.repo, self.stored)?;
         self.steering.start_over(self.stored);
         self.same_test = SameTest::default();
         take_amendments(&mut self.setup, self.stored, &self.project.repo)

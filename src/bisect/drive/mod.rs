@@ -10,7 +10,7 @@ use super::explaining::explained;
 use super::finding::Explainer;
 use super::git_log::record_in_bisect;
 use super::hints::Hints;
-use super::judgement::Spoiled;
+use super::judgement::{Helpers, Spoiled};
 use super::live_search::LiveSearch;
 use super::plan::Loaded;
 use super::project::Project;
@@ -172,8 +172,9 @@ impl Running<'_, '_> {
             }
             match self.doubt_about_test() {
                 Some(Doubt::Stop(stop)) => return Ok(*stop),
-                Some(Doubt::Helpers(files, note)) => {
-                    self.pin_helpers(files, note)?;
+                Some(Doubt::Helpers(helpers, note)) => {
+                    self.start_over_with(helpers, note)?;
+                    self.announce();
                     continue;
                 }
                 None => {}
@@ -222,7 +223,7 @@ impl Running<'_, '_> {
                 || first_pass::ends(stored, live).is_some()
                 || first_pass::is_in_doubt(stored)
                 || without_a_pass::ends_for_written_cases(stored, live).is_some()
-                || early_stop::for_empty_submodule(live, stored).is_some()
+                || early_stop::at_once(live, stored).is_some()
                 || checks_checkout
                     && forgotten_build::run_that_misses_a_file(stored, live).is_some()
                 || early_stop::is_time_to_compare(live, stored, setup)
@@ -352,9 +353,14 @@ fn take_amendments(setup: &mut ProbeSetup, stored: &Stored, repo: &Repo) -> Resu
                 ..
             } => setup.probe.build = Some(build.clone()),
             Entry::Spoiled {
-                cause: Spoiled::Helpers(files),
+                cause: Spoiled::Helpers(Helpers { commit, way, files }),
                 ..
-            } => setup.pin_helpers(repo, files)?,
+            } => {
+                let copies = files
+                    .iter()
+                    .filter_map(|file| setup.helper(repo, commit, file, *way));
+                setup.carry_helpers(copies.collect());
+            }
             _ => continue,
         }
         setup.save(&stored.dir)?;

@@ -7,25 +7,45 @@ use crate::probe::CarriedFor;
 use crate::repo::tree_files::is_test;
 use crate::suspects::Kind;
 use crate::sys::files::FileCopy;
+use crate::workers::carry::{case_names, text_in};
 
-/// The user's copies. Nearly every commit changes some test, so a file counts only if the test is known to
-/// use it, or the commit changes nothing else that could explain the failure.
+/// A commit that changes more has moved or regenerated its tests, and is not worth reading.
+const MOST_FILES: usize = 500;
+
+/// The copies that the culprit was tested with, where its parent had others or none. Nearly every commit
+/// changes some file of other cases. One counts only if the test is known to use it, or the commit changes
+/// nothing else that could explain the failure.
 pub fn changed_helpers(pair: &Pair) -> Vec<FileCopy> {
     let (parent, culprit) = (&pair.pass.subject, &pair.failure.subject);
     let mut changed = pair.repo.files_changed(parent, culprit).unwrap_or_default();
     let is_test_side = |file: &Path| pair.given.iter().any(|it| is_beside(file, &it.path));
     let is_prose = |file: &Path| Kind::of(&file.to_string_lossy()) == Kind::Prose;
     let changes_only_tests = changed.iter().all(|it| is_test_side(it) || is_prose(it));
-    changed.retain(|file| {
-        let mut carried = pair.setup.probe.carried.files.iter();
-        let is_due = match carried.find(|it| it.today.path == *file) {
-            Some(carried) => matches!(carried.purpose, CarriedFor::Needed | CarriedFor::Spare),
-            None => changes_only_tests,
-        };
-        is_due && is_test_side(file) && !pair.setup.is_pinned(file)
+    changed.retain(|file| is_test_side(file) && pair.given.iter().all(|it| it.path != *file));
+    let carried = |file: &FileCopy| {
+        pair.setup
+            .probe
+            .carried
+            .files
+            .iter()
+            .find(|it| it.today.path == file.path)
+    };
+    let copies = changed.iter().take(MOST_FILES).map(|file| {
+        pair.setup
+            .helper(pair.repo, culprit, file, pair.failure.observation.way)
     });
-    let yours = |file: &Path| FileCopy::read(&pair.repo.top()?.join(file), file.into()).ok();
-    changed.iter().filter_map(|file| yours(file)).collect()
+    let mut helpers = Vec::from_iter(copies.flatten());
+    helpers.retain(|file| match carried(file) {
+        Some(carried) => carried.purpose != CarriedFor::TestsInSource,
+        None => changes_only_tests || !has_cases(file),
+    });
+    let before = pair.as_tested(pair.pass, &helpers);
+    helpers.retain(|file| !before.contains(file));
+    helpers
+}
+
+pub fn has_cases(file: &FileCopy) -> bool {
+    !case_names(&text_in(file)).is_empty()
 }
 
 /// Whether `file` belongs to the same tests as `test`. Elsewhere, a file with a test's name may be a part

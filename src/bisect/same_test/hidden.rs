@@ -3,6 +3,8 @@
 //! A loop over rows, or a C program, ends at its first failure. If that is one which the new end no longer
 //! has, then the runs say nothing of the user's own check until it is mended.
 
+use std::path::Path;
+
 use super::pair::{Pair, RunAside};
 use crate::bisect::early_stop::inconclusive;
 use crate::bisect::judgement::{first_failure, has_failed};
@@ -17,12 +19,18 @@ pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
         let has_case = holds_failure(&own.path, &text_in(own), &pair.failing);
         own != tested && !own.bytes.is_empty() && (has_case || pair.failing.is_empty())
     })?;
-    let seen = run(pair.again(pair.failure, own.clone()))?;
-    if !has_failed(&seen) || pair.lacks_failure(&seen) {
+    if fails_in_added_line(pair, &file.path) {
         return None;
     }
     let at_end = first_failure(pair.stored.recent_runs_as_made(), &pair.stored.ends().new)?;
-    if !pair.is_always(pair.again(at_end, own.clone()), Pair::lacks_failure, run) {
+    let [at_culprit, at_parent, at_end] =
+        [pair.failure, pair.pass, at_end].map(|it| pair.again(it, own.clone()));
+    let seen = run(at_culprit)?;
+    if !has_failed(&seen)
+        || pair.lacks_failure(&seen)
+        || !pair.is_always(at_parent, Pair::lacks_failure, run)
+        || !pair.is_always(at_end, Pair::lacks_failure, run)
+    {
         return None;
     }
     let culprit = short_id(&pair.failure.subject);
@@ -34,4 +42,15 @@ pub fn stop(pair: &Pair, run: RunAside) -> Option<Stop> {
     let advice =
         "Put what you have added in a case or a file of its own, run only that, and search again.";
     Some(inconclusive(reason, advice.into()))
+}
+
+/// Then the run has got as far as the user's own check.
+fn fails_in_added_line(pair: &Pair, file: &Path) -> bool {
+    let added = pair.setup.added_to(file);
+    let mut checks = added
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.contains(char::is_alphabetic));
+    let failed = &pair.failure.observation.failed_cases;
+    checks.any(|line| failed.iter().any(|case| case.error.contains(line)))
 }

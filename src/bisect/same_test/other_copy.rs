@@ -5,17 +5,17 @@
 //! or the culprit's.
 
 use super::counts::Counts;
-use super::helpers::changed_helpers;
+use super::helpers::{changed_helpers, has_cases};
 use super::pair::{Doubt, Pair, RunAside};
 use crate::bisect::added_test::pins;
 use crate::bisect::early_stop::inconclusive;
-use crate::bisect::judgement::has_passed;
+use crate::bisect::judgement::{Helpers, has_passed};
 use crate::bisect::run_output::output_in;
 use crate::engine::search::Observation;
 use crate::probe::CarriedFor;
 use crate::sys::files::FileCopy;
 use crate::text::short_id;
-use crate::workers::carry::{case_names, differ_only_in_other_cases, text_in};
+use crate::workers::carry::{differ_only_in_other_cases, text_in};
 
 pub fn doubt(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Doubt> {
     let (mut of_parent, mut of_culprit) = (of_parent.to_vec(), pair.files_of(pair.failure)?);
@@ -31,35 +31,43 @@ pub fn doubt(pair: &Pair, of_parent: &[FileCopy], run: RunAside) -> Option<Doubt
         before != after
             && !differ_only_in_other_cases(&text_in(before), &text_in(after), &pair.failing)
     });
-    let helpers = changed_helpers(pair);
-    let path = changed.map(|it| it.1).or(helpers.first())?.path.clone();
+    let (changed, helpers) = (changed.map(|it| it.1.path.clone()), changed_helpers(pair));
+    let path = changed
+        .as_ref()
+        .or(helpers.first().map(|it| &it.path))?
+        .clone();
     of_parent.extend(pair.as_tested(pair.pass, &helpers));
-    of_culprit.extend(pair.as_tested(pair.failure, &helpers));
-    if !pair.is_always(
-        pair.again(pair.failure, of_parent),
-        Pair::lacks_failure,
-        run,
-    ) || !pair.is_always(pair.again(pair.failure, own), Pair::lacks_failure, run)
-        || pair.is_always(
-            pair.again(pair.pass, of_culprit),
-            passes_a_failing_case,
-            run,
-        )
+    of_culprit.extend(helpers.iter().cloned());
+    let [with_parents, as_made] = [of_parent, own].map(|files| pair.again(pair.failure, files));
+    if !pair.is_always(with_parents, Pair::lacks_failure, run)
+        || !pair.is_always(as_made, Pair::lacks_failure, run)
     {
         return None;
     }
-    let culprit = short_id(&pair.failure.subject);
-    // Today's cases may do harm at an older commit, so only the user can ask for those.
-    if !helpers.is_empty() && helpers.iter().all(|it| case_names(&text_in(it)).is_empty()) {
+    let (at_parent, culprit) = (
+        pair.again(pair.pass, of_culprit),
+        short_id(&pair.failure.subject),
+    );
+    if changed.is_some() {
+        if pair.is_always(at_parent, passes_a_failing_case, run) {
+            return None;
+        }
+    } else if !pair.is_ever(at_parent, Pair::shows_failure, run) {
+        // A guilty commit often moves the helpers over to its new code, which its parent cannot run.
+        return None;
+    } else if !helpers.iter().any(has_cases) {
+        // Newer cases may do harm at an older commit, so only the user can ask for those.
         let note = format!(
-            "Your test fails from {culprit} on only with that commit's change to {}. So the search starts \
-             over, and every commit gets today's copy.",
-            helpers[0].path.display()
+            "The parent of {culprit} fails too, given that commit's {}. So the search starts over from \
+             there, and every commit gets that copy.",
+            path.display()
         );
-        return Some(Doubt::Helpers(
-            Vec::from_iter(helpers.into_iter().map(|it| it.path)),
-            note,
-        ));
+        let helpers = Helpers {
+            commit: pair.failure.subject.clone(),
+            way: pair.failure.observation.way,
+            files: helpers.into_iter().map(|it| it.path).collect(),
+        };
+        return Some(Doubt::Helpers(helpers, note));
     }
     let reason = format!(
         "The probe fails from {culprit} on, but not if that commit gets your test as its parent got it, in \

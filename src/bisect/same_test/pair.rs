@@ -1,9 +1,9 @@
 //! What a culprit and its parent were tested with, and the jobs that test them again.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::bisect::hangs::silence_of_hang;
-use crate::bisect::judgement::{has_failed, has_passed};
+use crate::bisect::judgement::{Helpers, fails_as, has_failed, has_passed, signature};
 use crate::bisect::selection::usual_words;
 use crate::bisect::stored::{Stop, Stored};
 use crate::engine::search::{FailedCase, Observation, Outcome, Reach};
@@ -19,12 +19,15 @@ const CHANCE_OF_HIDING: f64 = 0.01;
 /// Why a culprit cannot be named yet.
 pub enum Doubt {
     Stop(Box<Stop>),
-    /// Every commit must get today's copies of these files. The note tells the user why.
-    Helpers(Vec<PathBuf>, String),
+    /// Older commits must be given these. The note tells the user why.
+    Helpers(Helpers, String),
 }
 
 /// Makes a run that the search does not count.
 pub type RunAside<'a> = &'a mut dyn FnMut(Job) -> Option<Observation>;
+
+/// Something that a run may show.
+type Sign<'a> = fn(&Pair<'a>, &Observation) -> bool;
 
 /// A culprit and its parent, as they were tested.
 pub struct Pair<'a> {
@@ -98,13 +101,18 @@ impl<'a> Pair<'a> {
         })
     }
 
-    /// Whether `job` comes out so in as many runs as it takes a flaky failure to show.
-    pub fn is_always(
-        &self,
-        job: Job,
-        is_so: fn(&Self, &Observation) -> bool,
-        run: RunAside,
-    ) -> bool {
+    /// Whether `job` comes out so in every one of as many runs as it takes a flaky failure to show.
+    pub fn is_always(&self, job: Job, is_so: Sign<'a>, run: RunAside) -> bool {
+        (0..self.runs_needed()).all(|_| run(job.clone()).is_some_and(|seen| is_so(self, &seen)))
+    }
+
+    /// Whether it does in any of them.
+    pub fn is_ever(&self, job: Job, is_so: Sign<'a>, run: RunAside) -> bool {
+        let mut runs = (0..self.runs_needed()).map_while(|_| run(job.clone()));
+        runs.any(|seen| is_so(self, &seen))
+    }
+
+    fn runs_needed(&self) -> u32 {
         let there = self
             .stored
             .runs()
@@ -114,8 +122,20 @@ impl<'a> Pair<'a> {
         });
         // Laplace's rule keeps a few failures in a row from seeming certain.
         let chance_of_pass: f64 = (passes + 1.0) / (runs + 2.0);
-        let needed = CHANCE_OF_HIDING.log(chance_of_pass).ceil() as u32;
-        (0..needed).all(|_| run(job.clone()).is_some_and(|seen| is_so(self, &seen)))
+        CHANCE_OF_HIDING.log(chance_of_pass).ceil() as u32
+    }
+
+    /// Whether a run has failed just as the culprit did.
+    pub fn shows_failure(&self, seen: &Observation) -> bool {
+        let at_culprit = &self.failure.observation;
+        if self.failing.is_empty() {
+            return signature(at_culprit).is_some_and(|wanted| fails_as(seen, wanted));
+        }
+        let mut alike = seen
+            .failed_cases
+            .iter()
+            .filter(|it| it.is_among(&at_culprit.failed_cases));
+        alike.any(|case| self.failing.iter().any(|it| it.is_same_case(case)))
     }
 
     /// Other cases may well fail with another commit's file, and the commit's own may lack the selected one.
@@ -132,11 +152,20 @@ impl<'a> Pair<'a> {
     }
 
     /// The job that repeats `run` with other copies of some files.
-    pub fn again(&self, run: &Run<String>, files: Vec<FileCopy>) -> Job {
+    /// An empty helper is removed. An empty test file stays, since the command may name it.
+    pub fn again(&self, run: &Run<String>, mut files: Vec<FileCopy>) -> Job {
         let way = run.observation.way;
+        let is_lacked = |file: &mut FileCopy| {
+            file.bytes.is_empty() && self.given.iter().all(|it| it.path != file.path)
+        };
+        let removed = files.extract_if(.., is_lacked).map(|it| it.path).collect();
         Job {
             clean: run.observation.clean,
-            substitutes: Some(Substitutes { way, files }),
+            substitutes: Some(Substitutes {
+                way,
+                files,
+                removed,
+            }),
             // The failure may be a hang, and another commit's test may bring one.
             patience: Patience {
                 idle: None,

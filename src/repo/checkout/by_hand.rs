@@ -21,6 +21,7 @@ impl Repo {
         if here.head.branch.is_some() || !self.starting_point_file().exists() {
             save(&self.starting_point_file(), &here)?;
         }
+        save(&self.asked_file(), &commit)?;
         let switched = Head::detached(commit).check_out(&self.git);
         switched
             .and_then(|()| follow_submodules(&self.git))
@@ -40,11 +41,33 @@ impl Repo {
             home.restore_submodules(&self.git)?;
         }
         remove_all(&self.starting_point_file())?;
+        remove_all(&self.asked_file())?;
         Ok(is_away.then(|| head.name().to_owned()))
     }
 
-    /// The commit that the user was at, while a search by hand has another checked out.
+    /// The commit that the user was at, while HEAD is the one that a search by hand has asked for.
     pub fn home_by_hand(&self) -> Option<String> {
+        let (head, asked) = (
+            Head::of(&self.git).ok()?,
+            load::<String>(&self.asked_file()).ok()??,
+        );
+        self.home().filter(|_| head.commit == asked)
+    }
+
+    /// The new end of a search by hand or of a `git bisect`, while HEAD is the commit that it has asked for.
+    pub fn end_of_search_in_tree(&self) -> Option<String> {
+        let (head, asked) = (
+            Head::of(&self.git).ok()?,
+            self.git.object_id("BISECT_EXPECTED_REV"),
+        );
+        if head.branch.is_none() && asked == Some(head.commit) {
+            return self.bisect_session().ok()??.bad;
+        }
+        self.home_by_hand()
+    }
+
+    /// Where a search by hand began, unless HEAD is on a branch again.
+    fn home(&self) -> Option<String> {
         let home = load::<StartingPoint>(&self.starting_point_file()).ok()??;
         let is_away = Head::of(&self.git).ok()?.branch.is_none();
         is_away.then(|| home.head.today(&self.git).commit)
@@ -65,7 +88,7 @@ impl Repo {
             "--branches",
             "--tags",
             "--remotes",
-            &self.home_by_hand()?,
+            &self.home()?,
             "--",
         ];
         let id = self.git.run(own).text().ok().filter(|id| !id.is_empty())?;
@@ -73,6 +96,10 @@ impl Repo {
             "no branch holds the commit {0}, which is left behind. `git branch NAME {0}` keeps it",
             short_id(&id)
         ))
+    }
+
+    fn asked_file(&self) -> PathBuf {
+        self.tree_state().join("asked.json")
     }
 
     fn starting_point_file(&self) -> PathBuf {

@@ -11,7 +11,7 @@ use regex::regex;
 use super::graft::{graft, graft_blocks};
 use super::lines::merge_lines;
 use super::other_cases::DATA_WORDS;
-use super::plans::with_plan_moved;
+use super::plans::without_plan;
 use super::selection::case_names;
 use crate::language::Language;
 use crate::repo::tree_files::has_word;
@@ -29,8 +29,10 @@ fn has_blocks(path: &Path) -> bool {
 
 /// As [`graft`], for a file that may be a sample.
 pub fn graft_file(path: &Path, base: &str, today: &str, own: Option<&str>) -> Option<String> {
-    if let Some((base, own)) = own.and_then(|own| with_plan_moved(base, today, own)) {
-        return graft_file(path, &base, today, Some(&own));
+    if let Some(own) = own.filter(|_| path.extension().is_some_and(|ending| ending == "t")) {
+        let [base, today, own] = [base, today, own].map(without_plan);
+        return merge_lines(&base, &today, &own)
+            .or_else(|| graft_blocks(&base, &today, Some(&own)));
     }
     if !is_sample(path, today) {
         return graft(base, today, own);
@@ -71,7 +73,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_plan_grows_by_as_many_checks_as_the_user_has_added() {
+    fn a_test_in_perl_gets_the_new_checks_and_loses_its_plan() {
         let file = |checks: &[&str]| {
             format!(
                 "use Test::More tests => {};\n{}",
@@ -82,7 +84,10 @@ mod tests {
         let [old, newer, yours] = ["ok(a());\n", "ok(b());\n", "ok(c());\n"];
         let (base, today) = (file(&[old, newer]), file(&[old, newer, yours]));
         let grafted = graft_file(Path::new("t/a.t"), &base, &today, Some(&file(&[old])));
-        assert_eq!(grafted.unwrap(), file(&[old, yours]));
+        assert_eq!(
+            grafted.unwrap(),
+            format!("use Test::More 'no_plan';\n{old}{yours}")
+        );
     }
 
     #[test]

@@ -192,6 +192,7 @@ fn versions(file: &CarriedFile, own: Option<Vec<u8>>, aim: &Aim) -> Versions {
     }
     match file.purpose {
         CarriedFor::Spare | CarriedFor::TestsInSource => Versions::keeping(own, todays),
+        CarriedFor::Failure => Versions::keeping(todays.clone(), todays),
         CarriedFor::Test | CarriedFor::Needed => Versions::keeping(own.or(todays.clone()), todays),
     }
 }

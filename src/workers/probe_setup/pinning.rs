@@ -11,7 +11,7 @@ use crate::environment::portable_target;
 use crate::repo::{FileStatus, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::Canonical;
-use crate::sys::permissions::is_private;
+use crate::sys::permissions::{is_executable, is_private};
 
 /// Pinned files are held in memory, stored with the search and sent to every launched worker.
 const MOST_BYTES: u64 = 256 << 20;
@@ -50,15 +50,22 @@ impl Pinned {
         if path.exists() || committed.is_empty() {
             self.add(repo, path)?;
         }
+        self.files.retain(|file, _| {
+            let at_head = repo.file_at("HEAD", file).ok().flatten();
+            !file.starts_with(&start)
+                || committed.is_empty()
+                || is_edited(&top.join(file), at_head.as_deref())
+        });
         for file in committed {
             if !is_edited(&top.join(&file), repo.file_at("HEAD", &file)?.as_deref())
                 && !top.join(&file).is_symlink()
                 && let Some(bytes) = repo.file_at(new, &file)?
             {
-                let executable = self
-                    .files
-                    .get(&file)
-                    .map_or(bytes.starts_with(b"#!"), |it| it.executable);
+                let executable = bytes.starts_with(b"#!")
+                    || top
+                        .join(&file)
+                        .metadata()
+                        .is_ok_and(|it| is_executable(&it));
                 self.files.insert(
                     file.clone(),
                     FileCopy {

@@ -70,7 +70,14 @@ impl ProbeSetup {
         let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
         let mut steps = self.put_by(repo, commit, tests, &pins).unwrap_or_default();
-        steps.push(format!("git checkout {commit}"));
+        // The tree may have changed by the time that this is run, and git overwrites ignored files unasked.
+        let brings_files = !arriving(repo, commit).is_empty();
+        let care = if brings_files {
+            " --no-overwrite-ignore"
+        } else {
+            ""
+        };
+        steps.push(format!("git checkout {commit}{care}"));
         let is_missing = |fix: &&String| !repo.is_ancestor(fix, commit).unwrap_or(false);
         let missing = self.cherry_picks.iter().filter(is_missing);
         steps.extend(missing.map(|id| format!("git cherry-pick --no-commit {id}")));
@@ -102,7 +109,7 @@ impl ProbeSetup {
     }
 
     /// The steps that stash whatever the search has run without, and whatever the later steps would
-    /// overwrite. git overwrites an ignored file without asking.
+    /// overwrite.
     fn put_by(
         &self,
         repo: &Repo,
@@ -114,11 +121,33 @@ impl ProbeSetup {
         let is_committed = |path: &Path| matches!(repo.file_at("HEAD", path), Ok(Some(_)));
         let mut yours = BTreeSet::from_iter(tree_files::uncommitted(top).ok()?);
         yours.retain(|path| is_committed(path) || self.probe.carried.has(path));
-        let arriving = repo.files_changed("HEAD", commit).ok()?;
-        yours.extend(arriving.into_iter().filter(|path| !is_committed(path)));
         // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
-        yours.extend(tests.keys().cloned());
-        yours.retain(|path| top.join(path).is_file() && !self.is_pinned(path));
+        yours.extend(
+            tests
+                .keys()
+                .filter(|path| top.join(path).is_file())
+                .cloned(),
+        );
+        let tracked = HashSet::<PathBuf>::from_iter(tree_files::tracked(top).ok()?);
+        for file in arriving(repo, commit) {
+            // A file or a link may be where the commit has a folder. A submodule is git's to move.
+            let is_no_folder = |path: &&Path| {
+                top.join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|it| !it.is_dir())
+            };
+            let in_the_way = file
+                .ancestors()
+                .filter(is_no_folder)
+                .last()
+                .unwrap_or(&file);
+            if top.join(in_the_way).symlink_metadata().is_ok()
+                && !file.ancestors().any(|it| tracked.contains(it))
+            {
+                yours.insert(in_the_way.into());
+            }
+        }
+        yours.retain(|path| !self.is_pinned(path));
         yours.extend(pins.edited.iter().cloned());
         if yours.is_empty() {
             return None;
@@ -131,9 +160,12 @@ impl ProbeSetup {
                 .filter(|path| !is_committed(path))
                 .cloned(),
         );
+        // After `git rm --cached`, a stash would hold the file twice, and could not be applied.
+        let is_dropped = |path: &&PathBuf| is_committed(path) && !tracked.contains(*path);
+        unadded.extend(yours.iter().filter(is_dropped).cloned());
         let add =
             (!unadded.is_empty()).then(|| format!("git add -f -- {}", self.words_for(&unadded)));
-        let all = if yours.iter().all(|path| is_committed(path)) {
+        let all = if yours.iter().all(|path| tracked.contains(path)) {
             ""
         } else {
             " --all"
@@ -234,6 +266,19 @@ impl ProbeSetup {
                 .chain(&self.pins)
                 .any(|file| String::from_utf8_lossy(&file.bytes).contains(text))
     }
+}
+
+/// The files that `commit` has and HEAD lacks.
+fn arriving(repo: &Repo, commit: &str) -> Vec<PathBuf> {
+    let mut files = repo.files_changed("HEAD", commit).unwrap_or_default();
+    let present = HashSet::<PathBuf>::from_iter(
+        repo.files_of("HEAD")
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from),
+    );
+    files.retain(|file| !present.contains(file));
+    files
 }
 
 /// `command` as one link of a chain of `&&`. A shell line gets a shell of its own, as in a search,

@@ -8,6 +8,7 @@ use super::named_files::with_real_folder;
 use super::stored::{ProbeSetup, check_combinations, result_files};
 use crate::config::Settings;
 use crate::engine::search::FailedCase;
+use crate::probe::{CarriedFile, CarriedFor};
 use crate::repo::{Checkout, Repo};
 use crate::sys::files::FileCopy;
 use crate::sys::paths::has_root;
@@ -39,6 +40,10 @@ impl ProbeSetup {
             return Some(pin.bytes.clone());
         }
         let own = |path: &Path| repo.file_at(commit, path).ok().flatten();
+        let mut carried = self.probe.carried.files.iter();
+        if !carried.any(|it| it.today.path == file || it.former_path.as_deref() == Some(file)) {
+            return own(file);
+        }
         let ways = ways_to_carry(&self.probe.carried, sought, own);
         match ways.get(way).and_then(|way| way.get(file)) {
             Some(given) => given.as_ref().map(|it| it.bytes.clone()),
@@ -65,6 +70,28 @@ impl ProbeSetup {
             );
         }
         files.into_iter().cloned().collect()
+    }
+
+    /// A helper of the tests, as `commit` had it when they were carried in this `way`.
+    pub fn helper(&self, repo: &Repo, commit: &str, file: &Path, way: usize) -> Option<FileCopy> {
+        let bytes = self.file_as_tested(repo, commit, file, &[], way)?;
+        Some(FileCopy {
+            path: file.into(),
+            executable: bytes.starts_with(b"#!"),
+            bytes,
+        })
+    }
+
+    /// Gives every commit these helpers, in place of its own.
+    pub fn carry_helpers(&mut self, helpers: Vec<FileCopy>) {
+        let files = &mut self.probe.carried.files;
+        files.retain(|it| helpers.iter().all(|helper| helper.path != it.today.path));
+        files.extend(helpers.into_iter().map(|today| CarriedFile {
+            today,
+            purpose: CarriedFor::Failure,
+            base: None,
+            former_path: None,
+        }));
     }
 
     /// The lines that the user has added to a carried file.

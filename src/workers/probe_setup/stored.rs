@@ -211,18 +211,6 @@ impl ProbeSetup {
         self.pins.iter().any(|pin| pin.path == file)
     }
 
-    /// Lays the user's copies of these files over every commit, unless that is done already.
-    pub fn pin_helpers(&mut self, repo: &Repo, files: &[PathBuf]) -> Result<()> {
-        let top = repo.top().context("the repository has no tree")?;
-        for file in files {
-            if !self.is_pinned(file) {
-                self.pins
-                    .push(FileCopy::read(&top.join(file), file.clone())?);
-            }
-        }
-        Ok(())
-    }
-
     pub fn add_adapted(&mut self, sentence: &str) {
         self.adapted.push(sentence.into());
     }
@@ -269,9 +257,14 @@ impl ProbeSetup {
                 .as_ref()
                 .is_some_and(|top| has_changed(&top.join(&pin.path), pin))
         };
-        // Of a source file, only the tests were copied.
+        // Of a source file only the tests were copied, and a helper may be that of an older commit.
         let carried = self.probe.carried.files.iter();
-        let carried = carried.filter(|file| file.purpose != CarriedFor::TestsInSource);
+        let carried = carried.filter(|file| {
+            !matches!(
+                file.purpose,
+                CarriedFor::TestsInSource | CarriedFor::Failure
+            )
+        });
         let stale = self
             .pins
             .iter()

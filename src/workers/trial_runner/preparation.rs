@@ -12,6 +12,7 @@ use crate::engine::search::Observation;
 use crate::environment::Dependencies;
 use crate::probe::{CommandLine, End, Job, Setting, Trial, lacks_source};
 use crate::repo::{Checkout, Overlay, Switched};
+use crate::sys::files::remove_all;
 
 impl TrialRunner {
     /// Checks out, sets up and builds, as far as that is not done. Returns why it failed, if it did.
@@ -181,8 +182,16 @@ impl TrialRunner {
                 dependencies.put_in(checkout, overlay)?;
             }
             self.pins.lay_out(checkout.root(), &job.sought)?;
-            for file in job.substitutes.iter().flat_map(|it| &it.files) {
-                Overlay::write_file(checkout.root(), file)?;
+            if let Some(substitutes) = &job.substitutes {
+                let root = checkout.root();
+                substitutes
+                    .files
+                    .iter()
+                    .try_for_each(|file| Overlay::write_file(root, file))?;
+                substitutes
+                    .removed
+                    .iter()
+                    .try_for_each(|path| remove_all(&root.join(path)))?;
             }
             self.edits
                 .watch(checkout, &self.pins.overlay, self.plan.in_place)?;

@@ -137,3 +137,42 @@ fn a_probe_that_takes_over_gets_a_test_which_only_the_new_end_has() {
     let ran = repo.culprit(&["resume", "--json", "--", "sh", "tests/new.sh"]);
     ran.says("Back on main").blames(&ids[5]);
 }
+
+#[test]
+fn a_commit_that_the_user_has_since_checked_out_is_the_new_end() {
+    let (repo, ids) = Sandbox::line(16, 5);
+    repo.culprit(&["start", "--good", &ids[0]]).expect(0);
+    repo.git(&["checkout", "-q", &ids[13]]);
+    let result = repo.search(&ids[0], &[STEADY]).blames(&ids[5]);
+    assert_eq!(result["range"]["new"], ids[13]);
+}
+
+#[test]
+fn a_mistyped_probe_can_be_corrected_and_a_wrong_mark_stops_it() {
+    let (repo, ids) = Sandbox::line(16, 5);
+    repo.write("bisect.toml", "confidence = 0.9\n");
+    repo.culprit(&["start", "--good", &ids[0], "--confidence", "99%"])
+        .expect(0);
+    repo.culprit(&["good", &ids[9]]).expect(0);
+    assert_ne!(
+        repo.culprit(&["resume", "--", "./mistyped"]).status,
+        Some(0)
+    );
+    let stopped = repo
+        .culprit(&["resume", "--json", "--max-runs", "99", "--", STEADY])
+        .expect(6);
+    let result = stopped
+        .says(&format!("{} was marked by hand", &ids[9][..9]))
+        .json();
+    assert_eq!(result["confidence"], 0.99);
+}
+
+#[test]
+fn dropping_another_search_leaves_the_commit_under_test() {
+    let (repo, ids) = Sandbox::line(8, 5);
+    repo.search(&ids[0], &[STEADY]).blames(&ids[5]);
+    repo.culprit(&["start", "--good", &ids[0]]).expect(0);
+    let asked = repo.git(&["rev-parse", "HEAD"]);
+    repo.culprit(&["reset", "--search", "1"]).expect(0);
+    assert_eq!(repo.git(&["rev-parse", "HEAD"]), asked);
+}

@@ -315,7 +315,7 @@ fn the_commit_that_changed_a_helper_or_its_data_gives_way_to_the_cause() {
     }
     for changes in ["helper", "data"] {
         let (ran, ids) = search_with_helpers(changes);
-        ran.says("every commit gets today's copy")
+        ran.says("every commit gets that copy")
             .blames(&ids[CULPRIT]);
     }
 }
@@ -358,4 +358,56 @@ fn a_commit_that_only_changed_the_build_is_blamed_unless_it_turned_assertions_on
             .expect(status)
             .says(&ids[TIPS][..9]);
     }
+}
+
+#[test]
+fn a_culprit_that_moved_a_helper_over_to_its_new_code_is_blamed() {
+    if !have("python3") {
+        return;
+    }
+    let (sandbox, ids) = taxi(|sandbox, n, _, _| {
+        let is_new = n >= CULPRIT;
+        let meter = if is_new {
+            "def meter(km): return 4 * km\n"
+        } else {
+            ""
+        };
+        write_python(sandbox, 3, true);
+        sandbox.write("taxi.py", sandbox.read("taxi.py") + meter);
+        let name = if is_new { "meter" } else { "fare" };
+        sandbox.write(
+            "tests/rules.py",
+            format!("from taxi import {name} as price\n"),
+        );
+        sandbox.write("tests/__init__.py", "");
+        sandbox.write(
+            "tests/test_taxi.py",
+            format!("from tests.rules import price\n{TESTS}"),
+        );
+    });
+    let case = "    def test_price(self): self.assertEqual(price(2), 6)\n";
+    sandbox.write(
+        "tests/test_taxi.py",
+        sandbox.read("tests/test_taxi.py") + case,
+    );
+    let ran = search(&sandbox, &ids, &["python3 -m unittest"]);
+    ran.says("ran the same test").blames(&ids[CULPRIT]);
+}
+
+#[test]
+fn a_sample_that_came_with_other_changes_and_has_gone_since_gives_way_to_the_cause() {
+    let (sandbox, ids) = taxi(|sandbox, n, price, has_tips| {
+        sandbox.write("price", price.to_string());
+        sandbox.write("tests/run.sh", "true\n");
+        sandbox.write("tests/rides/free", "0");
+        if has_tips {
+            sandbox.write(format!("tests/rides/{n}"), "2");
+            let _ = std::fs::remove_file(sandbox.dir.join(format!("tests/rides/{}", n - 1)));
+        }
+    });
+    let check = "for km in $(grep -h . tests/rides/*); do test $((km * $(cat price))) = $((km * 3)) || exit; done";
+    sandbox.write("tests/run.sh", format!("true\n{check}\n"));
+    let ran = search(&sandbox, &ids, &["sh tests/run.sh"]);
+    ran.says("every commit gets that copy")
+        .blames(&ids[CULPRIT]);
 }

@@ -37,18 +37,23 @@ fn it_fails_as_the_run_did_and_loses_no_work() {
 #[test]
 fn it_puts_by_whatever_is_in_its_way() {
     let sandbox = Sandbox::new();
-    sandbox.write("local.cfg", "example");
+    let once_tracked = ["local.cfg", "keys", ".env/sample", "tests/new.sh"];
+    once_tracked
+        .iter()
+        .for_each(|path| sandbox.write(path, "example"));
     sandbox.write("tests/new.sh", "true");
     let ids = ["3", "4"].map(|price| {
         sandbox.write("price", price);
         sandbox.commit("Set the price")
     });
-    sandbox.git(&["rm", "-q", "local.cfg", "tests/new.sh"]);
-    sandbox.write(".gitignore", "local.cfg\n");
+    sandbox.git(&[&["rm", "-q"], &once_tracked[..]].concat());
+    sandbox.write(".gitignore", "local.cfg\nkeys\n.env\n");
     sandbox.write("price", "5");
     sandbox.commit("Tidy up");
     let mine = [
         ("local.cfg", "precious"),
+        ("keys/own", "in a folder"),
+        (".env", "in place of a folder"),
         ("tests/new.sh", "test $(cat price) = 3 || exit 9"),
         ("price", "an attempt"),
         ("announced", "soon"),
