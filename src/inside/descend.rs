@@ -113,6 +113,21 @@ struct Descending<'a, 'c> {
     found: &'a Report,
 }
 
+/// Where a line through the parts of a commit shows the change.
+enum Guess {
+    /// With every opening put back, the commit does just as it did.
+    OwnCode,
+    Opening(usize),
+    None,
+}
+
+/// The kind of error in the failing run that a result quotes. Empty if it does not tell.
+fn error_in(report: &Report) -> String {
+    let log = report.failing_log.as_ref();
+    log.map(|log| kind_of_error(log.text.as_bytes(), &[]))
+        .unwrap_or_default()
+}
+
 /// What the search of one opening has come to.
 struct Attempt {
     report: Report,
@@ -129,16 +144,21 @@ impl Descending<'_, '_> {
         outcome.unwrap_or_else(|error| Some(self.give_up(level, first, &error)))
     }
 
-    /// The commit's code may need one opening, and so look guilty or hide another. So the line through
-    /// them all only says which to try first, and none is cleared without a search of its own.
+    /// The commit's code may need one opening, and so look guilty or hide another. So where the first
+    /// guess comes to nothing, each of the others is searched.
     fn search_each(&mut self, level: &Level, openings: &[Opening]) -> Result<Option<Inside>> {
         let guess = match openings {
-            [_] => None,
+            [_] => Guess::None,
             several => self.choose(level, several)?,
         };
         if self.descent.unfinished.is_some() {
             return Ok(None);
         }
+        let guess = match guess {
+            Guess::OwnCode => return Ok(self.clear(level, openings)),
+            Guess::Opening(place) => Some(place),
+            Guess::None => None,
+        };
         let mut places = Vec::from_iter(0..openings.len());
         places.sort_by_key(|&place| Some(place) != guess);
         let mut unclear = None;
@@ -172,6 +192,10 @@ impl Descending<'_, '_> {
         if let Some((opening, attempt)) = unclear {
             return Ok(self.accept(level, opening, attempt));
         }
+        Ok(self.clear(level, openings))
+    }
+
+    fn clear(&mut self, level: &Level, openings: &[Opening]) -> Option<Inside> {
         self.descent.notes.push(match openings {
             [only] => format!(
                 "With {} put back as it was, {} does no differently, so that is not the cause.",
@@ -180,12 +204,12 @@ impl Descending<'_, '_> {
             ),
             _ => "Its submodules and lock files are not the cause.".into(),
         });
-        Ok(None)
+        None
     }
 
     /// Searches a line from the parent to the culprit, on which the rest of the commit comes first
-    /// and then one opening after another. Returns the place of the one at which the change shows.
-    fn choose(&mut self, level: &Level, openings: &[Opening]) -> Result<Option<usize>> {
+    /// and then one opening after another.
+    fn choose(&mut self, level: &Level, openings: &[Opening]) -> Result<Guess> {
         let mut parent = level.clone();
         parent.culprit.clone_from(&level.parent);
         let mut ids = vec![parent.with_entries(&[])?];
@@ -217,7 +241,14 @@ impl Descending<'_, '_> {
             _ => place,
         };
         self.was_stopped(&report);
-        Ok(place.and_then(|place| place.checked_sub(2)))
+        let [here, at_culprit] = [&report, self.found].map(error_in);
+        Ok(match place {
+            Some(1) if report.verdict == Verdict::Found && same_signature(&here, &at_culprit) => {
+                Guess::OwnCode
+            }
+            Some(place @ 2..) => Guess::Opening(place - 2),
+            _ => Guess::None,
+        })
     }
 
     /// `within` is the culprit's `level`, or the same with some openings put back.
@@ -271,12 +302,8 @@ impl Descending<'_, '_> {
     /// Whether the failure that a fix inside has ended is another than the one that the culprit ended.
     /// The culprit's code may simply not work with what it has replaced.
     fn has_fixed_another_failure(&self, inside: &Report) -> bool {
-        let error_in = |report: &Report| {
-            let log = report.failing_log.as_ref()?;
-            Some(kind_of_error(log.text.as_bytes(), &[])).filter(|it| !it.is_empty())
-        };
-        let errors = error_in(self.found).zip(error_in(inside));
-        inside.range.fix && errors.is_some_and(|(outer, inner)| !same_signature(&outer, &inner))
+        let [outer, inner] = [self.found, inside].map(error_in);
+        inside.range.fix && !same_signature(&outer, &inner)
     }
 
     /// Makes the result of an attempt, and goes on inside the commit that it blames.

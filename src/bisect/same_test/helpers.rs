@@ -22,23 +22,17 @@ pub fn changed_helpers(pair: &Pair) -> Vec<FileCopy> {
     let is_prose = |file: &Path| Kind::of(&file.to_string_lossy()) == Kind::Prose;
     let changes_only_tests = changed.iter().all(|it| is_test_side(it) || is_prose(it));
     changed.retain(|file| is_test_side(file) && pair.given.iter().all(|it| it.path != *file));
-    let carried = |file: &FileCopy| {
-        pair.setup
-            .probe
-            .carried
-            .files
-            .iter()
-            .find(|it| it.today.path == file.path)
-    };
-    let copies = changed.iter().take(MOST_FILES).map(|file| {
-        pair.setup
-            .helper(pair.repo, culprit, file, pair.failure.observation.way)
-    });
-    let mut helpers = Vec::from_iter(copies.flatten());
-    helpers.retain(|file| match carried(file) {
-        Some(carried) => carried.purpose != CarriedFor::TestsInSource,
-        None => changes_only_tests || !has_cases(file),
-    });
+    let (setup, way) = (pair.setup, pair.failure.observation.way);
+    let files = changed.iter().take(MOST_FILES);
+    let mut helpers =
+        Vec::from_iter(files.filter_map(|file| setup.helper(pair.repo, culprit, file, way)));
+    let carried = &setup.probe.carried.files;
+    helpers.retain(
+        |file| match carried.iter().find(|it| it.today.path == file.path) {
+            Some(carried) => carried.purpose != CarriedFor::TestsInSource,
+            None => changes_only_tests || !has_cases(file),
+        },
+    );
     let before = pair.as_tested(pair.pass, &helpers);
     helpers.retain(|file| !before.contains(file));
     helpers

@@ -1,6 +1,7 @@
 //! All that a search needs to run its probe: the command, the files it names, and the workers.
 
 mod carrying;
+mod in_the_way;
 mod named_files;
 mod pinning;
 mod remote_payload;

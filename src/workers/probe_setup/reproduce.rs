@@ -1,16 +1,17 @@
 //! The probe as a person would type it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::in_the_way::InTheWay;
 use super::pinning::is_edited;
 use super::stored::ProbeSetup;
 use crate::engine::search::FailedCase;
 use crate::journal::Run;
 use crate::probe::CommandLine;
-use crate::repo::{Repo, tree_files};
+use crate::repo::Repo;
 use crate::sys::files::FileCopy;
 use crate::sys::secrets::{self, is_shell_name, shell_command};
 use crate::workers::carry::{Way, ways_to_carry};
@@ -69,10 +70,10 @@ impl ProbeSetup {
     fn lay_out(&self, repo: &Repo, commit: &str, tests: &Way) -> Vec<String> {
         let top = self.way_up();
         let pins = self.displaced_pins(repo, commit).unwrap_or_default();
-        let mut steps = self.put_by(repo, commit, tests, &pins).unwrap_or_default();
+        let in_the_way = InTheWay::of(self, repo, commit, tests, &pins.edited).unwrap_or_default();
+        let mut steps = self.stash(&in_the_way);
         // The tree may have changed by the time that this is run, and git overwrites ignored files unasked.
-        let brings_files = !arriving(repo, commit).is_empty();
-        let care = if brings_files {
+        let care = if in_the_way.brings_files {
             " --no-overwrite-ignore"
         } else {
             ""
@@ -108,70 +109,21 @@ impl ProbeSetup {
         steps
     }
 
-    /// The steps that stash whatever the search has run without, and whatever the later steps would
-    /// overwrite.
-    fn put_by(
-        &self,
-        repo: &Repo,
-        commit: &str,
-        tests: &Way,
-        pins: &Displaced,
-    ) -> Option<Vec<String>> {
-        let top = repo.top()?;
-        let is_committed = |path: &Path| matches!(repo.file_at("HEAD", path), Ok(Some(_)));
-        let mut yours = BTreeSet::from_iter(tree_files::uncommitted(top).ok()?);
-        yours.retain(|path| is_committed(path) || self.probe.carried.has(path));
-        // Carried tests are overwritten later, so the user's are put by even if they have no edits yet.
-        yours.extend(
-            tests
-                .keys()
-                .filter(|path| top.join(path).is_file())
-                .cloned(),
-        );
-        let tracked = HashSet::<PathBuf>::from_iter(tree_files::tracked(top).ok()?);
-        for file in arriving(repo, commit) {
-            // A file or a link may be where the commit has a folder. A submodule is git's to move.
-            let is_no_folder = |path: &&Path| {
-                top.join(path)
-                    .symlink_metadata()
-                    .is_ok_and(|it| !it.is_dir())
-            };
-            let in_the_way = file
-                .ancestors()
-                .filter(is_no_folder)
-                .last()
-                .unwrap_or(&file);
-            if top.join(in_the_way).symlink_metadata().is_ok()
-                && !file.ancestors().any(|it| tracked.contains(it))
-            {
-                yours.insert(in_the_way.into());
+    fn stash(&self, in_the_way: &InTheWay) -> Vec<String> {
+        let InTheWay { files, unadded, .. } = in_the_way;
+        let mut steps = Vec::new();
+        if !files.is_empty() {
+            if !unadded.is_empty() {
+                steps.push(format!("git add -f -- {}", self.words_for(unadded)));
             }
+            let all = if in_the_way.has_untracked {
+                " --all"
+            } else {
+                ""
+            };
+            steps.push(format!("git stash push{all} -- {}", self.words_for(files)));
         }
-        yours.retain(|path| !self.is_pinned(path));
-        yours.extend(pins.edited.iter().cloned());
-        if yours.is_empty() {
-            return None;
-        }
-        // git stashes nothing beside a file from `add -N`, and pins come back from the stash's tracked files.
-        let mut unadded = BTreeSet::from_iter(tree_files::only_announced(top).ok()?);
-        unadded.extend(
-            pins.edited
-                .iter()
-                .filter(|path| !is_committed(path))
-                .cloned(),
-        );
-        // After `git rm --cached`, a stash would hold the file twice, and could not be applied.
-        let is_dropped = |path: &&PathBuf| is_committed(path) && !tracked.contains(*path);
-        unadded.extend(yours.iter().filter(is_dropped).cloned());
-        let add =
-            (!unadded.is_empty()).then(|| format!("git add -f -- {}", self.words_for(&unadded)));
-        let all = if yours.iter().all(|path| tracked.contains(path)) {
-            ""
-        } else {
-            " --all"
-        };
-        let stash = format!("git stash push{all} -- {}", self.words_for(&yours));
-        Some(add.into_iter().chain([stash]).collect())
+        steps
     }
 
     /// The steps that give a checkout these tests.
@@ -266,19 +218,6 @@ impl ProbeSetup {
                 .chain(&self.pins)
                 .any(|file| String::from_utf8_lossy(&file.bytes).contains(text))
     }
-}
-
-/// The files that `commit` has and HEAD lacks.
-fn arriving(repo: &Repo, commit: &str) -> Vec<PathBuf> {
-    let mut files = repo.files_changed("HEAD", commit).unwrap_or_default();
-    let present = HashSet::<PathBuf>::from_iter(
-        repo.files_of("HEAD")
-            .into_iter()
-            .flatten()
-            .map(PathBuf::from),
-    );
-    files.retain(|file| !present.contains(file));
-    files
 }
 
 /// `command` as one link of a chain of `&&`. A shell line gets a shell of its own, as in a search,

@@ -204,3 +204,11 @@ test -e lib/bug || { echo 'TypeError: too many arguments'; exit 1; }";
     let ran = project.search(&good, &["--find", "fix", "--descend", "--", probe]);
     assert!(ran.says("fails in another way").blames(&bump)["inside"].is_null());
 }
+
+#[test]
+fn neither_of_two_submodules_is_blamed_for_the_rest_of_the_commit() {
+    assert_eq!(
+        inside_one_of_two("test ! -e needs-b"),
+        (String::new(), String::new())
+    );
+}
