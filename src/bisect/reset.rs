@@ -86,7 +86,15 @@ fn free_checkouts(
         super::by_hand::come_home(context, repo)?;
     }
     let stored = place.store.searches().into_iter().flat_map(Stored::read);
-    let ours = Vec::from_iter(stored.filter(|stored| stored.begin.home == place.home()));
+    let (ours, others): (Vec<_>, Vec<_>) =
+        stored.partition(|stored| stored.begin.home == place.home());
+    for former in others
+        .iter()
+        .map(|stored| &stored.begin.home)
+        .filter(|home| !home.exists())
+    {
+        dropped.worktrees += repo.remove_former_worktrees(former)?;
+    }
     let ending = ours.iter().filter(|stored| ending.contains(&stored.dir));
     remove_remote_copies(context, repo, ending.map(|stored| &stored.settings));
     let used = ours.iter().map(|stored| &stored.settings);

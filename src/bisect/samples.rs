@@ -59,6 +59,7 @@ fn sample(stored: &Stored, run: &Run<String>) -> Option<LogSample> {
     Some(LogSample {
         commit: run.subject.clone(),
         run: run.run,
+        status: run.observation.status,
         text: head_and_tail(output(stored, run)?),
     })
 }

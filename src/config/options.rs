@@ -52,13 +52,27 @@ pub(super) fn named(names: &[&str]) -> Vec<&'static Arg> {
     options
 }
 
+/// A search has one number, so to give one of these is to override the others.
+const NUMBER_SOURCES: [&[&str]; 3] = [
+    &["metric"],
+    &["metric-regex"],
+    &["metric-file", "metric-name"],
+];
+
 /// The words given for each key of `bisect.toml`. A switch has `true` or `false`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct Options(BTreeMap<String, Vec<String>>);
 
 impl Options {
     /// These options, with `fallback`'s where they give none. Variables add up.
-    pub fn or(mut self, fallback: Self) -> Self {
+    pub fn or(mut self, mut fallback: Self) -> Self {
+        let is_given = |source: &&[&str]| source.iter().any(|key| self.has(key));
+        if NUMBER_SOURCES.iter().any(is_given) {
+            let others = NUMBER_SOURCES
+                .into_iter()
+                .filter(|source| !is_given(source));
+            fallback = others.fold(fallback, Self::without);
+        }
         for (key, mut words) in fallback.0 {
             match self.0.get_mut(&key) {
                 Some(own) if key == "env" => {

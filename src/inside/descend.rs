@@ -303,7 +303,10 @@ impl Descending<'_, '_> {
     /// The culprit's code may simply not work with what it has replaced.
     fn has_fixed_another_failure(&self, inside: &Report) -> bool {
         let [outer, inner] = [self.found, inside].map(error_in);
-        inside.range.fix && !same_signature(&outer, &inner)
+        let statuses = [self.found, inside].map(|it| it.failing_log.as_ref()?.status);
+        let differ_in_silence =
+            outer.is_empty() && matches!(statuses, [Some(a), Some(b)] if a != b);
+        inside.range.fix && (differ_in_silence || !same_signature(&outer, &inner))
     }
 
     /// Makes the result of an attempt, and goes on inside the commit that it blames.

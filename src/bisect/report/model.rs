@@ -230,6 +230,8 @@ pub struct Step {
 pub struct LogSample {
     pub commit: String,
     pub run: u64,
+    #[serde(skip)]
+    pub status: Option<i32>,
     /// The head and tail of the output.
     pub text: String,
 }

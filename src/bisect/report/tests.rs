@@ -47,6 +47,7 @@ fn sample(verdict: Verdict, text: &str) -> Report {
     };
     let log = || {
         Some(LogSample {
+            status: None,
             commit: id('b'),
             run: 3,
             text: text(),

@@ -32,7 +32,7 @@ impl WorktreeFolder {
             let pool = pool.display();
             format!("cannot make a worktree in {pool}; name another --work-dir")
         })?;
-        let tree = path.join(name(repo));
+        let tree = path.join(name(&repo.common_dir));
         Ok(Self { path, tree, lock })
     }
 
@@ -59,7 +59,15 @@ impl WorktreeFolder {
 impl Repo {
     /// Removes the worktrees that no search is using, and returns how many there were.
     pub fn remove_worktrees(&self, work_dir: Option<&Path>) -> Result<usize> {
-        let pool = self.worktrees_folder(work_dir);
+        self.remove_pool(self.worktrees_folder(work_dir))
+    }
+
+    /// The same for those that were made in the cache before the repository was moved from `former`.
+    pub fn remove_former_worktrees(&self, former: &Path) -> Result<usize> {
+        self.remove_pool(cache_dir().join("worktrees").join(pool_name(former)))
+    }
+
+    fn remove_pool(&self, pool: PathBuf) -> Result<usize> {
         let pool = pool.canonical().unwrap_or(pool);
         remove_free(&pool, |in_use| {
             let is_removed = |tree: &Path| {
@@ -75,16 +83,19 @@ impl Repo {
             Some(folder) => self.user_folder().join(folder),
             None => cache_dir().join("worktrees"),
         };
-        let hash = Sha256::digest(self.common_dir.as_os_str().as_encoded_bytes());
-        let mut pool = name(self);
-        pool.push(format!("-{}", hex::encode(&hash[..6])));
-        base.join(pool)
+        base.join(pool_name(&self.common_dir))
     }
 }
 
+fn pool_name(common: &Path) -> OsString {
+    let hash = Sha256::digest(common.as_os_str().as_encoded_bytes());
+    let mut pool = name(common);
+    pool.push(format!("-{}", hex::encode(&hash[..6])));
+    pool
+}
+
 /// The name of the main tree, which is the same from each of the user's linked worktrees.
-fn name(repo: &Repo) -> OsString {
-    let common = &repo.common_dir;
+fn name(common: &Path) -> OsString {
     let name = match common.parent() {
         Some(tree) if common.ends_with(".git") => tree.file_name(),
         _ => common.file_stem(),

@@ -109,3 +109,12 @@ fn bad_usage_exits_with_1_names_the_cause_and_runs_nothing() {
         .says("line 2: unknown key `confidance`. Did you mean `confidence`?");
     assert!(!repo.outside("ran").exists());
 }
+
+#[test]
+fn a_flag_for_a_number_wins_over_another_kind_in_the_file() {
+    let (repo, ids) = Sandbox::line(8, 5);
+    repo.write("bisect.toml", "metric = 'time'\n");
+    let probe = "test -e bug && echo took 90 || echo took 10";
+    let result = repo.search(&ids[0], &["--metric-regex", r"took (\d+)", probe]);
+    result.blames(&ids[5]);
+}

@@ -199,3 +199,14 @@ fn a_resume_that_is_refused_leaves_the_verdict_as_it_was() {
         .expect(0)
         .says("3 is the first bad line");
 }
+
+#[test]
+fn reset_frees_the_worktree_of_a_repository_that_has_been_moved() {
+    let (mut repo, ids) = Sandbox::line(8, 5);
+    repo.search(&ids[0], &[STEADY]).blames(&ids[5]);
+    let moved = repo.outside("moved");
+    std::fs::rename(&repo.dir, &moved).unwrap();
+    repo.dir = moved;
+    repo.culprit(&["reset"]).expect(0).says("1 worktree");
+    assert_eq!(repo.git(&["worktree", "list"]).lines().count(), 1);
+}

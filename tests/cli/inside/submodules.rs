@@ -199,10 +199,12 @@ fn a_submodule_is_found_whatever_the_commit_does_without_another() {
 #[test]
 fn a_commit_that_the_fix_only_relies_on_is_not_credited() {
     let (project, _library, _, [good, bump]) = bumped(|project| project.write("fixed", ""));
-    let probe = "test -e fixed || { echo 'AssertionError: wrong sum'; exit 1; }
+    let loud = "test -e fixed || { echo 'AssertionError: wrong sum'; exit 1; }
 test -e lib/bug || { echo 'TypeError: too many arguments'; exit 1; }";
-    let ran = project.search(&good, &["--find", "fix", "--descend", "--", probe]);
-    assert!(ran.says("fails in another way").blames(&bump)["inside"].is_null());
+    for probe in [loud, "test -e fixed || exit 1; test -e lib/bug || exit 2"] {
+        let ran = project.search(&good, &["--find", "fix", "--descend", "--", probe]);
+        assert!(ran.says("fails in another way").blames(&bump)["inside"].is_null());
+    }
 }
 
 #[test]
