@@ -378,14 +378,15 @@ fn about_unexplained_cases(stored: &Stored, culprit: &str) -> Option<String> {
     let whole = Vec::from_iter(there.filter(|run| {
         run.observation.reach >= Reach::FirstFailure && has_failed(&run.observation)
     }));
-    let mut cases = stored.judgement.failures();
-    cases.retain(|case| !whole.iter().any(|run| run.observation.fails_in(case)));
-    if whole.is_empty() || cases.len() == stored.judgement.failures().len() {
+    let cases = stored.judgement.failures().into_iter();
+    let (explained, unexplained): (Vec<_>, Vec<_>) =
+        cases.partition(|case| whole.iter().any(|run| run.observation.fails_in(case)));
+    if explained.is_empty() {
         return None;
     }
     Some(format!(
         "`{}` fails at the new end, but did not fail at this commit. To find its cause, select that case in the command.",
-        cases.first()?.name
+        unexplained.first()?.name
     ))
 }
 

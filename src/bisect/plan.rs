@@ -19,7 +19,6 @@ pub struct Loaded {
     pub warnings: Vec<String>,
 }
 
-/// The plan, with no weights yet.
 /// Refuses what `resume` is asked for before it is stored. The probe cannot change, so it gets no report.
 pub fn check_resumed(settings: &Settings) -> Result<()> {
     ensure!(
@@ -30,6 +29,7 @@ pub fn check_resumed(settings: &Settings) -> Result<()> {
     plan(settings).map(drop)
 }
 
+/// The plan, with no weights yet.
 pub fn plan(settings: &Settings) -> Result<Plan> {
     let question = Question {
         fix: settings.range.seeks_fix(),

@@ -270,7 +270,9 @@ impl Project {
             "--in-place and --no-checkout exclude each other"
         );
         let mut range = settings.range.clone();
-        if let Some(home) = repo.end_of_search_in_tree().filter(|_| !options.has("bad")) {
+        if !options.has("bad")
+            && let Some(home) = repo.end_of_search_in_tree()
+        {
             context.ui.note(&format!(
                 "HEAD is only the commit that another search is testing, so the new end is {}.",
                 short_id(&home)

@@ -126,14 +126,16 @@ fn from_findings(
 
 /// The oldest commit that has failed as the new end does, if none has passed.
 fn oldest_like_new_end(stored: &Stored, live: &LiveSearch, findings: &Findings) -> Option<Index> {
+    let has_passed = findings.records.values().any(|it| it.tally.passes > 0);
+    if has_passed || stored.settings.range.seeks_fix() {
+        return None;
+    }
     let at_end = stored.runs().filter(|run| run.subject == live.ends.new);
     let wanted = Vec::from_iter(at_end.filter_map(|run| signature(&run.observation)));
     let alike = stored
         .runs()
         .filter(|run| wanted.iter().any(|it| fails_as(&run.observation, it)));
-    let oldest = alike.filter_map(|run| live.find(&run.subject)).min();
-    let has_passed = findings.records.values().any(|it| it.tally.passes > 0);
-    oldest.filter(|_| !has_passed && !stored.settings.range.seeks_fix())
+    alike.filter_map(|run| live.find(&run.subject)).min()
 }
 
 /// Adds what is not stored with a result: what came after the verdict, the output of runs, and the

@@ -28,13 +28,12 @@ pub fn descend(
     let Ok(parent) = finding.parent() else {
         return (Descent::default(), budget);
     };
-    let level = Level::top(finding.repo, &finding.culprit.id, parent);
-    let checkouts = &finding.settings.checkouts;
-    // A partial clone that is offline may lack the commit's trees.
-    let openings = Opening::all_of(&level).unwrap_or_default();
-    if checkouts.no_checkout {
+    if finding.settings.checkouts.no_checkout {
         return (Descent::default(), budget);
     }
+    let level = Level::top(finding.repo, &finding.culprit.id, parent);
+    // A partial clone that is offline may lack the commit's trees.
+    let openings = Opening::all_of(&level).unwrap_or_default();
     if openings.is_empty() {
         let notes = about_other_culprits(finding);
         return (

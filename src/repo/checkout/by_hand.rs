@@ -47,10 +47,8 @@ impl Repo {
 
     /// The commit that the user was at, while HEAD is the one that a search by hand has asked for.
     pub fn home_by_hand(&self) -> Option<String> {
-        let (head, asked) = (
-            Head::of(&self.git).ok()?,
-            load::<String>(&self.asked_file()).ok()??,
-        );
+        let asked = load::<String>(&self.asked_file()).ok()??;
+        let head = Head::of(&self.git).ok()?;
         self.home().filter(|_| head.commit == asked)
     }
 

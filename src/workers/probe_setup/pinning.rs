@@ -51,10 +51,10 @@ impl Pinned {
             self.add(repo, path)?;
         }
         self.files.retain(|file, _| {
-            let at_head = repo.file_at("HEAD", file).ok().flatten();
+            let at_head = || repo.file_at("HEAD", file).ok().flatten();
             !file.starts_with(&start)
                 || committed.is_empty()
-                || is_edited(&top.join(file), at_head.as_deref())
+                || is_edited(&top.join(file), at_head().as_deref())
         });
         for file in committed {
             if !is_edited(&top.join(&file), repo.file_at("HEAD", &file)?.as_deref())
